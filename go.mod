@@ -1,0 +1,19 @@
+module mcpq
+
+go 1.26.0
+
+require (
+	github.com/go-json-experiment/json v1.27.2
+	github.com/gofrs/flock v0.13.2
+	github.com/google/jsonschema-go v0.4.4
+	github.com/itchyny/gojq v0.12.21
+	github.com/mattn/go-isatty v0.0.24
+	github.com/tailscale/hujson v0.0.0-20260727124030-b80ff77dac4f
+	github.com/xrash/smetrics v0.0.0-20240521201337-686a1a2994c1
+	github.com/yosida95/uritemplate/v3 v3.0.2
+	golang.org/x/sys v0.51.0
+	golang.org/x/term v0.49.0
+	golang.org/x/text v0.45.0
+)
+
+require github.com/itchyny/timefmt-go v0.1.9 // indirect

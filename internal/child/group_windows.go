@@ -1,0 +1,93 @@
+package child
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+)
+
+// A group is a job object, whose processes end when its handle is closed.
+type group struct{ job windows.Handle }
+
+func startGroup(cmd *exec.Cmd) (group, error) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
+	if err := routeBatchFile(cmd); err != nil {
+		return group{}, err
+	}
+	job, err := newJob()
+	if err != nil {
+		return group{}, err
+	}
+	if err = cmd.Start(); err == nil {
+		err = assign(job, cmd.Process)
+	}
+	if err != nil {
+		_ = windows.CloseHandle(job)
+		return group{}, err
+	}
+	return group{job}, nil
+}
+
+// routeBatchFile handles commands such as npx, which is npx.cmd.
+func routeBatchFile(cmd *exec.Cmd) error {
+	if ext := strings.ToLower(filepath.Ext(cmd.Path)); ext != ".cmd" && ext != ".bat" {
+		return nil
+	}
+	system, err := windows.GetSystemDirectory()
+	if err != nil {
+		return err
+	}
+	cmd.SysProcAttr.CmdLine, err = batchCommandLine(cmd.Path, cmd.Args[1:])
+	cmd.Path = filepath.Join(system, "cmd.exe")
+	return err
+}
+
+func newJob() (windows.Handle, error) {
+	job, err := windows.CreateJobObject(nil, nil)
+	if err != nil {
+		return 0, err
+	}
+	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation,
+		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
+	return job, err
+}
+
+func assign(job windows.Handle, process *os.Process) error {
+	var assignErr error
+	err := process.WithHandle(func(handle uintptr) {
+		assignErr = windows.AssignProcessToJobObject(job, windows.Handle(handle))
+	})
+	if err == nil {
+		err = assignErr
+	}
+	if err != nil {
+		_ = process.Kill()
+	}
+	return err
+}
+
+func (g group) terminate() { _ = windows.TerminateJobObject(g.job, 1) }
+func (g group) kill()      { _ = windows.CloseHandle(g.job) }
+
+// Detach makes cmd outlive this process and its console.
+func Detach(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.DETACHED_PROCESS}
+}
+
+// Alive reports whether there is a process with this id.
+func Alive(pid int) bool {
+	handle, err := windows.OpenProcess(windows.SYNCHRONIZE, false, uint32(pid))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = windows.CloseHandle(handle) }()
+	state, _ := windows.WaitForSingleObject(handle, 0)
+	return state == uint32(windows.WAIT_TIMEOUT)
+}

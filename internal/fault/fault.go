@@ -1,0 +1,94 @@
+// Package fault sorts failures into the kinds that scripts tell apart by exit code.
+package fault
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Kind names a class of failure. Its text appears in JSON errors.
+type Kind string
+
+// The kinds of failure.
+const (
+	Failed      Kind = "tool"
+	Usage       Kind = "usage"
+	Connection  Kind = "connection"
+	Protocol    Kind = "protocol"
+	Auth        Kind = "auth"
+	RPC         Kind = "rpc"
+	Input       Kind = "input"
+	Timeout     Kind = "timeout"
+	Output      Kind = "output"
+	Interrupted Kind = "interrupted"
+	Terminated  Kind = "terminated"
+	BrokenPipe  Kind = "broken-pipe"
+)
+
+// ExitCode is the status with which a command ends on this kind of failure.
+func (k Kind) ExitCode() int {
+	switch k {
+	case Failed:
+		return 1
+	case Usage:
+		return 2
+	case Auth:
+		return 4
+	case RPC:
+		return 5
+	case Input:
+		return 6
+	case Timeout:
+		return 7
+	case Output:
+		return 8
+	case Interrupted:
+		return 130
+	case BrokenPipe:
+		return 141
+	case Terminated:
+		return 143
+	default:
+		return 3
+	}
+}
+
+// Errorf formats an error of this kind.
+func (k Kind) Errorf(format string, args ...any) error {
+	return k.Wrap(fmt.Errorf(format, args...))
+}
+
+// Wrap gives err this kind. It returns nil for nil.
+func (k Kind) Wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &classified{error: err, kind: k}
+}
+
+// Classified is an error that knows its kind.
+type Classified interface {
+	error
+	Kind() Kind
+}
+
+// KindOf returns the outermost kind in err's chain. Errors that nobody
+// classified come from the network or the operating system.
+func KindOf(err error) Kind {
+	if known, ok := errors.AsType[Classified](err); ok {
+		return known.Kind()
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return Timeout
+	}
+	return Connection
+}
+
+type classified struct {
+	error
+	kind Kind
+}
+
+func (c *classified) Kind() Kind    { return c.kind }
+func (c *classified) Unwrap() error { return c.error }

@@ -1,0 +1,37 @@
+package mcp
+
+// List describes one of the four things that a server lists.
+type List struct {
+	Name       string // as users type it
+	Method     string
+	Member     string // of the result, holding the items
+	Key        string // the member that identifies an item
+	Capability string
+}
+
+// Tools describes the list of tools.
+func Tools() List { return List{"tools", ListTools, "tools", "name", "tools"} }
+
+// Resources describes the list of resources.
+func Resources() List { return List{"resources", "resources/list", "resources", "uri", "resources"} }
+
+// Templates describes the list of resource templates.
+func Templates() List {
+	return List{"templates", "resources/templates/list", "resourceTemplates", "uriTemplate", "resources"}
+}
+
+// Prompts describes the list of prompts.
+func Prompts() List { return List{"prompts", "prompts/list", "prompts", "name", "prompts"} }
+
+// Lists returns all four.
+func Lists() [4]List { return [...]List{Tools(), Resources(), Templates(), Prompts()} }
+
+// ListOf returns the list that method fetches.
+func ListOf(method string) (List, bool) {
+	for _, list := range Lists() {
+		if list.Method == method {
+			return list, true
+		}
+	}
+	return List{}, false
+}

@@ -1,0 +1,62 @@
+// Package weburl answers the questions about URLs on which safety depends.
+package weburl
+
+import (
+	"errors"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// IsLoopback reports whether a host name or address, without a port, is this machine's own.
+func IsLoopback(host string) bool {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr.Unmap().IsLoopback()
+	}
+	return strings.EqualFold(host, "localhost")
+}
+
+// IsSecure reports whether what is sent to u is safe from the network.
+func IsSecure(u *url.URL) bool {
+	return u.Scheme == "https" && u.Host != "" || u.Scheme == "http" && IsLoopback(u.Hostname())
+}
+
+// SameOrigin reports whether two URLs have the same scheme, host and port.
+func SameOrigin(a, b *url.URL) bool {
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
+}
+
+func port(u *url.URL) string {
+	switch {
+	case u.Port() != "":
+		return u.Port()
+	case u.Scheme == "https":
+		return "443"
+	default:
+		return "80"
+	}
+}
+
+// Cause strips the wrapper in which net/http and net/url repeat a whole URL,
+// credentials and all.
+func Cause(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
+}
+
+// Summary returns the first line of a response's body for an error message, or
+// nothing if the body is a web page.
+func Summary(body []byte) string {
+	const maxLength = 200
+	line, _, _ := strings.Cut(strings.TrimSpace(string(body)), "\n")
+	if line == "" || line[0] == '<' {
+		return ""
+	}
+	if len(line) > maxLength {
+		// Cut between words: half a credential would escape redaction.
+		line = line[:strings.LastIndexByte(line[:maxLength], ' ')+1] + "..."
+	}
+	return ": " + strings.TrimSpace(line)
+}
