@@ -1,0 +1,133 @@
+package mcpconn
+
+import (
+	"context"
+	"time"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/mcp"
+	"mcpq/internal/rawjson"
+	"mcpq/internal/wait"
+)
+
+const (
+	maxInputRounds = 32
+	maxAnswering   = 256
+)
+
+// Handler deals with what a server says and asks during a call. Every field is optional.
+type Handler struct {
+	// Notify takes notifications, such as progress and logs.
+	Notify func(*jsonrpc.Message)
+	// Answer returns the result for a question: elicitation, sampling or roots.
+	// It may be called concurrently. In the modern era, a question has no id.
+	Answer func(ctx context.Context, question *jsonrpc.Message) (rawjson.Value, error)
+	// TaskStatus takes each report on a task that is being waited for.
+	TaskStatus func(task rawjson.Value)
+	// Sent is as in Exchange.
+	Sent func()
+}
+
+func (h Handler) answer(ctx context.Context, question *jsonrpc.Message) (rawjson.Value, error) {
+	switch {
+	case question.Method == mcp.Ping:
+		return rawjson.NewObject(), nil
+	case h.Answer == nil:
+		return nil, jsonrpc.MethodNotFound(question.Method)
+	default:
+		return h.Answer(ctx, question)
+	}
+}
+
+// Handle gives h a notification or a request from the server. It sends the
+// answer to a request when that is ready, without waiting for it.
+func (c *Conn) Handle(ctx context.Context, h Handler, m *jsonrpc.Message) {
+	if !m.IsRequest() {
+		if h.Notify != nil {
+			h.Notify(m)
+		}
+		return
+	}
+	reply := func(result rawjson.Value, err error) {
+		defer c.asked.Add(-1)
+		if err := c.Send(c.life, jsonrpc.NewResponse(m.ID, result, err)); err != nil {
+			c.opts.verbosef("cannot answer %s: %v", m.Method, err)
+		}
+	}
+	if c.asked.Add(1) > maxAnswering {
+		reply(nil, jsonrpc.Errorf(jsonrpc.CodeInternal, "more than %d requests wait for the client", maxAnswering))
+		return
+	}
+	go func() { reply(h.answer(ctx, m)) }()
+}
+
+// Call makes a request of mcpq's own and returns its result, going through the
+// rounds in which a modern server asks for input. The result may announce a
+// task; see AwaitTask. A server's error is a *jsonrpc.Error.
+func (c *Conn) Call(ctx context.Context, method string, params rawjson.Value, h Handler) (rawjson.Value, error) {
+	if !c.Server().Modern() {
+		return c.round(ctx, method, params, h)
+	}
+	params = c.stamp(params)
+	next := params
+	for round := range maxInputRounds {
+		result, err := withVersionRetry(func() (rawjson.Value, error) { return c.round(ctx, method, next, h) })
+		if err != nil || !result.Get(mcp.ResultType).Is(mcp.ResultInputRequired) {
+			return result, err
+		}
+		responses, err := answerAll(ctx, h, result.Get("inputRequests"))
+		if err == nil && responses == nil {
+			err = wait.For(ctx, min(wait.Backoff(round), time.Second)) // the server only wants time
+		}
+		if err != nil {
+			return nil, err
+		}
+		next = params.Without("inputResponses", "requestState").
+			With("inputResponses", responses).With("requestState", result.Get("requestState"))
+	}
+	return nil, fault.Protocol.Errorf("the server still asks for input after %d rounds", maxInputRounds)
+}
+
+func (c *Conn) round(ctx context.Context, method string, params rawjson.Value, h Handler) (rawjson.Value, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	answer, err := c.Exchange(ctx, Exchange{
+		Request: jsonrpc.NewRequest(c.NewID(), method, params),
+		Related: func(m *jsonrpc.Message) { c.Handle(ctx, h, m) },
+		Sent:    h.Sent,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return answer.Outcome()
+}
+
+// stamp adds what every modern request carries, unless params has it already.
+func (c *Conn) stamp(params rawjson.Value) rawjson.Value {
+	meta := params.Get(mcp.Meta).
+		WithDefault(mcp.MetaVersion, rawjson.Quote(mcp.ModernVersion)).
+		WithDefault(mcp.MetaClientInfo, c.opts.ClientInfo).
+		WithDefault(mcp.MetaCapabilities, mcp.WithTasks(c.opts.Capabilities))
+	if c.opts.LogLevel != "" {
+		meta = meta.WithDefault(mcp.MetaLogLevel, rawjson.Quote(c.opts.LogLevel))
+	}
+	return params.With(mcp.Meta, meta)
+}
+
+// answerAll returns the inputResponses for inputRequests, or nil if there are none.
+func answerAll(ctx context.Context, h Handler, requests rawjson.Value) (rawjson.Value, error) {
+	var responses rawjson.Value
+	for key, request := range requests.Members() {
+		method := request.Get("method").Text()
+		response, err := h.answer(ctx, jsonrpc.NewNotification(method, request.Get("params")))
+		if jsonrpc.HasCode(err, jsonrpc.CodeMethodNotFound) {
+			return nil, fault.Input.Errorf("the server needs %s, which this client does not offer", method)
+		}
+		if err != nil {
+			return nil, err
+		}
+		responses = responses.With(key.Text(), response)
+	}
+	return responses, nil
+}

@@ -1,0 +1,160 @@
+// Package mcpconn connects to an MCP server of any revision, over any transport.
+//
+// A Conn has two levels. Exchange and Send carry messages as they are, for
+// relays. Call, List, Listen and AwaitTask speak for mcpq itself, and hide the
+// difference between the eras.
+package mcpconn
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"mcpq/internal/frame"
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/mcp"
+	"mcpq/internal/rawjson"
+)
+
+// farewellTimeout bounds a message that is sent on the way out.
+const farewellTimeout = 2 * time.Second
+
+var errClosed = errors.New("the connection is closed")
+
+// Conn is a connection to one server. It outlives the sessions and processes
+// behind it, as far as its Options allow, and is safe for concurrent use.
+type Conn struct {
+	target Target
+	opts   Options
+	life   context.Context
+	end    context.CancelCauseFunc
+	chores sync.WaitGroup // what Close waits for
+
+	idPrefix string
+	lastID   atomic.Int64
+	asked    atomic.Int64 // server requests being answered
+
+	router    router
+	catalog   catalog
+	listeners listeners
+	memory    sessionMemory
+
+	mu       sync.Mutex
+	current  *session
+	reopened *reopening
+	failures int
+}
+
+// Connect reaches a server and agrees on a revision. Ctx bounds only that.
+func Connect(ctx context.Context, target Target, opts Options) (*Conn, error) {
+	opts.MaxMessage = cmp.Or(opts.MaxMessage, frame.DefaultLimit)
+	opts.Capabilities = opts.Capabilities.Or(rawjson.NewObject())
+	opts.ClientInfo = opts.ClientInfo.Or(mcp.Implementation("mcpq", "0"))
+	c := &Conn{target: target, opts: opts, catalog: newCatalog(), listeners: newListeners()}
+	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	if opts.Relay != nil && !opts.Shared {
+		// The host's ids pass unchanged, so ours must be ones that it won't choose.
+		c.idPrefix = "mcpq-" + rand.Text()[:8] + "-"
+	}
+	s, err := c.open(ctx, nil)
+	if err != nil {
+		c.end(errClosed)
+		return nil, err
+	}
+	c.adopt(s)
+	if opts.LogLevel != "" {
+		c.AskForLogs(ctx, opts.LogLevel)
+	}
+	return c, nil
+}
+
+// Server returns what the server said of itself.
+func (c *Conn) Server() Server {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.current.server
+}
+
+// Close ends the session and stops the server's processes, if mcpq started them.
+func (c *Conn) Close() {
+	c.mu.Lock()
+	c.end(errClosed)
+	s := c.current
+	c.mu.Unlock()
+	s.link.close()
+	c.chores.Wait()
+}
+
+// Exchange sends a request as it is and returns the answer, which may hold a
+// JSON-RPC error. When ctx ends, the request is cancelled on the server. A
+// request is sent again only if it is known not to have run.
+func (c *Conn) Exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
+	switch x.Request.Method {
+	case mcp.CallTool:
+		return c.exchangeToolCall(ctx, x)
+	case mcp.ListTools:
+		return c.exchangeToolList(ctx, x)
+	case mcp.Listen:
+		return c.exchangeListen(ctx, x)
+	}
+	answer, err := c.deliver(ctx, x)
+	if err == nil && answer.Error == nil {
+		c.memory.note(x.Request)
+	}
+	return answer, err
+}
+
+func (c *Conn) deliver(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
+	for resent := false; ; resent = true {
+		s, err := c.session(ctx)
+		if err != nil {
+			return nil, err
+		}
+		answer, err := c.route(ctx, s, x)
+		if _, notRun := errors.AsType[notRunError](err); !notRun || resent {
+			return answer, err
+		}
+	}
+}
+
+// Send delivers a notification, or the answer to a request of the server's.
+func (c *Conn) Send(ctx context.Context, m *jsonrpc.Message) error {
+	if !m.IsResponse() {
+		s, err := c.session(ctx)
+		if err != nil {
+			return err
+		}
+		return s.link.send(ctx, m)
+	}
+	// A server may ask during a handshake, so this cannot wait for one.
+	if asker := c.router.askedBy(m.ID); asker != nil {
+		return asker.send(ctx, m)
+	}
+	return errors.New("the server is not waiting for this answer")
+}
+
+// NewID returns a request id that is not in use on this connection.
+func (c *Conn) NewID() rawjson.Value {
+	id := rawjson.Int(c.lastID.Add(1))
+	if c.idPrefix == "" {
+		return id
+	}
+	return rawjson.Quote(c.idPrefix + string(id))
+}
+
+// farewellContext is for a message that should go out although ctx has ended.
+func farewellContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+}
+
+func sendCancellation(ctx context.Context, request *jsonrpc.Message, send func(context.Context, *jsonrpc.Message) error) {
+	if notice := cancelNotice(ctx, request); notice != nil {
+		ctx, cancel := farewellContext(ctx)
+		defer cancel()
+		_ = send(ctx, notice) // a server that cannot be told has no caller left to answer
+	}
+}

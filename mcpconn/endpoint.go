@@ -1,0 +1,198 @@
+package mcpconn
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/secret"
+	"mcpq/internal/wait"
+	"mcpq/internal/weburl"
+)
+
+const (
+	maxRedirects = 5
+
+	// A server that asks for a pause is granted this many, and this long in all.
+	maxBusyRetries = 5
+	maxBusyWait    = 30 * time.Second
+)
+
+// Endpoint is a server at a URL.
+type Endpoint struct {
+	URL       *url.URL
+	Transport Transport
+	// Header is sent to the URL's origin, and to no other.
+	Header http.Header
+	// RoundTripper makes the requests. Nil means http.DefaultTransport.
+	RoundTripper http.RoundTripper
+	NoCookies    bool
+}
+
+func (e Endpoint) String() string { return secret.URL(e.URL) }
+
+func (e Endpoint) dial(ctx context.Context, w wiring) (link, error) {
+	client := &httpClient{Endpoint: e, wiring: w}
+	client.client = http.Client{Transport: e.RoundTripper, CheckRedirect: client.checkRedirect}
+	if !e.NoCookies {
+		jar, _ := cookiejar.New(nil) // fails only on bad options
+		client.client.Jar = originJar{jar, e.URL}
+	}
+	switch e.Transport {
+	case TransportSSE:
+		return dialOldSSE(ctx, client)
+	case TransportHTTP:
+		return newStreamableLink(client), nil
+	default:
+		return newDetectingLink(client), nil
+	}
+}
+
+// httpClient makes the requests of both HTTP transports.
+type httpClient struct {
+	Endpoint
+	wiring
+	client http.Client
+}
+
+// httpRequest is a request that can be sent more than once.
+type httpRequest struct {
+	method string
+	url    *url.URL
+	header http.Header
+	body   []byte
+}
+
+// do sends a request, and again only while it is known not to have run.
+func (c *httpClient) do(ctx context.Context, r httpRequest) (*http.Response, error) {
+	start := time.Now()
+	for attempt := 0; ; attempt++ {
+		response, err := c.once(ctx, r)
+		pause, again := c.retryPause(response, err, attempt, time.Since(start))
+		if !again {
+			return response, c.explain(ctx, err)
+		}
+		if response != nil {
+			c.verbosef("%s answered %s; trying again in %v", c, response.Status, pause)
+			_ = response.Body.Close()
+		}
+		if err := wait.For(ctx, pause); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (c *httpClient) once(ctx context.Context, r httpRequest) (*http.Response, error) {
+	request := (&http.Request{Method: r.method, URL: r.url, Header: r.header.Clone()}).WithContext(ctx)
+	maps.Copy(request.Header, c.Header)
+	request.Host = c.Header.Get("Host")
+	if r.body != nil {
+		request.ContentLength = int64(len(r.body))
+		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(r.body)), nil }
+		request.Body, _ = request.GetBody()
+	}
+	return c.client.Do(request)
+}
+
+func (c *httpClient) retryPause(response *http.Response, err error, attempt int, spent time.Duration) (time.Duration, bool) {
+	if err != nil {
+		return wait.Backoff(min(attempt, 3)), isDialError(err) && spent < c.Patience
+	}
+	pause, asked := retryAfter(response.Header)
+	busy := response.StatusCode == http.StatusTooManyRequests || asked && response.StatusCode == http.StatusServiceUnavailable
+	pause = max(pause, wait.Backoff(attempt))
+	return pause, busy && attempt < maxBusyRetries && spent+pause <= maxBusyWait
+}
+
+func isDialError(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && (op.Op == "dial" || op.Op == "proxyconnect")
+}
+
+func retryAfter(header http.Header) (time.Duration, bool) {
+	value := header.Get("Retry-After")
+	if value == "" {
+		return 0, false
+	}
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second, true
+	}
+	date, err := http.ParseTime(value)
+	return time.Until(date), err == nil
+}
+
+// unreachableError is a failure of the network, or of a gateway in front of the server.
+type unreachableError struct{ error }
+
+func (e unreachableError) Unwrap() error { return e.error }
+
+func (c *httpClient) explain(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	err = weburl.Cause(err)
+	if _, explained := errors.AsType[fault.Classified](err); explained {
+		return err
+	}
+	switch {
+	case isDialError(err):
+		return unreachableError{fmt.Errorf("cannot connect to %s: %w", c, err)}
+	case strings.Contains(err.Error(), "x509:"):
+		return fault.Connection.Errorf("cannot trust %s: %w; name its CA with --cacert", c, err)
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return fault.Connection.Errorf("%s does not speak TLS; try http://", c)
+	default:
+		return unreachableError{fmt.Errorf("lost the connection to %s: %w", c, err)}
+	}
+}
+
+func (c *httpClient) checkRedirect(next *http.Request, via []*http.Request) error {
+	switch {
+	case len(via) > maxRedirects:
+		return fault.Connection.Errorf("%s redirects more than %d times", c, maxRedirects)
+	case next.Method != via[0].Method, c.URL.Scheme == "https" && next.URL.Scheme != "https":
+		return fault.Connection.Errorf("%s redirects to %s; if that is the server, use that URL", c, secret.URL(next.URL))
+	case !weburl.SameOrigin(next.URL, c.URL):
+		// net/http would keep all but the well-known credential headers.
+		for name := range c.Header {
+			next.Header.Del(name)
+		}
+		next.Header.Del("Authorization")
+	}
+	next.Header.Del("Referer")
+	return nil
+}
+
+// originJar keeps the cookies with which load balancers pin a session. Cookies
+// ignore ports by themselves, and origins do not.
+type originJar struct {
+	http.CookieJar
+	origin *url.URL
+}
+
+func (j originJar) Cookies(u *url.URL) []*http.Cookie {
+	if !weburl.SameOrigin(u, j.origin) {
+		return nil
+	}
+	return j.CookieJar.Cookies(u)
+}
+
+func mediaType(response *http.Response) string {
+	value, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
+	return cmp.Or(strings.ToLower(strings.TrimSpace(value)), "no content type")
+}

@@ -1,0 +1,293 @@
+package mcpconn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/mcp"
+	"mcpq/internal/rawjson"
+	"mcpq/internal/wait"
+)
+
+// How long silence after server/discover is taken for slowness, not for a legacy server.
+const (
+	probeGrace     = 750 * time.Millisecond
+	httpProbeGrace = 5 * time.Second
+)
+
+// A handshake finds out a server's era, by the rules in the specification's
+// "Backward Compatibility" sections.
+type handshake struct {
+	conn     *Conn
+	previous *Server
+	session  *session
+}
+
+type greeting struct {
+	server Server
+	err    error
+}
+
+func (h *handshake) run(ctx context.Context) (err error) {
+	if h.session, err = h.conn.dial(ctx); err != nil {
+		return err
+	}
+	result := h.greet(ctx)
+	if result.err != nil {
+		return h.explain(ctx, result.err)
+	}
+	h.session.server = result.server
+	h.session.server.Transport = h.session.link.transport()
+	if result.server.Modern() || h.conn.opts.Initialize != nil && h.previous == nil {
+		return nil
+	}
+	err = h.session.link.send(ctx, jsonrpc.NewNotification(mcp.Initialized, nil))
+	return h.explain(ctx, err)
+}
+
+func (h *handshake) explain(ctx context.Context, err error) error {
+	_, isVersion := errors.AsType[*versionError](err)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case isVersion:
+		return fault.Protocol.Wrap(err)
+	case fault.KindOf(err) == fault.RPC:
+		return fault.Connection.Errorf("%s refused to start a session: %w", h.conn.target, err)
+	default:
+		return err
+	}
+}
+
+func (h *handshake) greet(ctx context.Context) greeting {
+	opts := &h.conn.opts
+	switch {
+	case opts.Protocol.isModern(), h.previous != nil && h.previous.Modern():
+		return h.discover(ctx, h.session)
+	case opts.Protocol.IsLegacy(), h.previous != nil:
+		return h.initialize(ctx, h.session, "")
+	case opts.Initialize != nil, opts.PreferLegacy, h.session.link.transport() == TransportSSE:
+		return h.legacyFirst(ctx)
+	default:
+		return h.modernFirst(ctx)
+	}
+}
+
+func (h *handshake) legacyFirst(ctx context.Context) greeting {
+	legacy := h.initialize(ctx, h.session, "")
+	if legacy.err == nil || isFinal(ctx, legacy.err) || h.respawnIfExited(ctx) != nil {
+		return legacy
+	}
+	ctx, cancel := context.WithTimeout(ctx, httpProbeGrace)
+	defer cancel()
+	if modern := h.discover(ctx, h.session); modern.err == nil {
+		return modern
+	}
+	return legacy
+}
+
+func (h *handshake) modernFirst(ctx context.Context) greeting {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s, grace := h.session, probeGrace
+	if s.link.transport() != TransportStdio {
+		grace = httpProbeGrace
+	}
+	probe := inBackground(func() greeting { return h.discover(ctx, s) })
+	silence := inBackground(func() bool { return h.conn.serverTakes(ctx, grace) })
+	select {
+	case modern := <-probe:
+		return h.afterProbe(ctx, modern)
+	case <-silence:
+		return h.race(ctx, probe)
+	}
+}
+
+// afterProbe falls back on any error but those that only a modern server sends.
+func (h *handshake) afterProbe(ctx context.Context, modern greeting) greeting {
+	if modern.err == nil || isFinal(ctx, modern.err) {
+		return modern
+	}
+	version := ""
+	if mismatch, ok := errors.AsType[*versionError](modern.err); ok {
+		if version = mismatch.newestLegacy(); version == "" {
+			return modern
+		}
+	}
+	for respawned := false; ; respawned = true {
+		// A server that dies of the probe may answer it first.
+		legacy := h.initialize(ctx, h.session, version)
+		if legacy.err == nil || respawned || h.session.alive.Err() == nil || h.respawnIfExited(ctx) != nil {
+			return legacy
+		}
+	}
+}
+
+// race sends initialize while the probe is still out. The server may be an old
+// one that ignores the probe, or a new one that is slow to start. If it takes
+// both, initialize wins, since that has changed the server's state.
+func (h *handshake) race(ctx context.Context, probe <-chan greeting) greeting {
+	s := h.session
+	fallback := inBackground(func() greeting { return h.initialize(ctx, s, "") })
+	var modern, legacy greeting
+	select {
+	case legacy = <-fallback:
+		if legacy.err == nil {
+			return legacy
+		}
+		modern = lateGreeting(ctx, probe)
+	case modern = <-probe:
+		if modern.err != nil {
+			legacy = <-fallback
+		} else {
+			legacy = lateGreeting(ctx, fallback)
+		}
+	}
+	_, isVersion := errors.AsType[*versionError](modern.err)
+	switch {
+	case legacy.err == nil:
+		return legacy
+	case modern.err == nil, isVersion:
+		return modern
+	case s.alive.Err() != nil && h.respawnIfExited(ctx) == nil:
+		return h.initialize(ctx, h.session, "")
+	default:
+		return legacy
+	}
+}
+
+func lateGreeting(ctx context.Context, pending <-chan greeting) greeting {
+	ctx, cancel := context.WithTimeout(ctx, probeGrace)
+	defer cancel()
+	late, err := wait.On(ctx, pending)
+	late.err = cmp.Or(err, late.err)
+	return late
+}
+
+func inBackground[T any](f func() T) <-chan T {
+	done := make(chan T, 1)
+	go func() { done <- f() }()
+	return done
+}
+
+// isFinal reports a failure that the other era's handshake would only repeat.
+func isFinal(ctx context.Context, err error) bool {
+	if status, ok := errors.AsType[*statusError](err); ok {
+		return status.status == 401 || status.status == 429
+	}
+	rpc, isRPC := errors.AsType[*jsonrpc.Error](err)
+	return ctx.Err() != nil || isDialError(err) || fault.KindOf(err) == fault.Auth || isRPC && rpc.Code == mcp.CodeMissingCapability
+}
+
+func (h *handshake) respawnIfExited(ctx context.Context) error {
+	if h.session.alive.Err() == nil {
+		return nil
+	}
+	h.session.link.close()
+	s, err := h.conn.dial(ctx)
+	if err == nil {
+		h.session = s
+	}
+	return err
+}
+
+func (h *handshake) discover(ctx context.Context, s *session) greeting {
+	c := h.conn
+	answer, err := withVersionRetry(func() (*jsonrpc.Message, error) {
+		return c.ask(ctx, s, jsonrpc.NewRequest(c.NewID(), mcp.Discover, c.stamp(nil)))
+	})
+	if err != nil {
+		return greeting{err: asVersionError(err)}
+	}
+	result := answer.Result
+	switch offered := result.Get("supportedVersions").Strings(); {
+	case offered == nil:
+		return greeting{err: fault.Protocol.Errorf("%s does not speak protocol %s", c.target, mcp.ModernVersion)}
+	case !slices.Contains(offered, mcp.ModernVersion):
+		return greeting{err: &versionError{offered}}
+	}
+	return greeting{server: describe(answer, mcp.ModernVersion)}
+}
+
+func (h *handshake) initialize(ctx context.Context, s *session, version string) greeting {
+	c := h.conn
+	pinned := mcp.IsLegacy(string(c.opts.Protocol))
+	if pinned {
+		version = string(c.opts.Protocol)
+	}
+	answer, err := c.ask(ctx, s, h.initializeRequest(version))
+	if err != nil {
+		return greeting{err: asVersionError(err)}
+	}
+	agreed := answer.Result.Get("protocolVersion").Text()
+	// A host may know a revision that mcpq does not; it is for the host to judge.
+	usable := mcp.IsLegacy(agreed) || c.opts.Initialize != nil && agreed != mcp.ModernVersion
+	if !usable || pinned && agreed != version {
+		return greeting{err: &versionError{[]string{agreed}}}
+	}
+	return greeting{server: describe(answer, agreed)}
+}
+
+func (h *handshake) initializeRequest(version string) *jsonrpc.Message {
+	opts := &h.conn.opts
+	request := opts.Initialize
+	switch {
+	case request == nil:
+		params := rawjson.NewObject().WithText("protocolVersion", cmp.Or(version, mcp.LegacyVersion)).
+			With("capabilities", opts.Capabilities).With("clientInfo", opts.ClientInfo)
+		return jsonrpc.NewRequest(h.conn.NewID(), mcp.Initialize, params)
+	case version != "":
+		request = request.WithParams(request.Params.WithText("protocolVersion", version))
+	}
+	if h.previous != nil {
+		request = request.WithID(h.conn.NewID()) // the host may be using the old id again
+	}
+	return request
+}
+
+func describe(answer *jsonrpc.Message, version string) Server {
+	result := answer.Result
+	return Server{
+		Version:      version,
+		Info:         result.Get(mcp.Meta, mcp.MetaServerInfo).Or(result.Get("serverInfo")),
+		Capabilities: result.Get("capabilities").Or(rawjson.NewObject()),
+		Instructions: result.Get("instructions"),
+		Greeting:     answer,
+	}
+}
+
+// withVersionRetry asks once more when a server rejects our revision and yet
+// lists it, as a fleet in the middle of an upgrade does.
+func withVersionRetry[T any](ask func() (T, error)) (T, error) {
+	result, err := ask()
+	if mismatch, ok := errors.AsType[*versionError](asVersionError(err)); ok && slices.Contains(mismatch.offered, mcp.ModernVersion) {
+		return ask()
+	}
+	return result, err
+}
+
+func asVersionError(err error) error {
+	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok && rpc.Code == mcp.CodeUnsupportedVersion {
+		if offered := rpc.Data.Get("supported").Strings(); offered != nil {
+			return &versionError{offered}
+		}
+	}
+	return err
+}
+
+// ask makes one request on a given session, and treats an error answer as an error.
+func (c *Conn) ask(ctx context.Context, s *session, request *jsonrpc.Message) (*jsonrpc.Message, error) {
+	related := func(m *jsonrpc.Message) { c.receive(s, m) }
+	answer, err := s.link.exchange(ctx, Exchange{Request: request, Related: related})
+	if err == nil {
+		_, err = answer.Outcome()
+	}
+	return answer, err
+}

@@ -1,0 +1,101 @@
+package mcpconn
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/mcp"
+	"mcpq/internal/rawjson"
+)
+
+// Target says where a server is: a Command, an Endpoint or an InProcess server.
+type Target interface {
+	// String names the target without its credentials.
+	String() string
+	dial(ctx context.Context, w wiring) (link, error)
+}
+
+// Exchange is one request and what belongs to it.
+type Exchange struct {
+	Request *jsonrpc.Message
+	// Related receives the notifications and server requests that belong to the
+	// request, one at a time and in order, and never once the exchange is over.
+	// While it blocks, it may hold up other exchanges.
+	Related func(*jsonrpc.Message)
+	// Sent, if set, is called once later messages can no longer overtake the
+	// request. It may be called again, or never if the exchange fails.
+	Sent func()
+	// Owner tells apart the clients of a shared connection.
+	Owner string
+
+	header http.Header
+}
+
+// MarkSent calls Sent, if it is set.
+func (x Exchange) MarkSent() {
+	if x.Sent != nil {
+		x.Sent()
+	}
+}
+
+// A link carries messages over one transport. It knows nothing of eras or
+// healing. Its methods are safe for concurrent use.
+type link interface {
+	// exchange returns the answer to a request. If ctx ends first, it cancels
+	// the request on the server and returns the cause.
+	exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error)
+	// send delivers a notification or a response.
+	send(ctx context.Context, m *jsonrpc.Message) error
+	transport() Transport
+	// close ends the link and whatever it started. It may be called again.
+	close()
+}
+
+// wiring is how a link reports to its connection.
+type wiring struct {
+	*Options
+	// receive takes messages that the transport cannot tie to an exchange.
+	receive func(*jsonrpc.Message)
+	// lost reports that the link can carry nothing more.
+	lost func(error)
+}
+
+// Transport names a way of carrying messages.
+type Transport string
+
+// The transports.
+const (
+	TransportAuto      Transport = "auto" // HTTP or SSE, found out by asking
+	TransportHTTP      Transport = "http"
+	TransportSSE       Transport = "sse"
+	TransportStdio     Transport = "stdio"
+	TransportInProcess Transport = "built-in"
+)
+
+// notRunError is a failure that is known to have come before the server acted
+// on the request, which can therefore be sent again.
+type notRunError struct{ error }
+
+func (e notRunError) Unwrap() error { return e.error }
+
+// Cancellation, as the cause of a context's end, passes a host's own notice of
+// cancellation on to the server.
+type Cancellation struct{ Notice *jsonrpc.Message }
+
+func (Cancellation) Error() string { return "cancelled by the client" }
+
+// cancelNotice returns the notification that cancels request, or nil for the
+// opening requests, which must not be cancelled.
+func cancelNotice(ctx context.Context, request *jsonrpc.Message) *jsonrpc.Message {
+	if request.Method == mcp.Initialize || request.Method == mcp.Discover {
+		return nil
+	}
+	cause := context.Cause(ctx)
+	if host, ok := errors.AsType[Cancellation](cause); ok {
+		return host.Notice.WithParams(host.Notice.Params.With("requestId", request.ID))
+	}
+	params := rawjson.NewObject().With("requestId", request.ID).WithText("reason", cause.Error())
+	return jsonrpc.NewNotification(mcp.Cancelled, params)
+}

@@ -1,0 +1,208 @@
+package mcpconn
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/mcp"
+	"mcpq/internal/rawjson"
+	"mcpq/internal/wait"
+)
+
+// Listener says which changes to listen for, and takes them.
+type Listener struct {
+	Filter mcp.Filter
+	// Ready is called once, before any change, with what the server agreed to.
+	Ready   func(mcp.Filter)
+	Changed func(*jsonrpc.Message)
+}
+
+// Listen reports changes until ctx ends or the server is gone for good. On a
+// connection with Patience, it carries on after a reconnect.
+func (c *Conn) Listen(ctx context.Context, l Listener) error {
+	if c.Server().Modern() {
+		return c.listenModern(ctx, l)
+	}
+	return c.listenLegacy(ctx, l)
+}
+
+func (c *Conn) listenModern(ctx context.Context, l Listener) error {
+	ready := false
+	notify := func(m *jsonrpc.Message) {
+		if m.Method == mcp.Acknowledged && !ready {
+			ready = true
+			agreed, _ := mcp.FilterOf(m.Params) // none is an empty one
+			l.Ready(agreed)
+		} else if l.Filter.Accepts(m) {
+			l.Changed(mcp.OffSubscription(m))
+		}
+	}
+	// A server ends the stream with a result when it shuts down.
+	for attempt := 0; ; attempt++ {
+		if _, err := c.Call(ctx, mcp.Listen, l.Filter.Params(), Handler{Notify: notify}); err != nil {
+			return err
+		}
+		if !ready {
+			return fault.Protocol.Errorf("the server ended the subscription without acknowledging it")
+		}
+		if err := wait.For(ctx, wait.Backoff(attempt)); err != nil {
+			return err
+		}
+	}
+}
+
+// exchangeListen opens a broken subscription stream again, unknown to its caller.
+func (c *Conn) exchangeListen(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
+	related, acknowledged, attempt := x.Related, false, 0
+	x.Related = func(m *jsonrpc.Message) {
+		if m.Method == mcp.Acknowledged {
+			if attempt = 0; acknowledged {
+				return
+			}
+			acknowledged = true
+		}
+		related(m)
+	}
+	for ; ; attempt++ {
+		answer, err := c.deliver(ctx, x)
+		lost := err != nil && fault.KindOf(err) == fault.Connection && c.life.Err() == nil
+		if !lost || !acknowledged || c.opts.Patience == 0 || wait.For(ctx, wait.Backoff(attempt)) != nil {
+			return answer, err
+		}
+	}
+}
+
+func (c *Conn) listenLegacy(ctx context.Context, l Listener) error {
+	l.Filter = l.Filter.Within(c.Server().Capabilities)
+	// Changes are collected from before the first subscription, and held until Ready.
+	gate := &gatedListener{Listener: l}
+	c.listeners.add(gate)
+	defer c.listeners.remove(gate)
+	for _, uri := range l.Filter.URIs {
+		if err := c.countSubscriber(ctx, uri, +1); err != nil {
+			return err
+		}
+		defer c.dropSubscriber(ctx, uri)
+	}
+	gate.open()
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-c.life.Done():
+		return context.Cause(c.life)
+	}
+}
+
+// countSubscriber tells a legacy server of a resource's first subscriber, and of its last.
+func (c *Conn) countSubscriber(ctx context.Context, uri string, change int) error {
+	if err := c.listeners.subscribing.Acquire(ctx); err != nil {
+		return err
+	}
+	defer c.listeners.subscribing.Release()
+	counts, params := c.listeners.subscribers, rawjson.NewObject().WithText("uri", uri)
+	if counts[uri] == 0 {
+		if _, err := c.Call(ctx, mcp.Subscribe, params, Handler{}); err != nil {
+			return err
+		}
+	}
+	if counts[uri] += change; counts[uri] > 0 {
+		return nil
+	}
+	delete(counts, uri)
+	c.memory.note(jsonrpc.NewNotification(mcp.Unsubscribe, params)) // also if the server cannot be told
+	_, err := c.Call(ctx, mcp.Unsubscribe, params, Handler{})
+	return err
+}
+
+func (c *Conn) dropSubscriber(ctx context.Context, uri string) {
+	ctx, cancel := farewellContext(ctx)
+	defer cancel()
+	if err := c.countSubscriber(ctx, uri, -1); err != nil && !errors.Is(err, errClosed) {
+		c.opts.verbosef("cannot unsubscribe from %s: %v", uri, err)
+	}
+}
+
+// listeners shares a legacy session's one stream of changes among many.
+type listeners struct {
+	subscribing wait.Lock
+	subscribers map[string]int
+
+	mu  sync.Mutex
+	all map[*gatedListener]bool
+}
+
+func newListeners() listeners {
+	return listeners{subscribing: wait.NewLock(), subscribers: map[string]int{}, all: map[*gatedListener]bool{}}
+}
+
+func (ls *listeners) add(l *gatedListener) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	ls.all[l] = true
+}
+
+func (ls *listeners) remove(l *gatedListener) {
+	ls.mu.Lock()
+	delete(ls.all, l)
+	ls.mu.Unlock()
+	l.shut()
+}
+
+// broadcast reports whether m is a change, wanted by anybody or not.
+func (ls *listeners) broadcast(m *jsonrpc.Message) bool {
+	if m.Method != mcp.ResourceUpdated && !mcp.AllLists().Accepts(m) {
+		return false
+	}
+	ls.mu.Lock()
+	all := slices.Collect(maps.Keys(ls.all))
+	ls.mu.Unlock()
+	for _, l := range all {
+		if l.Filter.Accepts(m) {
+			l.take(m)
+		}
+	}
+	return true
+}
+
+// gatedListener calls Changed only between Ready and the end of Listen.
+type gatedListener struct {
+	Listener
+
+	mu           sync.Mutex
+	held         []*jsonrpc.Message
+	opened, over bool
+}
+
+func (g *gatedListener) take(m *jsonrpc.Message) {
+	const maxHeld = 1024
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch {
+	case g.over:
+	case g.opened:
+		g.Changed(m)
+	case len(g.held) < maxHeld:
+		g.held = append(g.held, m)
+	}
+}
+
+func (g *gatedListener) open() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.Ready(g.Filter)
+	for _, m := range g.held {
+		g.Changed(m)
+	}
+	g.held, g.opened = nil, true
+}
+
+func (g *gatedListener) shut() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.over = true
+}

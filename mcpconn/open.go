@@ -1,0 +1,81 @@
+package mcpconn
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/units"
+	"mcpq/internal/wait"
+)
+
+// open makes a session. One that replaces another keeps to its era, and gets
+// its subscriptions back.
+func (c *Conn) open(ctx context.Context, previous *Server) (*session, error) {
+	ctx, cancel := c.withConnectTimeout(ctx)
+	defer cancel()
+	for attempt, start := 0, time.Now(); ; attempt++ {
+		h := handshake{conn: c, previous: previous}
+		err := h.run(ctx)
+		if err == nil {
+			c.restore(ctx, h.session)
+			return h.session, nil
+		}
+		if h.session != nil {
+			h.session.link.close()
+		}
+		if _, passing := errors.AsType[unreachableError](err); !passing || time.Since(start) >= c.opts.Patience {
+			return nil, err
+		}
+		if wait.For(ctx, wait.Backoff(attempt)) != nil {
+			return nil, err
+		}
+	}
+}
+
+func (c *Conn) dial(ctx context.Context) (*session, error) {
+	alive, lose := context.WithCancelCause(context.Background())
+	s := &session{alive: alive, started: time.Now()}
+	dialled := make(chan struct{})
+	defer close(dialled)
+	receive := func(m *jsonrpc.Message) {
+		<-dialled // a server may speak before s.link is set
+		c.receive(s, m)
+	}
+	var err error
+	s.link, err = c.target.dial(ctx, wiring{Options: &c.opts, receive: receive, lost: lose})
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (c *Conn) withConnectTimeout(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	if limit := c.opts.ConnectTimeout; limit > 0 {
+		go func() {
+			if c.serverTakes(ctx, limit) {
+				cancel(fault.Timeout.Errorf("%s did not answer within %s; allow more with --connect-timeout",
+					c.target, units.FormatDuration(limit)))
+			}
+		}()
+	}
+	return ctx, func() { cancel(nil) }
+}
+
+// serverTakes waits out d of the server's time, which stands still while a
+// person is being waited for. It returns false if ctx ends first.
+func (c *Conn) serverTakes(ctx context.Context, d time.Duration) bool {
+	const tick = 100 * time.Millisecond
+	for d > 0 {
+		if wait.For(ctx, min(d, tick)) != nil {
+			return false
+		}
+		if c.opts.WaitingForUser == nil || !c.opts.WaitingForUser() {
+			d -= tick
+		}
+	}
+	return true
+}

@@ -1,0 +1,137 @@
+package mcpconn
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/mcp"
+	"mcpq/internal/rawjson"
+)
+
+// Options configure a connection. The zero value is usable.
+type Options struct {
+	Protocol Protocol
+	// ClientInfo and Capabilities are what the server is told of its client.
+	ClientInfo, Capabilities rawjson.Value
+	// Initialize, if set, is a host's own handshake. It is tried first, and
+	// then the host, not the connection, sends notifications/initialized.
+	Initialize *jsonrpc.Message
+	// PreferLegacy tries initialize first, as Initialize does.
+	PreferLegacy bool
+	// LogLevel, if set, asks the server for its log messages.
+	LogLevel string
+
+	ConnectTimeout time.Duration
+	// WaitingForUser, if set, reports that a person is being waited for, as in
+	// a login. No timeout runs out on them.
+	WaitingForUser func() bool
+	MaxMessage     int
+
+	// Patience is how long a server that is down is waited for. With any, a
+	// lost connection is rebuilt at once, not at the next request.
+	Patience time.Duration
+	Restart  Restart
+	// OnLost, if set, hears that the server lost its state, or is gone for good.
+	OnLost func(err error, forGood bool)
+
+	// Handler deals with what the server sends outside any exchange.
+	Handler Handler
+	// Relay, if set, takes those messages instead, pings included. It marks a
+	// connection that carries other people's requests.
+	Relay func(*jsonrpc.Message)
+	// Shared replaces ids and progress tokens, which several clients may repeat.
+	Shared bool
+
+	// Trace, Verbose and Warn are optional, and are called concurrently.
+	Trace   func(sent bool, message rawjson.Value)
+	Verbose func(line string)
+	Warn    func(line string)
+}
+
+func (o *Options) trace(sent bool, m *jsonrpc.Message) {
+	if o.Trace != nil {
+		o.Trace(sent, m.Raw)
+	}
+}
+
+func (o *Options) verbosef(format string, args ...any) {
+	if o.Verbose != nil {
+		o.Verbose(fmt.Sprintf(format, args...))
+	}
+}
+
+func (o *Options) warnf(format string, args ...any) {
+	if o.Warn != nil {
+		o.Warn(fmt.Sprintf(format, args...))
+	}
+}
+
+// Protocol is one of the constants below, or the date of a revision.
+type Protocol string
+
+// The choices of protocol that are not dates.
+const (
+	ProtocolAuto   Protocol = "auto"
+	ProtocolLegacy Protocol = "legacy"
+	ProtocolModern Protocol = "modern"
+)
+
+// Protocols returns every valid Protocol.
+func Protocols() []string {
+	return append([]string{string(ProtocolAuto), string(ProtocolLegacy), string(ProtocolModern)}, mcp.Versions()...)
+}
+
+// IsLegacy reports whether p rules out the modern era.
+func (p Protocol) IsLegacy() bool { return p == ProtocolLegacy || mcp.IsLegacy(string(p)) }
+
+func (p Protocol) isModern() bool { return p == ProtocolModern || p == mcp.ModernVersion }
+
+// Restart says when a Command that has exited is started again.
+type Restart string
+
+// The restart policies. The zero value is RestartNever.
+const (
+	RestartNever   Restart = "never"
+	RestartOnCrash Restart = "on-crash"
+	RestartAlways  Restart = "always"
+)
+
+// Server is what a server said of itself.
+type Server struct {
+	Version      string
+	Transport    Transport
+	Info         rawjson.Value
+	Capabilities rawjson.Value
+	Instructions rawjson.Value
+	// Greeting is its answer to initialize or server/discover.
+	Greeting *jsonrpc.Message
+}
+
+// Modern reports whether the server speaks the stateless protocol.
+func (s Server) Modern() bool { return s.Version == mcp.ModernVersion }
+
+// Offers reports whether the server declares a capability.
+func (s Server) Offers(capability string) bool { return s.Capabilities.Get(capability).Present() }
+
+// versionError reports a server with which no revision is in common.
+type versionError struct{ offered []string }
+
+func (e *versionError) Error() string {
+	offered := strings.Join(e.offered, ", ")
+	if e.newestLegacy() != "" || slices.Contains(e.offered, mcp.ModernVersion) {
+		return fmt.Sprintf("the server speaks protocol %s; try without --protocol", offered)
+	}
+	return fmt.Sprintf("the server speaks protocol %q, and mcpq speaks %s", offered, strings.Join(mcp.Versions(), ", "))
+}
+
+func (e *versionError) newestLegacy() string {
+	for _, version := range mcp.Versions() {
+		if mcp.IsLegacy(version) && slices.Contains(e.offered, version) {
+			return version
+		}
+	}
+	return ""
+}
