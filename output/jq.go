@@ -1,0 +1,110 @@
+package output
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/itchyny/gojq"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/rawjson"
+)
+
+// prelude defines text and data, on a result or on a line of batch or watch.
+const prelude = `
+def _mcpq_result: if type == "object" and has("result") and (has("line") or has("event")) then .result else . end;
+def text: _mcpq_result
+  | [(.content[]? | select(.type == "text")), .contents[]?, (.messages[]?.content | arrays[], objects) | .text | strings]
+  | join("\n");
+def data: _mcpq_result | if .structuredContent != null then .structuredContent else text | _mcpq_parse end;
+.`
+
+// Filter is a compiled jq program.
+type Filter struct {
+	code   *gojq.Code
+	values []any
+}
+
+// CompileFilter compiles a program, with variables given as name=value.
+func CompileFilter(source string, variables []string) (*Filter, error) {
+	query, err := gojq.Parse(source)
+	if err != nil {
+		return nil, fault.Usage.Errorf("--jq: %w", err)
+	}
+	definitions, err := gojq.Parse(prelude)
+	if err != nil {
+		return nil, err
+	}
+	query.FuncDefs = append(definitions.FuncDefs, query.FuncDefs...)
+
+	filter := new(Filter)
+	var names []string
+	for _, variable := range variables {
+		name, value, ok := strings.Cut(variable, "=")
+		if !ok {
+			return nil, fault.Usage.Errorf("--jq-arg %q is not name=value", variable)
+		}
+		names, filter.values = append(names, "$"+name), append(filter.values, value)
+	}
+	filter.code, err = gojq.Compile(query, gojq.WithVariables(names), gojq.WithEnvironLoader(os.Environ),
+		gojq.WithFunction("_mcpq_parse", 0, 0, parseText))
+	if err != nil {
+		return nil, fault.Usage.Errorf("--jq: %w", err)
+	}
+	return filter, nil
+}
+
+func parseText(input any, _ []any) any {
+	text, _ := input.(string)
+	value, err := rawjson.Parse([]byte(text))
+	if err != nil {
+		return fmt.Errorf("data: there is no structuredContent, and the text is %w", err)
+	}
+	decoded, err := decode(value)
+	if err != nil {
+		return err
+	}
+	return decoded
+}
+
+// decode keeps numbers as literals, which gojq passes on digit for digit.
+func decode(value rawjson.Value) (decoded any, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(value))
+	decoder.UseNumber()
+	err = decoder.Decode(&decoded)
+	return decoded, err
+}
+
+// run yields each of the filter's outputs.
+func (f *Filter) run(ctx context.Context, input rawjson.Value, yield func(rawjson.Value) error) error {
+	decoded, err := decode(input)
+	if err != nil {
+		return fault.Output.Errorf("--jq: %w", err)
+	}
+	outputs := f.code.RunWithContext(ctx, decoded, f.values...)
+	for value, more := outputs.Next(); more; value, more = outputs.Next() {
+		if err, failed := value.(error); failed {
+			return filterError(ctx, err)
+		}
+		encoded, _ := gojq.Marshal(value) // never fails
+		if err := yield(encoded); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func filterError(ctx context.Context, err error) error {
+	if halt, ok := errors.AsType[*gojq.HaltError](err); ok && halt.Value() == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return fault.Output.Errorf("--jq: %w", err)
+}

@@ -1,0 +1,152 @@
+package output
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"mcpq/internal/atomicfile"
+	"mcpq/internal/fault"
+	"mcpq/internal/rawjson"
+)
+
+// Printer writes a command's payload in the form that the user asked for.
+type Printer struct {
+	*Streams
+	JSON   bool
+	Filter *Filter
+	// ExitStatus makes Verdict depend on the last value printed, as jq -e does.
+	ExitStatus bool
+	// Path is a file, a folder if it ends in a separator, or empty for stdout.
+	Path string
+
+	lastWasTrue bool
+}
+
+// Structured reports whether JSON, filtered or not, was asked for.
+func (p *Printer) Structured() bool { return p.JSON || p.Filter != nil || p.ExitStatus }
+
+// Verdict returns the failure that ExitStatus calls for, if any.
+func (p *Printer) Verdict() error {
+	if p.ExitStatus && !p.lastWasTrue {
+		return Silent{fault.Failed.Wrap(errors.New("the filter's last output was false or null, or there was none"))}
+	}
+	return nil
+}
+
+// Sink is where a payload is being written.
+type Sink struct {
+	*bufio.Writer
+	terminal, color bool
+}
+
+// Stdout returns a Sink for a payload that comes a line at a time. The caller flushes it.
+func (s *Streams) Stdout() *Sink {
+	return &Sink{Writer: bufio.NewWriterSize(s.Out, 64<<10), terminal: IsTerminal(s.Out), color: hasColor(s.Out)}
+}
+
+// to writes a whole payload, to stdout or to Path.
+func (p *Printer) to(write func(*Sink) error) error {
+	p.ClearStatus()
+	fill := func(out *Sink) error { return cmp.Or(write(out), out.Flush()) }
+	if p.Path == "" || p.Path == "-" {
+		return WriteError(fill(p.Stdout()))
+	}
+	path, err := p.Path, error(nil)
+	if isFolder(path) {
+		path, err = inFolder(path, "result.json")
+	}
+	if err == nil {
+		err = writeFile(path, func(w io.Writer) error { return fill(&Sink{Writer: bufio.NewWriter(w)}) })
+	}
+	return WriteError(err)
+}
+
+// writeFile replaces a regular file atomically. A device or a pipe cannot be replaced.
+func writeFile(path string, fill func(io.Writer) error) error {
+	if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() && !isDescriptor(path) {
+		return atomicfile.Write(path, 0o666, func(file *os.File) error { return fill(file) })
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(fill(file), file.Close())
+}
+
+// Value prints JSON, through the filter if there is one.
+func (p *Printer) Value(ctx context.Context, value rawjson.Value) error {
+	err := p.to(func(out *Sink) error { return p.filter(ctx, out, value, out.terminal) })
+	if err != nil {
+		return err
+	}
+	return p.Verdict()
+}
+
+// Line prints one of many values, on one line even on a terminal.
+func (p *Printer) Line(ctx context.Context, out *Sink, value rawjson.Value) error {
+	if out.terminal {
+		p.ClearStatus()
+	}
+	return WriteError(p.filter(ctx, out, value, false))
+}
+
+func (p *Printer) filter(ctx context.Context, out *Sink, input rawjson.Value, indent bool) error {
+	emit := func(value rawjson.Value) error {
+		p.lastWasTrue = value.Present() && string(value) != "false"
+		if value.Kind() == rawjson.String && p.Filter != nil && !p.JSON {
+			out.text(value)
+		} else {
+			out.json(value, indent)
+		}
+		return out.WriteByte('\n') // a bufio.Writer remembers any earlier failure
+	}
+	if p.Filter == nil {
+		return emit(input)
+	}
+	return p.Filter.run(ctx, input, emit)
+}
+
+// Text prints text of mcpq's own that may quote a server.
+func (p *Printer) Text(text string) error {
+	return p.to(func(out *Sink) error {
+		out.string(text)
+		return nil
+	})
+}
+
+// The methods below leave errors for Flush to report.
+
+func (s *Sink) string(text string) {
+	if s.terminal {
+		text = Escape(text)
+	}
+	_, _ = s.WriteString(text)
+}
+
+func (s *Sink) text(quoted rawjson.Value) {
+	if s.terminal {
+		s.string(quoted.Text())
+	} else {
+		_ = quoted.WriteText(s)
+	}
+}
+
+func (s *Sink) json(value rawjson.Value, indent bool) {
+	if indent {
+		value = value.Indented()
+	} else {
+		value = value.OneLine()
+	}
+	switch {
+	case s.color:
+		_, _ = s.WriteString(colorJSON(Escape(string(value))))
+	case s.terminal:
+		s.string(string(value))
+	default:
+		_, _ = s.Write(value)
+	}
+}

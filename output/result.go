@@ -1,0 +1,114 @@
+package output
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/rawjson"
+)
+
+// ToolResult prints the result of a call. A result that reports failure is
+// returned as an error, and never written to a file.
+func (p *Printer) ToolResult(ctx context.Context, result rawjson.Value) error {
+	blocks, structured := blocksOf(result.Get("content"), contentBlock), result.Get("structuredContent")
+	if result.Get("isError").True() {
+		if p.Structured() && p.Path == "" {
+			_ = p.Value(ctx, result) // the tool's failure is the one to report
+		}
+		return toolError(blocks, structured)
+	}
+	if p.Structured() {
+		return p.Value(ctx, result)
+	}
+	if structured.Present() && (isFolder(p.Path) || !slices.ContainsFunc(blocks, block.isText)) {
+		blocks = append(blocks, block{raw: structured, kind: structuredKind, mediaType: "application/json"})
+	}
+	printable := func(b block) bool {
+		return b.isText() || b.kind == structuredKind || len(blocks) == 1 && b.text != nil
+	}
+	return p.content(blocks, printable, func(out *Sink, b block) error {
+		if b.text != nil {
+			writeLine(out, b.text)
+		} else {
+			out.json(b.raw, out.terminal)
+			out.string("\n")
+		}
+		return nil
+	})
+}
+
+const structuredKind = "structuredContent"
+
+func toolError(blocks []block, structured rawjson.Value) error {
+	var lines []string
+	for _, b := range blocks {
+		if b.isText() {
+			lines = append(lines, b.text.Text())
+		}
+	}
+	text := cmp.Or(strings.Join(lines, "\n"), structured.Display(), "the tool failed, and gave no reason")
+	return fault.Failed.Wrap(errors.New(text))
+}
+
+// Resource prints the exact bytes of a resource.
+func (p *Printer) Resource(ctx context.Context, result rawjson.Value) error {
+	if p.Structured() {
+		return p.Value(ctx, result)
+	}
+	toPipe := p.Path == "" && !IsTerminal(p.Out)
+	printable := func(b block) bool { return b.text != nil || b.blob != nil && toPipe }
+	return p.content(blocksOf(result.Get("contents"), resourceBlock), printable, func(out *Sink, b block) error { return b.write(out) })
+}
+
+// Prompt prints the text of a prompt's messages, with their roles if there are several.
+func (p *Printer) Prompt(ctx context.Context, result rawjson.Value) error {
+	if p.Structured() {
+		return p.Value(ctx, result)
+	}
+	blocks := blocksOf(result.Get("messages"), func(message rawjson.Value) block {
+		b := contentBlock(message.Get("content"))
+		b.role = message.Get("role").Text()
+		return b
+	})
+	return p.content(blocks, func(b block) bool { return b.text != nil }, func(out *Sink, b block) error {
+		if len(blocks) > 1 {
+			out.string(b.role + ": ")
+		}
+		writeLine(out, b.text)
+		return nil
+	})
+}
+
+// content prints the printable blocks, unless the destination calls for a
+// binary one, and says what it left out.
+func (p *Printer) content(blocks []block, printable func(block) bool, write func(*Sink, block) error) error {
+	if isFolder(p.Path) {
+		return p.folder(blocks)
+	}
+	binary := slices.DeleteFunc(slices.Clone(blocks), func(b block) bool { return !b.isBinary() })
+	switch toFile := p.Path != ""; {
+	case len(binary) == 1 && (toFile || len(blocks) == 1 && !IsTerminal(p.Out)):
+		printable, write = block.isBinary, func(out *Sink, b block) error { return b.write(out) }
+	case toFile && len(blocks) > 0 && !slices.ContainsFunc(blocks, printable):
+		return fault.Output.Errorf("the result has %d blocks and no text; write them to a folder with -o DIR/", len(blocks))
+	}
+	var leftOut []string
+	err := p.to(func(out *Sink) error {
+		for _, b := range blocks {
+			if !printable(b) {
+				leftOut = append(leftOut, b.String())
+			} else if err := write(out, b); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil && leftOut != nil {
+		p.Notef("left out %s; get everything with -o DIR/ or --json", truncate(strings.Join(leftOut, ", "), 300))
+	}
+	return err
+}

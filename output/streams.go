@@ -1,0 +1,133 @@
+// Package output writes results as text, JSON, tables and files, and everything
+// else to standard error.
+package output
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/mattn/go-isatty"
+	"golang.org/x/term"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/rawjson"
+	"mcpq/internal/secret"
+)
+
+// Streams are a command's standard streams. Its methods are safe for concurrent use.
+type Streams struct {
+	In, Out, Err *os.File
+	// Quiet drops warnings, notes and progress.
+	Quiet bool
+	// Secrets are masked in all that goes to Err.
+	Secrets secret.Set
+
+	mu          sync.Mutex
+	statusShown bool
+	asking      bool
+}
+
+// IsTerminal reports whether a person is at the other end of a stream.
+func IsTerminal(stream *os.File) bool {
+	return isatty.IsTerminal(stream.Fd()) || isatty.IsCygwinTerminal(stream.Fd())
+}
+
+// Interactive reports whether questions can be asked.
+func (s *Streams) Interactive() bool { return IsTerminal(s.In) && IsTerminal(s.Err) }
+
+func hasColor(stream *os.File) bool {
+	return os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && IsTerminal(stream)
+}
+
+func widthOf(stream *os.File) int {
+	if width, _, err := term.GetSize(int(stream.Fd())); err == nil && width > 0 {
+		return width
+	}
+	return 80
+}
+
+// Write writes to Err, with credentials masked and, on a terminal, control
+// characters escaped. Each call is a whole message.
+func (s *Streams) Write(p []byte) (int, error) {
+	text := s.Secrets.Redact(string(p))
+	if IsTerminal(s.Err) {
+		text = Escape(text)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.eraseStatus()
+	_, err := io.WriteString(s.Err, text)
+	return len(p), err
+}
+
+// Say writes a line to Err, even when Quiet.
+func (s *Streams) Say(line string) {
+	_, _ = io.WriteString(s, strings.TrimSuffix(line, "\n")+"\n") // there is nowhere to report a failure
+}
+
+// Notef writes a line of mcpq's own to Err.
+func (s *Streams) Notef(format string, args ...any) {
+	if !s.Quiet {
+		s.Say("mcpq: " + fmt.Sprintf(format, args...))
+	}
+}
+
+// Warn writes a warning to Err.
+func (s *Streams) Warn(line string) { s.Notef("warning: %s", line) }
+
+// Fail reports the error that ends a command.
+func (s *Streams) Fail(err error, asJSON bool) {
+	if asJSON {
+		s.Say(string(rawjson.NewObject().With("error", ErrorJSON(err)).OneLine()))
+	} else if _, silent := errors.AsType[Silent](err); !silent {
+		s.Say(errorText(err))
+	}
+}
+
+func errorText(err error) string {
+	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok && rpc.Data.Present() && fault.KindOf(err) == fault.RPC {
+		return fmt.Sprintf("mcpq: %v\n  data: %s", err, rpc.Data.OneLine())
+	}
+	return "mcpq: " + err.Error()
+}
+
+// Silent wraps a failure that the output already shows. It is reported only as JSON.
+type Silent struct{ Err error }
+
+func (e Silent) Error() string { return e.Err.Error() }
+func (e Silent) Unwrap() error { return e.Err }
+
+// ErrorJSON describes a failure. Code and data are the server's, or null.
+func ErrorJSON(err error) rawjson.Value {
+	description := struct {
+		Kind    fault.Kind    `json:"kind"`
+		Message string        `json:"message"`
+		Code    *int          `json:"code"`
+		Data    rawjson.Value `json:"data"`
+	}{Kind: fault.KindOf(err), Message: err.Error()}
+	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok {
+		description.Code, description.Data = &rpc.Code, rpc.Data
+		if description.Kind == fault.RPC {
+			description.Message = rpc.Message
+		}
+	}
+	return rawjson.Of(description)
+}
+
+// WriteError classifies a failure to write the payload.
+func WriteError(err error) error {
+	switch _, classified := errors.AsType[fault.Classified](err); {
+	case err == nil || classified:
+		return err
+	case errors.Is(err, syscall.EPIPE):
+		return fault.BrokenPipe.Wrap(err)
+	default:
+		return fault.Output.Errorf("cannot write the output: %w", err)
+	}
+}
