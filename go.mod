@@ -16,4 +16,8 @@ require (
 	golang.org/x/text v0.45.0
 )
 
-require github.com/itchyny/timefmt-go v0.1.9 // indirect
+require (
+	github.com/itchyny/timefmt-go v0.1.9 // indirect
+	github.com/modelcontextprotocol/go-sdk v1.9.1 // indirect
+	github.com/segmentio/encoding v0.5.4 // indirect
+)

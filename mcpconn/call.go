@@ -2,6 +2,7 @@ package mcpconn
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"mcpq/internal/fault"
@@ -87,6 +88,19 @@ func (c *Conn) Call(ctx context.Context, method string, params rawjson.Value, h 
 			With("inputResponses", responses).With("requestState", result.Get("requestState"))
 	}
 	return nil, fault.Protocol.Errorf("the server still asks for input after %d rounds", maxInputRounds)
+}
+
+// Ping asks the server for a sign of life. An error answer is one too.
+func (c *Conn) Ping(ctx context.Context) error {
+	method := mcp.Ping
+	if c.Server().Modern() {
+		method = mcp.Discover
+	}
+	_, err := c.Call(ctx, method, nil, Handler{})
+	if rpc, answered := errors.AsType[*jsonrpc.Error](err); answered {
+		return rpc.Relayed()
+	}
+	return err
 }
 
 func (c *Conn) round(ctx context.Context, method string, params rawjson.Value, h Handler) (rawjson.Value, error) {

@@ -56,7 +56,7 @@ func Connect(ctx context.Context, target Target, opts Options) (*Conn, error) {
 	opts.ClientInfo = opts.ClientInfo.Or(mcp.Implementation("mcpq", "0"))
 	c := &Conn{target: target, opts: opts, catalog: newCatalog(), listeners: newListeners()}
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
-	if opts.Relay != nil && !opts.Shared {
+	if opts.ForHost {
 		// The host's ids pass unchanged, so ours must be ones that it won't choose.
 		c.idPrefix = "mcpq-" + rand.Text()[:8] + "-"
 	}

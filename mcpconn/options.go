@@ -39,9 +39,10 @@ type Options struct {
 
 	// Handler deals with what the server sends outside any exchange.
 	Handler Handler
-	// Relay, if set, takes those messages instead, pings included. It marks a
-	// connection that carries other people's requests.
+	// Relay, if set, takes those messages instead, pings included.
 	Relay func(*jsonrpc.Message)
+	// ForHost says that one host's requests pass under their own ids.
+	ForHost bool
 	// Shared replaces ids and progress tokens, which several clients may repeat.
 	Shared bool
 

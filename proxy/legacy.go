@@ -1,0 +1,219 @@
+package proxy
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/mcp"
+	"mcpq/internal/sse"
+	"mcpq/mcpconn"
+)
+
+func alwaysOK(*jsonrpc.Message) int { return http.StatusOK }
+
+func (s *Server) postInitialize(w http.ResponseWriter, r *http.Request, caller string, p post) error {
+	sess, err := s.sessions.open(s.relay, caller)
+	if err != nil {
+		return err
+	}
+	defer sess.use()()
+	// A child that nobody has the session id for would only take up a place.
+	defer context.AfterFunc(r.Context(), func() { s.sessions.close(sess, "abandoned") })()
+	answer, err := s.startSession(sess, p)
+	if err != nil || answer.Error != nil {
+		s.sessions.close(sess, "not started")
+	} else {
+		w.Header().Set(mcp.HeaderSession, sess.id)
+	}
+	if err == nil {
+		(&reply{w: w}).json(http.StatusOK, answer)
+	}
+	return err
+}
+
+func (s *Server) startSession(sess *session, p post) (answer *jsonrpc.Message, err error) {
+	ctx, cancel := until(sess.life, s.working)
+	defer cancel()
+	started, err := s.sessions.awaitTurn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer started()
+	leave, err := s.enter()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { leave(answer) }()
+	return sess.handle(ctx, mcpconn.Exchange{Request: p.first(), Related: sess.box.push}), nil
+}
+
+func (s *Server) sessionOf(r *http.Request, caller string) (*session, error) {
+	id, version := r.Header.Get(mcp.HeaderSession), r.Header.Get(mcp.HeaderVersion)
+	switch {
+	case id == "" && r.Method != http.MethodPost:
+		return nil, refusef(http.StatusMethodNotAllowed, "only a session can %s; send initialize first", r.Method)
+	case id == "":
+		return nil, refusef(http.StatusBadRequest, "no %s header; send initialize first, or use protocol %s", mcp.HeaderSession, mcp.ModernVersion)
+	case version != "" && !mcp.IsLegacy(version):
+		return nil, unsupportedVersion(version)
+	default:
+		return s.sessions.find(id, caller)
+	}
+}
+
+// postInSession serves a legacy client, for which hanging up cancels nothing.
+func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, caller string, p post) error {
+	sess, err := s.sessionOf(r, caller)
+	if err != nil {
+		return err
+	}
+	box := newOutbox()
+	work, err := s.prepare(sess, p, box)
+	switch {
+	case err != nil:
+		return err
+	case p.needsAnswer():
+		s.respond(w, r, box, alwaysOK, work)
+	default:
+		work()
+		w.WriteHeader(http.StatusAccepted)
+	}
+	return nil
+}
+
+// prepare admits a post to a session. The work that it returns must be run.
+func (s *Server) prepare(sess *session, p post, box *outbox) (func() *jsonrpc.Message, error) {
+	leave, detach := func(*jsonrpc.Message) {}, func() {}
+	if p.needsAnswer() { // answers and cancellations must get through an overload
+		var err error
+		if detach, err = sess.attach(box, s.opts.InFlightPerSession); err != nil {
+			return nil, err
+		}
+		if leave, err = s.enter(); err != nil {
+			detach()
+			return nil, err
+		}
+	}
+	done := sess.use()
+	return func() (answer *jsonrpc.Message) {
+		ctx, cancel := until(sess.life, s.working)
+		defer cancel()
+		defer func() { leave(answer); detach(); done() }()
+		return sess.handleAll(ctx, p.messages, p.batch, mcpconn.Exchange{Related: box.push})
+	}, nil
+}
+
+func (s *Server) get(w http.ResponseWriter, r *http.Request, caller string) {
+	sess, err := s.sessionOf(r, caller)
+	if err != nil {
+		w.Header().Set("Allow", http.MethodPost)
+		s.refuse(w, nil, err)
+		return
+	}
+	ctx, cancel := until(r.Context(), s.serving)
+	defer cancel()
+	out := &reply{w: w}
+	out.keepAlive()
+	sess.stream(ctx, out)
+}
+
+func (s *Server) delete(w http.ResponseWriter, r *http.Request, caller string) {
+	sess, err := s.sessionOf(r, caller)
+	if err != nil {
+		s.refuse(w, nil, err)
+		return
+	}
+	s.sessions.close(sess, "deleted")
+	w.WriteHeader(http.StatusNoContent)
+}
+
+// getOldSSE opens a session of the 2024 transport, which lasts as long as this stream.
+func (s *Server) getOldSSE(w http.ResponseWriter, r *http.Request, caller string) {
+	sess, err := s.sessions.open(s.relay, caller)
+	if err != nil {
+		s.refuse(w, nil, err)
+		return
+	}
+	defer s.sessions.close(sess, "disconnected")
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(s.serving, func() { // its answers come on this stream, so it drains first
+		sess.awaitQuiet(ctx)
+		cancel()
+	})()
+	out := &reply{w: w}
+	out.startStream()
+	out.write(sse.Encode("endpoint", []byte("message?sessionId="+sess.id))...)
+	sess.stream(ctx, out)
+}
+
+func (s *Server) postOldSSE(w http.ResponseWriter, r *http.Request, caller string) {
+	sess, err := s.sessions.find(r.URL.Query().Get("sessionId"), caller)
+	var p post
+	if err == nil {
+		p, err = s.readPost(w, r)
+	}
+	if err == nil {
+		err = s.acceptOldSSE(sess, p)
+	}
+	if err != nil {
+		s.refuse(w, nil, err)
+		return
+	}
+	w.WriteHeader(http.StatusAccepted)
+}
+
+func (s *Server) acceptOldSSE(sess *session, p post) error {
+	if p.needsAnswer() && sess.box.full() {
+		return refusef(http.StatusTooManyRequests, "read the answers that are waiting first")
+	}
+	if p.first().Method == mcp.Initialize && !p.batch {
+		defer sess.use()()
+		answer, err := s.startSession(sess, p)
+		if err == nil {
+			sess.box.push(answer)
+		}
+		return err
+	}
+	work, err := s.prepare(sess, p, sess.box)
+	switch {
+	case err != nil:
+	case p.needsAnswer():
+		done := sess.use()
+		go func() {
+			defer done()
+			if answer := work(); answer != nil {
+				sess.box.push(answer)
+			}
+		}()
+	default:
+		work()
+	}
+	return err
+}
+
+// stream sends what belongs to no request, until the session ends or another stream takes over.
+func (sess *session) stream(ctx context.Context, out *reply) {
+	defer out.abortIfBroken()
+	ctx, release := sess.takeStream(ctx)
+	defer release()
+	keepAlive := time.NewTicker(keepAliveInterval)
+	defer keepAlive.Stop()
+	for out.flush(); out.err == nil; out.flush() {
+		select {
+		case <-sess.box.ready:
+			out.drain(sess.box)
+		case <-keepAlive.C:
+			out.keepAlive()
+		case <-sess.life.Done():
+			sess.awaitQuiet(ctx) // for the errors that answer what was in flight
+			out.drain(sess.box)
+			return
+		case <-ctx.Done():
+			out.drain(sess.box)
+			return
+		}
+	}
+}

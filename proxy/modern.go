@@ -1,0 +1,123 @@
+package proxy
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/mcp"
+	"mcpq/internal/rawjson"
+	"mcpq/mcpconn"
+)
+
+// postModern serves a stateless request. Hanging up cancels it.
+func (s *Server) postModern(w http.ResponseWriter, r *http.Request, caller string, p post) error {
+	request := p.first()
+	switch {
+	case p.batch || request.IsResponse():
+		return refusef(http.StatusBadRequest, "protocol %s takes one request at a time", mcp.ModernVersion)
+	case !request.IsRequest():
+		w.WriteHeader(http.StatusAccepted)
+		return nil
+	}
+	if err := checkHeaders(r.Header, request); err != nil {
+		return err
+	}
+	leave, err := s.enter()
+	if err != nil {
+		return err
+	}
+	limit := s.working
+	if request.Method == mcp.Listen {
+		limit = s.serving
+	}
+	ctx, cancel := until(r.Context(), limit)
+	defer cancel()
+
+	box, header := newOutbox(), r.Header
+	// Callers without a login are told apart as well as can be, by what they call themselves.
+	owner := caller + "\n" + request.Params.Get(mcp.Meta, mcp.MetaClientInfo, "name").Text()
+	s.respond(w, r, box, modernStatus, func() (answer *jsonrpc.Message) {
+		defer func() { leave(answer) }()
+		x := mcpconn.Exchange{Request: request, Related: box.push, Owner: owner}
+		return s.relay.serve(ctx, caller, x, func(ctx context.Context, x mcpconn.Exchange) (*jsonrpc.Message, error) {
+			return s.forwardModern(ctx, x, header)
+		})
+	})
+	return nil
+}
+
+func (s *Server) forwardModern(ctx context.Context, x mcpconn.Exchange, header http.Header) (*jsonrpc.Message, error) {
+	u, err := s.relay.shared(ctx, modernEra, nil)
+	if err != nil {
+		return nil, err
+	}
+	if x.Request.Method == mcp.CallTool && checkParamHeaders(ctx, u.conn, header, x.Request) != nil {
+		u.conn.ForgetTools() // the client may know a newer definition
+		if err := checkParamHeaders(ctx, u.conn, header, x.Request); err != nil {
+			return nil, err
+		}
+	}
+	return u.modern(ctx, x)
+}
+
+// modernStatus returns the HTTP status that the modern era prescribes for an answer.
+func modernStatus(answer *jsonrpc.Message) int {
+	switch answer.ErrorCode() {
+	case jsonrpc.CodeMethodNotFound:
+		return http.StatusNotFound
+	case mcp.CodeHeaderMismatch, mcp.CodeMissingCapability, mcp.CodeUnsupportedVersion:
+		return http.StatusBadRequest
+	default:
+		return http.StatusOK
+	}
+}
+
+// checkHeaders makes sure that whoever routed the request by its headers saw what its body says.
+func checkHeaders(header http.Header, request *jsonrpc.Message) error {
+	if version := request.Params.Get(mcp.Meta, mcp.MetaVersion); version.Kind() == rawjson.String {
+		if err := expectHeader(header, mcp.HeaderVersion, version.Text()); err != nil {
+			return err
+		}
+	}
+	if err := checkModern(request); err != nil {
+		return err
+	}
+	if err := expectHeader(header, mcp.HeaderMethod, request.Method); err != nil {
+		return err
+	}
+	if name := mcp.NameOf(request); name != nil {
+		return expectHeader(header, mcp.HeaderName, name.Text())
+	}
+	return nil
+}
+
+func checkParamHeaders(ctx context.Context, conn *mcpconn.Conn, header http.Header, request *jsonrpc.Message) error {
+	arguments := request.Params.Get("arguments")
+	for _, param := range conn.ToolTraits(ctx, request.Params.Get("name").Text()).Headers {
+		want, present := param.Value(arguments)
+		if number, err := strconv.ParseFloat(header.Get(param.Header), 64); err == nil &&
+			arguments.Get(param.Path...).Kind() == rawjson.Number && strconv.FormatFloat(number, 'f', -1, 64) == want {
+			continue // 42.0 is 42
+		}
+		if !present && header.Values(param.Header) != nil {
+			return jsonrpc.Errorf(mcp.CodeHeaderMismatch, "header %s has no argument to match", param.Header)
+		}
+		if err := expectHeader(header, param.Header, want); present && err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func expectHeader(header http.Header, name, want string) error {
+	values := header.Values(name)
+	if len(values) != 1 {
+		return jsonrpc.Errorf(mcp.CodeHeaderMismatch, "the request needs one %s header", name)
+	}
+	if got, ok := mcp.DecodeHeader(values[0]); !ok || got != want {
+		return jsonrpc.Errorf(mcp.CodeHeaderMismatch, "header %s does not match the body", name)
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/wait"
+)
+
+const (
+	healthTimeout = 3 * time.Second
+	// healthMemory keeps probes, which need no login, from loading the server.
+	healthMemory = 250 * time.Millisecond
+)
+
+type health struct {
+	checking wait.Lock
+	checked  time.Time
+	err      error
+}
+
+// serveHealth gives no reason, since anybody may ask. The log has it.
+func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
+	if err := s.checkHealth(r.Context()); err != nil {
+		s.relay.Log.Warn("health check failed", "error", err)
+		http.Error(w, "the upstream server is unavailable", http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = fmt.Fprintln(w, "ok")
+}
+
+func (s *Server) checkHealth(ctx context.Context) error {
+	h := &s.health
+	if err := h.checking.Acquire(ctx); err != nil {
+		return err
+	}
+	defer h.checking.Release()
+	if time.Since(h.checked) > healthMemory {
+		ctx, cancel := context.WithTimeout(s.serving, healthTimeout)
+		defer cancel()
+		h.err = s.relay.check(ctx)
+		h.checked = time.Now()
+	}
+	return h.err
+}
+
+type metrics struct {
+	inFlight, refused              atomic.Int64
+	results, errors, cancellations atomic.Int64
+	nanoseconds                    atomic.Int64
+}
+
+func (m *metrics) count(answer *jsonrpc.Message, took time.Duration) {
+	m.nanoseconds.Add(int64(took))
+	switch {
+	case answer == nil:
+		m.cancellations.Add(1)
+	case answer.Error != nil:
+		m.errors.Add(1)
+	default:
+		m.results.Add(1)
+	}
+}
+
+func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request, _ string) {
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	family := func(name, kind, help string, samples ...string) {
+		_, _ = fmt.Fprintf(w, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, kind)
+		for _, sample := range samples {
+			_, _ = fmt.Fprintf(w, "%s%s\n", name, sample)
+		}
+	}
+	plain := func(value any) string { return fmt.Sprint(" ", value) }
+	outcome := func(name string, count *atomic.Int64) string {
+		return fmt.Sprintf(`{outcome=%q} %d`, name, count.Load())
+	}
+	m := &s.metrics
+	family("mcpq_requests_total", "counter", "Requests that were relayed, by outcome.",
+		outcome("result", &m.results), outcome("error", &m.errors), outcome("cancelled", &m.cancellations))
+	family("mcpq_request_seconds_total", "counter", "Time that those requests took.", plain(time.Duration(m.nanoseconds.Load()).Seconds()))
+	family("mcpq_refused_total", "counter", "Requests that the proxy turned down by itself.", plain(m.refused.Load()))
+	family("mcpq_upstream_losses_total", "counter", "Children that exited and upstream sessions that were lost.", plain(s.relay.losses.Load()))
+	family("mcpq_requests_in_flight", "gauge", "Requests being served.", plain(m.inFlight.Load()))
+	family("mcpq_sessions", "gauge", "Open legacy sessions.", plain(s.sessions.count()))
+	family("go_goroutines", "gauge", "Goroutines that exist.", plain(runtime.NumGoroutine()))
+}

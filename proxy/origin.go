@@ -1,0 +1,87 @@
+package proxy
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mcpq/internal/mcp"
+	"mcpq/internal/weburl"
+)
+
+// checkOrigin keeps web pages out, whether they come under their own name or
+// rebind it to this address. No page can reach a Unix socket.
+func (s *Server) checkOrigin(next http.Handler, unixSocket bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		origin := r.Header.Get("Origin")
+		invited := origin != "" && isListed(s.opts.AllowOrigins, origin)
+		switch {
+		case !unixSocket && !s.allowsHost(r.Host):
+			s.refuse(w, nil, refusef(http.StatusForbidden, "host %q is not allowed; see --allow-host", r.Host))
+		case origin != "" && !invited && !isLoopbackOrigin(origin):
+			s.refuse(w, nil, refusef(http.StatusForbidden, "origin %q is not allowed; see --allow-origin", origin))
+		case invited && allowCrossOrigin(w, r):
+			w.WriteHeader(http.StatusNoContent)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	}
+}
+
+// allowsHost lets any IP address through: rebinding needs a name.
+func (s *Server) allowsHost(hostPort string) bool {
+	name := (&url.URL{Host: hostPort}).Hostname()
+	_, err := netip.ParseAddr(name)
+	return err == nil || weburl.IsLoopback(name) || isListed(s.opts.AllowHosts, name) || isListed(s.opts.AllowHosts, hostPort)
+}
+
+func isListed(list []string, value string) bool {
+	return slices.ContainsFunc(list, func(entry string) bool {
+		return entry == "*" || strings.EqualFold(strings.TrimSuffix(entry, "/"), value)
+	})
+}
+
+func isLoopbackOrigin(origin string) bool {
+	u, err := url.Parse(origin)
+	return err == nil && weburl.IsLoopback(u.Hostname())
+}
+
+// allowCrossOrigin sets the CORS headers, and reports whether r is only a preflight.
+func allowCrossOrigin(w http.ResponseWriter, r *http.Request) bool {
+	header := w.Header()
+	header.Set("Access-Control-Allow-Origin", r.Header.Get("Origin"))
+	header.Set("Access-Control-Expose-Headers", mcp.HeaderSession+", WWW-Authenticate, Retry-After")
+	header.Set("Vary", "Origin")
+	if r.Method != http.MethodOptions {
+		return false
+	}
+	header.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
+	header.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers")) // Mcp-Param-* are not known ahead
+	header.Set("Access-Control-Max-Age", "600")
+	return true
+}
+
+// TokenGuard admits requests that bear one of the tokens. Each is a caller of its own.
+func TokenGuard(tokens []string) Guard {
+	sums := make([][sha256.Size]byte, len(tokens))
+	for i, token := range tokens {
+		sums[i] = sha256.Sum256([]byte(token))
+	}
+	return func(w http.ResponseWriter, r *http.Request) (string, bool) {
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		given := sha256.Sum256([]byte(strings.TrimSpace(token)))
+		for i, sum := range sums {
+			if subtle.ConstantTimeCompare(given[:], sum[:]) == 1 && strings.EqualFold(scheme, "Bearer") {
+				return "token " + strconv.Itoa(i+1), true
+			}
+		}
+		w.Header().Set("WWW-Authenticate", `Bearer realm="mcpq"`)
+		http.Error(w, "a valid bearer token is needed", http.StatusUnauthorized)
+		return "", false
+	}
+}

@@ -1,0 +1,214 @@
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/wait"
+	"mcpq/mcpconn"
+)
+
+// Path is where the HTTP face serves MCP.
+const Path = "/mcp"
+
+const (
+	keepAliveInterval = 15 * time.Second
+	headerTimeout     = 10 * time.Second
+	bodyTimeout       = 2 * time.Minute
+	connectionIdle    = 2 * time.Minute
+)
+
+// HTTPOptions configure the HTTP face.
+type HTTPOptions struct {
+	Limits
+	// AllowOrigins and AllowHosts add to the loopback ones. "*" allows all.
+	AllowOrigins, AllowHosts []string
+	// Guard, if set, admits requests.
+	Guard Guard
+	// Public holds handlers, by pattern, that need no admission.
+	Public map[string]http.Handler
+	TLS    *tls.Config
+}
+
+// A Guard names the caller behind a request, or writes the refusal and returns false.
+type Guard func(w http.ResponseWriter, r *http.Request) (caller string, ok bool)
+
+// Limits bound what clients can make the HTTP face do.
+type Limits struct {
+	Body                         int
+	Sessions, Starting           int
+	InFlight, InFlightPerSession int
+	// Idle and Lifetime end a session. Zero means never.
+	Idle, Lifetime time.Duration
+	// Drain is how long requests in flight may take once serving has stopped.
+	Drain time.Duration
+}
+
+// DefaultLimits returns the limits that suit most uses.
+func DefaultLimits() Limits {
+	return Limits{
+		Body: 64 << 20, Sessions: 64, Starting: 16, InFlight: 1024, InFlightPerSession: 128,
+		Idle: 15 * time.Minute, Lifetime: 24 * time.Hour, Drain: 10 * time.Second,
+	}
+}
+
+// Server is the HTTP face.
+type Server struct {
+	opts     HTTPOptions
+	relay    *relay
+	sessions sessions
+	metrics  metrics
+	health   health
+
+	// serving ends when the drain begins, and working when its time is up.
+	serving, working context.Context
+	stopServing      context.CancelCauseFunc
+	stopWorking      context.CancelCauseFunc
+
+	active   atomic.Int64
+	lastUsed atomic.Int64
+}
+
+// NewServer returns a Server, which starts nothing until it is used. The caller must Close it.
+func NewServer(opts Options, httpOpts HTTPOptions) *Server {
+	s := &Server{opts: httpOpts, relay: newRelay(opts, false), health: health{checking: wait.NewLock()}}
+	s.working, s.stopWorking = context.WithCancelCause(context.Background())
+	s.serving, s.stopServing = context.WithCancelCause(s.working)
+	s.sessions = sessions{limits: httpOpts.Limits, log: s.relay.Log, all: map[string]*session{}, starting: make(chan struct{}, httpOpts.Starting)}
+	s.lastUsed.Store(time.Now().UnixNano())
+	return s
+}
+
+// Connect opens the shared connection now, not at the first request.
+func (s *Server) Connect(ctx context.Context) (mcpconn.Server, error) {
+	u, err := s.relay.shared(ctx, modernEra, nil)
+	if err != nil {
+		return mcpconn.Server{}, err
+	}
+	return u.conn.Server(), nil
+}
+
+// IdleFor returns how long no client has had a request or a stream open.
+func (s *Server) IdleFor() time.Duration {
+	if s.active.Load() > 0 {
+		return 0
+	}
+	return time.Since(time.Unix(0, s.lastUsed.Load()))
+}
+
+// Close stops every child.
+func (s *Server) Close() {
+	s.stopWorking(errShuttingDown)
+	s.relay.close()
+}
+
+// Serve serves until ctx ends, and then lets the requests in flight finish.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler: s.handler(listener.Addr()), TLSConfig: s.opts.TLS,
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: connectionIdle,
+		ErrorLog: slog.NewLogLogger(s.relay.Log.Handler(), slog.LevelDebug),
+	}
+	go s.sessions.sweep(s.serving)
+	_, err := wait.Do(ctx, func() (any, error) {
+		if s.opts.TLS != nil {
+			return nil, server.ServeTLS(listener, "", "")
+		}
+		return nil, server.Serve(listener)
+	})
+	s.drain(server)
+	return err
+}
+
+func (s *Server) drain(server *http.Server) {
+	const lastWords = time.Second // for the errors that answer what did not finish
+	s.relay.Log.Info("draining", "requests", s.metrics.inFlight.Load())
+	s.stopServing(errShuttingDown)
+	overdue := time.AfterFunc(s.opts.Drain, func() { s.stopWorking(errShuttingDown) })
+	defer overdue.Stop()
+	ctx, cancel := context.WithTimeout(context.Background(), s.opts.Drain+lastWords)
+	defer cancel()
+	// Shutdown would also wait for connections on which nothing was ever sent.
+	go func() {
+		for wait.For(ctx, 10*time.Millisecond) == nil && s.IdleFor() < 50*time.Millisecond {
+			continue
+		}
+		cancel()
+	}()
+	if server.Shutdown(ctx) != nil {
+		_ = server.Close()
+	}
+}
+
+func (s *Server) handler(address net.Addr) http.Handler {
+	mux := http.NewServeMux()
+	for _, path := range []string{Path, Path + "/{$}"} {
+		mux.Handle("POST "+path, s.admitted(s.post))
+		mux.Handle("GET "+path, s.admitted(s.get))
+		mux.Handle("DELETE "+path, s.admitted(s.delete))
+	}
+	mux.Handle("GET /sse", s.admitted(s.getOldSSE))
+	mux.Handle("POST /message", s.admitted(s.postOldSSE))
+	mux.Handle("GET /metrics", s.admitted(s.serveMetrics))
+	mux.HandleFunc("GET /healthz", s.serveHealth)
+	for pattern, handler := range s.opts.Public {
+		mux.Handle(pattern, handler)
+	}
+	return s.checkOrigin(mux, address.Network() == "unix")
+}
+
+func (s *Server) admitted(serve func(w http.ResponseWriter, r *http.Request, caller string)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		caller, ok := "", true
+		if s.opts.Guard != nil {
+			caller, ok = s.opts.Guard(w, r)
+		}
+		if !ok {
+			s.metrics.refused.Add(1)
+			return
+		}
+		s.active.Add(1)
+		defer func() {
+			s.lastUsed.Store(time.Now().UnixNano())
+			s.active.Add(-1)
+		}()
+		serve(w, r, caller)
+	}
+}
+
+// A refusal is a request that the face turns down by itself.
+type refusal struct {
+	status int
+	err    *jsonrpc.Error
+}
+
+func (r *refusal) Error() string { return r.err.Message }
+
+func refusef(status int, format string, args ...any) error {
+	return &refusal{status, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, format, args...)}
+}
+
+// refuse answers with err's status and a JSON-RPC error. Request may be nil.
+func (s *Server) refuse(w http.ResponseWriter, request *jsonrpc.Message, err error) {
+	s.metrics.refused.Add(1)
+	s.relay.Log.Debug("refused a request", "reason", err)
+	if request == nil {
+		request = new(jsonrpc.Message)
+	}
+	answer := failure(request, err)
+	status := max(modernStatus(answer), http.StatusBadRequest)
+	if r, ok := errors.AsType[*refusal](err); ok {
+		answer, status = failure(request, r.err), r.status
+	}
+	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
+	(&reply{w: w}).json(status, answer)
+}

@@ -1,0 +1,209 @@
+package proxy
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/wait"
+)
+
+// startQueueTime is how long a new session waits for its turn to start.
+const startQueueTime = 10 * time.Second
+
+// A session is a legacy host on the HTTP face.
+type session struct {
+	*host
+	// box holds what belongs to no request.
+	box     *outbox
+	created time.Time
+
+	usage     sync.Mutex
+	busy      int
+	lastUsed  time.Time
+	posts     map[*posted]bool
+	streams   int
+	endStream context.CancelFunc
+}
+
+// A posted is a request in flight, and where its stream is.
+type posted struct{ box *outbox }
+
+// deliver prefers the session's own stream. But a client need not open one, and
+// a server that waits for its answer would then wait for ever.
+func (sess *session) deliver(m *jsonrpc.Message) {
+	sess.usage.Lock()
+	defer sess.usage.Unlock()
+	if sess.streams == 0 && m.IsRequest() {
+		for request := range sess.posts {
+			request.box.push(m)
+			return
+		}
+	}
+	sess.box.push(m)
+}
+
+// use marks the session busy until the function that it returns is called.
+func (sess *session) use() (done func()) {
+	change := func(by int) {
+		sess.usage.Lock()
+		defer sess.usage.Unlock()
+		sess.busy, sess.lastUsed = sess.busy+by, time.Now()
+	}
+	change(+1)
+	return func() { change(-1) }
+}
+
+// attach counts a request, whose stream is box, against the session's limit.
+func (sess *session) attach(box *outbox, limit int) (detach func(), err error) {
+	sess.usage.Lock()
+	defer sess.usage.Unlock()
+	if len(sess.posts) >= limit {
+		return nil, refusef(http.StatusTooManyRequests, "this session has %d requests in flight, which is the limit", limit)
+	}
+	request := &posted{box}
+	sess.posts[request] = true
+	return func() {
+		sess.usage.Lock()
+		defer sess.usage.Unlock()
+		delete(sess.posts, request)
+	}, nil
+}
+
+// takeStream ends the stream before it, which may be a connection that died unnoticed.
+func (sess *session) takeStream(ctx context.Context) (context.Context, func()) {
+	sess.usage.Lock()
+	defer sess.usage.Unlock()
+	if sess.endStream != nil {
+		sess.endStream()
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	sess.streams, sess.endStream = sess.streams+1, cancel
+	return ctx, func() {
+		sess.usage.Lock()
+		defer sess.usage.Unlock()
+		cancel()
+		sess.streams, sess.lastUsed = sess.streams-1, time.Now()
+	}
+}
+
+// idle returns how long the session has had no request, and whether it has a stream open.
+func (sess *session) idle() (d time.Duration, listening bool) {
+	sess.usage.Lock()
+	defer sess.usage.Unlock()
+	if sess.busy == 0 {
+		d = max(time.Since(sess.lastUsed), 1)
+	}
+	return d, sess.streams > 0
+}
+
+func (sess *session) awaitQuiet(ctx context.Context) {
+	for {
+		if idle, _ := sess.idle(); idle > 0 || wait.For(ctx, 10*time.Millisecond) != nil {
+			return
+		}
+	}
+}
+
+// sessions is the table of sessions.
+type sessions struct {
+	limits   Limits
+	log      *slog.Logger
+	starting chan struct{}
+
+	mu  sync.Mutex
+	all map[string]*session
+}
+
+func (t *sessions) open(r *relay, caller string) (*session, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.all) >= t.limits.Sessions && !t.evict() {
+		return nil, refusef(http.StatusServiceUnavailable, "all %d sessions are busy; see --max-sessions", len(t.all))
+	}
+	sess := &session{box: newOutbox(), created: time.Now(), lastUsed: time.Now(), posts: map[*posted]bool{}}
+	sess.host = r.newHost(caller, sess.deliver)
+	t.all[sess.id] = sess
+	t.log.Debug("session opened", "sessions", len(t.all))
+	return sess, nil
+}
+
+func (t *sessions) evict() bool {
+	var victim *session
+	var longest time.Duration
+	for _, sess := range t.all {
+		if idle, _ := sess.idle(); idle > longest {
+			victim, longest = sess, idle
+		}
+	}
+	if victim != nil {
+		t.remove(victim, "made room")
+	}
+	return victim != nil
+}
+
+func (t *sessions) awaitTurn(ctx context.Context) (started func(), err error) {
+	ctx, cancel := context.WithTimeout(ctx, startQueueTime)
+	defer cancel()
+	select {
+	case t.starting <- struct{}{}:
+		return func() { <-t.starting }, nil
+	case <-ctx.Done():
+		return nil, refusef(http.StatusServiceUnavailable, "%d sessions are starting, which is the limit", cap(t.starting))
+	}
+}
+
+// find treats another caller's session like one that does not exist. So too
+// one whose server is gone for good, which makes the client start afresh.
+func (t *sessions) find(id, caller string) (*session, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	sess := t.all[id]
+	if sess == nil || sess.caller != caller {
+		return nil, refusef(http.StatusNotFound, "session not found; send initialize again")
+	}
+	if backend, fault := sess.state(); backend != nil && fault != nil {
+		t.remove(sess, "lost its server")
+		return nil, refusef(http.StatusNotFound, "the session's server is gone; send initialize again")
+	}
+	return sess, nil
+}
+
+func (t *sessions) close(sess *session, reason string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.remove(sess, reason)
+}
+
+func (t *sessions) remove(sess *session, reason string) {
+	if t.all[sess.id] == sess {
+		delete(t.all, sess.id)
+		sess.end(errSessionEnded)
+		t.log.Debug("session closed", "reason", reason, "sessions", len(t.all))
+	}
+}
+
+func (t *sessions) count() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.all)
+}
+
+func (t *sessions) sweep(ctx context.Context) {
+	const interval = 250 * time.Millisecond
+	for wait.For(ctx, interval) == nil {
+		t.mu.Lock()
+		for _, sess := range t.all {
+			switch idle, listening := sess.idle(); {
+			case t.limits.Idle > 0 && idle > t.limits.Idle && !listening:
+				t.remove(sess, "idle")
+			case t.limits.Lifetime > 0 && idle > 0 && time.Since(sess.created) > t.limits.Lifetime:
+				t.remove(sess, "too old")
+			}
+		}
+		t.mu.Unlock()
+	}
+}

@@ -1,0 +1,83 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/mcp"
+	"mcpq/internal/rawjson"
+	"mcpq/mcpconn"
+)
+
+// questionGrace is how long a poll waits for the question of a task that says it has one.
+const questionGrace = 250 * time.Millisecond
+
+func modernTask(task rawjson.Value) rawjson.Value {
+	return task.Renamed("ttl", "ttlMs").Renamed("pollInterval", "pollIntervalMs")
+}
+
+// serveTask answers the extension's methods from a legacy task, whose outcome
+// and questions come only in the course of a blocking tasks/result.
+func (z *modernizer) serveTask(ctx context.Context, x mcpconn.Exchange) (rawjson.Value, error) {
+	if err := mcp.RequireTasks(x.Request.Params); err != nil {
+		return nil, err
+	}
+	id := x.Request.Params.Get("taskId").Text()
+	task, err := z.conn.Call(ctx, mcp.GetTask, mcp.TaskParams(id), mcpconn.Handler{Sent: x.Sent})
+	switch {
+	case err != nil:
+		return nil, err
+	case x.Request.Method == mcp.GetTask:
+		return z.describeTask(ctx, x, modernTask(task))
+	case x.Request.Method == mcp.UpdateTask:
+		if call := z.parked.find(id, taskClaim()); call != nil {
+			call.answer(x.Request.Params.Get("inputResponses"))
+		}
+	case !mcp.TaskEnded(task):
+		_, err = z.conn.Call(ctx, mcp.CancelTask, mcp.TaskParams(id), mcpconn.Handler{})
+	}
+	return rawjson.NewObject(), err
+}
+
+// taskClaim is the same for all tasks: the relay has checked the caller already.
+func taskClaim() claim { return claim{method: mcp.TaskResult} }
+
+func (z *modernizer) describeTask(ctx context.Context, x mcpconn.Exchange, task rawjson.Value) (rawjson.Value, error) {
+	id := task.Get("taskId").Text()
+	switch task.Get("status").Text() {
+	case mcp.TaskInputRequired:
+		return z.withQuestions(ctx, x, task)
+	case mcp.TaskCompleted, mcp.TaskFailed:
+		result, err := z.conn.Call(ctx, mcp.TaskResult, mcp.TaskParams(id), mcpconn.Handler{})
+		z.parked.drop(id)
+		if _, isServers := errors.AsType[*jsonrpc.Error](err); isServers {
+			return task.WithText("status", mcp.TaskFailed).With("error", jsonrpc.EncodeError(err)), nil
+		}
+		if task.Get("status").Is(mcp.TaskFailed) { // a modern task that reports a tool's failure has completed
+			result = result.WithDefault("isError", rawjson.Bool(true))
+		}
+		result = mcp.Completed(mcp.CallTool, mcp.WithoutMeta(result, mcp.MetaRelatedTask), nil)
+		return task.WithText("status", mcp.TaskCompleted).With("result", result), err
+	default:
+		return task, nil
+	}
+}
+
+func (z *modernizer) withQuestions(ctx context.Context, x mcpconn.Exchange, task rawjson.Value) (rawjson.Value, error) {
+	id := task.Get("taskId").Text()
+	call := z.parked.find(id, taskClaim())
+	if call == nil {
+		call = z.start(x, mcp.TaskResult, mcp.TaskParams(id))
+		if err := z.parked.parkAs(id, taskClaim(), call); err != nil {
+			return nil, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, questionGrace)
+	defer cancel()
+	if questions, _ := call.next(ctx); questions != nil {
+		return task.With("inputRequests", questions), nil
+	}
+	return task.WithText("status", mcp.TaskWorking), nil
+}

@@ -1,0 +1,89 @@
+package proxy
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/mcp"
+	"mcpq/internal/rawjson"
+)
+
+// ToolFilter hides tools and refuses calls to them. In its patterns, * stands
+// for any text and ? for any one character. Deny wins over Allow, and ignores case.
+type ToolFilter struct{ Allow, Deny []string }
+
+func (f ToolFilter) active() bool { return len(f.Allow)+len(f.Deny) > 0 }
+
+func (f ToolFilter) permits(name string) bool {
+	// Servers differ in what they make of such names, so none can be vouched for.
+	odd := func(r rune) bool { return r == utf8.RuneError || unicode.IsControl(r) }
+	if name == "" || strings.ContainsFunc(name, odd) || strings.TrimSpace(name) != name {
+		return false
+	}
+	allows := func(pattern string) bool { return matchGlob(pattern, name) }
+	denies := func(pattern string) bool { return matchGlob(strings.ToLower(pattern), strings.ToLower(name)) }
+	return (len(f.Allow) == 0 || slices.ContainsFunc(f.Allow, allows)) && !slices.ContainsFunc(f.Deny, denies)
+}
+
+// admit refuses a call to a hidden tool, and any message that a server with
+// another JSON parser might read as one.
+func (f ToolFilter) admit(m *jsonrpc.Message) error {
+	if !f.active() {
+		return nil
+	}
+	isCall := strings.EqualFold(strings.TrimSpace(m.Method), mcp.CallTool)
+	if isAmbiguous(m.Raw, "method") || isAmbiguous(m.Raw, "params") || isCall && isAmbiguous(m.Params, "name") ||
+		strings.ContainsFunc(m.Method, unicode.IsControl) || m.Method == "" && m.Raw.Get("method") != nil {
+		return jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "the message has a repeated or misspelled member")
+	}
+	if name := m.Params.Get("name").Text(); isCall && !f.permits(name) {
+		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "unknown tool %q", name)
+	}
+	return nil
+}
+
+// isAmbiguous reports a member that is there twice, or in a spelling that lax parsers accept.
+func isAmbiguous(object rawjson.Value, name string) bool {
+	count := 0
+	for key := range object.Members() {
+		text, _, _ := strings.Cut(key.Text(), "\x00")
+		if strings.EqualFold(text, name) {
+			if count++; count > 1 || !key.Is(name) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (f ToolFilter) hide(request, answer *jsonrpc.Message) *jsonrpc.Message {
+	if !f.active() || request.Method != mcp.ListTools || answer.Result == nil {
+		return answer
+	}
+	visible := answer.Result.Get("tools").Filtered(func(tool rawjson.Value) bool { return f.permits(tool.Get("name").Text()) })
+	return answer.WithResult(answer.Result.With("tools", visible))
+}
+
+// matchGlob differs from path.Match in that a slash is an ordinary character.
+func matchGlob(glob, text string) bool {
+	pattern, name := []rune(glob), []rune(text)
+	p, n, star, resume := 0, 0, -1, 0
+	for n < len(name) {
+		switch {
+		case p < len(pattern) && pattern[p] == '*':
+			star, resume = p, n
+			p++
+		case p < len(pattern) && (pattern[p] == '?' || pattern[p] == name[n]):
+			p, n = p+1, n+1
+		case star >= 0:
+			resume++
+			p, n = star+1, resume
+		default:
+			return false
+		}
+	}
+	return strings.Trim(string(pattern[p:]), "*") == ""
+}
