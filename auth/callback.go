@@ -1,0 +1,126 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/subtle"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/wait"
+	"mcpq/internal/weburl"
+)
+
+// defaultRedirectURI names no port, and so gets a free one.
+const defaultRedirectURI = "http://127.0.0.1/callback"
+
+// A callback waits for the browser to come back.
+type callback struct {
+	redirectURI, path, state string
+
+	server    http.Server
+	responses chan url.Values
+	reported  chan struct{}
+	outcome   error
+}
+
+func wantsAnyPort(redirectURI string) bool {
+	u, err := url.Parse(redirectURI)
+	return err == nil && (u.Port() == "" || u.Port() == "0")
+}
+
+func withoutPort(redirectURI string) string {
+	u, err := url.Parse(redirectURI)
+	if err != nil {
+		return ""
+	}
+	return u.Scheme + u.Hostname() + u.Path
+}
+
+// listenForCallback listens only on loopback. Any other redirect can only be pasted.
+func listenForCallback(redirectURI, state string) (*callback, error) {
+	u, err := url.Parse(redirectURI)
+	if err != nil || u.Scheme == "" {
+		return nil, fault.Usage.Errorf("--redirect-uri %q is not a URL", redirectURI)
+	}
+	cb := &callback{
+		redirectURI: redirectURI, path: cmp.Or(u.Path, "/"), state: state,
+		responses: make(chan url.Values, 1), reported: make(chan struct{}),
+	}
+	cb.server.Handler, cb.server.ReadHeaderTimeout = cb, requestTimeout
+	if u.Scheme != "http" || !weburl.IsLoopback(u.Hostname()) {
+		return cb, nil
+	}
+	port, err := cb.listen(u.Hostname(), cmp.Or(u.Port(), "0"))
+	if err != nil {
+		return nil, fault.Auth.Errorf("cannot listen for the login's redirect: %w; choose another --redirect-uri", err)
+	}
+	if wantsAnyPort(redirectURI) {
+		u.Host = net.JoinHostPort(u.Hostname(), port)
+		cb.redirectURI = u.String()
+	}
+	return cb, nil
+}
+
+func (cb *callback) listen(host, port string) (string, error) {
+	if net.ParseIP(host) == nil { // localhost, which a browser may take for either
+		port, err := cb.listen("127.0.0.1", port)
+		if err == nil {
+			_, _ = cb.listen("::1", port)
+		}
+		return port, err
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
+	if err != nil {
+		return "", err
+	}
+	go func() { _ = cb.server.Serve(listener) }() // until close
+	_, port, err = net.SplitHostPort(listener.Addr().String())
+	return port, err
+}
+
+// offer takes a response if it belongs to this login. Others do not end the wait.
+func (cb *callback) offer(response url.Values) bool {
+	if subtle.ConstantTimeCompare([]byte(response.Get("state")), []byte(cb.state)) != 1 {
+		return false
+	}
+	select {
+	case cb.responses <- response:
+	default:
+	}
+	return true
+}
+
+// ServeHTTP shows nothing that came with the request.
+func (cb *callback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path != cb.path || !cb.offer(r.URL.Query()) {
+		http.Error(w, "This is not the login that mcpq is waiting for.", http.StatusBadRequest)
+		return
+	}
+	if _, err := wait.On(r.Context(), cb.reported); err != nil || cb.outcome != nil {
+		http.Error(w, "The login failed. mcpq says why in the terminal, or in its host's log.", http.StatusBadRequest)
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, _ = io.WriteString(w, "You are logged in, and can close this tab.\n")
+}
+
+func (cb *callback) await(ctx context.Context) (url.Values, error) { return wait.On(ctx, cb.responses) }
+
+func (cb *callback) report(outcome error) {
+	cb.outcome = outcome
+	close(cb.reported)
+}
+
+// close lets the page go out first.
+func (cb *callback) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
+	defer cancel()
+	if cb.server.Shutdown(ctx) != nil {
+		_ = cb.server.Close()
+	}
+}

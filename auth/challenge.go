@@ -1,0 +1,83 @@
+package auth
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/secret"
+)
+
+const useNonce = "use_dpop_nonce"
+
+// A challenge is a server's demand for credentials, or for better ones.
+type challenge struct {
+	isOAuth, dpop        bool
+	problem, description string
+	metadataURL          string
+	scopes               []string
+}
+
+func (ch challenge) wantsScope() bool { return ch.problem == "insufficient_scope" }
+
+func challengeOf(response *http.Response) (challenge, bool) {
+	if response.StatusCode != http.StatusUnauthorized && response.StatusCode != http.StatusForbidden {
+		return challenge{}, false
+	}
+	var ch challenge
+	parsed, _ := oauthex.ParseWWWAuthenticate(response.Header.Values("WWW-Authenticate")) // the well-known URLs remain
+	for _, one := range parsed {
+		if one.Scheme != "bearer" && one.Scheme != "dpop" {
+			continue
+		}
+		ch.isOAuth, ch.dpop = true, ch.dpop || one.Scheme == "dpop"
+		ch.scopes = union(ch.scopes, []string{one.Params["scope"]})
+		if one.Params["error"] != "" {
+			ch.problem, ch.description = one.Params["error"], one.Params["error_description"]
+		}
+		if one.Params["resource_metadata"] != "" {
+			ch.metadataURL = one.Params["resource_metadata"]
+		}
+	}
+	return ch, response.StatusCode == http.StatusUnauthorized || ch.wantsScope()
+}
+
+func (ch challenge) denial(server *url.URL) error {
+	reason := strings.Trim(fmt.Sprintf("%s: %s", ch.problem, ch.description), ": ")
+	if ch.wantsScope() {
+		return fault.Auth.Errorf("%s denies access (%s), although the login asked for scope %q; the account may lack it",
+			secret.URL(server), reason, strings.Join(ch.scopes, " "))
+	}
+	if reason != "" {
+		reason = " (" + reason + ")"
+	}
+	return fault.Auth.Errorf("%s refuses a fresh token%s; check --resource and --scope", secret.URL(server), reason)
+}
+
+// provoke asks without credentials, for the sake of the challenge. A server
+// that challenges only later gives none, and discovery does without.
+func (c *Client) provoke(ctx context.Context) challenge {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	for _, method := range []string{http.MethodPost, http.MethodGet} {
+		request := (&http.Request{Method: method, URL: c.opts.Server, Header: http.Header{}}).WithContext(ctx)
+		request.Header.Set("Accept", "application/json, text/event-stream")
+		if method == http.MethodPost {
+			setBody(request, "application/json", `{"jsonrpc":"2.0","id":0,"method":"ping"}`)
+		}
+		response, err := c.send(request, nil)
+		if err != nil {
+			break
+		}
+		_ = response.Body.Close()
+		if ch, challenged := challengeOf(response); challenged || response.StatusCode == http.StatusOK {
+			return ch
+		}
+	}
+	return challenge{}
+}

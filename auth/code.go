@@ -1,0 +1,118 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/oauth2"
+
+	"mcpq/internal/browse"
+	"mcpq/internal/fault"
+)
+
+// grantByCode is the browser flow, with PKCE.
+func (f *flow) grantByCode(ctx context.Context) error {
+	if methods := f.Provider.PKCEMethods; !slices.Contains(methods, "S256") && (methods != nil || !f.vouchedFor) {
+		return fault.Auth.Errorf("%s does not say that it supports PKCE with S256; if you know that it does, pass it as --issuer", f.Provider.Issuer)
+	}
+	page, err := f.check(ctx, f.Provider.AuthorizationEndpoint)
+	if err != nil {
+		return err
+	}
+	cb, err := f.openCallback()
+	if err != nil {
+		return err
+	}
+	defer cb.close()
+	if err := f.chooseClient(ctx, grantTypeCode, cb.redirectURI); err != nil {
+		return err
+	}
+	verifier := oauth2.GenerateVerifier()
+	f.showPage(f.authorizationURL(page, cb, verifier), cb)
+	response, err := cb.await(ctx)
+	if err != nil {
+		// A provider that has forgotten a registered client says so only in the browser.
+		if fault.KindOf(err) == fault.Auth {
+			f.owner.store.forgetRegistration(f.Provider.Issuer)
+		}
+		return err
+	}
+	err = f.redeem(ctx, response, cb.redirectURI, verifier)
+	cb.report(err)
+	return err
+}
+
+// openCallback prefers the port of an earlier registration, which is then still good.
+func (f *flow) openCallback() (*callback, error) {
+	state := rand.Text()
+	wanted := cmp.Or(f.Settings.RedirectURI, defaultRedirectURI)
+	if r := f.earlierRegistration(grantTypeCode); r != nil && withoutPort(r.RedirectURI) == withoutPort(wanted) && wantsAnyPort(wanted) {
+		if cb, err := listenForCallback(r.RedirectURI, state); err == nil {
+			return cb, nil
+		}
+	}
+	return listenForCallback(wanted, state)
+}
+
+func (f *flow) authorizationURL(page *url.URL, cb *callback, verifier string) string {
+	query := url.Values{
+		"response_type": {"code"}, "client_id": {f.Client.ID}, "redirect_uri": {cb.redirectURI}, "state": {cb.state},
+		"code_challenge": {oauth2.S256ChallengeFromVerifier(verifier)}, "code_challenge_method": {"S256"},
+	}
+	if slices.Contains(f.Scopes, offlineAccess) && slices.Contains(f.Provider.Scopes, "openid") {
+		query.Set("prompt", "consent") // without which OpenID Connect ignores offline_access
+	}
+	all := page.Query()
+	maps.Copy(all, f.request(query))
+	page.RawQuery = all.Encode()
+	return page.String()
+}
+
+func (f *flow) showPage(address string, cb *callback) {
+	opts := &f.owner.opts
+	opts.Say("To log in, open this address in a browser:\n\n  " + address + "\n")
+	if opts.Paste != nil {
+		opts.Say("If the browser is on another machine, it ends on a page that does not load. Paste that page's address here.")
+		go f.readPasted(cb)
+	}
+	if !opts.NoBrowser {
+		go func() { _ = browse.Open(address) }() // the address is on the screen
+	}
+}
+
+func (f *flow) readPasted(cb *callback) {
+	for {
+		line, err := f.owner.opts.Paste()
+		if err != nil {
+			return
+		}
+		if u, err := url.Parse(strings.TrimSpace(line)); err == nil && cb.offer(u.Query()) {
+			return
+		}
+		if strings.TrimSpace(line) != "" {
+			f.owner.opts.Say("That is not the redirect of this login. Paste the whole address, with its code and state.")
+		}
+	}
+}
+
+// redeem applies RFC 9207 before it believes anything else in the response.
+func (f *flow) redeem(ctx context.Context, response url.Values, redirectURI, verifier string) error {
+	code := response.Get("code")
+	f.owner.opts.Secrets.Add(code, verifier)
+	switch {
+	case response.Has("iss") && response.Get("iss") != f.Provider.Issuer:
+		return fault.Auth.Errorf("the login came back from %q, not from %q; it was not used", response.Get("iss"), f.Provider.Issuer)
+	case !response.Has("iss") && f.Provider.NamesItself:
+		return fault.Auth.Errorf("the login came back without the issuer that %s promises; it was not used", f.Provider.Issuer)
+	case code == "":
+		return &rejection{from: f.Provider.Issuer, code: cmp.Or(response.Get("error"), "no code"), description: response.Get("error_description")}
+	}
+	return f.requestToken(ctx, url.Values{
+		"grant_type": {grantTypeCode}, "code": {code}, "redirect_uri": {redirectURI}, "code_verifier": {verifier},
+	})
+}

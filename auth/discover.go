@@ -1,0 +1,187 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/secret"
+	"mcpq/internal/weburl"
+)
+
+const resourceWellKnown = "/.well-known/oauth-protected-resource"
+
+// resourceMetadata is a server's RFC 9728 document.
+type resourceMetadata struct {
+	Resource             string   `json:"resource"`
+	AuthorizationServers []string `json:"authorization_servers"`
+	Scopes               []string `json:"scopes_supported,omitzero"`
+	BearerMethods        []string `json:"bearer_methods_supported,omitzero"`
+	RequiresDPoP         bool     `json:"dpop_bound_access_tokens_required,omitzero"`
+}
+
+// provider is an authorization server's RFC 8414 document.
+type provider struct {
+	Issuer                string   `json:"issuer"`
+	AuthorizationEndpoint string   `json:"authorization_endpoint,omitzero"`
+	TokenEndpoint         string   `json:"token_endpoint"`
+	RegistrationEndpoint  string   `json:"registration_endpoint,omitzero"`
+	DeviceEndpoint        string   `json:"device_authorization_endpoint,omitzero"`
+	RevocationEndpoint    string   `json:"revocation_endpoint,omitzero"`
+	JWKSURI               string   `json:"jwks_uri,omitzero"`
+	Scopes                []string `json:"scopes_supported,omitzero"`
+	AuthMethods           []string `json:"token_endpoint_auth_methods_supported,omitzero"`
+	PKCEMethods           []string `json:"code_challenge_methods_supported,omitzero"`
+	AcceptsMetadataURL    bool     `json:"client_id_metadata_document_supported,omitzero"`
+	NamesItself           bool     `json:"authorization_response_iss_parameter_supported,omitzero"`
+}
+
+// A flow is one errand to a provider, which fills in a login.
+type flow struct {
+	*fetcher
+	*login
+	owner *Client
+	// vouchedFor is set where the provider did not come from a server's metadata.
+	vouchedFor bool
+}
+
+func (c *Client) newFlow(ctx context.Context, l *login) *flow {
+	return &flow{fetcher: c.newFetcher(ctx, l.Settings), login: l, owner: c}
+}
+
+// plan finds out whom to ask, and for what.
+func (f *flow) plan(ctx context.Context, ch challenge, previous *login) (err error) {
+	var metadata *resourceMetadata
+	if f.Settings.TokenEndpoint != "" {
+		f.Provider = provider{Issuer: cmp.Or(f.Settings.Issuer, f.Settings.TokenEndpoint), TokenEndpoint: f.Settings.TokenEndpoint}
+	} else if metadata, err = f.findResource(ctx, ch); err == nil {
+		err = f.findProvider(ctx, metadata)
+	}
+	if err != nil {
+		return err
+	}
+	if previous != nil && previous.Provider.Issuer != f.Provider.Issuer {
+		if f.Settings.ClientID != "" && f.Settings.Issuer == "" {
+			return fault.Auth.Errorf("client %q belongs to %s, but the server now names %s; if that is right, pass it as --issuer",
+				f.Settings.ClientID, previous.Provider.Issuer, f.Provider.Issuer)
+		}
+		previous = nil
+	}
+	metadata = cmp.Or(metadata, &resourceMetadata{})
+	f.Scopes = f.chooseScopes(ch, metadata, previous)
+	if !f.Settings.NoResource {
+		f.Resource = cmp.Or(f.Settings.Resource, metadata.Resource, canonical(f.owner.opts.Server))
+	}
+	if f.Settings.DPoP == Always || f.Settings.DPoP != Never && (ch.dpop || metadata.RequiresDPoP) {
+		f.DPoPKey, err = newProofKey()
+	}
+	return err
+}
+
+// chooseScopes asks only for what was given, challenged or advertised.
+func (f *flow) chooseScopes(ch challenge, metadata *resourceMetadata, previous *login) []string {
+	scopes := f.Settings.Scopes
+	switch {
+	case ch.wantsScope():
+		scopes = union(scopes, ch.scopes)
+	case scopes != nil:
+	case ch.scopes != nil:
+		scopes = ch.scopes
+	default:
+		scopes = metadata.Scopes
+	}
+	if previous != nil {
+		scopes = union(previous.Scopes, scopes)
+	}
+	// By itself, it would replace the provider's default scopes.
+	if len(scopes) > 0 && f.Settings.Grant.needsPerson() && slices.Contains(f.Provider.Scopes, offlineAccess) {
+		scopes = append(slices.Clip(scopes), offlineAccess)
+	}
+	return union(scopes)
+}
+
+const offlineAccess = "offline_access"
+
+// findResource returns nil for a server of 2025-03-26, which has no metadata.
+func (f *flow) findResource(ctx context.Context, ch challenge) (*resourceMetadata, error) {
+	server := f.owner.opts.Server
+	candidates := []string{ch.metadataURL, origin(server) + resourceWellKnown + strings.TrimSuffix(server.EscapedPath(), "/"), origin(server) + resourceWellKnown}
+	for _, candidate := range union(candidates) {
+		var metadata resourceMetadata
+		found, err := f.getJSON(ctx, candidate, &metadata)
+		switch {
+		case err != nil:
+			return nil, err
+		case !found || len(metadata.AuthorizationServers) == 0:
+		case f.Settings.Resource != "" || describes(metadata.Resource, server):
+			return &metadata, nil
+		default:
+			return nil, fault.Auth.Errorf("the metadata of %s is about another resource, %q; if that is right, pass it as --resource",
+				secret.URL(server), metadata.Resource)
+		}
+	}
+	return nil, nil
+}
+
+// describes reports whether a resource identifier is the server's URL, or a parent of it.
+func describes(resource string, server *url.URL) bool {
+	u, err := url.Parse(resource)
+	return err == nil && weburl.SameOrigin(u, server) && strings.HasPrefix(server.Path+"/", strings.TrimSuffix(u.Path, "/")+"/")
+}
+
+func origin(u *url.URL) string { return u.Scheme + "://" + u.Host }
+
+func (f *flow) findProvider(ctx context.Context, metadata *resourceMetadata) error {
+	base := origin(f.owner.opts.Server)
+	advertised := base
+	if metadata != nil {
+		advertised = metadata.AuthorizationServers[0]
+	}
+	f.vouchedFor = metadata == nil || f.Settings.Issuer != ""
+	found, err := f.lookUpProvider(ctx, union([]string{f.Settings.Issuer, advertised})...)
+	expected := cmp.Or(f.Settings.Issuer, advertised)
+	switch {
+	case err != nil:
+		return err
+	case found == nil && metadata == nil && f.Settings.Issuer == "":
+		// The defaults of 2025-03-26.
+		found = &provider{Issuer: base, AuthorizationEndpoint: base + "/authorize", TokenEndpoint: base + "/token", RegistrationEndpoint: base + "/register"}
+	case found == nil:
+		return fault.Auth.Errorf("found no OAuth metadata for %s; name the provider with --issuer", expected)
+	case !sameIssuer(found.Issuer, expected) && (metadata != nil || f.Settings.Issuer != "" || !strings.HasPrefix(found.Issuer, base+"/")):
+		return issuerMismatch(expected, found.Issuer, "--issuer")
+	}
+	f.Provider = *found
+	return nil
+}
+
+func issuerMismatch(expected, found, flag string) error {
+	return fault.Auth.Errorf("expected the issuer %q, but its metadata says %q; if you trust that one, pass it as %s", expected, found, flag)
+}
+
+// sameIssuer lets pass only the slash after a bare host, which URL libraries add unasked.
+func sameIssuer(a, b string) bool {
+	return a == b || strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") && strings.Count(strings.TrimSuffix(a, "/"), "/") == 2
+}
+
+// lookUpProvider tries every well-known form for each issuer. It returns nil if none answers.
+func (f *fetcher) lookUpProvider(ctx context.Context, issuers ...string) (*provider, error) {
+	const oauth, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
+	for _, issuer := range issuers {
+		u, err := f.check(ctx, issuer)
+		if err != nil {
+			return nil, err
+		}
+		base, path := origin(u), strings.TrimSuffix(u.EscapedPath(), "/")
+		for _, candidate := range union([]string{base + oauth + path, base + openID + path, base + path + openID}) {
+			var p provider
+			if found, err := f.getJSON(ctx, candidate, &p); err != nil || found && p.Issuer != "" {
+				return &p, err
+			}
+		}
+	}
+	return nil, nil
+}

@@ -1,0 +1,206 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/rawjson"
+	"mcpq/internal/secret"
+	"mcpq/internal/weburl"
+)
+
+const (
+	requestTimeout = 30 * time.Second
+	maxDocument    = 1 << 20
+	maxRedirects   = 5
+)
+
+// A fetcher requests URLs that come from a server, and so are not to be trusted.
+type fetcher struct {
+	allowHTTP bool
+	from      zone
+	// named are hosts that the user chose, wherever they are.
+	named         []string
+	open, guarded *http.Transport
+}
+
+func (c *Client) newFetcher(ctx context.Context, s Settings) *fetcher {
+	from := zone(c.reach.zone.Load())
+	if from == zoneUnknown {
+		from = slices.Max(zonesOf(ctx, c.opts.Server.Hostname()))
+	}
+	return newFetcher(c.opts.Transport, c.opts.AllowHTTP, from, s.Issuer, s.TokenEndpoint, s.IDPIssuer, s.IDPTokenEndpoint)
+}
+
+func newFetcher(transport *http.Transport, allowHTTP bool, from zone, namedURLs ...string) *fetcher {
+	f := &fetcher{allowHTTP: allowHTTP, from: from, open: transport, guarded: transport.Clone()}
+	for _, named := range namedURLs {
+		if u, err := url.Parse(named); err == nil && u.Host != "" {
+			f.named = append(f.named, u.Host)
+		}
+	}
+	// The address is checked again as it is dialled: a name may change its meaning.
+	f.guarded.DialContext = (&net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
+		if addr, err := netip.ParseAddrPort(address); err != nil || !from.mayReach(zoneOf(addr.Addr())) {
+			return steered(address)
+		}
+		return nil
+	}}).DialContext
+	return f
+}
+
+func steered(host string) error {
+	return fault.Auth.Errorf("refusing to follow the server to the private address %s; if that is your provider, name it with --issuer", host)
+}
+
+func (f *fetcher) close() { f.guarded.CloseIdleConnections() }
+
+// check parses a URL that is about to be fetched, or opened in a browser.
+func (f *fetcher) check(ctx context.Context, address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	if err != nil {
+		return nil, fault.Auth.Errorf("the login metadata has an invalid URL: %w", weburl.Cause(err))
+	}
+	if err := requireSecure(u, f.allowHTTP); err != nil {
+		return nil, err
+	}
+	unreachable := func(z zone) bool { return !f.from.mayReach(z) }
+	if !slices.Contains(f.named, u.Host) && slices.ContainsFunc(zonesOf(ctx, u.Hostname()), unreachable) {
+		return nil, steered(u.Host)
+	}
+	return u, nil
+}
+
+// RoundTrip checks every request, and so every redirect too.
+func (f *fetcher) RoundTrip(request *http.Request) (*http.Response, error) {
+	if _, err := f.check(request.Context(), request.URL.String()); err != nil {
+		return nil, err
+	}
+	if slices.Contains(f.named, request.URL.Host) || isProxied(f.open, request.URL) {
+		return f.open.RoundTrip(request)
+	}
+	return f.guarded.RoundTrip(request)
+}
+
+// A document is a provider's whole response.
+type document struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+func (f *fetcher) do(request *http.Request) (document, error) {
+	client := http.Client{Transport: f, Timeout: requestTimeout, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		if len(via) > maxRedirects || request.Method == http.MethodPost && !weburl.SameOrigin(next.URL, request.URL) {
+			return http.ErrUseLastResponse // the body holds credentials
+		}
+		return nil
+	}}
+	request.Header.Set("Accept", "application/json")
+	response, err := client.Do(request)
+	if err != nil {
+		return document{}, unreachable(request, err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxDocument))
+	if err != nil {
+		return document{}, unreachable(request, err)
+	}
+	return document{response.StatusCode, response.Header, body}, nil
+}
+
+func unreachable(request *http.Request, err error) error {
+	if cause := context.Cause(request.Context()); cause != nil {
+		return cause
+	}
+	if known, ok := errors.AsType[fault.Classified](err); ok {
+		return known
+	}
+	return fault.Connection.Errorf("cannot reach %s: %w", secret.URL(request.URL), weburl.Cause(err))
+}
+
+// getJSON reports false where there is no such document.
+func (f *fetcher) getJSON(ctx context.Context, address string, into any) (found bool, err error) {
+	request, err := f.newRequest(ctx, http.MethodGet, address)
+	if err != nil {
+		return false, err
+	}
+	doc, err := f.do(request)
+	if err == nil && doc.status >= http.StatusInternalServerError {
+		err = doc.failure(request.URL)
+	}
+	return err == nil && doc.status == http.StatusOK && rawjson.Value(doc.body).Decode(into) == nil, err
+}
+
+func (f *fetcher) newRequest(ctx context.Context, method, address string) (*http.Request, error) {
+	u, err := f.check(ctx, address)
+	return (&http.Request{Method: method, URL: u, Header: http.Header{}}).WithContext(ctx), err
+}
+
+func setBody(request *http.Request, mediaType, body string) {
+	request.Header.Set("Content-Type", mediaType)
+	request.ContentLength = int64(len(body))
+	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(body)), nil }
+	request.Body, _ = request.GetBody()
+}
+
+// fields reads a JSON object, or the form that some providers send instead.
+func (d document) fields() rawjson.Value {
+	if object, err := rawjson.Parse(d.body); err == nil {
+		return object
+	}
+	object := rawjson.NewObject()
+	form, _ := url.ParseQuery(strings.TrimSpace(string(d.body))) // anything else has no fields
+	for _, name := range []string{"access_token", "token_type", "refresh_token", "expires_in", "error", "error_description"} {
+		if form.Has(name) {
+			object = object.WithText(name, form.Get(name))
+		}
+	}
+	return object
+}
+
+// failure returns what went wrong, or nil. Some providers report errors with status 200.
+func (d document) failure(from *url.URL) error {
+	fields := d.fields()
+	code, status := fields.Get("error").Text(), fmt.Sprintf("%d %s", d.status, http.StatusText(d.status))
+	switch {
+	case d.status >= http.StatusInternalServerError, d.status == http.StatusTooManyRequests && code != "slow_down":
+		return fault.Connection.Errorf("%s answered %s%s", secret.URL(from), status, weburl.Summary(d.body))
+	case code != "":
+		return &rejection{from: secret.URL(from), code: code, description: fields.Get("error_description").Text()}
+	case d.status/100 != 2:
+		return &rejection{from: secret.URL(from), code: status + weburl.Summary(d.body)}
+	default:
+		return nil
+	}
+}
+
+// A rejection is a provider's no, as opposed to its silence.
+type rejection struct{ from, code, description string }
+
+func (r *rejection) Kind() fault.Kind { return fault.Auth }
+
+func (r *rejection) Error() string {
+	hints := map[string]string{
+		"invalid_target": "; try --resource or --no-resource",
+		"invalid_scope":  "; try --scope",
+		"invalid_client": "; check --client-id and its secret or key",
+	}
+	return fmt.Sprintf("%s refused: %s%s%s", r.from, r.code, weburl.Summary([]byte(r.description)), hints[r.code])
+}
+
+func isRejection(err error) bool {
+	_, ok := errors.AsType[*rejection](err)
+	return ok
+}

@@ -1,0 +1,185 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/wait"
+)
+
+const (
+	grantTypeCode      = "authorization_code"
+	grantTypeDevice    = "urn:ietf:params:oauth:grant-type:device_code"
+	grantTypeJWTBearer = "urn:ietf:params:oauth:grant-type:jwt-bearer"
+	grantTypeExchange  = "urn:ietf:params:oauth:grant-type:token-exchange"
+	tokenTypePrefix    = "urn:ietf:params:oauth:token-type:"
+)
+
+// grant gets the login its tokens.
+func (f *flow) grant(ctx context.Context) error {
+	switch f.Settings.Grant {
+	case "", GrantCode:
+		return f.grantByCode(ctx)
+	case GrantDevice:
+		return f.grantByDevice(ctx)
+	}
+	f.Client = client{ID: cmp.Or(f.Settings.ClientID, f.Settings.ClientMetadataURL)}
+	form, err := f.machineGrant(ctx)
+	if err != nil {
+		return err
+	}
+	return f.requestToken(ctx, form)
+}
+
+// request returns what every request for authorization carries.
+func (f *flow) request(form url.Values) url.Values {
+	if len(f.Scopes) > 0 {
+		form.Set("scope", strings.Join(f.Scopes, " "))
+	}
+	if f.Resource != "" {
+		form.Set("resource", f.Resource)
+	}
+	if f.Settings.Audience != "" {
+		form.Set("audience", f.Settings.Audience)
+	}
+	extra, _ := f.Settings.extraParams() // Check has seen to them
+	maps.Copy(form, extra)
+	return form
+}
+
+func (f *flow) machineGrant(ctx context.Context) (url.Values, error) {
+	switch f.Settings.Grant {
+	case GrantJWTBearer:
+		assertion, err := f.readSecret(f.Settings.AssertionFile)
+		return f.request(url.Values{"grant_type": {grantTypeJWTBearer}, "assertion": {assertion}}), err
+	case GrantTokenExchange:
+		return f.exchangeForm("access_token")
+	case GrantEnterprise:
+		assertion, err := f.identityAssertion(ctx)
+		return url.Values{"grant_type": {grantTypeJWTBearer}, "assertion": {assertion}}, err
+	default:
+		return f.request(url.Values{"grant_type": {"client_credentials"}}), nil
+	}
+}
+
+// exchangeForm returns an RFC 8693 request.
+func (f *flow) exchangeForm(usualSubject string) (url.Values, error) {
+	subject, subjectErr := f.readSecret(f.Settings.SubjectTokenFile)
+	actor, actorErr := f.readSecret(f.Settings.ActorTokenFile)
+	form := f.request(url.Values{
+		"grant_type": {grantTypeExchange}, "subject_token": {subject},
+		"subject_token_type": {tokenType(cmp.Or(f.Settings.SubjectTokenType, usualSubject))},
+	})
+	if actor != "" {
+		form.Set("actor_token", actor)
+		form.Set("actor_token_type", tokenType(cmp.Or(f.Settings.ActorTokenType, "access_token")))
+	}
+	return form, cmp.Or(subjectErr, actorErr)
+}
+
+// tokenType lets a registered type be named by its last word, such as jwt.
+func tokenType(name string) string {
+	if strings.Contains(name, ":") {
+		return name
+	}
+	return tokenTypePrefix + name
+}
+
+// identityAssertion has the company's identity provider vouch for the user to the server's.
+func (f *flow) identityAssertion(ctx context.Context) (string, error) {
+	idp, err := f.identityProvider(ctx)
+	if err != nil {
+		return "", err
+	}
+	form, formErr := f.exchangeForm("id_token")
+	idpSecret, secretErr := f.readSecret(f.Settings.IDPClientSecretFile)
+	request, err := f.newRequest(ctx, http.MethodPost, idp.TokenEndpoint)
+	if err = cmp.Or(formErr, secretErr, err); err != nil {
+		return "", err
+	}
+	form.Set("requested_token_type", tokenType("id-jag"))
+	form.Set("audience", cmp.Or(f.Settings.Audience, f.Provider.Issuer))
+	if f.Settings.IDPClientID != "" {
+		f.identify(request, form, client{f.Settings.IDPClientID, idpSecret, preferred(idp.AuthMethods, authBasic, authPost)})
+	}
+	answer, err := f.postForm(request, form)
+	assertion := answer.Get("access_token").Text()
+	f.owner.opts.Secrets.Add(assertion)
+	if err == nil && (assertion == "" || !answer.Get("issued_token_type").Is(tokenType("id-jag"))) {
+		err = fault.Auth.Errorf("the identity provider did not issue an identity assertion grant")
+	}
+	return assertion, err
+}
+
+func (f *flow) identityProvider(ctx context.Context) (*provider, error) {
+	if f.Settings.IDPTokenEndpoint != "" {
+		return &provider{TokenEndpoint: f.Settings.IDPTokenEndpoint}, nil
+	}
+	return f.namedProvider(ctx, f.Settings.IDPIssuer, "--idp-issuer")
+}
+
+// namedProvider looks up an issuer that the user gave with a flag.
+func (f *fetcher) namedProvider(ctx context.Context, issuer, flag string) (*provider, error) {
+	p, err := f.lookUpProvider(ctx, issuer)
+	switch {
+	case err != nil:
+		return nil, err
+	case p == nil:
+		return nil, fault.Auth.Errorf("found no OAuth metadata for %s; check %s", issuer, flag)
+	case !sameIssuer(p.Issuer, issuer):
+		return nil, issuerMismatch(issuer, p.Issuer, flag)
+	default:
+		return p, nil
+	}
+}
+
+// grantByDevice follows RFC 8628.
+func (f *flow) grantByDevice(ctx context.Context) error {
+	if f.Provider.DeviceEndpoint == "" {
+		return fault.Auth.Errorf("%s has no device grant; use --no-browser, and paste the redirect", f.Provider.Issuer)
+	}
+	if err := f.chooseClient(ctx, grantTypeDevice, defaultRedirectURI); err != nil {
+		return err
+	}
+	answer, err := f.postAsClient(ctx, f.Provider.DeviceEndpoint, f.request(url.Values{}))
+	if err != nil {
+		return err
+	}
+	page, err := f.check(ctx, answer.Get("verification_uri").Or(answer.Get("verification_url")).Text())
+	if err != nil {
+		return err
+	}
+	deviceCode := answer.Get("device_code").Text()
+	f.owner.opts.Secrets.Add(deviceCode)
+	f.owner.opts.Say("To log in, open " + page.String() + " on any device and enter the code " + answer.Get("user_code").Text())
+
+	ctx, cancel := context.WithTimeoutCause(ctx, cmp.Or(seconds(answer.Get("expires_in")), time.Hour),
+		fault.Auth.Errorf("the code expired before it was entered; log in again"))
+	defer cancel()
+	return f.pollForDevice(ctx, deviceCode, cmp.Or(seconds(answer.Get("interval")), deviceInterval))
+}
+
+const deviceInterval = 5 * time.Second
+
+func (f *flow) pollForDevice(ctx context.Context, deviceCode string, interval time.Duration) error {
+	for {
+		if err := wait.For(ctx, interval); err != nil {
+			return err
+		}
+		err := f.requestToken(ctx, url.Values{"grant_type": {grantTypeDevice}, "device_code": {deviceCode}})
+		switch rejected, ok := errors.AsType[*rejection](err); {
+		case ok && rejected.code == "authorization_pending":
+		case ok && rejected.code == "slow_down", err != nil && fault.KindOf(err) == fault.Connection:
+			interval += deviceInterval
+		default:
+			return err
+		}
+	}
+}

@@ -1,0 +1,267 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/url"
+	"slices"
+	"time"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/units"
+	"mcpq/internal/wait"
+)
+
+const (
+	// failureMemory keeps the requests that queue behind a failed login from each opening a browser.
+	failureMemory = 5 * time.Second
+
+	storePollInterval = 200 * time.Millisecond
+)
+
+// A login is tokens for one server, and all it takes to renew them. It is not
+// modified once it is shared.
+type login struct {
+	ID       string   `json:"id"`
+	Settings Settings `json:"settings"`
+	Provider provider `json:"provider"`
+	Client   client   `json:"client"`
+	Resource string   `json:"resource,omitzero"`
+	Scopes   []string `json:"scopes,omitzero"`
+	DPoPKey  []byte   `json:"dpopKey,omitzero"`
+
+	AccessToken  string    `json:"accessToken"`
+	TokenType    string    `json:"tokenType,omitzero"`
+	RefreshToken string    `json:"refreshToken,omitzero"`
+	Obtained     time.Time `json:"obtained"`
+	Expiry       time.Time `json:"expiry,omitzero"`
+}
+
+func (l *login) expired() bool { return !l.Expiry.IsZero() && time.Now().After(l.Expiry) }
+
+// expiring allows a quarter of the token's life, and at most a minute, for clocks and slow requests.
+func (l *login) expiring() bool {
+	return !l.Expiry.IsZero() && time.Until(l.Expiry) < min(l.Expiry.Sub(l.Obtained)/4, time.Minute)
+}
+
+func (l *login) renewable() bool         { return l.RefreshToken != "" || !l.Settings.Grant.needsPerson() }
+func (l *login) lacks(scope string) bool { return !slices.Contains(l.Scopes, scope) }
+
+// replaces reports whether l came after other. Either may be nil.
+func (l *login) replaces(other *login) bool {
+	return l != nil && (other == nil || l.AccessToken != other.AccessToken || !l.Obtained.Equal(other.Obtained))
+}
+
+// Login logs in anew, challenged or not. It keeps the scopes and settings of an
+// earlier login, unless the new settings contradict them.
+func (c *Client) Login(ctx context.Context) error {
+	previous, err := c.store.loadLogin()
+	if err != nil {
+		return err
+	}
+	if previous != nil && !c.opts.admits(previous) {
+		previous = nil
+	}
+	ctx, cancel := c.withLoginTimeout(ctx)
+	defer cancel()
+	_, err = c.authorize(ctx, c.settingsFor(previous), c.provoke(ctx), previous)
+	return err
+}
+
+func (c *Client) withLoginTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if c.opts.Timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, c.opts.Timeout,
+		fault.Auth.Errorf("the login was not completed within %s; run: %s", units.FormatDuration(c.opts.Timeout), c.opts.LoginCommand))
+}
+
+// An attempt is a login under way, which all requests that need it share.
+type attempt struct {
+	done  chan struct{}
+	login *login
+	err   error
+	ended time.Time
+}
+
+// loginOnce outlives the request that began it: a host that gives up on its
+// request must not take the page away from the person who is filling it in.
+func (c *Client) loginOnce(ctx context.Context, ch challenge, previous *login) (*login, error) {
+	c.mu.Lock()
+	a := c.attempt
+	if a == nil || !a.ended.IsZero() && (a.err == nil || time.Since(a.ended) > failureMemory) {
+		a = &attempt{done: make(chan struct{})}
+		c.attempt = a
+		go func() {
+			defer close(a.done)
+			l, err := c.loginInTurn(context.WithoutCancel(ctx), ch, previous)
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			a.login, a.err, a.ended = l, err, time.Now()
+		}()
+	}
+	c.mu.Unlock()
+	if _, err := wait.On(ctx, a.done); err != nil {
+		return nil, err
+	}
+	return a.login, a.err
+}
+
+var errLoggedInElsewhere = errors.New("another process has logged in")
+
+// loginInTurn lets one process at a time log in, and takes a login from any other.
+func (c *Client) loginInTurn(ctx context.Context, ch challenge, previous *login) (*login, error) {
+	settings := c.settingsFor(previous)
+	if settings.Grant.needsPerson() {
+		c.waiting.Add(1)
+		defer c.waiting.Add(-1)
+	}
+	ctx, cancel := c.withLoginTimeout(ctx)
+	defer cancel()
+	ctx, overtaken := context.WithCancelCause(ctx)
+	defer overtaken(nil)
+	go c.watchStore(ctx, previous, overtaken)
+
+	unlock, err := c.store.lock(ctx, "login", func() {
+		if settings.Grant.needsPerson() {
+			c.opts.Say("Waiting for the login that another mcpq has started.")
+		}
+	})
+	if err == nil {
+		defer unlock()
+	}
+	l, _ := c.reload() // an unreadable store fails again below
+	if err == nil && !l.replaces(previous) {
+		l, err = c.authorize(ctx, settings, ch, previous)
+	}
+	if err != nil && errors.Is(context.Cause(ctx), errLoggedInElsewhere) {
+		return c.reload()
+	}
+	return l, err
+}
+
+func (c *Client) watchStore(ctx context.Context, previous *login, overtaken context.CancelCauseFunc) {
+	for wait.For(ctx, storePollInterval) == nil {
+		if l, _ := c.store.loadLogin(); l.replaces(previous) && c.opts.admits(l) {
+			overtaken(errLoggedInElsewhere)
+		}
+	}
+}
+
+// authorize gets and stores a new login.
+func (c *Client) authorize(ctx context.Context, settings Settings, ch challenge, previous *login) (*login, error) {
+	if err := cmp.Or(settings.Check(), requireSecure(c.opts.Server, c.opts.AllowHTTP)); err != nil {
+		return nil, err
+	}
+	f := c.newFlow(ctx, &login{ID: rand.Text(), Settings: settings})
+	defer f.close()
+	if err := f.plan(ctx, ch, previous); err != nil {
+		return nil, err
+	}
+	if err := f.grant(ctx); err != nil {
+		return nil, err
+	}
+	// The tokens exist now, and must not be lost to an interrupt.
+	unlock, err := c.store.lock(context.WithoutCancel(ctx), "store", nil)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	return f.login, c.keep(f.login)
+}
+
+func (c *Client) keep(l *login) error {
+	c.remember(l)
+	stored := *l
+	if c.opts.ForgetSecret {
+		stored.Settings.ClientSecret = ""
+	}
+	return c.store.saveLogin(&stored)
+}
+
+// renew gets new tokens without a person. Refresh tokens may be good for one
+// use only, so it does so under a lock, and only if nobody else already has.
+func (c *Client) renew(ctx context.Context, old *login) (*login, error) {
+	if err := c.renewing.Acquire(ctx); err != nil {
+		return nil, err
+	}
+	defer c.renewing.Release()
+	unlock, err := c.store.lock(ctx, "store", nil)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	stored, err := c.reload()
+	switch {
+	case err != nil:
+		return nil, err
+	case stored == nil || !stored.renewable():
+		return nil, &rejection{code: "invalid_grant", description: "logged out"}
+	case stored.replaces(old) && !stored.expired():
+		return stored, nil
+	}
+	return c.renewLocked(context.WithoutCancel(ctx), *stored) // an answer that goes unread loses the login
+}
+
+func (c *Client) renewLocked(ctx context.Context, l login) (*login, error) {
+	l.Settings = c.settingsFor(&l)
+	f := c.newFlow(ctx, &l)
+	defer f.close()
+	var err error
+	if l.Settings.Grant.needsPerson() {
+		err = f.requestToken(ctx, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {l.RefreshToken}})
+	} else {
+		err = f.grant(ctx)
+	}
+	if rejected, ok := errors.AsType[*rejection](err); ok && rejected.code == "invalid_grant" {
+		l.RefreshToken = "" // dead for good, and presenting it again may count as theft
+		err = cmp.Or(c.keep(&l), err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &l, c.keep(&l)
+}
+
+// Logout forgets the login, and reports whether there was one. It first asks
+// the provider to revoke it; if that fails, it says so and goes on.
+func (c *Client) Logout(ctx context.Context) (bool, error) {
+	unlock, err := c.store.lock(ctx, "store", nil)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	l, err := c.store.loadLogin()
+	if l == nil && !errors.Is(err, errUnreadable) {
+		return false, err
+	}
+	if l != nil {
+		l.Settings = c.settingsFor(l)
+		if err := c.revoke(ctx, l); err != nil {
+			c.opts.Say("The tokens could not be revoked, and stay valid until they expire: " + err.Error())
+		}
+		c.store.forgetRegistration(l.Provider.Issuer)
+	}
+	return true, c.store.removeLogin()
+}
+
+func (c *Client) revoke(ctx context.Context, l *login) error {
+	if l.Provider.RevocationEndpoint == "" {
+		return nil
+	}
+	f := c.newFlow(ctx, l)
+	defer f.close()
+	revoke := func(kind, token string) error {
+		if token == "" {
+			return nil
+		}
+		_, err := f.postAsClient(ctx, l.Provider.RevocationEndpoint, url.Values{"token": {token}, "token_type_hint": {kind}})
+		if rejected, ok := errors.AsType[*rejection](err); ok && rejected.code == "unsupported_token_type" {
+			return nil // as for a JWT, which nobody can call back
+		}
+		return err
+	}
+	return cmp.Or(revoke("refresh_token", l.RefreshToken), revoke("access_token", l.AccessToken))
+}

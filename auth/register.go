@@ -1,0 +1,129 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/rawjson"
+)
+
+// The ways in which a client proves who it is.
+const (
+	authNone  = "none"
+	authBasic = "client_secret_basic"
+	authPost  = "client_secret_post"
+)
+
+// A client is mcpq as a provider knows it. Only a registration has a Secret
+// and a Method; the user's own credentials are in Settings.
+type client struct {
+	ID     string `json:"id,omitzero"`
+	Secret string `json:"secret,omitzero"`
+	Method string `json:"method,omitzero"`
+}
+
+// A registration is a client that mcpq registered by itself.
+type registration struct {
+	Client      client    `json:"client"`
+	RedirectURI string    `json:"redirectUri"`
+	Grants      []string  `json:"grants"`
+	Expiry      time.Time `json:"expiry,omitzero"`
+}
+
+// knownClient returns the client that needs no registering, if there is one.
+func (f *flow) knownClient() (client, bool) {
+	s := f.Settings
+	switch {
+	case s.ClientID != "":
+		return client{ID: s.ClientID}, true
+	case s.ClientMetadataURL == "" || s.Registration == RegisterDCR:
+		return client{}, false
+	default:
+		return client{ID: s.ClientMetadataURL}, s.Registration == RegisterCIMD || f.Provider.AcceptsMetadataURL
+	}
+}
+
+// earlierRegistration returns the one kept for this issuer, if it can serve again.
+func (f *flow) earlierRegistration(grantType string) *registration {
+	if _, known := f.knownClient(); known {
+		return nil
+	}
+	r := f.owner.store.loadRegistration(f.Provider.Issuer)
+	if r == nil || !slices.Contains(r.Grants, grantType) || !r.Expiry.IsZero() && time.Now().After(r.Expiry) {
+		return nil
+	}
+	return r
+}
+
+// chooseClient keeps to the specification's order: given, by metadata document, registered.
+func (f *flow) chooseClient(ctx context.Context, grantType, redirectURI string) error {
+	var known bool
+	if f.Client, known = f.knownClient(); known {
+		return nil
+	}
+	if r := f.earlierRegistration(grantType); r != nil && (grantType != grantTypeCode || r.RedirectURI == redirectURI) {
+		f.Client = r.Client
+		return nil
+	}
+	if f.Provider.RegistrationEndpoint == "" {
+		return fault.Auth.Errorf("%s does not register clients; create one there, and pass it with --client-id", f.Provider.Issuer)
+	}
+	r, err := f.register(ctx, union([]string{grantTypeCode, "refresh_token", grantType}), redirectURI)
+	if isRejection(err) {
+		return fault.Auth.Errorf("cannot register a client: %w; if the server uses OAuth, create one there and pass it with --client-id", err)
+	}
+	if err != nil {
+		return err
+	}
+	f.Client = r.Client
+	return f.owner.store.saveRegistration(f.Provider.Issuer, r, f.Settings.Store)
+}
+
+func (f *flow) register(ctx context.Context, grants []string, redirectURI string) (*registration, error) {
+	method := preferred(f.Provider.AuthMethods, authNone, authBasic, authPost)
+	metadata := rawjson.Of(struct {
+		Name            string   `json:"client_name"`
+		ApplicationType string   `json:"application_type"`
+		RedirectURIs    []string `json:"redirect_uris"`
+		Grants          []string `json:"grant_types"`
+		ResponseTypes   []string `json:"response_types"`
+		Method          string   `json:"token_endpoint_auth_method"`
+	}{"mcpq", "native", []string{redirectURI}, grants, []string{"code"}, method})
+	for name, value := range f.Settings.ClientMetadata.Members() {
+		metadata = metadata.With(name.Text(), value)
+	}
+	request, err := f.newRequest(ctx, http.MethodPost, f.Provider.RegistrationEndpoint)
+	if err != nil {
+		return nil, err
+	}
+	setBody(request, "application/json", string(metadata))
+	doc, err := f.do(request)
+	if err = cmp.Or(err, doc.failure(request.URL)); err != nil {
+		return nil, err
+	}
+	return f.readRegistration(doc.fields(), &registration{RedirectURI: redirectURI, Grants: grants})
+}
+
+func (f *flow) readRegistration(answer rawjson.Value, r *registration) (*registration, error) {
+	r.Client = client{answer.Get("client_id").Text(), answer.Get("client_secret").Text(), answer.Get("token_endpoint_auth_method").Text()}
+	f.owner.opts.Secrets.Add(r.Client.Secret)
+	if seconds := answer.Get("client_secret_expires_at").Float(); seconds > 0 {
+		r.Expiry = time.Unix(int64(min(seconds, maxUnixTime)), 0).UTC()
+	}
+	if r.Client.ID == "" {
+		return nil, &rejection{from: f.Provider.Issuer, code: "the answer has no client_id"}
+	}
+	return r, nil
+}
+
+// maxUnixTime is early enough to have a four-digit year.
+const maxUnixTime = 1e11
+
+// preferred returns the first choice that is supported, or else the first.
+func preferred(supported []string, choices ...string) string {
+	return choices[max(0, slices.IndexFunc(choices, func(choice string) bool { return slices.Contains(supported, choice) }))]
+}

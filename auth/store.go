@@ -1,0 +1,174 @@
+package auth
+
+import (
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/zalando/go-keyring"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/home"
+	"mcpq/internal/rawjson"
+	"mcpq/internal/secret"
+)
+
+const keyringService = "mcpq"
+
+var errUnreadable = errors.New("the stored login cannot be read")
+
+// store keeps one server's login under one profile, and the registrations.
+//
+// With the keyring, the file is still where a record lives, but sealed with a
+// key that only the keyring has. Writes stay atomic, and no record outgrows
+// what Windows allows an entry.
+type store struct {
+	server, profile string
+	secrets         *secret.Set
+}
+
+// A record is the whole of a file. It has either Data or Sealed.
+type record struct {
+	About  string        `json:"about"`
+	Data   rawjson.Value `json:"data,omitzero"`
+	Sealed []byte        `json:"sealed,omitzero"`
+}
+
+func (s store) path(folder, about, extension string) (string, error) {
+	dir, err := home.State()
+	return filepath.Join(dir, folder, home.Name(strings.TrimSuffix(about, "/"), s.profile)+extension), err
+}
+
+// lock takes one of a login's two locks. "store" guards the file, and is held
+// briefly. "login" is held for as long as a person takes.
+func (s store) lock(ctx context.Context, which string, waiting func()) (unlock func(), err error) {
+	path, err := s.path("logins", s.server, "."+which+".lock")
+	if err != nil {
+		return nil, err
+	}
+	return home.Lock(ctx, path, waiting)
+}
+
+func (s store) loadLogin() (*login, error) {
+	l, err := load[login](s, "logins", s.server)
+	if l != nil {
+		s.secrets.Add(l.AccessToken, l.RefreshToken, l.Client.Secret, l.Settings.ClientSecret)
+	}
+	return l, err
+}
+
+func (s store) saveLogin(l *login) error { return s.save("logins", s.server, l, l.Settings.Store) }
+func (s store) removeLogin() error       { return s.remove("logins", s.server) }
+
+// loadRegistration returns nil for one that cannot be read: registering again is harmless.
+func (s store) loadRegistration(issuer string) *registration {
+	r, _ := load[registration](s, "clients", issuer)
+	if r != nil {
+		s.secrets.Add(r.Client.Secret)
+	}
+	return r
+}
+
+func (s store) saveRegistration(issuer string, r *registration, where string) error {
+	return s.save("clients", issuer, r, where)
+}
+
+func (s store) forgetRegistration(issuer string) { _ = s.remove("clients", issuer) }
+
+func (s store) read(folder, about string) (path string, r *record, err error) {
+	path, err = s.path(folder, about, ".json")
+	if err != nil {
+		return "", nil, nil //nolint:nilerr // with no home there are no logins; saving one says so
+	}
+	document, err := home.Load(path)
+	if document == nil || err != nil {
+		return path, nil, err
+	}
+	r = new(record)
+	return path, r, unreadable(path, document.Decode(r))
+}
+
+func unreadable(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.Auth.Errorf("%w (%s: %w); unlock the keyring if it is there, or log out and in again", errUnreadable, path, err)
+}
+
+func load[T any](s store, folder, about string) (*T, error) {
+	path, r, err := s.read(folder, about)
+	if r == nil || err != nil {
+		return nil, err
+	}
+	if r.Sealed != nil {
+		var sealer cipher.AEAD
+		if sealer, err = sealerFor(path, false); err == nil {
+			r.Data, err = sealer.Open(nil, nil, r.Sealed, nil)
+		}
+	}
+	value := new(T)
+	if err == nil {
+		err = r.Data.Decode(value)
+	}
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	return value, nil
+}
+
+func (s store) save(folder, about string, value any, where string) error {
+	if _, _, err := s.read(folder, about); err != nil && !errors.Is(err, errUnreadable) {
+		return err // a newer mcpq's file is not to be overwritten
+	}
+	path, err := s.path(folder, about, ".json")
+	if err != nil {
+		return err
+	}
+	r := record{About: about, Data: rawjson.Of(value)}
+	if where == StoreKeyring {
+		sealer, err := sealerFor(path, true)
+		if err != nil {
+			return fault.Auth.Errorf("cannot use the keyring: %w; try --store file", err)
+		}
+		r.Data, r.Sealed = nil, sealer.Seal(nil, nil, r.Data, nil)
+	}
+	return home.Save(path, rawjson.Of(r))
+}
+
+func (s store) remove(folder, about string) error {
+	path, r, err := s.read(folder, about)
+	if r == nil {
+		return err
+	}
+	if r.Sealed != nil {
+		defer func() { _ = keyring.Delete(keyringService, path) }() // a key without its file opens nothing
+	}
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func sealerFor(path string, create bool) (cipher.AEAD, error) {
+	key, err := keyring.Get(keyringService, path)
+	if create && errors.Is(err, keyring.ErrNotFound) {
+		key = rand.Text() + rand.Text()
+		err = keyring.Set(keyringService, path, key)
+	}
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256([]byte(key))
+	block, err := aes.NewCipher(sum[:])
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCMWithRandomNonce(block)
+}

@@ -1,0 +1,134 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/rawjson"
+	"mcpq/internal/textfile"
+)
+
+// requestToken sends a grant to the token endpoint, and puts the tokens in the login.
+func (f *flow) requestToken(ctx context.Context, form url.Values) error {
+	if f.Resource != "" {
+		form.Set("resource", f.Resource)
+	}
+	answer, err := f.postAsClient(ctx, f.Provider.TokenEndpoint, form)
+	if rejected, ok := errors.AsType[*rejection](err); ok && rejected.code == "invalid_client" {
+		f.owner.store.forgetRegistration(f.Provider.Issuer) // so that the next login registers anew
+	}
+	if err != nil {
+		return err
+	}
+	access, refresh := answer.Get("access_token").Text(), answer.Get("refresh_token").Text()
+	f.owner.opts.Secrets.Add(access, refresh, answer.Get("id_token").Text())
+	if access == "" {
+		return fault.Auth.Errorf("%s answered without an access token", f.Provider.Issuer)
+	}
+	f.AccessToken, f.TokenType = access, answer.Get("token_type").Text()
+	f.RefreshToken = cmp.Or(refresh, f.RefreshToken)
+	f.Obtained, f.Expiry = time.Now().UTC(), time.Time{}
+	if lifetime := seconds(answer.Get("expires_in")); lifetime > 0 {
+		f.Expiry = f.Obtained.Add(lifetime)
+	}
+	return nil
+}
+
+// seconds reads a number, or the string that some providers send.
+func seconds(value rawjson.Value) time.Duration {
+	n, _ := strconv.ParseFloat(value.Display(), 64) // anything else is no duration
+	if n > 0 {
+		return time.Duration(min(n, 1e9) * float64(time.Second))
+	}
+	return 0
+}
+
+// postAsClient posts a form with the client's credentials, and once more if a DPoP nonce is demanded.
+func (f *flow) postAsClient(ctx context.Context, endpoint string, form url.Values) (rawjson.Value, error) {
+	for retried := false; ; retried = true {
+		request, err := f.newRequest(ctx, http.MethodPost, endpoint)
+		if err == nil {
+			err = f.authenticate(request, form)
+		}
+		if err == nil && f.DPoPKey != nil && endpoint == f.Provider.TokenEndpoint {
+			err = f.owner.nonces.prove(request, f.DPoPKey, "")
+		}
+		if err != nil {
+			return nil, err
+		}
+		answer, err := f.postForm(request, form)
+		if rejected, ok := errors.AsType[*rejection](err); !ok || rejected.code != useNonce || retried {
+			return answer, err
+		}
+	}
+}
+
+func (f *flow) postForm(request *http.Request, form url.Values) (rawjson.Value, error) {
+	setBody(request, "application/x-www-form-urlencoded", form.Encode())
+	doc, err := f.do(request)
+	if err != nil {
+		return nil, err
+	}
+	f.owner.nonces.note(request.URL, doc.header)
+	return doc.fields(), doc.failure(request.URL)
+}
+
+func (f *flow) authenticate(request *http.Request, form url.Values) error {
+	if f.Client.ID == "" {
+		return nil
+	}
+	if f.Settings.ClientKeyFile != "" {
+		assertion, err := clientAssertion(f.Settings, f.Client.ID, f.Provider.Issuer)
+		f.owner.opts.Secrets.Add(assertion)
+		form.Set("client_id", f.Client.ID)
+		form.Set("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer")
+		form.Set("client_assertion", assertion)
+		return err
+	}
+	clientSecret, err := f.clientSecret()
+	method := cmp.Or(f.Client.Method, preferred(f.Provider.AuthMethods, authBasic, authPost, authNone))
+	f.identify(request, form, client{f.Client.ID, clientSecret, method})
+	return err
+}
+
+func (f *flow) identify(request *http.Request, form url.Values, c client) {
+	switch {
+	case c.Secret == "" || c.Method == authNone:
+		form.Set("client_id", c.ID)
+	case c.Method == authPost:
+		form.Set("client_id", c.ID)
+		form.Set("client_secret", c.Secret)
+	default:
+		request.SetBasicAuth(url.QueryEscape(c.ID), url.QueryEscape(c.Secret))
+		f.owner.opts.Secrets.Add(strings.TrimPrefix(request.Header.Get("Authorization"), "Basic "))
+	}
+}
+
+// clientSecret never offers the user's secret for a client other than the user's.
+func (f *flow) clientSecret() (string, error) {
+	switch {
+	case f.Client.ID != f.Settings.ClientID:
+		return f.Client.Secret, nil
+	case f.Settings.ClientSecretFile != "" && f.owner.opts.ClientSecret == "":
+		return f.readSecret(f.Settings.ClientSecretFile)
+	default:
+		return f.Settings.ClientSecret, nil
+	}
+}
+
+// readSecret reads a file each time: platforms rotate the tokens that they mount.
+func (f *flow) readSecret(path string) (string, error) {
+	if path == "" {
+		return "", nil
+	}
+	value, err := textfile.ReadLine(path)
+	f.owner.opts.Secrets.Add(value)
+	return value, fault.Usage.Wrap(err)
+}

@@ -1,0 +1,187 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/rawjson"
+)
+
+const (
+	clockSkew = 10 * time.Second
+
+	// Keys are fetched again after keyLifetime, or for an unknown key, but then
+	// only once in keyCooldown: anybody can send a token that names one.
+	keyLifetime = 10 * time.Minute
+	keyCooldown = time.Second
+)
+
+// VerifierOptions configure a Verifier.
+type VerifierOptions struct {
+	Issuer string
+	// Resource is the URL at which clients reach this server. Tokens must be issued for it.
+	Resource  *url.URL
+	Scopes    []string
+	Transport *http.Transport
+	AllowHTTP bool
+}
+
+// Verifier makes a server an OAuth resource server that accepts JWTs.
+type Verifier struct {
+	opts     VerifierOptions
+	fetcher  *fetcher
+	provider *provider
+
+	mu               sync.Mutex
+	keys             []jose.JSONWebKey
+	fetched, retried time.Time
+}
+
+// NewVerifier looks the issuer up, and fetches its keys.
+func NewVerifier(ctx context.Context, opts VerifierOptions) (v *Verifier, err error) {
+	opts.Scopes = union(opts.Scopes)
+	v = &Verifier{opts: opts, fetcher: newFetcher(opts.Transport, opts.AllowHTTP, zoneLoopback, opts.Issuer)}
+	if v.provider, err = v.fetcher.namedProvider(ctx, opts.Issuer, "--oauth-issuer"); err != nil {
+		return nil, err
+	}
+	v.keys, err = v.fetchKeys(ctx)
+	v.fetched = time.Now()
+	return v, err
+}
+
+func (v *Verifier) fetchKeys(ctx context.Context) ([]jose.JSONWebKey, error) {
+	var set rawjson.Value
+	if _, err := v.fetcher.getJSON(ctx, v.provider.JWKSURI, &set); err != nil {
+		return nil, err
+	}
+	var keys []jose.JSONWebKey
+	for text := range set.Get("keys").Elements() {
+		var key jose.JSONWebKey // one of a kind that we don't know must not hide the others
+		if key.UnmarshalJSON(text) == nil && key.IsPublic() && key.Use != "enc" {
+			keys = append(keys, key)
+		}
+	}
+	if keys == nil {
+		return nil, fault.Auth.Errorf("%s publishes no signing keys", v.provider.Issuer)
+	}
+	return keys, nil
+}
+
+// currentKeys returns the keys, fetched again if they are old or are known to fall short.
+// While that goes on, and if it fails, the ones in hand serve.
+func (v *Verifier) currentKeys(ctx context.Context, insufficient bool) []jose.JSONWebKey {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if (insufficient || time.Since(v.fetched) > keyLifetime) && time.Since(v.retried) > keyCooldown {
+		v.retried = time.Now()
+		v.mu.Unlock()
+		keys, err := v.fetchKeys(context.WithoutCancel(ctx))
+		if v.mu.Lock(); err == nil {
+			v.keys, v.fetched = keys, time.Now()
+		}
+	}
+	return v.keys
+}
+
+type accessClaims struct {
+	jwt.Claims
+	ClientID     string        `json:"client_id"`
+	Scope        rawjson.Value `json:"scope"`
+	Scp          rawjson.Value `json:"scp"`
+	Confirmation rawjson.Value `json:"cnf"`
+}
+
+func (c accessClaims) scopes() []string {
+	return union([]string{c.Scope.Text(), c.Scp.Text()}, c.Scope.Strings(), c.Scp.Strings())
+}
+
+func (v *Verifier) verify(ctx context.Context, token string) (claims accessClaims, err error) {
+	parsed, err := jwt.ParseSigned(token, []jose.SignatureAlgorithm{
+		jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
+	})
+	if err != nil {
+		return claims, errors.New("the token is not a signed JWT")
+	}
+	signedWith := func(key jose.JSONWebKey) bool {
+		id := parsed.Headers[0].KeyID
+		return (id == "" || id == key.KeyID) && parsed.Claims(key.Key, &claims) == nil
+	}
+	if !slices.ContainsFunc(v.currentKeys(ctx, false), signedWith) && !slices.ContainsFunc(v.currentKeys(ctx, true), signedWith) {
+		return claims, errors.New("the signature is not the issuer's")
+	}
+	resource := strings.TrimSuffix(v.opts.Resource.String(), "/")
+	switch {
+	case claims.Issuer != v.provider.Issuer:
+		return claims, errors.New("the token is from another issuer")
+	case !claims.Audience.Contains(resource) && !claims.Audience.Contains(resource+"/"):
+		return claims, errors.New("the token is for another audience")
+	case claims.Expiry == nil || claims.ValidateWithLeeway(jwt.Expected{}, clockSkew) != nil:
+		return claims, errors.New("the token has expired, or is not valid yet")
+	case claims.Confirmation.Present():
+		return claims, errors.New("the token is bound to a key, and this server takes bearer tokens")
+	case claims.Subject == "" && claims.ClientID == "":
+		return claims, errors.New("the token has no subject")
+	default:
+		return claims, nil
+	}
+}
+
+// Admit names the caller behind a request, or writes a challenge and returns false.
+func (v *Verifier) Admit(w http.ResponseWriter, r *http.Request) (caller string, ok bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		v.challenge(w, http.StatusUnauthorized, "", "a bearer token is needed")
+		return "", false
+	}
+	claims, err := v.verify(r.Context(), strings.TrimSpace(token))
+	switch granted := claims.scopes(); {
+	case err != nil:
+		v.challenge(w, http.StatusUnauthorized, "invalid_token", err.Error())
+	case len(union(granted, v.opts.Scopes)) > len(granted):
+		v.challenge(w, http.StatusForbidden, "insufficient_scope", "the token lacks a required scope")
+	default:
+		return "subject " + cmp.Or(claims.Subject, claims.ClientID), true
+	}
+	return "", false
+}
+
+func (v *Verifier) challenge(w http.ResponseWriter, status int, problem, description string) {
+	header := fmt.Sprintf("Bearer resource_metadata=%q", origin(v.opts.Resource)+v.metadataPath())
+	if v.opts.Scopes != nil {
+		header += fmt.Sprintf(", scope=%q", strings.Join(v.opts.Scopes, " "))
+	}
+	if problem != "" {
+		header += fmt.Sprintf(", error=%q, error_description=%q", problem, description)
+	}
+	w.Header().Set("WWW-Authenticate", header)
+	http.Error(w, description, status)
+}
+
+func (v *Verifier) metadataPath() string {
+	return resourceWellKnown + strings.TrimSuffix(v.opts.Resource.EscapedPath(), "/")
+}
+
+// Metadata returns, by ServeMux pattern, the handlers that publish the RFC 9728 document.
+func (v *Verifier) Metadata() map[string]http.Handler {
+	document := rawjson.Of(resourceMetadata{
+		Resource: v.opts.Resource.String(), AuthorizationServers: []string{v.provider.Issuer},
+		Scopes: v.opts.Scopes, BearerMethods: []string{"header"},
+	})
+	handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(document)
+	})
+	return map[string]http.Handler{"GET " + resourceWellKnown: handler, "GET " + v.metadataPath(): handler}
+}
