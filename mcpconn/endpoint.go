@@ -32,6 +32,8 @@ const (
 
 // Endpoint is a server at a URL.
 type Endpoint struct {
+	// Name, if set, stands for the URL in messages.
+	Name      string
 	URL       *url.URL
 	Transport Transport
 	// Header is sent to the URL's origin, and to no other.
@@ -41,7 +43,7 @@ type Endpoint struct {
 	NoCookies    bool
 }
 
-func (e Endpoint) String() string { return secret.URL(e.URL) }
+func (e Endpoint) String() string { return cmp.Or(e.Name, secret.URL(e.URL)) }
 
 func (e Endpoint) dial(ctx context.Context, w wiring) (link, error) {
 	client := &httpClient{Endpoint: e, wiring: w}
@@ -108,7 +110,7 @@ func (c *httpClient) once(ctx context.Context, r httpRequest) (*http.Response, e
 
 func (c *httpClient) retryPause(response *http.Response, err error, attempt int, spent time.Duration) (time.Duration, bool) {
 	if err != nil {
-		return wait.Backoff(min(attempt, 3)), isDialError(err) && spent < c.Patience
+		return wait.Backoff(min(attempt, 3)), isDialError(err) && spent < c.patience()
 	}
 	pause, asked := retryAfter(response.Header)
 	busy := response.StatusCode == http.StatusTooManyRequests || asked && response.StatusCode == http.StatusServiceUnavailable

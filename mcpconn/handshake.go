@@ -42,7 +42,7 @@ func (h *handshake) run(ctx context.Context) (err error) {
 		return h.explain(ctx, result.err)
 	}
 	h.session.server = result.server
-	h.session.server.Transport = h.session.link.transport()
+	h.session.server.Transport, h.session.server.Transient = h.session.link.transport(), h.session.link.transient()
 	if result.server.Modern() || h.conn.opts.Initialize != nil && h.previous == nil {
 		return nil
 	}

@@ -133,7 +133,7 @@ func (c *Conn) supervise(s *session) {
 	if forGood {
 		c.end(loss)
 	}
-	if c.opts.Patience > 0 {
+	if c.opts.Heal {
 		c.keepReopening()
 	}
 	if errors.Is(loss, errSessionGone) {

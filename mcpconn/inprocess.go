@@ -43,4 +43,5 @@ func (l inProcessLink) exchange(ctx context.Context, x Exchange) (*jsonrpc.Messa
 func (inProcessLink) send(context.Context, *jsonrpc.Message) error { return nil }
 
 func (inProcessLink) transport() Transport { return TransportInProcess }
+func (inProcessLink) transient() bool      { return true }
 func (inProcessLink) close()               {}

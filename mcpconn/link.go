@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"mcpq/internal/jsonrpc"
 	"mcpq/internal/mcp"
 	"mcpq/internal/rawjson"
 )
 
-// Target says where a server is: a Command, an Endpoint or an InProcess server.
+// Target says where a server is: a Command, an Endpoint, or InProcess or a Pipe.
 type Target interface {
 	// String names the target without its credentials.
 	String() string
@@ -49,6 +50,8 @@ type link interface {
 	// send delivers a notification or a response.
 	send(ctx context.Context, m *jsonrpc.Message) error
 	transport() Transport
+	// transient reports whether the server forgets its tasks when the link closes.
+	transient() bool
 	// close ends the link and whatever it started. It may be called again.
 	close()
 }
@@ -58,6 +61,8 @@ type wiring struct {
 	*Options
 	// receive takes messages that the transport cannot tie to an exchange.
 	receive func(*jsonrpc.Message)
+	// patience returns how long to wait for a server that is down.
+	patience func() time.Duration
 	// lost reports that the link can carry nothing more.
 	lost func(error)
 }

@@ -23,7 +23,7 @@ type Listener struct {
 }
 
 // Listen reports changes until ctx ends or the server is gone for good. On a
-// connection with Patience, it carries on after a reconnect.
+// connection that heals, it carries on after a reconnect.
 func (c *Conn) Listen(ctx context.Context, l Listener) error {
 	if c.Server().Modern() {
 		return c.listenModern(ctx, l)
@@ -71,7 +71,7 @@ func (c *Conn) exchangeListen(ctx context.Context, x Exchange) (*jsonrpc.Message
 	for ; ; attempt++ {
 		answer, err := c.deliver(ctx, x)
 		lost := err != nil && fault.KindOf(err) == fault.Connection && c.life.Err() == nil
-		if !lost || !acknowledged || c.opts.Patience == 0 || wait.For(ctx, wait.Backoff(attempt)) != nil {
+		if !lost || !acknowledged || !c.opts.Heal || wait.For(ctx, wait.Backoff(attempt)) != nil {
 			return answer, err
 		}
 	}

@@ -83,6 +83,7 @@ func (l *oldSSELink) read(events *sse.Reader) {
 }
 
 func (l *oldSSELink) transport() Transport { return TransportSSE }
+func (l *oldSSELink) transient() bool      { return true }
 
 func (l *oldSSELink) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
 	// Some servers hold the POST until they have answered on the stream.
@@ -161,4 +162,5 @@ func (l *detectingLink) send(ctx context.Context, m *jsonrpc.Message) error {
 }
 
 func (l *detectingLink) transport() Transport { return l.link().transport() }
+func (l *detectingLink) transient() bool      { return l.link().transient() }
 func (l *detectingLink) close()               { l.streamable.close() }

@@ -26,13 +26,22 @@ func (c *Conn) open(ctx context.Context, previous *Server) (*session, error) {
 		if h.session != nil {
 			h.session.link.close()
 		}
-		if _, passing := errors.AsType[unreachableError](err); !passing || time.Since(start) >= c.opts.Patience {
+		if _, passing := errors.AsType[unreachableError](err); !passing || time.Since(start) >= c.patience() {
 			return nil, err
 		}
 		if wait.For(ctx, wait.Backoff(attempt)) != nil {
 			return nil, err
 		}
 	}
+}
+
+func (c *Conn) patience() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.opts.FailFastAtFirst && c.current == nil {
+		return 0
+	}
+	return c.opts.Patience
 }
 
 func (c *Conn) dial(ctx context.Context) (*session, error) {
@@ -45,7 +54,7 @@ func (c *Conn) dial(ctx context.Context) (*session, error) {
 		c.receive(s, m)
 	}
 	var err error
-	s.link, err = c.target.dial(ctx, wiring{Options: &c.opts, receive: receive, lost: lose})
+	s.link, err = c.target.dial(ctx, wiring{Options: &c.opts, receive: receive, patience: c.patience, lost: lose})
 	if err != nil {
 		return nil, err
 	}

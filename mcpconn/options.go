@@ -30,10 +30,13 @@ type Options struct {
 	WaitingForUser func() bool
 	MaxMessage     int
 
-	// Patience is how long a server that is down is waited for. With any, a
-	// lost connection is rebuilt at once, not at the next request.
-	Patience time.Duration
-	Restart  Restart
+	// Patience is how long a server that is down is waited for, though not by
+	// Connect itself if FailFastAtFirst is set.
+	Patience        time.Duration
+	FailFastAtFirst bool
+	// Heal rebuilds a lost connection and its subscriptions at once, not at the next request.
+	Heal    bool
+	Restart Restart
 	// OnLost, if set, hears that the server lost its state, or is gone for good.
 	OnLost func(err error, forGood bool)
 
@@ -107,6 +110,8 @@ type Server struct {
 	Info         rawjson.Value
 	Capabilities rawjson.Value
 	Instructions rawjson.Value
+	// Transient is set where the server's tasks end with the connection.
+	Transient bool
 	// Greeting is its answer to initialize or server/discover.
 	Greeting *jsonrpc.Message
 }

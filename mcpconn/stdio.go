@@ -104,6 +104,7 @@ func (l *stdioLink) start(c Command) error {
 }
 
 func (l *stdioLink) transport() Transport { return TransportStdio }
+func (l *stdioLink) transient() bool      { return true }
 
 func (l *stdioLink) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
 	return l.inbox.exchange(ctx, x, l.send)

@@ -36,6 +36,8 @@ func newStreamableLink(client *httpClient) *streamableLink {
 
 func (l *streamableLink) transport() Transport { return TransportHTTP }
 
+func (l *streamableLink) transient() bool { return l.sessionHeader("")[mcp.HeaderSession] != nil }
+
 func (l *streamableLink) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
 	answer, err := l.post(ctx, x)
 	return asAnswer(x.Request, answer, err)

@@ -17,7 +17,7 @@ import (
 
 // prelude defines text and data, on a result or on a line of batch or watch.
 const prelude = `
-def _mcpq_result: if type == "object" and has("result") and (has("line") or has("event")) then .result else . end;
+def _mcpq_result: if type == "object" and has("result") and (has("line") or has("method")) then .result else . end;
 def text: _mcpq_result
   | [(.content[]? | select(.type == "text")), .contents[]?, (.messages[]?.content | arrays[], objects) | .text | strings]
   | join("\n");
@@ -84,7 +84,7 @@ func decode(value rawjson.Value) (decoded any, err error) {
 func (f *Filter) run(ctx context.Context, input rawjson.Value, yield func(rawjson.Value) error) error {
 	decoded, err := decode(input)
 	if err != nil {
-		return fault.Output.Errorf("--jq: %w", err)
+		return FilterError{err}
 	}
 	outputs := f.code.RunWithContext(ctx, decoded, f.values...)
 	for value, more := outputs.Next(); more; value, more = outputs.Next() {
@@ -106,5 +106,13 @@ func filterError(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return fault.Output.Errorf("--jq: %w", err)
+	return FilterError{err}
 }
+
+// FilterError is a filter's failure on one input.
+type FilterError struct{ err error }
+
+func (e FilterError) Error() string { return "--jq: " + e.err.Error() }
+
+// Kind implements fault.Classified.
+func (FilterError) Kind() fault.Kind { return fault.Output }

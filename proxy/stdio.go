@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,9 @@ func ServeStdio(ctx context.Context, opts Options, in io.Reader, out io.Writer) 
 	var endListening context.CancelCauseFunc
 	f.listening, endListening = context.WithCancelCause(f.life)
 
-	_, err := wait.Do(f.life, func() (any, error) { return nil, f.read(frame.NewReader(in, opts.Conn.MaxMessage)) })
+	_, err := wait.Do(f.life, func() (any, error) {
+		return nil, f.read(frame.NewReader(in, cmp.Or(opts.Conn.MaxMessage, frame.DefaultLimit)))
+	})
 	f.stopAsking()
 	f.pending.Wait()
 	endListening(errShuttingDown)

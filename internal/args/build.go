@@ -22,7 +22,7 @@ func Build(base rawjson.Value, list []Arg, s schema.Schema) (rawjson.Value, erro
 		if len(path) > maxKeyDepth {
 			return nil, fmt.Errorf("argument %.40q is nested more than %d levels deep", key, maxKeyDepth)
 		}
-		value, err := valueOf(byKey[key], property)
+		value, err := Value(byKey[key], property)
 		if err != nil {
 			return nil, err
 		}
@@ -36,7 +36,7 @@ func Build(base rawjson.Value, list []Arg, s schema.Schema) (rawjson.Value, erro
 func Flat(base rawjson.Value, list []Arg) (rawjson.Value, error) {
 	keys, byKey := group(list)
 	for _, key := range keys {
-		value, err := valueOf(byKey[key], schema.New(nil))
+		value, err := Value(byKey[key], schema.New(nil))
 		if err != nil {
 			return nil, err
 		}
@@ -84,7 +84,8 @@ func locate(key string, s schema.Schema) (path []string, property schema.Schema)
 	return append(path, parts...), s
 }
 
-func valueOf(words []Arg, s schema.Schema) (rawjson.Value, error) {
+// Value returns the value that the words for one key make up.
+func Value(words []Arg, s schema.Schema) (rawjson.Value, error) {
 	first := words[0]
 	if len(words) == 1 {
 		value := first.typed(s)

@@ -31,8 +31,11 @@ func (g group) kill() {
 	g.lifeline.close()
 }
 
-// Detach makes cmd outlive this process and its terminal.
-func Detach(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
+// Detach makes cmd outlive this process and its terminal, and hold none of its files.
+func Detach(cmd *exec.Cmd) {
+	closeInheritedOnExec()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+}
 
 // Alive reports whether there is a process with this id.
 func Alive(pid int) bool { return !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }

@@ -77,10 +77,13 @@ func explain(text []byte) error {
 	}
 }
 
+// Encode encodes a Go value.
+func Encode(v any) (Value, error) { return json.Marshal(v, lenient(), json.Deterministic(true)) }
+
 // Of encodes one of the program's own values. It panics on a type that JSON
 // cannot express, which is a bug in the caller.
 func Of(v any) Value {
-	text, err := json.Marshal(v, lenient(), json.Deterministic(true))
+	text, err := Encode(v)
 	if err != nil {
 		panic(err)
 	}

@@ -43,6 +43,13 @@ func (s *Set) Add(values ...string) {
 	}
 }
 
+// Values returns the known credentials, for another process to mask.
+func (s *Set) Values() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.known)
+}
+
 // Redact masks every known credential in text.
 func (s *Set) Redact(text string) string {
 	s.mu.Lock()

@@ -54,6 +54,17 @@ func ReadLine(path string) (string, error) {
 	return value, err
 }
 
+// ReadLines returns a file's lines, trimmed, without blank ones and # comments.
+func ReadLines(path string) (lines []string, err error) {
+	text, err := Read(path)
+	for line := range strings.Lines(string(text)) {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			lines = append(lines, line)
+		}
+	}
+	return lines, err
+}
+
 // JSON parses JSON that may have comments and trailing commas. Offsets in the
 // result are those in text, less any leading space; see Line.
 func JSON(text []byte) (rawjson.Value, error) {
@@ -61,7 +72,7 @@ func JSON(text []byte) (rawjson.Value, error) {
 	if err == nil || errors.Is(err, rawjson.ErrTooDeep) {
 		return value, err
 	}
-	if nesting(text) > rawjson.MaxDepth { // hujson recurses without a limit
+	if Nesting(text) > rawjson.MaxDepth { // hujson recurses without a limit
 		return nil, rawjson.ErrTooDeep
 	}
 	standard, err := hujson.Standardize(append(bytes.Clone(text), '\n'))
@@ -71,7 +82,17 @@ func JSON(text []byte) (rawjson.Value, error) {
 	return rawjson.Parse(standard)
 }
 
-func nesting(text []byte) (deepest int) {
+// IsBlank reports whether text has nothing but space and comments.
+func IsBlank(text []byte) bool {
+	if Nesting(text) > rawjson.MaxDepth {
+		return false
+	}
+	_, err := hujson.Parse(append(bytes.Clone(text), "\n0"...))
+	return err == nil
+}
+
+// Nesting returns a bound on how deeply the brackets in text are nested.
+func Nesting(text []byte) (deepest int) {
 	depth := 0
 	for _, c := range text {
 		switch c {

@@ -1,0 +1,116 @@
+package commands
+
+import (
+	"os"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpq/auth"
+	"mcpq/internal/config"
+	"mcpq/internal/units"
+	"mcpq/man"
+	"mcpq/mcpconn"
+)
+
+const (
+	defaultConnectTimeout = time.Minute
+	defaultLoginTimeout   = 5 * time.Minute
+
+	// noLimit is what a timeout of 0 becomes, so that it overrides a config entry's.
+	noLimit = 100 * 365 * 24 * time.Hour
+)
+
+// connectOptions are the flags of every command that takes a SERVER.
+type connectOptions struct {
+	// given overrides what a config entry says.
+	given       config.Server
+	login       auth.Settings
+	network     network
+	headerFiles []string
+	configFile  string
+
+	traceFile string
+	verbose   bool
+
+	forceLogin, noLogin, noBrowser bool
+	loginTimeout                   time.Duration
+}
+
+func (a *app) connectFlags(o *connectOptions) []cli.Flag {
+	return append(a.connectionFlags(o), o.loginFlags()...)
+}
+
+func (a *app) connectionFlags(o *connectOptions) []cli.Flag {
+	s := &o.given
+	return group(man.ConnectionFlags,
+		repeated(&s.Headers, "header,H", "`HEADER` send 'Name: value'; ${VAR} in the value is expanded"),
+		repeated(&o.headerFiles, "header-file", "`FILE` send the headers in a file, one a line"),
+		repeated(&s.Env, "env", "`K=V` set a variable for a stdio server"),
+		file(&s.Dir, "cwd", "`DIR` start a stdio server in this folder"),
+		configFlag(&o.configFile),
+		choice(&s.Transport, "transport", "how to speak to a URL", "auto", "http", "sse"),
+		choice(&s.Protocol, "protocol", "which revision to speak", mcpconn.Protocols()...),
+		parsedInto(&s.ConnectTimeout, "connect-timeout", "`TIME` limit on starting and greeting the server (60s)", parseTimeout),
+		parsedInto(&s.Timeout, "timeout", "`TIME` limit on the work itself (none)", parseTimeout),
+		size(&s.MaxMessage, "max-message", "the largest message to accept (64MiB)"),
+		file(&s.CACert, "cacert", "`FILE` also trust these CA certificates"),
+		file(&s.Cert, "cert", "`FILE` present this client certificate"),
+		file(&s.Key, "key", "`FILE` the client certificate's key"),
+		toggle(&s.AllowHTTP, "allow-http", "allow credentials over plain HTTP beyond loopback"),
+		toggle(&o.verbose, "verbose,v", "show the server's stderr and logs"),
+		text(&o.traceFile, "trace", "`FILE` write every message as JSON Lines, credentials redacted"),
+		toggle(&a.streams.Quiet, "quiet", "show no warnings and no progress"),
+	)
+}
+
+func configFlag(into *string) cli.Flag {
+	*into = os.Getenv("MCPQ_CONFIG")
+	return text(into, "config", "`FILE` use this config file alone ($MCPQ_CONFIG)")
+}
+
+func parseTimeout(value string) (time.Duration, error) {
+	d, err := units.ParseDuration(value)
+	if d == 0 {
+		d = noLimit
+	}
+	return d, err
+}
+
+func (o *connectOptions) loginFlags() []cli.Flag {
+	s := &o.login
+	o.loginTimeout = defaultLoginTimeout
+	return group(man.LoginFlags,
+		toggle(&o.forceLogin, "login", "start a browser login if one is needed, even without a terminal"),
+		toggle(&o.noLogin, "no-login", "never start a browser login"),
+		toggle(&o.noBrowser, "no-browser", "print the address, and accept the pasted redirect"),
+		duration(&o.loginTimeout, "login-timeout", "how long a person has to log in"),
+		text(&s.Profile, "profile", "`NAME` keep this login apart from others at the same server"),
+		choice(&s.Store, "store", "where the login is kept", auth.StoreFile, auth.StoreKeyring),
+		choice(&s.Grant, "grant", "how to get the token", auth.Grants()...),
+		repeated(&s.Scopes, "scope", "`SCOPES` ask for these, separated by spaces"),
+		text(&s.ClientID, "client-id", "`ID` a client that is registered already"),
+		file(&s.ClientSecretFile, "client-secret-file", "`FILE` its secret (or $MCPQ_CLIENT_SECRET)"),
+		file(&s.ClientKeyFile, "client-key", "`FILE` its private key, as PEM or JWK, for private_key_jwt"),
+		text(&s.ClientKeyID, "client-key-id", "`ID` that key's kid"),
+		text(&s.ClientMetadataURL, "client-metadata-url", "`URL` the client's metadata document"),
+		choice(&s.Registration, "registration", "how to get a client", auth.Auto, auth.RegisterCIMD, auth.RegisterDCR),
+		text(&s.RedirectURI, "redirect-uri", "`URL` where the browser comes back to"),
+		text(&s.Resource, "resource", "`URI` send this resource, exactly"),
+		toggle(&s.NoResource, "no-resource", "send no resource"),
+		text(&s.Issuer, "issuer", "`URL` the authorization server to expect"),
+		text(&s.TokenEndpoint, "token-endpoint", "`URL` skip discovery, for a grant without a browser"),
+		repeated(&s.AuthorizeParams, "authorize-param", "`K=V` add to the request for authorization"),
+		text(&s.Audience, "audience", "`NAME` the audience to ask for"),
+		choice(&s.DPoP, "dpop", "bind tokens to a key; auto does where the server asks", auth.Auto, auth.Always, auth.Never),
+		file(&s.AssertionFile, "assertion-file", "`FILE` the JWT for --grant jwt-bearer"),
+		file(&s.SubjectTokenFile, "subject-token-file", "`FILE` the token to exchange, or the ID token for --grant enterprise"),
+		text(&s.SubjectTokenType, "subject-token-type", "`TYPE` its type, such as jwt, or a URN"),
+		file(&s.ActorTokenFile, "actor-token-file", "`FILE` the token of whoever acts for the subject"),
+		text(&s.ActorTokenType, "actor-token-type", "`TYPE` its type"),
+		text(&s.IDPIssuer, "idp-issuer", "`URL` the identity provider, for --grant enterprise"),
+		text(&s.IDPTokenEndpoint, "idp-token-endpoint", "`URL` its token endpoint, in place of discovery"),
+		text(&s.IDPClientID, "idp-client-id", "`ID` the client at the identity provider"),
+		file(&s.IDPClientSecretFile, "idp-client-secret-file", "`FILE` that client's secret"),
+	)
+}

@@ -1,0 +1,119 @@
+package commands
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/units"
+)
+
+// In the constructors below, names is "long" or "long,s", and usage begins with
+// the value's placeholder in backquotes. Help, man pages and completion all go
+// by that: FILE and DIR complete as paths, and a|b as choices.
+
+func splitNames(names string) (long string, short []string) {
+	long, letter, hasShort := strings.Cut(names, ",")
+	if hasShort {
+		short = []string{letter}
+	}
+	return long, short
+}
+
+func toggle(into *bool, names, usage string) cli.Flag {
+	long, short := splitNames(names)
+	return &cli.BoolFlag{Name: long, Aliases: short, Usage: usage, Destination: into}
+}
+
+func parsed(names, usage string, set func(string) error) cli.Flag {
+	long, short := splitNames(names)
+	return &cli.StringFlag{Name: long, Aliases: short, Usage: usage, Action: func(_ *cli.Context, value string) error {
+		if err := set(value); err != nil {
+			return fault.Usage.Errorf("--%s: %w", long, err)
+		}
+		return nil
+	}}
+}
+
+func parsedInto[T any](into *T, names, usage string, parse func(string) (T, error)) cli.Flag {
+	return parsed(names, usage, func(value string) (err error) {
+		*into, err = parse(value)
+		return err
+	})
+}
+
+func text(into *string, names, usage string) cli.Flag {
+	return parsedInto(into, names, usage, func(value string) (string, error) { return value, nil })
+}
+
+// file makes a path absolute, since it may be stored or used from another folder.
+func file(into *string, names, usage string) cli.Flag {
+	return parsedInto(into, names, usage, filepath.Abs)
+}
+
+func duration(into *time.Duration, names, usage string) cli.Flag {
+	if *into > 0 {
+		usage += " (" + units.FormatDuration(*into) + ")"
+	}
+	return parsedInto(into, names, "`TIME` "+usage, units.ParseDuration)
+}
+
+func size(into *int, names, usage string) cli.Flag {
+	return parsedInto(into, names, "`SIZE` "+usage, units.ParseSize)
+}
+
+func number(into *int, names, usage string) cli.Flag {
+	if *into > 0 {
+		usage += " (" + strconv.Itoa(*into) + ")"
+	}
+	return parsedInto(into, names, "`N` "+usage, func(value string) (int, error) {
+		n, err := strconv.ParseInt(value, 10, 32)
+		if err != nil || n < 1 {
+			return 0, fmt.Errorf("%q is not a number from 1 up", value)
+		}
+		return int(n), nil
+	})
+}
+
+func choice[T ~string](into *T, names, usage string, choices ...string) cli.Flag {
+	return parsedInto(into, names, "`"+strings.Join(choices, "|")+"` "+usage, func(value string) (T, error) {
+		return T(value), checkChoice(value, choices)
+	})
+}
+
+func checkChoice(value string, choices []string) error {
+	if !slices.Contains(choices, value) {
+		return fmt.Errorf("%q is not one of %s", value, strings.Join(choices, ", "))
+	}
+	return nil
+}
+
+// repeated adds to into each time that the flag is given.
+func repeated(into *[]string, names, usage string) cli.Flag {
+	long, short := splitNames(names)
+	return &cli.StringSliceFlag{Name: long, Aliases: short, Usage: usage, KeepSpace: true, Action: func(_ *cli.Context, values []string) error {
+		*into = append(*into, values...)
+		return nil
+	}}
+}
+
+// group puts flags under a heading. Those without one are hidden.
+func group(heading string, flags ...cli.Flag) []cli.Flag {
+	for _, flag := range flags {
+		switch flag := flag.(type) {
+		case *cli.BoolFlag:
+			flag.Category, flag.Hidden = heading, heading == ""
+		case *cli.StringFlag:
+			flag.Category, flag.Hidden = heading, heading == ""
+		case *cli.StringSliceFlag:
+			flag.Category, flag.Hidden = heading, heading == ""
+		}
+	}
+	return flags
+}

@@ -1,0 +1,170 @@
+// Package commands is mcpq's command line. Each command has a file, in which
+// flags fill an options struct for a run function.
+package commands
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpq/internal/fault"
+	"mcpq/man"
+	"mcpq/output"
+)
+
+// Version is the version of mcpq.
+const Version = "0.1.0"
+
+// windDown is how long an interrupted command has to cancel its call and return.
+const windDown = 5 * time.Second
+
+// app is one run of mcpq.
+type app struct {
+	streams *output.Streams
+	line    commandLine
+
+	mu       sync.Mutex
+	windDown time.Duration
+	trace    *os.File
+	cleanups []func()
+}
+
+// Main runs mcpq with the words after its name, and returns the exit code.
+func Main(words []string, stdin, stdout, stderr *os.File) int {
+	a := &app{streams: &output.Streams{In: stdin, Out: stdout, Err: stderr}, windDown: windDown}
+	err := a.runUntilSignalled(words)
+	a.streams.ClearStatus()
+	a.cleanUp()
+	if err == nil {
+		return 0
+	}
+	kind := fault.KindOf(err)
+	if kind != fault.BrokenPipe {
+		a.streams.Fail(err, a.line.has("json"))
+	}
+	return kind.ExitCode()
+}
+
+// runUntilSignalled gives up on a command that a signal does not stop, as when
+// it is stuck writing, and on any command at a second signal.
+func (a *app) runUntilSignalled(words []string) error {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	// A closed stdout is then an error from Write, which leaves time to clean up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+
+	var err error
+	if a.line, err = scan(a.root(), words); err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	go func() { done <- a.run(ctx) }()
+	select {
+	case err := <-done:
+		return err
+	case received := <-signals:
+		cancel(signalError(received))
+	}
+	a.mu.Lock()
+	patience := a.windDown
+	a.mu.Unlock()
+	select {
+	case <-done:
+	case <-signals:
+	case <-time.After(patience):
+	}
+	return context.Cause(ctx)
+}
+
+func signalError(received os.Signal) error {
+	if received == os.Interrupt {
+		return output.Silent{Err: fault.Interrupted.Wrap(errors.New("interrupted"))}
+	}
+	return output.Silent{Err: fault.Terminated.Wrap(errors.New("terminated"))}
+}
+
+// allowWindDown gives a command that drains more time to do so.
+func (a *app) allowWindDown(more time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.windDown += more
+}
+
+// atExit has cleanup run, last first, however the command ends.
+func (a *app) atExit(cleanup func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.cleanups = append(a.cleanups, cleanup)
+}
+
+func (a *app) cleanUp() {
+	a.mu.Lock()
+	cleanups := a.cleanups
+	a.mu.Unlock()
+	for _, cleanup := range slices.Backward(cleanups) {
+		cleanup()
+	}
+}
+
+func (a *app) run(ctx context.Context) error {
+	line := a.line
+	switch {
+	case line.has("version"):
+		return a.print("mcpq " + Version + "\n")
+	case line.has("help") && !line.asksForToolHelp():
+		return a.print(man.Help(line.path))
+	case line.command().Action == nil:
+		a.streams.Say(man.Help(line.path))
+		return output.Silent{Err: fault.Usage.Errorf("a command is needed")}
+	}
+	return line.parse(ctx, line.command().Action)
+}
+
+func (a *app) print(text string) error { return (&output.Printer{Streams: a.streams}).Text(text) }
+
+// action adapts a run function, which gets the words that are not flags.
+func action[Options any](o *Options, run func(ctx context.Context, o *Options, words []string) error) cli.ActionFunc {
+	return func(c *cli.Context) error { return run(c.Context, o, c.Args().Slice()) }
+}
+
+func (a *app) root() *cli.Command {
+	return &cli.Command{
+		Name: "mcpq", Usage: "curl and jq for the Model Context Protocol", ArgsUsage: "COMMAND [ARG...]",
+		UsageText: `mcpq list demo
+mcpq call demo echo message=hello
+mcpq call https://example.com/mcp search query=cats -q 'data.items[].id'
+mcpq call read_text_file path=notes.txt -- npx -y @modelcontextprotocol/server-filesystem .`,
+		Description: `SERVER is any of:
+
+  https://host/mcp     a server on the web
+  -- COMMAND [WORD...] a stdio server to start; goes last, in place of SERVER
+  NAME                 an entry in a config file; "mcpq list" shows them
+  demo                 the built-in server
+  @NAME                a background session
+  script:FILE          the commands in a manifest`,
+		Flags: []cli.Flag{toggle(new(bool), "version", "print the version")},
+		Subcommands: slices.Concat(
+			commandGroup("Use a server", a.callCommand(), a.listCommand(), a.readCommand(), a.promptCommand(), a.requestCommand()),
+			commandGroup("Script", a.batchCommand(), a.watchCommand(), a.taskCommand(), a.sessionCommand()),
+			commandGroup("Set up", a.statusCommand(), a.configCommand(), a.loginCommand(), a.logoutCommand(), a.tokenCommand()),
+			commandGroup("Bridge", a.serveStdioCommand(), a.proxyCommand()),
+			commandGroup("Shell", a.completionCommand(), a.manCommand(), a.helpCommand(), a.completeCommand()),
+		),
+	}
+}
+
+func commandGroup(name string, commands ...*cli.Command) []*cli.Command {
+	for _, command := range commands {
+		command.Category = name
+	}
+	return commands
+}

@@ -1,0 +1,114 @@
+package commands
+
+// This file has every alias by which serve-stdio stands in for mcp-remote.
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpq/auth"
+	"mcpq/internal/config"
+	"mcpq/internal/rawjson"
+	"mcpq/internal/units"
+)
+
+type remoteOptions struct {
+	host, callbackPath                       string
+	ping                                     time.Duration
+	keepAlive, deviceCode, clientCredentials bool
+	clientInfo, clientMetadata               rawjson.Value
+}
+
+func (a *app) withRemoteFlags(o *serveStdioOptions, flags []cli.Flag) []cli.Flag {
+	transport := findFlag(flags, "--transport").(*cli.StringFlag)
+	setTransport := transport.Action
+	transport.Action = func(c *cli.Context, value string) error {
+		known := map[string]string{"http-first": "auto", "sse-first": "auto", "http-only": "http", "sse-only": "sse"}
+		return setTransport(c, cmp.Or(known[value], value))
+	}
+	r := &o.remote
+	return slices.Concat(flags, group("",
+		text(&r.host, "host", ""),
+		text(&r.callbackPath, "callback-path", ""),
+		parsedInto(&r.clientInfo, "static-oauth-client-info", "", a.readRemoteJSON),
+		parsedInto(&r.clientMetadata, "static-oauth-client-metadata", "", a.readRemoteJSON),
+		repeated(&o.tools.Deny, "ignore-tool", ""),
+		duration(&o.loginTimeout, "auth-timeout", ""),
+		toggle(&o.verbose, "debug", ""),
+		toggle(&a.streams.Quiet, "silent", ""),
+		toggle(&o.login.NoResource, "disable-resource-parameter", ""),
+		toggle(&r.deviceCode, "device-code", ""),
+		toggle(&r.clientCredentials, "client-credentials", ""),
+		toggle(&r.keepAlive, "keep-alive", ""),
+		duration(&r.ping, "ping-interval", ""),
+		toggle(&o.network.IPv4Only, "ipv4", ""),
+		toggle(&o.network.NoCookies, "disable-cookies", ""),
+		duration(&o.network.HeadersTimeout, "headers-timeout", ""),
+		toggle(new(bool), "enable-proxy", ""), // it always is
+		parsed("body-timeout", "", refuseBodyTimeout),
+		parsed("auth-success-url", "", func(string) error { return errors.New("not supported; mcpq shows its own result page") }),
+		toggle(new(bool), "use-id-token", ""),
+	))
+}
+
+func refuseBodyTimeout(value string) error {
+	if d, err := units.ParseDuration(value); err != nil || d != 0 {
+		return errors.New("only 0 is supported: mcpq never closes a quiet stream; leave the flag out, or see --timeout")
+	}
+	return nil
+}
+
+// readRemoteJSON reads an object or @FILE. Its strings may hold ${VAR}.
+func (a *app) readRemoteJSON(value string) (rawjson.Value, error) {
+	source := a.argumentSource(0)
+	source.Stdin = strings.NewReader("") // which is the host's
+	object, err := source.Object(value)
+	for name, member := range object.Members() {
+		if member.Kind() == rawjson.String && err == nil {
+			var expanded string
+			expanded, err = config.Expand(member.Text(), &a.streams.Secrets)
+			object = object.WithText(name.Text(), expanded)
+		}
+	}
+	return object, err
+}
+
+// applyRemote sets mcpq's own options from the aliases and from the callback port.
+func (a *app) applyRemote(o *serveStdioOptions, words []string) error {
+	r, login, port := &o.remote, &o.login, cmp.Or(words...)
+	if _, err := strconv.ParseUint(cmp.Or(port, "0"), 10, 16); err != nil {
+		return a.expect(words, 0, 0)
+	}
+	if a.line.has("use-id-token") {
+		return a.line.usageErrorf("--use-id-token: not supported; MCP servers take access tokens")
+	}
+	if registered := r.clientInfo.Get("redirect_uris").Strings(); port == "" && registered != nil {
+		login.RedirectURI = cmp.Or(login.RedirectURI, registered[0])
+	}
+	if port != "" || r.host != "" || r.callbackPath != "" || r.clientInfo != nil {
+		address := net.JoinHostPort(cmp.Or(r.host, "localhost"), cmp.Or(port, "0"))
+		login.RedirectURI = cmp.Or(login.RedirectURI, "http://"+address+cmp.Or(r.callbackPath, "/oauth/callback"))
+	}
+	login.ClientID = cmp.Or(login.ClientID, r.clientInfo.Get("client_id").Text())
+	login.ClientSecret, login.ClientMetadata = r.clientInfo.Get("client_secret").Text(), r.clientMetadata
+	if scope := r.clientMetadata.Get("scope").Text(); scope != "" {
+		login.Scopes = append(login.Scopes, scope)
+	}
+	switch {
+	case r.clientCredentials:
+		login.Grant = auth.GrantClientCredentials
+	case r.deviceCode:
+		login.Grant = auth.GrantDevice
+	}
+	if r.keepAlive {
+		r.ping = cmp.Or(r.ping, 30*time.Second)
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/http"
+	"time"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/textfile"
+)
+
+// network holds the HTTP settings that only mcp-remote's flags change.
+type network struct {
+	IPv4Only, NoCookies bool
+	HeadersTimeout      time.Duration
+}
+
+// httpTransport is the one HTTP configuration, for the server and for its logins.
+func (s *server) httpTransport() (*http.Transport, error) {
+	tlsConfig, err := s.tlsConfig()
+	if err != nil {
+		return nil, err
+	}
+	transport := newTransport(func(ctx context.Context, network, address string) (net.Conn, error) {
+		if s.Network.IPv4Only {
+			network = "tcp4"
+		}
+		return new(net.Dialer).DialContext(ctx, network, address)
+	})
+	transport.Proxy, transport.TLSClientConfig, transport.ForceAttemptHTTP2 = http.ProxyFromEnvironment, tlsConfig, true
+	transport.ResponseHeaderTimeout = s.Network.HeadersTimeout
+	return transport, nil
+}
+
+func socketTransport(path string) *http.Transport {
+	return newTransport(func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", path)
+	})
+}
+
+func newTransport(dial func(ctx context.Context, network, address string) (net.Conn, error)) *http.Transport {
+	// Node closes an idle connection after five seconds. A call that is sent just
+	// then is lost, and may not be repeated, so we give connections up sooner.
+	return &http.Transport{DialContext: dial, MaxIdleConnsPerHost: 256, IdleConnTimeout: 4 * time.Second, TLSHandshakeTimeout: time.Minute}
+}
+
+func (s *server) tlsConfig() (*tls.Config, error) {
+	config := new(tls.Config)
+	if s.CACert != "" {
+		certificates, err := textfile.Read(s.CACert)
+		if err != nil {
+			return nil, fault.Usage.Errorf("--cacert: %w", err)
+		}
+		system, _ := x509.SystemCertPool() // a bare container has none
+		if config.RootCAs = cmp.Or(system, x509.NewCertPool()); !config.RootCAs.AppendCertsFromPEM(certificates) {
+			return nil, fault.Usage.Errorf("--cacert: %s holds no PEM certificate", s.CACert)
+		}
+	}
+	if s.Cert != "" || s.Key != "" {
+		pair, err := tls.LoadX509KeyPair(s.Cert, cmp.Or(s.Key, s.Cert))
+		if err != nil {
+			return nil, fault.Usage.Errorf("--cert and --key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}

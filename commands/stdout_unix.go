@@ -1,0 +1,35 @@
+//go:build unix
+
+package commands
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"mcpq/output"
+)
+
+// untilStdoutCloses ends ctx when the reader of a pipe goes away. Otherwise
+// that would show only at the next write, which may be an hour off.
+func (a *app) untilStdoutCloses(ctx context.Context) context.Context {
+	if info, err := a.streams.Out.Stat(); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
+		return ctx
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	watched := []unix.PollFd{{Fd: int32(a.streams.Out.Fd())}}
+	go func() {
+		_, err := unix.Poll(watched, -1)
+		for errors.Is(err, syscall.EINTR) {
+			_, err = unix.Poll(watched, -1)
+		}
+		if watched[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0 {
+			cancel(output.WriteError(syscall.EPIPE))
+		}
+	}()
+	a.atExit(func() { cancel(nil) })
+	return ctx
+}

@@ -1,0 +1,187 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"mcpq/auth"
+	"mcpq/internal/background"
+	"mcpq/internal/demo"
+	"mcpq/internal/fault"
+	"mcpq/internal/local"
+	"mcpq/internal/mcp"
+	"mcpq/internal/rawjson"
+	"mcpq/internal/script"
+	"mcpq/mcpconn"
+	"mcpq/output"
+	"mcpq/proxy"
+)
+
+// A route is a server made ready to connect to.
+type route struct {
+	*server
+	target  mcpconn.Target
+	options mcpconn.Options
+	// login is nil unless the server is at a URL and the user brings no Authorization.
+	login *auth.Client
+}
+
+// route starts nothing that outlives the command. Interactive allows a browser login.
+func (a *app) route(o *connectOptions, s *server, interactive bool) (r *route, err error) {
+	r = &route{server: s, options: mcpconn.Options{
+		Protocol: mcpconn.Protocol(s.Protocol), ClientInfo: mcp.Implementation("mcpq", Version),
+		ConnectTimeout: cmp.Or(s.ConnectTimeout, defaultConnectTimeout), MaxMessage: s.MaxMessage, Warn: a.streams.Warn,
+	}}
+	if o.verbose {
+		r.options.Verbose = a.streams.Say
+	}
+	if r.options.Trace, err = a.tracer(o.traceFile); err != nil {
+		return nil, err
+	}
+	switch {
+	case s.Command != nil:
+		r.target = mcpconn.Command{Argv: s.Command, Env: s.Env, Dir: s.Dir}
+	case s.URL != "":
+		err = a.routeToURL(r, o, interactive && !o.noLogin)
+	case s.isSession():
+		err = a.routeToSession(r)
+	default:
+		err = a.routeToLocal(r)
+	}
+	return r, err
+}
+
+func (a *app) mayLogIn(o *connectOptions) bool { return o.forceLogin || a.streams.Interactive() }
+
+func (a *app) routeToURL(r *route, o *connectOptions, interactive bool) error {
+	transport, err := r.httpTransport()
+	if err != nil {
+		return err
+	}
+	address, _ := url.Parse(r.URL) // check has seen to it
+	endpoint := mcpconn.Endpoint{
+		URL: address, Transport: mcpconn.Transport(r.Transport), Header: http.Header{}, RoundTripper: transport, NoCookies: r.Network.NoCookies,
+	}
+	for _, header := range r.Headers {
+		name, value, _ := strings.Cut(header, ": ")
+		endpoint.Header.Add(name, value)
+	}
+	if endpoint.Header.Get("User-Agent") == "" {
+		endpoint.Header.Set("User-Agent", "mcpq/"+Version)
+	}
+	if endpoint.Header.Get("Authorization") == "" && address.User == nil {
+		r.login = auth.NewClient(a.loginOptions(r.server, o, auth.Options{Server: address, Transport: transport, Interactive: interactive}))
+		endpoint.RoundTripper, r.options.WaitingForUser = r.login, r.login.WaitingForUser
+	}
+	r.target = endpoint
+	return nil
+}
+
+func (a *app) loginOptions(s *server, o *connectOptions, opts auth.Options) auth.Options {
+	opts.Settings, opts.ForgetSecret, opts.AllowHTTP = s.Login, s.SecretIsConfigs, s.AllowHTTP
+	opts.Secrets, opts.Say, opts.NoBrowser, opts.Timeout = &a.streams.Secrets, a.streams.Say, o.noBrowser, o.loginTimeout
+	opts.LoginCommand = a.loginCommandFor(s)
+	// Stdin is not ours to read, unless the command is login or a person is at it.
+	if isLogin, person := a.line.command().Name == "login", a.streams.Interactive(); isLogin && person || o.noBrowser && (isLogin || person) {
+		opts.Paste = func() (string, error) { return a.streams.Ask("") }
+	}
+	return opts
+}
+
+// loginCommandFor repeats the flags that decide which login is used, and how it is reached.
+func (a *app) loginCommandFor(s *server) string {
+	word, _, _ := strings.Cut(s.Word, "?")
+	words := []string{"mcpq", "login", word}
+	for _, flag := range a.line.flags {
+		name, value, _ := strings.Cut(flag[2:], "=")
+		switch {
+		case slices.Contains([]string{"allow-http", "no-resource"}, name):
+			words = append(words, "--"+name)
+		case slices.Contains([]string{"config", "profile", "client-id", "resource", "issuer", "grant", "cacert", "cert", "key"}, name):
+			words = append(words, "--"+name, value)
+		}
+	}
+	return output.ShellWords(words...)
+}
+
+func (a *app) routeToSession(r *route) error {
+	name := strings.TrimPrefix(r.Alias, sessionPrefix)
+	slot, err := background.Named(name)
+	if err != nil {
+		return err
+	}
+	record, err := slot.Running()
+	if record == nil {
+		return cmp.Or(err, fault.Connection.Errorf("session %q is not running; start it with: mcpq session start %s SERVER", name, name))
+	}
+	if slot.TakeRestart() {
+		a.streams.Say("mcpq: warning: the server of session " + name + " was restarted, and has lost its state")
+	}
+	// In the server's own era, nothing needs translating.
+	if r.options.Protocol = cmp.Or(r.options.Protocol, mcpconn.ProtocolAuto); r.options.Protocol == mcpconn.ProtocolAuto {
+		r.options.Protocol = mcpconn.Protocol(record.Protocol)
+	}
+	r.target = mcpconn.Endpoint{
+		Name: r.Alias, URL: &url.URL{Scheme: "http", Host: "localhost", Path: proxy.Path},
+		Transport: mcpconn.TransportHTTP, RoundTripper: socketTransport(record.Socket), NoCookies: true,
+	}
+	return nil
+}
+
+func (a *app) routeToLocal(r *route) error {
+	var srv *local.Server
+	if path, isScript := strings.CutPrefix(r.Alias, scriptPrefix); isScript {
+		ctx, stopWatching := context.WithCancel(context.Background())
+		a.atExit(stopWatching)
+		var err error
+		if srv, err = script.Open(ctx, path, a.streams.Warn); err != nil {
+			return fault.Usage.Wrap(err)
+		}
+	} else {
+		srv = local.NewServer(demo.Catalog(Version))
+	}
+	a.atExit(srv.Close)
+	r.target = mcpconn.InProcess{Name: r.Alias, Serve: srv.Serve}
+	if r.options.Protocol.IsLegacy() { // which only the relay speaks
+		r.target = proxy.InProcess(proxy.Options{Target: r.target})
+	}
+	return nil
+}
+
+func (a *app) tracer(path string) (func(sent bool, message rawjson.Value), error) {
+	if path == "" {
+		return nil, nil
+	}
+	file, err := a.traceFile(path)
+	if err != nil {
+		return nil, fault.Usage.Errorf("--trace: %w", err)
+	}
+	return func(sent bool, message rawjson.Value) {
+		direction := "received"
+		if sent {
+			direction = "sent"
+		}
+		line := rawjson.NewObject().WithText("time", time.Now().UTC().Format(time.RFC3339Nano)).
+			WithText("direction", direction).With("message", message.OneLine())
+		_, _ = file.WriteString(a.streams.Secrets.Redact(string(line)) + "\n") // a trace is not worth failing a call for
+	}, nil
+}
+
+// traceFile opens the file once, for however many servers. It is closed by exiting.
+func (a *app) traceFile(path string) (_ *os.File, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if path == "-" {
+		return a.streams.Err, nil
+	}
+	if a.trace == nil {
+		a.trace, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+	}
+	return a.trace, err
+}

@@ -1,0 +1,150 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"mcpq/internal/mcp"
+	"mcpq/internal/rawjson"
+	"mcpq/internal/schema"
+	"mcpq/output"
+)
+
+const maxHelpDepth = 3
+
+func (a *app) describeTool(ctx context.Context, in *invocation) error {
+	tool, err := in.find(ctx, mcp.Tools(), in.name)
+	if err != nil {
+		return err
+	}
+	if in.printer.Structured() {
+		return in.printer.Value(ctx, tool)
+	}
+	input := schema.New(tool.Get("inputSchema"))
+	var help strings.Builder
+	section := func(heading, body string) {
+		if body != "" {
+			help.WriteString("\n" + heading + body + "\n")
+		}
+	}
+	help.WriteString(signature(in.name, input) + "\n")
+	section("", strings.TrimSpace(tool.Get("description").Or(tool.Get("title")).Text()))
+	section("Arguments:\n", describeFields(input))
+	section("Hints: ", strings.Join(hintsOf(tool), ", "))
+	section("Example:\n  ", a.exampleCall(in, input))
+	return in.printer.Text(help.String())
+}
+
+func signature(name string, input schema.Schema) string {
+	var fields []string
+	for _, field := range input.Fields() {
+		mark := "?"
+		if field.Required {
+			mark = ""
+		}
+		fields = append(fields, field.Name+mark+": "+field.TypeName())
+	}
+	return name + "(" + strings.Join(fields, ", ") + ")"
+}
+
+func describeFields(input schema.Schema) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	var describe func(prefix string, s schema.Schema, depth int)
+	describe = func(prefix string, s schema.Schema, depth int) {
+		for _, field := range s.Fields() {
+			_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\n", output.OneLine(prefix+field.Name), field.TypeName(), fieldNotes(field))
+			if depth < maxHelpDepth {
+				describe(prefix+field.Name+".", field.Schema, depth+1)
+			}
+		}
+	}
+	describe("", input, 1)
+	_ = table.Flush() // to memory
+	return strings.TrimRight(text.String(), " \n")
+}
+
+func fieldNotes(field schema.Field) string {
+	var notes []string
+	if field.Required {
+		notes = append(notes, "required")
+	}
+	if choices := field.Choices(); choices != nil {
+		notes = append(notes, "one of "+strings.Join(choices, ", "))
+	}
+	if fallback := field.Keyword("default"); fallback != nil {
+		notes = append(notes, "default "+string(fallback))
+	}
+	description := field.Keyword("description").Text()
+	if notes != nil {
+		description += " (" + strings.Join(notes, "; ") + ")"
+	}
+	return output.OneLine(description)
+}
+
+func hintsOf(tool rawjson.Value) (hints []string) {
+	for _, hint := range [][2]string{
+		{"readOnlyHint", "read-only"}, {"destructiveHint", "destructive"}, {"idempotentHint", "idempotent"}, {"openWorldHint", "open-world"},
+	} {
+		if tool.Get("annotations", hint[0]).True() {
+			hints = append(hints, hint[1])
+		}
+	}
+	if support := mcp.TaskSupport(tool); support == mcp.TaskOptional || support == mcp.TaskRequired {
+		hints = append(hints, "task "+support)
+	}
+	return hints
+}
+
+// exampleCall gives the required arguments or, if there are none, the first.
+func (a *app) exampleCall(in *invocation, input schema.Schema) string {
+	words := []string{"mcpq", "call"}
+	if in.Word != "" {
+		words = append(words, in.server.String())
+	}
+	words = append(words, in.name)
+	fields, given := input.Fields(), len(words)
+	for _, field := range fields {
+		if field.Required {
+			words = append(words, exampleWord(field))
+		}
+	}
+	if len(words) == given && len(fields) > 0 {
+		words = append(words, exampleWord(fields[0]))
+	}
+	if a.line.tail != nil {
+		words = append(append(words, "--"), a.line.tail...)
+	}
+	return a.streams.Secrets.Redact(output.ShellWords(words...))
+}
+
+func exampleWord(field schema.Field) string {
+	s := field.Schema
+	value := s.Keyword("default").Or(nil)
+	for example := range s.Keyword("examples").Elements() {
+		value = value.Or(example)
+	}
+	if value.Kind() == rawjson.Array || value.Kind() == rawjson.Object {
+		return field.Name + ":=" + string(value.Compact())
+	}
+	if s.SaysArray() {
+		s = s.Items()
+	}
+	return field.Name + "=" + cmp.Or(value.Display(), cmp.Or(s.Choices()...), placeholderFor(s))
+}
+
+func placeholderFor(s schema.Schema) string {
+	switch {
+	case s.Allows(rawjson.String):
+		return "text"
+	case s.Allows(rawjson.Number):
+		return cmp.Or(s.Keyword("minimum").Display(), "1")
+	case s.Allows(rawjson.Boolean):
+		return "true"
+	default:
+		return "{}"
+	}
+}

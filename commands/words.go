@@ -1,0 +1,197 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpq/internal/fault"
+	"mcpq/internal/suggest"
+)
+
+// commandLine is the words, sorted. urfave/cli stops parsing flags at the first
+// word that is not one, and mcpq takes them anywhere before "--".
+type commandLine struct {
+	path        []*cli.Command // from the root
+	flags       []string       // each --name=value
+	positionals []string
+	tail        []string // after "--"; nil without one
+	// unfinished is a flag at the very end that lacks its value.
+	unfinished cli.Flag
+}
+
+func (l commandLine) command() *cli.Command { return l.path[len(l.path)-1] }
+
+func (l commandLine) name() string {
+	names := make([]string, len(l.path))
+	for i, command := range l.path {
+		names[i] = command.Name
+	}
+	return strings.Join(names, " ")
+}
+
+func (l commandLine) has(toggle string) bool { return slices.Contains(l.flags, "--"+toggle+"=true") }
+
+func (l commandLine) asksForToolHelp() bool {
+	return l.command().Name == "call" && (len(l.positionals) > 1 || len(l.positionals) == 1 && l.tail != nil)
+}
+
+func (l commandLine) usageErrorf(format string, args ...any) error {
+	return fault.Usage.Errorf(format+"\nusage: %s %s", append(args, l.name(), l.command().ArgsUsage)...)
+}
+
+// scan sorts all that it can, and returns the first mistake.
+func scan(root *cli.Command, words []string) (commandLine, error) {
+	s := scanner{commandLine: commandLine{path: []*cli.Command{root}}, rest: words}
+	for len(s.rest) > 0 {
+		word := s.take()
+		switch command := s.command(); {
+		case command.SkipFlagParsing:
+			s.positionals = append(s.positionals, word)
+		case word == "--":
+			s.tail, s.rest = append([]string{}, s.rest...), nil
+		case strings.HasPrefix(word, "--"):
+			name, value, hasValue := strings.Cut(word[2:], "=")
+			s.flag("--"+name, value, hasValue)
+		case strings.HasPrefix(word, "-") && word != "-":
+			s.shortFlags(word[1:])
+		case command.Subcommands != nil && s.positionals == nil:
+			s.subcommand(word)
+		default:
+			s.positionals = append(s.positionals, word)
+		}
+	}
+	for _, given := range s.spellings { // those that came before their command
+		if findFlag(s.command().Flags, given) == nil && given != "--help" && given != "-h" {
+			s.fail(s.unknownFlag(given))
+		}
+	}
+	return s.commandLine, s.err
+}
+
+type scanner struct {
+	commandLine
+	rest, spellings []string
+	err             error
+}
+
+func (s *scanner) fail(err error) { s.err = cmp.Or(s.err, err) }
+
+func (s *scanner) take() (word string) {
+	word, s.rest = s.rest[0], s.rest[1:]
+	return word
+}
+
+func (s *scanner) subcommand(word string) {
+	if next := s.command().Command(word); next != nil {
+		s.path = append(s.path, next)
+		return
+	}
+	var names []string
+	for _, command := range s.command().VisibleCommands() {
+		names = append(names, command.Name)
+	}
+	s.positionals = []string{word}
+	s.fail(fault.Usage.Errorf("unknown command %q%s", word, cmp.Or(suggest.Hint(word, names), `; see "mcpq --help"`)))
+}
+
+// shortFlags reads -ve as -v -e, and -qFILTER as -q FILTER.
+func (s *scanner) shortFlags(letters string) {
+	for i, letter := range letters {
+		spelling := "-" + string(letter)
+		flag := lookUp(s.command(), spelling)
+		if value := letters[i+1:]; flag != nil && takesValue(flag) {
+			s.flag(spelling, value, value != "")
+			return
+		}
+		s.flag(spelling, "", false)
+	}
+}
+
+func (s *scanner) flag(spelling, value string, hasValue bool) {
+	s.spellings = append(s.spellings, spelling)
+	flag := lookUp(s.command(), spelling)
+	switch {
+	case spelling == "--help" || spelling == "-h":
+		s.flags = append(s.flags, "--help=true")
+		return
+	case flag == nil:
+		s.fail(s.unknownFlag(spelling))
+		return
+	case !takesValue(flag):
+		on, err := strconv.ParseBool(cmp.Or(value, "true"))
+		if value = strconv.FormatBool(on); err != nil {
+			s.fail(fault.Usage.Errorf("%s takes no value", spelling))
+		}
+	case !hasValue && len(s.rest) == 0:
+		s.unfinished = flag
+		s.fail(fault.Usage.Errorf("%s needs a value", spelling))
+		return
+	case !hasValue:
+		value = s.take()
+	}
+	s.flags = append(s.flags, "--"+flag.Names()[0]+"="+value)
+}
+
+func (s *scanner) unknownFlag(spelling string) error {
+	var names []string
+	for _, flag := range s.command().VisibleFlags() {
+		names = append(names, flag.Names()[0])
+	}
+	hint := `; see "` + s.name() + ` --help"`
+	if nearest := suggest.Nearest(strings.TrimLeft(spelling, "-"), names); nearest != "" {
+		hint = "; did you mean --" + nearest + "?"
+	}
+	return fault.Usage.Errorf("unknown flag %s%s", spelling, hint)
+}
+
+// lookUp also looks in the commands below, one of which may yet be named.
+func lookUp(command *cli.Command, spelling string) cli.Flag {
+	flag := findFlag(command.Flags, spelling)
+	for _, sub := range command.Subcommands {
+		if flag == nil {
+			flag = lookUp(sub, spelling)
+		}
+	}
+	return flag
+}
+
+func findFlag(flags []cli.Flag, spelling string) cli.Flag {
+	name := strings.TrimPrefix(spelling[1:], "-")
+	if isLong := strings.HasPrefix(spelling, "--"); isLong == (len(name) == 1) {
+		return nil
+	}
+	for _, flag := range flags {
+		if slices.Contains(flag.Names(), name) {
+			return flag
+		}
+	}
+	return nil
+}
+
+func takesValue(flag cli.Flag) bool {
+	_, isToggle := flag.(*cli.BoolFlag)
+	return !isToggle
+}
+
+// parse has urfave/cli set the command's options from the flags, and then calls run.
+func (l commandLine) parse(ctx context.Context, run cli.ActionFunc) error {
+	flags := slices.DeleteFunc(slices.Clone(l.flags), func(flag string) bool { return flag == "--help=true" })
+	// It would take time over every flag, given or not.
+	given := slices.DeleteFunc(slices.Clone(l.command().Flags), func(flag cli.Flag) bool {
+		prefix := "--" + flag.Names()[0] + "="
+		return !slices.ContainsFunc(flags, func(word string) bool { return strings.HasPrefix(word, prefix) })
+	})
+	parser := &cli.App{
+		Name: "mcpq", Flags: given, Action: run,
+		HideHelp: true, HideHelpCommand: true, DisableSliceFlagSeparator: true, Writer: io.Discard, ErrWriter: io.Discard,
+		OnUsageError:   func(_ *cli.Context, err error, _ bool) error { return fault.Usage.Wrap(err) },
+		ExitErrHandler: func(*cli.Context, error) {},
+	}
+	return parser.RunContext(ctx, slices.Concat([]string{"mcpq"}, flags, []string{"--"}, l.positionals))
+}

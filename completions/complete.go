@@ -1,0 +1,277 @@
+// Package completions completes mcpq's command line in bash, zsh, fish and PowerShell.
+//
+// The shells' scripts only pass words to mcpq and show what comes back. None of
+// them evaluates it.
+package completions
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+	"github.com/yosida95/uritemplate/v3"
+
+	"mcpq/internal/mcp"
+	"mcpq/internal/rawjson"
+	"mcpq/internal/schema"
+	"mcpq/man"
+)
+
+// Candidate is one way of finishing a word.
+type Candidate struct{ Value, Description string }
+
+// Answer is the candidates for a word, or a request that the shell offer file names.
+type Answer struct {
+	Candidates []Candidate
+	Files      bool
+}
+
+// Position is where on a command line the cursor is.
+type Position struct {
+	Command     *cli.Command
+	Positionals []string
+	// Flag, if set, is the flag whose value Word is.
+	Flag cli.Flag
+	Word string
+}
+
+// Source knows the servers. It gives nothing where it cannot answer.
+type Source interface {
+	Servers() []Candidate
+	Sessions() []Candidate
+	Items(server string, list mcp.List) []rawjson.Value
+	// Arguments returns the schema of a tool's or a prompt's arguments.
+	Arguments(list mcp.List, item rawjson.Value) schema.Schema
+	// Values returns the answer to completion/complete.
+	Values(server string, params rawjson.Value) []rawjson.Value
+}
+
+// Complete returns the ways of finishing the word.
+func Complete(at Position, source Source) Answer {
+	answer := at.complete(source)
+	answer.Candidates = slices.DeleteFunc(answer.Candidates, func(c Candidate) bool { return !strings.HasPrefix(c.Value, at.Word) })
+	return answer
+}
+
+func (at Position) complete(source Source) Answer {
+	switch {
+	case at.Flag != nil:
+		return flagValues(at.Flag, "", at.Word)
+	case strings.HasPrefix(at.Word, "-"):
+		return at.flags()
+	case at.Command.Subcommands != nil:
+		return Answer{Candidates: commands(at.Command)}
+	}
+	switch role := at.role(); role {
+	case "SERVER":
+		return at.servers(source)
+	case "SESSION":
+		return Answer{Candidates: source.Sessions()}
+	case "TOOL":
+		return Answer{Candidates: at.items(source, mcp.Tools())}
+	case "PROMPT":
+		return Answer{Candidates: at.items(source, mcp.Prompts())}
+	case "URI":
+		return Answer{Candidates: at.items(source, mcp.Resources(), mcp.Templates())}
+	case "METHOD":
+		return Answer{Candidates: plain("", methods())}
+	case "ARG":
+		return Answer{Candidates: at.argument(source)}
+	default:
+		return placeholderValues(role, "", at.Word)
+	}
+}
+
+// role returns the word of the command's synopsis that the cursor is at.
+func (at Position) role() string {
+	roles := strings.Fields(strings.NewReplacer("[", "", "]", "").Replace(at.Command.ArgsUsage))
+	if i := len(at.Positionals); i < len(roles) {
+		return strings.TrimSuffix(roles[i], "...")
+	}
+	if n := len(roles); n > 0 && strings.HasSuffix(roles[n-1], "...") {
+		return strings.TrimSuffix(roles[n-1], "...")
+	}
+	return ""
+}
+
+func commands(parent *cli.Command) (candidates []Candidate) {
+	for _, command := range parent.VisibleCommands() {
+		candidates = append(candidates, Candidate{command.Name, command.Usage})
+	}
+	return candidates
+}
+
+func (at Position) flags() Answer {
+	name, value, hasValue := strings.Cut(at.Word, "=")
+	answer := Answer{Candidates: []Candidate{{"--help", "describe the command"}}}
+	for _, flag := range at.Command.VisibleFlags() {
+		long := "--" + flag.Names()[0]
+		if hasValue && long == name {
+			return flagValues(flag, name+"=", value)
+		}
+		answer.Candidates = append(answer.Candidates, Candidate{long, man.Describe(flag).Usage})
+	}
+	return answer
+}
+
+func flagValues(flag cli.Flag, prefix, typed string) Answer {
+	return placeholderValues(man.Describe(flag).Placeholder, prefix, typed)
+}
+
+func placeholderValues(placeholder, prefix, typed string) Answer {
+	switch isPath := placeholder == "FILE" || placeholder == "DIR"; {
+	case isPath && prefix == "":
+		return Answer{Files: true}
+	case isPath:
+		return Answer{Candidates: paths(prefix, typed)}
+	case strings.Contains(placeholder, "|"):
+		return Answer{Candidates: plain(prefix, strings.Split(placeholder, "|"))}
+	default:
+		return Answer{}
+	}
+}
+
+func plain(prefix string, values []string) []Candidate {
+	candidates := make([]Candidate, len(values))
+	for i, value := range values {
+		candidates[i].Value = prefix + value
+	}
+	return candidates
+}
+
+// paths completes a path in the middle of a word, which shells don't do alike.
+func paths(prefix, typed string) (candidates []Candidate) {
+	dir, start := filepath.Split(typed)
+	entries, _ := os.ReadDir(dir + ".")
+	for _, entry := range entries {
+		name := entry.Name()
+		if entry.IsDir() {
+			name += "/"
+		}
+		if name[0] != '.' || start != "" {
+			candidates = append(candidates, Candidate{Value: prefix + dir + name})
+		}
+	}
+	return candidates
+}
+
+func (at Position) servers(source Source) Answer {
+	const script = "script:"
+	if path, ok := strings.CutPrefix(at.Word, script); ok {
+		return Answer{Candidates: paths(script, path)}
+	}
+	return Answer{Candidates: append(source.Servers(), Candidate{script, "the commands in a manifest"})}
+}
+
+func (at Position) items(source Source, lists ...mcp.List) (candidates []Candidate) {
+	for _, list := range lists {
+		for _, item := range source.Items(at.Positionals[0], list) {
+			candidates = append(candidates, Candidate{item.Get(list.Key).Text(), item.Get("description").Text()})
+		}
+	}
+	return candidates
+}
+
+func methods() []string {
+	all := []string{mcp.Discover, mcp.Ping, mcp.CallTool, mcp.ReadResource, mcp.GetPrompt, mcp.Complete, mcp.GetTask}
+	for _, list := range mcp.Lists() {
+		all = append(all, list.Method)
+	}
+	return all
+}
+
+// argument completes a key, a file after key@, or a value after key=.
+func (at Position) argument(source Source) []Candidate {
+	end := strings.IndexAny(at.Word, "=@") + 1
+	if end > 0 && at.Word[end-1] == '@' {
+		return paths(at.Word[:end], at.Word[end:])
+	}
+	fields, ref := at.fields(source)
+	if end == 0 {
+		return at.keys(fields)
+	}
+	key := at.Word[:end-1]
+	if ref != nil {
+		return at.serversValues(source, ref, key)
+	}
+	for _, field := range fields {
+		if field.Name == key {
+			return plain(key+"=", choicesOf(field.Schema))
+		}
+	}
+	return nil
+}
+
+// fields returns the arguments of what the command line names and, if the
+// server can complete their values, its reference for that.
+func (at Position) fields(source Source) (fields []schema.Field, ref rawjson.Value) {
+	server, name := at.Positionals[0], at.Positionals[1]
+	list := mcp.Tools()
+	switch at.Command.Name {
+	case "request":
+		return nil, nil
+	case "read":
+		if template, err := uritemplate.New(name); err == nil {
+			for _, variable := range template.Varnames() {
+				fields = append(fields, schema.Field{Name: variable})
+			}
+		}
+		return fields, rawjson.NewObject().WithText("type", "ref/resource").WithText("uri", name)
+	case "prompt":
+		list, ref = mcp.Prompts(), rawjson.NewObject().WithText("type", "ref/prompt").WithText("name", name)
+	}
+	for _, item := range source.Items(server, list) {
+		if item.Get("name").Is(name) {
+			return withNested(source.Arguments(list, item).Fields()), ref
+		}
+	}
+	return nil, nil
+}
+
+func withNested(fields []schema.Field) []schema.Field {
+	for _, outer := range slices.Clone(fields) {
+		for _, inner := range outer.Fields() {
+			inner.Name = outer.Name + "." + inner.Name
+			fields = append(fields, inner)
+		}
+	}
+	return fields
+}
+
+func (at Position) keys(fields []schema.Field) (candidates []Candidate) {
+	for _, field := range fields {
+		if at.given().Get(field.Name) == nil || field.SaysArray() {
+			candidates = append(candidates, Candidate{field.Name + "=", field.Keyword("description").Text()})
+		}
+	}
+	return candidates
+}
+
+func (at Position) given() rawjson.Value {
+	given := rawjson.NewObject()
+	for _, word := range at.Positionals[2:] {
+		if key, value, ok := strings.Cut(word, "="); ok {
+			given = given.WithText(strings.TrimSuffix(key, ":"), value)
+		}
+	}
+	return given
+}
+
+func choicesOf(s schema.Schema) []string {
+	if choices := s.Choices(); choices != nil || s.Allows(rawjson.String) || !s.Allows(rawjson.Boolean) {
+		return choices
+	}
+	return []string{"true", "false"}
+}
+
+func (at Position) serversValues(source Source, ref rawjson.Value, key string) (candidates []Candidate) {
+	params := rawjson.NewObject().With("ref", ref).
+		With("argument", rawjson.NewObject().WithText("name", key).WithText("value", at.Word[len(key)+1:])).
+		WithPath(at.given(), "context", "arguments")
+	for _, value := range source.Values(at.Positionals[0], params) {
+		candidates = append(candidates, Candidate{Value: key + "=" + value.Text()})
+	}
+	return candidates
+}

@@ -1,0 +1,162 @@
+// Package man turns the command tree into --help and man pages.
+//
+// It reads a command's UsageText as its examples, one a line. In a Description,
+// lines that are indented stay as they are, and the rest is filled.
+package man
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+)
+
+// The headings of the flags that most commands share, which --help only names.
+const (
+	ConnectionFlags = "Connection"
+	LoginFlags      = "Login"
+)
+
+const (
+	helpWidth = 80
+	flagWidth = 28
+)
+
+// Flag is what there is to say about a flag.
+type Flag struct {
+	Long, Short, Placeholder, Usage, Heading string
+}
+
+// Describe reads a flag, whose usage may begin with a placeholder in backquotes.
+func Describe(flag cli.Flag) Flag {
+	names := flag.Names()
+	f := Flag{Long: "--" + names[0], Usage: flag.(cli.DocGenerationFlag).GetUsage(), Heading: flag.(cli.CategorizableFlag).GetCategory()}
+	if len(names) > 1 {
+		f.Short = "-" + names[1]
+	}
+	if rest, ok := strings.CutPrefix(f.Usage, "`"); ok {
+		f.Placeholder, f.Usage, _ = strings.Cut(rest, "` ")
+	}
+	return f
+}
+
+func (f Flag) synopsis() string {
+	return strings.TrimSpace(strings.TrimPrefix(f.Short+", "+f.Long, ", ") + " " + f.Placeholder)
+}
+
+// A group is the flags or commands under one heading.
+type group[T any] struct {
+	heading string
+	members []T
+}
+
+func grouped[T any](all []T, headingOf func(T) string) (groups []group[T]) {
+	for _, member := range all {
+		i := slices.IndexFunc(groups, func(g group[T]) bool { return g.heading == headingOf(member) })
+		if i < 0 {
+			i, groups = len(groups), append(groups, group[T]{heading: headingOf(member)})
+		}
+		groups[i].members = append(groups[i].members, member)
+	}
+	return groups
+}
+
+func flagGroups(command *cli.Command) []group[Flag] {
+	var flags []Flag
+	for _, flag := range command.VisibleFlags() {
+		flags = append(flags, Describe(flag))
+	}
+	return grouped(flags, func(f Flag) string { return cmp.Or(f.Heading, "Flags") })
+}
+
+func commandGroups(parent *cli.Command) []group[*cli.Command] {
+	return grouped(parent.VisibleCommands(), func(c *cli.Command) string { return cmp.Or(c.Category, "Commands") })
+}
+
+func nameOf(path []*cli.Command, separator string) string {
+	names := make([]string, len(path))
+	for i, command := range path {
+		names[i] = command.Name
+	}
+	return strings.Join(names, separator)
+}
+
+// Help returns the --help of the command at the end of a path from the root.
+func Help(path []*cli.Command) string {
+	command, name := path[len(path)-1], nameOf(path, " ")
+	var help strings.Builder
+	fmt.Fprintf(&help, "%s: %s\n\nExamples:\n  %s\n\nUsage:\n  %s\n", name, command.Usage,
+		strings.ReplaceAll(command.UsageText, "\n", "\n  "), strings.TrimSpace(name+" "+command.ArgsUsage))
+	if command.Description != "" {
+		help.WriteString("\n")
+		for line := range strings.SplitSeq(command.Description, "\n") {
+			help.WriteString(fill(line, ""))
+		}
+	}
+	for _, g := range commandGroups(command) {
+		fmt.Fprintf(&help, "\n%s:\n", g.heading)
+		for _, sub := range g.members {
+			fmt.Fprintf(&help, "  %-12s %s\n", sub.Name, sub.Usage)
+		}
+	}
+	for _, g := range flagGroups(command) {
+		if g.heading == ConnectionFlags || g.heading == LoginFlags && command.Name != "login" {
+			help.WriteString(summary(g))
+		} else {
+			help.WriteString("\n" + listing(g))
+		}
+	}
+	return help.String()
+}
+
+// FlagHelp describes in full a command's flags under one heading.
+func FlagHelp(command *cli.Command, heading string) string {
+	groups := flagGroups(command)
+	return listing(groups[slices.IndexFunc(groups, func(g group[Flag]) bool { return g.heading == heading })])
+}
+
+func summary(g group[Flag]) string {
+	const mostNamed = 20
+	var names []string
+	for _, f := range g.members {
+		names = append(names, f.Long)
+	}
+	if len(names) > mostNamed {
+		names = append(names[:mostNamed/2], "...")
+	}
+	return fmt.Sprintf("\n%s (see \"mcpq help %s\"):\n%s", g.heading, strings.ToLower(g.heading), fill(strings.Join(names, " "), "  "))
+}
+
+func listing(g group[Flag]) string {
+	var text strings.Builder
+	text.WriteString(g.heading + ":\n")
+	indent := strings.Repeat(" ", flagWidth)
+	for _, f := range g.members {
+		head, usage := "  "+f.synopsis()+"  ", fill(f.Usage, indent)
+		if len(head) <= flagWidth {
+			text.WriteString(head + usage[len(head):])
+		} else {
+			text.WriteString(strings.TrimRight(head, " ") + "\n" + usage)
+		}
+	}
+	return text.String()
+}
+
+// fill breaks a paragraph into indented lines. One that is indented already stays as it is.
+func fill(paragraph, indent string) string {
+	if strings.HasPrefix(paragraph, " ") {
+		return paragraph + "\n"
+	}
+	var text strings.Builder
+	line := indent
+	for word := range strings.FieldsSeq(paragraph) {
+		if len(line)+len(word) > helpWidth && line != indent {
+			text.WriteString(strings.TrimRight(line, " ") + "\n")
+			line = indent
+		}
+		line += word + " "
+	}
+	return text.String() + strings.TrimRight(line, " ") + "\n"
+}
