@@ -57,7 +57,7 @@ func (s *Server) sessionOf(r *http.Request, caller string) (*session, error) {
 	case id == "":
 		return nil, refusef(http.StatusBadRequest, "no %s header; send initialize first, or use protocol %s", mcp.HeaderSession, mcp.ModernVersion)
 	case version != "" && !mcp.IsLegacy(version):
-		return nil, unsupportedVersion(version)
+		return nil, unsupportedVersion(version, mcp.Versions()...)
 	default:
 		return s.sessions.find(id, caller)
 	}

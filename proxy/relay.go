@@ -192,7 +192,7 @@ func checkModern(request *jsonrpc.Message) error {
 	case version.Kind() != rawjson.String:
 		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "_meta lacks %s", mcp.MetaVersion)
 	case !version.Is(mcp.ModernVersion):
-		return unsupportedVersion(version.Text())
+		return unsupportedVersion(version.Text(), mcp.ModernVersion) // the others cannot be named in _meta
 	case meta.Get(mcp.MetaCapabilities).Kind() != rawjson.Object:
 		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "_meta lacks %s", mcp.MetaCapabilities)
 	}
@@ -204,7 +204,7 @@ func checkModern(request *jsonrpc.Message) error {
 	}
 }
 
-func unsupportedVersion(requested string) error {
+func unsupportedVersion(requested string, supported ...string) error {
 	return jsonrpc.Errorf(mcp.CodeUnsupportedVersion, "unsupported protocol version").
-		WithData(rawjson.NewObject().With("supported", rawjson.Of(mcp.Versions())).WithText("requested", requested))
+		WithData(rawjson.NewObject().With("supported", rawjson.Of(supported)).WithText("requested", requested))
 }

@@ -3,8 +3,11 @@
 package child
 
 import (
+	"bytes"
 	"errors"
+	"os"
 	"os/exec"
+	"strconv"
 	"syscall"
 )
 
@@ -37,5 +40,10 @@ func Detach(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 }
 
-// Alive reports whether there is a process with this id.
-func Alive(pid int) bool { return !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }
+// Alive reports whether a process with this id is running.
+func Alive(pid int) bool {
+	// One that has exited can be signalled until it is reaped, which in a container may be never.
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	isZombie := bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))
+	return !isZombie && !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
+}

@@ -1,0 +1,130 @@
+//go:build conformance
+
+// Package conformance runs the official conformance suite against the real binary.
+package conformance
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"mcpq/test/rig"
+)
+
+// How many scenarios each revision requires.
+var required = map[string]struct{ client, server int }{"2025-11-25": {18, 30}, "2026-07-28": {32, 37}}
+
+func newRig(t *testing.T) *rig.Rig {
+	t.Helper()
+	r := rig.Must(rig.New(map[string]string{
+		"mcpq": ".", "everything-server": "github.com/modelcontextprotocol/go-sdk/conformance/everything-server",
+	}))(t)
+	t.Cleanup(r.Close)
+	return r
+}
+
+// A summary is the verdict on each scenario that ran.
+type summary struct{ scored, unscored map[string]bool }
+
+func runSuite(t *testing.T, r *rig.Rig, args ...string) summary {
+	t.Helper()
+	out, _ := r.Output(t.Context(), append([]string{"conformance"}, args...)...) // the summary says more
+	_, report, found := strings.Cut(out, "SUMMARY ===")
+	if !found {
+		t.Fatalf("the suite printed no summary:\n%s", out)
+	}
+	s := summary{map[string]bool{}, map[string]bool{}}
+	for _, m := range regexp.MustCompile(`(?m)^(\S) (\S+): \d+ passed`).FindAllStringSubmatch(report, -1) {
+		if strings.Contains(report, " "+m[2]+" (") {
+			s.unscored[m[2]] = m[1] == "✓"
+		} else {
+			s.scored[m[2]] = m[1] == "✓"
+		}
+	}
+	return s
+}
+
+func expectPasses(t *testing.T, verdicts map[string]bool, count int) {
+	t.Helper()
+	for name, passed := range verdicts {
+		if !passed {
+			t.Errorf("%s failed", name)
+		}
+	}
+	if len(verdicts) != count {
+		t.Errorf("%d scenarios ran, want %d", len(verdicts), count)
+	}
+	t.Logf("%d scenarios", len(verdicts))
+}
+
+func TestClient(t *testing.T) {
+	r := newRig(t)
+	adapter := "node " + filepath.Join(rig.Root(), "test", "conformance", "adapter.mjs")
+	for revision, want := range required {
+		t.Run(revision, func(t *testing.T) {
+			s := runSuite(t, r, "client", "--command", adapter, "--timeout", "120000", "--requirements", revision)
+			expectPasses(t, s.scored, want.client)
+			expectPasses(t, s.unscored, 7) // the six auth extensions, and schema preservation
+		})
+	}
+	for _, scenario := range []string{"auth/2025-03-26-oauth-metadata-backcompat", "auth/2025-03-26-oauth-endpoint-fallback"} {
+		t.Run(scenario, func(t *testing.T) {
+			if out, err := r.Output(t.Context(), "conformance", "client", "--command", adapter, "--scenario", scenario); err != nil {
+				t.Errorf("%v\n%s", err, out)
+			}
+		})
+	}
+}
+
+func proxy(t *testing.T, r *rig.Rig, server ...string) string {
+	t.Helper()
+	url, _, err := r.Serve(append([]string{"mcpq", "proxy", "--listen", "127.0.0.1:0"}, server...)...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return url
+}
+
+func TestProxy(t *testing.T) {
+	r := newRig(t)
+	for revision, want := range required {
+		t.Run(revision+"/stdio", func(t *testing.T) {
+			url := proxy(t, r, "--", "everything-server")
+			expectPasses(t, runSuite(t, r, "server", "--url", url, "--requirements", revision).scored, want.server)
+		})
+		t.Run(revision+"/chain", func(t *testing.T) {
+			stateless := map[string]string{"2025-11-25": "false", "2026-07-28": "true"}[revision]
+			address, _, err := r.Listen("everything-server", "-http", "127.0.0.1:{port}", "-stateless="+stateless)
+			if err != nil {
+				t.Fatal(err)
+			}
+			url := proxy(t, r, "--", "mcpq", "serve-stdio", "http://"+address)
+			expectPasses(t, runSuite(t, r, "server", "--url", url, "--requirements", revision).scored, want.server)
+		})
+	}
+}
+
+// TestManifest also fails if a scenario in needs-input.txt passes, so the list stays true.
+func TestManifest(t *testing.T) {
+	r := newRig(t)
+	here := filepath.Join(rig.Root(), "test", "conformance")
+	needsInput := regexp.MustCompile(`(?m)^[a-z]\S+`).FindAllString(string(rig.Must(os.ReadFile(filepath.Join(here, "needs-input.txt")))(t)), -1)
+	url := proxy(t, r, "script:"+filepath.Join(here, "manifest.json"))
+	for revision := range required {
+		s, passes := runSuite(t, r, "server", "--url", url, "--requirements", revision), 0
+		for _, verdicts := range []map[string]bool{s.scored, s.unscored} {
+			for name, passed := range verdicts {
+				if passed == slices.Contains(needsInput, name) {
+					t.Errorf("%s %s: passed is %v", revision, name, passed)
+				}
+				if passed {
+					passes++
+				}
+			}
+		}
+		t.Logf("%s: %d of %d pass", revision, passes, len(s.scored)+len(s.unscored))
+	}
+}
