@@ -36,6 +36,7 @@ type Spec struct {
 
 // Process is a running command, in a process group of its own.
 type Process struct {
+	pid    int
 	group  group
 	exited chan struct{}
 	err    error
@@ -52,7 +53,7 @@ func Start(spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, startError(spec, err)
 	}
-	p := &Process{group: group, exited: make(chan struct{})}
+	p := &Process{pid: cmd.Process.Pid, group: group, exited: make(chan struct{})}
 	go func() {
 		defer close(p.exited)
 		if err := cmd.Wait(); !errors.Is(err, exec.ErrWaitDelay) {
@@ -92,6 +93,9 @@ func Run(ctx context.Context, spec Spec) error {
 		return context.Cause(ctx)
 	}
 }
+
+// PID returns the process's id.
+func (p *Process) PID() int { return p.pid }
 
 // Wait waits for the command to exit, and returns how it did.
 func (p *Process) Wait() error {

@@ -21,7 +21,7 @@ import (
 )
 
 // Patience bounds every wait. It is reached only when something is broken.
-const Patience = 60 * time.Second
+const Patience = 15 * time.Second
 
 // Root returns the root of the checkout.
 func Root() string {
@@ -44,8 +44,9 @@ func New(packages map[string]string) (*Rig, error) {
 	}
 	r := &Rig{Dir: dir}
 	for name, path := range packages {
-		build := exec.Command("go", "build", "-trimpath", "-o", r.Bin(name), path)
-		build.Dir, build.Env = Root(), append(os.Environ(), "CGO_ENABLED=0")
+		build := exec.Command("go", "build", "-o", r.Bin(name), path)
+		// Under make, this is the build that users get.
+		build.Dir, build.Env = Root(), append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS="+os.Getenv("GOFLAGS")+" "+os.Getenv("BUILD_FLAGS"))
 		if out, err := build.CombinedOutput(); err != nil {
 			r.Close()
 			return nil, fmt.Errorf("building %s: %w\n%s", path, err, out)

@@ -1,0 +1,65 @@
+PREFIX ?= /usr/local
+FUZZTIME ?= 3m
+
+# The tag leaves out urfave/cli's Markdown library, which mcpq never uses and which slows its start.
+export BUILD_FLAGS := -trimpath -ldflags=-s -tags=urfave_cli_no_docs
+TEST_TAGS := interop,conformance,soak
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+SHARE := $(DESTDIR)$(PREFIX)/share
+
+build:
+	CGO_ENABLED=0 go build $(BUILD_FLAGS) -o bin/ .
+
+install: build
+	install -d $(DESTDIR)$(PREFIX)/bin $(SHARE)/man/man1 $(SHARE)/man/man5 \
+		$(SHARE)/bash-completion/completions $(SHARE)/zsh/site-functions $(SHARE)/fish/vendor_completions.d
+	install -m 755 bin/mcpq $(DESTDIR)$(PREFIX)/bin
+	install -m 644 man/pages/*.1 $(SHARE)/man/man1
+	install -m 644 man/pages/*.5 $(SHARE)/man/man5
+	install -m 644 completions/mcpq.bash $(SHARE)/bash-completion/completions/mcpq
+	install -m 644 completions/mcpq.zsh $(SHARE)/zsh/site-functions/_mcpq
+	install -m 644 completions/mcpq.fish $(SHARE)/fish/vendor_completions.d
+
+man: build
+	rm -r man/pages
+	bin/mcpq man man/pages
+
+dist: build bin/nfpm
+	packaging/dist.sh
+
+test:
+	go test ./...
+
+race:
+	go test -race ./...
+
+lint: bin/golangci-lint
+	test -z "$$(gofmt -l $$(git ls-files '*.go') | tee /dev/stderr)"
+	bin/golangci-lint run --build-tags $(TEST_TAGS)
+	for os in linux darwin windows; do GOOS=$$os go vet -tags $(TEST_TAGS) ./... || exit; done
+
+interop conformance: test/node/node_modules
+	go test -tags $@ -count=1 -timeout 20m ./test/$@
+
+soak:
+	go test -tags soak -count=1 -v ./test/soak
+
+fuzz:
+	git grep -o '^func Fuzz[A-Za-z]*' | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$${file%/*}" || exit; done
+
+bench: test/bench/peers/node_modules
+	go run ./test/bench
+
+%/node_modules: %/package-lock.json
+	cd $* && npm ci
+	touch $@
+
+bin/golangci-lint:
+	GOBIN=$(CURDIR)/bin go install $(GOLANGCI_LINT)
+
+bin/nfpm:
+	GOBIN=$(CURDIR)/bin go install $(NFPM)
+
+.PHONY: build install man dist test race lint interop conformance soak fuzz bench

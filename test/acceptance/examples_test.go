@@ -1,0 +1,68 @@
+//go:build unix
+
+package acceptance
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"mcpq/test/rig"
+)
+
+// TestDocumentedExamples runs every console block in the README and the docs.
+// Lines that begin with "$ " are commands, and the rest is what they print.
+func TestDocumentedExamples(t *testing.T) {
+	pages := append(rig.Must(filepath.Glob(filepath.Join(rig.Root(), "docs", "*.md")))(t), filepath.Join(rig.Root(), "README.md"))
+	for _, page := range pages {
+		text := string(rig.Must(os.ReadFile(page))(t))
+		blocks := regexp.MustCompile("(?s)```console\n(.*?)```").FindAllStringSubmatch(text, -1)
+		if blocks == nil && filepath.Base(page) != "README.md" {
+			continue
+		}
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			s := newSandbox(t)
+			// A block that begins with a file's name in a comment is that file.
+			for _, file := range regexp.MustCompile("(?s)```jsonc\n// (\\S+\\.json)\n(.*?)```").FindAllStringSubmatch(text, -1) {
+				s.write(file[1], file[2])
+			}
+			var script, want strings.Builder
+			for _, block := range blocks {
+				for line := range strings.Lines(block[1]) {
+					if command, ok := strings.CutPrefix(line, "$ "); ok {
+						script.WriteString(command)
+					} else {
+						want.WriteString(line)
+					}
+				}
+			}
+			got, _ := s.command("sh", "-c", script.String()).CombinedOutput()
+			if string(got) != want.String() || want.Len() == 0 {
+				t.Errorf("got:\n%s\nwant:\n%s", got, want.String())
+			}
+		})
+	}
+}
+
+func TestExampleScript(t *testing.T) {
+	s := newSandbox(t)
+	s.write("a b.txt", "one two three\n")
+	s.write("c.txt", "four\n")
+	out := rig.Must(s.command("sh", filepath.Join(rig.Root(), "examples", "report.sh"), "a b.txt", "c.txt").CombinedOutput())(s)
+	s.expect(string(out), "^3 words in a b.txt\n1 words in c.txt\nhello 1\nhello 2\nhello 3\nrested for 0 seconds\n$")
+	s.expect(string(rig.Must(s.command("mcpq", "session", "list").Output())(s)), "^$")
+}
+
+func TestExampleMakefile(t *testing.T) {
+	s := newSandbox(t)
+	s.needs("make")
+	rig.Must(s.command("make", "-j3", "-f", filepath.Join(rig.Root(), "examples", "Makefile")).CombinedOutput())(s)
+	for _, color := range []string{"red", "green", "blue"} {
+		s.expect(string(rig.Must(os.ReadFile(s.path("build/" + color + ".png")))(s)[1:4]), "PNG")
+	}
+	if !rig.Eventually(func() bool { return len(rig.Must(s.command("mcpq", "session", "list").Output())(s)) == 0 }) {
+		t.Error("the session outlived make")
+	}
+}

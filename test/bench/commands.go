@@ -1,0 +1,167 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A sample is the median time of a whole command, and its peak memory.
+type sample struct {
+	time   time.Duration
+	memory int64
+	err    error
+}
+
+func (s sample) timeCell() string {
+	if s.err != nil {
+		return "failed"
+	}
+	return ms(s.time)
+}
+
+// counter checks what a command prints, without holding it.
+type counter struct {
+	head []byte
+	size int
+}
+
+func (c *counter) Write(p []byte) (int, error) {
+	c.head, c.size = append(c.head, p[:min(len(p), 1000-len(c.head))]...), c.size+len(p)
+	return len(p), nil
+}
+
+// measure runs a command into a pipe for about three seconds, after one run to warm up.
+func (b bench) measure(stdin, want string, atLeast int, argv ...string) (s sample) {
+	var times []time.Duration
+	for began := time.Now(); len(times) < 4 || len(times) < 300 && time.Since(began) < 3*time.Second; {
+		var out counter
+		cmd := b.command(argv...)
+		if cmd.Stdout = &out; stdin != "" {
+			cmd.Stdin = strings.NewReader(stdin)
+		}
+		before := time.Now()
+		stop := start(cmd)
+		err := cmd.Wait()
+		times = append(times, time.Since(before))
+		if stop(); err != nil || !strings.Contains(string(out.head), want) || out.size < atLeast {
+			return sample{err: fmt.Errorf("%v printed %d bytes (%v): %.200s", argv, out.size, err, out.head)} //nolint:errorlint // which may be nil
+		}
+		s.memory = max(s.memory, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+	}
+	s.time = median(times[1:])
+	return s
+}
+
+// ours is measure for a command that must work.
+func (b bench) ours(want string, argv ...string) sample {
+	s := b.measure("", want, 0, argv...)
+	return must(s, s.err)
+}
+
+// A client is one tool's way of making a call on stdio and over HTTP.
+type client struct{ stdio, http []string }
+
+func (b bench) clients(size int) (clients []client) {
+	arg, object, trivial := fmt.Sprint("size=", size), fmt.Sprintf(`{"size":%d}`, size), b.Bin("trivial")
+	for _, c := range []client{
+		{[]string{"mcpq", "call", "say", arg, "--", trivial}, []string{"mcpq", "call", b.url, "say", arg}},
+		{[]string{"mcptools", "call", "say", "--params", object, trivial}, []string{"mcptools", "call", "say", "--params", object, b.url}},
+		{
+			[]string{"mcporter", "call", "--stdio", trivial, "--name", "t", "--tool", "say", "--args", object},
+			[]string{"mcporter", "call", "--http-url", b.url, "--allow-http", "--name", "t", "--tool", "say", "--args", object},
+		},
+		{
+			[]string{"mcp-inspector", "--cli", trivial, "--method", "tools/call", "--tool-name", "say", "--tool-arg", arg},
+			[]string{"mcp-inspector", "--cli", b.url, "--method", "tools/call", "--tool-name", "say", "--tool-arg", arg},
+		},
+	} {
+		if _, found := b.find(c.stdio[0]); found {
+			clients = append(clients, c)
+		}
+	}
+	return clients
+}
+
+func (b bench) calls() {
+	table("One whole call", "client", "stdio", "HTTP")
+	row("the server alone, or one request by curl", b.measure(callLine(1, 0), "ok", 0, "trivial").timeCell(),
+		b.measure("", "ok", 0, "curl", "-s", "-d", callLine(1, 0), b.url).timeCell())
+	for _, c := range b.clients(0) {
+		row(c.stdio[0], b.measure("", "ok", 0, c.stdio...).timeCell(), b.measure("", "ok", 0, c.http...).timeCell())
+	}
+}
+
+func (b bench) large() {
+	const size = 32_000_000
+	table("A 32 MB result to a pipe", "client", "time", "peak memory")
+	row("the server alone", b.measure(callLine(1, size), "ok", size, "trivial").timeCell(), "")
+	for _, c := range b.clients(size) {
+		if s := b.measure("", "ok", size*9/10, c.stdio...); s.err != nil {
+			row(c.stdio[0], "failed, or cut the output short", "")
+		} else {
+			row(c.stdio[0], s.timeCell(), mib(s.memory))
+		}
+	}
+}
+
+func (b bench) scripts() {
+	table("Scripts", "work", "result")
+	must(b.command("mcpq", "session", "start", "s", "--while-pid", fmt.Sprint(syscall.Getpid()), "--", b.Bin("trivial")).Output())
+	row("mcpq call @s", b.ours("ok", "mcpq", "call", "@s", "say").timeCell())
+	must(b.command("mcpq", "session", "stop", "s").Output())
+	if _, found := b.find("mcpc"); found && b.command("mcpc", "connect", b.url, "@s").Run() == nil {
+		row("mcpc @s tools-call", b.measure("", "ok", 0, "mcpc", "@s", "tools-call", "say").timeCell())
+		must(b.command("mcpc", "close", "@s").Output())
+	}
+	must(b.command("mcpq", "config", "add", "t", "--", b.Bin("trivial"), "-tools", "100").Output())
+	row("Tab, 100 tools, from the cache", b.ours("say", "mcpq", "__complete", "fish", "=s", "call", "t").timeCell())
+	for _, lines := range []int{100_000, 1_000_000} {
+		took, memory := b.batch(lines)
+		row(fmt.Sprintf("batch --parallel 8, %d lines", lines), fmt.Sprintf("%.0f calls/s, %.1f MiB", float64(lines)/took.Seconds(), float64(memory)/1024))
+	}
+}
+
+func (b bench) batch(lines int) (took time.Duration, memory int64) {
+	cmd := b.command("mcpq", "batch", "say", "--parallel", "8", "--", b.Bin("trivial"))
+	stdin, stdout := must(cmd.StdinPipe()), bufio.NewScanner(must(cmd.StdoutPipe()))
+	began := time.Now()
+	defer start(cmd)()
+	go func() {
+		for range lines / 1000 {
+			_, _ = io.WriteString(stdin, strings.Repeat("{\"size\":0}\n", 1000))
+		}
+	}()
+	for range lines {
+		if !stdout.Scan() || !strings.Contains(stdout.Text(), `"ok"`) {
+			failure{}.Fatal("batch printed ", stdout.Text())
+		}
+	}
+	return time.Since(began), peak(cmd.Process.Pid)
+}
+
+func (b bench) scale() {
+	table("Ten times the size", "work", "usual", "ten times", "ratio")
+	compare := func(work string, usual int, measure func(n int) sample) {
+		small, large := measure(usual), measure(10*usual)
+		row(work, ms(small.time)+", "+mib(small.memory), ms(large.time)+", "+mib(large.memory),
+			fmt.Sprintf("time %.1f, memory %.1f", float64(large.time)/float64(small.time), float64(large.memory)/float64(small.memory)))
+	}
+	compare("call, among 500 and 5,000 tools", 500, func(n int) sample {
+		return b.ours("ok", "mcpq", "call", "say", "--", b.Bin("trivial"), "-tools", fmt.Sprint(n))
+	})
+	compare("Tab, among 500 and 5,000 tools", 500, func(n int) sample {
+		must(b.command("mcpq", "config", "add", fmt.Sprint("t", n), "--", b.Bin("trivial"), "-tools", fmt.Sprint(n)).Output())
+		return b.ours("say", "mcpq", "__complete", "fish", "=s", "call", fmt.Sprint("t", n))
+	})
+	compare("call, 6 and 60 MB", 6_000_000, func(n int) sample {
+		return b.ours("ok", "mcpq", "call", "say", fmt.Sprint("size=", n), "--", b.Bin("trivial"))
+	})
+	compare("a call through proxy, 6 and 60 MB", 6_000_000, func(n int) sample { return b.crowd(1, 1, n) })
+	compare("proxy --shared, 20 and 200 clients of 200 calls", 20, func(n int) sample { return b.crowd(n, 200, 0) })
+}
