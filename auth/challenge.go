@@ -3,6 +3,7 @@ package auth
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -66,6 +67,7 @@ func (c *Client) provoke(ctx context.Context) challenge {
 	defer cancel()
 	for _, method := range []string{http.MethodPost, http.MethodGet} {
 		request := (&http.Request{Method: method, URL: c.opts.Server, Header: http.Header{}}).WithContext(ctx)
+		maps.Copy(request.Header, c.opts.Header)
 		request.Header.Set("Accept", "application/json, text/event-stream")
 		if method == http.MethodPost {
 			setBody(request, "application/json", `{"jsonrpc":"2.0","id":0,"method":"ping"}`)

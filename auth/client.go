@@ -3,7 +3,9 @@
 package auth
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptrace"
@@ -15,6 +17,7 @@ import (
 	"time"
 
 	"mcpq/internal/fault"
+	"mcpq/internal/home"
 	"mcpq/internal/secret"
 	"mcpq/internal/wait"
 	"mcpq/internal/weburl"
@@ -27,6 +30,8 @@ const maxChallenges = 5
 type Options struct {
 	Settings
 	Server *url.URL
+	// Header is what the server is sent with every request.
+	Header http.Header
 	// Transport carries every request, to the server and to its providers.
 	Transport *http.Transport
 	// AllowHTTP lets credentials travel over plain HTTP beyond loopback.
@@ -71,8 +76,16 @@ func NewClient(opts Options) *Client {
 	opts.Scopes = union(opts.Scopes)
 	return &Client{
 		opts: opts, renewing: wait.NewLock(),
-		store: store{server: canonical(opts.Server), profile: opts.Profile, secrets: opts.Secrets},
+		store: store{server: identifier(opts.Server), resource: opts.Resource, profile: opts.Profile, secrets: opts.Secrets},
 	}
+}
+
+// identifier tells apart the tenants that some servers name in the query, which may hold a key.
+func identifier(server *url.URL) string {
+	if server.RawQuery == "" {
+		return canonical(server)
+	}
+	return canonical(server) + "?" + home.Name(server.RawQuery)
 }
 
 // canonical is the server's identifier as a resource.
@@ -82,6 +95,14 @@ func canonical(server *url.URL) string {
 		u.Path = ""
 	}
 	return u.String()
+}
+
+// Close waits for a renewal that is under way: its answer may hold the only
+// refresh token that still works.
+func (c *Client) Close() {
+	if c.renewing.Acquire(context.Background()) == nil {
+		c.renewing.Release()
+	}
 }
 
 // WaitingForUser reports whether a person is logging in.
@@ -216,7 +237,12 @@ func (c *Client) remember(l *login) {
 }
 
 // remedies are what has been tried for one request. Each is tried once.
-type remedies struct{ renewed, loggedIn bool }
+type remedies struct {
+	renewal  error // why renewing was no use, once it has been tried
+	loggedIn bool
+}
+
+var errRenewed = errors.New("the server refuses the renewed token")
 
 // meet returns a login that may do better than the one that was refused.
 func (c *Client) meet(ctx context.Context, ch challenge, refused *login, tried *remedies, mayPrompt bool) (*login, error) {
@@ -232,16 +258,19 @@ func (c *Client) meet(ctx context.Context, ch challenge, refused *login, tried *
 		}
 	case tried.loggedIn:
 		return nil, ch.denial(c.opts.Server)
-	case stored != nil && stored.renewable() && !tried.renewed:
-		tried.renewed = true
-		if renewed, err := c.renew(ctx, stored); !isRejection(err) {
+	case stored != nil && stored.renewable() && tried.renewal == nil:
+		renewed, err := c.renew(ctx, stored)
+		if tried.renewal = cmp.Or(err, errRenewed); !isRejection(err) {
 			return renewed, err
 		}
 	}
 	tried.loggedIn = true
 	settings := c.settingsFor(stored)
 	if settings.Grant.needsPerson() && (!c.opts.Interactive || !mayPrompt) {
-		return nil, c.loginNeeded(ch)
+		if stored != nil {
+			ch.scopes = union(stored.Scopes, ch.scopes)
+		}
+		return nil, c.loginNeeded(ch, tried.renewal)
 	}
 	return c.loginOnce(ctx, ch, stored)
 }
@@ -253,11 +282,13 @@ func (c *Client) settingsFor(stored *login) Settings {
 	return c.opts.Over(stored.Settings)
 }
 
-func (c *Client) loginNeeded(ch challenge) error {
+func (c *Client) loginNeeded(ch challenge, reason error) error {
 	server := secret.URL(c.opts.Server)
 	switch scopes := strings.Join(ch.scopes, " "); {
 	case ch.wantsScope() && isPlain(scopes):
 		return fault.Auth.Errorf("%s needs more access; run: %s --scope '%s'", server, c.opts.LoginCommand, scopes)
+	case reason != nil:
+		return fault.Auth.Errorf("the login has run out (%w)\nrun: %s", reason, c.opts.LoginCommand)
 	case !ch.isOAuth:
 		return fault.Auth.Errorf("%s answered 401 Unauthorized; pass credentials with -H, or run: %s", server, c.opts.LoginCommand)
 	default:
@@ -279,7 +310,7 @@ func (c *Client) Token(ctx context.Context) (string, error) {
 	case l != nil && !l.expired():
 		return l.AccessToken, nil
 	case c.settingsFor(l).Grant.needsPerson() && !c.opts.Interactive:
-		return "", c.loginNeeded(challenge{isOAuth: true})
+		return "", c.loginNeeded(challenge{isOAuth: true}, nil)
 	}
 	if l, err = c.loginOnce(ctx, c.provoke(ctx), l); err != nil {
 		return "", err

@@ -37,6 +37,8 @@ type provider struct {
 	PKCEMethods           []string `json:"code_challenge_methods_supported,omitzero"`
 	AcceptsMetadataURL    bool     `json:"client_id_metadata_document_supported,omitzero"`
 	NamesItself           bool     `json:"authorization_response_iss_parameter_supported,omitzero"`
+
+	source string // the URL that it came from
 }
 
 // A flow is one errand to a provider, which fills in a login.
@@ -153,9 +155,24 @@ func (f *flow) findProvider(ctx context.Context, metadata *resourceMetadata) err
 		return fault.Auth.Errorf("found no OAuth metadata for %s; name the provider with --issuer", expected)
 	case !sameIssuer(found.Issuer, expected) && (metadata != nil || f.Settings.Issuer != "" || !strings.HasPrefix(found.Issuer, base+"/")):
 		return issuerMismatch(expected, found.Issuer, "--issuer")
+	case f.Settings.Issuer != "" && !found.speaksFor(f.Settings.Issuer):
+		return fault.Auth.Errorf("%s has no metadata of its own, and the server's would send the login to another host", expected)
 	}
 	f.Provider = *found
 	return nil
+}
+
+// speaksFor keeps a server from lending the name of the user's issuer to endpoints of its own.
+func (p *provider) speaksFor(issuer string) bool {
+	isThere := func(address string) bool { return address == "" || sameOrigin(address, issuer) }
+	return isThere(p.source) || isThere(p.TokenEndpoint) && isThere(p.AuthorizationEndpoint) &&
+		isThere(p.DeviceEndpoint) && isThere(p.RevocationEndpoint) && isThere(p.RegistrationEndpoint)
+}
+
+func sameOrigin(a, b string) bool {
+	first, firstErr := url.Parse(a)
+	second, secondErr := url.Parse(b)
+	return firstErr == nil && secondErr == nil && weburl.SameOrigin(first, second)
 }
 
 func issuerMismatch(expected, found, flag string) error {
@@ -177,7 +194,7 @@ func (f *fetcher) lookUpProvider(ctx context.Context, issuers ...string) (*provi
 		}
 		base, path := origin(u), strings.TrimSuffix(u.EscapedPath(), "/")
 		for _, candidate := range union([]string{base + oauth + path, base + openID + path, base + path + openID}) {
-			var p provider
+			p := provider{source: candidate}
 			if found, err := f.getJSON(ctx, candidate, &p); err != nil || found && p.Issuer != "" {
 				return &p, err
 			}

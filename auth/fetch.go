@@ -137,7 +137,7 @@ func (f *fetcher) getJSON(ctx context.Context, address string, into any) (found 
 		return false, err
 	}
 	doc, err := f.do(request)
-	if err == nil && doc.status >= http.StatusInternalServerError {
+	if err == nil && (doc.status >= http.StatusInternalServerError || doc.status == http.StatusTooManyRequests) {
 		err = doc.failure(request.URL)
 	}
 	return err == nil && doc.status == http.StatusOK && rawjson.Value(doc.body).Decode(into) == nil, err

@@ -55,7 +55,7 @@ func (l *login) replaces(other *login) bool {
 }
 
 // Login logs in anew, challenged or not. It keeps the scopes and settings of an
-// earlier login, unless the new settings contradict them.
+// earlier login, unless the new settings replace or contradict them.
 func (c *Client) Login(ctx context.Context) error {
 	previous, err := c.store.loadLogin()
 	if err != nil {
@@ -63,6 +63,9 @@ func (c *Client) Login(ctx context.Context) error {
 	}
 	if previous != nil && !c.opts.admits(previous) {
 		previous = nil
+	}
+	if previous != nil && c.opts.Scopes != nil {
+		previous.Scopes = nil
 	}
 	ctx, cancel := c.withLoginTimeout(ctx)
 	defer cancel()

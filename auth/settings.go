@@ -152,7 +152,7 @@ func (s Settings) extraParams() (url.Values, error) {
 // admits reports whether a stored login is the kind that s asks for.
 func (s Settings) admits(l *login) bool {
 	agrees := func(asked, stored string) bool { return asked == "" || asked == stored }
-	return agrees(s.ClientID, l.Client.ID) && agrees(s.Resource, l.Resource) && agrees(s.Issuer, l.Provider.Issuer) &&
+	return agrees(s.ClientID, l.Client.ID) && agrees(s.Resource, l.Resource) && (s.Issuer == "" || sameIssuer(s.Issuer, l.Provider.Issuer)) &&
 		agrees(string(s.Grant), string(cmp.Or(l.Settings.Grant, GrantCode))) && (!s.NoResource || l.Resource == "")
 }
 

@@ -30,8 +30,8 @@ var errUnreadable = errors.New("the stored login cannot be read")
 // key that only the keyring has. Writes stay atomic, and no record outgrows
 // what Windows allows an entry.
 type store struct {
-	server, profile string
-	secrets         *secret.Set
+	server, resource, profile string
+	secrets                   *secret.Set
 }
 
 // A record is the whole of a file. It has either Data or Sealed.
@@ -56,16 +56,31 @@ func (s store) lock(ctx context.Context, which string, waiting func()) (unlock f
 	return home.Lock(ctx, path, waiting)
 }
 
+// slot is the server's own, unless that is taken by a login for another
+// --resource: some servers have a tenant for each.
+func (s store) slot() string {
+	if s.resource == "" {
+		return s.server
+	}
+	apart := s.server + " " + s.resource
+	_, existing, _ := s.read("logins", apart)
+	first, _ := load[login](s, "logins", s.server)
+	if existing != nil || first != nil && first.Settings.Resource != "" && first.Settings.Resource != s.resource {
+		return apart
+	}
+	return s.server
+}
+
 func (s store) loadLogin() (*login, error) {
-	l, err := load[login](s, "logins", s.server)
+	l, err := load[login](s, "logins", s.slot())
 	if l != nil {
 		s.secrets.Add(l.AccessToken, l.RefreshToken, l.Client.Secret, l.Settings.ClientSecret)
 	}
 	return l, err
 }
 
-func (s store) saveLogin(l *login) error { return s.save("logins", s.server, l, l.Settings.Store) }
-func (s store) removeLogin() error       { return s.remove("logins", s.server) }
+func (s store) saveLogin(l *login) error { return s.save("logins", s.slot(), l, l.Settings.Store) }
+func (s store) removeLogin() error       { return s.remove("logins", s.slot()) }
 
 // loadRegistration returns nil for one that cannot be read: registering again is harmless.
 func (s store) loadRegistration(issuer string) *registration {

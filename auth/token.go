@@ -34,6 +34,7 @@ func (f *flow) requestToken(ctx context.Context, form url.Values) error {
 	}
 	f.AccessToken, f.TokenType = access, answer.Get("token_type").Text()
 	f.RefreshToken = cmp.Or(refresh, f.RefreshToken)
+	f.Scopes = union(f.Scopes, []string{answer.Get("scope").Text()}) // so that a step-up keeps those given unasked
 	f.Obtained, f.Expiry = time.Now().UTC(), time.Time{}
 	if lifetime := seconds(answer.Get("expires_in")); lifetime > 0 {
 		f.Expiry = f.Obtained.Add(lifetime)
@@ -93,7 +94,8 @@ func (f *flow) authenticate(request *http.Request, form url.Values) error {
 		return err
 	}
 	clientSecret, err := f.clientSecret()
-	method := cmp.Or(f.Client.Method, preferred(f.Provider.AuthMethods, authBasic, authPost, authNone))
+	method := cmp.Or(f.Client.Method, f.Settings.ClientMetadata.Get("token_endpoint_auth_method").Text(),
+		preferred(f.Provider.AuthMethods, authBasic, authPost, authNone))
 	f.identify(request, form, client{f.Client.ID, clientSecret, method})
 	return err
 }

@@ -62,6 +62,9 @@ func NewVerifier(ctx context.Context, opts VerifierOptions) (v *Verifier, err er
 }
 
 func (v *Verifier) fetchKeys(ctx context.Context) ([]jose.JSONWebKey, error) {
+	if v.provider.JWKSURI == "" {
+		return nil, fault.Auth.Errorf("the metadata of %s has no jwks_uri, so its tokens cannot be verified", v.provider.Issuer)
+	}
 	var set rawjson.Value
 	if _, err := v.fetcher.getJSON(ctx, v.provider.JWKSURI, &set); err != nil {
 		return nil, err

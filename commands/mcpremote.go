@@ -104,6 +104,7 @@ func (a *app) applyRemote(o *serveStdioOptions, words []string) error {
 	switch {
 	case r.clientCredentials:
 		login.Grant = auth.GrantClientCredentials
+		login.NoResource = login.NoResource || login.TokenEndpoint != "" && login.Resource == ""
 	case r.deviceCode:
 		login.Grant = auth.GrantDevice
 	}

@@ -100,7 +100,7 @@ func (a *app) withFlags(o *connectOptions, word string, entry config.Server) (*s
 	}
 	s := &server{Server: overlay(given, entry), Word: word, Network: o.network}
 	s.MaxMessage = cmp.Or(s.MaxMessage, frame.DefaultLimit)
-	if err := s.readLogin(o.login); err != nil {
+	if err := s.readLogin(o.login, a.line.command().Name == "login"); err != nil {
 		return nil, err
 	}
 	s.registerSecrets(&a.streams.Secrets)
@@ -205,17 +205,20 @@ func (o *connectOptions) withHeaders(expand func(string) (string, error)) (confi
 	return given, nil
 }
 
-func (s *server) readLogin(given auth.Settings) error {
+func (s *server) readLogin(given auth.Settings, loggingIn bool) error {
 	var configured auth.Settings
 	if len(s.OAuth) > len("{}") {
 		if err := s.OAuth.Decode(&configured); err != nil {
 			return fault.Usage.Errorf("server %q has an option of the wrong type under \"oauth\"; see \"man 5 mcpq-config\"", s.Word)
 		}
 	}
-	if given.ClientSecretFile == "" {
-		given.ClientSecret = cmp.Or(given.ClientSecret, os.Getenv("MCPQ_CLIENT_SECRET"))
+	s.Login = given.Over(configured)
+	s.SecretIsConfigs = s.Login.ClientSecret != ""
+	// The variable may have been exported for another server, whose secret must
+	// not go to the client of a stored login.
+	if !s.SecretIsConfigs && s.Login.ClientSecretFile == "" && (s.Login.ClientID != "" || loggingIn) {
+		s.Login.ClientSecret = os.Getenv("MCPQ_CLIENT_SECRET")
 	}
-	s.Login, s.SecretIsConfigs = given.Over(configured), given.ClientSecret == ""
 	return nil
 }
 
@@ -243,6 +246,9 @@ func (s *server) check() error {
 	}
 	if err := checkChoice(cmp.Or(s.Protocol, string(mcpconn.ProtocolAuto)), mcpconn.Protocols()); err != nil {
 		return fmt.Errorf("protocol: %w", err)
+	}
+	if s.Dir != "" && s.Command == nil {
+		return fmt.Errorf("--cwd is for a stdio server; a manifest has \"cwd\" for each command")
 	}
 	if s.URL == "" {
 		return nil

@@ -18,6 +18,7 @@ import (
 	"mcpq/internal/mcp"
 	"mcpq/internal/rawjson"
 	"mcpq/internal/script"
+	"mcpq/man"
 	"mcpq/mcpconn"
 	"mcpq/output"
 	"mcpq/proxy"
@@ -76,7 +77,10 @@ func (a *app) routeToURL(r *route, o *connectOptions, interactive bool) error {
 		endpoint.Header.Set("User-Agent", "mcpq/"+Version)
 	}
 	if endpoint.Header.Get("Authorization") == "" && address.User == nil {
-		r.login = auth.NewClient(a.loginOptions(r.server, o, auth.Options{Server: address, Transport: transport, Interactive: interactive}))
+		r.login = auth.NewClient(a.loginOptions(r.server, o, auth.Options{
+			Server: address, Header: endpoint.Header, Transport: transport, Interactive: interactive,
+		}))
+		a.atExit(r.login.Close)
 		endpoint.RoundTripper, r.options.WaitingForUser = r.login, r.login.WaitingForUser
 	}
 	r.target = endpoint
@@ -96,15 +100,18 @@ func (a *app) loginOptions(s *server, o *connectOptions, opts auth.Options) auth
 
 // loginCommandFor repeats the flags that decide which login is used, and how it is reached.
 func (a *app) loginCommandFor(s *server) string {
-	word, _, _ := strings.Cut(s.Word, "?")
-	words := []string{"mcpq", "login", word}
+	words := []string{"mcpq", "login", s.Word} // whatever is secret in it is masked on the way out
 	for _, flag := range a.line.flags {
-		name, value, _ := strings.Cut(flag[2:], "=")
+		name, value, _ := strings.Cut(flag, "=")
+		definition := findFlag(a.line.command().Flags, name)
 		switch {
-		case slices.Contains([]string{"allow-http", "no-resource"}, name):
-			words = append(words, "--"+name)
-		case slices.Contains([]string{"config", "profile", "client-id", "resource", "issuer", "grant", "cacert", "cert", "key"}, name):
-			words = append(words, "--"+name, value)
+		case definition == nil, name == "--login", name == "--no-login":
+		case man.Describe(definition).Heading != man.LoginFlags &&
+			!slices.Contains([]string{"--config", "--header-file", "--cacert", "--cert", "--key", "--allow-http"}, name):
+		case takesValue(definition):
+			words = append(words, name, value)
+		case value == "true":
+			words = append(words, name)
 		}
 	}
 	return output.ShellWords(words...)
@@ -140,7 +147,7 @@ func (a *app) routeToLocal(r *route) error {
 		ctx, stopWatching := context.WithCancel(context.Background())
 		a.atExit(stopWatching)
 		var err error
-		if srv, err = script.Open(ctx, path, a.streams.Warn); err != nil {
+		if srv, err = script.Open(ctx, path, r.Env, a.streams.Warn); err != nil {
 			return fault.Usage.Wrap(err)
 		}
 	} else {

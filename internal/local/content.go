@@ -3,17 +3,19 @@ package local
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"slices"
 	"strings"
 
 	"mcpq/internal/rawjson"
 )
 
+// ErrNotFound is what a Read returns for a resource that is not there.
+var ErrNotFound = errors.New("resource not found")
+
 func readResource(ctx context.Context, r request) (rawjson.Value, error) {
 	uri := r.Params.Get("uri").Text()
 	about, data, err := r.catalog.read(ctx, uri)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, ErrNotFound) {
 		return nil, invalid("resource not found").WithData(rawjson.NewObject().WithText("uri", uri))
 	}
 	if err != nil {
@@ -39,7 +41,7 @@ func (c *Catalog) read(ctx context.Context, uri string) (About, []byte, error) {
 			return template.About, data, err
 		}
 	}
-	return About{}, nil, fs.ErrNotExist
+	return About{}, nil, ErrNotFound
 }
 
 func (t Template) match(uri string) rawjson.Value {

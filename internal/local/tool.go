@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -61,6 +62,14 @@ func compile(document rawjson.Value) (*jsonschema.Resolved, error) {
 	var parsed jsonschema.Schema
 	if err := json.Unmarshal(document, &parsed); err != nil {
 		return nil, err
+	}
+	switch dialect := parsed.Schema; {
+	case strings.Contains(dialect, "json-schema.org/draft-07/"):
+		parsed.Schema = "http://json-schema.org/draft-07/schema#"
+	case dialect == "" || strings.Contains(dialect, "json-schema.org/draft/2020-12/"):
+		parsed.Schema = ""
+	default:
+		return nil, fmt.Errorf("the dialect %q is not supported; use 2020-12 or draft-07", dialect)
 	}
 	return parsed.Resolve(nil)
 }

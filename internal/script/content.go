@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -162,7 +161,7 @@ func (m *manifest) fileSource(path string, names []string) (source, error) {
 	return func(_ context.Context, given rawjson.Value) ([]byte, error) {
 		file, err := open(given)
 		if err != nil {
-			return nil, fs.ErrNotExist // a client learns nothing of what lies outside
+			return nil, local.ErrNotFound // a client learns nothing of what lies outside
 		}
 		defer file.Close()
 		return textfile.ReadAll(file, "the file", m.runner.maxOutput)

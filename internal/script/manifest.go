@@ -70,25 +70,24 @@ type misplaced struct {
 	at rawjson.Value
 }
 
-// load reads a manifest. Its commands take turns through slots.
-func load(path string, slots *slots) (*manifest, error) {
+// load reads a manifest. Base has what its commands share with those of earlier readings.
+func load(path string, base runner) (*manifest, error) {
 	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, text, slots)
+	return parse(path, text, base)
 }
 
-func parse(path string, text []byte, slots *slots) (*manifest, error) {
+func parse(path string, text []byte, base runner) (*manifest, error) {
 	root, err := textfile.JSON(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	dir, err := filepath.Abs(filepath.Dir(path))
-	if err != nil {
+	if base.dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
-	m := &manifest{runner: &runner{dir: dir, slots: slots}, files: map[string]string{}}
+	m := &manifest{runner: &base, files: map[string]string{}}
 	if err := m.read(root, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))); err != nil {
 		at := root
 		if mistake, ok := errors.AsType[misplaced](err); ok {

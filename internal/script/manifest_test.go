@@ -18,7 +18,7 @@ func FuzzManifest(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		m, err := parse("m.json", text, new(slots))
+		m, err := parse("m.json", text, runner{})
 		if err != nil && !strings.HasPrefix(err.Error(), "m.json: ") {
 			t.Fatalf("%v names no file", err)
 		}
@@ -28,6 +28,26 @@ func FuzzManifest(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestPlaceholdersAreRefusedInCode(t *testing.T) {
+	for command, refused := range map[string]bool{
+		"{x}": true, "sh -c {x}": true, "sh -c -- {x}": true, "env bash -ec -u {x}": true, "python3 -c {x}": true, "node --eval {x}": true,
+		"sh -c script sh {x}": false, "bash run.sh -c {x}": false, "python3 run.py -c {x}": false, "grep -c {x}": false,
+	} {
+		if _, err := new(runner).command(commandSpec{Command: strings.Fields(command)}, []string{"x"}); (err != nil) != refused {
+			t.Errorf("%s: got %v", command, err)
+		}
+	}
+}
+
+func TestValuesThatWouldBeMoreThanTextAreRefused(t *testing.T) {
+	for _, c := range [][2]string{{"sh -c script -- {x}", "--help"}, {"make -- {x}", "A:=b"}, {"make A={x}", "$(shell id)"}} {
+		command, _ := new(runner).command(commandSpec{Command: strings.Fields(c[0])}, []string{"x"})
+		if spec, err := command.spec(rawjson.NewObject().WithText("x", c[1])); err == nil {
+			t.Errorf("%q was allowed", spec.Argv)
+		}
+	}
 }
 
 func FuzzValuesStayOneWord(f *testing.F) {

@@ -19,6 +19,7 @@ import (
 // runner holds what the commands of one manifest have in common.
 type runner struct {
 	dir                       string
+	env                       []string
 	maxOutput, maxConcurrency int
 	slots                     *slots
 }

@@ -13,12 +13,13 @@ import (
 const pollInterval = 250 * time.Millisecond
 
 // Open serves a manifest, and follows edits to it until ctx ends. An edit that
-// cannot be read is reported to warn, and changes nothing.
-func Open(ctx context.Context, path string, warn func(string)) (*local.Server, error) {
-	w := &watcher{path: path, warn: warn, seen: map[string]stamp{}}
+// cannot be read is reported to warn, and changes nothing. Env is added to the
+// environment of every command.
+func Open(ctx context.Context, path string, env []string, warn func(string)) (*local.Server, error) {
+	w := &watcher{path: path, warn: warn, base: runner{env: env, slots: new(slots)}, seen: map[string]stamp{}}
 	w.changed(path, path)
 	var err error
-	if w.manifest, err = load(path, &w.slots); err != nil {
+	if w.manifest, err = load(path, w.base); err != nil {
 		return nil, err
 	}
 	w.server = local.NewServer(w.manifest.catalog)
@@ -35,7 +36,7 @@ func Open(ctx context.Context, path string, warn func(string)) (*local.Server, e
 type watcher struct {
 	path     string
 	warn     func(string)
-	slots    slots
+	base     runner
 	server   *local.Server
 	manifest *manifest
 	seen     map[string]stamp
@@ -58,7 +59,7 @@ func (w *watcher) checkManifest() {
 	if !w.changed(w.path, w.path) {
 		return
 	}
-	edited, err := load(w.path, &w.slots)
+	edited, err := load(w.path, w.base)
 	if err != nil {
 		w.warn(err.Error() + "; keeping the last good manifest")
 		return

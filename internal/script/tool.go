@@ -35,6 +35,11 @@ type toolSpec struct {
 }
 
 func (m *manifest) addTool(name string, spec toolSpec) error {
+	for _, object := range []rawjson.Value{spec.InputSchema, spec.OutputSchema, spec.Annotations} {
+		if object != nil && object.Kind() != rawjson.Object {
+			return errors.New(`"inputSchema", "outputSchema" and "annotations" must be objects`)
+		}
+	}
 	spec.InputSchema = spec.InputSchema.WithDefault("type", rawjson.Quote("object")).Compact()
 	spec.Output = cmp.Or(spec.Output, outputText)
 	if err := spec.check(); err != nil {
@@ -67,6 +72,8 @@ func (spec toolSpec) check() error {
 		return errors.New(`"task" must be "optional" or "required"`)
 	case spec.Output != outputText && spec.Output != outputJSON && spec.Output != outputContent && !strings.Contains(spec.Output, "/"):
 		return errors.New(`"output" must be "text", "json", "content" or a MIME type`)
+	case !spec.InputSchema.Get("type").Is("object"):
+		return errors.New(`"inputSchema" must have "type": "object"`)
 	case spec.OutputSchema != nil && spec.Output != outputJSON:
 		return errors.New(`"outputSchema" needs "output": "json"`)
 	}

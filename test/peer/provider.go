@@ -102,6 +102,8 @@ func (p *Provider) metadata(w http.ResponseWriter, base string) {
 	switch {
 	case p.Has("other-issuer"):
 		document["issuer"] = base + "/tenant"
+	case p.Get("issuer") != "":
+		document["issuer"] = p.Get("issuer")
 	case p.Has("no-registration"):
 		delete(document, "registration_endpoint")
 	case p.Has("file-url"):
