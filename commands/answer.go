@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -52,6 +54,7 @@ type answers struct {
 	streams     *output.Streams
 	fields      []args.Arg
 	roots       rawjson.Value
+	rootsGiven  atomic.Int64 // when, to a legacy server
 	interactive bool
 	terminal    wait.Lock
 }
@@ -109,6 +112,14 @@ func (g *answers) capabilities() rawjson.Value {
 	return capabilities
 }
 
+// letRootsSettle waits for a server that has just been given roots. Nothing
+// says when it has applied them, and the reference file server takes a moment.
+func (g *answers) letRootsSettle(ctx context.Context) {
+	if left := 100*time.Millisecond - time.Since(time.Unix(0, g.rootsGiven.Load())); left > 0 {
+		_ = wait.For(ctx, left) // the request that follows notices if ctx has ended
+	}
+}
+
 func (r *answerer) fresh() *answerer { return &answerer{answers: r.answers} }
 
 // fail records a failure, and reports whether there was one before.
@@ -129,6 +140,9 @@ func (r *answerer) takeFailure() (err error) {
 func (r *answerer) answer(ctx context.Context, question *jsonrpc.Message) (result rawjson.Value, err error) {
 	switch {
 	case question.Method == mcp.ListRoots && r.roots != nil:
+		if question.ID != nil {
+			r.rootsGiven.Store(time.Now().UnixNano())
+		}
 		return r.roots, nil
 	case question.Method == mcp.Sample && r.sampleWith != "":
 		result, err = r.sample(ctx, question.Params)

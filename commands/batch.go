@@ -16,9 +16,7 @@ import (
 
 	"mcpq/internal/fault"
 	"mcpq/internal/frame"
-	"mcpq/internal/mcp"
 	"mcpq/internal/rawjson"
-	"mcpq/internal/schema"
 	"mcpq/internal/textfile"
 	"mcpq/internal/wait"
 	"mcpq/output"
@@ -61,13 +59,8 @@ type batch struct {
 	client  *client
 	printer *output.Printer
 	tool    string
-	tools   func() (map[string]batchTool, error)
+	tools   toolbox
 	failed  atomic.Bool
-}
-
-type batchTool struct {
-	definition rawjson.Value
-	input      schema.Schema
 }
 
 type batchLine struct {
@@ -97,9 +90,8 @@ func (a *app) batch(ctx context.Context, o *batchOptions, words []string) error 
 	if b.client, err = a.connectTo(ctx, &o.clientOptions, word, nil); err != nil {
 		return err
 	}
-	b.tools = sync.OnceValues(func() (map[string]batchTool, error) { return b.listTools(ctx) })
 	if b.tool != "" {
-		if _, err := b.lookUp(b.tool); err != nil {
+		if _, err := b.lookUp(ctx, b.tool); err != nil {
 			return err
 		}
 	}
@@ -159,60 +151,6 @@ func (b *batch) process(ctx context.Context, line *batchLine) {
 
 func (l *batchLine) failed() bool { return l.err != nil || l.result.Get("isError").True() }
 
-func (b *batch) send(ctx context.Context, text []byte) (rawjson.Value, error) {
-	object, err := rawjson.Parse(text)
-	switch tool, method := object.Get("tool"), object.Get("method"); {
-	case err != nil:
-		return nil, fault.Usage.Wrap(err)
-	case object.Kind() != rawjson.Object:
-		return nil, fault.Usage.Errorf("expected a JSON object, not %s", object.Kind())
-	case b.tool != "":
-		return b.call(ctx, b.tool, object)
-	case tool.Text() != "" && object.Without("tool", "arguments").Names() == nil:
-		return b.call(ctx, tool.Text(), object.Get("arguments").Or(rawjson.NewObject()))
-	case method.Text() != "" && object.Without("method", "params", "jsonrpc", "id").Names() == nil:
-		return b.client.request(ctx, method.Text(), object.Get("params").Or(nil))
-	default:
-		return nil, fault.Usage.Errorf(`expected {"tool":...,"arguments":...} or {"method":...,"params":...}, with no other members`)
-	}
-}
-
-func (b *batch) call(ctx context.Context, name string, arguments rawjson.Value) (rawjson.Value, error) {
-	tool, err := b.lookUp(name)
-	if err == nil && !b.noCheck {
-		_, err = tool.input.Check(arguments)
-		err = fault.Usage.Wrap(err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return b.client.callTool(ctx, tool.definition, rawjson.NewObject().WithText("name", name).With("arguments", arguments))
-}
-
-func (b *batch) listTools(ctx context.Context) (map[string]batchTool, error) {
-	ctx, cancel := b.client.limited(ctx)
-	defer cancel()
-	items, err := b.client.list(ctx, mcp.Tools())
-	tools := map[string]batchTool{}
-	for _, item := range items {
-		tools[item.Get("name").Text()] = batchTool{item, schema.New(item.Get("inputSchema"))}
-	}
-	return tools, err
-}
-
-func (b *batch) lookUp(name string) (batchTool, error) {
-	tools, err := b.tools()
-	if tool, known := tools[name]; known || b.noCheck {
-		return tool, nil
-	}
-	var all []rawjson.Value
-	for _, tool := range tools {
-		all = append(all, tool.definition)
-	}
-	slices.SortFunc(all, func(x, y rawjson.Value) int { return bytes.Compare(x.Get("name"), y.Get("name")) })
-	return batchTool{}, cmp.Or(err, unknownItem(mcp.Tools(), name, all))
-}
-
 // write flushes whenever it would have to wait, so that batch works as a coprocess.
 func (b *batch) write(ctx context.Context, ordered <-chan *batchLine) error {
 	out := b.printer.Stdout()
@@ -262,7 +200,7 @@ type tally struct {
 func (b *batch) print(ctx context.Context, out *output.Sink, line *batchLine, count *tally) error {
 	value := rawjson.NewObject().With("line", rawjson.Int(int64(line.number)))
 	if line.err != nil {
-		value = value.With("error", rawjson.Value(b.printer.Secrets.Redact(string(output.ErrorJSON(line.err)))))
+		value = value.With("error", b.printer.ErrorJSON(line.err))
 	} else {
 		value = value.With("result", line.result)
 	}

@@ -104,6 +104,7 @@ func (c *client) limited(ctx context.Context) (context.Context, context.CancelFu
 
 // request makes one request, and answers the questions that come with it.
 func (c *client) request(ctx context.Context, method string, params rawjson.Value) (rawjson.Value, error) {
+	c.untied.letRootsSettle(ctx)
 	return c.answering(func(h mcpconn.Handler) (rawjson.Value, error) { return c.conn.Call(ctx, method, params, h) })
 }
 

@@ -14,6 +14,7 @@ import (
 	"mcpq/internal/fault"
 	"mcpq/internal/rawjson"
 	"mcpq/internal/schema"
+	"mcpq/internal/suggest"
 	"mcpq/internal/wait"
 	"mcpq/internal/weburl"
 	"mcpq/output"
@@ -36,6 +37,11 @@ func (g *answers) elicit(ctx context.Context, params rawjson.Value) (rawjson.Val
 // several forms. One that none is for is not accepted by their defaults.
 func (g *answers) fill(ctx context.Context, message string, form schema.Schema) (rawjson.Value, error) {
 	mine := slices.DeleteFunc(slices.Clone(g.fields), func(field args.Arg) bool { return !form.Declares(field.Key) })
+	for _, field := range g.fields {
+		if meant := suggest.Nearest(field.Key, form.Names()); meant != "" && !form.Declares(field.Key) {
+			g.streams.Warn(fmt.Sprintf("the form has no field %q; did you mean %q?", field.Key, meant))
+		}
+	}
 	given, err := args.Build(nil, mine, form)
 	content := form.WithDefaults(given)
 	if err == nil {

@@ -57,6 +57,9 @@ func Main(words []string, stdin, stdout, stderr *os.File) int {
 func (a *app) runUntilSignalled(words []string) error {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	// A closed stdout is then an error from Write, which leaves time to clean up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, cancel := context.WithCancelCause(context.Background())

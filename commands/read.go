@@ -3,7 +3,6 @@ package commands
 import (
 	"context"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -80,11 +79,21 @@ func objectSchema(properties rawjson.Value, required []string) rawjson.Value {
 
 func templateValue(value rawjson.Value) uritemplate.Value {
 	if value.Kind() != rawjson.Array {
-		return uritemplate.String(value.Display())
+		return uritemplate.String(bytewise(value.Display()))
 	}
 	var list []string
-	for _, element := range slices.Collect(value.Elements()) {
-		list = append(list, element.Display())
+	for element := range value.Elements() {
+		list = append(list, bytewise(element.Display()))
 	}
 	return uritemplate.List(list...)
+}
+
+// bytewise makes a rune of each byte: uritemplate percent-encodes code points,
+// where RFC 6570 asks for their UTF-8.
+func bytewise(text string) string {
+	runes := make([]rune, len(text))
+	for i := range runes {
+		runes[i] = rune(text[i])
+	}
+	return string(runes)
 }

@@ -73,7 +73,8 @@ func (a *app) startSession(ctx context.Context, o *sessionOptions, words []strin
 	defer unlock()
 	switch running, err := slot.Running(); {
 	case running != nil && running.Identity != job.identity():
-		return fault.Usage.Errorf("session %q is running with another server, %s; stop it, or choose another name", job.Name, running.Server)
+		return fault.Usage.Errorf("session %q is running with another server, or with other flags or in another folder (%s); stop it, or choose another name",
+			job.Name, running.Server)
 	case running != nil || err != nil:
 		return err
 	}

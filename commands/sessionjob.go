@@ -19,7 +19,6 @@ import (
 	"mcpq/internal/rawjson"
 	"mcpq/internal/wait"
 	"mcpq/mcpconn"
-	"mcpq/output"
 	"mcpq/proxy"
 )
 
@@ -99,9 +98,9 @@ func (a *app) serveSession(ctx context.Context, _ *struct{}, _ []string) error {
 	server, tenancy, err := a.openSession(ctx, &job, stop)
 	report := rawjson.NewObject()
 	if err != nil {
-		report = report.With("error", output.ErrorJSON(err))
+		report = report.With("error", a.streams.ErrorJSON(err))
 	}
-	if _, writeErr := a.streams.Out.WriteString(a.streams.Secrets.Redact(string(report)) + "\n"); err != nil || writeErr != nil {
+	if _, writeErr := a.streams.Out.WriteString(string(report) + "\n"); err != nil || writeErr != nil {
 		return errors.Join(err, writeErr)
 	}
 	go func() {

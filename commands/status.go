@@ -71,7 +71,7 @@ func (a *app) status(ctx context.Context, o *clientOptions, words []string) erro
 		}
 	})
 	if printer.Structured() {
-		err = printer.Value(ctx, rawjson.Value(a.streams.Secrets.Redact(string(rawjson.Of(reports)))))
+		err = printer.Value(ctx, a.streams.Secrets.RedactJSON(rawjson.Of(reports)))
 	}
 	if err == nil && slices.ContainsFunc(reports, func(r report) bool { return !r.OK }) {
 		err = output.Silent{Err: fault.Failed.Errorf("some servers failed their check")}
@@ -95,7 +95,7 @@ func (a *app) check(ctx context.Context, o *clientOptions, word string) report {
 		r.Login = new(c.login.State())
 	}
 	if r.OK = err == nil; !r.OK {
-		r.Error = output.ErrorJSON(err)
+		r.Error = a.streams.ErrorJSON(err)
 	}
 	return r
 }

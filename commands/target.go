@@ -175,8 +175,8 @@ func (a *app) tracer(path string) (func(sent bool, message rawjson.Value), error
 			direction = "sent"
 		}
 		line := rawjson.NewObject().WithText("time", time.Now().UTC().Format(time.RFC3339Nano)).
-			WithText("direction", direction).With("message", message.OneLine())
-		_, _ = file.WriteString(a.streams.Secrets.Redact(string(line)) + "\n") // a trace is not worth failing a call for
+			WithText("direction", direction).With("message", a.streams.Secrets.RedactJSON(message.OneLine()))
+		_, _ = file.Write(append(line, '\n')) // a trace is not worth failing a call for
 	}, nil
 }
 

@@ -52,10 +52,14 @@ func (a *app) watch(ctx context.Context, o *watchOptions, words []string) error 
 	if err != nil {
 		return err
 	}
-	ctx = a.untilStdoutCloses(ctx)
+	ctx, abort := context.WithCancelCause(a.untilStdoutCloses(ctx))
+	defer abort(nil)
 	c, err := a.connectTo(ctx, &o.clientOptions, word, func(opts *mcpconn.Options) {
-		opts.Restart, opts.Heal = mcpconn.RestartAlways, true
-		opts.OnLost = func(err error, _ bool) { a.streams.Warn(err.Error() + "; reconnecting") }
+		opts.OnNoStream = func() { abort(fault.Connection.Errorf("the server offers no stream on which changes could come")) }
+		if !strings.HasPrefix(word, sessionPrefix) { // a session heals by itself, and does not come back once it has ended
+			opts.Restart, opts.Heal = mcpconn.RestartAlways, true
+			opts.OnLost = func(err error, _ bool) { a.streams.Warn(err.Error() + "; reconnecting") }
+		}
 	})
 	if err != nil {
 		return err
@@ -128,7 +132,7 @@ func (o *watchOptions) describe(ctx context.Context, c *client, change *jsonrpc.
 	}
 	result, err := c.request(ctx, mcp.ReadResource, rawjson.NewObject().With("uri", change.Params.Get("uri")))
 	if err != nil {
-		return line.With("error", rawjson.Value(c.streams.Secrets.Redact(string(output.ErrorJSON(err)))))
+		return line.With("error", c.streams.ErrorJSON(err))
 	}
 	return line.With("result", result)
 }

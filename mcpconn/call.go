@@ -52,9 +52,7 @@ func (c *Conn) Handle(ctx context.Context, h Handler, m *jsonrpc.Message) {
 	}
 	reply := func(result rawjson.Value, err error) {
 		defer c.asked.Add(-1)
-		if err := c.Send(c.life, jsonrpc.NewResponse(m.ID, result, err)); err != nil {
-			c.opts.verbosef("cannot answer %s: %v", m.Method, err)
-		}
+		c.Reply(m, result, err)
 	}
 	if c.asked.Add(1) > maxAnswering {
 		reply(nil, jsonrpc.Errorf(jsonrpc.CodeInternal, "more than %d requests wait for the client", maxAnswering))

@@ -54,7 +54,7 @@ func Connect(ctx context.Context, target Target, opts Options) (*Conn, error) {
 	opts.MaxMessage = cmp.Or(opts.MaxMessage, frame.DefaultLimit)
 	opts.Capabilities = opts.Capabilities.Or(rawjson.NewObject())
 	opts.ClientInfo = opts.ClientInfo.Or(mcp.Implementation("mcpq", "0"))
-	c := &Conn{target: target, opts: opts, catalog: newCatalog(), listeners: newListeners()}
+	c := &Conn{target: target, opts: opts, router: newRouter(), catalog: newCatalog(), listeners: newListeners()}
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	if opts.ForHost {
 		// The host's ids pass unchanged, so ours must be ones that it won't choose.
@@ -114,7 +114,7 @@ func (c *Conn) deliver(ctx context.Context, x Exchange) (*jsonrpc.Message, error
 		if err != nil {
 			return nil, err
 		}
-		answer, err := c.route(ctx, s, x)
+		answer, err := c.fly(ctx, s, x)
 		if _, notRun := errors.AsType[notRunError](err); !notRun || resent {
 			return answer, err
 		}
@@ -130,9 +130,20 @@ func (c *Conn) Send(ctx context.Context, m *jsonrpc.Message) error {
 		}
 		return s.link.send(ctx, m)
 	}
-	// A server may ask during a handshake, so this cannot wait for one.
-	if asker := c.router.askedBy(m.ID); asker != nil {
-		return asker.send(ctx, m)
+	return c.respond(ctx, m, nil)
+}
+
+// Reply answers a request of the server's: with err if there is one, and otherwise with result.
+func (c *Conn) Reply(request *jsonrpc.Message, result rawjson.Value, err error) {
+	if err := c.respond(c.life, jsonrpc.NewResponse(request.ID, result, err), request); err != nil {
+		c.opts.verbosef("cannot answer %s: %v", request.Method, err)
+	}
+}
+
+// respond does not wait for a session, since a server may ask during a handshake.
+func (c *Conn) respond(ctx context.Context, response, request *jsonrpc.Message) error {
+	if asker := c.router.askedBy(response.ID, request); asker != nil {
+		return asker.send(ctx, response)
 	}
 	return errors.New("the server is not waiting for this answer")
 }

@@ -140,6 +140,11 @@ type unreachableError struct{ error }
 
 func (e unreachableError) Unwrap() error { return e.error }
 
+func isPassing(err error) bool {
+	_, ok := errors.AsType[unreachableError](err)
+	return ok
+}
+
 func (c *httpClient) explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil

@@ -136,25 +136,32 @@ func (l *streamableLink) awaitListening() {
 // listen keeps the GET stream open, if the server offers one.
 func (l *streamableLink) listen(opened func()) {
 	var position sse.Position
-	for attempt, offered := 0, false; ; attempt++ {
+	for attempt, offered, warned := 0, false, false; l.life.Err() == nil; attempt++ {
 		body, err := l.openStream(l.life, position)
 		opened()
 		status, refused := errors.AsType[*statusError](err)
 		switch {
 		case err == nil:
-			offered = true
+			offered, warned = true, false
 			if l.follow(body, &position) > time.Second {
 				attempt = 0
 			}
-		case !offered:
+		case !offered && !isPassing(err):
+			if l.OnNoStream != nil && l.life.Err() == nil {
+				l.OnNoStream()
+			}
 			return
 		case refused && status.rejectsSession():
 			l.lost(errSessionGone)
 			return
-		}
-		if wait.For(l.life, max(position.Retry, wait.Backoff(attempt))) != nil {
+		case !l.Heal && isDialError(err):
+			l.lost(err)
 			return
+		case offered && l.Heal && !warned && l.life.Err() == nil:
+			warned = true
+			l.warnf("%v; reconnecting", err)
 		}
+		_ = wait.For(l.life, max(position.Retry, wait.Backoff(attempt)))
 	}
 }
 

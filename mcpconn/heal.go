@@ -100,6 +100,7 @@ func (c *Conn) reopen(r *reopening, lost *session, failures int) {
 	}
 	if r.err == nil {
 		c.catalog.forget()
+		c.router.forgetServer()
 		c.adopt(r.session)
 	}
 	c.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"mcpq/internal/fault"
 	"mcpq/internal/jsonrpc"
@@ -20,6 +21,8 @@ type Listener struct {
 	// Ready is called once, before any change, with what the server agreed to.
 	Ready   func(mcp.Filter)
 	Changed func(*jsonrpc.Message)
+	// Sent is as in Exchange.
+	Sent func()
 }
 
 // Listen reports changes until ctx ends or the server is gone for good. On a
@@ -44,7 +47,7 @@ func (c *Conn) listenModern(ctx context.Context, l Listener) error {
 	}
 	// A server ends the stream with a result when it shuts down.
 	for attempt := 0; ; attempt++ {
-		if _, err := c.Call(ctx, mcp.Listen, l.Filter.Params(), Handler{Notify: notify}); err != nil {
+		if _, err := c.Call(ctx, mcp.Listen, l.Filter.Params(), Handler{Notify: notify, Sent: l.Sent}); err != nil {
 			return err
 		}
 		if !ready {
@@ -56,8 +59,12 @@ func (c *Conn) listenModern(ctx context.Context, l Listener) error {
 	}
 }
 
+var errTornDown = errors.New("the server ended the subscription")
+
 // exchangeListen opens a broken subscription stream again, unknown to its caller.
 func (c *Conn) exchangeListen(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
 	related, acknowledged, attempt := x.Related, false, 0
 	x.Related = func(m *jsonrpc.Message) {
 		if m.Method == mcp.Acknowledged {
@@ -66,10 +73,16 @@ func (c *Conn) exchangeListen(ctx context.Context, x Exchange) (*jsonrpc.Message
 			}
 			acknowledged = true
 		}
+		if m.Method == mcp.Cancelled { // the result that should follow is optional
+			time.AfterFunc(drainGrace, func() { end(errTornDown) })
+		}
 		related(m)
 	}
 	for ; ; attempt++ {
 		answer, err := c.deliver(ctx, x)
+		if errors.Is(err, errTornDown) {
+			return mcp.EndOfSubscription(x.Request.ID), nil
+		}
 		lost := err != nil && fault.KindOf(err) == fault.Connection && c.life.Err() == nil
 		if !lost || !acknowledged || !c.opts.Heal || wait.For(ctx, wait.Backoff(attempt)) != nil {
 			return answer, err
@@ -84,29 +97,33 @@ func (c *Conn) listenLegacy(ctx context.Context, l Listener) error {
 	c.listeners.add(gate)
 	defer c.listeners.remove(gate)
 	for _, uri := range l.Filter.URIs {
-		if err := c.countSubscriber(ctx, uri, +1); err != nil {
+		if err := c.countSubscriber(ctx, uri, +1, l.Sent); err != nil {
 			return err
 		}
 		defer c.dropSubscriber(ctx, uri)
 	}
 	gate.open()
+	lasting := c.life
+	if s, err := c.session(ctx); err == nil && !c.opts.Heal {
+		lasting = s.alive
+	}
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	case <-c.life.Done():
-		return context.Cause(c.life)
+	case <-lasting.Done():
+		return context.Cause(lasting)
 	}
 }
 
 // countSubscriber tells a legacy server of a resource's first subscriber, and of its last.
-func (c *Conn) countSubscriber(ctx context.Context, uri string, change int) error {
+func (c *Conn) countSubscriber(ctx context.Context, uri string, change int, sent func()) error {
 	if err := c.listeners.subscribing.Acquire(ctx); err != nil {
 		return err
 	}
 	defer c.listeners.subscribing.Release()
 	counts, params := c.listeners.subscribers, rawjson.NewObject().WithText("uri", uri)
 	if counts[uri] == 0 {
-		if _, err := c.Call(ctx, mcp.Subscribe, params, Handler{}); err != nil {
+		if _, err := c.Call(ctx, mcp.Subscribe, params, Handler{Sent: sent}); err != nil {
 			return err
 		}
 	}
@@ -122,7 +139,7 @@ func (c *Conn) countSubscriber(ctx context.Context, uri string, change int) erro
 func (c *Conn) dropSubscriber(ctx context.Context, uri string) {
 	ctx, cancel := farewellContext(ctx)
 	defer cancel()
-	if err := c.countSubscriber(ctx, uri, -1); err != nil && !errors.Is(err, errClosed) {
+	if err := c.countSubscriber(ctx, uri, -1, nil); err != nil && !errors.Is(err, errClosed) {
 		c.opts.verbosef("cannot unsubscribe from %s: %v", uri, err)
 	}
 }

@@ -2,7 +2,6 @@ package mcpconn
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"mcpq/internal/fault"
@@ -26,7 +25,7 @@ func (c *Conn) open(ctx context.Context, previous *Server) (*session, error) {
 		if h.session != nil {
 			h.session.link.close()
 		}
-		if _, passing := errors.AsType[unreachableError](err); !passing || time.Since(start) >= c.patience() {
+		if !isPassing(err) || time.Since(start) >= c.patience() {
 			return nil, err
 		}
 		if wait.For(ctx, wait.Backoff(attempt)) != nil {

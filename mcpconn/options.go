@@ -39,6 +39,8 @@ type Options struct {
 	Restart Restart
 	// OnLost, if set, hears that the server lost its state, or is gone for good.
 	OnLost func(err error, forGood bool)
+	// OnNoStream, if set, hears that a legacy server over HTTP offers no stream for changes.
+	OnNoStream func()
 
 	// Handler deals with what the server sends outside any exchange.
 	Handler Handler
@@ -54,6 +56,9 @@ type Options struct {
 	Verbose func(line string)
 	Warn    func(line string)
 }
+
+// carriesOthers reports whether requests come from hosts, not only from mcpq itself.
+func (o *Options) carriesOthers() bool { return o.Shared || o.ForHost }
 
 func (o *Options) trace(sent bool, m *jsonrpc.Message) {
 	if o.Trace != nil {

@@ -1,8 +1,8 @@
 package mcpconn
 
 import (
-	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,120 +12,54 @@ import (
 )
 
 const (
-	// echoTime is how long a cancelled call is assumed to go on speaking.
-	echoTime = 5 * time.Second
+	// A server may ignore a cancellation, and need not say when it has stopped.
+	// So a cancelled call counts as running until it is answered, or for this long.
+	cancelledCallTime = 5 * time.Minute
+	// logEcho is how long after a call a log message may still be about it.
+	logEcho = 5 * time.Second
 
-	// maxOpenQuestions bounds the server requests that wait for an answer.
-	maxOpenQuestions = 4096
+	// maxRemembered bounds each of the router's tables that a peer can fill.
+	maxRemembered = 4096
 )
 
 // router ties what a server sends to the exchange that it belongs to. Only
-// Streamable HTTP says so by itself.
+// Streamable HTTP says so by itself. Where it cannot be sure, it ties nothing.
 type router struct {
-	mu        sync.Mutex
-	byID      map[string]*flight
-	byToken   map[string]*flight
-	calls     map[*flight]bool     // those that a server may have questions about
-	cancelled map[string]time.Time // by owner
-	questions map[string]link      // by id: the link on which each was asked
+	mu      sync.Mutex
+	byID    map[string]*flight
+	byToken map[string]*flight
+	calls   map[*flight]bool // those that a server may have questions about
+
+	// These two are kept only on a shared connection.
+	cancelled map[string]trace // by id
+	ended     [2]trace         // the last calls of the last two owners
+
+	questions map[string]openQuestion // by id
+	early     []*jsonrpc.Message      // questions about tasks that nobody is waiting for yet
 }
 
-// A flight is an exchange under way.
-type flight struct {
-	Exchange
-	wire        *jsonrpc.Message // the request as the server sees it
-	id, token   string           // keys of wire's id and progress token
-	callerToken rawjson.Value
-
-	mu     sync.Mutex
-	landed bool
+// A trace is what is left of a call.
+type trace struct {
+	owner string
+	at    time.Time
 }
 
-func (c *Conn) route(ctx context.Context, s *session, x Exchange) (*jsonrpc.Message, error) {
-	f := c.newFlight(x)
-	c.router.add(f)
-	x.Request = f.wire
-	x.Related = func(m *jsonrpc.Message) { c.dispatch(s, f, m) }
-	answer, err := s.link.exchange(ctx, x)
-	c.router.remove(f, c.opts.Shared && ctx.Err() != nil)
-	if err != nil {
-		return nil, err
-	}
-	return f.answerForCaller(answer), nil
+type openQuestion struct {
+	request *jsonrpc.Message
+	asker   link
 }
 
-func (c *Conn) newFlight(x Exchange) *flight {
-	f := &flight{Exchange: x, wire: x.Request, callerToken: x.Request.Params.Get(mcp.Meta, mcp.MetaProgressToken)}
-	token := f.callerToken
-	if c.opts.Shared {
-		if f.wire = f.wire.WithID(c.NewID()); token != nil {
-			token = f.wire.ID
-			f.wire = f.wire.WithParams(f.wire.Params.WithPath(token, mcp.Meta, mcp.MetaProgressToken))
-		}
-	}
-	f.id, f.token = jsonrpc.Key(f.wire.ID), jsonrpc.Key(token)
-	return f
-}
-
-func (f *flight) answerForCaller(answer *jsonrpc.Message) *jsonrpc.Message {
-	if string(answer.ID) != string(f.Request.ID) {
-		answer = answer.WithID(f.Request.ID)
-	}
-	if f.Request.Method == mcp.Listen && answer.Result.Get(mcp.Meta, mcp.MetaSubscriptionID) != nil {
-		answer = answer.WithResult(answer.Result.WithPath(f.Request.ID, mcp.Meta, mcp.MetaSubscriptionID))
-	}
-	return answer
-}
-
-// take hands a message to the caller, under the ids that the caller knows.
-func (f *flight) take(m *jsonrpc.Message) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	switch {
-	case f.landed || f.Related == nil:
-		return false
-	case f.wire == f.Request:
-	case m.Method == mcp.Progress:
-		m = m.WithParams(m.Params.With(mcp.MetaProgressToken, f.callerToken))
-	case m.Params.Get(mcp.Meta, mcp.MetaSubscriptionID) != nil:
-		m = mcp.OnSubscription(f.Request.ID, m)
-	case m.Method == mcp.Cancelled && f.Request.Method == mcp.Listen:
-		m = m.WithParams(m.Params.With("requestId", f.Request.ID))
-	}
-	f.Related(m)
-	return true
-}
-
-// receive takes a message that the transport could not tie to an exchange.
-func (c *Conn) receive(s *session, m *jsonrpc.Message) { c.dispatch(s, c.router.find(m), m) }
-
-func (c *Conn) dispatch(s *session, f *flight, m *jsonrpc.Message) {
-	if m.Method == mcp.ToolsChanged {
-		c.catalog.forget()
-	}
-	if m.IsRequest() {
-		c.router.noteQuestion(m.ID, s.link)
-	}
-	// A legacy server may announce a change on any stream, but it concerns every listener.
-	if m.Params.Get(mcp.Meta, mcp.MetaSubscriptionID) == nil && c.listeners.broadcast(m) && c.opts.Shared {
-		return
-	}
-	switch {
-	case f != nil && f.take(m):
-	case c.opts.Relay != nil:
-		c.opts.Relay(m)
-	default:
-		c.Handle(c.life, c.opts.Handler, m)
+func newRouter() router {
+	return router{
+		byID: map[string]*flight{}, byToken: map[string]*flight{}, calls: map[*flight]bool{},
+		cancelled: map[string]trace{}, questions: map[string]openQuestion{},
 	}
 }
 
-func (r *router) add(f *flight) {
+// add returns the questions that were waiting for this flight.
+func (r *router) add(f *flight) (waiting []*jsonrpc.Message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.byID == nil {
-		r.byID, r.byToken, r.calls = map[string]*flight{}, map[string]*flight{}, map[*flight]bool{}
-		r.cancelled = map[string]time.Time{}
-	}
 	r.byID[f.id] = f
 	if f.token != "" {
 		r.byToken[f.token] = f
@@ -133,47 +67,82 @@ func (r *router) add(f *flight) {
 	if mcp.MayAskForInput(f.Request.Method) {
 		r.calls[f] = true
 	}
+	r.early = slices.DeleteFunc(r.early, func(question *jsonrpc.Message) bool {
+		if f.awaits(taskOf(question)) {
+			waiting = append(waiting, question)
+		}
+		return f.awaits(taskOf(question))
+	})
+	return waiting
 }
 
-func (r *router) remove(f *flight, cancelled bool) {
+func (r *router) remove(f *flight, shared, cancelled bool) {
 	r.mu.Lock()
-	if cancelled && r.calls[f] {
-		r.forgetOldCancellations()
-		r.cancelled[f.Owner] = time.Now()
+	defer r.mu.Unlock()
+	if shared && r.calls[f] {
+		r.leaveTrace(f, cancelled)
 	}
 	delete(r.byID, f.id)
 	delete(r.byToken, f.token)
 	delete(r.calls, f)
-	r.mu.Unlock()
+}
 
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.landed = true
+func (r *router) leaveTrace(f *flight, cancelled bool) {
+	if r.ended[0].owner != f.Owner {
+		r.ended[1] = r.ended[0]
+	}
+	if r.ended[0] = (trace{f.Owner, time.Now()}); !cancelled {
+		return
+	}
+	if r.forgetOldCancellations(); len(r.cancelled) < maxRemembered {
+		r.cancelled[f.id] = r.ended[0]
+	} else {
+		r.cancelled[""] = trace{"too many to tell", time.Now()}
+	}
 }
 
 func (r *router) forgetOldCancellations() {
-	maps.DeleteFunc(r.cancelled, func(_ string, at time.Time) bool { return time.Since(at) > echoTime })
+	maps.DeleteFunc(r.cancelled, func(_ string, t trace) bool { return time.Since(t.at) > cancelledCallTime })
+}
+
+// answeredLate notes that a cancelled call has ended after all.
+func (r *router) answeredLate(id rawjson.Value) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.cancelled, jsonrpc.Key(id))
+}
+
+// forgetServer drops what was true only of a server that is gone.
+func (r *router) forgetServer() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.cancelled)
+	r.early = nil
+}
+
+func taskOf(m *jsonrpc.Message) string {
+	return m.Params.Get(mcp.Meta, mcp.MetaRelatedTask, "taskId").Text()
 }
 
 func (r *router) find(m *jsonrpc.Message) *flight {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	subscription := m.Params.Get(mcp.Meta, mcp.MetaSubscriptionID)
-	task := m.Params.Get(mcp.Meta, mcp.MetaRelatedTask, "taskId")
-	switch {
+	switch subscription := m.Params.Get(mcp.Meta, mcp.MetaSubscriptionID); {
 	case m.Method == mcp.Progress:
 		return r.byToken[jsonrpc.Key(m.Params.Get(mcp.MetaProgressToken))]
 	case subscription != nil:
 		return r.byID[jsonrpc.Key(subscription)]
-	case task != nil:
-		return r.awaiting(task.Text())
+	case taskOf(m) != "":
+		return r.awaiting(taskOf(m))
 	case m.Method == mcp.Cancelled:
 		if f := r.byID[jsonrpc.Key(m.Params.Get("requestId"))]; f != nil && f.Request.Method == mcp.Listen {
 			return f
 		}
 		return r.onlyCall()
-	case m.IsRequest() && m.Method != mcp.Ping, m.Method == mcp.Log, m.Method == mcp.ElicitationDone:
+	case m.IsRequest() && m.Method != mcp.Ping:
 		return r.onlyCall()
+	case m.Method == mcp.Log, m.Method == mcp.ElicitationDone:
+		return r.onlyRecentCall()
 	default:
 		return nil
 	}
@@ -181,7 +150,7 @@ func (r *router) find(m *jsonrpc.Message) *flight {
 
 func (r *router) awaiting(taskID string) *flight {
 	for f := range r.calls {
-		if f.Request.Method == mcp.TaskResult && f.Request.Params.Get("taskId").Is(taskID) {
+		if f.awaits(taskID) {
 			return f
 		}
 	}
@@ -189,38 +158,61 @@ func (r *router) awaiting(taskID string) *flight {
 }
 
 // onlyCall returns the one call that a message can be about, if there is just
-// one. Somebody else's call that was cancelled a moment ago counts as a second.
-func (r *router) onlyCall() *flight {
+// one. Somebody else's cancelled call counts as a second.
+func (r *router) onlyCall() (only *flight) {
 	if len(r.calls) != 1 {
 		return nil
 	}
-	var only *flight
 	for only = range r.calls {
-		break
+		r.forgetOldCancellations()
 	}
-	r.forgetOldCancellations()
-	for owner := range r.cancelled {
-		if owner != only.Owner {
+	for _, cancelled := range r.cancelled {
+		if cancelled.owner != only.Owner {
 			return nil
 		}
 	}
 	return only
 }
 
-func (r *router) noteQuestion(id rawjson.Value, asker link) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.questions == nil || len(r.questions) >= maxOpenQuestions {
-		r.questions = map[string]link{}
+// onlyRecentCall is onlyCall for messages that may also follow their call.
+func (r *router) onlyRecentCall() *flight {
+	only := r.onlyCall()
+	if only == nil || slices.ContainsFunc(r.ended[:], func(t trace) bool { return t.owner != only.Owner && time.Since(t.at) < logEcho }) {
+		return nil
 	}
-	r.questions[jsonrpc.Key(id)] = asker
+	return only
 }
 
-// askedBy returns, once, the link that waits for the answer with this id.
-func (r *router) askedBy(id rawjson.Value) link {
+// hold keeps a question about a task until somebody waits for that task. It
+// reports false for any other message.
+func (r *router) hold(m *jsonrpc.Message) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	key := jsonrpc.Key(id)
-	defer delete(r.questions, key)
-	return r.questions[key]
+	if !m.IsRequest() || taskOf(m) == "" || len(r.early) >= maxRemembered {
+		return false
+	}
+	r.early = append(r.early, m)
+	return true
+}
+
+func (r *router) noteQuestion(request *jsonrpc.Message, asker link) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.questions) >= maxRemembered {
+		clear(r.questions)
+	}
+	r.questions[jsonrpc.Key(request.ID)] = openQuestion{request, asker}
+}
+
+// askedBy returns, once, the link that waits for the answer with this id. Given
+// the request, it makes sure that the id is not by now a restarted server's.
+func (r *router) askedBy(id rawjson.Value, request *jsonrpc.Message) link {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	open := r.questions[jsonrpc.Key(id)]
+	if request != nil && open.request != request {
+		return nil
+	}
+	delete(r.questions, jsonrpc.Key(id))
+	return open.asker
 }

@@ -74,6 +74,12 @@ func (e *statusError) rejectsSession() bool {
 		e.status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(e.body), []byte("session"))
 }
 
+// mayBeAboutTheCall reports an error that could also be a tool's own "not
+// found", in which case the call has run.
+func (e *statusError) mayBeAboutTheCall() bool {
+	return e.answer != nil && e.answer.ID.Present() && !bytes.Contains(e.body, []byte("No valid session ID"))
+}
+
 // suggestsOldTransport applies the specification's rule for trying HTTP+SSE.
 func (e *statusError) suggestsOldTransport() bool {
 	if e.answer != nil && isModernError(e.answer.ErrorCode()) {

@@ -138,10 +138,11 @@ func (in *inbox) accept(text []byte) {
 
 func (in *inbox) deliver(m *jsonrpc.Message) {
 	in.trace(false, m)
-	if !m.IsResponse() {
+	// An error without an id is about a message that the server could not read.
+	// If only mcpq writes here, that was the request that is waiting.
+	isOurs := m.IsResponse() && (m.ID.Present() || !in.carriesOthers())
+	if !isOurs || !in.settle(m.ID, outcome{answer: m}) {
 		in.receive(m)
-	} else if !in.settle(m.ID, outcome{answer: m}) {
-		in.verbosef("ignored an answer to unknown request %s", m.ID)
 	}
 }
 
@@ -154,11 +155,11 @@ func (in *inbox) salvage(text []byte, parseErr error) {
 		return
 	}
 	m := jsonrpc.FromOutline(rawjson.OutlineOf(text))
-	isAnswer := m.IsResponse() && (m.Versioned() || m.Result != nil)
-	if !isAnswer && (m.Method != "" || !errors.Is(parseErr, rawjson.ErrTooDeep)) {
-		in.skip(text)
-	} else {
+	claimsToBeOne := looksLikeJSON(text) && (m.Versioned() || m.Result != nil && m.ID != nil)
+	if m.IsResponse() && (claimsToBeOne || errors.Is(parseErr, rawjson.ErrTooDeep)) {
 		in.settle(m.ID, outcome{err: brokenAnswer(parseErr)})
+	} else {
+		in.skip(text)
 	}
 }
 

@@ -2,6 +2,7 @@ package mcpconn
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"mcpq/internal/frame"
 	"mcpq/internal/jsonrpc"
 	"mcpq/internal/mcp"
+	"mcpq/internal/rawjson"
 	"mcpq/internal/sse"
 )
 
@@ -123,11 +125,23 @@ func (l *streamableLink) request(ctx context.Context, r httpRequest) (*http.Resp
 	if status.answer != nil {
 		l.trace(false, status.answer)
 	}
-	if r.method == http.MethodPost && r.header[mcp.HeaderSession] != nil && status.rejectsSession() {
+	if r.method == http.MethodPost && r.header[mcp.HeaderSession] != nil && status.rejectsSession() && (!status.mayBeAboutTheCall() || l.sessionIsRejected(ctx)) {
 		l.lost(errSessionGone)
 		return nil, notRunError{err}
 	}
 	return nil, err
+}
+
+// sessionIsRejected settles with a ping whether an error was about the session.
+func (l *streamableLink) sessionIsRejected(ctx context.Context) bool {
+	ping := jsonrpc.NewRequest(rawjson.Quote(rand.Text()), mcp.Ping, nil)
+	response, err := l.do(ctx, httpRequest{http.MethodPost, l.URL, l.headerFor(ping), ping.Raw})
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	status, failed := errors.AsType[*statusError](l.checkStatus(response))
+	return failed && status.rejectsSession()
 }
 
 func (l *streamableLink) headerFor(m *jsonrpc.Message) http.Header {

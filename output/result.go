@@ -24,6 +24,9 @@ func (p *Printer) ToolResult(ctx context.Context, result rawjson.Value) error {
 	if p.Structured() {
 		return p.Value(ctx, result)
 	}
+	if content := result.Get("content"); content.Present() && content.Kind() != rawjson.Array {
+		return fault.Protocol.Errorf("the result's content is %s, not an array; see it with --json", content.Kind())
+	}
 	if structured.Present() && (isFolder(p.Path) || !slices.ContainsFunc(blocks, block.isText)) {
 		blocks = append(blocks, block{raw: structured, kind: structuredKind, mediaType: "application/json"})
 	}

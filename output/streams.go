@@ -55,7 +55,10 @@ func widthOf(stream *os.File) int {
 // Write writes to Err, with credentials masked and, on a terminal, control
 // characters escaped. Each call is a whole message.
 func (s *Streams) Write(p []byte) (int, error) {
-	text := s.Secrets.Redact(string(p))
+	return len(p), s.write(s.Secrets.Redact(string(p)))
+}
+
+func (s *Streams) write(text string) error {
 	if IsTerminal(s.Err) {
 		text = Escape(text)
 	}
@@ -63,7 +66,7 @@ func (s *Streams) Write(p []byte) (int, error) {
 	defer s.mu.Unlock()
 	s.eraseStatus()
 	_, err := io.WriteString(s.Err, text)
-	return len(p), err
+	return err
 }
 
 // Say writes a line to Err, even when Quiet.
@@ -84,7 +87,7 @@ func (s *Streams) Warn(line string) { s.Notef("warning: %s", line) }
 // Fail reports the error that ends a command.
 func (s *Streams) Fail(err error, asJSON bool) {
 	if asJSON {
-		s.Say(string(rawjson.NewObject().With("error", ErrorJSON(err)).OneLine()))
+		_ = s.write(string(rawjson.NewObject().With("error", s.ErrorJSON(err)).OneLine()) + "\n")
 	} else if _, silent := errors.AsType[Silent](err); !silent {
 		s.Say(errorText(err))
 	}
@@ -104,7 +107,7 @@ func (e Silent) Error() string { return e.Err.Error() }
 func (e Silent) Unwrap() error { return e.Err }
 
 // ErrorJSON describes a failure. Code and data are the server's, or null.
-func ErrorJSON(err error) rawjson.Value {
+func (s *Streams) ErrorJSON(err error) rawjson.Value {
 	description := struct {
 		Kind    fault.Kind    `json:"kind"`
 		Message string        `json:"message"`
@@ -112,11 +115,12 @@ func ErrorJSON(err error) rawjson.Value {
 		Data    rawjson.Value `json:"data"`
 	}{Kind: fault.KindOf(err), Message: err.Error()}
 	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok {
-		description.Code, description.Data = &rpc.Code, rpc.Data
+		description.Code, description.Data = &rpc.Code, s.Secrets.RedactJSON(rpc.Data)
 		if description.Kind == fault.RPC {
 			description.Message = rpc.Message
 		}
 	}
+	description.Message = s.Secrets.Redact(description.Message)
 	return rawjson.Of(description)
 }
 

@@ -47,7 +47,7 @@ func newGuest(h *host, conn *mcpconn.Conn, initialize *jsonrpc.Message) (*guest,
 	if lists := mcp.AllLists().Within(server.Capabilities); !lists.Empty() {
 		ctx, cancel := context.WithTimeout(h.life, listenGrace)
 		defer cancel()
-		_, _ = wait.On(ctx, g.listen(h.life, lists)) // the session is usable without it
+		_, _ = wait.On(ctx, g.listen(h.life, lists, nil)) // the session is usable without it
 	}
 	requested := initialize.Params.Get("protocolVersion").Text()
 	return g, jsonrpc.NewResponse(initialize.ID, legacyGreeting(server, requested), nil)
@@ -69,10 +69,10 @@ func legacyGreeting(server mcpconn.Server, requested string) rawjson.Value {
 }
 
 // listen forwards changes until ctx ends. Its channel tells whether that has begun.
-func (g *guest) listen(ctx context.Context, filter mcp.Filter) <-chan error {
+func (g *guest) listen(ctx context.Context, filter mcp.Filter, sent func()) <-chan error {
 	begun := make(chan error, 2)
 	go func() {
-		begun <- g.conn.Listen(ctx, mcpconn.Listener{Filter: filter, Changed: g.announce, Ready: func(agreed mcp.Filter) {
+		begun <- g.conn.Listen(ctx, mcpconn.Listener{Filter: filter, Changed: g.announce, Sent: sent, Ready: func(agreed mcp.Filter) {
 			if agreed.Empty() {
 				begun <- jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "the server offers no such subscription")
 			} else {
@@ -100,7 +100,7 @@ func (g *guest) Exchange(ctx context.Context, x mcpconn.Exchange) (*jsonrpc.Mess
 	case mcp.SetLogLevel:
 		return respond(x.Request, nil, g.setLogLevel(ctx, params.Get("level").Text()))
 	case mcp.Subscribe:
-		return respond(x.Request, nil, g.subscribe(ctx, params.Get("uri").Text()))
+		return respond(x.Request, nil, g.subscribe(ctx, params.Get("uri").Text(), x.Sent))
 	case mcp.Unsubscribe:
 		g.unsubscribe(params.Get("uri").Text())
 		return respond(x.Request, nil, nil)
@@ -153,7 +153,7 @@ func (g *guest) setLogLevel(ctx context.Context, level string) error {
 	return nil
 }
 
-func (g *guest) subscribe(ctx context.Context, uri string) error {
+func (g *guest) subscribe(ctx context.Context, uri string, sent func()) error {
 	g.mu.Lock()
 	if g.subscriptions[uri] != nil || len(g.subscriptions) >= maxSubscriptions {
 		defer g.mu.Unlock()
@@ -166,7 +166,7 @@ func (g *guest) subscribe(ctx context.Context, uri string) error {
 	g.subscriptions[uri] = stop
 	g.mu.Unlock()
 
-	refusal, err := wait.On(ctx, g.listen(life, mcp.Filter{URIs: []string{uri}}))
+	refusal, err := wait.On(ctx, g.listen(life, mcp.Filter{URIs: []string{uri}}, sent))
 	if err = cmp.Or(err, refusal); err != nil {
 		g.unsubscribe(uri)
 	}

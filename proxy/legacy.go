@@ -172,7 +172,7 @@ func (s *Server) acceptOldSSE(sess *session, p post) error {
 	if p.first().Method == mcp.Initialize && !p.batch {
 		defer sess.use()()
 		answer, err := s.startSession(sess, p)
-		if err == nil {
+		if answer != nil {
 			sess.box.push(answer)
 		}
 		return err

@@ -17,13 +17,14 @@ import (
 
 const (
 	maxParked = 1024
-	parkTime  = 10 * time.Minute
+	parkTime  = 5 * time.Minute
 )
 
 // A liveCall is one request to a legacy server that may outlast several
 // requests of a modern host: one for each round of questions.
 type liveCall struct {
 	z      *modernizer
+	method string
 	cancel context.CancelCauseFunc
 	asked  chan struct{}
 	done   chan struct{}
@@ -44,7 +45,7 @@ type question struct {
 
 func (z *modernizer) start(x mcpconn.Exchange, method string, params rawjson.Value) *liveCall {
 	ctx, cancel := context.WithCancelCause(z.life)
-	call := &liveCall{z: z, cancel: cancel, asked: make(chan struct{}, 1), done: make(chan struct{})}
+	call := &liveCall{z: z, method: method, cancel: cancel, asked: make(chan struct{}, 1), done: make(chan struct{})}
 	call.attach(x)
 	// The host is free to use its id and token again while this call is parked.
 	id := z.conn.NewID()
@@ -107,19 +108,17 @@ func (c *liveCall) openQuestions() (questions rawjson.Value) {
 
 // answer passes the host's inputResponses to the server.
 func (c *liveCall) answer(responses rawjson.Value) {
-	var answers []*jsonrpc.Message
-	c.mu.Lock()
-	c.questions = slices.DeleteFunc(c.questions, func(q question) bool {
-		response := responses.Get(q.key)
-		if response.Present() {
-			answers = append(answers, jsonrpc.NewResponse(q.request.ID, response, nil))
-		}
-		return response.Present()
-	})
-	c.mu.Unlock()
-	for _, answer := range answers {
-		_ = c.z.conn.Send(c.z.life, answer) // if the server is gone, the call fails and says so
+	for _, q := range c.takeQuestions(func(q question) bool { return responses.Get(q.key).Present() }) {
+		c.z.conn.Reply(q.request, responses.Get(q.key), nil)
 	}
+}
+
+func (c *liveCall) takeQuestions(wanted func(question) bool) (taken []question) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	taken = slices.DeleteFunc(slices.Clone(c.questions), func(q question) bool { return !wanted(q) })
+	c.questions = slices.DeleteFunc(c.questions, wanted)
+	return taken
 }
 
 func (c *liveCall) receive(m *jsonrpc.Message) {
@@ -128,7 +127,7 @@ func (c *liveCall) receive(m *jsonrpc.Message) {
 	token := c.meta.Get(mcp.MetaProgressToken)
 	switch {
 	case m.IsRequest():
-		c.takeQuestion(m)
+		c.addQuestion(m)
 	case m.Method == mcp.Cancelled:
 		withdrawn := jsonrpc.Key(m.Params.Get("requestId"))
 		c.questions = slices.DeleteFunc(c.questions, func(q question) bool { return jsonrpc.Key(q.request.ID) == withdrawn })
@@ -140,10 +139,10 @@ func (c *liveCall) receive(m *jsonrpc.Message) {
 	}
 }
 
-func (c *liveCall) takeQuestion(request *jsonrpc.Message) {
+func (c *liveCall) addQuestion(request *jsonrpc.Message) {
 	const maxQuestions = 64
 	ownRoots := request.Method == mcp.ListRoots && c.z.roots != nil
-	if ownRoots || len(c.questions) >= maxQuestions || !mcp.Declares(c.meta.Get(mcp.MetaCapabilities), request) {
+	if ownRoots || !mcp.MayAskForInput(c.method) || len(c.questions) >= maxQuestions || !mcp.Declares(c.meta.Get(mcp.MetaCapabilities), request) {
 		c.z.conn.Handle(c.z.life, mcpconn.Handler{Answer: func(context.Context, *jsonrpc.Message) (rawjson.Value, error) {
 			if ownRoots {
 				return c.z.roots, nil
@@ -162,12 +161,8 @@ func (c *liveCall) takeQuestion(request *jsonrpc.Message) {
 
 // abandon ends a call whose host never came back.
 func (c *liveCall) abandon() {
-	c.mu.Lock()
-	questions := c.questions
-	c.questions = nil
-	c.mu.Unlock()
-	for _, q := range questions {
-		_ = c.z.conn.Send(c.z.life, jsonrpc.NewResponse(q.request.ID, nil, errHostGone)) // the cancellation follows anyway
+	for _, q := range c.takeQuestions(func(question) bool { return true }) {
+		c.z.conn.Reply(q.request, nil, errHostGone)
 	}
 	c.cancel(errHostGone)
 }

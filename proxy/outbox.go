@@ -64,6 +64,18 @@ func (o *outbox) take() (messages []*jsonrpc.Message, overflowed bool) {
 	return messages, overflowed
 }
 
+func (o *outbox) takeRequests() (requests []*jsonrpc.Message) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.queue = slices.DeleteFunc(o.queue, func(m *jsonrpc.Message) bool {
+		if m.IsRequest() {
+			requests, o.size, o.news = append(requests, m), o.size-len(m.Raw), o.news-len(m.Raw)
+		}
+		return m.IsRequest()
+	})
+	return requests
+}
+
 func (o *outbox) full() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -158,6 +158,7 @@ func (r *relay) admitAndForward(ctx context.Context, caller string, x mcpconn.Ex
 		return nil, err
 	}
 	if r.Sharing == ShareAll {
+		x.Owner = ""
 		return r.reads.exchange(ctx, r, x, forward)
 	}
 	return forward(ctx, x)
@@ -166,8 +167,7 @@ func (r *relay) admitAndForward(ctx context.Context, caller string, x mcpconn.Ex
 // failure is the answer to a request that the server did not answer.
 func failure(request *jsonrpc.Message, err error) *jsonrpc.Message {
 	if request.Method == mcp.Listen && errors.Is(err, errShuttingDown) {
-		closure := rawjson.NewObject().WithPath(request.ID, mcp.Meta, mcp.MetaSubscriptionID)
-		return jsonrpc.NewResponse(request.ID, mcp.Completed(mcp.Listen, closure, nil), nil)
+		return mcp.EndOfSubscription(request.ID)
 	}
 	// A refused handshake and a failed task wrap the server's own error, which the host should see.
 	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok {

@@ -66,6 +66,11 @@ func (sess *session) attach(box *outbox, limit int) (detach func(), err error) {
 	}
 	request := &posted{box}
 	sess.posts[request] = true
+	if sess.streams == 0 && box != sess.box { // see deliver
+		for _, question := range sess.box.takeRequests() {
+			box.push(question)
+		}
+	}
 	return func() {
 		sess.usage.Lock()
 		defer sess.usage.Unlock()

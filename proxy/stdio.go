@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"mcpq/internal/frame"
 	"mcpq/internal/jsonrpc"
@@ -111,7 +112,10 @@ func (f *stdioFace) accept(messages []*jsonrpc.Message, batch bool) {
 		f.answer(first) // out of turn: whatever holds up the queue may be waiting for it
 		return
 	}
-	f.slots <- struct{}{}
+	if !f.awaitSlot() {
+		f.refuse(messages)
+		return
+	}
 	ctx, group := f.life, &f.pending
 	if first.Method == mcp.Listen {
 		ctx, group = f.listening, &f.listens
@@ -129,6 +133,40 @@ func (f *stdioFace) accept(messages []*jsonrpc.Message, batch bool) {
 			f.write(answer)
 		}
 	})
+}
+
+// awaitSlot gives up if the server has asked something: the host's answer, on
+// which the slots may depend, is further down the input.
+func (f *stdioFace) awaitSlot() bool {
+	for len(f.slots) == cap(f.slots) && !f.hasQuestions() {
+		select {
+		case f.slots <- struct{}{}:
+			return true
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+	select {
+	case f.slots <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (f *stdioFace) hasQuestions() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.questions) > 0
+}
+
+func (f *stdioFace) refuse(messages []*jsonrpc.Message) {
+	for _, m := range messages {
+		if m.IsRequest() {
+			f.write(failure(m, jsonrpc.Errorf(jsonrpc.CodeInternal, "%d requests are in flight, which is the limit", maxPiped)))
+		} else if m.Method == mcp.Cancelled {
+			f.host.cancel(m)
+		}
+	}
 }
 
 func (f *stdioFace) unlessEnded(group *sync.WaitGroup, work func()) {

@@ -120,7 +120,7 @@ func (z *modernizer) listen(ctx context.Context, x mcpconn.Exchange) error {
 		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "a request may subscribe to up to %d resources", maxSubscriptions)
 	}
 	send := func(m *jsonrpc.Message) { x.Related(mcp.OnSubscription(x.Request.ID, m)) }
-	return z.conn.Listen(ctx, mcpconn.Listener{Filter: filter, Changed: send, Ready: func(agreed mcp.Filter) {
+	return z.conn.Listen(ctx, mcpconn.Listener{Filter: filter, Changed: send, Sent: x.Sent, Ready: func(agreed mcp.Filter) {
 		send(jsonrpc.NewNotification(mcp.Acknowledged, agreed.Params()))
 		x.MarkSent()
 	}})

@@ -98,32 +98,14 @@ func (e Entry) command(x *expander) (argv []string) {
 
 func (e Entry) environment(x *expander) (env []string) {
 	if path := x.path(e.raw.Get("envFile")); path != "" {
-		lines, err := textfile.ReadLines(path)
+		text, err := textfile.Read(path)
 		x.fail(err)
-		env = parseEnvFile(lines)
+		env = parseEnvFile(string(text))
 	}
 	for name, value := range e.raw.Get("env").Or(e.raw.Get("environment")).Or(e.raw.Get("command", "env")).Members() {
 		if value.Present() {
 			env = append(env, name.Text()+"="+x.text(value))
 		}
-	}
-	return env
-}
-
-func parseEnvFile(lines []string) (env []string) {
-	for _, line := range lines {
-		name, value, ok := strings.Cut(strings.TrimPrefix(line, "export "), "=")
-		if !ok {
-			continue
-		}
-		value = strings.TrimSpace(value)
-		if end := strings.LastIndex(value, value[:min(1, len(value))]); end > 0 && strings.ContainsAny(value[:1], `"'`) {
-			value = value[1:end]
-		} else {
-			value, _, _ = strings.Cut(value, " #")
-			value = strings.TrimSpace(value)
-		}
-		env = append(env, strings.TrimSpace(name)+"="+value)
 	}
 	return env
 }

@@ -77,6 +77,11 @@ func OnSubscription(id rawjson.Value, notification *jsonrpc.Message) *jsonrpc.Me
 	return notification.WithParams(notification.Params.WithPath(id, Meta, MetaSubscriptionID))
 }
 
+// EndOfSubscription returns the answer with which the stream that request id opened ends gracefully.
+func EndOfSubscription(id rawjson.Value) *jsonrpc.Message {
+	return jsonrpc.NewResponse(id, Completed(Listen, rawjson.NewObject().WithPath(id, Meta, MetaSubscriptionID), nil), nil)
+}
+
 // OffSubscription undoes OnSubscription.
 func OffSubscription(notification *jsonrpc.Message) *jsonrpc.Message {
 	return notification.WithParams(WithoutMeta(notification.Params, MetaSubscriptionID))

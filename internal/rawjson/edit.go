@@ -1,8 +1,10 @@
 package rawjson
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // NewObject returns an object with no members.
@@ -104,6 +106,24 @@ func (v Value) Without(names ...string) Value {
 // Renamed moves a member, if there is one, to a new name.
 func (v Value) Renamed(from, to string) Value {
 	return v.Without(from).With(to, v.Get(from))
+}
+
+// MapScalars returns v with each string, number and literal replaced. Names stay as they are.
+func (v Value) MapScalars(replace func(Value) Value) Value {
+	mapped := make(Value, 0, len(v))
+	for at := 0; at < len(v); {
+		if isSeparator(v[at]) || strings.IndexByte("{}[]", v[at]) >= 0 {
+			mapped = append(mapped, v[at])
+			at++
+			continue
+		}
+		token := v[at:v.endOfValue(at)]
+		if at += len(token); !bytes.HasPrefix(bytes.TrimSpace(v[at:]), []byte(":")) {
+			token = replace(token)
+		}
+		mapped = append(mapped, token...)
+	}
+	return mapped
 }
 
 // Filtered returns the array with only the elements that keep accepts. If it

@@ -68,6 +68,16 @@ func (s *Set) Redact(text string) string {
 	return s.replacer.Replace(text)
 }
 
+// RedactJSON is Redact that leaves JSON valid.
+func (s *Set) RedactJSON(document rawjson.Value) rawjson.Value {
+	return document.MapScalars(func(value rawjson.Value) rawjson.Value {
+		if masked := s.Redact(value.Display()); masked != value.Display() {
+			return rawjson.Quote(masked)
+		}
+		return value
+	})
+}
+
 // Suggests reports whether the name of a header, variable or parameter
 // suggests that its value is a credential.
 func Suggests(name string) bool {

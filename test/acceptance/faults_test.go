@@ -184,6 +184,23 @@ func TestAParkedCallBelongsToItsCaller(t *testing.T) {
 	s.expect(fmt.Sprint(strings.Count(s.log(), `"tools/call"`)), "^1$")
 }
 
+func TestAnAnswerNeverReachesARestartedServer(t *testing.T) {
+	s := newSandbox(t)
+	p := s.proxy(s.server("raw")...)
+	call := func(tool, client, more string) string {
+		body, headers := modernCall(1, tool, client, `,"arguments":{"with":"Password?","size":1}`+more)
+		return s.send(http.MethodPost, p.url, body, headers...).text()
+	}
+	retry := func(asked, action string) string {
+		return `,"inputResponses":{"input-1":{"action":"` + action + `"}},` + regexp.MustCompile(`"requestState":"\w+"`).FindString(asked)
+	}
+	before := call("ask", "ann", "")
+	s.expect(call("crash", "ann", ""), "exit status 1")
+	after := call("ask", "bob", "") // under the same id, from a new child
+	s.expect(call("ask", "ann", retry(before, "accept")), "exit status 1")
+	s.expect(call("ask", "bob", retry(after, "decline")), "decline")
+}
+
 func TestASlowReaderStallsNobody(t *testing.T) {
 	s := newSandbox(t)
 	const flood = `{"tools": {"flood": {"command": ["sh", "-c", "yes $(printf %04000d 0) | head -n 8000 >&2; echo finished >peer.log"]},

@@ -43,6 +43,9 @@ func (r *Raw) post(w http.ResponseWriter, request *http.Request) {
 	case isCall && r.Has("swamped"):
 		w.Header().Set("Retry-After", "3600")
 		w.WriteHeader(http.StatusTooManyRequests)
+	case isCall && r.Has("missing"):
+		w.WriteHeader(http.StatusNotFound)
+		_, _ = io.WriteString(w, m.fail(-32002, ""))
 	case isCall && r.Has("drop"):
 		panic(http.ErrAbortHandler)
 	case isCall && r.Has("mismatch") && r.count("mismatch") == 1:

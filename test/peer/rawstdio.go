@@ -22,7 +22,7 @@ func (r *Raw) ServeStdio() error {
 		writing.Lock()
 		defer writing.Unlock()
 		if r.Has("noisy") {
-			text = "\r\n" + `{"level":"info","id":1,"method":"GET"}` + "\r\n[info] {working}\r\nready> " + text + "\r"
+			text = "\r\n" + `{"level":"info","id":1,"method":"GET"}` + "\r\n[info] {working} {\"result\": 42}\r\nready> " + text + "\r"
 		}
 		fmt.Println(text)
 	}

@@ -1,0 +1,13 @@
+package config
+
+import (
+	"slices"
+	"testing"
+)
+
+func TestEnvFile(t *testing.T) {
+	got := parseEnvFile("# c=d\r\nA=\"x\" # the \"x\" value\r\n\r\nexport B = a#b # c\nC=\"l1\nl2\\n\"\nD='$ \\n'\nE=\n")
+	if want := []string{"A=x", "B=a#b", "C=l1\nl2\n", `D=$ \n`, "E="}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
