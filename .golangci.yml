@@ -11,7 +11,6 @@ linters:
     - nolintlint
     - revive
     - unconvert
-    - unparam
   settings:
     errcheck:
       # Closing what was only read from cannot lose anything.
@@ -25,6 +24,11 @@ linters:
       statements: 40
     gocognit:
       min-complexity: 25
+  exclusions:
+    rules:
+      # The peers must offer the features that the newest revision deprecates.
+      - path: test/peer/
+        text: SA1019
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -37,7 +37,7 @@ type batchOptions struct {
 func (a *app) batchCommand() *cli.Command {
 	o := batchOptions{parallel: 1}
 	return &cli.Command{
-		Name: "batch", Usage: "make many calls over one connection", ArgsUsage: "SERVER [TOOL]",
+		Usage: "make many calls over one connection", ArgsUsage: "SERVER [TOOL]",
 		UsageText: `printf '{"a":1,"b":2}\n{"a":3,"b":4}\n' | mcpq batch demo add -q data.sum
 echo '{"method":"resources/read","params":{"uri":"demo://about"}}' | mcpq batch demo`,
 		Description: `Reads JSON Lines: the arguments if TOOL is given, and otherwise {"tool":...,"arguments":...} or {"method":...,"params":...}. ` +
@@ -118,7 +118,7 @@ func (b *batch) run(ctx context.Context, in io.Reader) error {
 func (b *batch) read(ctx context.Context, in *frame.Reader, work, ordered chan<- *batchLine) {
 	defer close(ordered)
 	defer close(work)
-	for number := 1; ctx.Err() == nil; number++ {
+	for number := 1; ctx.Err() == nil && !b.stopped(); number++ {
 		text, err := in.Line()
 		if errors.Is(err, io.EOF) {
 			return
@@ -136,7 +136,7 @@ func (b *batch) read(ctx context.Context, in *frame.Reader, work, ordered chan<-
 
 func (b *batch) process(ctx context.Context, line *batchLine) {
 	defer close(line.done)
-	if line.skipped = b.failFast && b.failed.Load(); line.skipped {
+	if line.skipped = b.stopped(); line.skipped {
 		return
 	}
 	if line.err == nil {
@@ -149,30 +149,26 @@ func (b *batch) process(ctx context.Context, line *batchLine) {
 	}
 }
 
+func (b *batch) stopped() bool { return b.failFast && b.failed.Load() }
+
 func (l *batchLine) failed() bool { return l.err != nil || l.result.Get("isError").True() }
 
 // write flushes whenever it would have to wait, so that batch works as a coprocess.
 func (b *batch) write(ctx context.Context, ordered <-chan *batchLine) error {
 	out := b.printer.Stdout()
 	var count tally
-	for {
-		if b.failFast && count.failed > 0 && len(ordered) == 0 {
+	for !b.stopped() || len(ordered) > 0 {
+		line, err := flushAndAwait(ctx, out, ordered)
+		if line == nil && err == nil {
 			break
 		}
-		line, err := flushAndAwait(ctx, out, ordered)
-		if err == nil && line != nil {
+		if err == nil {
 			_, err = flushAndAwait(ctx, out, line.done)
 		}
+		if err == nil && !line.skipped {
+			err = b.print(ctx, out, line, &count)
+		}
 		if err != nil {
-			return err
-		}
-		if line == nil {
-			break
-		}
-		if line.skipped {
-			continue
-		}
-		if err := b.print(ctx, out, line, &count); err != nil {
 			return err
 		}
 	}

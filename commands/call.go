@@ -19,7 +19,7 @@ type callOptions struct {
 func (a *app) callCommand() *cli.Command {
 	var o callOptions
 	return &cli.Command{
-		Name: "call", Usage: "call a tool", ArgsUsage: "SERVER TOOL [ARG...]",
+		Usage: "call a tool", ArgsUsage: "SERVER TOOL [ARG...]",
 		UsageText: `mcpq call demo echo message=hello
 mcpq call demo stats text@README.md -q data.words
 mcpq call demo image color=red -o red.png

@@ -32,7 +32,7 @@ const (
 
 func (a *app) completionCommand() *cli.Command {
 	return &cli.Command{
-		Name: "completion", Usage: "print a shell's completion script", ArgsUsage: strings.Join(completions.Shells(), "|"),
+		Usage: "print a shell's completion script", ArgsUsage: strings.Join(completions.Shells(), "|"),
 		UsageText: `source <(mcpq completion bash)
 mcpq completion fish | source`,
 		Description: "Completes commands, flags, servers, tools, arguments and their values, URIs and prompts. " +
@@ -48,7 +48,7 @@ mcpq completion fish | source`,
 
 // completeCommand is what the scripts run.
 func (a *app) completeCommand() *cli.Command {
-	return &cli.Command{Name: "__complete", Hidden: true, SkipFlagParsing: true, Action: action(new(struct{}), a.complete)}
+	return &cli.Command{Hidden: true, SkipFlagParsing: true, Action: action(new(struct{}), a.complete)}
 }
 
 func (a *app) complete(ctx context.Context, _ *struct{}, words []string) error {
@@ -57,7 +57,7 @@ func (a *app) complete(ctx context.Context, _ *struct{}, words []string) error {
 		return fault.Usage.Errorf(`this command is for the scripts of "mcpq completion" to run`)
 	}
 	a.streams.Quiet = true
-	line, _ := scan(a.line.path[0], request.Words) // an unfinished line is no mistake
+	line, _ := scan(a.root(request.Words), request.Words) // an unfinished line is no mistake
 	if line.tail != nil {
 		return a.print(request.Reply(completions.Answer{Files: true}))
 	}

@@ -3,7 +3,6 @@ package commands
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -18,7 +17,7 @@ func (a *app) configCommand() *cli.Command {
 	var add, remove connectOptions
 	var trust trustOptions
 	return &cli.Command{
-		Name: "config", Usage: "name servers, and trust a project's", ArgsUsage: "add|remove|trust",
+		Usage: "name servers, and trust a project's", ArgsUsage: "add|remove|trust",
 		UsageText: `mcpq config add docs https://example.com/mcp
 mcpq config trust`,
 		Subcommands: []*cli.Command{{
@@ -104,7 +103,7 @@ func (a *app) trust(_ context.Context, o *trustOptions, words []string) error {
 	if len(files) == 0 {
 		return fault.Usage.Errorf("this project has no config file with servers, such as .mcp.json")
 	}
-	for file := range slices.Values(files) {
+	for _, file := range files {
 		err := a.print(fmt.Sprintf("%s\n%s\n", file.Path, file.Servers().Indented()))
 		switch {
 		case err != nil || o.dryRun:

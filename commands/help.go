@@ -13,14 +13,14 @@ import (
 
 func (a *app) helpCommand() *cli.Command {
 	return &cli.Command{
-		Name: "help", Usage: "describe a command, or the connection flags", ArgsUsage: "[COMMAND]",
+		Usage: "describe a command, or the connection flags", ArgsUsage: "[COMMAND]",
 		UsageText: "mcpq help call\nmcpq help connection",
 		Action:    action(new(struct{}), a.help),
 	}
 }
 
 func (a *app) help(_ context.Context, _ *struct{}, words []string) error {
-	root := a.line.path[0]
+	root := a.root(nil)
 	if len(words) == 1 && words[0] == "connection" {
 		return a.print(man.FlagHelp(root.Command("call"), man.ConnectionFlags))
 	}
@@ -33,7 +33,7 @@ func (a *app) help(_ context.Context, _ *struct{}, words []string) error {
 
 func (a *app) manCommand() *cli.Command {
 	return &cli.Command{
-		Name: "man", Usage: "write the man pages", ArgsUsage: "[DIR]",
+		Usage: "write the man pages", ArgsUsage: "[DIR]",
 		UsageText:   "mcpq man | man -l -\nmcpq man pages/",
 		Description: "Writes every page to DIR, or else the main one to stdout.",
 		Action:      action(new(struct{}), a.man),
@@ -44,7 +44,7 @@ func (a *app) man(_ context.Context, _ *struct{}, words []string) error {
 	if err := a.expect(words, 0, 1); err != nil {
 		return err
 	}
-	pages := man.Pages(a.line.path[0], Version)
+	pages := man.Pages(a.root(nil), Version)
 	if len(words) == 0 {
 		return a.print(pages[0].Text)
 	}

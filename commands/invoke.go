@@ -87,7 +87,7 @@ func (in *invocation) namedParams(argumentSchema rawjson.Value) (rawjson.Value, 
 }
 
 // send makes the request and prints its result, or with --dry-run prints the params.
-func (in *invocation) send(ctx context.Context, method string, params rawjson.Value, print func(context.Context, rawjson.Value) error) error {
+func (in *invocation) send(ctx context.Context, method string, params rawjson.Value, show func(context.Context, rawjson.Value) error) error {
 	if params = in.arguments.withMeta(params); in.arguments.dryRun {
 		return in.printer.Value(ctx, params)
 	}
@@ -98,7 +98,7 @@ func (in *invocation) send(ctx context.Context, method string, params rawjson.Va
 	if err != nil {
 		return err
 	}
-	return print(ctx, result)
+	return show(ctx, result)
 }
 
 func checkComplete(result rawjson.Value) error {

@@ -27,7 +27,7 @@ type listOptions struct {
 func (a *app) listCommand() *cli.Command {
 	var o listOptions
 	return &cli.Command{
-		Name: "list", Usage: "list what a server offers, or the known servers",
+		Usage:     "list what a server offers, or the known servers",
 		ArgsUsage: "[SERVER [tools|resources|templates|prompts]]",
 		UsageText: `mcpq list
 mcpq list demo

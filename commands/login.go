@@ -11,7 +11,7 @@ import (
 func (a *app) loginCommand() *cli.Command {
 	var o connectOptions
 	return &cli.Command{
-		Name: "login", Usage: "log in to a server with OAuth", ArgsUsage: "SERVER",
+		Usage: "log in to a server with OAuth", ArgsUsage: "SERVER",
 		UsageText: `mcpq login https://example.com/mcp
 mcpq login https://example.com/mcp --no-browser
 mcpq login https://example.com/mcp --grant client-credentials --client-id ci --client-secret-file secret.txt`,
@@ -24,7 +24,7 @@ mcpq login https://example.com/mcp --grant client-credentials --client-id ci --c
 func (a *app) logoutCommand() *cli.Command {
 	var o connectOptions
 	return &cli.Command{
-		Name: "logout", Usage: "revoke and forget a login", ArgsUsage: "SERVER",
+		Usage: "revoke and forget a login", ArgsUsage: "SERVER",
 		UsageText: "mcpq logout https://example.com/mcp --profile work",
 		Flags:     a.connectFlags(&o),
 		Action:    action(&o, a.logout),
@@ -34,7 +34,7 @@ func (a *app) logoutCommand() *cli.Command {
 func (a *app) tokenCommand() *cli.Command {
 	var o connectOptions
 	return &cli.Command{
-		Name: "token", Usage: "print a fresh access token", ArgsUsage: "SERVER",
+		Usage: "print a fresh access token", ArgsUsage: "SERVER",
 		UsageText: `TOKEN=$(mcpq token https://example.com/mcp)`,
 		Flags:     a.connectFlags(&o),
 		Action:    action(&o, a.token),

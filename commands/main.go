@@ -3,6 +3,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -56,17 +57,12 @@ func Main(words []string, stdin, stdout, stderr *os.File) int {
 // it is stuck writing, and on any command at a second signal.
 func (a *app) runUntilSignalled(words []string) error {
 	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	// A closed stdout is then an error from Write, which leaves time to clean up.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	go catchSignals(signals) // which starts two threads, and need not hold up the command
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 
 	var err error
-	if a.line, err = scan(a.root(), words); err != nil {
+	if a.line, err = scan(a.root(words), words); err != nil {
 		return err
 	}
 	done := make(chan error, 1)
@@ -81,11 +77,20 @@ func (a *app) runUntilSignalled(words []string) error {
 	patience := a.windDown
 	a.mu.Unlock()
 	select {
-	case <-done:
+	case err = <-done:
 	case <-signals:
 	case <-time.After(patience):
 	}
-	return context.Cause(ctx)
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func catchSignals(signals chan<- os.Signal) {
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	// A closed stdout is then an error from Write, which leaves time to clean up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 }
 
 func signalError(received os.Signal) error {
@@ -137,37 +142,4 @@ func (a *app) print(text string) error { return (&output.Printer{Streams: a.stre
 // action adapts a run function, which gets the words that are not flags.
 func action[Options any](o *Options, run func(ctx context.Context, o *Options, words []string) error) cli.ActionFunc {
 	return func(c *cli.Context) error { return run(c.Context, o, c.Args().Slice()) }
-}
-
-func (a *app) root() *cli.Command {
-	return &cli.Command{
-		Name: "mcpq", Usage: "curl and jq for the Model Context Protocol", ArgsUsage: "COMMAND [ARG...]",
-		UsageText: `mcpq list demo
-mcpq call demo echo message=hello
-mcpq call https://example.com/mcp search query=cats -q 'data.items[].id'
-mcpq call read_text_file path=notes.txt -- npx -y @modelcontextprotocol/server-filesystem .`,
-		Description: `SERVER is any of:
-
-  https://host/mcp     a server on the web
-  -- COMMAND [WORD...] a stdio server to start; goes last, in place of SERVER
-  NAME                 an entry in a config file; "mcpq list" shows them
-  demo                 the built-in server
-  @NAME                a background session
-  script:FILE          the commands in a manifest`,
-		Flags: []cli.Flag{toggle(new(bool), "version", "print the version")},
-		Subcommands: slices.Concat(
-			commandGroup("Use a server", a.callCommand(), a.listCommand(), a.readCommand(), a.promptCommand(), a.requestCommand()),
-			commandGroup("Script", a.batchCommand(), a.watchCommand(), a.taskCommand(), a.sessionCommand()),
-			commandGroup("Set up", a.statusCommand(), a.configCommand(), a.loginCommand(), a.logoutCommand(), a.tokenCommand()),
-			commandGroup("Bridge", a.serveStdioCommand(), a.proxyCommand()),
-			commandGroup("Shell", a.completionCommand(), a.manCommand(), a.helpCommand(), a.completeCommand()),
-		),
-	}
-}
-
-func commandGroup(name string, commands ...*cli.Command) []*cli.Command {
-	for _, command := range commands {
-		command.Category = name
-	}
-	return commands
 }

@@ -12,7 +12,7 @@ import (
 func (a *app) promptCommand() *cli.Command {
 	var o invokeOptions
 	return &cli.Command{
-		Name: "prompt", Usage: "get a prompt", ArgsUsage: "SERVER PROMPT [ARG...]",
+		Usage: "get a prompt", ArgsUsage: "SERVER PROMPT [ARG...]",
 		UsageText:   `mcpq prompt demo review code@main.go focus=clarity`,
 		Description: "Prints the text of the prompt's messages, with their roles when there are several.",
 		Flags:       a.invokeFlags(&o),

@@ -37,7 +37,7 @@ type proxyOptions struct {
 func (a *app) proxyCommand() *cli.Command {
 	o := proxyOptions{listen: "127.0.0.1:8765", http: proxy.HTTPOptions{Limits: proxy.DefaultLimits()}}
 	return &cli.Command{
-		Name: "proxy", Usage: "offer any server over HTTP", ArgsUsage: "SERVER",
+		Usage: "offer any server over HTTP", ArgsUsage: "SERVER",
 		UsageText: `mcpq proxy -- npx -y @modelcontextprotocol/server-memory
 mcpq proxy script:tools.json --listen 0.0.0.0:8765 --token-file tokens.txt --allow-host tools.example.com`,
 		Description: "Prints its URL when it is ready. /mcp serves hosts of both eras, and /sse those of 2024; " +

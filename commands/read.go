@@ -17,7 +17,7 @@ import (
 func (a *app) readCommand() *cli.Command {
 	var o invokeOptions
 	return &cli.Command{
-		Name: "read", Usage: "read a resource", ArgsUsage: "SERVER URI [ARG...]",
+		Usage: "read a resource", ArgsUsage: "SERVER URI [ARG...]",
 		UsageText: `mcpq read demo demo://about
 mcpq read demo 'demo://greeting/{name}' name=Ada`,
 		Description: "Prints the resource's exact bytes, with blobs decoded and nothing added. ARGs fill a URI template.",

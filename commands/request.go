@@ -14,7 +14,7 @@ import (
 func (a *app) requestCommand() *cli.Command {
 	var o invokeOptions
 	return &cli.Command{
-		Name: "request", Usage: "send any JSON-RPC method", ArgsUsage: "SERVER METHOD [ARG...]",
+		Usage: "send any JSON-RPC method", ArgsUsage: "SERVER METHOD [ARG...]",
 		UsageText: `mcpq request demo server/discover -q .capabilities
 mcpq request demo tools/call name=add arguments:='{"a":1,"b":2}'`,
 		Description: "Prints the result as JSON. The ARGs make up the params. There is no schema, so k=v is always a string. " +

@@ -19,7 +19,7 @@ type serveStdioOptions struct {
 func (a *app) serveStdioCommand() *cli.Command {
 	var o serveStdioOptions
 	return &cli.Command{
-		Name: "serve-stdio", Usage: "offer any server on stdin and stdout", ArgsUsage: "SERVER",
+		Usage: "offer any server on stdin and stdout", ArgsUsage: "SERVER",
 		UsageText: `mcpq serve-stdio https://example.com/mcp
 mcpq serve-stdio script:tools.json
 mcpq serve-stdio https://example.com/mcp --deny-tool 'delete_*'`,

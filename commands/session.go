@@ -29,7 +29,7 @@ type sessionOptions struct {
 func (a *app) sessionCommand() *cli.Command {
 	start, list := sessionOptions{idle: 30 * time.Minute}, outputOptions{}
 	return &cli.Command{
-		Name: "session", Usage: "keep a server running between commands", ArgsUsage: "start|list|stop",
+		Usage: "keep a server running between commands", ArgsUsage: "start|list|stop",
 		UsageText: `mcpq session start mem --while-pid $$ -- npx -y @modelcontextprotocol/server-memory
 mcpq call @mem read_graph
 mcpq session stop mem`,

@@ -41,7 +41,7 @@ func (j *sessionJob) identity() string {
 	return home.Name(j.Server.identity(), fmt.Sprintf("%q", j.Tools), string(j.Roots))
 }
 
-// launch starts the session's process, and returns the one line in which that reports.
+// launch starts the session's process, and waits for the one line in which that reports.
 func (j *sessionJob) launch(ctx context.Context, slot background.Slot) error {
 	cmd, err := j.command()
 	if err != nil {
@@ -61,13 +61,14 @@ func (j *sessionJob) launch(ctx context.Context, slot background.Slot) error {
 		return err
 	}
 	line, err := wait.Do(ctx, func() ([]byte, error) { return bufio.NewReader(stdout).ReadBytes('\n') })
-	if failure := rawjson.Value(line).Get("error"); err == nil && failure == nil {
-		return nil
-	} else if err == nil {
+	switch failure := rawjson.Value(line).Get("error"); {
+	case failure != nil:
 		err = fault.Kind(failure.Get("kind").Text()).Wrap(errors.New(failure.Get("message").Text()))
-	} else if ctx.Err() == nil {
+	case err == nil:
+		return nil
+	case ctx.Err() == nil:
 		err = fault.Connection.Errorf("the session ended before it was ready; see %s", slot.LogPath())
-	} else if cmd.Process.Signal(os.Interrupt) != nil {
+	case cmd.Process.Signal(os.Interrupt) != nil: // as on Windows
 		_ = cmd.Process.Kill()
 	}
 	_ = cmd.Wait() // its reason is known

@@ -22,7 +22,7 @@ import (
 func (a *app) statusCommand() *cli.Command {
 	var o clientOptions
 	return &cli.Command{
-		Name: "status", Usage: "check servers", ArgsUsage: "[SERVER...]",
+		Usage: "check servers", ArgsUsage: "[SERVER...]",
 		UsageText: `mcpq status
 mcpq status demo -q '.[0].protocol'`,
 		Description: "Checks the servers at the same time, or else every known one. Each has 20 seconds, unless --timeout says otherwise. " +

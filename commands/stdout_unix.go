@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -21,7 +22,8 @@ func (a *app) untilStdoutCloses(ctx context.Context) context.Context {
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	watched := []unix.PollFd{{Fd: int32(a.streams.Out.Fd())}}
-	go func() {
+	const headStart = 50 * time.Millisecond // most commands are over by then, and need no thread for this
+	time.AfterFunc(headStart, func() {
 		_, err := unix.Poll(watched, -1)
 		for errors.Is(err, syscall.EINTR) {
 			_, err = unix.Poll(watched, -1)
@@ -29,7 +31,7 @@ func (a *app) untilStdoutCloses(ctx context.Context) context.Context {
 		if watched[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0 {
 			cancel(output.WriteError(syscall.EPIPE))
 		}
-	}()
+	})
 	a.atExit(func() { cancel(nil) })
 	return ctx
 }

@@ -131,8 +131,8 @@ func (a *app) routeToSession(r *route) error {
 		a.streams.Say("mcpq: warning: the server of session " + name + " was restarted, and has lost its state")
 	}
 	// In the server's own era, nothing needs translating.
-	if r.options.Protocol = cmp.Or(r.options.Protocol, mcpconn.ProtocolAuto); r.options.Protocol == mcpconn.ProtocolAuto {
-		r.options.Protocol = mcpconn.Protocol(record.Protocol)
+	if cmp.Or(r.options.Protocol, mcpconn.ProtocolAuto) == mcpconn.ProtocolAuto && mcp.IsLegacy(record.Protocol) {
+		r.options.Protocol = mcpconn.ProtocolLegacy
 	}
 	r.target = mcpconn.Endpoint{
 		Name: r.Alias, URL: &url.URL{Scheme: "http", Host: "localhost", Path: proxy.Path},

@@ -24,7 +24,7 @@ func (a *app) taskCommand() *cli.Command {
 		}
 	}
 	return &cli.Command{
-		Name: "task", Usage: "follow a call that runs as a task", ArgsUsage: "get|wait|cancel SERVER ID",
+		Usage: "follow a call that runs as a task", ArgsUsage: "get|wait|cancel SERVER ID",
 		UsageText: `id=$(mcpq call @jobs build target=all --detach)
 mcpq task wait @jobs "$id"`,
 		Subcommands: []*cli.Command{

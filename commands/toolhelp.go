@@ -103,7 +103,7 @@ func hintsOf(tool rawjson.Value) (hints []string) {
 func (a *app) exampleCall(in *invocation, input schema.Schema) string {
 	words := []string{"mcpq", "call"}
 	if in.Word != "" {
-		words = append(words, in.server.String())
+		words = append(words, in.String())
 	}
 	words = append(words, in.name)
 	fields, given := input.Fields(), len(words)

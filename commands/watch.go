@@ -29,7 +29,7 @@ type watchOptions struct {
 func (a *app) watchCommand() *cli.Command {
 	var o watchOptions
 	return &cli.Command{
-		Name: "watch", Usage: "print changes to resources and lists", ArgsUsage: "SERVER [URI...]",
+		Usage: "print changes to resources and lists", ArgsUsage: "SERVER [URI...]",
 		UsageText: `mcpq watch notes file:///todo.md --no-lists --read -q text
 mcpq watch notes --count 1 --timeout 5m`,
 		Description: `Prints {"method":...,"uri":...} for each change, and subscribes again after a reconnect. ` +

@@ -51,7 +51,7 @@ func (l *streamableLink) readStream(ctx context.Context, body io.ReadCloser, x E
 			return nil, nil, err
 		}
 		if body, err = l.openStream(ctx, position); err != nil {
-			return nil, nil, fault.Connection.Errorf("cannot resume the answer: %v", err) //nolint:errorlint // its cause must not pass for the answer
+			return nil, nil, fault.Connection.Errorf("cannot resume the answer: %v", err) // not wrapped: a status in it must not pass for the answer
 		}
 	}
 }

@@ -85,8 +85,8 @@ type notRunError struct{ error }
 
 func (e notRunError) Unwrap() error { return e.error }
 
-// Cancellation, as the cause of a context's end, passes a host's own notice of
-// cancellation on to the server.
+// Cancellation is a cause for a context's end that passes a host's own notice
+// on to the server.
 type Cancellation struct{ Notice *jsonrpc.Message }
 
 func (Cancellation) Error() string { return "cancelled by the client" }

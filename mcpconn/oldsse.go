@@ -44,7 +44,7 @@ func dialOldSSE(ctx context.Context, client *httpClient) (link, error) {
 // open starts the stream. Hanging up is what closes its body.
 func (l *oldSSELink) open(ctx context.Context) (*sse.Reader, error) {
 	c := l.client
-	response, err := c.do(ctx, httpRequest{http.MethodGet, c.URL, http.Header{"Accept": {sse.MediaType}}, nil}) //nolint:bodyclose
+	response, err := c.do(ctx, httpRequest{http.MethodGet, c.URL, http.Header{"Accept": {sse.MediaType}}, nil})
 	if err == nil {
 		err = c.checkStatus(response)
 	}

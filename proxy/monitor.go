@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"runtime"
-	runtimemetrics "runtime/metrics"
 	"sync/atomic"
 	"time"
 
@@ -89,11 +88,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request, _ string) 
 	family("mcpq_requests_in_flight", "gauge", "Requests being served.", plain(m.inFlight.Load()))
 	family("mcpq_sessions", "gauge", "Open legacy sessions.", plain(s.sessions.count()))
 	family("go_goroutines", "gauge", "Goroutines that exist.", plain(runtime.NumGoroutine()))
-	family("go_gc_heap_live_bytes", "gauge", "Memory that was in use at the last garbage collection.", plain(liveHeap()))
-}
-
-func liveHeap() uint64 {
-	sample := []runtimemetrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	runtimemetrics.Read(sample)
-	return sample[0].Value.Uint64()
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	family("go_memstats_heap_alloc_bytes", "gauge", "Memory that is allocated on the heap.", plain(memory.HeapAlloc))
 }

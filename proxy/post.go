@@ -90,7 +90,7 @@ func (s *Server) enter() (leave func(answer *jsonrpc.Message), err error) {
 // first, work runs on until its own context ends.
 func (s *Server) respond(w http.ResponseWriter, r *http.Request, box *outbox, status func(*jsonrpc.Message) int, work func() *jsonrpc.Message) {
 	answered := make(chan *jsonrpc.Message, 1)
-	go func() { answered <- work() }()
+	s.relay.workers.run(func() { answered <- work() })
 	out := &reply{w: w}
 	defer out.abortIfBroken()
 	keepAlive := time.NewTicker(keepAliveInterval)

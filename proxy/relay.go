@@ -65,6 +65,7 @@ type relay struct {
 	life    context.Context
 	end     context.CancelCauseFunc
 	chores  sync.WaitGroup
+	workers workers
 	losses  atomic.Int64
 
 	upstreams upstreams
@@ -76,7 +77,7 @@ func newRelay(opts Options, oneHost bool) *relay {
 	if opts.Log == nil {
 		opts.Log = slog.New(slog.DiscardHandler)
 	}
-	r := &relay{Options: opts, oneHost: oneHost}
+	r := &relay{Options: opts, oneHost: oneHost, workers: make(workers)}
 	r.life, r.end = context.WithCancelCause(context.Background())
 	return r
 }

@@ -173,7 +173,11 @@ func (f *stdioFace) unlessEnded(group *sync.WaitGroup, work func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !f.ended {
-		group.Go(work)
+		group.Add(1)
+		f.host.relay.workers.run(func() {
+			defer group.Done()
+			work()
+		})
 	}
 }
 

@@ -2,6 +2,7 @@
 package cache
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,8 +13,12 @@ import (
 	"mcpq/internal/rawjson"
 )
 
-// Files beyond maxFiles are removed, the oldest first.
-const maxFiles = 1000
+const (
+	// Files beyond maxFiles are removed, the oldest first.
+	maxFiles = 1000
+	// rewriteAfter spares a run of calls the cost of storing the same list each time.
+	rewriteAfter = 30 * time.Second
+)
 
 // Entry is a list as it was at some time.
 type Entry struct {
@@ -35,11 +40,15 @@ func Load(key ...string) (Entry, bool) {
 	if err == nil {
 		document, err = home.Load(path)
 	}
-	age := time.Since(time.UnixMilli(int64(document.Get("fetchedMs").Float())))
+	age := ageOf(document)
 	if err != nil || document == nil || age < 0 {
 		return Entry{}, false
 	}
 	return Entry{slices.Collect(document.Get("items").Elements()), age, mcp.Milliseconds(document.Get("ttlMs"))}, true
+}
+
+func ageOf(document rawjson.Value) time.Duration {
+	return time.Since(time.UnixMilli(int64(document.Get("fetchedMs").Float())))
 }
 
 // Save stores an entry, if it can. Nothing depends on that.
@@ -52,11 +61,15 @@ func Save(items []rawjson.Value, ttl time.Duration, key ...string) {
 	if old != nil && err != nil { // a newer mcpq's
 		return
 	}
-	if old == nil {
+	array := rawjson.ArrayOf(items...)
+	switch {
+	case old == nil:
 		prune(filepath.Dir(path))
+	case ttl == 0 && mcp.Milliseconds(old.Get("ttlMs")) == 0 && ageOf(old) < rewriteAfter && bytes.Equal(old.Get("items"), array):
+		return
 	}
 	_ = home.SaveQuickly(path, rawjson.NewObject().With("fetchedMs", rawjson.Int(time.Now().UnixMilli())).
-		With("ttlMs", rawjson.Int(ttl.Milliseconds())).With("items", rawjson.ArrayOf(items...)))
+		With("ttlMs", rawjson.Int(ttl.Milliseconds())).With("items", array))
 }
 
 func prune(dir string) {

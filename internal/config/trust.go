@@ -15,8 +15,8 @@ import (
 // ProjectFiles returns the current project's files that have servers.
 func (f Finder) ProjectFiles() []*File {
 	var files []*File
-	for file := range (Finder{Warn: f.Warn}).files() {
-		if file.project == "" {
+	for file, err := range (Finder{Warn: f.Warn}).files() {
+		if err != nil || file.project == "" {
 			break
 		}
 		if file.Servers().Names() != nil {

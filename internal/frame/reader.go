@@ -57,13 +57,22 @@ func (r *Reader) Message() (message []byte, headed bool, err error) {
 			return message, true, err
 		case blank, bytes.EqualFold(name, []byte("Content-Type")):
 		case bytes.EqualFold(name, []byte("Content-Length")):
-			if length, err = strconv.ParseInt(string(bytes.TrimSpace(value)), 10, 64); err != nil || length < 0 {
+			if length = parseLength(value); length < 0 {
 				return line, false, nil
 			}
 		default:
 			return line, false, nil
 		}
 	}
+}
+
+// parseLength returns a negative number for anything but a length.
+func parseLength(value []byte) int64 {
+	length, err := strconv.ParseInt(string(bytes.TrimSpace(value)), 10, 64)
+	if err != nil {
+		return -1
+	}
+	return length
 }
 
 func (r *Reader) body(length int64) ([]byte, error) {

@@ -56,7 +56,7 @@ func userStateDir() (string, error) {
 
 // Name returns a file name that stands for parts, and gives none of them away.
 func Name(parts ...string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%+q", parts))
 	return hex.EncodeToString(sum[:16])
 }
 

@@ -141,8 +141,6 @@ func (p runningProxy) awaitMetric(name string, holds func(int) bool) {
 	}
 }
 
-func is(want int) func(int) bool { return func(got int) bool { return got == want } }
-
 type response struct{ *http.Response }
 
 func (r response) text() string {

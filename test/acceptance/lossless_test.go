@@ -40,6 +40,21 @@ func randomJSON(r *rand.Rand, depth int) string {
 	}
 }
 
+// mirrorVia returns the words that name the tool "mirror" by a route: a face and the client's era.
+func mirrorVia(s sandbox, route string, server []string) []string {
+	face, protocol, _ := strings.Cut(route, " ")
+	switch face {
+	case "serve-stdio":
+		server = append([]string{"--", "mcpq", "serve-stdio"}, server...)
+	case "proxy":
+		server = []string{s.proxy(server...).url}
+	}
+	if server[0] == "--" {
+		return append([]string{"--json", "--protocol", protocol, "mirror"}, server...)
+	}
+	return []string{"--json", "--protocol", protocol, server[0], "mirror"}
+}
+
 func TestAnyValuePassesByteForByte(t *testing.T) {
 	r := rand.New(rand.NewPCG(2026, 728))
 	values := make([]string, 300)
@@ -50,20 +65,7 @@ func TestAnyValuePassesByteForByte(t *testing.T) {
 		for _, route := range []string{"direct auto", "serve-stdio legacy", "serve-stdio modern", "proxy legacy", "proxy modern"} {
 			t.Run(server+"/"+route, func(t *testing.T) {
 				s := newSandbox(t)
-				face, protocol, _ := strings.Cut(route, " ")
-				target := s.server(append(strings.Fields(server), "raw")...)
-				switch face {
-				case "serve-stdio":
-					target = append([]string{"--", "mcpq", "serve-stdio"}, target...)
-				case "proxy":
-					target = []string{s.proxy(target...).url}
-				}
-				if target[0] == "--" {
-					target = append([]string{"mirror"}, target...)
-				} else {
-					target = append(target, "mirror")
-				}
-				target = append([]string{"--protocol", protocol, "--json"}, target...)
+				target := mirrorVia(s, route, s.server(append(strings.Fields(server), "raw")...))
 				batch := s.command(append([]string{"mcpq", "batch"}, target...)...)
 				batch.Stdin = strings.NewReader(strings.Join(values, "\n"))
 				lines := strings.Split(string(rig.Must(batch.Output())(s)), "\n")

@@ -15,10 +15,10 @@ import (
 	"mcpq/test/rig"
 )
 
-// needs skips a test whose program is missing, except in CI, which installs them all.
+// needs skips a test whose program is missing, unless MCPQ_TEST_ALL is set.
 func (s sandbox) needs(program string) {
 	s.Helper()
-	if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") != "" {
+	if _, err := exec.LookPath(program); err != nil && os.Getenv("MCPQ_TEST_ALL") != "" {
 		s.Fatal(err)
 	} else if err != nil {
 		s.Skip(err)

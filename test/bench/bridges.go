@@ -70,23 +70,34 @@ func (call caller) timed(id, size int) time.Duration {
 	return time.Since(before)
 }
 
-// median times 2,000 calls, one after another, after 500 to warm up.
-func (call caller) median() time.Duration {
-	times := make([]time.Duration, 2500)
-	for i := range times {
-		times[i] = call.timed(i+1, 0)
+type bridge struct {
+	name  string
+	call  caller
+	pid   int
+	times []time.Duration
+}
+
+// compare times 3,000 calls through each bridge, in turns of 250, after two turns to warm up.
+func compare(bridges []*bridge) {
+	const turns, calls = 14, 250
+	for turn := range turns {
+		for _, b := range bridges {
+			for i := range calls {
+				b.times = append(b.times, b.call.timed(1+turn*calls+i, 0))
+			}
+		}
 	}
-	return median(times[500:])
+	table("A call through a bridge", "bridge", "median call", "times direct", "peak memory")
+	direct := median(bridges[0].times[2*calls:])
+	row(bridges[0].name, ms(direct), "1", "")
+	for _, b := range bridges[1:] {
+		took := median(b.times[2*calls:])
+		row(b.name, ms(took), fmt.Sprintf("%.2f", float64(took)/float64(direct)), mib(peak(b.pid)))
+	}
 }
 
 func (b bench) bridges() {
-	table("A call through a bridge", "bridge", "median call", "times direct", "peak memory")
-	direct := overHTTP(b.url).greet().median()
-	row("direct HTTP", ms(direct), "1", "")
-	report := func(name string, call caller, pid int) {
-		took := call.greet().median()
-		row(name, ms(took), fmt.Sprintf("%.1f", float64(took)/float64(direct)), mib(peak(pid)))
-	}
+	all := []*bridge{{name: "direct HTTP", call: overHTTP(b.url).greet()}}
 	for _, argv := range [][]string{
 		{"mcpq", "serve-stdio", b.url},
 		{"supergateway", "--streamableHttp", b.url, "--logLevel", "none"},
@@ -94,9 +105,8 @@ func (b bench) bridges() {
 	} {
 		cmd := b.command(argv...)
 		call := overStdio(must(cmd.StdinPipe()), must(cmd.StdoutPipe()))
-		stop := start(cmd)
-		report(argv[0]+", stdio to HTTP", call, cmd.Process.Pid)
-		stop()
+		defer start(cmd)()
+		all = append(all, &bridge{name: argv[0] + ", stdio to HTTP", call: call.greet(), pid: cmd.Process.Pid})
 	}
 	for _, argv := range [][]string{
 		{"mcpq", "proxy", "--listen", "{port}", "--", b.Bin("trivial")},
@@ -104,9 +114,10 @@ func (b bench) bridges() {
 		{"mcp-proxy", "--host", "127.0.0.1", "--port", "{port}", "--", b.Bin("trivial")},
 	} {
 		url, pid, stop := b.listen(argv...)
-		report(argv[0]+", HTTP to stdio", overHTTP(url), pid)
-		stop()
+		defer stop()
+		all = append(all, &bridge{name: argv[0] + ", HTTP to stdio", call: overHTTP(url).greet(), pid: pid})
 	}
+	compare(all)
 }
 
 func (b bench) listen(argv ...string) (url string, pid int, stop func()) {

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -36,31 +37,48 @@ func (c *counter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// measure runs a command into a pipe for about three seconds, after one run to warm up.
-func (b bench) measure(stdin, want string, atLeast int, argv ...string) (s sample) {
-	var times []time.Duration
-	for began := time.Now(); len(times) < 4 || len(times) < 300 && time.Since(began) < 3*time.Second; {
-		var out counter
-		cmd := b.command(argv...)
-		if cmd.Stdout = &out; stdin != "" {
-			cmd.Stdin = strings.NewReader(stdin)
-		}
-		before := time.Now()
-		stop := start(cmd)
-		err := cmd.Wait()
-		times = append(times, time.Since(before))
-		if stop(); err != nil || !strings.Contains(string(out.head), want) || out.size < atLeast {
-			return sample{err: fmt.Errorf("%v printed %d bytes (%v): %.200s", argv, out.size, err, out.head)} //nolint:errorlint // which may be nil
-		}
-		s.memory = max(s.memory, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
-	}
-	s.time = median(times[1:])
-	return s
+// A job is a command, and what it must print for its time to count.
+type job struct {
+	argv        []string
+	stdin, want string
+	atLeast     int
 }
 
-// ours is measure for a command that must work.
+func (b bench) once(j job) sample {
+	var out counter
+	cmd := b.command(j.argv...)
+	if cmd.Stdout = &out; j.stdin != "" {
+		cmd.Stdin = strings.NewReader(j.stdin)
+	}
+	before := time.Now()
+	defer start(cmd)()
+	err := cmd.Wait()
+	took := time.Since(before)
+	if err == nil && (!strings.Contains(string(out.head), j.want) || out.size < j.atLeast) {
+		err = fmt.Errorf("%v printed %d bytes: %.200s", j.argv, out.size, out.head)
+	}
+	return sample{took, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss, err}
+}
+
+// measure runs the jobs in turn, so that the machine's moods fall on all alike.
+// After one run to warm up, each gets about three seconds, and at least three runs.
+func (b bench) measure(jobs ...job) []sample {
+	samples, times, spent := make([]sample, len(jobs)), make([][]time.Duration, len(jobs)), make([]time.Duration, len(jobs))
+	for round := range 301 {
+		for i, j := range jobs {
+			if samples[i].err == nil && (round <= 3 || spent[i] < 3*time.Second) {
+				s := b.once(j)
+				times[i], spent[i] = append(times[i], s.time), spent[i]+s.time
+				samples[i] = sample{median(slices.Clone(times[i][min(round, 1):])), max(s.memory, samples[i].memory), s.err}
+			}
+		}
+	}
+	return samples
+}
+
+// ours is measure for one command, which must work.
 func (b bench) ours(want string, argv ...string) sample {
-	s := b.measure("", want, 0, argv...)
+	s := b.measure(job{argv: argv, want: want})[0]
 	return must(s, s.err)
 }
 
@@ -90,19 +108,23 @@ func (b bench) clients(size int) (clients []client) {
 
 func (b bench) calls() {
 	table("One whole call", "client", "stdio", "HTTP")
-	row("the server alone, or one request by curl", b.measure(callLine(1, 0), "ok", 0, "trivial").timeCell(),
-		b.measure("", "ok", 0, "curl", "-s", "-d", callLine(1, 0), b.url).timeCell())
+	names := []string{"the server alone, or one request by curl"}
+	jobs := []job{{argv: []string{"trivial"}, stdin: callLine(1, 0), want: "ok"}, {argv: []string{"curl", "-s", "-d", callLine(1, 0), b.url}, want: "ok"}}
 	for _, c := range b.clients(0) {
-		row(c.stdio[0], b.measure("", "ok", 0, c.stdio...).timeCell(), b.measure("", "ok", 0, c.http...).timeCell())
+		names, jobs = append(names, c.stdio[0]), append(jobs, job{argv: c.stdio, want: "ok"}, job{argv: c.http, want: "ok"})
+	}
+	samples := b.measure(jobs...)
+	for i, name := range names {
+		row(name, samples[2*i].timeCell(), samples[2*i+1].timeCell())
 	}
 }
 
 func (b bench) large() {
 	const size = 32_000_000
 	table("A 32 MB result to a pipe", "client", "time", "peak memory")
-	row("the server alone", b.measure(callLine(1, size), "ok", size, "trivial").timeCell(), "")
+	row("the server alone", b.measure(job{[]string{"trivial"}, callLine(1, size), "ok", size})[0].timeCell(), "")
 	for _, c := range b.clients(size) {
-		if s := b.measure("", "ok", size*9/10, c.stdio...); s.err != nil {
+		if s := b.measure(job{argv: c.stdio, want: "ok", atLeast: size * 9 / 10})[0]; s.err != nil {
 			row(c.stdio[0], "failed, or cut the output short", "")
 		} else {
 			row(c.stdio[0], s.timeCell(), mib(s.memory))
@@ -116,7 +138,7 @@ func (b bench) scripts() {
 	row("mcpq call @s", b.ours("ok", "mcpq", "call", "@s", "say").timeCell())
 	must(b.command("mcpq", "session", "stop", "s").Output())
 	if _, found := b.find("mcpc"); found && b.command("mcpc", "connect", b.url, "@s").Run() == nil {
-		row("mcpc @s tools-call", b.measure("", "ok", 0, "mcpc", "@s", "tools-call", "say").timeCell())
+		row("mcpc @s tools-call", b.measure(job{argv: []string{"mcpc", "@s", "tools-call", "say"}, want: "ok"})[0].timeCell())
 		must(b.command("mcpc", "close", "@s").Output())
 	}
 	must(b.command("mcpq", "config", "add", "t", "--", b.Bin("trivial"), "-tools", "100").Output())
@@ -147,21 +169,21 @@ func (b bench) batch(lines int) (took time.Duration, memory int64) {
 
 func (b bench) scale() {
 	table("Ten times the size", "work", "usual", "ten times", "ratio")
-	compare := func(work string, usual int, measure func(n int) sample) {
+	grow := func(work string, usual int, measure func(n int) sample) {
 		small, large := measure(usual), measure(10*usual)
 		row(work, ms(small.time)+", "+mib(small.memory), ms(large.time)+", "+mib(large.memory),
 			fmt.Sprintf("time %.1f, memory %.1f", float64(large.time)/float64(small.time), float64(large.memory)/float64(small.memory)))
 	}
-	compare("call, among 500 and 5,000 tools", 500, func(n int) sample {
+	grow("call, among 500 and 5,000 tools", 500, func(n int) sample {
 		return b.ours("ok", "mcpq", "call", "say", "--", b.Bin("trivial"), "-tools", fmt.Sprint(n))
 	})
-	compare("Tab, among 500 and 5,000 tools", 500, func(n int) sample {
+	grow("Tab, among 500 and 5,000 tools", 500, func(n int) sample {
 		must(b.command("mcpq", "config", "add", fmt.Sprint("t", n), "--", b.Bin("trivial"), "-tools", fmt.Sprint(n)).Output())
 		return b.ours("say", "mcpq", "__complete", "fish", "=s", "call", fmt.Sprint("t", n))
 	})
-	compare("call, 6 and 60 MB", 6_000_000, func(n int) sample {
+	grow("call, 6 and 60 MB", 6_000_000, func(n int) sample {
 		return b.ours("ok", "mcpq", "call", "say", fmt.Sprint("size=", n), "--", b.Bin("trivial"))
 	})
-	compare("a call through proxy, 6 and 60 MB", 6_000_000, func(n int) sample { return b.crowd(1, 1, n) })
-	compare("proxy --shared, 20 and 200 clients of 200 calls", 20, func(n int) sample { return b.crowd(n, 200, 0) })
+	grow("a call through proxy, 6 and 60 MB", 6_000_000, func(n int) sample { return b.crowd(1, 1, n) })
+	grow("proxy --shared, 20 and 200 clients of 200 calls", 20, func(n int) sample { return b.crowd(n, 200, 0) })
 }

@@ -31,7 +31,7 @@ func (r *Raw) ServeStdio() error {
 	for in := bufio.NewReader(os.Stdin); ; {
 		line, err := in.ReadString('\n')
 		if err != nil {
-			return nil //nolint:nilerr // the end of input is how a server is told to stop
+			return nil // the end of input is how a server is told to stop
 		}
 		held = append(held, r.parse(strings.TrimSpace(line)))
 		// A slow start looks like this from outside: no answer until the fallback has been sent too.

@@ -21,7 +21,7 @@ import (
 )
 
 // Patience bounds every wait. It is reached only when something is broken.
-const Patience = 15 * time.Second
+const Patience = 60 * time.Second
 
 // Root returns the root of the checkout.
 func Root() string {

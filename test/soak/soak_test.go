@@ -176,7 +176,7 @@ func (s *soak) checkEachCallRanOnce() {
 	}
 }
 
-type usage struct{ Goroutines, Descriptors, LiveHeapKiB int }
+type usage struct{ Goroutines, Descriptors, HeapKiB int }
 
 func (s *soak) usage(p *rig.Process) usage {
 	s.client.CloseIdleConnections()
@@ -187,7 +187,7 @@ func (s *soak) usage(p *rig.Process) usage {
 		return rig.Must(strconv.Atoi(regexp.MustCompile(`(?m)^` + name + ` (\d+)`).FindStringSubmatch(metrics)[1]))(s)
 	}
 	descriptors := rig.Must(os.ReadDir(fmt.Sprintf("/proc/%d/fd", p.PID())))(s)
-	return usage{metric("go_goroutines"), len(descriptors), metric("go_gc_heap_live_bytes") / 1024}
+	return usage{metric("go_goroutines"), len(descriptors), metric("go_memstats_heap_alloc_bytes") / 1024}
 }
 
 // settle waits for the proxy to be back where it began. Asking for its metrics
@@ -196,7 +196,7 @@ func (s *soak) settle(p *rig.Process, began *usage) (now usage) {
 	const heapAllowanceKiB = 2048
 	if !rig.Eventually(func() bool {
 		now = s.usage(p)
-		return began == nil || now.Goroutines <= began.Goroutines && now.Descriptors <= began.Descriptors && now.LiveHeapKiB <= began.LiveHeapKiB+heapAllowanceKiB
+		return began == nil || now.Goroutines <= began.Goroutines && now.Descriptors <= began.Descriptors && now.HeapKiB <= began.HeapKiB+heapAllowanceKiB
 	}) {
 		s.Errorf("the proxy began with %+v, and stays at %+v", *began, now)
 	}

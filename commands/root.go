@@ -1,0 +1,72 @@
+package commands
+
+import (
+	"slices"
+
+	"github.com/urfave/cli/v2"
+)
+
+func bareRoot() *cli.Command {
+	return &cli.Command{
+		Name: "mcpq", Usage: "curl and jq for the Model Context Protocol", ArgsUsage: "COMMAND [ARG...]",
+		UsageText: `mcpq list demo
+mcpq call demo echo message=hello
+mcpq call https://example.com/mcp search query=cats -q 'data.items[].id'
+mcpq call read_text_file path=notes.txt -- npx -y @modelcontextprotocol/server-filesystem .`,
+		Description: `SERVER is any of:
+
+  https://host/mcp     a server on the web
+  -- COMMAND [WORD...] a stdio server to start; goes last, in place of SERVER
+  NAME                 an entry in a config file; "mcpq list" shows them
+  demo                 the built-in server
+  @NAME                a background session
+  script:FILE          the commands in a manifest`,
+		Flags: []cli.Flag{toggle(new(bool), "version", "print the version")},
+	}
+}
+
+type commandEntry struct {
+	heading, name string
+	build         func(*app) *cli.Command
+}
+
+func commandTable() []commandEntry {
+	const use, script, setUp, bridge, shell = "Use a server", "Script", "Set up", "Bridge", "Shell"
+	return []commandEntry{
+		{use, "call", (*app).callCommand},
+		{use, "list", (*app).listCommand},
+		{use, "read", (*app).readCommand},
+		{use, "prompt", (*app).promptCommand},
+		{use, "request", (*app).requestCommand},
+		{script, "batch", (*app).batchCommand},
+		{script, "watch", (*app).watchCommand},
+		{script, "task", (*app).taskCommand},
+		{script, "session", (*app).sessionCommand},
+		{setUp, "status", (*app).statusCommand},
+		{setUp, "config", (*app).configCommand},
+		{setUp, "login", (*app).loginCommand},
+		{setUp, "logout", (*app).logoutCommand},
+		{setUp, "token", (*app).tokenCommand},
+		{bridge, "serve-stdio", (*app).serveStdioCommand},
+		{bridge, "proxy", (*app).proxyCommand},
+		{shell, "completion", (*app).completionCommand},
+		{shell, "man", (*app).manCommand},
+		{shell, "help", (*app).helpCommand},
+		{shell, "__complete", (*app).completeCommand},
+	}
+}
+
+// root returns the command tree, or as much of it as the words can need:
+// building every command's flags would take a tenth of a whole call.
+func (a *app) root(words []string) *cli.Command {
+	root, entries := bareRoot(), commandTable()
+	if i := slices.IndexFunc(entries, func(e commandEntry) bool { return len(words) > 0 && e.name == words[0] }); i >= 0 {
+		entries = entries[i : i+1]
+	}
+	for _, entry := range entries {
+		command := entry.build(a)
+		command.Name, command.Category = entry.name, entry.heading
+		root.Subcommands = append(root.Subcommands, command)
+	}
+	return root
+}
