@@ -123,7 +123,7 @@ func (b *batch) read(ctx context.Context, in *frame.Reader, work, ordered chan<-
 		if errors.Is(err, io.EOF) {
 			return
 		}
-		if err != nil || len(bytes.TrimSpace(text)) > 0 {
+		if err != nil || !isBlankOrComment(bytes.TrimSpace(text)) {
 			line := &batchLine{number: number, text: text, err: fault.Usage.Wrap(err), done: make(chan struct{})}
 			ordered <- line
 			work <- line
@@ -132,6 +132,10 @@ func (b *batch) read(ctx context.Context, in *frame.Reader, work, ordered chan<-
 			return
 		}
 	}
+}
+
+func isBlankOrComment(line []byte) bool {
+	return len(line) == 0 || line[0] == '#' || bytes.HasPrefix(line, []byte("//"))
 }
 
 func (b *batch) process(ctx context.Context, line *batchLine) {
@@ -202,7 +206,7 @@ func (b *batch) print(ctx context.Context, out *output.Sink, line *batchLine, co
 	}
 	if count.done++; line.failed() {
 		if count.failed++; b.printer.Filter != nil { // which may hide it
-			b.printer.Notef("line %d: %v", line.number, cmp.Or(line.err, errors.New("the tool reported a failure")))
+			b.printer.Notef("line %d: %v", line.number, cmp.Or(line.err, output.ToolFailure(line.result)))
 		}
 	}
 	err := b.printer.Line(ctx, out, value)

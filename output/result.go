@@ -14,12 +14,11 @@ import (
 // ToolResult prints the result of a call. A result that reports failure is
 // returned as an error, and never written to a file.
 func (p *Printer) ToolResult(ctx context.Context, result rawjson.Value) error {
-	blocks, structured := blocksOf(result.Get("content"), contentBlock), result.Get("structuredContent")
-	if result.Get("isError").True() {
+	if err := ToolFailure(result); err != nil {
 		if p.Structured() && p.Path == "" {
 			_ = p.Value(ctx, result) // the tool's failure is the one to report
 		}
-		return toolError(blocks, structured)
+		return err
 	}
 	if p.Structured() {
 		return p.Value(ctx, result)
@@ -27,6 +26,7 @@ func (p *Printer) ToolResult(ctx context.Context, result rawjson.Value) error {
 	if content := result.Get("content"); content.Present() && content.Kind() != rawjson.Array {
 		return fault.Protocol.Errorf("the result's content is %s, not an array; see it with --json", content.Kind())
 	}
+	blocks, structured := blocksOf(result.Get("content"), contentBlock), result.Get("structuredContent")
 	if structured.Present() && (isFolder(p.Path) || !slices.ContainsFunc(blocks, block.isText)) {
 		blocks = append(blocks, block{raw: structured, kind: structuredKind, mediaType: "application/json"})
 	}
@@ -46,14 +46,18 @@ func (p *Printer) ToolResult(ctx context.Context, result rawjson.Value) error {
 
 const structuredKind = "structuredContent"
 
-func toolError(blocks []block, structured rawjson.Value) error {
+// ToolFailure returns the failure that a result reports, in the tool's own words, or nil.
+func ToolFailure(result rawjson.Value) error {
+	if !result.Get("isError").True() {
+		return nil
+	}
 	var lines []string
-	for _, b := range blocks {
+	for _, b := range blocksOf(result.Get("content"), contentBlock) {
 		if b.isText() {
 			lines = append(lines, b.text.Text())
 		}
 	}
-	text := cmp.Or(strings.Join(lines, "\n"), structured.Display(), "the tool failed, and gave no reason")
+	text := cmp.Or(strings.Join(lines, "\n"), result.Get("structuredContent").Display(), "the tool failed, and gave no reason")
 	return fault.Failed.Wrap(errors.New(text))
 }
 

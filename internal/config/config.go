@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -160,7 +161,7 @@ func parse(path string) (rawjson.Value, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case filepath.Ext(path) == ".toml":
+	case strings.EqualFold(filepath.Ext(path), ".toml"):
 		return parseTOML(path, text)
 	}
 	document, err := textfile.JSON(text)
