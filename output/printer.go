@@ -122,7 +122,7 @@ func (p *Printer) Text(text string) error {
 
 func (s *Sink) string(text string) {
 	if s.terminal {
-		text = Escape(text)
+		text = escape(text)
 	}
 	_, _ = s.WriteString(text)
 }
@@ -143,7 +143,7 @@ func (s *Sink) json(value rawjson.Value, indent bool) {
 	}
 	switch {
 	case s.color:
-		_, _ = s.WriteString(colorJSON(Escape(string(value))))
+		_, _ = s.WriteString(colorJSON(escape(string(value))))
 	case s.terminal:
 		s.string(string(value))
 	default:

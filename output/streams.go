@@ -60,7 +60,7 @@ func (s *Streams) Write(p []byte) (int, error) {
 
 func (s *Streams) write(text string) error {
 	if IsTerminal(s.Err) {
-		text = Escape(text)
+		text = escape(text)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -33,7 +33,7 @@ func writeAligned(out *Sink, screen int, rows [][]string) {
 	widths := make([]int, last)
 	for _, row := range rows {
 		for i := range row {
-			if row[i] = Escape(OneLine(row[i])); i < last {
+			if row[i] = escape(OneLine(row[i])); i < last {
 				widths[i] = min(max(widths[i], utf8.RuneCountInString(row[i])), screen/2)
 			}
 		}

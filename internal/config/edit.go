@@ -70,7 +70,7 @@ func (f Finder) edit(ctx context.Context, change func(servers rawjson.Value) (ra
 }
 
 func (f Finder) lockOwnFile(ctx context.Context) (path string, unlock func(), err error) {
-	if path, err = OwnPath(); f.Only != "" {
+	if path, err = ownPath(); f.Only != "" {
 		path, err = filepath.Abs(f.Only)
 	}
 	state, stateErr := home.State()

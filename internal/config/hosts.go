@@ -64,8 +64,8 @@ type place struct {
 	project string
 }
 
-// OwnPath returns the path of mcpq's own config file.
-func OwnPath() (string, error) {
+// ownPath returns the path of mcpq's own config file.
+func ownPath() (string, error) {
 	dir, err := home.Config()
 	return filepath.Join(dir, "config.json"), err
 }
@@ -100,7 +100,7 @@ func projectPlaces() []place {
 
 func userPlaces() []place {
 	// A folder that cannot be found leaves a relative path, which is passed over.
-	ownPath, _ := OwnPath()
+	ownFile, _ := ownPath()
 	homeDir, _ := os.UserHomeDir()
 	system, _ := os.UserConfigDir()
 	dotConfig := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(homeDir, ".config"))
@@ -110,7 +110,7 @@ func userPlaces() []place {
 	}
 	at := func(host string, path ...string) place { return place{host: host, path: filepath.Join(path...)} }
 	return slices.DeleteFunc([]place{
-		at(own, ownPath),
+		at(own, ownFile),
 		at(claudeCode, cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), homeDir), ".claude.json"),
 		at(claudeDesktop, system, "Claude/claude_desktop_config.json"),
 		at(cursor, homeDir, ".cursor/mcp.json"),

@@ -17,8 +17,8 @@ import (
 	"mcpq/internal/units"
 )
 
-// MaxSize bounds config files and manifests.
-const MaxSize = 64 << 20
+// maxSize bounds config files and manifests.
+const maxSize = 64 << 20
 
 // NewReader returns r as UTF-8, whichever byte order mark it starts with.
 func NewReader(r io.Reader) io.Reader {
@@ -32,7 +32,7 @@ func Read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return ReadAll(NewReader(file), path, MaxSize)
+	return ReadAll(NewReader(file), path, maxSize)
 }
 
 // ReadAll reads up to limit bytes, and fails if there are more.
