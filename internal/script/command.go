@@ -26,6 +26,7 @@ type command struct {
 	program, dir string
 	words        []pattern
 	optionsEnd   int // the index of the word "--", or past the last
+	runsMake     bool
 	env          map[string]pattern
 	allowOptions []string
 	timeout      time.Duration
@@ -38,20 +39,20 @@ func (r *runner) command(spec commandSpec, names []string) (c *command, err erro
 	c = &command{
 		runner: r, program: spec.Command[0], dir: r.path(spec.Cwd), env: map[string]pattern{},
 		words: make([]pattern, len(spec.Command)), allowOptions: spec.AllowOptions, timeout: time.Duration(spec.Timeout),
-		optionsEnd: len(spec.Command),
+		optionsEnd: len(spec.Command), runsMake: slices.ContainsFunc(spec.Command, isMake),
 	}
 	if filepath.Base(c.program) != c.program {
 		c.program = r.path(c.program)
 	}
-	code := codeIndex(spec.Command)
-	if end := slices.Index(spec.Command, "--"); end > 0 && (code == 0 || end > code+1) { // not the $0 of sh -c
+	code := codeWords(spec.Command)
+	if end := slices.Index(spec.Command, "--"); end > 0 && (code == nil || end > slices.Max(code)+1) { // not the $0 of sh -c
 		c.optionsEnd = end - 1
 	}
 	for i, word := range spec.Command {
 		if c.words[i], err = parsePattern(word, names); err != nil {
 			return nil, err
 		}
-		if c.words[i].names() != nil && (i == 0 || i == code) {
+		if c.words[i].names() != nil && (i == 0 || slices.Contains(code, i)) {
 			return nil, fmt.Errorf(`%q would run an argument as code; pass it as a word of its own, as "$1" is to sh -c`, word)
 		}
 	}
@@ -64,27 +65,6 @@ func (r *runner) command(spec commandSpec, names []string) (c *command, err erro
 	return c, nil
 }
 
-// codeIndex returns the index of the script in commands such as sh -c SCRIPT
-// and node -e SCRIPT, and otherwise 0.
-func codeIndex(argv []string) int {
-	letters := map[string]string{"sh": "c", "bash": "c", "dash": "c", "zsh": "c", "ksh": "c", "fish": "c", "python": "c", "node": "ep", "perl": "eE", "ruby": "e"}
-	inline, announced := "", false
-	for i, word := range argv {
-		switch {
-		case inline == "":
-			inline = letters[strings.TrimRight(filepath.Base(word), "0123456789.")]
-		case strings.HasPrefix(word, "-"):
-			announced = announced || word == "--eval" || !strings.HasPrefix(word, "--") && strings.ContainsAny(word, inline)
-		case strings.HasSuffix(argv[i-1], "o") && strings.HasPrefix(argv[i-1], "-"): // -o pipefail
-		case announced:
-			return i
-		default:
-			return 0
-		}
-	}
-	return 0
-}
-
 // spec fills in the command for one call.
 func (c *command) spec(arguments rawjson.Value) (child.Spec, error) {
 	spec := child.Spec{Argv: []string{c.program}, Env: slices.Clone(c.runner.env), Dir: c.dir}
@@ -93,7 +73,7 @@ func (c *command) spec(arguments rawjson.Value) (child.Spec, error) {
 		if err == nil && i < c.optionsEnd {
 			err = c.refuseOptions(p, words)
 		}
-		if err == nil && strings.HasSuffix(filepath.Base(c.program), "make") {
+		if err == nil && c.runsMake {
 			err = refuseMakeSyntax(p, words)
 		}
 		if err != nil {
@@ -108,17 +88,6 @@ func (c *command) spec(arguments rawjson.Value) (child.Spec, error) {
 		return spec, errors.New("an argument contains a NUL, which no command can be given")
 	}
 	return spec, nil
-}
-
-// refuseMakeSyntax is needed because make takes an assignment in place of a
-// target even after "--", and runs the $(shell ...) in one.
-func refuseMakeSyntax(p pattern, words []string) error {
-	for _, word := range words {
-		if p[0].name != "" && (strings.Contains(word, "$") || p[0].literal == "" && strings.Contains(word, "=")) {
-			return fmt.Errorf("argument %q cannot be %.40q, which make would evaluate", p[0].name, word)
-		}
-	}
-	return nil
 }
 
 // refuseOptions stops a value from becoming an option, where the word was not written as one.

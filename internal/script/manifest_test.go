@@ -33,6 +33,9 @@ func FuzzManifest(f *testing.F) {
 func TestPlaceholdersAreRefusedInCode(t *testing.T) {
 	for command, refused := range map[string]bool{
 		"{x}": true, "sh -c {x}": true, "sh -c -- {x}": true, "env bash -ec -u {x}": true, "python3 -c {x}": true, "node --eval {x}": true,
+		"node --print {x}": true, "node --eval={x}": true, "node -r fs -e {x}": true, "python3 -W ignore -c {x}": true, "perl -e{x}": true,
+		"bash -O extglob -c {x}": true, "bash -euo pipefail -c {x}": true, "bash -co pipefail {x}": true, "awk -F : {x}": true,
+		"awk -v a={x} program {x}": false, "awk -f run.awk {x}": false, "node --eval=script {x}": false,
 		"sh -c script sh {x}": false, "bash run.sh -c {x}": false, "python3 run.py -c {x}": false, "grep -c {x}": false,
 	} {
 		if _, err := new(runner).command(commandSpec{Command: strings.Fields(command)}, []string{"x"}); (err != nil) != refused {
@@ -42,7 +45,7 @@ func TestPlaceholdersAreRefusedInCode(t *testing.T) {
 }
 
 func TestValuesThatWouldBeMoreThanTextAreRefused(t *testing.T) {
-	for _, c := range [][2]string{{"sh -c script -- {x}", "--help"}, {"make -- {x}", "A:=b"}, {"make A={x}", "$(shell id)"}} {
+	for _, c := range [][2]string{{"sh -c script -- {x}", "--help"}, {"timeout 5 make -- {x}", "A:=b"}, {"make A={x}", "$(shell id)"}} {
 		command, _ := new(runner).command(commandSpec{Command: strings.Fields(c[0])}, []string{"x"})
 		if spec, err := command.spec(rawjson.NewObject().WithText("x", c[1])); err == nil {
 			t.Errorf("%q was allowed", spec.Argv)
