@@ -80,7 +80,11 @@ func startServer(q peer.Quirks) (server *httptest.Server, stop func(), err error
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	if port := q.Get("port"); port != "" {
 		_ = server.Listener.Close()
-		if server.Listener, err = net.Listen("tcp", "127.0.0.1:"+port); err != nil {
+		// A process that another test is starting holds the last listener until it execs.
+		if !rig.Eventually(func() bool {
+			server.Listener, err = net.Listen("tcp", "127.0.0.1:"+port)
+			return err == nil
+		}) {
 			return nil, nil, err
 		}
 	}

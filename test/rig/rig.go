@@ -8,11 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"time"
 
@@ -152,15 +154,18 @@ func (r *Rig) Listen(argv ...string) (address string, p *Process, err error) {
 
 func (p *Process) discardOutput() { _, _ = io.Copy(io.Discard, p.stdout) }
 
-// FreePort returns a loopback port on which nothing listens.
-func FreePort() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
+// FreePort returns a loopback port on which nothing listens. It is below those
+// that the system hands out, so it stays free while a server restarts.
+func FreePort() (port string, err error) {
+	const first, count, tries = 12000, 20000, 100
+	for range tries {
+		port = strconv.Itoa(first + rand.IntN(count))
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			return port, listener.Close()
+		}
 	}
-	defer listener.Close()
-	_, port, err := net.SplitHostPort(listener.Addr().String())
-	return port, err
+	return "", err
 }
 
 // IsListening reports whether an address accepts connections.
