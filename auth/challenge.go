@@ -18,7 +18,7 @@ const useNonce = "use_dpop_nonce"
 
 // A challenge is a server's demand for credentials, or for better ones.
 type challenge struct {
-	isOAuth, dpop        bool
+	dpop                 bool
 	problem, description string
 	metadataURL          string
 	scopes               []string
@@ -36,7 +36,7 @@ func challengeOf(response *http.Response) (challenge, bool) {
 		if one.Scheme != "bearer" && one.Scheme != "dpop" {
 			continue
 		}
-		ch.isOAuth, ch.dpop = true, ch.dpop || one.Scheme == "dpop"
+		ch.dpop = ch.dpop || one.Scheme == "dpop"
 		ch.scopes = union(ch.scopes, []string{one.Params["scope"]})
 		if one.Params["error"] != "" {
 			ch.problem, ch.description = one.Params["error"], one.Params["error_description"]

@@ -289,11 +289,15 @@ func (c *Client) loginNeeded(ch challenge, reason error) error {
 		return fault.Auth.Errorf("%s needs more access; run: %s --scope '%s'", server, c.opts.LoginCommand, scopes)
 	case reason != nil:
 		return fault.Auth.Errorf("the login has run out (%w)\nrun: %s", reason, c.opts.LoginCommand)
-	case !ch.isOAuth:
+	case ch.metadataURL == "": // as from a server that wants an API key
 		return fault.Auth.Errorf("%s answered 401 Unauthorized; pass credentials with -H, or run: %s", server, c.opts.LoginCommand)
 	default:
-		return fault.Auth.Errorf("%s needs a login; run: %s", server, c.opts.LoginCommand)
+		return c.notLoggedIn()
 	}
+}
+
+func (c *Client) notLoggedIn() error {
+	return fault.Auth.Errorf("%s needs a login; run: %s", secret.URL(c.opts.Server), c.opts.LoginCommand)
 }
 
 // isPlain reports whether a server's text can stand between single quotes in a command to paste.
@@ -310,7 +314,7 @@ func (c *Client) Token(ctx context.Context) (string, error) {
 	case l != nil && !l.expired():
 		return l.AccessToken, nil
 	case c.settingsFor(l).Grant.needsPerson() && !c.opts.Interactive:
-		return "", c.loginNeeded(challenge{isOAuth: true}, nil)
+		return "", c.notLoggedIn()
 	}
 	if l, err = c.loginOnce(ctx, c.provoke(ctx), l); err != nil {
 		return "", err
