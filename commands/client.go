@@ -62,6 +62,9 @@ func (a *app) connect(ctx context.Context, o *clientOptions, s *server, answers 
 	if err != nil {
 		return nil, err
 	}
+	if r.isSession() && r.options.Protocol.IsLegacy() && o.answers.roots != nil {
+		a.streams.Warn(`the session's server may have settled on its roots already; give --root to "mcpq session start"`)
+	}
 	c := &client{route: r, streams: a.streams, verbose: o.verbose, untied: answers}
 	r.options.Capabilities, r.options.Handler = answers.capabilities(), c.handler(answers)
 	if o.verbose {

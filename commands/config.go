@@ -24,7 +24,7 @@ mcpq config trust`,
 			Name: "add", Usage: "give a server a name", ArgsUsage: "NAME SERVER",
 			UsageText: `mcpq config add docs https://example.com/mcp -H 'Authorization: Bearer ${DOCS_TOKEN}'
 mcpq config add memory -- npx -y @modelcontextprotocol/server-memory`,
-			Description: "Keeps the connection and login flags with the name. Variables are stored as written, and expanded at each use.",
+			Description: "Keeps the flags that say how to reach the server, and as whom. Variables are stored as written, and expanded at each use.",
 			Flags:       a.connectFlags(&add), Action: action(&add, a.addServer),
 		}, {
 			Name: "remove", Usage: "forget a name", ArgsUsage: "SERVER", UsageText: "mcpq config remove docs",

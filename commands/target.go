@@ -130,6 +130,9 @@ func (a *app) routeToSession(r *route) error {
 	if slot.TakeRestart() {
 		a.streams.Say("mcpq: warning: the server of session " + name + " was restarted, and has lost its state")
 	}
+	if r.Env != nil || r.Headers != nil {
+		a.streams.Warn(`--env and --header do not reach a running session; give them to "mcpq session start"`)
+	}
 	// In the server's own era, nothing needs translating.
 	if cmp.Or(r.options.Protocol, mcpconn.ProtocolAuto) == mcpconn.ProtocolAuto && mcp.IsLegacy(record.Protocol) {
 		r.options.Protocol = mcpconn.ProtocolLegacy

@@ -42,19 +42,23 @@ type Server struct {
 func (e Entry) Resolve(secrets *secret.Set) (Server, error) {
 	x := &expander{file: e.File, syntax: hostNamed(e.Host).syntax, secrets: secrets}
 	s := Server{
-		Alias: x.text(e.raw.Get("server")), URL: x.text(e.url()), Protocol: e.raw.Get("protocol").Text(),
+		Alias: x.text(e.raw.Get("server")), URL: x.text(e.url()), Protocol: x.text(e.raw.Get("protocol")),
 		CACert: x.path(e.raw.Get("cacert")), Cert: x.path(e.raw.Get("cert")), Key: x.path(e.raw.Get("key")),
 		AllowHTTP: e.raw.Get("allowHttp").True(),
 	}
-	if s.URL != "" {
+	// An alias may stand for a server of either kind.
+	if s.URL != "" || s.Alias != "" {
 		s.Transport, s.Headers, s.OAuth = e.transport(), e.headers(x), e.oauth(x)
-	} else if s.Alias == "" {
+	}
+	if s.Alias != "" {
+		s.Env, s.Dir = e.environment(x), x.path(e.raw.Get("cwd"))
+	} else if s.URL == "" {
 		s.Command, s.Env, s.Dir = e.command(x), e.environment(x), cmp.Or(x.path(e.raw.Get("cwd")), e.project)
 	}
 	if s.URL == "" && s.Alias == "" && (len(s.Command) == 0 || s.Command[0] == "") {
 		x.fail(fmt.Errorf("its command or URL is empty"))
 	}
-	x.fail(e.readLimits(&s))
+	x.fail(e.readLimits(&s, x))
 	if x.err != nil {
 		return s, fault.Usage.Errorf("server %q in %s: %w", e.Name, e.Path, x.err)
 	}
@@ -133,27 +137,40 @@ func (e Entry) oauth(x *expander) rawjson.Value {
 	}
 	options := rawjson.NewObject()
 	for name, value := range given.Members() {
-		if value.Kind() == rawjson.String {
-			value = rawjson.Quote(x.text(value))
-		}
 		if name.Is("scopes") && value.Kind() == rawjson.String {
 			value = rawjson.ArrayOf(value)
 		}
-		options = options.With(name.Text(), value)
+		options = options.With(name.Text(), x.option(value))
 	}
 	return options
 }
 
+// option expands a string, or those of an array.
+func (x *expander) option(value rawjson.Value) rawjson.Value {
+	switch value.Kind() {
+	case rawjson.String:
+		return rawjson.Quote(x.text(value))
+	case rawjson.Array:
+		var elements []rawjson.Value
+		for element := range value.Elements() {
+			elements = append(elements, rawjson.Quote(x.text(element)))
+		}
+		return rawjson.ArrayOf(elements...)
+	default:
+		return value
+	}
+}
+
 // readLimits leaves the hosts' own timeouts alone: each has other units and another meaning.
-func (e Entry) readLimits(s *Server) (err error) {
+func (e Entry) readLimits(s *Server, x *expander) (err error) {
 	for key, value := range e.raw.Members() {
 		switch isOurs := e.Host == own || value.Kind() == rawjson.String; {
 		case key.Is("connectTimeout") && isOurs:
-			s.ConnectTimeout, err = units.ParseDuration(value.Display())
+			s.ConnectTimeout, err = units.ParseDuration(x.text(value))
 		case key.Is("timeout") && isOurs:
-			s.Timeout, err = units.ParseDuration(value.Display())
+			s.Timeout, err = units.ParseDuration(x.text(value))
 		case key.Is("maxMessage"):
-			s.MaxMessage, err = units.ParseSize(value.Display())
+			s.MaxMessage, err = units.ParseSize(x.text(value))
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", key, err)
