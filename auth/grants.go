@@ -49,7 +49,7 @@ func (f *flow) request(form url.Values) url.Values {
 	if f.Settings.Audience != "" {
 		form.Set("audience", f.Settings.Audience)
 	}
-	extra, _ := f.Settings.extraParams() // Check has seen to them
+	extra, _ := f.Settings.extraParams() // check has seen to them
 	maps.Copy(form, extra)
 	return form
 }

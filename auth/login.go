@@ -155,7 +155,7 @@ func (c *Client) watchStore(ctx context.Context, previous *login, overtaken cont
 
 // authorize gets and stores a new login.
 func (c *Client) authorize(ctx context.Context, settings Settings, ch challenge, previous *login) (*login, error) {
-	if err := cmp.Or(settings.Check(), requireSecure(c.opts.Server, c.opts.AllowHTTP)); err != nil {
+	if err := cmp.Or(settings.check(), requireSecure(c.opts.Server, c.opts.AllowHTTP)); err != nil {
 		return nil, err
 	}
 	f := c.newFlow(ctx, &login{ID: rand.Text(), Settings: settings})

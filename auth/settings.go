@@ -91,8 +91,8 @@ func (s Settings) Over(base Settings) Settings {
 	return s
 }
 
-// Check reports what is missing or contradictory, in terms of flags.
-func (s Settings) Check() error {
+// check reports what is missing or contradictory, in terms of flags.
+func (s Settings) check() error {
 	needs := func(grant Grant, value, flag string) error {
 		if s.Grant == grant && value == "" {
 			return fault.Usage.Errorf("--grant %s needs %s", grant, flag)

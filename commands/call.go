@@ -100,7 +100,7 @@ func (in *invocation) detach(ctx context.Context, tool, params rawjson.Value) er
 	switch {
 	case server.Transient && !in.isSession():
 		return fault.Usage.Errorf(`--detach: the task would end with this command; keep the server with "mcpq session start", and call @NAME`)
-	case in.hasLegacyTasks() && (support == mcp.TaskOptional || support == mcp.TaskRequired):
+	case in.hasLegacyTasks() && mcp.AllowsTask(support):
 		params = params.With("task", rawjson.NewObject())
 	case !server.Modern() || !mcp.HasTasks(server.Capabilities):
 		return fault.Usage.Errorf("--detach: the server does not run %q as a task", in.name)

@@ -3,7 +3,9 @@ package commands
 import (
 	"cmp"
 	"context"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -110,4 +112,11 @@ func forEach(names []string, do func(i int, name string)) {
 		})
 	}
 	all.Wait()
+}
+
+func withTilde(path string) string {
+	if dir, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, dir+string(os.PathSeparator)) {
+		return "~" + path[len(dir):]
+	}
+	return path
 }

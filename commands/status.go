@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -147,11 +146,4 @@ func (r report) String() string {
 	}
 	line("instructions", fmt.Sprintf("%.200s", r.Instructions.Text()))
 	return text.String()
-}
-
-func withTilde(path string) string {
-	if dir, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, dir+string(os.PathSeparator)) {
-		return "~" + path[len(dir):]
-	}
-	return path
 }

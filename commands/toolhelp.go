@@ -93,7 +93,7 @@ func hintsOf(tool rawjson.Value) (hints []string) {
 			hints = append(hints, hint[1])
 		}
 	}
-	if support := mcp.TaskSupport(tool); support == mcp.TaskOptional || support == mcp.TaskRequired {
+	if support := mcp.TaskSupport(tool); mcp.AllowsTask(support) {
 		hints = append(hints, "task "+support)
 	}
 	return hints

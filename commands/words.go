@@ -12,6 +12,7 @@ import (
 
 	"mcpq/internal/fault"
 	"mcpq/internal/suggest"
+	"mcpq/man"
 )
 
 // commandLine is the words, sorted. urfave/cli stops parsing flags at the first
@@ -27,13 +28,7 @@ type commandLine struct {
 
 func (l commandLine) command() *cli.Command { return l.path[len(l.path)-1] }
 
-func (l commandLine) name() string {
-	names := make([]string, len(l.path))
-	for i, command := range l.path {
-		names[i] = command.Name
-	}
-	return strings.Join(names, " ")
-}
+func (l commandLine) name() string { return man.NameOf(l.path, " ") }
 
 func (l commandLine) has(toggle string) bool { return slices.Contains(l.flags, "--"+toggle+"=true") }
 

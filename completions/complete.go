@@ -241,8 +241,9 @@ func withNested(fields []schema.Field) []schema.Field {
 }
 
 func (at Position) keys(fields []schema.Field) (candidates []Candidate) {
+	given := at.given()
 	for _, field := range fields {
-		if at.given().Get(field.Name) == nil || field.SaysArray() {
+		if given.Get(field.Name) == nil || field.SaysArray() {
 			candidates = append(candidates, Candidate{field.Name + "=", field.Keyword("description").Text()})
 		}
 	}

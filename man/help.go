@@ -75,7 +75,8 @@ func commandGroups(parent *cli.Command) []group[*cli.Command] {
 	return grouped(parent.VisibleCommands(), func(c *cli.Command) string { return cmp.Or(c.Category, "Commands") })
 }
 
-func nameOf(path []*cli.Command, separator string) string {
+// NameOf joins the names on a path from the root.
+func NameOf(path []*cli.Command, separator string) string {
 	names := make([]string, len(path))
 	for i, command := range path {
 		names[i] = command.Name
@@ -85,7 +86,7 @@ func nameOf(path []*cli.Command, separator string) string {
 
 // Help returns the --help of the command at the end of a path from the root.
 func Help(path []*cli.Command) string {
-	command, name := path[len(path)-1], nameOf(path, " ")
+	command, name := path[len(path)-1], NameOf(path, " ")
 	var help strings.Builder
 	fmt.Fprintf(&help, "%s: %s\n\nExamples:\n  %s\n\nUsage:\n  %s\n", name, command.Usage,
 		strings.ReplaceAll(command.UsageText, "\n", "\n  "), strings.TrimSpace(name+" "+command.ArgsUsage))

@@ -33,10 +33,10 @@ func Pages(root *cli.Command, version string) []Page {
 }
 
 func commandPage(path []*cli.Command, version string) Page {
-	command, name := path[len(path)-1], nameOf(path, "-")
+	command, name := path[len(path)-1], NameOf(path, "-")
 	r := newRoff(name, 1, command.Usage, version)
 	r.section("SYNOPSIS")
-	r.raw(strings.TrimSpace(`\fB` + escape(nameOf(path, " ")) + `\fR ` + escape(command.ArgsUsage)))
+	r.raw(strings.TrimSpace(`\fB` + escape(NameOf(path, " ")) + `\fR ` + escape(command.ArgsUsage)))
 	if command.Description != "" {
 		r.section("DESCRIPTION")
 		r.prose(command.Description)

@@ -179,10 +179,16 @@ func (m *sessionMemory) note(request *jsonrpc.Message) {
 	}
 }
 
-func (m *sessionMemory) recall() (logLevel string, uris []string) {
+func (m *sessionMemory) level() string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.logLevel, slices.Sorted(maps.Keys(m.subscriptions))
+	return m.logLevel
+}
+
+func (m *sessionMemory) uris() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Sorted(maps.Keys(m.subscriptions))
 }
 
 func (c *Conn) restore(ctx context.Context, s *session) {
@@ -192,11 +198,10 @@ func (c *Conn) restore(ctx context.Context, s *session) {
 			c.opts.warnf("cannot restore %s %s: %v", method, value, err)
 		}
 	}
-	logLevel, uris := c.memory.recall()
-	if logLevel != "" {
-		again(mcp.SetLogLevel, "level", logLevel)
+	if level := c.memory.level(); level != "" {
+		again(mcp.SetLogLevel, "level", level)
 	}
-	for _, uri := range uris {
+	for _, uri := range c.memory.uris() {
 		again(mcp.Subscribe, "uri", uri)
 	}
 }
@@ -204,8 +209,7 @@ func (c *Conn) restore(ctx context.Context, s *session) {
 // AskForLogs makes sure that a legacy server sends log messages of this level
 // and above. Modern requests carry their own level.
 func (c *Conn) AskForLogs(ctx context.Context, level string) {
-	current, _ := c.memory.recall()
-	if server := c.Server(); server.Modern() || !server.Offers("logging") || mcp.WantsLog(current, level) {
+	if server := c.Server(); server.Modern() || !server.Offers("logging") || mcp.WantsLog(c.memory.level(), level) {
 		return
 	}
 	if _, err := c.Call(ctx, mcp.SetLogLevel, rawjson.NewObject().WithText("level", level), Handler{}); err != nil {

@@ -163,9 +163,10 @@ func (r *router) onlyCall() (only *flight) {
 	if len(r.calls) != 1 {
 		return nil
 	}
-	for only = range r.calls {
-		r.forgetOldCancellations()
+	for f := range r.calls {
+		only = f
 	}
+	r.forgetOldCancellations()
 	for _, cancelled := range r.cancelled {
 		if cancelled.owner != only.Owner {
 			return nil

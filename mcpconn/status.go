@@ -82,14 +82,10 @@ func (e *statusError) mayBeAboutTheCall() bool {
 
 // suggestsOldTransport applies the specification's rule for trying HTTP+SSE.
 func (e *statusError) suggestsOldTransport() bool {
-	if e.answer != nil && isModernError(e.answer.ErrorCode()) {
+	if e.answer != nil && mcp.IsModernError(e.answer.ErrorCode()) {
 		return false
 	}
 	return e.status == http.StatusBadRequest || e.status == http.StatusNotFound || e.status == http.StatusMethodNotAllowed
-}
-
-func isModernError(code int) bool {
-	return code == mcp.CodeHeaderMismatch || code == mcp.CodeMissingCapability || code == mcp.CodeUnsupportedVersion
 }
 
 // asAnswer turns a failure whose body answers request back into that answer.
@@ -100,7 +96,7 @@ func asAnswer(request, answer *jsonrpc.Message, err error) (*jsonrpc.Message, er
 		return answer, err
 	}
 	isOurs := e.answer.ID.Present() && e.status != http.StatusTooManyRequests && e.status != http.StatusServiceUnavailable
-	if !isOurs && !isModernError(e.answer.ErrorCode()) {
+	if !isOurs && !mcp.IsModernError(e.answer.ErrorCode()) {
 		return nil, err
 	}
 	return e.answer.WithID(request.ID), nil

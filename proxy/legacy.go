@@ -169,7 +169,7 @@ func (s *Server) acceptOldSSE(sess *session, p post) error {
 	if p.needsAnswer() && sess.box.full() {
 		return refusef(http.StatusTooManyRequests, "read the answers that are waiting first")
 	}
-	if p.first().Method == mcp.Initialize && !p.batch {
+	if p.opensSession() {
 		defer sess.use()()
 		answer, err := s.startSession(sess, p)
 		if answer != nil {

@@ -64,10 +64,10 @@ func (s *Server) forwardModern(ctx context.Context, x mcpconn.Exchange, header h
 
 // modernStatus returns the HTTP status that the modern era prescribes for an answer.
 func modernStatus(answer *jsonrpc.Message) int {
-	switch answer.ErrorCode() {
-	case jsonrpc.CodeMethodNotFound:
+	switch code := answer.ErrorCode(); {
+	case code == jsonrpc.CodeMethodNotFound:
 		return http.StatusNotFound
-	case mcp.CodeHeaderMismatch, mcp.CodeMissingCapability, mcp.CodeUnsupportedVersion:
+	case mcp.IsModernError(code):
 		return http.StatusBadRequest
 	default:
 		return http.StatusOK

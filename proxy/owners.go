@@ -49,9 +49,9 @@ func (o *taskOwners) admit(caller string, request *jsonrpc.Message) error {
 	}
 	var ids []string
 	switch params := request.Params; {
-	case isAmbiguous(request.Raw, "method"), isAmbiguous(request.Raw, "params"), isAmbiguous(params, "taskId"),
+	case hasAmbiguousEnvelope(request), isAmbiguous(params, "taskId"),
 		isAmbiguous(params, "notifications"), isAmbiguous(params.Get("notifications"), "taskIds"):
-		return jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "the message has a repeated or misspelled member")
+		return ambiguousMessage()
 	case mcp.IsAboutTask(request.Method):
 		ids = []string{params.Get("taskId").Text()}
 	case request.Method == mcp.Listen:

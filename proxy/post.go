@@ -21,6 +21,8 @@ type post struct {
 
 func (p post) first() *jsonrpc.Message { return p.messages[0] }
 
+func (p post) opensSession() bool { return p.first().Method == mcp.Initialize && !p.batch }
+
 func (p post) needsAnswer() bool {
 	return slices.ContainsFunc(p.messages, func(m *jsonrpc.Message) bool { return m.IsRequest() || !m.Valid() })
 }
@@ -32,12 +34,11 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, caller string) {
 		return
 	}
 	version, hasSession := r.Header.Get(mcp.HeaderVersion), r.Header[mcp.HeaderSession] != nil
-	opensSession := p.first().Method == mcp.Initialize && !p.batch
 	switch {
-	case mcp.IsModern(p.first()), version != "" && !mcp.IsLegacy(version) && !hasSession && !opensSession,
+	case mcp.IsModern(p.first()), version != "" && !mcp.IsLegacy(version) && !hasSession && !p.opensSession(),
 		version == mcp.ModernVersion:
 		err = s.postModern(w, r, caller, p)
-	case opensSession:
+	case p.opensSession():
 		err = s.postInitialize(w, r, caller, p)
 	default:
 		err = s.postInSession(w, r, caller, p)

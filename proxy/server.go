@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpq/internal/frame"
 	"mcpq/internal/jsonrpc"
 	"mcpq/internal/wait"
 	"mcpq/mcpconn"
@@ -54,7 +55,7 @@ type Limits struct {
 // DefaultLimits returns the limits that suit most uses.
 func DefaultLimits() Limits {
 	return Limits{
-		Body: 64 << 20, Sessions: 64, Starting: 16, InFlight: 1024, InFlightPerSession: 128,
+		Body: frame.DefaultLimit, Sessions: 64, Starting: 16, InFlight: 1024, InFlightPerSession: 128,
 		Idle: 15 * time.Minute, Lifetime: 24 * time.Hour, Drain: 10 * time.Second,
 	}
 }

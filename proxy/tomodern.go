@@ -79,7 +79,7 @@ func (z *modernizer) legacyParams(ctx context.Context, request *jsonrpc.Message)
 	switch support, noTasks := z.conn.ToolTraits(ctx, params.Get("name").Text()).TaskSupport, mcp.RequireTasks(request.Params); {
 	case support == mcp.TaskRequired && noTasks != nil:
 		return nil, noTasks
-	case noTasks == nil && (support == mcp.TaskRequired || support == mcp.TaskOptional):
+	case noTasks == nil && mcp.AllowsTask(support):
 		return params.With("task", rawjson.NewObject()), nil
 	default:
 		return params, nil

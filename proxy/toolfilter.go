@@ -35,28 +35,14 @@ func (f ToolFilter) admit(m *jsonrpc.Message) error {
 		return nil
 	}
 	isCall := strings.EqualFold(strings.TrimSpace(m.Method), mcp.CallTool)
-	if isAmbiguous(m.Raw, "method") || isAmbiguous(m.Raw, "params") || isCall && isAmbiguous(m.Params, "name") ||
+	if hasAmbiguousEnvelope(m) || isCall && isAmbiguous(m.Params, "name") ||
 		strings.ContainsFunc(m.Method, unicode.IsControl) || m.Method == "" && m.Raw.Get("method") != nil {
-		return jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "the message has a repeated or misspelled member")
+		return ambiguousMessage()
 	}
 	if name := m.Params.Get("name").Text(); isCall && !f.permits(name) {
 		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "unknown tool %q", name)
 	}
 	return nil
-}
-
-// isAmbiguous reports a member that is there twice, or in a spelling that lax parsers accept.
-func isAmbiguous(object rawjson.Value, name string) bool {
-	count := 0
-	for key := range object.Members() {
-		text, _, _ := strings.Cut(key.Text(), "\x00")
-		if strings.EqualFold(text, name) {
-			if count++; count > 1 || !key.Is(name) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func (f ToolFilter) hide(request, answer *jsonrpc.Message) *jsonrpc.Message {

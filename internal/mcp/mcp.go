@@ -172,3 +172,8 @@ func WithoutMeta(v rawjson.Value, keys ...string) rawjson.Value {
 		return v.With(Meta, rest)
 	}
 }
+
+// IsModernError reports the error codes that only the modern era has.
+func IsModernError(code int) bool {
+	return code == CodeHeaderMismatch || code == CodeMissingCapability || code == CodeUnsupportedVersion
+}

@@ -52,6 +52,9 @@ func CreatedTask(result rawjson.Value) rawjson.Value {
 	return nil
 }
 
+// AllowsTask reports whether a tool with this TaskSupport can run as a task.
+func AllowsTask(support string) bool { return support == TaskOptional || support == TaskRequired }
+
 // IsAboutTask reports whether method names a task in its taskId.
 func IsAboutTask(method string) bool {
 	return method == GetTask || method == UpdateTask || method == CancelTask || method == TaskResult

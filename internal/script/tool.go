@@ -68,7 +68,7 @@ func (m *manifest) addTool(name string, spec toolSpec) error {
 
 func (spec toolSpec) check() error {
 	switch {
-	case spec.Task != "" && spec.Task != mcp.TaskOptional && spec.Task != mcp.TaskRequired:
+	case spec.Task != "" && !mcp.AllowsTask(spec.Task):
 		return errors.New(`"task" must be "optional" or "required"`)
 	case spec.Output != outputText && spec.Output != outputJSON && spec.Output != outputContent && !strings.Contains(spec.Output, "/"):
 		return errors.New(`"output" must be "text", "json", "content" or a MIME type`)
