@@ -9,21 +9,25 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"mcpq/internal/child"
 	"mcpq/internal/frame"
 	"mcpq/internal/jsonrpc"
+	"mcpq/internal/mcp"
 )
 
 const (
 	// exitGrace is how long a server has to exit once its input is closed.
 	exitGrace = 500 * time.Millisecond
 
-	// drainGrace bounds the wait for each half of a dying pipe to catch up.
-	drainGrace = 200 * time.Millisecond
+	// helperGrace is how long what a server started may go on writing its output,
+	// as a tee does, after the server itself has exited.
+	helperGrace = time.Second
 
-	writeQueueLength = 256
+	// drainGrace bounds the wait for the end of something whose outcome is known.
+	drainGrace = 200 * time.Millisecond
 )
 
 // Command is a server that is started, without a shell, and spoken to on its
@@ -55,22 +59,29 @@ func (e *exitError) Error() string {
 	return message
 }
 
+// A stdioLink has three goroutines: write, read and awaitExit. Each closes its
+// channel below when that part is over.
 type stdioLink struct {
 	*inbox
-	name          string
-	process       *child.Process
-	stderr        child.Stderr
-	stdin, stdout *os.File
+	name    string
+	process *child.Process
+	stdin   *os.File
+	stdout  *child.Pipe
+	stderr  child.Stderr
+	queue   sendQueue
 
-	queue            chan *jsonrpc.Message
-	written, drained chan struct{}
-	closing          sync.Once
+	// running counts the requests at work, and lastCancelled tells how the latest one ended.
+	running       atomic.Int64
+	lastCancelled atomic.Bool
+
+	written, drained, exited chan struct{}
+	closing                  sync.Once
 }
 
 func (c Command) dial(_ context.Context, w wiring) (link, error) {
 	l := &stdioLink{
-		inbox: newInbox(w), name: c.String(),
-		queue: make(chan *jsonrpc.Message, writeQueueLength), written: make(chan struct{}), drained: make(chan struct{}),
+		inbox: newInbox(w), name: c.String(), queue: sendQueue{added: make(chan struct{}, 1)},
+		written: make(chan struct{}), drained: make(chan struct{}), exited: make(chan struct{}),
 	}
 	l.stderr.OnLine = w.Verbose
 	if err := l.start(c); err != nil {
@@ -88,7 +99,7 @@ func (l *stdioLink) start(c Command) error {
 		return err
 	}
 	defer childIn.Close()
-	stdout, childOut, err := os.Pipe()
+	stdout, childOut, err := child.NewPipe()
 	if err != nil {
 		return errors.Join(err, stdin.Close())
 	}
@@ -98,7 +109,8 @@ func (l *stdioLink) start(c Command) error {
 		Argv: c.Argv, Env: c.Env, Dir: c.Dir, Stdin: childIn, Stdout: childOut, Stderr: &l.stderr,
 	})
 	if err != nil {
-		_, _ = stdin.Close(), stdout.Close()
+		stdin.Close()
+		stdout.Close()
 	}
 	return err
 }
@@ -107,44 +119,86 @@ func (l *stdioLink) transport() Transport { return TransportStdio }
 func (l *stdioLink) transient() bool      { return true }
 
 func (l *stdioLink) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
-	return l.inbox.exchange(ctx, x, l.send)
+	if x.Request.Method != mcp.Listen && x.Request.Method != mcp.Discover {
+		l.running.Add(1)
+		defer func() {
+			l.lastCancelled.Store(ctx.Err() != nil)
+			l.running.Add(-1)
+		}()
+	}
+	request := &queued{message: x.Request}
+	answer, err := l.inbox.exchange(ctx, x, func(_ context.Context, m *jsonrpc.Message) error {
+		if m == x.Request {
+			l.queue.add(request)
+		} else if !l.queue.withdraw(request) { // Only a request that was sent needs its cancellation.
+			l.queue.add(&queued{message: m})
+		}
+		return nil
+	})
+	if l.queue.withdraw(request) && err != nil && ctx.Err() == nil {
+		err = notRunError{err}
+	}
+	return answer, err
 }
 
-func (l *stdioLink) send(ctx context.Context, m *jsonrpc.Message) error {
-	l.trace(true, m)
+// send returns once the message is in the server's pipe, where closing the link cannot lose it.
+func (l *stdioLink) send(ctx context.Context, m *jsonrpc.Message) (err error) {
+	item := &queued{message: m, written: make(chan struct{})}
+	l.queue.add(item)
 	select {
-	case l.queue <- m:
+	case <-item.written:
 		return nil
 	case <-l.ended:
-		return notRunError{l.err}
+		err = l.err
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		err = context.Cause(ctx)
 	}
+	if l.queue.withdraw(item) {
+		return notRunError{err}
+	}
+	if isClosed(item.written) {
+		return nil
+	}
+	return err
 }
 
 // write runs by itself so that a full pipe blocks no caller and no read.
 func (l *stdioLink) write() {
 	defer close(l.written)
 	out := bufio.NewWriterSize(l.stdin, 32<<10)
-	put := func(m *jsonrpc.Message) {
-		_, _ = out.Write(m.Raw.OneLine()) // Flush reports any failure
-		_ = out.WriteByte('\n')
-	}
 	for ended := false; !ended; {
 		select {
-		case m := <-l.queue:
-			put(m)
+		case <-l.queue.added:
 		case <-l.ended:
 			ended = true
 		}
-		for len(l.queue) > 0 {
-			put(<-l.queue)
-		}
-		if out.Flush() != nil {
+		if l.writeQueued(out) != nil {
 			go l.endUnlessExiting("input")
 			return
 		}
 	}
+}
+
+// writeQueued leaves the queue alone once the server has exited, so that its successor can be sent the rest.
+func (l *stdioLink) writeQueued(out *bufio.Writer) error {
+	for !isClosed(l.exited) {
+		item := l.queue.next()
+		if item == nil {
+			break
+		}
+		l.trace(true, item.message)
+		_, _ = out.Write(item.message.Raw.OneLine()) // The next write reports any failure.
+		if err := out.WriteByte('\n'); err != nil {
+			return err
+		}
+		if item.written != nil {
+			if err := out.Flush(); err != nil {
+				return err
+			}
+			close(item.written)
+		}
+	}
+	return out.Flush()
 }
 
 func (l *stdioLink) read() {
@@ -161,30 +215,46 @@ func (l *stdioLink) read() {
 
 // endUnlessExiting lets awaitExit, which has more to tell, go first.
 func (l *stdioLink) endUnlessExiting(stream string) {
-	if !closesWithin(l.ended, exitGrace) {
+	if !closesWithin(l.exited, helperGrace) {
 		l.end(fmt.Errorf("server %s closed its %s", l.name, stream))
 	}
 }
 
+// awaitExit ends the link only when all that the server wrote has been read,
+// however slow the reader is: its last answers may still be in the pipe.
 func (l *stdioLink) awaitExit() {
 	status := l.process.Wait()
-	// Its last answers may still be in the pipe, behind a slow reader. With its
-	// descendants gone too, the pipe ends unless one of them left the group.
-	if !closesWithin(l.drained, drainGrace) {
-		l.process.Stop(0)
-		closesWithin(l.drained, farewellTimeout)
+	close(l.exited)
+	closesWithin(l.drained, helperGrace)
+	l.process.Stop(0)
+	l.stdout.End()
+	select {
+	case <-l.drained:
+		l.end(&exitError{name: l.name, status: status, stderr: l.stderr.Tail()})
+	case <-l.ended:
 	}
-	l.end(&exitError{name: l.name, status: status, stderr: l.stderr.Tail()})
 }
 
 func (l *stdioLink) close() {
 	l.closing.Do(func() {
+		if l.running.Load() > 0 || l.lastCancelled.Load() {
+			l.process.ClaimDescendants()
+		}
 		l.end(errClosed)
-		closesWithin(l.written, drainGrace)
-		_ = l.stdin.Close()
+		closesWithin(l.written, drainGrace) // Only cancellations can be left, which stopping the server implies.
+		l.stdin.Close()
 		l.process.Stop(exitGrace)
-		_ = l.stdout.Close()
+		l.stdout.Close()
 	})
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }
 
 func closesWithin(c <-chan struct{}, d time.Duration) bool {

@@ -52,6 +52,11 @@ func (in *inbox) exchange(ctx context.Context, x Exchange, send func(context.Con
 	case result := <-answered:
 		return result.answer, result.err
 	case <-ctx.Done():
+	}
+	select {
+	case result := <-answered: // An answer that is here already is not thrown away.
+		return result.answer, result.err
+	default:
 		sendCancellation(ctx, x.Request, send)
 		return nil, context.Cause(ctx)
 	}

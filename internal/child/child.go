@@ -1,8 +1,12 @@
-// Package child runs a command so that it can be stopped together with
-// everything that it started.
+// Package child runs a command so that its output arrives whole, and so that it
+// can be stopped together with everything that it started.
+//
+// A command's descendants belong to it until they detach, which on Unix means
+// starting a session of their own, as setsid and daemons do.
 package child
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,14 +19,8 @@ import (
 	"time"
 )
 
-const (
-	// termGrace is how long a process has between TERM and KILL.
-	termGrace = 2 * time.Second
-
-	// outputGrace is how long a descendant may keep the streams of a process
-	// that has exited.
-	outputGrace = 200 * time.Millisecond
-)
+// termGrace is how long processes have between TERM and KILL.
+const termGrace = 2 * time.Second
 
 // Spec says what to run. No shell is involved.
 type Spec struct {
@@ -34,31 +32,35 @@ type Spec struct {
 	Stdout, Stderr io.Writer
 }
 
-// Process is a running command, in a process group of its own.
+// Process is a running command, in a process group of its own. It is safe for concurrent use.
 type Process struct {
-	pid    int
-	group  group
+	pid     int
+	family  *family
+	streams streams
+	ending  sync.Once
+
 	exited chan struct{}
-	err    error
-	stop   sync.Once
+	status error // set before exited is closed
 }
 
-// Start starts a command. The caller must call Stop.
+// Start starts a command. The caller must call Stop or Abort.
 func Start(spec Spec) (*Process, error) {
 	cmd := exec.Command(spec.Argv[0], spec.Argv[1:]...)
-	cmd.Dir, cmd.WaitDelay = spec.Dir, outputGrace
+	cmd.Dir = spec.Dir
 	cmd.Env = append(slices.DeleteFunc(cmd.Environ(), isOwnSecret), spec.Env...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = spec.Stdin, spec.Stdout, spec.Stderr
-	group, err := startGroup(cmd)
-	if err != nil {
+	p := &Process{exited: make(chan struct{})}
+	err := p.streams.attach(cmd, spec)
+	if err == nil {
+		p.family, err = startFamily(cmd)
+	}
+	if p.streams.begin(); err != nil {
+		p.streams.finish()
 		return nil, startError(spec, err)
 	}
-	p := &Process{pid: cmd.Process.Pid, group: group, exited: make(chan struct{})}
+	p.pid = cmd.Process.Pid
 	go func() {
 		defer close(p.exited)
-		if err := cmd.Wait(); !errors.Is(err, exec.ErrWaitDelay) {
-			p.err = err
-		}
+		p.status = cmd.Wait()
 	}()
 	return p, nil
 }
@@ -78,49 +80,95 @@ func startError(spec Spec, err error) error {
 	return fmt.Errorf("cannot start %q: %w", spec.Argv[0], err)
 }
 
-// Run runs a command to its end, or stops it when ctx ends. A command that ran
-// and failed gives an *exec.ExitError.
+// Run runs a command until it has exited and its output is whole, or aborts it
+// when ctx ends. A command that ran and failed gives an *exec.ExitError. What
+// is left of its process group is then stopped; any other group lives on.
 func Run(ctx context.Context, spec Spec) error {
 	p, err := Start(spec)
 	if err != nil {
 		return err
 	}
-	defer p.Stop(0)
-	select {
-	case <-p.exited:
-		return p.err
-	case <-ctx.Done():
+	if !p.awaitOutput(ctx) {
+		p.Abort(0)
 		return context.Cause(ctx)
 	}
+	p.end(p.family.stopLeftovers)
+	return cmp.Or(p.streams.err(), p.status)
+}
+
+// awaitOutput reports false if ctx ends first. Stderr is waited for only after
+// a failure, which it explains.
+func (p *Process) awaitOutput(ctx context.Context) bool {
+	select {
+	case <-p.exited:
+		return p.awaitWriters(ctx, p.streams.stdout) && (p.status == nil || p.awaitWriters(ctx, p.streams.stderr))
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// awaitWriters waits for a pipe to end, or to be held by detached processes
+// alone, which may keep it for ever. That is seen twice before it is believed,
+// because one look can miss a process that is being handed the pipe.
+func (p *Process) awaitWriters(ctx context.Context, c *copier) bool {
+	for attempt, seen := 0, 0; c != nil && seen < 2; attempt++ {
+		select {
+		case <-c.done:
+			return true
+		case <-ctx.Done():
+			return false
+		case <-time.After(pollPause(attempt)):
+		}
+		if seen++; p.family.mayWrite(c.pipe) {
+			seen = 0
+		}
+	}
+	return true
+}
+
+// pollPause spaces the looks at processes that are not our children, whose exit nothing signals.
+func pollPause(attempt int) time.Duration {
+	return min(2*time.Millisecond<<min(attempt, 8), 100*time.Millisecond)
 }
 
 // PID returns the process's id.
 func (p *Process) PID() int { return p.pid }
 
-// Wait waits for the command to exit, and returns how it did.
+// Wait waits for the command itself to exit, and returns how it did.
 func (p *Process) Wait() error {
 	<-p.exited
-	return p.err
+	return p.status
 }
 
-// Stop gives the command some grace to exit by itself, then sends its group
-// TERM, and then KILL. It returns as soon as the command is gone.
+// Stop gives the command some grace to exit by itself. Then it sends TERM, and
+// later KILL, to all of it that has not detached. It returns once that is gone
+// and all that it wrote has been copied.
 func (p *Process) Stop(grace time.Duration) {
-	p.stop.Do(func() {
-		if !p.exitsWithin(grace) {
-			p.group.terminate()
-			p.exitsWithin(termGrace)
+	p.end(func() {
+		select {
+		case <-p.exited:
+		case <-time.After(grace):
 		}
-		p.group.kill()
-		<-p.exited
+		p.family.stop()
 	})
 }
 
-func (p *Process) exitsWithin(d time.Duration) bool {
-	select {
-	case <-p.exited:
-		return true
-	case <-time.After(d):
-		return false
-	}
+// Abort is Stop for work that was interrupted; see ClaimDescendants.
+func (p *Process) Abort(grace time.Duration) {
+	p.ClaimDescendants()
+	p.Stop(grace)
+}
+
+// ClaimDescendants has Stop also end the processes that have a session of their
+// own, but whose parent is still part of the command, as a browser's is. It
+// must be called while those parents live.
+func (p *Process) ClaimDescendants() { p.family.claimDescendants() }
+
+func (p *Process) end(stop func()) {
+	p.ending.Do(func() {
+		stop()
+		<-p.exited
+		p.family.release()
+		p.streams.finish()
+	})
 }

@@ -1,42 +1,62 @@
 package child
 
 import (
-	"os"
-	"os/exec"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
 
-// lifelineSlot puts the descriptor above those that shell scripts use.
-const lifelineSlot = 16
-
-// A lifeline kills a process group when this process dies, however it dies.
+// lifelines kill process groups when this process dies, however it dies. They
+// are keyed by group.
 //
-// It is a pipe. The child inherits the reading end, which is set to signal the
-// group with KILL on any event, and the only event there can be is the closing
-// of the writing end. Pdeathsig would reach only the direct child, which is
-// often just npx or sh.
-type lifeline struct{ writer *os.File }
+// Each is a pipe, of which this process holds both ends. Both are set to signal
+// the group with KILL on any event, and the only event there can be is the
+// closing of the other end. The group inherits nothing, so it cannot slip the
+// line by closing its descriptors, as ssh does. Pdeathsig would reach only the
+// direct child, which is often just npx or sh.
+type lifelines map[int][2]int
 
-func startWithLifeline(cmd *exec.Cmd) (lifeline, error) {
+// tie reports whether the group has a lifeline now. A sandbox may refuse one,
+// and the orderly ways of stopping still work there.
+func (l lifelines) tie(group int) bool {
+	if _, tied := l[group]; tied {
+		return true
+	}
 	var ends [2]int
-	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
-		return lifeline{}, err
+	if unix.Pipe2(ends[:], unix.O_CLOEXEC) != nil {
+		return false
 	}
-	reader := os.NewFile(uintptr(ends[0]), "lifeline")
-	defer reader.Close()
-	line := lifeline{os.NewFile(uintptr(ends[1]), "lifeline")}
-
-	cmd.ExtraFiles = append(make([]*os.File, lifelineSlot), reader)
-	if err := cmd.Start(); err != nil {
-		line.close()
-		return lifeline{}, err
+	l[group] = ends
+	for _, end := range ends {
+		for _, setting := range [][2]int{{unix.F_SETOWN, -group}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
+			if _, err := unix.FcntlInt(uintptr(end), setting[0], setting[1]); err != nil {
+				l.untie(group)
+				return false
+			}
+		}
 	}
-	// A sandbox may refuse these. The orderly ways of stopping still work there.
-	_, _ = unix.FcntlInt(reader.Fd(), unix.F_SETOWN, -cmd.Process.Pid)
-	_, _ = unix.FcntlInt(reader.Fd(), unix.F_SETSIG, int(unix.SIGKILL))
-	_, _ = unix.FcntlInt(reader.Fd(), unix.F_SETFL, unix.O_ASYNC)
-	return line, nil
+	return true
 }
 
-func (l lifeline) close() { _ = l.writer.Close() }
+// untie cannot fail, since the descriptors are ours and nothing was written to them.
+func (l lifelines) untie(group int) {
+	for _, end := range l[group] {
+		_, _ = unix.FcntlInt(uintptr(end), unix.F_SETFL, 0)
+	}
+	for _, end := range l[group] {
+		_ = unix.Close(end)
+	}
+	delete(l, group)
+}
+
+// keepTo leaves these groups tied, and no others.
+func (l lifelines) keepTo(groups []int) {
+	for group := range l {
+		if !slices.Contains(groups, group) {
+			l.untie(group)
+		}
+	}
+	for _, group := range groups {
+		l.tie(group)
+	}
+}

@@ -2,12 +2,9 @@
 
 package child
 
-import "os/exec"
-
 // Only Linux lets a pipe choose its signal. Elsewhere, a child of a killed
 // mcpq sees no more than the end of its input.
-type lifeline struct{}
+type lifelines struct{}
 
-func startWithLifeline(cmd *exec.Cmd) (lifeline, error) { return lifeline{}, cmd.Start() }
-
-func (lifeline) close() {}
+func (lifelines) tie(int) bool { return false }
+func (lifelines) keepTo([]int) {}

@@ -11,26 +11,27 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// A group is a job object, whose processes end when its handle is closed.
-type group struct{ job windows.Handle }
+// A family is a job object, which no descendant can leave, and whose processes
+// end when its handle is closed.
+type family struct{ job windows.Handle }
 
-func startGroup(cmd *exec.Cmd) (group, error) {
+func startFamily(cmd *exec.Cmd) (*family, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
 	if err := routeBatchFile(cmd); err != nil {
-		return group{}, err
+		return nil, err
 	}
 	job, err := newJob()
 	if err != nil {
-		return group{}, err
+		return nil, err
 	}
 	if err = cmd.Start(); err == nil {
 		err = assign(job, cmd.Process)
 	}
 	if err != nil {
 		_ = windows.CloseHandle(job)
-		return group{}, err
+		return nil, err
 	}
-	return group{job}, nil
+	return &family{job}, nil
 }
 
 // routeBatchFile handles commands such as npx, which is npx.cmd.
@@ -73,8 +74,17 @@ func assign(job windows.Handle, process *os.Process) error {
 	return err
 }
 
-func (g group) terminate() { _ = windows.TerminateJobObject(g.job, 1) }
-func (g group) kill()      { _ = windows.CloseHandle(g.job) }
+// The job's handle is ours and has every right, so neither of these can fail.
+
+func (f *family) stop()    { _ = windows.TerminateJobObject(f.job, 1) }
+func (f *family) release() { _ = windows.CloseHandle(f.job) }
+
+func (f *family) stopLeftovers()      { f.stop() }
+func (f *family) claimDescendants()   {}
+func (f *family) mayWrite(*Pipe) bool { return true }
+
+// MayHaveOpen is true of any living process, because Windows does not list another's files.
+func MayHaveOpen(pid int, _ os.FileInfo) bool { return Alive(pid) }
 
 // Detach makes cmd outlive this process and its console.
 func Detach(cmd *exec.Cmd) {

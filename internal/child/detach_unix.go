@@ -1,0 +1,40 @@
+//go:build unix
+
+package child
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+)
+
+// Detach makes cmd outlive this process and its terminal, and hold none of its files.
+func Detach(cmd *exec.Cmd) {
+	closeInheritedOnExec()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+}
+
+// closeInheritedOnExec keeps from children the descriptors that this process was
+// started with, such as make's job server or the end of a pipe that a script waits on.
+func closeInheritedOnExec() {
+	entries, _ := os.ReadDir("/dev/fd") // Without that folder, they cannot be known.
+	for _, entry := range entries {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 2 {
+			syscall.CloseOnExec(fd)
+		}
+	}
+}
+
+// Alive reports whether a process with this id is running.
+func Alive(pid int) bool {
+	// One that has exited can be signalled until it is reaped, which in a container may be never.
+	return !inspect(pid).zombie && !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
+}
+
+// A status is what the system says of a process. It is zero if the system does not say.
+type status struct {
+	parent          int
+	zombie, running bool
+}

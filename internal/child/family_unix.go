@@ -1,0 +1,206 @@
+//go:build unix
+
+package child
+
+import (
+	"bytes"
+	"crypto/rand"
+	"maps"
+	"os/exec"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// markVariable is set for each command to a value of its own. It finds a
+// descendant that has both left the process group and lost its parent.
+const markVariable = "MCPQ_CHILD"
+
+// A family is the process groups of a command and of its descendants.
+type family struct {
+	// leader is the command's process id, and that of its own group.
+	leader int
+	mark   []byte
+
+	// mu guards the rest, which the watcher shares with whoever stops the command.
+	mu sync.Mutex
+	// groups holds every group that has been looked at, and whether it is the command's.
+	groups    map[int]bool
+	lifelines lifelines
+	watcher   *time.Timer
+}
+
+func startFamily(cmd *exec.Cmd) (*family, error) {
+	mark := markVariable + "=" + rand.Text()
+	cmd.Env, cmd.SysProcAttr = append(cmd.Env, mark), &syscall.SysProcAttr{Setpgid: true}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	f := &family{leader: cmd.Process.Pid, mark: []byte(mark), groups: map[int]bool{cmd.Process.Pid: true}, lifelines: lifelines{}}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.lifelines.tie(f.leader) {
+		f.watcher = time.AfterFunc(50*time.Millisecond, f.watch) // Most commands have ended by then.
+	}
+	return f, nil
+}
+
+// watch ties lifelines to the groups that descendants have made since it last
+// looked. It looks less often where there are many processes to look through.
+func (f *family) watch() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.watcher == nil {
+		return
+	}
+	all := processIDs()
+	f.lifelines.keepTo(slices.Collect(maps.Values(f.members(all))))
+	f.watcher.Reset(max(250*time.Millisecond, time.Duration(len(all))*2*time.Millisecond))
+}
+
+// release lets go of whatever is still running.
+func (f *family) release() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.watcher != nil {
+		f.watcher.Stop()
+		f.watcher = nil
+	}
+	f.lifelines.keepTo(nil)
+}
+
+// members returns the group of each process that is the command's. The caller holds mu.
+func (f *family) members(all []int) map[int]int {
+	members, present := map[int]int{}, map[int]bool{f.leader: true}
+	session, own := sessionOf(0), syscall.Getpgrp()
+	for _, pid := range all {
+		group, err := syscall.Getpgid(pid)
+		if err != nil || group == own {
+			continue
+		}
+		present[group] = true
+		if _, known := f.groups[group]; !known && sessionOf(pid) == session {
+			f.classify(pid, group)
+		}
+		if f.groups[group] {
+			members[pid] = group
+		}
+	}
+	// The id of a group that has ended may be given to another.
+	maps.DeleteFunc(f.groups, func(group int, _ bool) bool { return !present[group] })
+	return members
+}
+
+// classify leaves the group unknown if its process shows no environment, as in the middle of an exec.
+func (f *family) classify(pid, group int) {
+	if f.hasParentOf(pid) {
+		f.groups[group] = true
+	} else if environment := environmentOf(pid); len(environment) > 0 {
+		f.groups[group] = bytes.Contains(environment, f.mark)
+	}
+}
+
+func (f *family) hasParentOf(pid int) bool {
+	parent := inspect(pid).parent
+	group, err := syscall.Getpgid(parent)
+	return parent > 0 && err == nil && f.groups[group]
+}
+
+func sessionOf(pid int) int {
+	session, _ := unix.Getsid(pid) // A process that is gone is in no session.
+	return session
+}
+
+func (f *family) claimDescendants() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	all, own := processIDs(), syscall.Getpgrp()
+	f.members(all)
+	for found := true; found; {
+		found = false
+		for _, pid := range all {
+			if group, err := syscall.Getpgid(pid); err == nil && group != own && !f.groups[group] && f.hasParentOf(pid) {
+				f.groups[group], found = true, true
+			}
+		}
+	}
+}
+
+// living returns the members that have not exited, with their groups. Where
+// processes cannot be listed, the leader stands for all of its group.
+func (f *family) living() map[int]int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	all := processIDs()
+	if all == nil && groupExists(f.leader) {
+		return map[int]int{f.leader: f.leader}
+	}
+	members := f.members(all)
+	maps.DeleteFunc(members, func(pid, _ int) bool { return inspect(pid).zombie })
+	return members
+}
+
+func groupExists(group int) bool { return syscall.Kill(-group, 0) == nil }
+
+// mayWrite reports whether a process that has not detached holds the pipe.
+func (f *family) mayWrite(pipe *Pipe) bool {
+	file, err := pipe.file.Stat()
+	if err != nil {
+		return false // It has been read to its end, and closed.
+	}
+	for pid := range f.living() {
+		if MayHaveOpen(pid, file) {
+			return true
+		}
+	}
+	return false
+}
+
+// stop returns once every member is gone, or has been sent KILL and a moment has passed.
+func (f *family) stop() {
+	if !f.signal(syscall.SIGTERM, syscall.SIGCONT) { // One that is paused would not see TERM.
+		return
+	}
+	pollWhile(termGrace, func() bool { return len(f.living()) > 0 })
+	pollWhile(termGrace, func() bool { return f.signal(syscall.SIGKILL) })
+}
+
+// signal reports whether there was anybody to signal.
+func (f *family) signal(signals ...syscall.Signal) bool {
+	groups := slices.Compact(slices.Sorted(maps.Values(f.living())))
+	for _, group := range groups {
+		for _, signal := range signals {
+			_ = syscall.Kill(-group, signal) // A group that has ended, or is another user's, is beyond us.
+		}
+	}
+	return len(groups) > 0
+}
+
+// stopLeftovers kills what remains of the command's own group after it has ended
+// by itself. "setsid daemon &" may not have got as far as detaching, so the
+// group has a moment first, and longer while it is still at work.
+func (f *family) stopLeftovers() {
+	const moment = 200 * time.Millisecond
+	if !groupExists(f.leader) {
+		return
+	}
+	start := time.Now()
+	pollWhile(termGrace, func() bool {
+		for pid, group := range f.living() {
+			if group == f.leader && (time.Since(start) < moment || inspect(pid).running) {
+				return true
+			}
+		}
+		return false
+	})
+	_ = syscall.Kill(-f.leader, syscall.SIGKILL) // The group may well be empty by now.
+}
+
+func pollWhile(limit time.Duration, condition func() bool) {
+	for attempt, start := 0, time.Now(); condition() && time.Since(start) < limit; attempt++ {
+		time.Sleep(pollPause(attempt))
+	}
+}

@@ -1,0 +1,40 @@
+package child
+
+import (
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
+
+// Any process may end while it is being looked at, so whatever cannot be read
+// here counts as absent.
+
+// stateZombie is SZOMB of sys/proc.h.
+const stateZombie = 5
+
+func processIDs() (pids []int) {
+	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	for _, process := range all {
+		if process.Proc.P_pid > 0 { // To the system's calls, the kernel's own id means the caller.
+			pids = append(pids, int(process.Proc.P_pid))
+		}
+	}
+	return pids
+}
+
+func inspect(pid int) status {
+	process, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return status{}
+	}
+	return status{parent: int(process.Eproc.Ppid), zombie: process.Proc.P_stat == stateZombie}
+}
+
+// environmentOf returns the arguments too, which does a search no harm.
+func environmentOf(pid int) []byte {
+	environment, _ := unix.SysctlRaw("kern.procargs2", pid)
+	return environment
+}
+
+// MayHaveOpen is true of any living process, because only libproc lists another's files.
+func MayHaveOpen(pid int, _ fs.FileInfo) bool { return Alive(pid) }

@@ -1,0 +1,14 @@
+//go:build unix && !linux && !darwin
+
+package child
+
+import "io/fs"
+
+// On these systems, a command is known only as its own process group.
+
+func processIDs() []int        { return nil }
+func inspect(int) status       { return status{} }
+func environmentOf(int) []byte { return nil }
+
+// MayHaveOpen is always true, because the system does not tell.
+func MayHaveOpen(int, fs.FileInfo) bool { return true }
