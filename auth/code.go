@@ -103,7 +103,7 @@ func (f *flow) readPasted(cb *callback) {
 // redeem applies RFC 9207 before it believes anything else in the response.
 func (f *flow) redeem(ctx context.Context, response url.Values, redirectURI, verifier string) error {
 	code := response.Get("code")
-	f.owner.opts.Secrets.Add(code, verifier)
+	f.owner.opts.Secrets.AddTokens(code, verifier)
 	switch {
 	case response.Has("iss") && response.Get("iss") != f.Provider.Issuer:
 		return fault.Auth.Errorf("the login came back from %q, not from %q; it was not used", response.Get("iss"), f.Provider.Issuer)

@@ -111,7 +111,7 @@ func (f *flow) identityAssertion(ctx context.Context) (string, error) {
 	}
 	answer, err := f.postForm(request, form)
 	assertion := answer.Get("access_token").Text()
-	f.owner.opts.Secrets.Add(assertion)
+	f.owner.opts.Secrets.AddTokens(assertion)
 	if err == nil && (assertion == "" || !answer.Get("issued_token_type").Is(tokenType("id-jag"))) {
 		err = fault.Auth.Errorf("the identity provider did not issue an identity assertion grant")
 	}
@@ -157,7 +157,7 @@ func (f *flow) grantByDevice(ctx context.Context) error {
 		return err
 	}
 	deviceCode := answer.Get("device_code").Text()
-	f.owner.opts.Secrets.Add(deviceCode)
+	f.owner.opts.Secrets.AddTokens(deviceCode)
 	f.owner.opts.Say("To log in, open " + page.String() + " on any device and enter the code " + answer.Get("user_code").Text())
 
 	ctx, cancel := context.WithTimeoutCause(ctx, cmp.Or(seconds(answer.Get("expires_in")), time.Hour),

@@ -74,7 +74,8 @@ func (s store) slot() string {
 func (s store) loadLogin() (*login, error) {
 	l, err := load[login](s, "logins", s.slot())
 	if l != nil {
-		s.secrets.Add(l.AccessToken, l.RefreshToken, l.Client.Secret, l.Settings.ClientSecret)
+		s.secrets.Add(l.Client.Secret, l.Settings.ClientSecret)
+		s.secrets.AddTokens(l.AccessToken, l.RefreshToken)
 	}
 	return l, err
 }

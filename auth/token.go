@@ -28,7 +28,7 @@ func (f *flow) requestToken(ctx context.Context, form url.Values) error {
 		return err
 	}
 	access, refresh := answer.Get("access_token").Text(), answer.Get("refresh_token").Text()
-	f.owner.opts.Secrets.Add(access, refresh, answer.Get("id_token").Text())
+	f.owner.opts.Secrets.AddTokens(access, refresh, answer.Get("id_token").Text())
 	if access == "" {
 		return fault.Auth.Errorf("%s answered without an access token", f.Provider.Issuer)
 	}
@@ -87,7 +87,7 @@ func (f *flow) authenticate(request *http.Request, form url.Values) error {
 	}
 	if f.Settings.ClientKeyFile != "" {
 		assertion, err := clientAssertion(f.Settings, f.Client.ID, f.Provider.Issuer)
-		f.owner.opts.Secrets.Add(assertion)
+		f.owner.opts.Secrets.AddTokens(assertion)
 		form.Set("client_id", f.Client.ID)
 		form.Set("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer")
 		form.Set("client_assertion", assertion)
@@ -131,6 +131,6 @@ func (f *flow) readSecret(path string) (string, error) {
 		return "", nil
 	}
 	value, err := textfile.ReadLine(path)
-	f.owner.opts.Secrets.Add(value)
+	f.owner.opts.Secrets.AddTokens(value)
 	return value, fault.Usage.Wrap(err)
 }
