@@ -49,7 +49,7 @@ func (j *sessionJob) launch(ctx context.Context, slot background.Slot) error {
 	}
 	log, err := os.OpenFile(slot.LogPath(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
-		return err
+		return home.Unwritable(err)
 	}
 	defer log.Close()
 	cmd.Stderr = log

@@ -183,7 +183,8 @@ func isFinal(ctx context.Context, err error) bool {
 		return status.status == 401 || status.status == 429
 	}
 	rpc, isRPC := errors.AsType[*jsonrpc.Error](err)
-	return ctx.Err() != nil || isDialError(err) || fault.KindOf(err) == fault.Auth || isRPC && rpc.Code == mcp.CodeMissingCapability
+	kind := fault.KindOf(err)
+	return ctx.Err() != nil || isDialError(err) || kind == fault.Auth || kind == fault.Local || isRPC && rpc.Code == mcp.CodeMissingCapability
 }
 
 func (h *handshake) respawnIfExited(ctx context.Context) error {

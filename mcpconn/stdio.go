@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"mcpq/internal/child"
+	"mcpq/internal/fault"
 	"mcpq/internal/frame"
 	"mcpq/internal/jsonrpc"
 	"mcpq/internal/mcp"
@@ -209,7 +210,7 @@ func (l *stdioLink) read() {
 	if errors.Is(err, io.EOF) {
 		l.endUnlessExiting("output")
 	} else {
-		l.end(err)
+		l.end(fault.Protocol.Errorf("cannot read from server %s: %w", l.name, err))
 	}
 }
 

@@ -155,7 +155,7 @@ func (s Slot) Occupy(ctx context.Context) (t *Tenancy, err error) {
 	}
 	if err != nil {
 		t.Leave()
-		return nil, err
+		return nil, home.Unwritable(err)
 	}
 	return t, nil
 }

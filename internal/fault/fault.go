@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
 )
 
 // Kind names a class of failure. Its text appears in JSON errors.
@@ -14,6 +17,7 @@ type Kind string
 const (
 	Failed      Kind = "tool"
 	Usage       Kind = "usage"
+	Local       Kind = "local"
 	Connection  Kind = "connection"
 	Protocol    Kind = "protocol"
 	Auth        Kind = "auth"
@@ -31,7 +35,7 @@ func (k Kind) ExitCode() int {
 	switch k {
 	case Failed:
 		return 1
-	case Usage:
+	case Usage, Local:
 		return 2
 	case Auth:
 		return 4
@@ -73,16 +77,28 @@ type Classified interface {
 	Kind() Kind
 }
 
-// KindOf returns the outermost kind in err's chain. Errors that nobody
-// classified come from the network or the operating system.
+// KindOf returns the outermost kind in err's chain. An error that nobody
+// classified comes from this machine, or else from the way to the server.
 func KindOf(err error) Kind {
 	if known, ok := errors.AsType[Classified](err); ok {
 		return known.Kind()
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
 		return Timeout
+	case isLocal(err):
+		return Local
+	default:
+		return Connection
 	}
-	return Connection
+}
+
+// isLocal reports a failure of a file, or a lack of this machine's resources.
+func isLocal(err error) bool {
+	_, isPath := errors.AsType[*fs.PathError](err)
+	_, isRename := errors.AsType[*os.LinkError](err)
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return isPath || isRename || errno == syscall.EMFILE || errno == syscall.ENFILE || errno == syscall.ENOMEM
 }
 
 type classified struct {

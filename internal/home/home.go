@@ -102,10 +102,19 @@ func versioned(document rawjson.Value) []byte {
 }
 
 func write(path string, fill func(*os.File) error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
+	err := os.MkdirAll(filepath.Dir(path), 0o700)
+	if err == nil {
+		err = atomicfile.Write(path, 0o600, fill)
 	}
-	return atomicfile.Write(path, 0o600, fill)
+	return Unwritable(err)
+}
+
+// Unwritable explains a failure to write one of mcpq's own files. It returns nil for nil.
+func Unwritable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.Local.Errorf("%w; make room or allow writing there, or set MCPQ_HOME to another folder", err)
 }
 
 // Lock takes a lock that other processes respect, and that ends with this one.
@@ -113,7 +122,7 @@ func write(path string, fill func(*os.File) error) error {
 func Lock(ctx context.Context, path string, waiting func()) (unlock func(), err error) {
 	const retry = 10 * time.Millisecond
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
+		return nil, Unwritable(err)
 	}
 	lock := flock.New(path)
 	locked, err := lock.TryLock()
@@ -124,7 +133,7 @@ func Lock(ctx context.Context, path string, waiting func()) (unlock func(), err 
 		_, err = lock.TryLockContext(ctx, retry)
 	}
 	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
-	return func() { _ = lock.Unlock() }, err
+	return func() { _ = lock.Unlock() }, Unwritable(err) // At worst, the lock ends with this process.
 }
