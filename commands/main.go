@@ -16,6 +16,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpq/internal/fault"
+	"mcpq/internal/trace"
 	"mcpq/man"
 	"mcpq/output"
 )
@@ -33,7 +34,7 @@ type app struct {
 
 	mu       sync.Mutex
 	windDown time.Duration
-	trace    *os.File
+	trace    *trace.File
 	cleanups []func()
 }
 

@@ -5,10 +5,8 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"mcpq/auth"
 	"mcpq/internal/background"
@@ -18,6 +16,7 @@ import (
 	"mcpq/internal/mcp"
 	"mcpq/internal/rawjson"
 	"mcpq/internal/script"
+	"mcpq/internal/trace"
 	"mcpq/man"
 	"mcpq/mcpconn"
 	"mcpq/output"
@@ -159,39 +158,27 @@ func (a *app) routeToLocal(r *route) error {
 	a.atExit(srv.Close)
 	r.target = mcpconn.InProcess{Name: r.Alias, Serve: srv.Serve}
 	if r.options.Protocol.IsLegacy() { // which only the relay speaks
-		r.target = proxy.InProcess(proxy.Options{Target: r.target})
+		r.target = proxy.InProcess(proxy.Options{Target: r.target, Conn: mcpconn.Options{MaxMessage: r.MaxMessage}})
 	}
 	return nil
 }
 
+// tracer opens the trace once, for however many servers.
 func (a *app) tracer(path string) (func(sent bool, message rawjson.Value), error) {
-	if path == "" {
-		return nil, nil
-	}
-	file, err := a.traceFile(path)
-	if err != nil {
-		return nil, fault.Usage.Errorf("--trace: %w", err)
-	}
-	return func(sent bool, message rawjson.Value) {
-		direction := "received"
-		if sent {
-			direction = "sent"
-		}
-		line := rawjson.NewObject().WithText("time", time.Now().UTC().Format(time.RFC3339Nano)).
-			WithText("direction", direction).With("message", a.streams.Secrets.RedactJSON(message.OneLine()))
-		_, _ = file.Write(append(line, '\n')) // a trace is not worth failing a call for
-	}, nil
-}
-
-// traceFile opens the file once, for however many servers. It is closed by exiting.
-func (a *app) traceFile(path string) (_ *os.File, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if path == "-" {
-		return a.streams.Err, nil
+	switch {
+	case path == "":
+		return nil, nil
+	case a.trace != nil:
+	case path == "-":
+		a.trace = trace.New(a.streams.Err, &a.streams.Secrets, a.streams.Warn)
+	default:
+		file, err := trace.Open(path)
+		if err != nil {
+			return nil, fault.Usage.Errorf("--trace: %w", err)
+		}
+		a.trace = trace.New(file, &a.streams.Secrets, a.streams.Warn)
 	}
-	if a.trace == nil {
-		a.trace, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
-	}
-	return a.trace, err
+	return a.trace.Record, nil
 }
