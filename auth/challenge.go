@@ -1,8 +1,10 @@
 package auth
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -11,6 +13,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"mcpq/internal/fault"
+	"mcpq/internal/mcp"
+	"mcpq/internal/rawjson"
 	"mcpq/internal/secret"
 )
 
@@ -18,7 +22,8 @@ const useNonce = "use_dpop_nonce"
 
 // A challenge is a server's demand for credentials, or for better ones.
 type challenge struct {
-	dpop                 bool
+	// stated is set if the response has a challenge, and not just the status.
+	stated, dpop         bool
 	problem, description string
 	metadataURL          string
 	scopes               []string
@@ -36,7 +41,7 @@ func challengeOf(response *http.Response) (challenge, bool) {
 		if one.Scheme != "bearer" && one.Scheme != "dpop" {
 			continue
 		}
-		ch.dpop = ch.dpop || one.Scheme == "dpop"
+		ch.stated, ch.dpop = true, ch.dpop || one.Scheme == "dpop"
 		ch.scopes = union(ch.scopes, []string{one.Params["scope"]})
 		if one.Params["error"] != "" {
 			ch.problem, ch.description = one.Params["error"], one.Params["error_description"]
@@ -46,6 +51,35 @@ func challengeOf(response *http.Response) (challenge, bool) {
 		}
 	}
 	return ch, response.StatusCode == http.StatusUnauthorized || ch.wantsScope()
+}
+
+// mayHaveRun reports a refusal that may be a tool's own, passed on from whatever
+// the tool called: it has a result, or an error under the request's id and no
+// challenge. It leaves the body to be read again.
+func mayHaveRun(request *http.Request, response *http.Response, ch challenge) bool {
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxDocument))
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(body), response.Body), response.Body}
+	ran := !ch.stated && (err != nil || len(body) == maxDocument)
+	if answer := mcp.AnswerIn(body); answer != nil {
+		ran = answer.ID.Present() && (answer.Error == nil || !ch.stated)
+	}
+	return ran && !isRepeatable(request)
+}
+
+func isRepeatable(request *http.Request) bool {
+	if request.GetBody == nil {
+		return true
+	}
+	body, err := request.GetBody()
+	if err != nil {
+		return false
+	}
+	defer body.Close()
+	text, err := io.ReadAll(body)
+	return err == nil && mcp.IsRepeatable(rawjson.Value(text).Get("method").Text())
 }
 
 func (ch challenge) denial(server *url.URL) error {

@@ -19,6 +19,7 @@ import (
 	"mcpq/internal/fault"
 	"mcpq/internal/home"
 	"mcpq/internal/secret"
+	"mcpq/internal/sendonce"
 	"mcpq/internal/wait"
 	"mcpq/internal/weburl"
 )
@@ -111,7 +112,7 @@ func (c *Client) WaitingForUser() bool { return c.waiting.Load() > 0 }
 // RoundTrip implements http.RoundTripper.
 func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	if !weburl.SameOrigin(request.URL, c.opts.Server) {
-		return c.opts.Transport.RoundTrip(request)
+		return c.transport().RoundTrip(request)
 	}
 	ctx := request.Context()
 	l, err := c.usable(ctx)
@@ -125,6 +126,10 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 		if !challenged || request.Method == http.MethodDelete {
 			return response, nil
 		}
+		if mayHaveRun(request, response, challenge) {
+			c.renewForNext(ctx, l)
+			return response, nil
+		}
 		discard(response)
 		switch {
 		case count == maxChallenges:
@@ -134,6 +139,15 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 	}
 	return nil, err
+}
+
+func (c *Client) transport() http.RoundTripper { return sendonce.Transport{Base: c.opts.Transport} }
+
+// renewForNext keeps a server whose refusals look like answers from refusing the same token for ever.
+func (c *Client) renewForNext(ctx context.Context, refused *login) {
+	if refused != nil && refused.renewable() {
+		_, _ = c.renew(ctx, refused) // The request has its answer, and the next one meets any failure again.
+	}
 }
 
 // mayPrompt is false for the background stream of a session, which nobody waits for.
@@ -161,7 +175,7 @@ func (c *Client) send(original *http.Request, l *login) (*http.Response, error) 
 			return nil, err
 		}
 	}
-	response, err := c.opts.Transport.RoundTrip(request)
+	response, err := c.transport().RoundTrip(request)
 	if err == nil {
 		c.nonces.note(request.URL, response.Header)
 	}

@@ -17,6 +17,7 @@ import (
 	"mcpq/internal/fault"
 	"mcpq/internal/rawjson"
 	"mcpq/internal/secret"
+	"mcpq/internal/sendonce"
 	"mcpq/internal/weburl"
 )
 
@@ -88,9 +89,9 @@ func (f *fetcher) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if slices.Contains(f.named, request.URL.Host) || isProxied(f.open, request.URL) {
-		return f.open.RoundTrip(request)
+		return sendonce.Transport{Base: f.open}.RoundTrip(request)
 	}
-	return f.guarded.RoundTrip(request)
+	return sendonce.Transport{Base: f.guarded}.RoundTrip(request)
 }
 
 // A document is a provider's whole response.

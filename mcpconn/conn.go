@@ -20,8 +20,13 @@ import (
 	"mcpq/internal/rawjson"
 )
 
-// farewellTimeout bounds a message that is sent on the way out.
-const farewellTimeout = 2 * time.Second
+const (
+	// farewellTimeout bounds a message that is sent on the way out.
+	farewellTimeout = 2 * time.Second
+
+	// maxResends bounds the sessions that may each be lost before one message has run.
+	maxResends = 8
+)
 
 var errClosed = errors.New("the connection is closed")
 
@@ -108,29 +113,42 @@ func (c *Conn) Exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, erro
 	return answer, err
 }
 
-func (c *Conn) deliver(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
-	for resent := false; ; resent = true {
+func (c *Conn) deliver(ctx context.Context, x Exchange) (answer *jsonrpc.Message, err error) {
+	err = c.onSomeSession(ctx, func(s *session) error {
+		answer, err = c.fly(ctx, s, x)
+		return err
+	})
+	return answer, err
+}
+
+// onSomeSession tries send on the next session for as long as one is lost before the message has run.
+func (c *Conn) onSomeSession(ctx context.Context, send func(*session) error) error {
+	for resends := 0; ; resends++ {
 		s, err := c.session(ctx)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		answer, err := c.fly(ctx, s, x)
-		if _, notRun := errors.AsType[notRunError](err); !notRun || resent {
-			return answer, err
+		s.inUse.Add(1)
+		err = send(s)
+		s.release()
+		if !isNotRun(err) || ctx.Err() != nil || resends == maxResends {
+			return err
 		}
 	}
 }
 
 // Send delivers a notification, or the answer to a request of the server's.
 func (c *Conn) Send(ctx context.Context, m *jsonrpc.Message) error {
-	if !m.IsResponse() {
-		s, err := c.session(ctx)
-		if err != nil {
-			return err
+	if m.IsResponse() {
+		return c.respond(ctx, m, nil)
+	}
+	var first *session
+	return c.onSomeSession(ctx, func(s *session) error {
+		if first = cmp.Or(first, s); s != first && m.Method == mcp.Initialized {
+			return nil // The new session's handshake has sent its own.
 		}
 		return s.link.send(ctx, m)
-	}
-	return c.respond(ctx, m, nil)
+	})
 }
 
 // Reply answers a request of the server's: with err if there is one, and otherwise with result.

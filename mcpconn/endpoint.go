@@ -17,7 +17,9 @@ import (
 	"time"
 
 	"mcpq/internal/fault"
+	"mcpq/internal/jsonrpc"
 	"mcpq/internal/secret"
+	"mcpq/internal/sendonce"
 	"mcpq/internal/wait"
 	"mcpq/internal/weburl"
 )
@@ -38,7 +40,8 @@ type Endpoint struct {
 	Transport Transport
 	// Header is sent to the URL's origin, and to no other.
 	Header http.Header
-	// RoundTripper makes the requests. Nil means http.DefaultTransport.
+	// RoundTripper makes the requests. Nil means http.DefaultTransport. An
+	// *http.Transport is kept from replaying them; any other must see to that itself.
 	RoundTripper http.RoundTripper
 	NoCookies    bool
 }
@@ -47,7 +50,10 @@ func (e Endpoint) String() string { return cmp.Or(e.Name, secret.URL(e.URL)) }
 
 func (e Endpoint) dial(ctx context.Context, w wiring) (link, error) {
 	client := &httpClient{Endpoint: e, wiring: w}
-	client.client = http.Client{Transport: e.RoundTripper, CheckRedirect: client.checkRedirect}
+	client.client = http.Client{Transport: cmp.Or(e.RoundTripper, http.DefaultTransport), CheckRedirect: client.checkRedirect}
+	if base, replays := client.client.Transport.(*http.Transport); replays {
+		client.client.Transport = sendonce.Transport{Base: base}
+	}
 	if !e.NoCookies {
 		jar, _ := cookiejar.New(nil) // fails only on bad options
 		client.client.Jar = originJar{jar, e.URL}
@@ -74,24 +80,29 @@ type httpRequest struct {
 	method string
 	url    *url.URL
 	header http.Header
-	body   []byte
+	// message is the body, if there is one.
+	message *jsonrpc.Message
 }
 
-// do sends a request, and again only while it is known not to have run.
+// do returns a successful response. It sends a request again only while that is known not to have run.
 func (c *httpClient) do(ctx context.Context, r httpRequest) (*http.Response, error) {
 	start := time.Now()
 	for attempt := 0; ; attempt++ {
 		response, err := c.once(ctx, r)
-		pause, again := c.retryPause(response, err, attempt, time.Since(start))
-		if !again {
-			return response, c.explain(ctx, err)
+		if err != nil {
+			err = c.explain(ctx, err)
+		} else if err = c.checkStatus(response, r.message); err == nil {
+			return response, nil
 		}
-		if response != nil {
-			c.verbosef("%s answered %s; trying again in %v", c, response.Status, pause)
-			_ = response.Body.Close()
+		pause, again := c.retryPause(err, attempt, time.Since(start))
+		if !again {
+			return nil, err
+		}
+		if !isDialError(err) {
+			c.verbosef("%v; trying again in %v", err, pause)
 		}
 		if err := wait.For(ctx, pause); err != nil {
-			return nil, err
+			return nil, notRunError{err}
 		}
 	}
 }
@@ -100,22 +111,22 @@ func (c *httpClient) once(ctx context.Context, r httpRequest) (*http.Response, e
 	request := (&http.Request{Method: r.method, URL: r.url, Header: r.header.Clone()}).WithContext(ctx)
 	maps.Copy(request.Header, c.Header)
 	request.Host = c.Header.Get("Host")
-	if r.body != nil {
-		request.ContentLength = int64(len(r.body))
-		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(r.body)), nil }
+	if r.message != nil {
+		request.ContentLength = int64(len(r.message.Raw))
+		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(r.message.Raw)), nil }
 		request.Body, _ = request.GetBody()
 	}
 	return c.client.Do(request)
 }
 
-func (c *httpClient) retryPause(response *http.Response, err error, attempt int, spent time.Duration) (time.Duration, bool) {
-	if err != nil {
+func (c *httpClient) retryPause(err error, attempt int, spent time.Duration) (time.Duration, bool) {
+	status, refused := errors.AsType[*statusError](err)
+	if !refused {
 		return wait.Backoff(min(attempt, 3)), isDialError(err) && spent < c.patience()
 	}
-	pause, asked := retryAfter(response.Header)
-	busy := response.StatusCode == http.StatusTooManyRequests || asked && response.StatusCode == http.StatusServiceUnavailable
+	pause, _ := retryAfter(status.header) // None is no pause of the server's choosing.
 	pause = max(pause, wait.Backoff(attempt))
-	return pause, busy && attempt < maxBusyRetries && spent+pause <= maxBusyWait
+	return pause, status.asksToResend() && attempt < maxBusyRetries && spent+pause <= maxBusyWait
 }
 
 func isDialError(err error) bool {

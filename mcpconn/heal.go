@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"mcpq/internal/jsonrpc"
@@ -14,8 +15,14 @@ import (
 	"mcpq/internal/wait"
 )
 
-// stableAfter is how long a session must last for its loss not to lengthen the backoff.
-const stableAfter = 10 * time.Second
+const (
+	// stableAfter is how long a session must last for its loss not to lengthen the backoff.
+	stableAfter = 10 * time.Second
+
+	// lastAnswerTime is how long a session that the server has forgotten is kept
+	// open for the answers that are still owed on it.
+	lastAnswerTime = 30 * time.Second
+)
 
 // A session is one link that has got through its handshake.
 type session struct {
@@ -24,6 +31,26 @@ type session struct {
 	started time.Time
 	// alive ends, with the reason, when the link is lost.
 	alive context.Context
+	// inUse counts the messages under way, and released is signalled when it reaches zero.
+	inUse    atomic.Int64
+	released chan struct{}
+}
+
+func (s *session) release() {
+	if s.inUse.Add(-1) == 0 {
+		select {
+		case s.released <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (s *session) awaitUnused(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, lastAnswerTime)
+	defer cancel()
+	for err := error(nil); err == nil && s.inUse.Load() > 0; {
+		_, err = wait.On(ctx, s.released)
+	}
 }
 
 // reopening is an attempt at a new session, which all who need one share.
@@ -137,10 +164,10 @@ func (c *Conn) supervise(s *session) {
 	if c.opts.Heal {
 		c.keepReopening()
 	}
-	if errors.Is(loss, errSessionGone) {
-		// Requests still on their way must get their own rejection, which
-		// shows that they can be sent again.
-		_ = wait.For(c.life, farewellTimeout)
+	if s.server.Transport == TransportHTTP || errors.Is(loss, errSessionGone) {
+		// Each request still on its way gets its answer, or its own rejection, which
+		// shows that it can be sent again.
+		s.awaitUnused(c.life)
 	}
 	s.link.close()
 }

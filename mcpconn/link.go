@@ -85,6 +85,14 @@ type notRunError struct{ error }
 
 func (e notRunError) Unwrap() error { return e.error }
 
+func isNotRun(err error) bool {
+	_, notRun := errors.AsType[notRunError](err)
+	return notRun
+}
+
+// sessionRejected marks the refusal of a message for its session, which another session will cure.
+func sessionRejected(err error) error { return notRunError{unreachableError{err}} }
+
 // Cancellation is a cause for a context's end that passes a host's own notice
 // on to the server.
 type Cancellation struct{ Notice *jsonrpc.Message }

@@ -45,9 +45,6 @@ func dialOldSSE(ctx context.Context, client *httpClient) (link, error) {
 func (l *oldSSELink) open(ctx context.Context) (*sse.Reader, error) {
 	c := l.client
 	response, err := c.do(ctx, httpRequest{http.MethodGet, c.URL, http.Header{"Accept": {sse.MediaType}}, nil})
-	if err == nil {
-		err = c.checkStatus(response)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -94,18 +91,17 @@ func (l *oldSSELink) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message
 func (l *oldSSELink) send(ctx context.Context, m *jsonrpc.Message) error {
 	l.client.trace(true, m)
 	header := http.Header{"Content-Type": {"application/json"}}
-	response, err := l.client.do(ctx, httpRequest{http.MethodPost, l.postURL, header, m.Raw})
-	if err != nil {
-		if ctx.Err() != nil && m.IsRequest() {
-			sendCancellation(ctx, m, l.send) // it may have arrived
-		}
-		return err
-	}
-	defer response.Body.Close()
-	err = l.client.checkStatus(response)
-	if status, ok := errors.AsType[*statusError](err); ok && status.rejectsSession() {
+	response, err := l.client.do(ctx, httpRequest{http.MethodPost, l.postURL, header, m})
+	switch status, refused := errors.AsType[*statusError](err); {
+	case err == nil:
+		return response.Body.Close()
+	case refused && status.rejectsSession():
 		l.inbox.lost(errSessionGone)
-		return notRunError{err}
+		if !status.mayBeAboutTheCall() || status.blamesSession() {
+			return sessionRejected(err)
+		}
+	case ctx.Err() != nil && m.IsRequest():
+		sendCancellation(ctx, m, l.send) // it may have arrived
 	}
 	return err
 }

@@ -13,27 +13,30 @@ import (
 	"mcpq/internal/weburl"
 )
 
-const maxErrorBody = 1 << 20
-
 // statusError is an HTTP response that is no success.
 type statusError struct {
 	status int
+	header http.Header
 	where  string
-	body   []byte
-	// answer is the JSON-RPC error in the body, if there is one.
+	// request is what was posted, if anything was.
+	request *jsonrpc.Message
+	// body is cut short if it could not be read whole, or is over the limit for a message.
+	body []byte
+	cut  bool
+	// answer is the JSON-RPC answer in the body, if there is one.
 	answer *jsonrpc.Message
 }
 
 // checkStatus turns a response that is no success into a *statusError, and closes it.
-func (c *httpClient) checkStatus(response *http.Response) error {
+func (c *httpClient) checkStatus(response *http.Response, request *jsonrpc.Message) error {
 	if response.StatusCode/100 == 2 {
 		return nil
 	}
 	defer response.Body.Close()
-	e := &statusError{status: response.StatusCode, where: c.String()}
-	e.body, _ = io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status says enough
-	if messages, _, err := jsonrpc.Split(e.body); err == nil && messages[0].Valid() && messages[0].Error != nil {
-		e.answer = messages[0]
+	body, err := io.ReadAll(io.LimitReader(response.Body, int64(c.MaxMessage)))
+	e := &statusError{
+		status: response.StatusCode, header: response.Header, where: c.String(), request: request,
+		body: body, cut: err != nil || len(body) == c.MaxMessage, answer: mcp.AnswerIn(body),
 	}
 	if e.status >= http.StatusBadGateway && e.status <= http.StatusGatewayTimeout {
 		return unreachableError{e}
@@ -43,7 +46,7 @@ func (c *httpClient) checkStatus(response *http.Response) error {
 
 func (e *statusError) Error() string {
 	detail := weburl.Summary(e.body)
-	if e.answer != nil {
+	if e.answer != nil && e.answer.Error != nil {
 		detail = weburl.Summary([]byte(jsonrpc.DecodeError(e.answer.Error).Message))
 	}
 	message := fmt.Sprintf("%s answered %d %s%s", e.where, e.status, http.StatusText(e.status), detail)
@@ -64,10 +67,29 @@ func (e *statusError) Kind() fault.Kind {
 	return fault.Connection
 }
 
+// asksToResend reports an overload that kept the request from running, or one
+// that does no harm by running again. An answer under the request's id may come
+// from the tool itself, after its work. The exception is "invalid request" with
+// Retry-After, which is how mcpq's own proxy refuses.
+func (e *statusError) asksToResend() bool {
+	_, asked := retryAfter(e.header)
+	switch busy := e.status == http.StatusTooManyRequests || asked && e.status == http.StatusServiceUnavailable; {
+	case !busy, e.request == nil, mcp.IsRepeatable(e.request.Method):
+		return busy
+	case e.isAnswered():
+		return asked && e.answer.ErrorCode() == jsonrpc.CodeInvalidRequest
+	default:
+		return !e.cut
+	}
+}
+
+// isAnswered goes by any id, because a response is to one request and servers respell ids.
+func (e *statusError) isAnswered() bool { return e.answer != nil && e.answer.ID.Present() }
+
 // rejectsSession allows for the reference server, which says 400 where the
 // specification says 404.
 func (e *statusError) rejectsSession() bool {
-	if e.answer != nil && e.answer.ErrorCode() <= jsonrpc.CodeMethodNotFound {
+	if e.cut || e.answer != nil && (e.answer.Error == nil || e.answer.ErrorCode() <= jsonrpc.CodeMethodNotFound) {
 		return false
 	}
 	return e.status == http.StatusNotFound ||
@@ -77,7 +99,18 @@ func (e *statusError) rejectsSession() bool {
 // mayBeAboutTheCall reports an error that could also be a tool's own "not
 // found", in which case the call has run.
 func (e *statusError) mayBeAboutTheCall() bool {
-	return e.answer != nil && e.answer.ID.Present() && !bytes.Contains(e.body, []byte("No valid session ID"))
+	return e.isAnswered() && !bytes.Contains(e.body, []byte("No valid session ID"))
+}
+
+// isLike reports two refusals of one kind. If they differ, a tool has failed and the session has ended too.
+func (e *statusError) isLike(other *statusError) bool {
+	return e.status == other.status && e.answer != nil && e.answer.ErrorCode() == other.answer.ErrorCode()
+}
+
+// blamesSession is the best guess where the server cannot be asked: a request
+// that it calls invalid for its session has not run.
+func (e *statusError) blamesSession() bool {
+	return e.answer.ErrorCode() == jsonrpc.CodeInvalidRequest && bytes.Contains(bytes.ToLower(e.answer.Error), []byte("session"))
 }
 
 // suggestsOldTransport applies the specification's rule for trying HTTP+SSE.
@@ -92,10 +125,12 @@ func (e *statusError) suggestsOldTransport() bool {
 // The modern era sends most errors so.
 func asAnswer(request, answer *jsonrpc.Message, err error) (*jsonrpc.Message, error) {
 	e, ok := errors.AsType[*statusError](err)
-	if _, notRun := errors.AsType[notRunError](err); !ok || notRun || e.answer == nil || e.Kind() == fault.Auth {
+	if !ok || isNotRun(err) || e.answer == nil || e.Kind() == fault.Auth {
 		return answer, err
 	}
-	isOurs := e.answer.ID.Present() && e.status != http.StatusTooManyRequests && e.status != http.StatusServiceUnavailable
+	// An overload that outlasts the retries stays a failure to connect.
+	overloaded := e.asksToResend() || e.status == http.StatusServiceUnavailable && mcp.IsRepeatable(request.Method)
+	isOurs := e.isAnswered() && !overloaded
 	if !isOurs && !mcp.IsModernError(e.answer.ErrorCode()) {
 		return nil, err
 	}

@@ -50,6 +50,9 @@ func (l *streamableLink) post(ctx context.Context, x Exchange) (*jsonrpc.Message
 	if !modern && mcp.MayAskForInput(x.Request.Method) {
 		l.awaitListening()
 	}
+	if l.life.Err() != nil {
+		return nil, notRunError{context.Cause(l.life)}
+	}
 	// The response outlives ctx for a moment, so its connection can be used again.
 	wire, hangUp := context.WithCancelCause(l.life)
 	stop := context.AfterFunc(ctx, func() { hangUp(context.Cause(ctx)) })
@@ -102,7 +105,7 @@ func (l *streamableLink) postMessage(ctx context.Context, m *jsonrpc.Message, ex
 	header := l.headerFor(m)
 	maps.Copy(header, extra)
 	l.trace(true, m)
-	response, err := l.request(ctx, httpRequest{http.MethodPost, l.URL, header, m.Raw})
+	response, err := l.request(ctx, httpRequest{http.MethodPost, l.URL, header, m})
 	if err == nil && m.Method == mcp.Initialize {
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -114,34 +117,35 @@ func (l *streamableLink) postMessage(ctx context.Context, m *jsonrpc.Message, ex
 // request returns a successful response, and notices when the session is gone.
 func (l *streamableLink) request(ctx context.Context, r httpRequest) (*http.Response, error) {
 	response, err := l.do(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	err = l.checkStatus(response)
 	status, failed := errors.AsType[*statusError](err)
 	if !failed {
-		return response, nil
+		return response, err
 	}
 	if status.answer != nil {
 		l.trace(false, status.answer)
 	}
-	if r.method == http.MethodPost && r.header[mcp.HeaderSession] != nil && status.rejectsSession() && (!status.mayBeAboutTheCall() || l.sessionIsRejected(ctx)) {
+	if r.method == http.MethodPost && r.header[mcp.HeaderSession] != nil && status.rejectsSession() && l.isAboutSession(ctx, status) {
 		l.lost(errSessionGone)
-		return nil, notRunError{err}
+		return nil, sessionRejected(err)
 	}
 	return nil, err
 }
 
-// sessionIsRejected settles with a ping whether an error was about the session.
-func (l *streamableLink) sessionIsRejected(ctx context.Context) bool {
+// isAboutSession settles with a ping whether an error was about the session, or a tool's own "not found".
+func (l *streamableLink) isAboutSession(ctx context.Context, status *statusError) bool {
+	if !status.mayBeAboutTheCall() {
+		return true
+	}
 	ping := jsonrpc.NewRequest(rawjson.Quote(rand.Text()), mcp.Ping, nil)
-	response, err := l.do(ctx, httpRequest{http.MethodPost, l.URL, l.headerFor(ping), ping.Raw})
-	if err != nil {
+	response, err := l.do(ctx, httpRequest{http.MethodPost, l.URL, l.headerFor(ping), ping})
+	if err == nil {
+		response.Body.Close()
 		return false
 	}
-	defer response.Body.Close()
-	status, failed := errors.AsType[*statusError](l.checkStatus(response))
-	return failed && status.rejectsSession()
+	if refusal, answered := errors.AsType[*statusError](err); answered && !isPassing(err) {
+		return refusal.rejectsSession() && refusal.isLike(status)
+	}
+	return status.blamesSession()
 }
 
 func (l *streamableLink) headerFor(m *jsonrpc.Message) http.Header {

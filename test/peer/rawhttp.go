@@ -1,9 +1,11 @@
 package peer
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 )
 
@@ -43,6 +45,8 @@ func (r *Raw) post(w http.ResponseWriter, request *http.Request) {
 	case isCall && r.Has("swamped"):
 		w.Header().Set("Retry-After", "3600")
 		w.WriteHeader(http.StatusTooManyRequests)
+	case isCall && r.Get("status") != "":
+		r.answerUnderStatus(w, m)
 	case isCall && r.Has("missing"):
 		w.WriteHeader(http.StatusNotFound)
 		_, _ = io.WriteString(w, m.fail(-32002, ""))
@@ -62,16 +66,38 @@ func (r *Raw) post(w http.ResponseWriter, request *http.Request) {
 	}
 }
 
-// refusesSession, with "forget=STATUS", loses the first session at its first call.
+// answerUnderStatus does a call's work, and answers it with "status=N": by a
+// result, or with "code=N" by an error.
+func (r *Raw) answerUnderStatus(w http.ResponseWriter, m rawMessage) {
+	answer := r.answer(m, nil)
+	if code, err := strconv.Atoi(r.Get("code")); err == nil {
+		answer = m.fail(code, "")
+	}
+	if r.Has("events") {
+		w.Header().Set("Content-Type", "text/event-stream")
+		answer = "data: " + answer + "\n\n"
+	}
+	if r.Has("cut") {
+		w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
+		answer = answer[:10]
+	}
+	status, _ := strconv.Atoi(r.Get("status"))
+	w.Header().Set("Retry-After", "0")
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, answer)
+}
+
+// refusesSession, with "forget=STATUS", loses the first session at its first call, or "at=METHOD", and with "times=N" so many.
 func (r *Raw) refusesSession(w http.ResponseWriter, request *http.Request, m rawMessage) bool {
 	if m.Method == "initialize" && !r.Has("modern") {
 		w.Header().Set("Mcp-Session-Id", fmt.Sprint("session-", r.count("session")))
 	}
-	if r.Get("forget") == "" || m.Method != "tools/call" || request.Header.Get("Mcp-Session-Id") != "session-1" {
+	session := strings.TrimPrefix(request.Header.Get("Mcp-Session-Id"), "session-")
+	if r.Get("forget") == "" || m.Method != cmp.Or(r.Get("at"), "tools/call") || session > cmp.Or(r.Get("times"), "1") {
 		return false
 	}
 	w.WriteHeader(map[string]int{"404": http.StatusNotFound, "400": http.StatusBadRequest}[r.Get("forget")])
-	_, _ = fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32000,"message":"No valid session ID provided"}}`, m.ID)
+	_, _ = fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32000,"message":"No valid session ID provided"}}`, cmp.Or(string(m.ID), "null"))
 	return true
 }
 
