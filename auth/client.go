@@ -68,7 +68,9 @@ type Client struct {
 	mu      sync.Mutex
 	loaded  bool
 	current *login
-	attempt *attempt
+	// unstored is set while current is a renewal that the store did not take.
+	unstored bool
+	attempt  *attempt
 }
 
 // NewClient returns a Client. It reads nothing until it is used.
@@ -102,7 +104,8 @@ func canonical(server *url.URL) string {
 // refresh token that still works.
 func (c *Client) Close() {
 	if c.renewing.Acquire(context.Background()) == nil {
-		c.renewing.Release()
+		defer c.renewing.Release()
+		c.storeAtLast()
 	}
 }
 
@@ -240,14 +243,13 @@ func (c *Client) reload() (*login, error) {
 	if l != nil && !c.opts.admits(l) {
 		l = nil
 	}
-	c.remember(l)
-	return l, nil
-}
-
-func (c *Client) remember(l *login) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.loaded, c.current = true, l
+	// Where the store still has an earlier state of our login, ours is the one that works.
+	if c.unstored = c.unstored && l != nil && l.ID == c.current.ID && !l.Obtained.After(c.current.Obtained); !c.unstored {
+		c.loaded, c.current = true, l
+	}
+	return c.current, nil
 }
 
 // remedies are what has been tried for one request. Each is tried once.

@@ -37,6 +37,8 @@ type login struct {
 	RefreshToken string    `json:"refreshToken,omitzero"`
 	Obtained     time.Time `json:"obtained"`
 	Expiry       time.Time `json:"expiry,omitzero"`
+	// RefreshTokenLasts is set once a renewal has left the refresh token as it was.
+	RefreshTokenLasts bool `json:"refreshTokenLasts,omitzero"`
 }
 
 func (l *login) expired() bool { return !l.Expiry.IsZero() && time.Now().After(l.Expiry) }
@@ -48,6 +50,11 @@ func (l *login) expiring() bool {
 
 func (l *login) renewable() bool         { return l.RefreshToken != "" || !l.Settings.Grant.needsPerson() }
 func (l *login) lacks(scope string) bool { return !slices.Contains(l.Scopes, scope) }
+
+// spendsRefreshToken reports whether a renewal may make the stored login useless.
+func (l *login) spendsRefreshToken() bool {
+	return l.Settings.Grant.needsPerson() && !l.RefreshTokenLasts
+}
 
 // replaces reports whether l came after other. Either may be nil.
 func (l *login) replaces(other *login) bool {
@@ -173,59 +180,6 @@ func (c *Client) authorize(ctx context.Context, settings Settings, ch challenge,
 	}
 	defer unlock()
 	return f.login, c.keep(f.login)
-}
-
-func (c *Client) keep(l *login) error {
-	c.remember(l)
-	stored := *l
-	if c.opts.ForgetSecret {
-		stored.Settings.ClientSecret = ""
-	}
-	return c.store.saveLogin(&stored)
-}
-
-// renew gets new tokens without a person. Refresh tokens may be good for one
-// use only, so it does so under a lock, and only if nobody else already has.
-func (c *Client) renew(ctx context.Context, old *login) (*login, error) {
-	if err := c.renewing.Acquire(ctx); err != nil {
-		return nil, err
-	}
-	defer c.renewing.Release()
-	unlock, err := c.store.lock(ctx, "store", nil)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	stored, err := c.reload()
-	switch {
-	case err != nil:
-		return nil, err
-	case stored == nil || !stored.renewable():
-		return nil, &rejection{code: "invalid_grant", description: "logged out"}
-	case stored.replaces(old) && !stored.expired():
-		return stored, nil
-	}
-	return c.renewLocked(context.WithoutCancel(ctx), *stored) // an answer that goes unread loses the login
-}
-
-func (c *Client) renewLocked(ctx context.Context, l login) (*login, error) {
-	l.Settings = c.settingsFor(&l)
-	f := c.newFlow(ctx, &l)
-	defer f.close()
-	var err error
-	if l.Settings.Grant.needsPerson() {
-		err = f.requestToken(ctx, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {l.RefreshToken}})
-	} else {
-		err = f.grant(ctx)
-	}
-	if rejected, ok := errors.AsType[*rejection](err); ok && rejected.code == "invalid_grant" {
-		l.RefreshToken = "" // dead for good, and presenting it again may count as theft
-		err = cmp.Or(c.keep(&l), err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &l, c.keep(&l)
 }
 
 // Logout forgets the login, and reports whether there was one. It first asks

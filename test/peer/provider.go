@@ -132,6 +132,9 @@ func (p *Provider) token(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	access, refresh := "SECRET"+rand.Text(), "SECRET"+rand.Text()
+	if p.Has("growing") && r.Form.Has("refresh_token") {
+		access += strings.Repeat("x", 5000)
+	}
 	p.tokens[access] = scope
 	if p.Has("sparse") && r.Form.Has("refresh_token") {
 		_, _ = fmt.Fprintf(w, "access_token=%s&token_type=bearer", access)
