@@ -5,12 +5,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -61,6 +59,8 @@ type batch struct {
 	tool    string
 	tools   toolbox
 	failed  atomic.Bool
+	// printed is called after each line that is printed once the batch is interrupted.
+	printed func()
 }
 
 type batchLine struct {
@@ -80,7 +80,7 @@ func (a *app) batch(ctx context.Context, o *batchOptions, words []string) error 
 	if o.parallel > maxParallel {
 		return fault.Usage.Errorf("--parallel may be up to %d", maxParallel)
 	}
-	b := &batch{batchOptions: o, tool: cmp.Or(rest...)}
+	b := &batch{batchOptions: o, tool: cmp.Or(rest...), printed: a.extendWindDown}
 	if b.printer, err = a.printer(&o.output); err != nil {
 		return err
 	}
@@ -100,9 +100,9 @@ func (a *app) batch(ctx context.Context, o *batchOptions, words []string) error 
 
 func (b *batch) run(ctx context.Context, in io.Reader) error {
 	work, ordered := make(chan *batchLine, b.parallel), make(chan *batchLine, lookahead*b.parallel)
+	ctx, cancel := context.WithCancel(ctx)
 	go b.read(ctx, frame.NewReader(in, b.client.MaxMessage), work, ordered)
 	var workers sync.WaitGroup
-	ctx, cancel := context.WithCancel(ctx)
 	for range b.parallel {
 		workers.Go(func() {
 			for line, _ := wait.On(ctx, work); line != nil; line, _ = wait.On(ctx, work) {
@@ -110,9 +110,15 @@ func (b *batch) run(ctx context.Context, in io.Reader) error {
 			}
 		})
 	}
-	defer workers.Wait() // for their cancellations to go out
-	defer cancel()
-	return b.write(ctx, ordered)
+	w := &batchWriter{batch: b, out: b.printer.Stdout(), ordered: ordered}
+	err := w.write(ctx)
+	interrupted := ctx.Err() != nil && fault.KindOf(context.Cause(ctx)) != fault.BrokenPipe
+	cancel()
+	workers.Wait() // for their cancellations to go out
+	if interrupted {
+		return cmp.Or(w.writeRest(context.WithoutCancel(ctx)), err)
+	}
+	return err
 }
 
 func (b *batch) read(ctx context.Context, in *frame.Reader, work, ordered chan<- *batchLine) {
@@ -125,8 +131,9 @@ func (b *batch) read(ctx context.Context, in *frame.Reader, work, ordered chan<-
 		}
 		if err != nil || !isBlankOrComment(bytes.TrimSpace(text)) {
 			line := &batchLine{number: number, text: text, err: fault.Usage.Wrap(err), done: make(chan struct{})}
-			ordered <- line
-			work <- line
+			if wait.Send(ctx, ordered, line) != nil || wait.Send(ctx, work, line) != nil {
+				return
+			}
 		}
 		if _, tooLarge := frame.IsTooLarge(err); err != nil && !tooLarge {
 			return
@@ -140,7 +147,7 @@ func isBlankOrComment(line []byte) bool {
 
 func (b *batch) process(ctx context.Context, line *batchLine) {
 	defer close(line.done)
-	if line.skipped = b.stopped(); line.skipped {
+	if line.skipped = b.stopped() || ctx.Err() != nil; line.skipped {
 		return
 	}
 	if line.err == nil {
@@ -156,77 +163,3 @@ func (b *batch) process(ctx context.Context, line *batchLine) {
 func (b *batch) stopped() bool { return b.failFast && b.failed.Load() }
 
 func (l *batchLine) failed() bool { return l.err != nil || l.result.Get("isError").True() }
-
-// write flushes whenever it would have to wait, so that batch works as a coprocess.
-func (b *batch) write(ctx context.Context, ordered <-chan *batchLine) error {
-	out := b.printer.Stdout()
-	var count tally
-	for !b.stopped() || len(ordered) > 0 {
-		line, err := flushAndAwait(ctx, out, ordered)
-		if line == nil && err == nil {
-			break
-		}
-		if err == nil {
-			_, err = flushAndAwait(ctx, out, line.done)
-		}
-		if err == nil && !line.skipped {
-			err = b.print(ctx, out, line, &count)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return cmp.Or(output.WriteError(out.Flush()), b.verdict(count))
-}
-
-func flushAndAwait[T any](ctx context.Context, out *output.Sink, c <-chan T) (value T, err error) {
-	select {
-	case value = <-c:
-		return value, nil
-	default:
-	}
-	if err := out.Flush(); err != nil {
-		return value, output.WriteError(err)
-	}
-	return wait.On(ctx, c)
-}
-
-type tally struct {
-	done, failed int
-	filterErr    error
-	shown        time.Time
-}
-
-func (b *batch) print(ctx context.Context, out *output.Sink, line *batchLine, count *tally) error {
-	value := rawjson.NewObject().With("line", rawjson.Int(int64(line.number)))
-	if line.err != nil {
-		value = value.With("error", b.printer.ErrorJSON(line.err))
-	} else {
-		value = value.With("result", line.result)
-	}
-	if count.done++; line.failed() {
-		if count.failed++; b.printer.Filter != nil { // which may hide it
-			b.printer.Notef("line %d: %v", line.number, cmp.Or(line.err, output.ToolFailure(line.result)))
-		}
-	}
-	err := b.printer.Line(ctx, out, value)
-	if _, isFilter := errors.AsType[output.FilterError](err); isFilter { // the other lines' results are still wanted
-		if !line.failed() {
-			b.printer.Notef("line %d: %v", line.number, err)
-			count.filterErr = output.Silent{Err: err}
-		}
-		err = nil
-	}
-	if time.Since(count.shown) > 100*time.Millisecond && !output.IsTerminal(b.printer.Out) {
-		count.shown = time.Now()
-		b.printer.Status(fmt.Sprintf("%d done, %d failed", count.done, count.failed))
-	}
-	return err
-}
-
-func (b *batch) verdict(count tally) error {
-	if count.failed == 0 {
-		return cmp.Or(count.filterErr, b.printer.Verdict())
-	}
-	return cmp.Or(b.client.conn.Err(), fault.Failed.Errorf("%d of %d lines failed", count.failed, count.done))
-}

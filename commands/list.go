@@ -86,6 +86,9 @@ func (a *app) fetchList(ctx context.Context, o *listOptions, word string, list m
 	if err != nil {
 		return nil, err
 	}
+	if o.all { // Left until the exit, the servers would be stopped one after another.
+		defer c.conn.Close()
+	}
 	ctx, cancel := c.limited(ctx)
 	defer cancel()
 	items, err := c.list(ctx, list)

@@ -3,9 +3,9 @@
 package commands
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"slices"
@@ -17,6 +17,8 @@ import (
 
 	"mcpq/internal/fault"
 	"mcpq/internal/trace"
+	"mcpq/internal/units"
+	"mcpq/internal/wait"
 	"mcpq/man"
 	"mcpq/output"
 )
@@ -31,6 +33,8 @@ const windDown = 5 * time.Second
 type app struct {
 	streams *output.Streams
 	line    commandLine
+	// progress is signalled by an interrupted command that is still printing what it owes.
+	progress chan struct{}
 
 	mu       sync.Mutex
 	windDown time.Duration
@@ -40,7 +44,7 @@ type app struct {
 
 // Main runs mcpq with the words after its name, and returns the exit code.
 func Main(words []string, stdin, stdout, stderr *os.File) int {
-	a := &app{streams: &output.Streams{In: stdin, Out: stdout, Err: stderr}, windDown: windDown}
+	a := &app{streams: &output.Streams{In: stdin, Out: stdout, Err: stderr}, windDown: windDown, progress: make(chan struct{}, 1)}
 	err := a.runUntilSignalled(words)
 	a.streams.ClearStatus()
 	a.cleanUp()
@@ -77,12 +81,34 @@ func (a *app) runUntilSignalled(words []string) error {
 	a.mu.Lock()
 	patience := a.windDown
 	a.mu.Unlock()
-	select {
-	case err = <-done:
-	case <-signals:
-	case <-time.After(patience):
+	for {
+		select {
+		case <-a.progress:
+			continue
+		case <-done:
+		case <-signals:
+		case <-time.After(patience):
+			a.warnWithoutWaiting("gave up after " + units.FormatDuration(patience) + "; the output may be incomplete")
+		}
+		return context.Cause(ctx)
 	}
-	return cmp.Or(context.Cause(ctx), err)
+}
+
+// warnWithoutWaiting allows for stderr being the very pipe on which the command is stuck.
+func (a *app) warnWithoutWaiting(line string) {
+	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+	defer cancel()
+	_, _ = wait.Do(ctx, func() (any, error) { // The exit code tells of the interrupt in any case.
+		return fmt.Fprintln(a.streams.Err, "mcpq: warning:", line)
+	})
+}
+
+// extendWindDown starts an interrupted command's time afresh.
+func (a *app) extendWindDown() {
+	select {
+	case a.progress <- struct{}{}:
+	default:
+	}
 }
 
 func catchSignals(signals chan<- os.Signal) {

@@ -112,10 +112,13 @@ func (o *watchOptions) printChanges(ctx context.Context, c *client, printer *out
 	out := printer.Stdout()
 	for seen := 0; o.count == 0 || seen < o.count; seen++ {
 		change, err := wait.On(ctx, changes)
-		if err != nil {
+		if err != nil && len(changes) == 0 {
 			return err
 		}
-		if err := cmp.Or(printer.Line(ctx, out, o.describe(ctx, c, change)), output.WriteError(out.Flush())); err != nil {
+		if err != nil { // What has been heard is printed, however the watch ends.
+			change = <-changes
+		}
+		if err := cmp.Or(printer.Line(context.WithoutCancel(ctx), out, o.describe(ctx, c, change)), output.WriteError(out.Flush())); err != nil {
 			return err
 		}
 	}

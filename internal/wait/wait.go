@@ -22,6 +22,16 @@ func On[T any](ctx context.Context, c <-chan T) (value T, err error) {
 	}
 }
 
+// Send sends on c, or returns why ctx ended first.
+func Send[T any](ctx context.Context, c chan<- T, value T) error {
+	select {
+	case c <- value:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
 // Do calls a function that cannot be cancelled, such as a read from a
 // terminal, and abandons it if ctx ends first.
 func Do[T any](ctx context.Context, f func() (T, error)) (T, error) {
