@@ -31,26 +31,20 @@ type session struct {
 	started time.Time
 	// alive ends, with the reason, when the link is lost.
 	alive context.Context
-	// inUse counts the messages under way, and released is signalled when it reaches zero.
+	// inUse counts the messages under way, and released tells of each that ends.
 	inUse    atomic.Int64
-	released chan struct{}
+	released wait.Signal
 }
 
 func (s *session) release() {
-	if s.inUse.Add(-1) == 0 {
-		select {
-		case s.released <- struct{}{}:
-		default:
-		}
-	}
+	s.inUse.Add(-1)
+	s.released.Broadcast()
 }
 
 func (s *session) awaitUnused(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, lastAnswerTime)
 	defer cancel()
-	for err := error(nil); err == nil && s.inUse.Load() > 0; {
-		_, err = wait.On(ctx, s.released)
-	}
+	_ = s.released.Until(ctx, func() bool { return s.inUse.Load() == 0 }) // Closing the link fails what is left.
 }
 
 // reopening is an attempt at a new session, which all who need one share.

@@ -45,7 +45,7 @@ func (c *Conn) patience() time.Duration {
 
 func (c *Conn) dial(ctx context.Context) (*session, error) {
 	alive, lose := context.WithCancelCause(context.Background())
-	s := &session{alive: alive, started: time.Now(), released: make(chan struct{}, 1)}
+	s := &session{alive: alive, started: time.Now()}
 	dialled := make(chan struct{})
 	defer close(dialled)
 	receive := func(m *jsonrpc.Message) {

@@ -10,19 +10,18 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"mcpq/internal/frame"
 	"mcpq/internal/jsonrpc"
 	"mcpq/internal/mcp"
 	"mcpq/internal/rawjson"
+	"mcpq/internal/units"
 	"mcpq/internal/wait"
 	"mcpq/mcpconn"
 )
 
-// maxPiped is how many of a host's messages are dealt with at once. Reading
-// pauses there, so a long pipe loses nothing.
-const maxPiped = 1024
+// maxOpenQuestions bounds the server's requests that are answered for a host whose input ends.
+const maxOpenQuestions = 1024
 
 // ServeStdio offers a server to the one host that writes to in and reads from
 // out. When in ends, it finishes what was asked and returns; the error then
@@ -30,11 +29,16 @@ const maxPiped = 1024
 func ServeStdio(ctx context.Context, opts Options, in io.Reader, out io.Writer) error {
 	r := newRelay(opts, true)
 	defer r.close()
-	f := &stdioFace{out: bufio.NewWriterSize(out, 32<<10), slots: make(chan struct{}, maxPiped), questions: map[string]rawjson.Value{}}
+	f := &stdioFace{out: bufio.NewWriterSize(out, 32<<10), questions: map[string]rawjson.Value{}}
+	f.backlog.start, f.backlog.byID = f.start, map[string]*job{}
 	f.host = r.newHost("", f.write)
 	f.life, f.abort = context.WithCancelCause(ctx)
 	defer f.abort(nil)
-	defer context.AfterFunc(f.life, func() { f.host.end(context.Cause(f.life)) })()
+	// The children are stopped even if a write to a host that has stopped reading keeps us here.
+	defer context.AfterFunc(f.life, func() {
+		f.host.end(context.Cause(f.life))
+		r.close()
+	})()
 	var endListening context.CancelCauseFunc
 	f.listening, endListening = context.WithCancelCause(f.life)
 
@@ -42,27 +46,26 @@ func ServeStdio(ctx context.Context, opts Options, in io.Reader, out io.Writer) 
 		return nil, f.read(frame.NewReader(in, cmp.Or(opts.Conn.MaxMessage, frame.DefaultLimit)))
 	})
 	f.stopAsking()
-	f.pending.Wait()
+	f.backlog.awaitCalls()
 	endListening(errShuttingDown)
-	f.listens.Wait()
+	f.backlog.awaitAll()
+	f.answers.Wait()
 	if _, fault := f.host.state(); errors.Is(err, io.EOF) {
 		err = fault
 	}
-	if cause := context.Cause(f.life); cause != nil {
-		return cause
-	}
-	return err
+	return cmp.Or(context.Cause(f.life), err)
 }
 
+// A stdioFace has one goroutine that reads, and one for each job that is running.
 type stdioFace struct {
 	host            *host
 	life, listening context.Context
 	abort           context.CancelCauseFunc
 
-	slots            chan struct{}
-	pending, listens sync.WaitGroup
-	lastTurn         chan struct{}
-	headed           atomic.Bool
+	backlog backlog
+	// answers are the host's answers on their way to the server.
+	answers sync.WaitGroup
+	headed  atomic.Bool
 
 	writing sync.Mutex
 	out     *bufio.Writer
@@ -73,22 +76,29 @@ type stdioFace struct {
 }
 
 func (f *stdioFace) read(in *frame.Reader) error {
-	for {
+	for f.awaitRoom() == nil {
 		text, headed, err := in.Message()
 		if tooLarge, ok := frame.IsTooLarge(err); ok {
 			f.reject(tooLarge.Outline, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "%v", err))
 			continue
 		}
-		if err != nil {
+		if err = cmp.Or(err, f.life.Err()); err != nil {
 			return err
 		}
 		f.headed.Store(headed)
 		if messages, batch, err := jsonrpc.Split(text); err != nil {
 			f.reject(rawjson.OutlineOf(text), jsonrpc.Errorf(jsonrpc.CodeParse, "%v", err))
 		} else {
-			f.accept(messages, batch)
+			f.accept(&job{messages: messages, batch: batch, size: len(text) + jobOverhead})
 		}
 	}
+	return f.life.Err()
+}
+
+// awaitRoom does not wait if the server has asked something: the host's answer,
+// on which all else may depend, is further down the input.
+func (f *stdioFace) awaitRoom() error {
+	return f.backlog.changed.Until(f.life, func() bool { return !f.backlog.isFull() || f.hasQuestions() })
 }
 
 // reject fails the one request that an unreadable message made, or answered.
@@ -104,53 +114,32 @@ func (f *stdioFace) reject(outline rawjson.Value, err *jsonrpc.Error) {
 	f.write(jsonrpc.NewResponse(m.ID, nil, err))
 }
 
-// accept handles each message by itself, but sends them on in the order in
-// which they came. So everything waits for initialize.
-func (f *stdioFace) accept(messages []*jsonrpc.Message, batch bool) {
-	first := messages[0]
-	if !batch && first.IsResponse() && first.Valid() {
-		f.answer(first) // out of turn: whatever holds up the queue may be waiting for it
-		return
-	}
-	if !f.awaitSlot() {
-		f.refuse(messages)
-		return
-	}
-	ctx, group := f.life, &f.pending
-	if first.Method == mcp.Listen {
-		ctx, group = f.listening, &f.listens
-	}
-	previous, turn := f.lastTurn, make(chan struct{})
-	f.lastTurn = turn
-	f.unlessEnded(group, func() {
-		defer func() { <-f.slots }()
-		pass := sync.OnceFunc(func() { close(turn) })
-		defer pass()
-		if previous != nil {
-			<-previous
+// accept deals with answers and cancellations out of turn, since whatever holds up the backlog may be waiting for them.
+func (f *stdioFace) accept(j *job) {
+	switch first := j.messages[0]; {
+	case !j.batch && first.Valid() && first.IsResponse():
+		f.answer(first)
+	case j.is(mcp.Cancelled) && first.Valid() && (f.backlog.cancel(first) || f.host.cancel(first)):
+	case f.backlog.isFull():
+		f.refuse(j.messages)
+	default:
+		within := f.life
+		if j.is(mcp.Listen) {
+			within = f.listening
 		}
-		if answer := f.host.handleAll(ctx, messages, batch, mcpconn.Exchange{Related: f.write, Sent: pass}); answer != nil {
+		j.ctx, j.cancel = context.WithCancelCause(within)
+		f.backlog.add(j)
+	}
+}
+
+func (f *stdioFace) start(j *job) {
+	f.host.relay.workers.run(func() {
+		defer f.backlog.finish(j)
+		x := mcpconn.Exchange{Related: f.write, Sent: func() { f.backlog.sent(j) }}
+		if answer := f.host.handleAll(j.ctx, j.messages, j.batch, x); answer != nil {
 			f.write(answer)
 		}
 	})
-}
-
-// awaitSlot gives up if the server has asked something: the host's answer, on
-// which the slots may depend, is further down the input.
-func (f *stdioFace) awaitSlot() bool {
-	for len(f.slots) == cap(f.slots) && !f.hasQuestions() {
-		select {
-		case f.slots <- struct{}{}:
-			return true
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
-	select {
-	case f.slots <- struct{}{}:
-		return true
-	default:
-		return false
-	}
 }
 
 func (f *stdioFace) hasQuestions() bool {
@@ -162,30 +151,20 @@ func (f *stdioFace) hasQuestions() bool {
 func (f *stdioFace) refuse(messages []*jsonrpc.Message) {
 	for _, m := range messages {
 		if m.IsRequest() {
-			f.write(failure(m, jsonrpc.Errorf(jsonrpc.CodeInternal, "%d requests are in flight, which is the limit", maxPiped)))
-		} else if m.Method == mcp.Cancelled {
-			f.host.cancel(m)
+			f.write(failure(m, jsonrpc.Errorf(jsonrpc.CodeInternal, "%s of requests are waiting, which is the limit", units.FormatSize(maxWaitingBytes))))
+		} else {
+			f.host.relay.Log.Warn("dropped a message from the host, because too many are waiting", "method", m.Method)
 		}
-	}
-}
-
-func (f *stdioFace) unlessEnded(group *sync.WaitGroup, work func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if !f.ended {
-		group.Add(1)
-		f.host.relay.workers.run(func() {
-			defer group.Done()
-			work()
-		})
 	}
 }
 
 func (f *stdioFace) answer(response *jsonrpc.Message) {
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	delete(f.questions, jsonrpc.Key(response.ID))
-	f.mu.Unlock()
-	f.unlessEnded(&f.pending, func() { f.host.pass(f.life, response) })
+	if !f.ended {
+		f.answers.Go(func() { f.host.pass(f.life, response) })
+	}
 }
 
 // stopAsking answers for a host whose input has ended, or its calls would never finish.
@@ -207,7 +186,7 @@ func (f *stdioFace) noteQuestion(id rawjson.Value) {
 	defer f.mu.Unlock()
 	if f.ended {
 		go f.answerForHost(id)
-	} else if len(f.questions) < maxPiped {
+	} else if len(f.questions) < maxOpenQuestions {
 		f.questions[jsonrpc.Key(id)] = slices.Clone(id)
 	}
 }
@@ -216,6 +195,7 @@ func (f *stdioFace) noteQuestion(id rawjson.Value) {
 func (f *stdioFace) write(m *jsonrpc.Message) {
 	if m.IsRequest() {
 		f.noteQuestion(m.ID)
+		f.backlog.changed.Broadcast() // See awaitRoom.
 	}
 	f.writing.Lock()
 	defer f.writing.Unlock()

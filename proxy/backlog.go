@@ -1,0 +1,170 @@
+package proxy
+
+import (
+	"container/list"
+	"context"
+	"sync"
+
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/mcp"
+	"mcpq/internal/wait"
+	"mcpq/mcpconn"
+)
+
+const (
+	// The stdio face works on this much at once.
+	maxRunning      = 1024
+	maxRunningBytes = 256 << 20
+
+	// It reads this far ahead, to find the cancellations and answers that the
+	// work may depend on. Reading pauses there, so a long pipe loses nothing.
+	maxWaitingBytes = 16 << 20
+	// jobOverhead is what a job takes besides its text.
+	jobOverhead = 512
+)
+
+// A job is one message or batch from the host on stdio.
+type job struct {
+	messages []*jsonrpc.Message
+	batch    bool
+	size     int
+	ctx      context.Context //nolint:containedctx // A job is a request that has yet to be made.
+	cancel   context.CancelCauseFunc
+	// place is set while the job waits. The backlog's lock guards it.
+	place *list.Element
+}
+
+func (j *job) is(method string) bool { return !j.batch && j.messages[0].Method == method }
+
+// key is empty for what cannot be cancelled by one id.
+func (j *job) key() string {
+	if j.batch || !j.messages[0].IsRequest() || j.is(mcp.Initialize) {
+		return ""
+	}
+	return jsonrpc.Key(j.messages[0].ID)
+}
+
+// A backlog starts jobs in the order in which they came, each once the one before
+// it has been sent on. So everything waits for initialize. It has no goroutine of
+// its own: whoever changes its state, under mu, starts the job that is next.
+type backlog struct {
+	// start runs a job on another goroutine, which calls sent, and then finish.
+	start   func(*job)
+	changed wait.Signal
+
+	mu                         sync.Mutex
+	waiting                    list.List
+	byID                       map[string]*job
+	waitingBytes, runningBytes int
+	running, listening         int
+	// sending is the job that has started and is not yet sent.
+	sending *job
+}
+
+// update makes a change under the lock, and then starts the next job if it can.
+func (b *backlog) update(change func()) {
+	b.mu.Lock()
+	change()
+	next := b.takeNext()
+	b.mu.Unlock()
+	if b.changed.Broadcast(); next != nil {
+		b.start(next)
+	}
+}
+
+func (b *backlog) takeNext() *job {
+	if b.sending != nil || b.waiting.Len() == 0 {
+		return nil
+	}
+	j := b.waiting.Front().Value.(*job)
+	isWork := j.batch || j.messages[0].IsRequest() && !j.is(mcp.Ping)
+	if isWork && (b.running >= maxRunning || b.runningBytes >= maxRunningBytes) {
+		return nil
+	}
+	b.stopWaiting(j)
+	b.sending = j
+	b.count(j, +1)
+	return j
+}
+
+func (b *backlog) stopWaiting(j *job) {
+	b.waiting.Remove(j.place)
+	j.place, b.waitingBytes = nil, b.waitingBytes-j.size
+}
+
+func (b *backlog) count(j *job, sign int) {
+	b.running, b.runningBytes = b.running+sign, b.runningBytes+sign*j.size
+	if j.is(mcp.Listen) {
+		b.listening += sign
+	}
+}
+
+func (b *backlog) add(j *job) {
+	b.update(func() {
+		j.place, b.waitingBytes = b.waiting.PushBack(j), b.waitingBytes+j.size
+		if key := j.key(); key != "" && b.byID[key] == nil {
+			b.byID[key] = j
+		}
+	})
+}
+
+// sent lets the job after j start. It may be called more than once.
+func (b *backlog) sent(j *job) {
+	b.update(func() {
+		if b.sending == j {
+			b.sending = nil
+		}
+	})
+}
+
+func (b *backlog) finish(j *job) {
+	b.update(func() {
+		if b.sending == j {
+			b.sending = nil
+		}
+		b.count(j, -1)
+		b.forget(j)
+	})
+}
+
+func (b *backlog) forget(j *job) {
+	if j.cancel(nil); b.byID[j.key()] == j {
+		delete(b.byID, j.key())
+	}
+}
+
+// cancel reports whether the notice is about a job here. One that still waits is never started.
+func (b *backlog) cancel(notice *jsonrpc.Message) (found bool) {
+	b.update(func() {
+		j := b.byID[jsonrpc.Key(notice.Params.Get("requestId"))]
+		if found = j != nil; !found {
+			return
+		}
+		if j.cancel(mcpconn.Cancellation{Notice: notice}); j.place != nil {
+			b.stopWaiting(j)
+			b.forget(j)
+		}
+	})
+	return found
+}
+
+func (b *backlog) isFull() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.waitingBytes >= maxWaitingBytes
+}
+
+// awaitCalls returns once nothing but subscriptions is running.
+func (b *backlog) awaitCalls() {
+	b.await(func() bool { return b.running == b.listening && b.sending == nil })
+}
+
+func (b *backlog) awaitAll() { b.await(func() bool { return b.running == 0 }) }
+
+func (b *backlog) await(holds func() bool) {
+	_ = b.changed.Until(context.Background(), func() bool { // That context never ends.
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		return holds()
+	})
+}
