@@ -43,7 +43,7 @@ func (a *app) relayOptions(o *bridgeOptions, s *server, interactive bool) (proxy
 	r.options.Restart, r.options.Heal = o.restart, true
 	r.options.Patience = min(bridgePatience, r.options.ConnectTimeout*3/4) // so that the cause is reported, not the timeout
 	return proxy.Options{
-		Target: r.target, Conn: r.options, Tools: o.tools, Timeout: s.Timeout,
+		Target: r.target, Conn: r.options, Tools: o.tools, Timeout: s.Timeout, Redact: a.streams.Secrets.Redact,
 		Log: slog.New(slog.NewTextHandler(a.streams, &slog.HandlerOptions{Level: level})),
 	}, nil
 }

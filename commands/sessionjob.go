@@ -149,7 +149,7 @@ func (j *sessionJob) httpOptions(stop func()) proxy.HTTPOptions {
 	// Each command is a session of its own, and all are the same person's.
 	limits.Body, limits.Sessions, limits.Starting, limits.InFlightPerSession = j.Server.MaxMessage, 1024, 1024, limits.InFlight
 	limits.Lifetime, limits.Drain = 0, 2*time.Second
-	return proxy.HTTPOptions{Limits: limits, Public: map[string]http.Handler{
+	return proxy.HTTPOptions{Limits: limits, ShowStderr: true, Public: map[string]http.Handler{
 		"POST " + stopPath: http.HandlerFunc(func(http.ResponseWriter, *http.Request) { stop() }),
 	}}
 }

@@ -28,7 +28,8 @@ const (
 	maxResends = 8
 )
 
-var errClosed = errors.New("the connection is closed")
+// ErrClosed is the failure of what is asked of a Conn after Close.
+var ErrClosed = errors.New("the connection is closed")
 
 // Conn is a connection to one server. It outlives the sessions and processes
 // behind it, as far as its Options allow, and is safe for concurrent use.
@@ -42,6 +43,8 @@ type Conn struct {
 	idPrefix string
 	lastID   atomic.Int64
 	asked    atomic.Int64 // server requests being answered
+	// relay is Options.Relay, or that of a Takeover.
+	relay atomic.Pointer[func(*jsonrpc.Message)]
 
 	router    router
 	catalog   catalog
@@ -61,13 +64,14 @@ func Connect(ctx context.Context, target Target, opts Options) (*Conn, error) {
 	opts.ClientInfo = opts.ClientInfo.Or(mcp.Implementation("mcpq", "0"))
 	c := &Conn{target: target, opts: opts, router: newRouter(), catalog: newCatalog(), listeners: newListeners()}
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	c.relay.Store(&opts.Relay)
 	if opts.ForHost {
 		// The host's ids pass unchanged, so ours must be ones that it won't choose.
 		c.idPrefix = "mcpq-" + rand.Text()[:8] + "-"
 	}
 	s, err := c.open(ctx, nil)
 	if err != nil {
-		c.end(errClosed)
+		c.end(ErrClosed)
 		return nil, err
 	}
 	c.adopt(s)
@@ -87,7 +91,7 @@ func (c *Conn) Server() Server {
 // Close ends the session and stops the server's processes, if mcpq started them.
 func (c *Conn) Close() {
 	c.mu.Lock()
-	c.end(errClosed)
+	c.end(ErrClosed)
 	s := c.current
 	c.mu.Unlock()
 	s.link.close()

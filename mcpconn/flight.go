@@ -98,11 +98,11 @@ func (f *flight) withCallersIDs(m *jsonrpc.Message) *jsonrpc.Message {
 
 // receive takes a message that the transport could not tie to an exchange.
 func (c *Conn) receive(s *session, m *jsonrpc.Message) {
-	switch {
+	switch relay := *c.relay.Load(); {
 	case !m.IsResponse():
 		c.dispatch(s, c.router.find(m), m)
-	case !m.ID.Present() && c.opts.Relay != nil: // an error about something that the host sent
-		c.opts.Relay(m)
+	case !m.ID.Present() && relay != nil: // an error about something that the host sent
+		relay(m)
 	default:
 		c.router.answeredLate(m.ID)
 		c.opts.verbosef("ignored an answer to request %s, which nobody waits for", m.ID)
@@ -120,10 +120,10 @@ func (c *Conn) dispatch(s *session, f *flight, m *jsonrpc.Message) {
 	if m.Params.Get(mcp.Meta, mcp.MetaSubscriptionID) == nil && c.listeners.broadcast(m) && c.opts.Shared {
 		return
 	}
-	switch {
+	switch relay := *c.relay.Load(); {
 	case f != nil && f.take(m):
-	case c.opts.Relay != nil:
-		c.opts.Relay(m)
+	case relay != nil:
+		relay(m)
 	case c.opts.carriesOthers() && c.router.hold(m):
 	default:
 		c.Handle(c.life, c.opts.Handler, m)

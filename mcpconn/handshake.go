@@ -17,7 +17,7 @@ import (
 // How long silence after server/discover is taken for slowness, not for a legacy server.
 const (
 	probeGrace     = 750 * time.Millisecond
-	httpProbeGrace = 5 * time.Second
+	longProbeGrace = 5 * time.Second
 )
 
 // A handshake finds out a server's era, by the rules in the specification's
@@ -85,7 +85,7 @@ func (h *handshake) legacyFirst(ctx context.Context) greeting {
 	if legacy.err == nil || isFinal(ctx, legacy.err) || h.respawnIfExited(ctx) != nil {
 		return legacy
 	}
-	ctx, cancel := context.WithTimeout(ctx, httpProbeGrace)
+	ctx, cancel := context.WithTimeout(ctx, longProbeGrace)
 	defer cancel()
 	if modern := h.discover(ctx, h.session); modern.err == nil {
 		return modern
@@ -97,14 +97,20 @@ func (h *handshake) modernFirst(ctx context.Context) greeting {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s, grace := h.session, probeGrace
-	if s.link.transport() != TransportStdio {
-		grace = httpProbeGrace
+	takeover := h.conn.opts.Takeover
+	// A host that may yet send its own initialize is given the time to, since a server takes only one.
+	if s.link.transport() != TransportStdio || takeover != nil {
+		grace = longProbeGrace
 	}
 	probe := inBackground(func() greeting { return h.discover(ctx, s) })
 	silence := inBackground(func() bool { return h.conn.serverTakes(ctx, grace) })
 	select {
 	case modern := <-probe:
 		return h.afterProbe(ctx, modern)
+	case host := <-takeover:
+		h.conn.opts.Initialize = host.Initialize
+		h.conn.relay.Store(&host.Relay)
+		return h.race(ctx, probe)
 	case <-silence:
 		return h.race(ctx, probe)
 	}

@@ -101,6 +101,10 @@ func (c *Conn) countFailure() int {
 }
 
 func (c *Conn) mayReopen(loss error) bool {
+	return c.reopensUnasked(loss) || c.opts.Restart == RestartOnCrash && c.opts.RestartWhenNeeded
+}
+
+func (c *Conn) reopensUnasked(loss error) bool {
 	if _, isCommand := c.target.(Command); !isCommand || c.opts.Restart == RestartAlways {
 		return true
 	}
@@ -155,7 +159,7 @@ func (c *Conn) supervise(s *session) {
 	if forGood {
 		c.end(loss)
 	}
-	if c.opts.Heal {
+	if c.opts.Heal && c.reopensUnasked(loss) {
 		c.keepReopening()
 	}
 	if s.server.Transport == TransportHTTP || errors.Is(loss, errSessionGone) {

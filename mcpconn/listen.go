@@ -139,7 +139,7 @@ func (c *Conn) countSubscriber(ctx context.Context, uri string, change int, sent
 func (c *Conn) dropSubscriber(ctx context.Context, uri string) {
 	ctx, cancel := farewellContext(ctx)
 	defer cancel()
-	if err := c.countSubscriber(ctx, uri, -1, nil); err != nil && !errors.Is(err, errClosed) {
+	if err := c.countSubscriber(ctx, uri, -1, nil); err != nil && !errors.Is(err, ErrClosed) {
 		c.opts.verbosef("cannot unsubscribe from %s: %v", uri, err)
 	}
 }

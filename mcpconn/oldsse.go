@@ -107,8 +107,8 @@ func (l *oldSSELink) send(ctx context.Context, m *jsonrpc.Message) error {
 }
 
 func (l *oldSSELink) close() {
-	l.inbox.end(errClosed)
-	l.hangUp(errClosed)
+	l.inbox.end(ErrClosed)
+	l.hangUp(ErrClosed)
 }
 
 // detectingLink is Streamable HTTP until initialize shows that it is HTTP+SSE.

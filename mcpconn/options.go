@@ -19,6 +19,9 @@ type Options struct {
 	// Initialize, if set, is a host's own handshake. It is tried first, and
 	// then the host, not the connection, sends notifications/initialized.
 	Initialize *jsonrpc.Message
+	// Takeover, if set, is read while Connect waits for the answer to
+	// server/discover, for a host that has given up on that answer.
+	Takeover <-chan Takeover
 	// PreferLegacy tries initialize first, as Initialize does.
 	PreferLegacy bool
 	// LogLevel, if set, asks the server for its log messages.
@@ -37,6 +40,8 @@ type Options struct {
 	// Heal rebuilds a lost connection and its subscriptions at once, not at the next request.
 	Heal    bool
 	Restart Restart
+	// RestartWhenNeeded has RestartOnCrash also start a Command that exited with 0 again, at the next request.
+	RestartWhenNeeded bool
 	// OnLost, if set, hears that the server lost its state, or is gone for good.
 	OnLost func(err error, forGood bool)
 	// OnNoStream, if set, hears that a legacy server over HTTP offers no stream for changes.
@@ -55,6 +60,13 @@ type Options struct {
 	Trace   func(sent bool, message rawjson.Value)
 	Verbose func(line string)
 	Warn    func(line string)
+}
+
+// A Takeover replaces the Options of these names, so that a legacy host gets
+// the server that was being started for a modern one.
+type Takeover struct {
+	Initialize *jsonrpc.Message
+	Relay      func(*jsonrpc.Message)
 }
 
 // carriesOthers reports whether requests come from hosts, not only from mcpq itself.

@@ -32,7 +32,7 @@ func (p Pipe) dial(ctx context.Context, w wiring) (link, error) {
 	l := &pipeLink{inbox: newInbox(w), requests: requests, stop: stop, stopped: make(chan struct{})}
 	go func() {
 		defer close(l.stopped)
-		err := cmp.Or(p.Serve(ctx, serverIn, serverOut), errClosed)
+		err := cmp.Or(p.Serve(ctx, serverIn, serverOut), ErrClosed)
 		_, _ = serverIn.CloseWithError(err), serverOut.CloseWithError(err)
 	}()
 	go func() { l.end(l.pump(frame.NewReader(answers, w.MaxMessage).Line, l.send)) }()

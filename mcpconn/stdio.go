@@ -17,6 +17,7 @@ import (
 	"mcpq/internal/frame"
 	"mcpq/internal/jsonrpc"
 	"mcpq/internal/mcp"
+	"mcpq/internal/wait"
 )
 
 const (
@@ -41,6 +42,15 @@ type Command struct {
 
 func (c Command) String() string { return c.Argv[0] }
 
+const stderrHeading = "; its stderr ended with:"
+
+// WithoutStderr returns the message of a failure without what it quotes of a
+// server's standard error, which is not for everyone who may call the server.
+func WithoutStderr(message string) (rest string, cut bool) {
+	rest, _, cut = strings.Cut(message, stderrHeading)
+	return rest, cut
+}
+
 // exitError reports that a Command's process ended.
 type exitError struct {
 	name   string
@@ -55,7 +65,7 @@ func (e *exitError) Error() string {
 	}
 	message := fmt.Sprintf("server %s exited (%s)", e.name, status)
 	if e.stderr != "" {
-		message += "; its stderr ended with:\n  " + strings.ReplaceAll(e.stderr, "\n", "\n  ")
+		message += stderrHeading + "\n  " + strings.ReplaceAll(e.stderr, "\n", "\n  ")
 	}
 	return message
 }
@@ -157,7 +167,7 @@ func (l *stdioLink) send(ctx context.Context, m *jsonrpc.Message) (err error) {
 	if l.queue.withdraw(item) {
 		return notRunError{err}
 	}
-	if isClosed(item.written) {
+	if wait.IsClosed(item.written) {
 		return nil
 	}
 	return err
@@ -182,7 +192,7 @@ func (l *stdioLink) write() {
 
 // writeQueued leaves the queue alone once the server has exited, so that its successor can be sent the rest.
 func (l *stdioLink) writeQueued(out *bufio.Writer) error {
-	for !isClosed(l.exited) {
+	for !wait.IsClosed(l.exited) {
 		item := l.queue.next()
 		if item == nil {
 			break
@@ -241,21 +251,12 @@ func (l *stdioLink) close() {
 		if l.running.Load() > 0 || l.lastCancelled.Load() {
 			l.process.ClaimDescendants()
 		}
-		l.end(errClosed)
+		l.end(ErrClosed)
 		closesWithin(l.written, drainGrace) // Only cancellations can be left, which stopping the server implies.
 		l.stdin.Close()
 		l.process.Stop(exitGrace)
 		l.stdout.Close()
 	})
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }
 
 func closesWithin(c <-chan struct{}, d time.Duration) bool {

@@ -222,7 +222,7 @@ func (l *streamableLink) send(ctx context.Context, m *jsonrpc.Message) error {
 
 func (l *streamableLink) close() {
 	l.closing.Do(func() {
-		l.end(errClosed)
+		l.end(ErrClosed)
 		header := l.sessionHeader("*/*")
 		if header[mcp.HeaderSession] == nil {
 			return

@@ -30,6 +30,8 @@ type host struct {
 	starting bool
 	fault    error // why the server cannot be used, if that is so
 	requests map[string]context.CancelCauseFunc
+	// own is the connection that the host has to itself, if it has one.
+	own *upstream
 }
 
 // A backend is the server's side of a legacy session.
@@ -166,7 +168,7 @@ func (h *host) forwardModern(ctx context.Context, x mcpconn.Exchange) (*jsonrpc.
 	if err := checkModern(x.Request); err != nil {
 		return nil, err
 	}
-	u, err := h.relay.shared(ctx, modernEra, func(opts *mcpconn.Options) {
+	u := h.relay.shared(modernEra, func(opts *mcpconn.Options) {
 		meta := x.Request.Params.Get(mcp.Meta)
 		opts.ClientInfo, opts.Capabilities = meta.Get(mcp.MetaClientInfo).Or(opts.ClientInfo), meta.Get(mcp.MetaCapabilities)
 		opts.ForHost, opts.OnLost = true, h.onLost
@@ -176,7 +178,11 @@ func (h *host) forwardModern(ctx context.Context, x mcpconn.Exchange) (*jsonrpc.
 			}
 		}
 	})
-	if ctx.Err() == nil && (err != nil || u.conn.Err() == nil) {
+	if x.Request.Method == mcp.Discover {
+		x.MarkSent() // An initialize that follows it must not wait, or it could not take over.
+	}
+	_, err := u.await(ctx)
+	if ctx.Err() == nil && h.relay.current(modernEra) == u && (err != nil || u.conn.Err() == nil) {
 		h.setFault(err)
 	}
 	if err != nil {
@@ -188,7 +194,7 @@ func (h *host) forwardModern(ctx context.Context, x mcpconn.Exchange) (*jsonrpc.
 // notifyIfModern passes on what a modern server says outside any request. A
 // modern host has no place for what a legacy server says there.
 func (h *host) notifyIfModern(m *jsonrpc.Message) {
-	if u := h.relay.opened(modernEra); u != nil && u.conn.Server().Modern() {
+	if u := h.relay.current(modernEra); u != nil && u.isOpen() && u.conn.Server().Modern() {
 		h.notify(m)
 	}
 }
@@ -215,26 +221,52 @@ func (h *host) initialize(ctx context.Context, request *jsonrpc.Message) (*jsonr
 }
 
 func (h *host) openBackend(ctx context.Context, initialize *jsonrpc.Message) (backend, *jsonrpc.Message, error) {
-	if h.relay.Sharing != ShareNothing {
-		u, err := h.relay.shared(ctx, legacyEra, nil)
-		if err != nil {
-			return nil, nil, err
-		}
-		g, answer := newGuest(h, u.conn, initialize)
-		return g, answer, nil
+	u, greeted := h.upstreamFor(initialize)
+	if greeted { // Only the session's end may abandon its server's start.
+		ctx = context.WithoutCancel(ctx)
 	}
-	opts := h.relay.Conn
-	opts.Initialize, opts.ForHost, opts.OnLost = initialize, true, h.onLost
-	opts.Relay = h.notify
-	conn, err := h.relay.connect(h.life, opts)
-	if err != nil {
+	if _, err := u.await(ctx); err != nil {
 		return nil, nil, err
 	}
-	if server := conn.Server(); !server.Modern() {
-		return conn, server.Greeting, nil
+	if server := u.conn.Server(); greeted && !server.Modern() {
+		return u.conn, server.Greeting, nil
 	}
-	g, answer := newGuest(h, conn, initialize)
+	g, answer := newGuest(h, u.conn, initialize)
 	return g, answer, nil
+}
+
+// upstreamFor also reports whether the server is sent this very initialize.
+func (h *host) upstreamFor(initialize *jsonrpc.Message) (u *upstream, greeted bool) {
+	if h.relay.Sharing != ShareNothing {
+		return h.relay.shared(legacyEra, nil), false
+	}
+	if u := h.relay.current(modernEra); u != nil && h.relay.oneHost && h.relay.startsProcesses() {
+		select {
+		case u.takeover <- mcpconn.Takeover{Initialize: initialize, Relay: h.notify}:
+			return u, true
+		case <-u.opened:
+		}
+		// A legacy server that was greeted without this host's capabilities has to start again.
+		if u.isOpen() && u.conn.Err() == nil && (u.conn.Server().Modern() || initialize.Params.Get("capabilities").Names() == nil) {
+			return u, false
+		}
+	}
+	opts := h.relay.Conn
+	opts.Initialize, opts.ForHost, opts.OnLost, opts.Relay = initialize, true, h.onLost, h.notify
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.own = h.relay.private(h.life, opts)
+	return h.own, true
+}
+
+// awaitClosed returns, once the host has ended, when its own server is gone.
+func (h *host) awaitClosed() {
+	h.mu.Lock()
+	own := h.own
+	h.mu.Unlock()
+	if own != nil {
+		<-own.closed
+	}
 }
 
 // errHostGone answers a question that the host can no longer be asked.

@@ -36,7 +36,7 @@ func (s *Server) postInitialize(w http.ResponseWriter, r *http.Request, caller s
 func (s *Server) startSession(sess *session, p post) (answer *jsonrpc.Message, err error) {
 	ctx, cancel := until(sess.life, s.working)
 	defer cancel()
-	started, err := s.sessions.awaitTurn(ctx)
+	started, err := s.sessions.awaitTurn(ctx, sess)
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func (s *Server) postModern(w http.ResponseWriter, r *http.Request, caller strin
 }
 
 func (s *Server) forwardModern(ctx context.Context, x mcpconn.Exchange, header http.Header) (*jsonrpc.Message, error) {
-	u, err := s.relay.shared(ctx, modernEra, nil)
+	u, err := s.relay.shared(modernEra, nil).await(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -8,16 +8,17 @@ import (
 	"mcpq/internal/mcp"
 )
 
-// maxOwnedTasks is how many tasks are remembered. Older ones become unknown.
+// maxOwnedTasks is how many tasks are remembered. Past that, the oldest of whoever has the most becomes unknown.
 const maxOwnedTasks = 100000
 
 // taskOwners keeps callers from each other's tasks, which the server cannot do:
 // to it they are all one client. Without authentication there is only the one
 // caller, named "", and a task's random id is its protection.
 type taskOwners struct {
-	mu     sync.Mutex
-	owned  map[ownership]bool
-	oldest []ownership
+	mu    sync.Mutex
+	owned map[ownership]bool
+	// byCaller holds the same tasks' ids, the oldest first.
+	byCaller map[string][]string
 }
 
 type ownership struct{ caller, taskID string }
@@ -33,14 +34,26 @@ func (o *taskOwners) record(caller string, request, answer *jsonrpc.Message) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.owned == nil {
-		o.owned = map[ownership]bool{}
+		o.owned, o.byCaller = map[ownership]bool{}, map[string][]string{}
 	}
-	if len(o.oldest) == maxOwnedTasks {
-		delete(o.owned, o.oldest[0])
-		o.oldest = o.oldest[1:]
+	if key := (ownership{caller, task.Get("taskId").Text()}); !o.owned[key] {
+		o.owned[key], o.byCaller[caller] = true, append(o.byCaller[caller], key.taskID)
 	}
-	key := ownership{caller, task.Get("taskId").Text()}
-	o.owned[key], o.oldest = true, append(o.oldest, key)
+	if len(o.owned) > maxOwnedTasks {
+		o.forgetOne(caller)
+	}
+}
+
+func (o *taskOwners) forgetOne(most string) {
+	for caller, ids := range o.byCaller {
+		if len(ids) > len(o.byCaller[most]) {
+			most = caller
+		}
+	}
+	delete(o.owned, ownership{most, o.byCaller[most][0]})
+	if o.byCaller[most] = o.byCaller[most][1:]; len(o.byCaller[most]) == 0 {
+		delete(o.byCaller, most)
+	}
 }
 
 func (o *taskOwners) admit(caller string, request *jsonrpc.Message) error {

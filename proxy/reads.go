@@ -122,7 +122,7 @@ func (s *sharedReads) finish(r *relay, key string, rd *read, uri string) {
 	s.bytes += len(rd.answer.Raw)
 	go func() {
 		defer s.forget(key, rd)
-		s.watch(fresh, r.opened(modernEra).conn, uri)
+		s.watch(fresh, r.current(modernEra).conn, uri)
 	}()
 }
 

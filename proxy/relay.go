@@ -35,7 +35,9 @@ type Options struct {
 	// Roots, if set, is the result of roots/list on a shared connection.
 	Roots   rawjson.Value
 	Sharing Sharing
-	Log     *slog.Logger
+	// Redact, if set, masks credentials in the failures that hosts are told of.
+	Redact func(string) string
+	Log    *slog.Logger
 }
 
 // Sharing says which hosts share a connection. Modern ones always do.
@@ -62,11 +64,13 @@ type relay struct {
 	Options
 	// oneHost is set on stdio, where nobody else's ids can clash with the host's.
 	oneHost bool
-	life    context.Context
-	end     context.CancelCauseFunc
-	chores  sync.WaitGroup
-	workers workers
-	losses  atomic.Int64
+	// hidesStderr is set where the callers are not the operator.
+	hidesStderr bool
+	life        context.Context
+	end         context.CancelCauseFunc
+	chores      sync.WaitGroup
+	workers     workers
+	losses      atomic.Int64
 
 	upstreams upstreams
 	owners    taskOwners
@@ -77,7 +81,7 @@ func newRelay(opts Options, oneHost bool) *relay {
 	if opts.Log == nil {
 		opts.Log = slog.New(slog.DiscardHandler)
 	}
-	r := &relay{Options: opts, oneHost: oneHost, workers: make(workers)}
+	r := &relay{Options: opts, oneHost: oneHost, workers: make(workers), upstreams: upstreams{private: map[*upstream]bool{}}}
 	r.life, r.end = context.WithCancelCause(context.Background())
 	return r
 }
@@ -88,45 +92,6 @@ func (r *relay) close() {
 	r.end(errShuttingDown)
 	r.upstreams.mu.Unlock()
 	r.chores.Wait()
-}
-
-// connect opens a connection that lasts until life ends.
-func (r *relay) connect(life context.Context, opts mcpconn.Options) (*mcpconn.Conn, error) {
-	if !r.beginChore() {
-		return nil, errShuttingDown
-	}
-	alsoTell := opts.OnLost
-	opts.OnLost = func(err error, forGood bool) {
-		r.losses.Add(1)
-		r.reads.invalidate()
-		r.Log.Warn("lost the server", "reconnecting", !forGood, "error", err)
-		if alsoTell != nil {
-			alsoTell(err, forGood)
-		}
-	}
-	conn, err := mcpconn.Connect(life, r.Target, opts)
-	if err != nil {
-		defer r.chores.Done()
-		r.Log.Error("cannot reach the server", "error", err)
-		return nil, err
-	}
-	context.AfterFunc(life, func() {
-		defer r.chores.Done()
-		conn.Close()
-	})
-	if r.Ping > 0 && !conn.Server().Modern() {
-		go keepAlive(life, conn, r.Ping)
-	}
-	return conn, nil
-}
-
-func (r *relay) beginChore() bool {
-	r.upstreams.mu.Lock()
-	defer r.upstreams.mu.Unlock()
-	if r.life.Err() == nil {
-		r.chores.Add(1)
-	}
-	return r.life.Err() == nil
 }
 
 type exchangeFunc func(context.Context, mcpconn.Exchange) (*jsonrpc.Message, error)
@@ -145,10 +110,31 @@ func (r *relay) serve(ctx context.Context, caller string, x mcpconn.Exchange, fo
 		return nil
 	}
 	if err != nil {
-		return failure(x.Request, err)
+		return r.withoutSecrets(failure(x.Request, err))
 	}
 	r.owners.record(caller, x.Request, answer)
-	return r.Tools.hide(x.Request, answer)
+	return r.withoutSecrets(r.Tools.hide(x.Request, answer))
+}
+
+// withoutSecrets edits a failure that arose in mcpq, here or in a bridge or
+// session further on. A server's own errors pass unchanged.
+func (r *relay) withoutSecrets(answer *jsonrpc.Message) *jsonrpc.Message {
+	if answer.Error == nil {
+		return answer
+	}
+	failure := jsonrpc.DecodeError(answer.Error)
+	if failure.Relayed() == nil {
+		return answer
+	}
+	message := failure.Message
+	if rest, cut := mcpconn.WithoutStderr(message); cut && r.hidesStderr {
+		r.Log.Error("a request failed", "error", message)
+		message = rest + "; the proxy's log has its stderr"
+	}
+	if r.Redact != nil {
+		message = r.Redact(message)
+	}
+	return answer.WithError(answer.Error.WithText("message", message))
 }
 
 func (r *relay) admitAndForward(ctx context.Context, caller string, x mcpconn.Exchange, forward exchangeFunc) (*jsonrpc.Message, error) {

@@ -36,6 +36,9 @@ type HTTPOptions struct {
 	// Public holds handlers, by pattern, that need no admission.
 	Public map[string]http.Handler
 	TLS    *tls.Config
+	// ShowStderr tells callers what a child that died last wrote to its standard
+	// error. That may be anything, so it suits only callers who are the operator.
+	ShowStderr bool
 }
 
 // A Guard names the caller behind a request, or writes the refusal and returns false.
@@ -80,16 +83,20 @@ type Server struct {
 // NewServer returns a Server, which starts nothing until it is used. The caller must Close it.
 func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 	s := &Server{opts: httpOpts, relay: newRelay(opts, false), health: health{checking: wait.NewLock()}}
+	s.relay.hidesStderr = !httpOpts.ShowStderr
 	s.working, s.stopWorking = context.WithCancelCause(context.Background())
 	s.serving, s.stopServing = context.WithCancelCause(s.working)
-	s.sessions = sessions{limits: httpOpts.Limits, log: s.relay.Log, all: map[string]*session{}, starting: make(chan struct{}, httpOpts.Starting)}
+	s.sessions = sessions{
+		limits: httpOpts.Limits, log: s.relay.Log, all: map[string]*session{},
+		starting: make(chan struct{}, httpOpts.Starting), places: make(chan struct{}, httpOpts.Sessions),
+	}
 	s.lastUsed.Store(time.Now().UnixNano())
 	return s
 }
 
 // Connect opens the shared connection now, not at the first request.
 func (s *Server) Connect(ctx context.Context) (mcpconn.Server, error) {
-	u, err := s.relay.shared(ctx, modernEra, nil)
+	u, err := s.relay.shared(modernEra, nil).await(ctx)
 	if err != nil {
 		return mcpconn.Server{}, err
 	}

@@ -1,10 +1,12 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"mcpq/internal/jsonrpc"
@@ -20,6 +22,8 @@ type session struct {
 	// box holds what belongs to no request.
 	box     *outbox
 	created time.Time
+	// placed is set once the session holds one of the table's places.
+	placed atomic.Bool
 
 	usage     sync.Mutex
 	busy      int
@@ -118,6 +122,8 @@ type sessions struct {
 	limits   Limits
 	log      *slog.Logger
 	starting chan struct{}
+	// places are held until a session's child is gone, which may be seconds after the session.
+	places chan struct{}
 
 	mu  sync.Mutex
 	all map[string]*session
@@ -126,8 +132,8 @@ type sessions struct {
 func (t *sessions) open(r *relay, caller string) (*session, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.all) >= t.limits.Sessions && !t.evict() {
-		return nil, refusef(http.StatusServiceUnavailable, "all %d sessions are busy; see --max-sessions", len(t.all))
+	if len(t.all) >= t.limits.Sessions && !t.evict(caller) {
+		return nil, refusef(http.StatusServiceUnavailable, "all %d sessions are busy, or are other callers' share; see --max-sessions", len(t.all))
 	}
 	sess := &session{box: newOutbox(), created: time.Now(), lastUsed: time.Now(), posts: map[*posted]bool{}}
 	sess.host = r.newHost(caller, sess.deliver)
@@ -136,12 +142,27 @@ func (t *sessions) open(r *relay, caller string) (*session, error) {
 	return sess, nil
 }
 
-func (t *sessions) evict() bool {
-	var victim *session
-	var longest time.Duration
+// evict ends the longest idle session of whoever holds the most, counting the
+// one that caller wants. Nobody loses one to a caller who would then hold more.
+func (t *sessions) evict(caller string) bool {
+	held := map[string]int{caller: 1}
 	for _, sess := range t.all {
-		if idle, _ := sess.idle(); idle > longest {
-			victim, longest = sess, idle
+		held[sess.caller]++
+	}
+	type rank struct {
+		held, own int
+		idle      time.Duration
+	}
+	var victim *session
+	var highest rank
+	for _, sess := range t.all {
+		r := rank{held: held[sess.caller]}
+		if r.idle, _ = sess.idle(); sess.caller == caller {
+			r.own = 1
+		}
+		higher := cmp.Or(cmp.Compare(r.held, highest.held), cmp.Compare(r.own, highest.own), cmp.Compare(r.idle, highest.idle)) > 0
+		if higher && r.idle > 0 && r.held >= held[caller] {
+			victim, highest = sess, r
 		}
 	}
 	if victim != nil {
@@ -150,15 +171,23 @@ func (t *sessions) evict() bool {
 	return victim != nil
 }
 
-func (t *sessions) awaitTurn(ctx context.Context) (started func(), err error) {
+func (t *sessions) awaitTurn(ctx context.Context, sess *session) (started func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, startQueueTime)
 	defer cancel()
-	select {
-	case t.starting <- struct{}{}:
-		return func() { <-t.starting }, nil
-	case <-ctx.Done():
+	if sess.placed.CompareAndSwap(false, true) {
+		if wait.Send(ctx, t.places, struct{}{}) != nil {
+			sess.placed.Store(false)
+			return nil, refusef(http.StatusServiceUnavailable, "the servers of earlier sessions are still stopping")
+		}
+		context.AfterFunc(sess.life, func() {
+			sess.awaitClosed()
+			<-t.places
+		})
+	}
+	if wait.Send(ctx, t.starting, struct{}{}) != nil {
 		return nil, refusef(http.StatusServiceUnavailable, "%d sessions are starting, which is the limit", cap(t.starting))
 	}
+	return func() { <-t.starting }, nil
 }
 
 // find treats another caller's session like one that does not exist. So too

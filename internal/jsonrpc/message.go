@@ -116,6 +116,9 @@ func (m *Message) WithResult(result rawjson.Value) *Message {
 	return index(m.Raw.With("result", result))
 }
 
+// WithError returns m with another error member.
+func (m *Message) WithError(err rawjson.Value) *Message { return index(m.Raw.With("error", err)) }
+
 // NewRequest builds a request. Nil params are left out.
 func NewRequest(id rawjson.Value, method string, params rawjson.Value) *Message {
 	return index(envelope().With("id", id).WithText("method", method).With("params", params))

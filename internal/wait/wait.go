@@ -22,6 +22,16 @@ func On[T any](ctx context.Context, c <-chan T) (value T, err error) {
 	}
 }
 
+// IsClosed reports whether a channel that is only ever closed has been.
+func IsClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
 // Send sends on c, or returns why ctx ended first.
 func Send[T any](ctx context.Context, c chan<- T, value T) error {
 	select {

@@ -137,3 +137,60 @@ func TestALongPipeLosesNothing(t *testing.T) {
 	s.expect(fmt.Sprint(strings.Count(out, `"content"`), strings.Count(out, `"error"`)), "^3000 0$")
 	s.expect(out, `"text":"3000".*"id":3000\}`)
 }
+
+const discover = `{"jsonrpc":"2.0","id":"probe","method":"server/discover","params":{"_meta":` +
+	`{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}}`
+
+// exclusive returns the words for a server that fails while another is running,
+// and that starts to read only once the file "go" is there.
+func (s sandbox) exclusive(quirks string) []string {
+	s.write("exclusive.sh", `mkdir lock || { echo refused >>peer.log; exit 1; }
+		trap 'rmdir lock' EXIT; trap exit TERM
+		echo started >>peer.log
+		until [ -e go ]; do sleep 0.01; done
+		peer `+quirks+` log=peer.log`)
+	return []string{"--", "sh", "exclusive.sh"}
+}
+
+func (s sandbox) expectStarts(want int) {
+	s.Helper()
+	s.expect(fmt.Sprint(strings.Count(s.log(), "started\n"), strings.Count(s.log(), "refused\n")), fmt.Sprintf("^%d 0$", want))
+}
+
+func TestAHostThatGivesUpOnDiscoverGetsTheSameServer(t *testing.T) {
+	s := newSandbox(t)
+	h := s.stdioHost(append([]string{"--trace", "peer.log"}, s.exclusive("raw")...)...)
+	h.say(discover)
+	s.awaitLog("started", 1)
+	h.say(initialize)
+	s.awaitLog(`"direction":"sent","message":`+initialize, 1)
+	s.write("go", "")
+	s.expect(h.await(`"id":0`), `"z":1.10`)
+	h.say(initialized, toolCall(1, "ask", `,"arguments":{"with":"Name?"}`))
+	h.await(`"id":"ask-1"`)
+	s.expectStarts(1)
+}
+
+func TestAHostOfBothErasNeverHasTwoServers(t *testing.T) {
+	plain := strings.Replace(initialize, `"elicitation":{}`, "", 1)
+	for name, c := range map[string]struct {
+		server, first, second string
+		starts                int
+	}{
+		"a legacy server is told of new capabilities": {"raw", discover, initialize, 2},
+		"with none, it is kept":                       {"raw", discover, plain, 1},
+		"a modern server is kept":                     {"raw modern", discover, initialize, 1},
+		"modern requests join a legacy session":       {"raw", initialize, discover, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSandbox(t)
+			s.write("go", "")
+			h := s.stdioHost(s.exclusive(c.server)...)
+			for _, request := range []string{c.first, c.second, toolCall(1, "count", "")} {
+				h.say(request)
+				s.expect(h.await(`"id":`), `"result"`)
+			}
+			s.expectStarts(c.starts)
+		})
+	}
+}
