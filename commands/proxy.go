@@ -68,7 +68,8 @@ func (o *proxyOptions) limitFlags() []cli.Flag {
 	limits.Body = 0
 	return group("Limits",
 		size(&limits.Body, "max-body", "the largest request (as --max-message)"),
-		number(&limits.Sessions, "max-sessions", "legacy sessions; the longest idle one makes room"),
+		size(&limits.Memory, "max-memory", "requests and unread answers held at once (256MiB, or twice --max-body)"),
+		number(&limits.Sessions, "max-sessions", "legacy sessions; an idle one of whoever holds the most makes room"),
 		number(&limits.Starting, "max-starting", "sessions starting at once"),
 		number(&limits.InFlight, "max-in-flight", "requests at once"),
 		number(&limits.InFlightPerSession, "max-session-in-flight", "requests at once in one session"),

@@ -63,8 +63,9 @@ type wiring struct {
 	receive func(*jsonrpc.Message)
 	// patience returns how long to wait for a server that is down.
 	patience func() time.Duration
-	// lost reports that the link can carry nothing more.
-	lost func(error)
+	// lost reports that the link can carry nothing more, and so ends alive.
+	lost  func(error)
+	alive context.Context //nolint:containedctx // It is the link's own life.
 }
 
 // Transport names a way of carrying messages.

@@ -53,7 +53,7 @@ func (c *Conn) dial(ctx context.Context) (*session, error) {
 		c.receive(s, m)
 	}
 	var err error
-	s.link, err = c.target.dial(ctx, wiring{Options: &c.opts, receive: receive, patience: c.patience, lost: lose})
+	s.link, err = c.target.dial(ctx, wiring{Options: &c.opts, receive: receive, patience: c.patience, lost: lose, alive: alive})
 	if err != nil {
 		return nil, err
 	}

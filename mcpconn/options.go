@@ -1,6 +1,7 @@
 package mcpconn
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,6 +33,9 @@ type Options struct {
 	// a login. No timeout runs out on them.
 	WaitingForUser func() bool
 	MaxMessage     int
+	// Throttle, if set, is called before more is read from the server, and may
+	// block until there is room for it or its context ends.
+	Throttle func(context.Context)
 
 	// Patience is how long a server that is down is waited for, though not by
 	// Connect itself if FailFastAtFirst is set.
@@ -71,6 +75,12 @@ type Takeover struct {
 
 // carriesOthers reports whether requests come from hosts, not only from mcpq itself.
 func (o *Options) carriesOthers() bool { return o.Shared || o.ForHost }
+
+func (o *Options) throttle(ctx context.Context) {
+	if o.Throttle != nil {
+		o.Throttle(ctx)
+	}
+}
 
 func (o *Options) trace(sent bool, m *jsonrpc.Message) {
 	if o.Trace != nil {

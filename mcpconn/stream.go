@@ -198,6 +198,7 @@ func (in *inbox) rejectOversized(err *frame.TooLargeError) {
 // pump accepts what next reads, until it fails.
 func (in *inbox) pump(next func() ([]byte, error), send func(context.Context, *jsonrpc.Message) error) error {
 	for {
+		in.throttle(in.alive)
 		text, err := next()
 		tooLarge, isTooLarge := frame.IsTooLarge(err)
 		switch {

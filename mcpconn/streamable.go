@@ -88,7 +88,7 @@ func (l *streamableLink) readAnswer(ctx context.Context, x Exchange, modern bool
 	if err != nil {
 		return nil, nil, err
 	}
-	if mediaType(response) == sse.MediaType {
+	if l.throttle(ctx); mediaType(response) == sse.MediaType {
 		answer, rest, err = l.readStream(ctx, response.Body, x, !modern)
 	} else {
 		answer, err = l.readJSON(ctx, response, x)

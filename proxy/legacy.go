@@ -41,11 +41,10 @@ func (s *Server) startSession(sess *session, p post) (answer *jsonrpc.Message, e
 		return nil, err
 	}
 	defer started()
-	leave, err := s.enter()
-	if err != nil {
+	if err := p.enter(); err != nil {
 		return nil, err
 	}
-	defer func() { leave(answer) }()
+	defer func() { p.answered(answer) }()
 	return sess.handle(ctx, mcpconn.Exchange{Request: p.first(), Related: sess.box.push}), nil
 }
 
@@ -69,13 +68,14 @@ func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, caller st
 	if err != nil {
 		return err
 	}
-	box := newOutbox()
+	box := newOutbox(&s.budget)
+	defer box.discard()
 	work, err := s.prepare(sess, p, box)
 	switch {
 	case err != nil:
 		return err
 	case p.needsAnswer():
-		s.respond(w, r, box, alwaysOK, work)
+		s.respond(w, r, p, box, alwaysOK, work)
 	default:
 		work()
 		w.WriteHeader(http.StatusAccepted)
@@ -85,22 +85,23 @@ func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, caller st
 
 // prepare admits a post to a session. The work that it returns must be run.
 func (s *Server) prepare(sess *session, p post, box *outbox) (func() *jsonrpc.Message, error) {
-	leave, detach := func(*jsonrpc.Message) {}, func() {}
+	answered, detach := func(*jsonrpc.Message) {}, func() {}
 	if p.needsAnswer() { // answers and cancellations must get through an overload
 		var err error
 		if detach, err = sess.attach(box, s.opts.InFlightPerSession); err != nil {
 			return nil, err
 		}
-		if leave, err = s.enter(); err != nil {
+		if err := p.enter(); err != nil {
 			detach()
 			return nil, err
 		}
+		answered = p.answered
 	}
 	done := sess.use()
 	return func() (answer *jsonrpc.Message) {
 		ctx, cancel := until(sess.life, s.working)
 		defer cancel()
-		defer func() { leave(answer); detach(); done() }()
+		defer func() { answered(answer); detach(); done() }()
 		return sess.handleAll(ctx, p.messages, p.batch, mcpconn.Exchange{Related: box.push})
 	}, nil
 }
@@ -151,11 +152,12 @@ func (s *Server) getOldSSE(w http.ResponseWriter, r *http.Request, caller string
 
 func (s *Server) postOldSSE(w http.ResponseWriter, r *http.Request, caller string) {
 	sess, err := s.sessions.find(r.URL.Query().Get("sessionId"), caller)
-	var p post
+	p := post{ticket: s.newTicket()}
+	defer p.release()
 	if err == nil {
-		p, err = s.readPost(w, r)
-	}
-	if err == nil {
+		if !s.readPost(w, r, &p) {
+			return
+		}
 		err = s.acceptOldSSE(sess, p)
 	}
 	if err != nil {
@@ -182,9 +184,11 @@ func (s *Server) acceptOldSSE(sess *session, p post) error {
 	case err != nil:
 	case p.needsAnswer():
 		done := sess.use()
+		p.share()
 		go func() {
 			defer done()
-			if answer := work(); answer != nil {
+			answer := work()
+			if p.release(); answer != nil {
 				sess.box.push(answer)
 			}
 		}()

@@ -17,7 +17,9 @@ import (
 
 const (
 	maxParked = 1024
-	parkTime  = 5 * time.Minute
+	// maxParkedBytes bounds their requests.
+	maxParkedBytes = 128 << 20
+	parkTime       = 5 * time.Minute
 )
 
 // A liveCall is one request to a legacy server that may outlast several
@@ -25,6 +27,7 @@ const (
 type liveCall struct {
 	z      *modernizer
 	method string
+	size   int
 	cancel context.CancelCauseFunc
 	asked  chan struct{}
 	done   chan struct{}
@@ -45,7 +48,7 @@ type question struct {
 
 func (z *modernizer) start(x mcpconn.Exchange, method string, params rawjson.Value) *liveCall {
 	ctx, cancel := context.WithCancelCause(z.life)
-	call := &liveCall{z: z, method: method, cancel: cancel, asked: make(chan struct{}, 1), done: make(chan struct{})}
+	call := &liveCall{z: z, method: method, size: len(x.Request.Raw), cancel: cancel, asked: make(chan struct{}, 1), done: make(chan struct{})}
 	call.attach(x)
 	// The host is free to use its id and token again while this call is parked.
 	id := z.conn.NewID()
@@ -171,6 +174,7 @@ func (c *liveCall) abandon() {
 type parking struct {
 	mu    sync.Mutex
 	spots map[string]*spot
+	bytes int
 }
 
 // A claim is what a request must show to be given a parked call.
@@ -191,13 +195,14 @@ func (p *parking) park(c claim, call *liveCall) (string, error) {
 func (p *parking) parkAs(ticket string, c claim, call *liveCall) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.spots) >= maxParked || p.spots[ticket] != nil {
+	if len(p.spots) >= maxParked || p.bytes >= maxParkedBytes || p.spots[ticket] != nil {
 		go call.abandon()
 		return errors.New("too many calls are waiting for input; try again later")
 	}
 	if p.spots == nil {
 		p.spots = map[string]*spot{}
 	}
+	p.bytes += call.size
 	p.spots[ticket] = &spot{claim: c, call: call, expiry: time.AfterFunc(parkTime, func() { p.drop(ticket) })}
 	return nil
 }
@@ -232,6 +237,7 @@ func (p *parking) remove(ticket string, allowed func(*spot) bool) *liveCall {
 		return nil
 	}
 	s.expiry.Stop()
+	p.bytes -= s.call.size
 	delete(p.spots, ticket)
 	return s.call
 }

@@ -24,8 +24,7 @@ func (s *Server) postModern(w http.ResponseWriter, r *http.Request, caller strin
 	if err := checkHeaders(r.Header, request); err != nil {
 		return err
 	}
-	leave, err := s.enter()
-	if err != nil {
+	if err := p.enter(); err != nil {
 		return err
 	}
 	limit := s.working
@@ -35,11 +34,12 @@ func (s *Server) postModern(w http.ResponseWriter, r *http.Request, caller strin
 	ctx, cancel := until(r.Context(), limit)
 	defer cancel()
 
-	box, header := newOutbox(), r.Header
+	box, header := newOutbox(&s.budget), r.Header
+	defer box.discard()
 	// Callers without a login are told apart as well as can be, by what they call themselves.
 	owner := caller + "\n" + request.Params.Get(mcp.Meta, mcp.MetaClientInfo, "name").Text()
-	s.respond(w, r, box, modernStatus, func() (answer *jsonrpc.Message) {
-		defer func() { leave(answer) }()
+	s.respond(w, r, p, box, modernStatus, func() (answer *jsonrpc.Message) {
+		defer func() { p.answered(answer) }()
 		x := mcpconn.Exchange{Request: request, Related: box.push, Owner: owner}
 		return s.relay.serve(ctx, caller, x, func(ctx context.Context, x mcpconn.Exchange) (*jsonrpc.Message, error) {
 			return s.forwardModern(ctx, x, header)

@@ -86,6 +86,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request, _ string) 
 	family("mcpq_refused_total", "counter", "Requests that the proxy turned down by itself.", plain(m.refused.Load()))
 	family("mcpq_upstream_losses_total", "counter", "Children that exited and upstream sessions that were lost.", plain(s.relay.losses.Load()))
 	family("mcpq_requests_in_flight", "gauge", "Requests being served.", plain(m.inFlight.Load()))
+	family("mcpq_held_bytes", "gauge", "Bytes of requests and unread answers that count against the budget.", plain(s.budget.held.Load()))
 	family("mcpq_sessions", "gauge", "Open legacy sessions.", plain(s.sessions.count()))
 	family("go_goroutines", "gauge", "Goroutines that exist.", plain(runtime.NumGoroutine()))
 	var memory runtime.MemStats

@@ -2,6 +2,8 @@ package proxy
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,10 +15,14 @@ import (
 	"mcpq/internal/units"
 )
 
+// maxInitialize bounds the one request that is kept for as long as its session lasts.
+const maxInitialize = 1 << 20
+
 // A post is what one POST carries.
 type post struct {
 	messages []*jsonrpc.Message
 	batch    bool
+	*ticket
 }
 
 func (p post) first() *jsonrpc.Message { return p.messages[0] }
@@ -27,12 +33,20 @@ func (p post) needsAnswer() bool {
 	return slices.ContainsFunc(p.messages, func(m *jsonrpc.Message) bool { return m.IsRequest() || !m.Valid() })
 }
 
+// relieves reports a post that ends some work, as an answer or a cancellation does, and adds none.
+func (p post) relieves() bool {
+	return !slices.ContainsFunc(p.messages, func(m *jsonrpc.Message) bool {
+		return !m.Valid() || !m.IsResponse() && (m.Method != mcp.Cancelled || m.IsRequest())
+	})
+}
+
 func (s *Server) post(w http.ResponseWriter, r *http.Request, caller string) {
-	p, err := s.readPost(w, r)
-	if err != nil {
-		s.refuse(w, nil, err)
+	p := post{ticket: s.newTicket()}
+	defer p.release()
+	if !s.readPost(w, r, &p) {
 		return
 	}
+	var err error
 	version, hasSession := r.Header.Get(mcp.HeaderVersion), r.Header[mcp.HeaderSession] != nil
 	switch {
 	case mcp.IsModern(p.first()), version != "" && !mcp.IsLegacy(version) && !hasSession && !p.opensSession(),
@@ -48,50 +62,78 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, caller string) {
 	}
 }
 
-func (s *Server) readPost(w http.ResponseWriter, r *http.Request) (p post, err error) {
-	// This also keeps out the forms that a page may post without a preflight.
-	if mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); !strings.EqualFold(strings.TrimSpace(mediaType), "application/json") {
-		return p, refusef(http.StatusUnsupportedMediaType, "the Content-Type must be application/json")
-	}
+// readPost reports false if it has refused the post.
+func (s *Server) readPost(w http.ResponseWriter, r *http.Request, p *post) bool {
 	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // a broken connection fails the read
-	body, err := frame.ReadAll(r.Body, r.ContentLength, s.opts.Body)
-	if _, tooLarge := frame.IsTooLarge(err); tooLarge {
-		return p, refusef(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %s; see --max-body", units.FormatSize(s.opts.Body))
+	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // A broken connection fails the read.
+	body, err := s.readBody(r, p.ticket)
+	if p.endUpload(); err != nil {
+		s.refuseUnread(w, r, err)
+		return false
 	}
-	if err == nil {
-		_ = control.SetReadDeadline(time.Time{})
-		p.messages, p.batch, err = jsonrpc.Split(body)
-	}
+	_ = control.SetReadDeadline(time.Time{})
+	p.messages, p.batch, err = jsonrpc.Split(body)
 	switch {
 	case err != nil:
-		return p, jsonrpc.Errorf(jsonrpc.CodeParse, "%v", err)
+		s.refuse(w, nil, jsonrpc.Errorf(jsonrpc.CodeParse, "%v", err))
 	case !p.batch && !p.first().Valid():
-		return p, refusef(http.StatusBadRequest, "not a JSON-RPC 2.0 message")
+		s.refuse(w, nil, refusef(http.StatusBadRequest, "not a JSON-RPC 2.0 message"))
+	case p.opensSession() && len(body) > maxInitialize:
+		s.refuse(w, p.first(), refusef(http.StatusRequestEntityTooLarge, "initialize may be up to %s", units.FormatSize(maxInitialize)))
+	case len(body) <= smallBody && s.budget.isExceeded() && !p.relieves():
+		s.refuse(w, p.first(), p.overBudget())
 	default:
-		return p, nil
+		return true
 	}
+	return false
 }
 
-// enter counts a request against the overall limit, until leave is called with its answer.
-func (s *Server) enter() (leave func(answer *jsonrpc.Message), err error) {
-	if s.metrics.inFlight.Add(1) > int64(s.opts.InFlight) {
-		s.metrics.inFlight.Add(-1)
-		return nil, refusef(http.StatusServiceUnavailable, "%d requests are in flight, which is the limit", s.opts.InFlight)
+func (s *Server) readBody(r *http.Request, t *ticket) (body []byte, err error) {
+	// This also keeps out the forms that a page may post without a preflight.
+	if mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); !strings.EqualFold(strings.TrimSpace(mediaType), "application/json") {
+		return nil, refusef(http.StatusUnsupportedMediaType, "the Content-Type must be application/json")
 	}
-	start := time.Now()
-	return func(answer *jsonrpc.Message) {
-		s.metrics.inFlight.Add(-1)
-		s.metrics.count(answer, time.Since(start))
-	}, nil
+	if r.ContentLength <= int64(s.opts.Body) {
+		err = t.cover(int(r.ContentLength))
+	}
+	if err == nil {
+		body, err = frame.ReadAll(&meteredBody{Reader: r.Body, ticket: t}, r.ContentLength, s.opts.Body)
+	}
+	if _, tooLarge := frame.IsTooLarge(err); tooLarge {
+		return nil, refusef(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %s; see --max-body", units.FormatSize(s.opts.Body))
+	}
+	if _, refused := errors.AsType[*refusal](err); err != nil && !refused {
+		return nil, jsonrpc.Errorf(jsonrpc.CodeParse, "%v", err)
+	}
+	return body, err
+}
+
+// refuseUnread answers at once, and then lets the rest of the body go by. Many
+// clients look for an answer only when they have sent it all, and would
+// otherwise see a broken connection, which does not tell them to try again.
+func (s *Server) refuseUnread(w http.ResponseWriter, r *http.Request, err error) {
+	control := http.NewResponseController(w)
+	_ = control.EnableFullDuplex() // HTTP/2 is that already.
+	if r.ProtoMajor == 1 {
+		w.Header().Set("Connection", "close") // What is left of the body must not be taken for a request.
+	}
+	s.refuse(w, nil, err)
+	if r.ContentLength <= int64(s.opts.Body) && r.Header.Get("Expect") == "" && control.Flush() == nil {
+		_, _ = io.CopyN(io.Discard, r.Body, int64(s.opts.Body)) // The client has its answer, whatever becomes of this.
+	}
 }
 
 // respond runs work and writes its answer: as plain JSON if nothing comes
 // before it, and otherwise as the last event of a stream. If the client goes
 // first, work runs on until its own context ends.
-func (s *Server) respond(w http.ResponseWriter, r *http.Request, box *outbox, status func(*jsonrpc.Message) int, work func() *jsonrpc.Message) {
+func (s *Server) respond(w http.ResponseWriter, r *http.Request, p post, box *outbox, status func(*jsonrpc.Message) int, work func() *jsonrpc.Message) {
 	answered := make(chan *jsonrpc.Message, 1)
-	s.relay.workers.run(func() { answered <- work() })
+	p.share()
+	s.relay.workers.run(func() {
+		answer := work()
+		p.release()
+		answered <- answer
+	})
 	out := &reply{w: w}
 	defer out.abortIfBroken()
 	keepAlive := time.NewTicker(keepAliveInterval)

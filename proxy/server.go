@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -24,6 +25,8 @@ const (
 	headerTimeout     = 10 * time.Second
 	bodyTimeout       = 2 * time.Minute
 	connectionIdle    = 2 * time.Minute
+
+	defaultMemory = 256 << 20
 )
 
 // HTTPOptions configure the HTTP face.
@@ -49,6 +52,9 @@ type Limits struct {
 	Body                         int
 	Sessions, Starting           int
 	InFlight, InFlightPerSession int
+	// Memory bounds the bytes of the requests and unread answers that are held.
+	// Zero means 256 MiB, or twice Body if that is more.
+	Memory int
 	// Idle and Lifetime end a session. Zero means never.
 	Idle, Lifetime time.Duration
 	// Drain is how long requests in flight may take once serving has stopped.
@@ -70,6 +76,9 @@ type Server struct {
 	sessions sessions
 	metrics  metrics
 	health   health
+	budget   budget
+	// uploads counts the large bodies that are being read.
+	uploads atomic.Int64
 
 	// serving ends when the drain begins, and working when its time is up.
 	serving, working context.Context
@@ -82,12 +91,15 @@ type Server struct {
 
 // NewServer returns a Server, which starts nothing until it is used. The caller must Close it.
 func NewServer(opts Options, httpOpts HTTPOptions) *Server {
-	s := &Server{opts: httpOpts, relay: newRelay(opts, false), health: health{checking: wait.NewLock()}}
+	httpOpts.Memory = cmp.Or(httpOpts.Memory, max(defaultMemory, 2*httpOpts.Body))
+	s := &Server{opts: httpOpts, health: health{checking: wait.NewLock()}, budget: budget{limit: int64(httpOpts.Memory)}}
+	opts.Conn.Throttle = s.budget.awaitReaders
+	s.relay = newRelay(opts, false)
 	s.relay.hidesStderr = !httpOpts.ShowStderr
 	s.working, s.stopWorking = context.WithCancelCause(context.Background())
 	s.serving, s.stopServing = context.WithCancelCause(s.working)
 	s.sessions = sessions{
-		limits: httpOpts.Limits, log: s.relay.Log, all: map[string]*session{},
+		limits: httpOpts.Limits, log: s.relay.Log, budget: &s.budget, all: map[string]*session{},
 		starting: make(chan struct{}, httpOpts.Starting), places: make(chan struct{}, httpOpts.Sessions),
 	}
 	s.lastUsed.Store(time.Now().UnixNano())

@@ -25,6 +25,8 @@ type session struct {
 	// placed is set once the session holds one of the table's places.
 	placed atomic.Bool
 
+	// changed tells of every change to what usage guards.
+	changed   wait.Signal
 	usage     sync.Mutex
 	busy      int
 	lastUsed  time.Time
@@ -53,6 +55,7 @@ func (sess *session) deliver(m *jsonrpc.Message) {
 // use marks the session busy until the function that it returns is called.
 func (sess *session) use() (done func()) {
 	change := func(by int) {
+		defer sess.changed.Broadcast()
 		sess.usage.Lock()
 		defer sess.usage.Unlock()
 		sess.busy, sess.lastUsed = sess.busy+by, time.Now()
@@ -92,6 +95,7 @@ func (sess *session) takeStream(ctx context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	sess.streams, sess.endStream = sess.streams+1, cancel
 	return ctx, func() {
+		defer sess.changed.Broadcast()
 		sess.usage.Lock()
 		defer sess.usage.Unlock()
 		cancel()
@@ -109,18 +113,28 @@ func (sess *session) idle() (d time.Duration, listening bool) {
 	return d, sess.streams > 0
 }
 
+// awaitQuiet returns once no request is in flight, or ctx has ended.
 func (sess *session) awaitQuiet(ctx context.Context) {
-	for {
-		if idle, _ := sess.idle(); idle > 0 || wait.For(ctx, 10*time.Millisecond) != nil {
-			return
-		}
-	}
+	_ = sess.changed.Until(ctx, func() bool {
+		idle, _ := sess.idle()
+		return idle > 0
+	})
+}
+
+// discardWhenUnread frees the outbox of a session that has ended, once its stream has had its last words.
+func (sess *session) discardWhenUnread() {
+	_ = sess.changed.Until(context.Background(), func() bool { // That context never ends.
+		_, listening := sess.idle()
+		return !listening
+	})
+	sess.box.discard()
 }
 
 // sessions is the table of sessions.
 type sessions struct {
 	limits   Limits
 	log      *slog.Logger
+	budget   *budget
 	starting chan struct{}
 	// places are held until a session's child is gone, which may be seconds after the session.
 	places chan struct{}
@@ -135,8 +149,9 @@ func (t *sessions) open(r *relay, caller string) (*session, error) {
 	if len(t.all) >= t.limits.Sessions && !t.evict(caller) {
 		return nil, refusef(http.StatusServiceUnavailable, "all %d sessions are busy, or are other callers' share; see --max-sessions", len(t.all))
 	}
-	sess := &session{box: newOutbox(), created: time.Now(), lastUsed: time.Now(), posts: map[*posted]bool{}}
+	sess := &session{box: newOutbox(t.budget), created: time.Now(), lastUsed: time.Now(), posts: map[*posted]bool{}}
 	sess.host = r.newHost(caller, sess.deliver)
+	context.AfterFunc(sess.life, sess.discardWhenUnread)
 	t.all[sess.id] = sess
 	t.log.Debug("session opened", "sessions", len(t.all))
 	return sess, nil

@@ -1,0 +1,48 @@
+package proxy
+
+import (
+	"context"
+	"sync/atomic"
+
+	"mcpq/internal/wait"
+)
+
+// A budget counts the bytes of the messages that the HTTP face holds. It is safe for concurrent use.
+//
+// A request that does not fit is refused. An answer cannot be, since its call
+// has run, so while unread answers fill the budget no more are taken from the
+// server. Notifications have a quarter as much again, to themselves: a session
+// that never reads them must not keep everybody's requests out.
+type budget struct {
+	limit int64
+	// held is requests and answers together.
+	held, answers, news atomic.Int64
+	answersRead         wait.Signal
+}
+
+// reserve counts part of a request, if it fits.
+func (b *budget) reserve(size int) bool {
+	if b.held.Add(int64(size)) > b.limit {
+		b.held.Add(int64(-size))
+		return false
+	}
+	return true
+}
+
+func (b *budget) isExceeded() bool { return b.held.Load() > b.limit }
+
+func (b *budget) countRequest(size int) { b.held.Add(int64(size)) }
+
+func (b *budget) countAnswer(size int) {
+	b.held.Add(int64(size))
+	if b.answers.Add(int64(size)); size < 0 {
+		b.answersRead.Broadcast()
+	}
+}
+
+func (b *budget) hasRoomForNews() bool { return b.news.Load() < b.limit/4 }
+
+// awaitReaders always ends, because a client that does not read is cut off.
+func (b *budget) awaitReaders(ctx context.Context) {
+	_ = b.answersRead.Until(ctx, func() bool { return b.answers.Load() < b.limit }) // The read that follows notices if ctx has ended.
+}

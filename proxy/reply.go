@@ -1,0 +1,98 @@
+package proxy
+
+import (
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"mcpq/internal/jsonrpc"
+	"mcpq/internal/sse"
+)
+
+const (
+	// stallTimeout is how long a reader may take over each writeChunk.
+	stallTimeout = 30 * time.Second
+	writeChunk   = 256 << 10
+)
+
+// A reply is an HTTP response that becomes an event stream once it has more to
+// say than one answer. It is used by one goroutine, and remembers a failure.
+type reply struct {
+	w         http.ResponseWriter
+	streaming bool
+	err       error
+}
+
+func (r *reply) startStream() {
+	if !r.streaming {
+		r.streaming = true
+		header := r.w.Header()
+		header.Set("Content-Type", sse.MediaType)
+		header.Set("Cache-Control", "no-cache")
+		header.Set("X-Accel-Buffering", "no")
+	}
+}
+
+// drain sends what is in an outbox.
+func (r *reply) drain(box *outbox) {
+	messages, overflowed := box.take()
+	for i, m := range messages {
+		r.event(m)
+		box.count(m, -1)
+		messages[i] = nil
+	}
+	if overflowed && r.err == nil {
+		r.flush()
+		r.err = io.ErrShortWrite
+	}
+}
+
+func (r *reply) event(m *jsonrpc.Message) {
+	r.startStream()
+	r.write(sse.Encode("message", m.Raw)...)
+}
+
+func (r *reply) keepAlive() {
+	r.startStream()
+	r.write([]byte(sse.KeepAlive))
+}
+
+func (r *reply) write(parts ...[]byte) {
+	control := http.NewResponseController(r.w)
+	for i, part := range parts {
+		for chunk := range slices.Chunk(part, writeChunk) {
+			if r.err == nil && (i == 0 || len(part) > writeChunk) {
+				r.err = control.SetWriteDeadline(time.Now().Add(stallTimeout))
+			}
+			if r.err == nil {
+				_, r.err = r.w.Write(chunk)
+			}
+		}
+	}
+}
+
+func (r *reply) flush() {
+	if r.streaming && r.err == nil {
+		r.err = http.NewResponseController(r.w).Flush()
+	}
+}
+
+// json sends the whole response.
+func (r *reply) json(status int, m *jsonrpc.Message) {
+	header := r.w.Header()
+	header["Content-Type"] = []string{"application/json"}
+	header["Content-Length"] = []string{strconv.Itoa(len(m.Raw))}
+	r.w.WriteHeader(status)
+	// The last byte stays in net/http's buffer until the handler has returned. So
+	// the request has left the limits by the time that its client can send another.
+	r.write(m.Raw[:len(m.Raw)-1], m.Raw[len(m.Raw)-1:])
+}
+
+// abortIfBroken makes sure that a stream that was cut short does not look complete.
+func (r *reply) abortIfBroken() {
+	if r.err != nil {
+		panic(http.ErrAbortHandler)
+	}
+}

@@ -1,0 +1,106 @@
+//go:build unix
+
+package acceptance
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"mcpq/test/rig"
+)
+
+const mebibyte = 1 << 20
+
+func padded(id int, tool string, size int) string {
+	return toolCall(id, tool, `,"pad":"`+strings.Repeat("x", size)+`"`)
+}
+
+// begin sends the headers of a post, and returns the connection for its body.
+func (l legacySession) begin(framing string) net.Conn {
+	l.Helper()
+	conn := rig.Must(net.Dial("tcp", rig.Must(url.Parse(l.url))(l).Host))(l)
+	l.Cleanup(func() { _ = conn.Close() })
+	rig.Must(fmt.Fprintf(conn, "POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nMcp-Session-Id: %s\r\n%s\r\n\r\n", l.id, framing))(l)
+	return conn
+}
+
+func (l legacySession) expectStatusOn(conn net.Conn, want int) {
+	l.Helper()
+	l.expectStatus(response{rig.Must(http.ReadResponse(bufio.NewReader(conn), nil))(l)}, want) //nolint:bodyclose // expectStatus does
+}
+
+func (p runningProxy) awaitHeld(atLeast, below int) {
+	p.Helper()
+	p.awaitMetric("mcpq_held_bytes", func(n int) bool { return n >= atLeast && n < below })
+}
+
+func TestUploadsCountAgainstTheLimits(t *testing.T) {
+	for _, limit := range []string{"--max-memory=3MiB", "--max-in-flight=1"} {
+		t.Run(limit, func(t *testing.T) {
+			s := newSandbox(t)
+			session := s.proxy(append([]string{limit}, s.server("raw")...)...).open()
+			body := padded(1, "count", 2*mebibyte)
+			length := fmt.Sprint("Content-Length: ", len(body))
+			first := session.begin(length)
+			session.awaitHeld(2*mebibyte, 3*mebibyte)
+
+			session.expectStatusOn(session.begin(length), http.StatusServiceUnavailable) // before any of its body
+			for framing, text := range map[string]string{length: body, "Transfer-Encoding: chunked": fmt.Sprintf("%x\r\n%s\r\n0\r\n\r\n", len(body), body)} {
+				conn := session.begin(framing)
+				rig.Must(io.WriteString(conn, text))(t)
+				session.expectStatusOn(conn, http.StatusServiceUnavailable)
+			}
+
+			rig.Must(io.WriteString(first, body))(t)
+			session.expectStatusOn(first, http.StatusOK)
+			s.expect(fmt.Sprint(strings.Count(s.log(), "tools/call")), "^1$")
+		})
+	}
+}
+
+func TestUnreadAnswersCountAgainstTheLimits(t *testing.T) {
+	for _, limit := range []string{"--max-memory=20MiB", "--max-in-flight=1"} {
+		t.Run(limit, func(t *testing.T) {
+			s := newSandbox(t)
+			session := s.proxy(append([]string{limit}, s.server("raw")...)...).open()
+			unread := session.post(toolCall(1, "big", fmt.Sprintf(`,"arguments":{"size":%d}`, 24*mebibyte)))
+			s.expectStatus(session.post(ping), http.StatusServiceUnavailable)
+			s.expectStatus(session.post(cancellation(7)), http.StatusAccepted)
+			s.expect(fmt.Sprint(strings.Count(unread.text(), "xx")), fmt.Sprintf("^%d$", 12*mebibyte))
+			s.expectStatus(session.post(ping), http.StatusOK)
+			session.awaitHeld(0, 1)
+		})
+	}
+}
+
+func TestABodyThatCanNeverFitIsNotAskedForAgain(t *testing.T) {
+	s := newSandbox(t)
+	session := s.proxy("demo", "--max-memory", "1MiB").open()
+	s.expectStatus(session.post(padded(1, "echo", 2*mebibyte)), http.StatusRequestEntityTooLarge)
+}
+
+func TestAStuckChildCollectsNothing(t *testing.T) {
+	s := newSandbox(t)
+	s.write("stuck.sh", `read -r line
+		echo '{"jsonrpc":"2.0","id":0,"result":{"protocolVersion":"2025-11-25","capabilities":{}}}'
+		until [ -e go ]; do sleep 0.01; done
+		exec peer raw log=peer.log`)
+	session := s.proxy("--", "sh", "stuck.sh").open()
+	for id := 1; id <= 4; id++ {
+		pending := session.later(padded(id, "count", mebibyte))
+		session.awaitMetric("mcpq_requests_in_flight", func(n int) bool { return n == 1 })
+		rig.Eventually(func() bool { // until the call is far enough along to be cancelled
+			session.later(cancellation(id))
+			return len(pending) > 0
+		})
+		session.awaitMetric("mcpq_requests_in_flight", func(n int) bool { return n == 0 })
+	}
+	s.write("go", "")
+	s.expect(session.post(toolCall(5, "count", "")).text(), `"text":"[12]"`) // Only the first may have been begun.
+}
