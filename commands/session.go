@@ -2,8 +2,6 @@ package commands
 
 import (
 	"context"
-	"fmt"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,8 +14,6 @@ import (
 	"mcpq/internal/fault"
 	"mcpq/internal/rawjson"
 )
-
-const stopPath = "/stop"
 
 type sessionOptions struct {
 	bridgeOptions
@@ -36,10 +32,10 @@ mcpq session stop mem`,
 		Subcommands: []*cli.Command{{
 			Name: "start", Usage: "start a session", ArgsUsage: "NAME SERVER", UsageText: "mcpq session start d demo --idle 5m",
 			Description: "Returns once the server is ready; @NAME then works as SERVER, from many processes at once. " +
-				"Starting the same session again does nothing.",
+				"Starting the same session again joins it.",
 			Flags: slices.Concat(group("Session",
 				duration(&start.idle, "idle", "end when unused for this long; 0 never does"),
-				number(&start.whilePID, "while-pid", "end when this process ends"),
+				number(&start.whilePID, "while-pid", "end when this process has, and those of later starts"),
 				rootFlag(&start.roots),
 			), start.flags(), a.connectFlags(&start.connectOptions)),
 			Action: action(&start, a.startSession),
@@ -71,11 +67,7 @@ func (a *app) startSession(ctx context.Context, o *sessionOptions, words []strin
 		return err
 	}
 	defer unlock()
-	switch running, err := slot.Running(); {
-	case running != nil && running.Identity != job.identity():
-		return fault.Usage.Errorf("session %q is running with another server, or with other flags or in another folder (%s); stop it, or choose another name",
-			job.Name, running.Server)
-	case running != nil || err != nil:
+	if joined, err := job.join(ctx, slot); joined || err != nil {
 		return err
 	}
 	err = job.launch(ctx, slot)
@@ -141,19 +133,9 @@ func (a *app) stopSession(ctx context.Context, _ *struct{}, words []string) erro
 	if err != nil {
 		return err
 	}
-	running, err := slot.Running()
-	if running == nil {
+	stopped, err := slot.StopIfRunning(ctx)
+	if !stopped && err == nil {
 		a.streams.Notef("session %q is not running", words[0])
-		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, fault.Timeout.Errorf("the session does not stop; its process is %d", running.PID))
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, fmt.Sprint("http://localhost", stopPath), nil)
-	if err != nil {
-		return err
-	}
-	if response, err := socketTransport(running.Socket).RoundTrip(request); err == nil { // or it is stopping already
-		_ = response.Body.Close()
-	}
-	return slot.AwaitEnd(ctx)
+	return err
 }

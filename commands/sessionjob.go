@@ -3,11 +3,11 @@ package commands
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"time"
@@ -41,6 +41,27 @@ func (j *sessionJob) identity() string {
 	return home.Name(j.Server.identity(), fmt.Sprintf("%q", j.Tools), string(j.Roots))
 }
 
+// join reports whether the session is running, and will now last for this start too. One that is of no use is stopped.
+func (j *sessionJob) join(ctx context.Context, slot background.Slot) (bool, error) {
+	running, err := slot.Running()
+	if running == nil || err != nil {
+		return false, err
+	}
+	limit := cmp.Or(j.Server.ConnectTimeout, defaultConnectTimeout)
+	joining, cancel := context.WithTimeoutCause(ctx, limit,
+		fault.Timeout.Errorf("session %q does not answer; run: mcpq session stop %s", j.Name, j.Name))
+	defer cancel()
+	switch joined, err := running.Join(joining, j.identity(), j.WhilePID); {
+	case errors.Is(err, background.ErrAnotherServer):
+		return false, fault.Usage.Errorf("session %q is running with another server, or with other flags or in another folder (%s); stop it, or choose another name",
+			j.Name, running.Server)
+	case joined || err != nil:
+		return joined, err
+	default:
+		return false, slot.Stop(ctx, running)
+	}
+}
+
 // launch starts the session's process, and waits for the one line in which that reports.
 func (j *sessionJob) launch(ctx context.Context, slot background.Slot) error {
 	cmd, err := j.command()
@@ -63,7 +84,7 @@ func (j *sessionJob) launch(ctx context.Context, slot background.Slot) error {
 	line, err := wait.Do(ctx, func() ([]byte, error) { return bufio.NewReader(stdout).ReadBytes('\n') })
 	switch failure := rawjson.Value(line).Get("error"); {
 	case failure != nil:
-		err = fault.Kind(failure.Get("kind").Text()).Wrap(errors.New(failure.Get("message").Text()))
+		err = background.DecodeFailure(failure)
 	case err == nil:
 		return nil
 	case ctx.Err() == nil:
@@ -96,7 +117,8 @@ func (a *app) serveSession(ctx context.Context, _ *struct{}, _ []string) error {
 	a.streams.Secrets.Add(job.Secrets...)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	server, tenancy, err := a.openSession(ctx, &job, stop)
+	control := &background.Control{Identity: job.identity(), Describe: a.streams.ErrorJSON, Stop: stop, Stopping: ctx.Done()}
+	server, tenancy, err := a.openSession(ctx, &job, control)
 	report := rawjson.NewObject()
 	if err != nil {
 		report = report.With("error", a.streams.ErrorJSON(err))
@@ -106,7 +128,7 @@ func (a *app) serveSession(ctx context.Context, _ *struct{}, _ []string) error {
 	}
 	go func() {
 		defer stop()
-		job.awaitEnd(ctx, server)
+		awaitSessionEnd(ctx, server, tenancy, control.Lease)
 	}()
 	if err := server.Serve(ctx, tenancy); ctx.Err() == nil {
 		return err
@@ -114,7 +136,7 @@ func (a *app) serveSession(ctx context.Context, _ *struct{}, _ []string) error {
 	return nil
 }
 
-func (a *app) openSession(ctx context.Context, job *sessionJob, stop func()) (*proxy.Server, *background.Tenancy, error) {
+func (a *app) openSession(ctx context.Context, job *sessionJob, control *background.Control) (*proxy.Server, *background.Tenancy, error) {
 	slot, err := background.Named(job.Name)
 	if err != nil {
 		return nil, nil, err
@@ -131,33 +153,39 @@ func (a *app) openSession(ctx context.Context, job *sessionJob, stop func()) (*p
 	}
 	opts.Sharing, opts.Roots, opts.Conn.FailFastAtFirst = proxy.ShareAll, job.Roots, true
 	opts.Conn.OnLost = func(_ error, forGood bool) {
-		if slot.NoteRestart(); forGood {
-			stop()
+		if forGood {
+			control.Stop()
+		} else if err := slot.NoteRestart(); err != nil {
+			opts.Log.Error("the next caller cannot be told of the restart", "error", err)
 		}
 	}
-	server := proxy.NewServer(opts, job.httpOptions(stop))
+	server := proxy.NewServer(opts, job.httpOptions(control))
 	a.atExit(server.Close)
 	upstream, err := server.Connect(ctx)
+	control.Lease = background.NewLease(job.WhilePID, job.Idle, server.IdleFor)
+	control.Ready = func(ctx context.Context) error {
+		_, err := server.Connect(ctx)
+		return err
+	}
 	if err == nil {
 		err = tenancy.Publish(background.Record{Server: job.Server.String(), Protocol: upstream.Version, Identity: job.identity()})
 	}
 	return server, tenancy, err
 }
 
-func (j *sessionJob) httpOptions(stop func()) proxy.HTTPOptions {
+func (j *sessionJob) httpOptions(control *background.Control) proxy.HTTPOptions {
 	limits := proxy.DefaultLimits()
 	// Each command is a session of its own, and all are the same person's.
 	limits.Body, limits.Sessions, limits.Starting, limits.InFlightPerSession = j.Server.MaxMessage, 1024, 1024, limits.InFlight
 	limits.Lifetime, limits.Drain = 0, 2*time.Second
-	return proxy.HTTPOptions{Limits: limits, ShowStderr: true, Public: map[string]http.Handler{
-		"POST " + stopPath: http.HandlerFunc(func(http.ResponseWriter, *http.Request) { stop() }),
-	}}
+	return proxy.HTTPOptions{Limits: limits, ShowStderr: true, HangUpCancels: true, Public: control.Routes()}
 }
 
-func (j *sessionJob) awaitEnd(ctx context.Context, server *proxy.Server) {
+// awaitSessionEnd polls, because nothing signals the end of a process that is not our child.
+func awaitSessionEnd(ctx context.Context, server *proxy.Server, tenancy *background.Tenancy, lease *background.Lease) {
 	const interval = 200 * time.Millisecond
 	for wait.For(ctx, interval) == nil {
-		if j.Idle > 0 && server.IdleFor() > j.Idle || j.WhilePID != 0 && !child.Alive(j.WhilePID) {
+		if lease.IsOver() || !tenancy.CanBeFound() && server.IdleFor() > 0 {
 			return
 		}
 	}

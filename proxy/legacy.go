@@ -70,7 +70,13 @@ func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, caller st
 	}
 	box := newOutbox(&s.budget)
 	defer box.discard()
-	work, err := s.prepare(sess, p, box)
+	within := s.working
+	if s.opts.HangUpCancels && p.needsAnswer() {
+		var cancel func()
+		within, cancel = until(r.Context(), s.working)
+		defer cancel()
+	}
+	work, err := s.prepare(within, sess, p, box)
 	switch {
 	case err != nil:
 		return err
@@ -83,8 +89,8 @@ func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, caller st
 	return nil
 }
 
-// prepare admits a post to a session. The work that it returns must be run.
-func (s *Server) prepare(sess *session, p post, box *outbox) (func() *jsonrpc.Message, error) {
+// prepare admits a post to a session. The work that it returns must be run, and ends with within.
+func (s *Server) prepare(within context.Context, sess *session, p post, box *outbox) (func() *jsonrpc.Message, error) {
 	answered, detach := func(*jsonrpc.Message) {}, func() {}
 	if p.needsAnswer() { // answers and cancellations must get through an overload
 		var err error
@@ -99,7 +105,7 @@ func (s *Server) prepare(sess *session, p post, box *outbox) (func() *jsonrpc.Me
 	}
 	done := sess.use()
 	return func() (answer *jsonrpc.Message) {
-		ctx, cancel := until(sess.life, s.working)
+		ctx, cancel := until(sess.life, within)
 		defer cancel()
 		defer func() { answered(answer); detach(); done() }()
 		return sess.handleAll(ctx, p.messages, p.batch, mcpconn.Exchange{Related: box.push})
@@ -179,7 +185,7 @@ func (s *Server) acceptOldSSE(sess *session, p post) error {
 		}
 		return err
 	}
-	work, err := s.prepare(sess, p, sess.box)
+	work, err := s.prepare(s.working, sess, p, sess.box)
 	switch {
 	case err != nil:
 	case p.needsAnswer():

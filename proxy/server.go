@@ -42,6 +42,9 @@ type HTTPOptions struct {
 	// ShowStderr tells callers what a child that died last wrote to its standard
 	// error. That may be anything, so it suits only callers who are the operator.
 	ShowStderr bool
+	// HangUpCancels cancels the request of a legacy client that hangs up. The legacy
+	// era forbids that, because networks fail, so it suits only a local socket.
+	HangUpCancels bool
 }
 
 // A Guard names the caller behind a request, or writes the refusal and returns false.
@@ -106,9 +109,13 @@ func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 	return s
 }
 
-// Connect opens the shared connection now, not at the first request.
+// Connect opens the shared connection now, not at the first request. If the
+// server has been lost since, it waits for it to be back.
 func (s *Server) Connect(ctx context.Context) (mcpconn.Server, error) {
 	u, err := s.relay.shared(modernEra, nil).await(ctx)
+	if err == nil && u.conn.Err() != nil {
+		err = u.conn.Ping(ctx)
+	}
 	if err != nil {
 		return mcpconn.Server{}, err
 	}

@@ -7,6 +7,8 @@ package background
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -114,27 +116,20 @@ func (s Slot) clear(socket string) {
 	}
 }
 
-// AwaitEnd returns once the session's process has cleaned up, or is gone.
-func (s Slot) AwaitEnd(ctx context.Context) error {
-	unlock, err := home.Lock(ctx, s.base+".alive", nil)
-	if err == nil {
-		unlock()
-	}
-	return err
-}
-
 // NoteRestart leaves word that the server has lost its state.
-func (s Slot) NoteRestart() { _ = os.WriteFile(s.base+".restarted", nil, 0o600) }
+func (s Slot) NoteRestart() error { return os.WriteFile(s.base+".restarted", nil, 0o600) }
 
 // TakeRestart reports that word to the first who asks.
 func (s Slot) TakeRestart() bool { return os.Remove(s.base+".restarted") == nil }
 
 // Tenancy is a session's process's hold on its slot.
 type Tenancy struct {
-	net.Listener
+	*net.UnixListener
 	slot   Slot
 	socket string
 	unlock func()
+	// lock is the file that was locked, which a later session's is not if the folder was deleted meanwhile.
+	lock os.FileInfo
 }
 
 // Occupy makes this process the session, and listens on its socket.
@@ -144,19 +139,22 @@ func (s Slot) Occupy(ctx context.Context) (t *Tenancy, err error) {
 		return nil, err
 	}
 	s.clear(t.socket)
-	err = os.Chmod(filepath.Dir(s.base), 0o700) // the folder is all that guards the socket
+	if t.lock, err = os.Stat(s.base + ".alive"); err == nil {
+		err = os.Chmod(filepath.Dir(s.base), 0o700) // the folder is all that guards the socket
+	}
 	if err == nil && len(t.socket) > maxSocketPath {
 		var dir string
 		dir, err = shortFolder()
 		t.socket = filepath.Join(dir, "s")
 	}
 	if err == nil {
-		t.Listener, err = net.Listen("unix", t.socket)
+		t.UnixListener, err = net.ListenUnix("unix", &net.UnixAddr{Name: t.socket})
 	}
 	if err != nil {
 		t.Leave()
 		return nil, home.Unwritable(err)
 	}
+	t.SetUnlinkOnClose(false) // Leave does that, if the path is still this session's.
 	return t, nil
 }
 
@@ -173,8 +171,22 @@ func (t *Tenancy) Publish(record Record) error {
 	return home.SaveQuickly(t.slot.base+".json", rawjson.Of(record))
 }
 
+func (t *Tenancy) holdsSlot() bool {
+	lock, err := os.Stat(t.slot.base + ".alive")
+	return err == nil && os.SameFile(lock, t.lock)
+}
+
+// CanBeFound is false once the files that lead to the session are gone, as after a cleaning of temporary folders.
+func (t *Tenancy) CanBeFound() bool {
+	_, socketErr := os.Lstat(t.socket)
+	_, recordErr := os.Lstat(t.slot.base + ".json")
+	return t.holdsSlot() && !errors.Is(socketErr, fs.ErrNotExist) && !errors.Is(recordErr, fs.ErrNotExist)
+}
+
 // Leave gives the slot up.
 func (t *Tenancy) Leave() {
-	t.slot.clear(t.socket)
+	if t.holdsSlot() {
+		t.slot.clear(t.socket)
+	}
 	t.unlock()
 }

@@ -3,6 +3,7 @@
 package child
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -25,6 +26,11 @@ func closeInheritedOnExec() {
 			syscall.CloseOnExec(fd)
 		}
 	}
+}
+
+// Terminate asks a process to end, even one that is paused.
+func Terminate(process *os.Process) error {
+	return cmp.Or(process.Signal(syscall.SIGTERM), process.Signal(syscall.SIGCONT))
 }
 
 // Alive reports whether a process with this id is running.

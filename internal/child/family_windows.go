@@ -91,6 +91,9 @@ func Detach(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.DETACHED_PROCESS}
 }
 
+// Terminate kills a process, because Windows cannot ask one without a console to end.
+func Terminate(process *os.Process) error { return process.Kill() }
+
 // Alive reports whether there is a process with this id.
 func Alive(pid int) bool {
 	handle, err := windows.OpenProcess(windows.SYNCHRONIZE, false, uint32(pid))
