@@ -16,6 +16,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"mcpq/internal/child"
@@ -31,10 +32,12 @@ func Root() string {
 	return filepath.Join(file, "..", "..", "..")
 }
 
-// Rig is a temporary folder with programs and a home, and the processes started from it.
+// Rig is a temporary folder with programs and a home, and the processes started from it. It is safe for concurrent use.
 type Rig struct {
-	Dir       string
-	Env       []string
+	Dir string
+	Env []string
+
+	mu        sync.Mutex
 	processes []*Process
 }
 
@@ -74,6 +77,8 @@ func (r *Rig) Bin(name string) string { return filepath.Join(r.Dir, "bin", name)
 
 // Close stops every process, and removes the folder.
 func (r *Rig) Close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	for _, p := range r.processes {
 		p.Stop()
 	}
@@ -109,6 +114,8 @@ func (r *Rig) Start(argv ...string) (*Process, error) {
 	if err != nil {
 		return nil, errors.Join(err, stdout.Close())
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.processes = append(r.processes, p)
 	return p, nil
 }

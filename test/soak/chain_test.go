@@ -1,6 +1,5 @@
 //go:build soak && linux
 
-// Package soak puts a chain of two proxies under load while their servers die.
 package soak
 
 import (
@@ -11,7 +10,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -28,30 +26,27 @@ const (
 	clients = 200
 	calls   = 100_000
 	// A fault comes after about this many calls.
-	faultEvery = 4000
+	faultEvery = 3000
 )
 
 type soak struct {
-	*testing.T
-	rig             *rig.Rig
-	log, port, url  string
-	client          *http.Client
-	inner           *rig.Process
-	done, failed    atomic.Int64
-	succeeded       sync.Map
-	kills, restarts int
+	stress
+	port, url               string
+	client                  *http.Client
+	inner, outer            *rig.Process
+	done, failed            atomic.Int64
+	succeeded               sync.Map
+	kills, restarts, pauses int
 }
 
-// TestSoak runs clients -> proxy -> proxy -> child. It kills the child and
-// restarts the inner proxy at random.
-func TestSoak(t *testing.T) {
-	r := rig.Must(rig.New(map[string]string{"mcpq": ".", "peer": "./test/peer/cmd"}))(t)
-	t.Cleanup(r.Close)
-	s := &soak{T: t, rig: r, log: filepath.Join(r.Dir, "peer.log"), port: rig.Must(rig.FreePort())(t)}
+// TestChain runs clients -> proxy -> proxy -> child. At random, it kills the
+// child, restarts the inner proxy, or pauses either proxy.
+func TestChain(t *testing.T) {
+	s := &soak{stress: newStress(t), port: rig.Must(rig.FreePort())(t)}
 	s.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}, Timeout: 2 * time.Minute}
 	s.startInner()
-	url, outer, err := r.Serve("mcpq", "proxy", "http://127.0.0.1:"+s.port+"/mcp", "--listen", "0", "--max-sessions", "256")
-	if s.url = url; err != nil {
+	url, outer, err := s.Serve("mcpq", "proxy", "http://127.0.0.1:"+s.port+"/mcp", "--listen", "0", "--max-sessions", "256")
+	if s.url, s.outer = url, outer; err != nil {
 		t.Fatal(err)
 	}
 	s.runClient(0, 10, nil)
@@ -71,32 +66,33 @@ func TestSoak(t *testing.T) {
 
 	after := s.settle(outer, &before)
 	s.checkEachCallRanOnce()
-	t.Logf("%d calls, %d answered with an error; %d children killed, %d upstream restarts", s.done.Load(), s.failed.Load(), s.kills, s.restarts)
+	t.Logf("%d calls, %d answered with an error; %d children killed, %d upstream restarts, %d pauses",
+		s.done.Load(), s.failed.Load(), s.kills, s.restarts, s.pauses)
 	t.Logf("before: %+v; after: %+v", before, after)
 	s.inner.Stop()
-	if problem := rig.Survivors(s.readLog()); problem != "" {
-		t.Error(problem)
-	}
+	s.expectNoProcesses()
 }
 
 func (s *soak) startInner() {
 	var err error
-	_, s.inner, err = s.rig.Serve("mcpq", "proxy", "--shared", "--max-sessions", "512", "--listen", s.port, "--", "peer", "raw", "log="+s.log)
+	_, s.inner, err = s.Serve("mcpq", "proxy", "--shared", "--max-sessions", "512", "--listen", s.port, "--", "peer", "raw", "log="+s.log)
 	if err != nil {
 		s.Fatal(err)
 	}
 }
 
-func (s *soak) readLog() string { return string(rig.Must(os.ReadFile(s.log))(s)) }
-
 func (s *soak) injectFaults(faults <-chan struct{}) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range faults {
-		if random.IntN(2) == 0 {
+		switch random.IntN(3) {
+		case 0:
+			pause([]*rig.Process{s.inner, s.outer}[s.pauses%2].PID(), random)
+			s.pauses++
+		case 1:
 			pids := regexp.MustCompile(`(?m)^pid (\d+)`).FindAllStringSubmatch(s.readLog(), -1)
 			_ = syscall.Kill(rig.Must(strconv.Atoi(pids[len(pids)-1][1]))(s), syscall.SIGKILL)
 			s.kills++
-		} else {
+		default:
 			_ = syscall.Kill(s.inner.PID(), syscall.SIGKILL)
 			s.inner.Stop()
 			s.startInner()
@@ -133,7 +129,7 @@ func (s *soak) runClient(number, count int, faults chan<- struct{}) {
 	for id := 1; id <= count; id++ {
 		tag := fmt.Sprintf("call-%d-%d", number, id)
 		_, text := s.request(http.MethodPost,
-			fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"mirror","arguments":{"tag":%q}%s}}`, id, tag, meta), header)
+			fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"mirror","arguments":%s%s}}`, id, payload(tag, id%50), meta), header)
 		s.checkAnswer(text, id, tag)
 		if s.done.Add(1)%faultEvery == 0 {
 			faults <- struct{}{}
@@ -145,13 +141,13 @@ func (s *soak) checkAnswer(text []byte, id int, tag string) {
 	var answer struct {
 		ID     int
 		Error  json.RawMessage
-		Result struct{ StructuredContent struct{ Tag string } }
+		Result struct{ StructuredContent json.RawMessage }
 	}
 	_ = json.Unmarshal(text[max(bytes.IndexByte(text, '{'), 0):], &answer) // a second answer would fail it
 	switch {
 	case answer.ID == id && answer.Error != nil:
 		s.failed.Add(1)
-	case answer.ID == id && answer.Result.StructuredContent.Tag == tag:
+	case answer.ID == id && string(answer.Result.StructuredContent) == payload(tag, id%50):
 		s.succeeded.Store(tag, true)
 	default:
 		s.Errorf("%s was answered with %s", tag, text)
@@ -159,12 +155,7 @@ func (s *soak) checkAnswer(text []byte, id int, tag string) {
 }
 
 func (s *soak) checkEachCallRanOnce() {
-	runs := map[string]int{}
-	for _, tag := range regexp.MustCompile(`call-\d+-\d+`).FindAllString(s.readLog(), -1) {
-		if runs[tag]++; runs[tag] == 2 {
-			s.Errorf("%s ran twice", tag)
-		}
-	}
+	runs := s.runs()
 	for tag := range s.succeeded.Range {
 		if runs[tag.(string)] == 0 {
 			s.Errorf("%s succeeded without running", tag)
