@@ -85,7 +85,7 @@ func (a *app) runUntilSignalled(words []string) error {
 		select {
 		case <-a.progress:
 			continue
-		case <-done:
+		case <-done: //nolint:errcheck // The signal is the reason, whatever the command made of it.
 		case <-signals:
 		case <-time.After(patience):
 			a.warnWithoutWaiting("gave up after " + units.FormatDuration(patience) + "; the output may be incomplete")
