@@ -3,9 +3,12 @@ FUZZTIME ?= 3m
 
 # The tag leaves out urfave/cli's Markdown library, which mcpq never uses and which slows its start.
 export BUILD_FLAGS := -trimpath -ldflags=-s -tags=urfave_cli_no_docs
-TEST_TAGS := interop,conformance,soak
+TEST_TAGS := interop,conformance,soak,compat
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+APIDIFF := golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
+# The commits that have been released, with all of which today's mcpq must stay compatible.
+RELEASED := 03d2c0d
 SHARE := $(DESTDIR)$(PREFIX)/share
 
 build:
@@ -42,6 +45,9 @@ lint: bin/golangci-lint
 interop conformance: test/node/node_modules
 	go test -tags $@ -count=1 -timeout 20m ./test/$@
 
+compat: build bin/apidiff
+	for commit in $(RELEASED); do test/compat/run.sh $$commit || exit; done
+
 soak:
 	go test -tags soak -count=1 -v ./test/soak
 
@@ -59,7 +65,10 @@ bench: test/bench/peers/node_modules
 bin/golangci-lint:
 	GOBIN=$(CURDIR)/bin go install $(GOLANGCI_LINT)
 
+bin/apidiff:
+	GOBIN=$(CURDIR)/bin go install $(APIDIFF)
+
 bin/nfpm:
 	GOBIN=$(CURDIR)/bin go install $(NFPM)
 
-.PHONY: build install man dist test race lint interop conformance soak fuzz bench
+.PHONY: build install man dist test race lint interop conformance compat soak fuzz bench
