@@ -10,9 +10,9 @@ import (
 	"net/url"
 	"time"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/wait"
-	"mcpq/internal/weburl"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/weburl"
 )
 
 // defaultRedirectURI names no port, and so gets a free one.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/secret"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/secret"
 )
 
 const useNonce = "use_dpop_nonce"

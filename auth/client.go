@@ -16,12 +16,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/home"
-	"mcpq/internal/secret"
-	"mcpq/internal/sendonce"
-	"mcpq/internal/wait"
-	"mcpq/internal/weburl"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/system/home"
+	"mcpq/internal/wire/secret"
+	"mcpq/internal/wire/sendonce"
+	"mcpq/internal/wire/weburl"
 )
 
 // maxChallenges bounds how often one request is sent again with other credentials.

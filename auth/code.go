@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"mcpq/internal/browse"
-	"mcpq/internal/fault"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/system/browse"
 )
 
 // grantByCode is the browser flow, with PKCE.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/secret"
-	"mcpq/internal/weburl"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/secret"
+	"mcpq/internal/wire/weburl"
 )
 
 const resourceWellKnown = "/.well-known/oauth-protected-resource"

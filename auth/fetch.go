@@ -14,11 +14,11 @@ import (
 	"syscall"
 	"time"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/secret"
-	"mcpq/internal/sendonce"
-	"mcpq/internal/weburl"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/secret"
+	"mcpq/internal/wire/sendonce"
+	"mcpq/internal/wire/weburl"
 )
 
 const (

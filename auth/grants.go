@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
 )
 
 const (

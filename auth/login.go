@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/units"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/units"
+	"mcpq/internal/base/wait"
 )
 
 const (

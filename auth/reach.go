@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"sync/atomic"
 
-	"mcpq/internal/weburl"
+	"mcpq/internal/wire/weburl"
 )
 
 // A zone is how far from this machine an address is. A server may send mcpq to

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/rawjson"
 )
 
 // The ways in which a client proves who it is.

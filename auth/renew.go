@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"net/url"
 
-	"mcpq/internal/fault"
+	"mcpq/internal/base/fault"
 )
 
 // keep makes l the login, also if it cannot be stored. The caller holds the store's lock.

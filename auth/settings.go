@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/rawjson"
 )
 
 // Grant is a way of getting a token.

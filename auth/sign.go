@@ -21,8 +21,8 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/textfile"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/system/textfile"
 )
 
 // clientAssertion proves who the client is with private_key_jwt.

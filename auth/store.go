@@ -14,10 +14,10 @@ import (
 
 	"github.com/zalando/go-keyring"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/home"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/secret"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/system/home"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/secret"
 )
 
 const keyringService = "mcpq"

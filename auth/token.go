@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/textfile"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/system/textfile"
+	"mcpq/internal/wire/rawjson"
 )
 
 // requestToken sends a grant to the token endpoint, and puts the tokens in the login.

@@ -15,8 +15,8 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/rawjson"
 )
 
 const (

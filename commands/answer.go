@@ -15,14 +15,14 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/args"
-	"mcpq/internal/child"
-	"mcpq/internal/fault"
-	"mcpq/internal/frame"
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/wait"
+	"mcpq/internal/arguments/args"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/system/child"
+	"mcpq/internal/wire/frame"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/output"
 )
 

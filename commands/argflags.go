@@ -6,13 +6,13 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/args"
-	"mcpq/internal/fault"
-	"mcpq/internal/frame"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/schema"
-	"mcpq/internal/wait"
+	"mcpq/internal/arguments/args"
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/frame"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 )
 
 const argumentForms = `Each ARG is one of:

@@ -12,11 +12,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/frame"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/textfile"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/system/textfile"
+	"mcpq/internal/wire/frame"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/output"
 )
 

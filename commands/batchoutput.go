@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/output"
 )
 

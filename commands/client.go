@@ -10,13 +10,13 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/cache"
-	"mcpq/internal/fault"
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/suggest"
-	"mcpq/internal/units"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/suggest"
+	"mcpq/internal/base/units"
+	"mcpq/internal/store/cache"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/mcpconn"
 	"mcpq/output"
 )

@@ -10,14 +10,14 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpq/completions"
-	"mcpq/internal/background"
-	"mcpq/internal/cache"
-	"mcpq/internal/config"
-	"mcpq/internal/fault"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/schema"
-	"mcpq/internal/wait"
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/store/background"
+	"mcpq/internal/store/cache"
+	"mcpq/internal/store/config"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/mcpconn"
 )
 

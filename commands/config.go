@@ -6,9 +6,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/config"
-	"mcpq/internal/fault"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/store/config"
+	"mcpq/internal/wire/rawjson"
 )
 
 type trustOptions struct{ revoke, dryRun bool }

@@ -7,8 +7,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpq/auth"
-	"mcpq/internal/config"
-	"mcpq/internal/units"
+	"mcpq/internal/base/units"
+	"mcpq/internal/store/config"
 	"mcpq/man"
 	"mcpq/mcpconn"
 )

@@ -9,14 +9,14 @@ import (
 	"slices"
 	"strings"
 
-	"mcpq/internal/args"
-	"mcpq/internal/browse"
-	"mcpq/internal/fault"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/schema"
-	"mcpq/internal/suggest"
-	"mcpq/internal/wait"
-	"mcpq/internal/weburl"
+	"mcpq/internal/arguments/args"
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/suggest"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/system/browse"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/weburl"
 	"mcpq/output"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/units"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/units"
 )
 
 // In the constructors below, names is "long" or "long,s", and usage begins with

@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/fault"
+	"mcpq/internal/base/fault"
 	"mcpq/man"
 )
 

@@ -6,10 +6,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/schema"
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/output"
 )
 

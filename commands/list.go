@@ -10,11 +10,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/schema"
-	"mcpq/internal/suggest"
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/suggest"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/output"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/fault"
+	"mcpq/internal/base/fault"
 )
 
 func (a *app) loginCommand() *cli.Command {

@@ -15,10 +15,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/trace"
-	"mcpq/internal/units"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/units"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/system/trace"
 	"mcpq/man"
 	"mcpq/output"
 )

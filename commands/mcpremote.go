@@ -14,9 +14,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpq/auth"
-	"mcpq/internal/config"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/units"
+	"mcpq/internal/base/units"
+	"mcpq/internal/store/config"
+	"mcpq/internal/wire/rawjson"
 )
 
 type remoteOptions struct {

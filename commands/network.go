@@ -9,8 +9,8 @@ import (
 	"net/http"
 	"time"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/textfile"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/system/textfile"
 )
 
 // network holds the HTTP settings that only mcp-remote's flags change.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 )
 
 func (a *app) promptCommand() *cli.Command {

@@ -18,8 +18,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpq/auth"
-	"mcpq/internal/fault"
-	"mcpq/internal/textfile"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/system/textfile"
 	"mcpq/proxy"
 )
 

@@ -8,10 +8,10 @@ import (
 	"github.com/urfave/cli/v2"
 	"github.com/yosida95/uritemplate/v3"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/schema"
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 )
 
 func (a *app) readCommand() *cli.Command {

@@ -6,9 +6,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/schema"
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
 )
 
 func (a *app) requestCommand() *cli.Command {

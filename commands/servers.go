@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"mcpq/internal/background"
-	"mcpq/internal/config"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/store/background"
+	"mcpq/internal/store/config"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/output"
 )
 

@@ -9,10 +9,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/background"
-	"mcpq/internal/child"
-	"mcpq/internal/fault"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/store/background"
+	"mcpq/internal/system/child"
+	"mcpq/internal/wire/rawjson"
 )
 
 type sessionOptions struct {

@@ -12,12 +12,12 @@ import (
 	"os/exec"
 	"time"
 
-	"mcpq/internal/background"
-	"mcpq/internal/child"
-	"mcpq/internal/fault"
-	"mcpq/internal/home"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/store/background"
+	"mcpq/internal/system/child"
+	"mcpq/internal/system/home"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/mcpconn"
 	"mcpq/proxy"
 )

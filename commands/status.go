@@ -12,9 +12,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpq/auth"
-	"mcpq/internal/fault"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/output"
 )
 

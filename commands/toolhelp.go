@@ -7,9 +7,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/schema"
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/output"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/suggest"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/suggest"
 	"mcpq/man"
 )
 

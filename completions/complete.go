@@ -13,9 +13,9 @@ import (
 	"github.com/urfave/cli/v2"
 	"github.com/yosida95/uritemplate/v3"
 
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/schema"
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/man"
 )
 

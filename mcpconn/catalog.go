@@ -5,10 +5,10 @@ import (
 	"net/http"
 	"sync"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 )
 
 // ToolTraits is what a tool's definition says about how to call it.

@@ -14,10 +14,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mcpq/internal/frame"
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/wire/frame"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 )
 
 const (

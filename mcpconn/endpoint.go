@@ -16,12 +16,12 @@ import (
 	"strings"
 	"time"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/secret"
-	"mcpq/internal/sendonce"
-	"mcpq/internal/wait"
-	"mcpq/internal/weburl"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/secret"
+	"mcpq/internal/wire/sendonce"
+	"mcpq/internal/wire/weburl"
 )
 
 const (

@@ -9,11 +9,11 @@ import (
 	"net/http"
 	"time"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/frame"
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/sse"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/frame"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/sse"
 )
 
 const (

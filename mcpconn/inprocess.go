@@ -3,7 +3,7 @@ package mcpconn
 import (
 	"context"
 
-	"mcpq/internal/jsonrpc"
+	"mcpq/internal/wire/jsonrpc"
 )
 
 // InProcess is a modern server that lives in this process.

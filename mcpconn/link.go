@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 )
 
 // Target says where a server is: a Command, an Endpoint, or InProcess or a Pipe.

@@ -9,12 +9,12 @@ import (
 	"strings"
 	"sync"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/frame"
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/sse"
-	"mcpq/internal/weburl"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/frame"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/sse"
+	"mcpq/internal/wire/weburl"
 )
 
 // oldSSELink speaks the HTTP+SSE transport of 2024-11-05: everything from the

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/units"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/units"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/jsonrpc"
 )
 
 // open makes a session. One that replaces another keeps to its era, and gets

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 )
 
 // Options configure a connection. The zero value is usable.

@@ -5,8 +5,8 @@ import (
 	"context"
 	"io"
 
-	"mcpq/internal/frame"
-	"mcpq/internal/jsonrpc"
+	"mcpq/internal/wire/frame"
+	"mcpq/internal/wire/jsonrpc"
 )
 
 // Pipe is a stdio server that runs in this process.

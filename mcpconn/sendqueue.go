@@ -4,7 +4,7 @@ import (
 	"container/list"
 	"sync"
 
-	"mcpq/internal/jsonrpc"
+	"mcpq/internal/wire/jsonrpc"
 )
 
 // A sendQueue holds the messages that a stdio server has yet to be sent. One

@@ -7,10 +7,10 @@ import (
 	"io"
 	"net/http"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/weburl"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/weburl"
 )
 
 // statusError is an HTTP response that is no success.

@@ -12,12 +12,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mcpq/internal/child"
-	"mcpq/internal/fault"
-	"mcpq/internal/frame"
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/system/child"
+	"mcpq/internal/wire/frame"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
 )
 
 const (

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"sync"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/frame"
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/frame"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/rawjson"
 )
 
 // maxBannerBraces bounds the search for a message glued to the end of a banner.

@@ -10,12 +10,12 @@ import (
 	"sync"
 	"time"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/frame"
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/sse"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/frame"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/sse"
 )
 
 // streamableLink speaks Streamable HTTP, of either era.

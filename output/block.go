@@ -8,8 +8,8 @@ import (
 	"io"
 	"strings"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/rawjson"
 )
 
 // A block is one piece of a result: a content block or a resource's contents.

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"mcpq/internal/atomicfile"
+	"mcpq/internal/system/atomicfile"
 )
 
 func isFolder(path string) bool { return path != "" && os.IsPathSeparator(path[len(path)-1]) }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/itchyny/gojq"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/rawjson"
 )
 
 // prelude defines text and data, on a result or on a line of batch or watch.

@@ -8,9 +8,9 @@ import (
 	"io"
 	"os"
 
-	"mcpq/internal/atomicfile"
-	"mcpq/internal/fault"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/system/atomicfile"
+	"mcpq/internal/wire/rawjson"
 )
 
 // Printer writes a command's payload in the form that the user asked for.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/rawjson"
 )
 
 // ToolResult prints the result of a call. A result that reports failure is

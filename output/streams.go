@@ -14,10 +14,10 @@ import (
 	"github.com/mattn/go-isatty"
 	"golang.org/x/term"
 
-	"mcpq/internal/fault"
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/secret"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/secret"
 )
 
 // Streams are a command's standard streams. Its methods are safe for concurrent use.

@@ -3,8 +3,8 @@ package proxy
 import (
 	"strings"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/rawjson"
 )
 
 // isAmbiguous reports a member that is there twice, or in a spelling that lax parsers accept.

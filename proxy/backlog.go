@@ -5,9 +5,9 @@ import (
 	"context"
 	"sync"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
 	"mcpq/mcpconn"
 )
 

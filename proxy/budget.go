@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
-	"mcpq/internal/wait"
+	"mcpq/internal/base/wait"
 )
 
 // A budget counts the bytes of the messages that the HTTP face holds. It is safe for concurrent use.

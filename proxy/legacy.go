@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"time"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/sse"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/sse"
 	"mcpq/mcpconn"
 )
 

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/jsonrpc"
 )
 
 const (

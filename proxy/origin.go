@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"mcpq/internal/mcp"
-	"mcpq/internal/weburl"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/weburl"
 )
 
 // checkOrigin keeps web pages out, whether they come under their own name or

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sync"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
 )
 
 const (

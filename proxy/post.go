@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"mcpq/internal/frame"
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/units"
+	"mcpq/internal/base/units"
+	"mcpq/internal/wire/frame"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
 )
 
 // maxInitialize bounds the one request that is kept for as long as its session lasts.

@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
 	"mcpq/mcpconn"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/sse"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/sse"
 )
 
 const (

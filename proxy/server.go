@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mcpq/internal/frame"
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/frame"
+	"mcpq/internal/wire/jsonrpc"
 	"mcpq/mcpconn"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/jsonrpc"
 )
 
 // startQueueTime is how long a new session waits for its turn to start.

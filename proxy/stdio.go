@@ -11,12 +11,12 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"mcpq/internal/frame"
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
-	"mcpq/internal/units"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/units"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/frame"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/mcpconn"
 )
 

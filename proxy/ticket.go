@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/units"
+	"mcpq/internal/base/units"
+	"mcpq/internal/wire/jsonrpc"
 )
 
 const (

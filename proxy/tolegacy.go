@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/mcpconn"
 )
 

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"strconv"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/mcpconn"
 )
 

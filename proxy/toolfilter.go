@@ -6,9 +6,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"mcpq/internal/jsonrpc"
-	"mcpq/internal/mcp"
-	"mcpq/internal/rawjson"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 )
 
 // ToolFilter hides tools and refuses calls to them. In its patterns, * stands

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"mcpq/internal/child"
+	"mcpq/internal/system/child"
 	"mcpq/test/rig"
 )
 

@@ -19,8 +19,8 @@ import (
 	"sync"
 	"time"
 
-	"mcpq/internal/child"
-	"mcpq/internal/wait"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/system/child"
 )
 
 // Patience bounds every wait. It is reached only when something is broken.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"mcpq/internal/child"
+	"mcpq/internal/system/child"
 )
 
 // ScriptCommands returns the commands that every script can use besides testscript's own.

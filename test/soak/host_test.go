@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"mcpq/internal/child"
+	"mcpq/internal/system/child"
 	"mcpq/test/rig"
 )
 

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"mcpq/internal/wait"
+	"mcpq/internal/base/wait"
 	"mcpq/test/rig"
 )
 

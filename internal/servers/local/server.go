@@ -1,0 +1,135 @@
+package local
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"sync/atomic"
+
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+const pageSize = 200
+
+// Server serves a Catalog. It is safe for concurrent use.
+type Server struct {
+	catalog   atomic.Pointer[Catalog]
+	listeners listeners
+	tasks     tasks
+}
+
+// NewServer returns a server of catalog. The caller must Close it.
+func NewServer(catalog *Catalog) *Server {
+	s := new(Server)
+	s.catalog.Store(catalog)
+	return s
+}
+
+// Close stops the tasks that are still running.
+func (s *Server) Close() { s.tasks.close() }
+
+// A request is one being served, by the catalog of the moment it came.
+type request struct {
+	*jsonrpc.Message
+	catalog *Catalog
+	related func(*jsonrpc.Message)
+}
+
+// Serve answers one request; see mcpconn.InProcess.
+func (s *Server) Serve(ctx context.Context, m *jsonrpc.Message, related func(*jsonrpc.Message)) *jsonrpc.Message {
+	r := request{Message: m, catalog: s.catalog.Load(), related: related}
+	result, err := s.dispatch(ctx, r)
+	if err == nil {
+		result = mcp.Completed(m.Method, result, mcp.Implementation(r.catalog.Name, r.catalog.Version))
+	}
+	return jsonrpc.NewResponse(m.ID, result, err)
+}
+
+func (s *Server) dispatch(ctx context.Context, r request) (rawjson.Value, error) {
+	if !mcp.IsModern(r.Message) {
+		return nil, jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "this server speaks protocol %s only", mcp.ModernVersion)
+	}
+	if list, ok := mcp.ListOf(r.Method); ok {
+		return page(list, r.catalog.items(list), r.Params.Get("cursor"))
+	}
+	switch r.Method {
+	case mcp.Discover:
+		return r.catalog.discovery(), nil
+	case mcp.CallTool:
+		return s.callTool(ctx, r)
+	case mcp.ReadResource:
+		return readResource(ctx, r)
+	case mcp.GetPrompt:
+		return getPrompt(ctx, r)
+	case mcp.Complete:
+		return complete(r)
+	case mcp.Listen:
+		return s.listeners.serve(ctx, r)
+	case mcp.GetTask, mcp.UpdateTask, mcp.CancelTask:
+		return s.tasks.serve(r)
+	default:
+		return nil, jsonrpc.MethodNotFound(r.Method)
+	}
+}
+
+func (c *Catalog) discovery() rawjson.Value {
+	capabilities := rawjson.Value(`{"tools":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},` +
+		`"prompts":{"listChanged":true},"completions":{},"logging":{}}`)
+	if slices.ContainsFunc(c.Tools, func(t Tool) bool { return t.Task != "" }) {
+		capabilities = mcp.WithTasks(capabilities)
+	}
+	result := rawjson.NewObject().With("supportedVersions", rawjson.ArrayOf(rawjson.Quote(mcp.ModernVersion))).
+		With("capabilities", capabilities)
+	if c.Instructions != "" {
+		result = result.WithText("instructions", c.Instructions)
+	}
+	return result
+}
+
+func (c *Catalog) items(list mcp.List) []any {
+	switch list {
+	case mcp.Tools():
+		return pointers(c.Tools)
+	case mcp.Resources():
+		return pointers(c.Resources)
+	case mcp.Templates():
+		return pointers(c.Templates)
+	default:
+		return pointers(c.Prompts)
+	}
+}
+
+func pointers[T any](items []T) []any {
+	all := make([]any, len(items))
+	for i := range items {
+		all[i] = &items[i]
+	}
+	return all
+}
+
+func page(list mcp.List, items []any, cursor rawjson.Value) (rawjson.Value, error) {
+	start, err := strconv.Atoi(cursor.Or(rawjson.Quote("0")).Text())
+	if err != nil || start < 0 || start > len(items) {
+		return nil, invalid("invalid cursor %s", cursor)
+	}
+	end := min(start+pageSize, len(items))
+	result := rawjson.NewObject().With(list.Member, rawjson.Of(items[start:end]))
+	if end < len(items) {
+		result = result.WithText("nextCursor", strconv.Itoa(end))
+	}
+	return result, nil
+}
+
+func invalid(format string, args ...any) *jsonrpc.Error {
+	return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, format, args...)
+}
+
+// internal makes the server's own failure an error of the server's, as opposed to one of a relay's.
+func internal(err error) error {
+	if err == nil || jsonrpc.HasCode(err, jsonrpc.CodeInvalidParams) {
+		return err
+	}
+	return jsonrpc.Errorf(jsonrpc.CodeInternal, "%v", err)
+}

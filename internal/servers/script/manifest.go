@@ -1,0 +1,189 @@
+// Package script serves the commands in a manifest as tools, resources and prompts.
+package script
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"time"
+
+	"mcpq/internal/base/suggest"
+	"mcpq/internal/base/units"
+	"mcpq/internal/servers/local"
+	"mcpq/internal/system/textfile"
+	"mcpq/internal/wire/rawjson"
+)
+
+// The limits that a manifest has unless it sets its own.
+const (
+	defaultMaxOutput      = 16 << 20
+	defaultMaxConcurrency = 16
+	defaultMaxTasks       = 256
+	defaultTaskLifetime   = time.Hour
+)
+
+type manifestSpec struct {
+	Schema         string        `json:"$schema"`
+	Name           string        `json:"name"`
+	Version        string        `json:"version"`
+	Instructions   string        `json:"instructions"`
+	MaxOutput      size          `json:"maxOutput"`
+	MaxConcurrency uint16        `json:"maxConcurrency"`
+	MaxTasks       uint16        `json:"maxTasks"`
+	TaskLifetime   duration      `json:"taskLifetime"`
+	Tools          rawjson.Value `json:"tools"`
+	Resources      rawjson.Value `json:"resources"`
+	Templates      rawjson.Value `json:"templates"`
+	Prompts        rawjson.Value `json:"prompts"`
+}
+
+type size int
+
+func (s *size) UnmarshalJSON(text []byte) error {
+	n, err := units.ParseSize(rawjson.Value(text).Display())
+	*s = size(n)
+	return err
+}
+
+type duration time.Duration
+
+func (d *duration) UnmarshalJSON(text []byte) error {
+	parsed, err := units.ParseDuration(rawjson.Value(text).Display())
+	*d = duration(parsed)
+	return err
+}
+
+// A manifest is one reading of the file.
+type manifest struct {
+	catalog *local.Catalog
+	runner  *runner
+	// files holds, by URI, the files behind resources.
+	files map[string]string
+}
+
+// misplaced is a mistake at a known place in the manifest.
+type misplaced struct {
+	error
+	at rawjson.Value
+}
+
+// load reads a manifest. Base has what its commands share with those of earlier readings.
+func load(path string, base runner) (*manifest, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return parse(path, text, base)
+}
+
+func parse(path string, text []byte, base runner) (*manifest, error) {
+	root, err := textfile.JSON(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if base.dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	m := &manifest{runner: &base, files: map[string]string{}}
+	if err := m.read(root, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))); err != nil {
+		at := root
+		if mistake, ok := errors.AsType[misplaced](err); ok {
+			at = mistake.at
+		}
+		return nil, fmt.Errorf("%s: line %d: %w", path, textfile.Line(text, root, at), err)
+	}
+	return m, nil
+}
+
+func (m *manifest) read(root rawjson.Value, fileName string) error {
+	var spec manifestSpec
+	if err := decode(root, &spec); err != nil {
+		return err
+	}
+	m.runner.maxOutput = cmp.Or(int(spec.MaxOutput), defaultMaxOutput)
+	m.runner.maxConcurrency = cmp.Or(int(spec.MaxConcurrency), defaultMaxConcurrency)
+	m.catalog = &local.Catalog{
+		Name: cmp.Or(spec.Name, fileName), Version: cmp.Or(spec.Version, "0"), Instructions: spec.Instructions,
+		MaxTasks:     cmp.Or(int(spec.MaxTasks), defaultMaxTasks),
+		TaskLifetime: cmp.Or(time.Duration(spec.TaskLifetime), defaultTaskLifetime),
+	}
+	return cmp.Or(
+		eachEntry(root.Get("tools"), "tool", m.addTool),
+		eachEntry(root.Get("resources"), "resource", m.addResource),
+		eachEntry(root.Get("templates"), "template", m.addTemplate),
+		eachEntry(root.Get("prompts"), "prompt", m.addPrompt),
+	)
+}
+
+// eachEntry decodes and adds the members of a section, in the manifest's order.
+func eachEntry[Spec any](section rawjson.Value, kind string, add func(name string, spec Spec) error) error {
+	if section.Present() && section.Kind() != rawjson.Object {
+		return misplaced{fmt.Errorf("%ss must be an object, keyed by name", kind), section}
+	}
+	seen := map[string]bool{}
+	for key, entry := range section.Members() {
+		var spec Spec
+		name, err := key.Text(), decode(entry, &spec)
+		if seen[name] {
+			err = errors.New("is defined twice")
+		}
+		if seen[name] = true; err == nil {
+			err = add(name, spec)
+		}
+		if _, placed := errors.AsType[misplaced](err); err != nil && !placed {
+			err = misplaced{err, key}
+		}
+		if err != nil {
+			return fmt.Errorf("%s %q: %w", kind, name, err)
+		}
+	}
+	return nil
+}
+
+// decode fills a struct member by member, so that a mistake has a place. An
+// unknown key is refused: a mistyped limit must not pass for no limit.
+func decode(object rawjson.Value, spec any) error {
+	if object.Kind() != rawjson.Object {
+		return misplaced{fmt.Errorf("expected an object, not %s", object.Kind()), object}
+	}
+	var names []string
+	fields := map[string]reflect.Value{}
+	value := reflect.ValueOf(spec).Elem()
+	for _, field := range reflect.VisibleFields(value.Type()) {
+		if name := field.Tag.Get("json"); name != "" {
+			names, fields[name] = append(names, name), value.FieldByIndex(field.Index)
+		}
+	}
+	for key, member := range object.Members() {
+		field, known := fields[key.Text()]
+		if !known {
+			return misplaced{fmt.Errorf("unknown key %s%s", key, suggest.Hint(key.Text(), names)), key}
+		}
+		if member.Decode(field.Addr().Interface()) != nil {
+			return misplaced{fmt.Errorf("%s must be %s", key, expected(field.Interface())), key}
+		}
+	}
+	return nil
+}
+
+func expected(field any) string {
+	switch field.(type) {
+	case size:
+		return `a size such as "16MiB"`
+	case duration:
+		return `a duration such as "30s"`
+	case []string:
+		return "an array of strings"
+	case map[string]string:
+		return "an object of strings"
+	case uint16:
+		return "a number up to 65535"
+	case bool:
+		return "true or false"
+	default:
+		return "a string"
+	}
+}

@@ -1,0 +1,159 @@
+package script
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"sync"
+
+	"mcpq/internal/base/units"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/servers/local"
+	"mcpq/internal/system/child"
+	"mcpq/internal/wire/rawjson"
+)
+
+// runner holds what the commands of one manifest have in common.
+type runner struct {
+	dir                       string
+	env                       []string
+	maxOutput, maxConcurrency int
+	slots                     *slots
+}
+
+func (r *runner) path(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(r.dir, path)
+}
+
+// commandFailure is a command that was refused, or that ran and failed.
+type commandFailure struct{ reason, stderr string }
+
+func (f *commandFailure) Error() string {
+	if f.stderr == "" {
+		return f.reason
+	}
+	return f.stderr + "\n" + f.reason
+}
+
+// result keeps what the command printed, which is where many put their reasons.
+func (f *commandFailure) result(stdout []byte) rawjson.Value {
+	result := local.Failure("%v", f)
+	if len(bytes.TrimSpace(stdout)) == 0 {
+		return result
+	}
+	return result.With("content", rawjson.ArrayOf(local.Text(string(stdout)), local.Text(f.Error())))
+}
+
+// run returns the command's stdout. Each line of its stderr goes to report, which may be nil.
+func (c *command) run(ctx context.Context, arguments rawjson.Value, report local.Reporter) ([]byte, error) {
+	spec, err := c.spec(arguments)
+	if err != nil {
+		return nil, &commandFailure{reason: err.Error()}
+	}
+	if err := c.runner.slots.acquire(ctx, c.runner.maxConcurrency); err != nil {
+		return nil, err
+	}
+	defer c.runner.slots.release()
+
+	ctx, stop := c.withTimeout(ctx)
+	defer stop(nil)
+	stdout, stderr := &cappedOutput{limit: c.runner.maxOutput, stop: stop}, reportingStderr(report)
+	spec.Stdin, spec.Stdout, spec.Stderr = bytes.NewReader(append(bytes.Clone(arguments.OneLine()), '\n')), stdout, stderr
+	err = child.Run(ctx, spec)
+	tail := stderr.Tail()
+	if limit, hit := errors.AsType[*commandFailure](context.Cause(ctx)); hit {
+		return nil, &commandFailure{limit.reason, tail}
+	}
+	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
+		return stdout.data, &commandFailure{exit.Error(), tail}
+	}
+	return stdout.data, err
+}
+
+func (c *command) withTimeout(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, stop := context.WithCancelCause(ctx)
+	if c.timeout > 0 {
+		go func() {
+			if wait.For(ctx, c.timeout) == nil {
+				stop(&commandFailure{reason: "timed out after " + units.FormatDuration(c.timeout)})
+			}
+		}()
+	}
+	return ctx, stop
+}
+
+func reportingStderr(report local.Reporter) *child.Stderr {
+	stderr, lines := new(child.Stderr), 0
+	if report != nil {
+		stderr.OnLine = func(line string) {
+			lines++
+			report(lines, 0, line)
+		}
+	}
+	return stderr
+}
+
+// cappedOutput stops a command that prints too much.
+type cappedOutput struct {
+	data  []byte
+	limit int
+	stop  context.CancelCauseFunc
+}
+
+func (o *cappedOutput) Write(p []byte) (int, error) {
+	if len(o.data)+len(p) > o.limit {
+		failure := &commandFailure{reason: fmt.Sprintf(`the output is larger than "maxOutput", which is %s`, units.FormatSize(o.limit))}
+		o.stop(failure)
+		return 0, failure
+	}
+	o.data = append(o.data, p...)
+	return len(p), nil
+}
+
+// slots is a semaphore whose size can change, as it does when a manifest is edited.
+type slots struct {
+	mu    sync.Mutex
+	taken int
+	freed chan struct{}
+}
+
+func (s *slots) acquire(ctx context.Context, size int) error {
+	for {
+		freed := s.take(size)
+		if freed == nil {
+			return nil
+		}
+		if _, err := wait.On(ctx, freed); err != nil {
+			return err
+		}
+	}
+}
+
+// take returns nil if it took a slot, and otherwise what to wait on.
+func (s *slots) take(size int) <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.taken < size {
+		s.taken++
+		return nil
+	}
+	if s.freed == nil {
+		s.freed = make(chan struct{})
+	}
+	return s.freed
+}
+
+func (s *slots) release() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.taken--; s.freed != nil {
+		close(s.freed)
+		s.freed = nil
+	}
+}

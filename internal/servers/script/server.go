@@ -1,0 +1,77 @@
+package script
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"mcpq/internal/base/wait"
+	"mcpq/internal/servers/local"
+)
+
+// pollInterval is how often the manifest and its resources' files are looked at.
+const pollInterval = 250 * time.Millisecond
+
+// Open serves a manifest, and follows edits to it until ctx ends. An edit that
+// cannot be read is reported to warn, and changes nothing. Env is added to the
+// environment of every command.
+func Open(ctx context.Context, path string, env []string, warn func(string)) (*local.Server, error) {
+	w := &watcher{path: path, warn: warn, base: runner{env: env, slots: new(slots)}, seen: map[string]stamp{}}
+	w.changed(path, path)
+	var err error
+	if w.manifest, err = load(path, w.base); err != nil {
+		return nil, err
+	}
+	w.server = local.NewServer(w.manifest.catalog)
+	w.checkResources()
+	go func() {
+		for wait.For(ctx, pollInterval) == nil {
+			w.checkManifest()
+			w.checkResources()
+		}
+	}()
+	return w.server, nil
+}
+
+type watcher struct {
+	path     string
+	warn     func(string)
+	base     runner
+	server   *local.Server
+	manifest *manifest
+	seen     map[string]stamp
+}
+
+// A stamp tells one state of a file from another.
+type stamp struct{ modified, size int64 }
+
+func (w *watcher) changed(key, path string) bool {
+	var now stamp
+	if info, err := os.Stat(path); err == nil {
+		now = stamp{info.ModTime().UnixNano(), info.Size()}
+	}
+	before, known := w.seen[key]
+	w.seen[key] = now
+	return known && now != before
+}
+
+func (w *watcher) checkManifest() {
+	if !w.changed(w.path, w.path) {
+		return
+	}
+	edited, err := load(w.path, w.base)
+	if err != nil {
+		w.warn(err.Error() + "; keeping the last good manifest")
+		return
+	}
+	w.manifest = edited
+	w.server.Replace(edited.catalog)
+}
+
+func (w *watcher) checkResources() {
+	for uri, path := range w.manifest.files {
+		if w.changed(uri, path) {
+			w.server.Updated(uri)
+		}
+	}
+}

@@ -1,0 +1,192 @@
+// Package background keeps the books on background sessions: which are running,
+// and where they listen.
+//
+// A session's process holds a lock for as long as it lives. That, and not a
+// process id, tells a running session from a dead one.
+package background
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/system/home"
+	"mcpq/internal/wire/rawjson"
+)
+
+const (
+	maxName = 64
+	// maxSocketPath is what macOS allows, which is a little less than Linux.
+	maxSocketPath = 100
+)
+
+// Record describes a running session.
+type Record struct {
+	Name     string    `json:"name"`
+	Server   string    `json:"server"`
+	Protocol string    `json:"protocol"`
+	PID      int       `json:"pid"`
+	Started  time.Time `json:"started"`
+	Socket   string    `json:"socket"`
+	// Identity is a digest of all that says which server it is.
+	Identity string `json:"identity,omitzero"`
+}
+
+// Slot is the place for the session of one name, running or not.
+type Slot struct{ name, base string }
+
+func folder() (string, error) {
+	dir, err := home.State()
+	return filepath.Join(dir, "sessions"), err
+}
+
+// Named returns the slot for a name.
+func Named(name string) (Slot, error) {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+	if name == "" || len(name) > maxName || strings.Trim(name, allowed) != "" || name[0] == '.' {
+		return Slot{}, fault.Usage.Errorf("%q cannot name a session; use up to %d letters, digits, dots, dashes and underscores", name, maxName)
+	}
+	dir, err := folder()
+	return Slot{name, filepath.Join(dir, name)}, err
+}
+
+// All returns the running sessions, and clears away the dead.
+func All() ([]Record, error) {
+	dir, err := folder()
+	if err != nil {
+		return nil, err
+	}
+	entries, _ := os.ReadDir(dir) // no folder, no sessions
+	var records []Record
+	for _, entry := range entries {
+		if name, isRecord := strings.CutSuffix(entry.Name(), ".json"); isRecord {
+			if record, _ := (Slot{name, filepath.Join(dir, name)}).Running(); record != nil {
+				records = append(records, *record)
+			}
+		}
+	}
+	return records, nil
+}
+
+// LogPath returns the file that takes the session's stderr.
+func (s Slot) LogPath() string { return s.base + ".log" }
+
+// Lock keeps others from starting or stopping the session meanwhile.
+func (s Slot) Lock(ctx context.Context) (unlock func(), err error) {
+	return home.Lock(ctx, s.base+".lock", nil)
+}
+
+func (s Slot) load() (*Record, error) {
+	document, err := home.Load(s.base + ".json")
+	if document == nil || err != nil {
+		return nil, err
+	}
+	record := new(Record)
+	return record, document.Decode(record)
+}
+
+// Running returns the session's record, or nil. It clears away a dead one.
+func (s Slot) Running() (*Record, error) {
+	record, err := s.load()
+	if record == nil || err != nil {
+		return nil, err
+	}
+	life := flock.New(s.base + ".alive")
+	if dead, err := life.TryRLock(); err != nil || !dead {
+		return record, err
+	}
+	s.clear(record.Socket)
+	return nil, life.Unlock()
+}
+
+func (s Slot) clear(socket string) {
+	for _, path := range []string{socket, s.base + ".json", s.base + ".restarted"} {
+		_ = os.Remove(path)
+	}
+	if dir := filepath.Dir(socket); dir != filepath.Dir(s.base) {
+		_ = os.Remove(dir)
+	}
+}
+
+// NoteRestart leaves word that the server has lost its state.
+func (s Slot) NoteRestart() error { return os.WriteFile(s.base+".restarted", nil, 0o600) }
+
+// TakeRestart reports that word to the first who asks.
+func (s Slot) TakeRestart() bool { return os.Remove(s.base+".restarted") == nil }
+
+// Tenancy is a session's process's hold on its slot.
+type Tenancy struct {
+	*net.UnixListener
+	slot   Slot
+	socket string
+	unlock func()
+	// lock is the file that was locked, which a later session's is not if the folder was deleted meanwhile.
+	lock os.FileInfo
+}
+
+// Occupy makes this process the session, and listens on its socket.
+func (s Slot) Occupy(ctx context.Context) (t *Tenancy, err error) {
+	t = &Tenancy{slot: s, socket: s.base + ".sock"}
+	if t.unlock, err = home.Lock(ctx, s.base+".alive", nil); err != nil {
+		return nil, err
+	}
+	s.clear(t.socket)
+	if t.lock, err = os.Stat(s.base + ".alive"); err == nil {
+		err = os.Chmod(filepath.Dir(s.base), 0o700) // the folder is all that guards the socket
+	}
+	if err == nil && len(t.socket) > maxSocketPath {
+		var dir string
+		dir, err = shortFolder()
+		t.socket = filepath.Join(dir, "s")
+	}
+	if err == nil {
+		t.UnixListener, err = net.ListenUnix("unix", &net.UnixAddr{Name: t.socket})
+	}
+	if err != nil {
+		t.Leave()
+		return nil, home.Unwritable(err)
+	}
+	t.SetUnlinkOnClose(false) // Leave does that, if the path is still this session's.
+	return t, nil
+}
+
+func shortFolder() (string, error) {
+	if len(os.TempDir()) > maxSocketPath/2 {
+		return os.MkdirTemp("/tmp", "mcpq-")
+	}
+	return os.MkdirTemp("", "mcpq-")
+}
+
+// Publish makes the session known to others.
+func (t *Tenancy) Publish(record Record) error {
+	record.Name, record.PID, record.Socket, record.Started = t.slot.name, os.Getpid(), t.socket, time.Now().UTC().Truncate(time.Second)
+	return home.SaveQuickly(t.slot.base+".json", rawjson.Of(record))
+}
+
+func (t *Tenancy) holdsSlot() bool {
+	lock, err := os.Stat(t.slot.base + ".alive")
+	return err == nil && os.SameFile(lock, t.lock)
+}
+
+// CanBeFound is false once the files that lead to the session are gone, as after a cleaning of temporary folders.
+func (t *Tenancy) CanBeFound() bool {
+	_, socketErr := os.Lstat(t.socket)
+	_, recordErr := os.Lstat(t.slot.base + ".json")
+	return t.holdsSlot() && !errors.Is(socketErr, fs.ErrNotExist) && !errors.Is(recordErr, fs.ErrNotExist)
+}
+
+// Leave gives the slot up.
+func (t *Tenancy) Leave() {
+	if t.holdsSlot() {
+		t.slot.clear(t.socket)
+	}
+	t.unlock()
+}

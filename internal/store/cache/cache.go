@@ -1,0 +1,90 @@
+// Package cache keeps lists on disk, for completion and for calls that follow each other.
+package cache
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"mcpq/internal/system/home"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+const (
+	// Files beyond maxFiles are removed, the oldest first.
+	maxFiles = 1000
+	// rewriteAfter spares a run of calls the cost of storing the same list each time.
+	rewriteAfter = 30 * time.Second
+)
+
+// Entry is a list as it was at some time.
+type Entry struct {
+	Items []rawjson.Value
+	Age   time.Duration
+	// TTL is how long its server allows it to be relied on.
+	TTL time.Duration
+}
+
+func pathOf(key []string) (string, error) {
+	dir, err := home.Cache()
+	return filepath.Join(dir, "lists", home.Name(key...)+".json"), err
+}
+
+// Load returns the entry under a key, if there is one that can be read.
+func Load(key ...string) (Entry, bool) {
+	path, err := pathOf(key)
+	var document rawjson.Value
+	if err == nil {
+		document, err = home.Load(path)
+	}
+	age := ageOf(document)
+	if err != nil || document == nil || age < 0 {
+		return Entry{}, false
+	}
+	return Entry{slices.Collect(document.Get("items").Elements()), age, mcp.Milliseconds(document.Get("ttlMs"))}, true
+}
+
+func ageOf(document rawjson.Value) time.Duration {
+	return time.Since(time.UnixMilli(int64(document.Get("fetchedMs").Float())))
+}
+
+// Save stores an entry, if it can. Nothing depends on that.
+func Save(items []rawjson.Value, ttl time.Duration, key ...string) {
+	path, err := pathOf(key)
+	if err != nil {
+		return
+	}
+	old, err := home.Load(path)
+	if old != nil && err != nil { // a newer mcpq's
+		return
+	}
+	array := rawjson.ArrayOf(items...)
+	switch {
+	case old == nil:
+		prune(filepath.Dir(path))
+	case ttl == 0 && mcp.Milliseconds(old.Get("ttlMs")) == 0 && ageOf(old) < rewriteAfter && bytes.Equal(old.Get("items"), array):
+		return
+	}
+	_ = home.SaveQuickly(path, rawjson.NewObject().With("fetchedMs", rawjson.Int(time.Now().UnixMilli())).
+		With("ttlMs", rawjson.Int(ttl.Milliseconds())).With("items", array))
+}
+
+func prune(dir string) {
+	entries, _ := os.ReadDir(dir)
+	if len(entries) < maxFiles {
+		return
+	}
+	var files []os.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			files = append(files, info)
+		}
+	}
+	slices.SortFunc(files, func(a, b os.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+	for _, file := range files[:len(files)/2] {
+		_ = os.Remove(filepath.Join(dir, file.Name()))
+	}
+}

@@ -1,0 +1,233 @@
+// Package config finds servers by name, in mcpq's own file and in those of the
+// editors and agents on this machine.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/system/home"
+	"mcpq/internal/system/textfile"
+	"mcpq/internal/wire/rawjson"
+)
+
+// Finder reads config files.
+type Finder struct {
+	// Only, if set, is the one file to use.
+	Only string
+	// Warn hears of files that cannot be read.
+	Warn func(string)
+}
+
+// File is a config file that has servers.
+type File struct {
+	Path, Host string
+	// Untrusted is set for a project's file that the user has not trusted as it is now.
+	Untrusted bool
+
+	project, workspace string
+	document           rawjson.Value
+	sections           []rawjson.Value
+}
+
+// Entry is one server in a file, with its variables not yet expanded.
+type Entry struct {
+	*File
+	Name string
+	// Shadowed is set where an entry that takes precedence has the same name.
+	Shadowed bool
+
+	raw rawjson.Value
+}
+
+// Disabled reports whether the entry is switched off.
+func (e Entry) Disabled() bool {
+	return e.raw.Get("disabled").True() || string(e.raw.Get("enabled")) == "false"
+}
+
+// Usable reports whether the entry's name stands for it.
+func (e Entry) Usable() bool { return !e.Untrusted && !e.Disabled() && !e.Shadowed }
+
+// All returns every entry, in order of precedence.
+func (f Finder) All() ([]Entry, error) {
+	var all []Entry
+	taken := map[string]bool{}
+	for file, err := range f.files() {
+		if err != nil {
+			return nil, err
+		}
+		for entry := range file.entries() {
+			entry.Shadowed = taken[entry.Name]
+			taken[entry.Name] = taken[entry.Name] || entry.Usable()
+			all = append(all, entry)
+		}
+	}
+	return all, nil
+}
+
+// Find returns the usable entry with a name, or nil. It reads no further than it must.
+func (f Finder) Find(name string) (*Entry, error) {
+	for file, err := range f.files() {
+		if err != nil {
+			return nil, err
+		}
+		for entry := range file.entries() {
+			if entry.Name == name && entry.Usable() {
+				return &entry, nil
+			}
+		}
+	}
+	return nil, nil
+}
+
+// files yields an error only for a file that the user named. One of the others
+// that is broken must not hide the rest.
+func (f Finder) files() iter.Seq2[*File, error] {
+	return func(yield func(*File, error) bool) {
+		projects := projectFolders()
+		if f.Only != "" {
+			path, _ := filepath.Abs(f.Only) // reading it will say what is wrong
+			file, err := read(place{path: path}, projects)
+			yield(file, fault.Usage.Wrap(err))
+			return
+		}
+		for _, p := range places(projects) {
+			file, err := read(p, projects)
+			switch {
+			case errors.Is(err, fs.ErrNotExist) || err != nil && !isFile(p.path):
+			case err != nil:
+				f.Warn(err.Error())
+			case !yield(file, nil):
+				return
+			}
+		}
+	}
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+func read(p place, projects []string) (*File, error) {
+	// A repository can hold a link to a device, which would be read without end.
+	if p.project != "" && !isFile(p.path) {
+		return nil, fs.ErrNotExist
+	}
+	document, err := parse(p.path)
+	if err != nil {
+		return nil, err
+	}
+	if p.host == "" {
+		p.host = identify(p.path, document)
+	}
+	if p.host == own {
+		if err := home.CheckVersion(p.path, document); err != nil {
+			return nil, err
+		}
+	}
+	file := &File{Path: p.path, Host: p.host, project: p.project, workspace: workspaceOf(p, projects), document: document}
+	file.findSections(projects)
+	file.Untrusted = p.project != "" && !file.isTrusted()
+	return file, nil
+}
+
+func workspaceOf(p place, projects []string) string {
+	dir := filepath.Dir(p.path)
+	userHome, _ := os.UserHomeDir()
+	switch name := filepath.Base(dir); {
+	case p.project != "":
+		return p.project
+	case (name == ".vscode" || name == ".cursor") && filepath.Dir(dir) != userHome:
+		return filepath.Dir(dir)
+	case len(projects) > 0:
+		return projects[len(projects)-1]
+	default:
+		return dir
+	}
+}
+
+func parse(path string) (rawjson.Value, error) {
+	text, err := textfile.Read(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case strings.EqualFold(filepath.Ext(path), ".toml"):
+		return parseTOML(path, text)
+	}
+	document, err := textfile.JSON(text)
+	if err != nil && textfile.IsBlank(text) {
+		return rawjson.NewObject(), nil
+	}
+	if err == nil && document.Kind() != rawjson.Object {
+		err = fmt.Errorf("line 1: expected an object, not %s", document.Kind())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return document, nil
+}
+
+func parseTOML(path string, text []byte) (rawjson.Value, error) {
+	if textfile.Nesting(text) > rawjson.MaxDepth/10 {
+		return nil, fmt.Errorf("%s: nested too deeply", path)
+	}
+	var document struct {
+		Servers any `toml:"mcp_servers" json:"mcp_servers"`
+	}
+	err := toml.Unmarshal(text, &document)
+	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, column := syntax.Position()
+		err = fmt.Errorf("line %d, column %d: %w", line, column, err)
+	}
+	var converted rawjson.Value
+	if err == nil {
+		converted, err = rawjson.Encode(document)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return converted, nil
+}
+
+func (f *File) findSections(projects []string) {
+	section := f.document.Get(hostNamed(f.Host).section)
+	if nested := section.Get("servers"); f.Host == opencode && nested != nil && !isServer(nested) {
+		section = nested // as opencode 2 writes it
+	}
+	for _, dir := range projects {
+		if local := f.document.Get("projects", filepath.ToSlash(dir), commonSection); local != nil && f.project == "" {
+			f.sections = append(f.sections, local)
+		}
+	}
+	f.sections = append(f.sections, section)
+}
+
+// isServer passes over what says neither what to run nor where to connect,
+// such as the settings of a Zed extension.
+func isServer(entry rawjson.Value) bool {
+	return slices.ContainsFunc([]string{"command", "url", "serverUrl", "httpUrl", "server"}, func(key string) bool {
+		return entry.Get(key).Present()
+	})
+}
+
+func (f *File) entries() iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		for _, section := range f.sections {
+			for name, raw := range section.Members() {
+				if isServer(raw) && !yield(Entry{File: f, Name: name.Text(), raw: raw}) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package config
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"mcpq/internal/system/home"
+	"mcpq/internal/wire/rawjson"
+)
+
+// ProjectFiles returns the current project's files that have servers.
+func (f Finder) ProjectFiles() []*File {
+	var files []*File
+	for file, err := range (Finder{Warn: f.Warn}).files() {
+		if err != nil || file.project == "" {
+			break
+		}
+		if file.Servers().Names() != nil {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// Servers returns all that a project's file says about servers, which is what is trusted.
+func (f *File) Servers() rawjson.Value {
+	servers := f.sections[len(f.sections)-1]
+	if inputs := f.document.Get("inputs"); inputs != nil && servers.Names() != nil {
+		return rawjson.NewObject().With("servers", servers).With("inputs", inputs).Compact()
+	}
+	return servers.Compact()
+}
+
+func (f *File) digest() string {
+	sum := sha256.Sum256(f.Servers())
+	return hex.EncodeToString(sum[:])
+}
+
+func (f *File) trustPath() (string, error) {
+	dir, err := home.State()
+	return filepath.Join(dir, "trust", home.Name(f.Path)+".json"), err
+}
+
+func (f *File) loadTrust() (path string, record rawjson.Value, err error) {
+	if path, err = f.trustPath(); err == nil {
+		record, err = home.Load(path)
+	}
+	return path, record, err
+}
+
+func (f *File) isTrusted() bool {
+	_, record, err := f.loadTrust()
+	return err == nil && record.Get("sha256").Is(f.digest())
+}
+
+// Trust records the file's servers as they are now.
+func (f *File) Trust() error {
+	path, _, err := f.loadTrust()
+	if err != nil {
+		return err
+	}
+	return home.Save(path, rawjson.NewObject().WithText("path", f.Path).WithText("sha256", f.digest()))
+}
+
+// Distrust undoes Trust.
+func (f *File) Distrust() error {
+	path, _, err := f.loadTrust()
+	if err == nil {
+		err = os.Remove(path)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,139 @@
+// Package home says where mcpq keeps its files, and reads and writes them.
+package home
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/system/atomicfile"
+	"mcpq/internal/wire/rawjson"
+)
+
+// FormatVersion is the version of every file that mcpq stores.
+const FormatVersion = 1
+
+// Config returns the folder for files that the user edits.
+func Config() (string, error) { return folder("config", os.UserConfigDir) }
+
+// Cache returns the folder for files that may be deleted at any time.
+func Cache() (string, error) { return folder("cache", os.UserCacheDir) }
+
+// State returns the folder for logins, trust and sessions.
+func State() (string, error) { return folder("state", userStateDir) }
+
+func folder(name string, usual func() (string, error)) (string, error) {
+	if root := os.Getenv("MCPQ_HOME"); root != "" {
+		return filepath.Abs(filepath.Join(root, name))
+	}
+	dir, err := usual()
+	if err != nil {
+		return "", fault.Usage.Errorf("cannot find a %s folder: %w; set MCPQ_HOME", name, err)
+	}
+	return filepath.Join(dir, "mcpq"), nil
+}
+
+func userStateDir() (string, error) {
+	if runtime.GOOS == "windows" || runtime.GOOS == "darwin" {
+		return os.UserConfigDir()
+	}
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return dir, nil
+	}
+	dir, err := os.UserHomeDir()
+	return filepath.Join(dir, ".local", "state"), err
+}
+
+// Name returns a file name that stands for parts, and gives none of them away.
+func Name(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%+q", parts))
+	return hex.EncodeToString(sum[:16])
+}
+
+// CheckVersion refuses a file that a newer mcpq wrote.
+func CheckVersion(path string, document rawjson.Value) error {
+	if version := document.Get("version"); version.Float() > FormatVersion {
+		return fault.Usage.Errorf("%s has format version %s, and this mcpq reads up to %d; upgrade mcpq", path, version, FormatVersion)
+	}
+	return nil
+}
+
+// Load returns a stored document, or nil if there is none.
+func Load(path string) (rawjson.Value, error) {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fault.Usage.Wrap(err)
+	}
+	document, err := rawjson.Parse(text)
+	if err != nil {
+		return nil, fault.Usage.Errorf("%s is damaged (%w); delete it", path, err)
+	}
+	return document, CheckVersion(path, document)
+}
+
+// Save stores an object, with the format version, for this user alone.
+func Save(path string, document rawjson.Value) error {
+	return write(path, atomicfile.Durably(versioned(document)))
+}
+
+// SaveQuickly is Save for what may be lost in a power cut.
+func SaveQuickly(path string, document rawjson.Value) error {
+	return write(path, func(file *os.File) error {
+		_, err := file.Write(versioned(document))
+		return err
+	})
+}
+
+func versioned(document rawjson.Value) []byte {
+	return append(document.With("version", rawjson.Int(FormatVersion)), '\n')
+}
+
+func write(path string, fill func(*os.File) error) error {
+	err := os.MkdirAll(filepath.Dir(path), 0o700)
+	if err == nil {
+		err = atomicfile.Write(path, 0o600, fill)
+	}
+	return Unwritable(err)
+}
+
+// Unwritable explains a failure to write one of mcpq's own files. It returns nil for nil.
+func Unwritable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.Local.Errorf("%w; make room or allow writing there, or set MCPQ_HOME to another folder", err)
+}
+
+// Lock takes a lock that other processes respect, and that ends with this one.
+// If it has to wait, it first calls waiting, which may be nil.
+func Lock(ctx context.Context, path string, waiting func()) (unlock func(), err error) {
+	const retry = 10 * time.Millisecond
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, Unwritable(err)
+	}
+	lock := flock.New(path)
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		if waiting != nil {
+			waiting()
+		}
+		_, err = lock.TryLockContext(ctx, retry)
+	}
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	return func() { _ = lock.Unlock() }, Unwritable(err) // At worst, the lock ends with this process.
+}

@@ -1,0 +1,119 @@
+// Package textfile reads files as people really save them.
+package textfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/tailscale/hujson"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"mcpq/internal/base/units"
+	"mcpq/internal/wire/rawjson"
+)
+
+// maxSize bounds config files and manifests.
+const maxSize = 64 << 20
+
+// NewReader returns r as UTF-8, whichever byte order mark it starts with.
+func NewReader(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+// Read returns a file's text.
+func Read(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return ReadAll(NewReader(file), path, maxSize)
+}
+
+// ReadAll reads up to limit bytes, and fails if there are more.
+func ReadAll(r io.Reader, name string, limit int) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %s", name, units.FormatSize(limit))
+	}
+	return data, err
+}
+
+// ReadLine returns a file that holds one value, such as a token.
+func ReadLine(path string) (string, error) {
+	text, err := Read(path)
+	value := strings.TrimSpace(string(text))
+	if err == nil && value == "" {
+		err = fmt.Errorf("%s is empty", path)
+	}
+	return value, err
+}
+
+// ReadLines returns a file's lines, trimmed, without blank ones and # comments.
+func ReadLines(path string) (lines []string, err error) {
+	text, err := Read(path)
+	for line := range strings.Lines(string(text)) {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			lines = append(lines, line)
+		}
+	}
+	return lines, err
+}
+
+// JSON parses JSON that may have comments and trailing commas. Offsets in the
+// result are those in text, less any leading space; see Line.
+func JSON(text []byte) (rawjson.Value, error) {
+	value, err := rawjson.Parse(text)
+	if err == nil || errors.Is(err, rawjson.ErrTooDeep) {
+		return value, err
+	}
+	if Nesting(text) > rawjson.MaxDepth { // hujson recurses without a limit
+		return nil, rawjson.ErrTooDeep
+	}
+	standard, err := hujson.Standardize(append(bytes.Clone(text), '\n'))
+	if err != nil {
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
+	}
+	return rawjson.Parse(standard)
+}
+
+// IsBlank reports whether text has nothing but space and comments.
+func IsBlank(text []byte) bool {
+	if Nesting(text) > rawjson.MaxDepth {
+		return false
+	}
+	_, err := hujson.Parse(append(bytes.Clone(text), "\n0"...))
+	return err == nil
+}
+
+// Nesting returns a bound on how deeply the brackets in text are nested.
+func Nesting(text []byte) (deepest int) {
+	depth := 0
+	for _, c := range text {
+		switch c {
+		case '{', '[':
+			depth++
+			deepest = max(deepest, depth)
+		case '}', ']':
+			depth = max(depth-1, 0)
+		}
+	}
+	return deepest
+}
+
+// Line returns the line of text on which part begins, where root is JSON(text)
+// and part was read from root.
+func Line(text []byte, root, part rawjson.Value) int {
+	return 1 + bytes.Count(text[:start(text)+root.OffsetOf(part)], []byte("\n"))
+}
+
+// start returns the offset of the value in text, which JSON has accepted.
+func start(text []byte) int {
+	parsed, _ := hujson.Parse(append(bytes.Clone(text), '\n'))
+	return parsed.StartOffset
+}

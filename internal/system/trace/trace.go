@@ -1,0 +1,59 @@
+// Package trace records messages as JSON Lines, in a file that processes can share.
+package trace
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/secret"
+)
+
+// File is a trace. It is safe for concurrent use, and is closed by exiting.
+type File struct {
+	out     *os.File
+	secrets *secret.Set
+	warn    func(string)
+	warned  sync.Once
+}
+
+// New returns a trace that goes to out. Warn hears of the first failure to write it.
+func New(out *os.File, secrets *secret.Set, warn func(string)) *File {
+	return &File{out: out, secrets: secrets, warn: warn}
+}
+
+// Open opens a file for a trace, and empties it unless another process is writing one there.
+// Every writer holds a shared lock, so whoever gets an exclusive one is alone.
+func Open(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, access|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && info.Mode().IsRegular() {
+		if isOnlyWriter(file) {
+			err = os.Truncate(path, 0)
+		}
+		joinWriters(file)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// Record appends a message in one write, so that the lines of several writers never mix.
+func (f *File) Record(sent bool, message rawjson.Value) {
+	direction := "received"
+	if sent {
+		direction = "sent"
+	}
+	line := rawjson.NewObject().WithText("time", time.Now().UTC().Format(time.RFC3339Nano)).
+		WithText("direction", direction).With("message", f.secrets.RedactJSON(message.OneLine()))
+	if _, err := f.out.Write(append(line, '\n')); err != nil { // A trace is not worth failing a call for.
+		f.warned.Do(func() { f.warn(fmt.Sprintf("the trace is incomplete: %v", err)) })
+	}
+}

@@ -1,0 +1,179 @@
+// Package mcp names the parts of the Model Context Protocol.
+package mcp
+
+import (
+	"slices"
+	"time"
+
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/rawjson"
+)
+
+// The newest revision of each era.
+const (
+	ModernVersion = "2026-07-28"
+	LegacyVersion = "2025-11-25"
+)
+
+// Versions returns the revisions that mcpq speaks, newest first.
+func Versions() []string {
+	return []string{ModernVersion, LegacyVersion, "2025-06-18", "2025-03-26", "2024-11-05"}
+}
+
+// IsLegacy reports whether version is a known revision that begins with initialize.
+func IsLegacy(version string) bool {
+	return version != ModernVersion && slices.Contains(Versions(), version)
+}
+
+// Requests.
+const (
+	Initialize   = "initialize"
+	Discover     = "server/discover"
+	Ping         = "ping"
+	CallTool     = "tools/call"
+	ListTools    = "tools/list"
+	ReadResource = "resources/read"
+	GetPrompt    = "prompts/get"
+	Complete     = "completion/complete"
+	Subscribe    = "resources/subscribe"
+	Unsubscribe  = "resources/unsubscribe"
+	Listen       = "subscriptions/listen"
+	SetLogLevel  = "logging/setLevel"
+	GetTask      = "tasks/get"
+	UpdateTask   = "tasks/update"
+	CancelTask   = "tasks/cancel"
+	TaskResult   = "tasks/result"
+	ListTasks    = "tasks/list"
+	Elicit       = "elicitation/create"
+	Sample       = "sampling/createMessage"
+	ListRoots    = "roots/list"
+)
+
+// Notifications.
+const (
+	Initialized      = "notifications/initialized"
+	Cancelled        = "notifications/cancelled"
+	Progress         = "notifications/progress"
+	Log              = "notifications/message"
+	ElicitationDone  = "notifications/elicitation/complete"
+	Acknowledged     = "notifications/subscriptions/acknowledged"
+	ToolsChanged     = "notifications/tools/list_changed"
+	PromptsChanged   = "notifications/prompts/list_changed"
+	ResourcesChanged = "notifications/resources/list_changed"
+	ResourceUpdated  = "notifications/resources/updated"
+)
+
+// Meta is the member of params and results that holds the keys below.
+const Meta = "_meta"
+
+// Keys in Meta.
+const (
+	MetaProgressToken  = "progressToken"
+	MetaVersion        = "io.modelcontextprotocol/protocolVersion"
+	MetaClientInfo     = "io.modelcontextprotocol/clientInfo"
+	MetaCapabilities   = "io.modelcontextprotocol/clientCapabilities"
+	MetaLogLevel       = "io.modelcontextprotocol/logLevel"
+	MetaServerInfo     = "io.modelcontextprotocol/serverInfo"
+	MetaSubscriptionID = "io.modelcontextprotocol/subscriptionId"
+	MetaRelatedTask    = "io.modelcontextprotocol/related-task"
+)
+
+// Error codes that MCP adds to JSON-RPC's.
+const (
+	CodeResourceNotFound   = -32002 // legacy only
+	CodeHeaderMismatch     = -32020
+	CodeMissingCapability  = -32021
+	CodeUnsupportedVersion = -32022
+	CodeURLElicitation     = -32042 // 2025-11-25 only
+)
+
+// ResultType is the member that tells the modern kinds of result apart.
+const ResultType = "resultType"
+
+// Values of ResultType.
+const (
+	ResultComplete      = "complete"
+	ResultInputRequired = "input_required"
+	ResultTask          = "task"
+)
+
+// Implementation encodes the name and version of a client or server.
+func Implementation(name, version string) rawjson.Value {
+	return rawjson.NewObject().WithText("name", name).WithText("version", version)
+}
+
+// IsModern reports whether a request carries its own protocol version.
+func IsModern(request *jsonrpc.Message) bool { return request.Params.Get(Meta, MetaVersion) != nil }
+
+// MayAskForInput reports whether a server may need its client's help with a request.
+func MayAskForInput(method string) bool {
+	return method == CallTool || method == GetPrompt || method == ReadResource || method == TaskResult
+}
+
+// Declares reports whether a client with these capabilities accepts a server's request.
+func Declares(capabilities rawjson.Value, request *jsonrpc.Message) bool {
+	switch request.Method {
+	case Sample:
+		return capabilities.Get("sampling").Present()
+	case ListRoots:
+		return capabilities.Get("roots").Present()
+	case Elicit:
+		modes := capabilities.Get("elicitation")
+		if request.Params.Get("mode").Is("url") {
+			return modes.Get("url").Present()
+		}
+		// An empty capability predates modes, and means forms.
+		return modes.Get("form").Present() || modes.Present() && !modes.Get("url").Present()
+	default:
+		return false
+	}
+}
+
+// Severity ranks a log level, from 0 for debug. It is negative for any other word.
+func Severity(level string) int {
+	return slices.Index([]string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}, level)
+}
+
+// WantsLog reports whether a client that asked for threshold is sent a message of level.
+func WantsLog(threshold, level string) bool {
+	return threshold != "" && Severity(level) >= Severity(threshold)
+}
+
+// Milliseconds reads a duration such as ttlMs, held between zero and a year.
+func Milliseconds(v rawjson.Value) time.Duration {
+	const year = 365 * 24 * 60 * 60 * 1000
+	return time.Duration(min(max(v.Float(), 0), year) * float64(time.Millisecond))
+}
+
+// Completed adds to the result of method what the modern era requires of it.
+func Completed(method string, result, serverInfo rawjson.Value) rawjson.Value {
+	result = result.WithDefault(ResultType, rawjson.Quote(ResultComplete))
+	if isCacheable(method) && result.Get(ResultType).Is(ResultComplete) {
+		result = result.WithDefault("ttlMs", rawjson.Int(0)).WithDefault("cacheScope", rawjson.Quote("private"))
+	}
+	return result.WithPath(serverInfo, Meta, MetaServerInfo)
+}
+
+func isCacheable(method string) bool {
+	_, isList := ListOf(method)
+	return isList || method == Discover || method == ReadResource
+}
+
+// WithoutMeta removes keys from v's Meta, and Meta itself if that empties it.
+func WithoutMeta(v rawjson.Value, keys ...string) rawjson.Value {
+	meta := v.Get(Meta)
+	rest := meta.Without(keys...)
+	switch {
+	case len(rest) == len(meta):
+		return v
+	case rest.Names() == nil:
+		return v.Without(Meta)
+	default:
+		return v.With(Meta, rest)
+	}
+}
+
+// IsModernError reports the error codes that only the modern era has.
+func IsModernError(code int) bool {
+	return code == CodeHeaderMismatch || code == CodeMissingCapability || code == CodeUnsupportedVersion
+}

@@ -1,0 +1,43 @@
+package mcp
+
+import (
+	"bytes"
+
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/sse"
+)
+
+// IsRepeatable reports the methods that do no harm if they run twice. An unknown one may.
+func IsRepeatable(method string) bool {
+	switch method {
+	case Initialize, Discover, Ping, ReadResource, GetPrompt, Complete, Subscribe, Unsubscribe, Listen, SetLogLevel,
+		GetTask, TaskResult, ListTasks:
+		return true
+	default:
+		_, isList := ListOf(method)
+		return isList
+	}
+}
+
+// AnswerIn finds the JSON-RPC answer in the body of an HTTP response that is no
+// success, whether that is JSON or an event stream. It prefers one with an id.
+func AnswerIn(body []byte) (answer *jsonrpc.Message) {
+	texts := [][]byte{body}
+	if _, err := rawjson.Parse(body); err != nil {
+		texts = nil
+		events := sse.NewReader(bytes.NewReader(body), len(body), sse.Position{})
+		for event, err := events.Next(); err == nil; event, err = events.Next() {
+			texts = append(texts, event.Data)
+		}
+	}
+	for _, text := range texts {
+		messages, _, _ := jsonrpc.Split(text) // What is not JSON holds no answer.
+		for _, m := range messages {
+			if m.Valid() && m.IsResponse() && (answer == nil || !answer.ID.Present()) {
+				answer = m
+			}
+		}
+	}
+	return answer
+}
