@@ -104,7 +104,7 @@ func (c *Conn) Ping(ctx context.Context) error {
 // round asks once more if the network loses a request that changes nothing.
 func (c *Conn) round(ctx context.Context, method string, params rawjson.Value, h Handler) (rawjson.Value, error) {
 	result, err := c.request(ctx, method, params, h)
-	if _, isList := mcp.ListOf(method); isPassing(err) && (isList || method == mcp.ReadResource || method == mcp.GetTask) {
+	if _, isList := mcp.ListOf(method); isTemporary(err) && (isList || method == mcp.ReadResource || method == mcp.GetTask) {
 		return c.request(ctx, method, params, h)
 	}
 	return result, err

@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// farewellTimeout bounds a message that is sent on the way out.
-	farewellTimeout = 2 * time.Second
+	// cleanupTimeout bounds a message that is sent on the way out.
+	cleanupTimeout = 2 * time.Second
 
 	// maxResends bounds the sessions that may each be lost before one message has run.
 	maxResends = 8
@@ -34,11 +34,11 @@ var ErrClosed = errors.New("the connection is closed")
 // Conn is a connection to one server. It outlives the sessions and processes
 // behind it, as far as its Options allow, and is safe for concurrent use.
 type Conn struct {
-	target Target
-	opts   Options
-	life   context.Context
-	end    context.CancelCauseFunc
-	chores sync.WaitGroup // what Close waits for
+	target     Target
+	opts       Options
+	life       context.Context
+	end        context.CancelCauseFunc
+	background sync.WaitGroup // what Close waits for
 
 	idPrefix string
 	lastID   atomic.Int64
@@ -47,9 +47,9 @@ type Conn struct {
 	relay atomic.Pointer[func(*jsonrpc.Message)]
 
 	router    router
-	catalog   catalog
+	tools     toolCatalog
 	listeners listeners
-	memory    sessionMemory
+	settings  sessionSettings
 
 	mu       sync.Mutex
 	current  *session
@@ -62,7 +62,7 @@ func Connect(ctx context.Context, target Target, opts Options) (*Conn, error) {
 	opts.MaxMessage = cmp.Or(opts.MaxMessage, frame.DefaultLimit)
 	opts.Capabilities = opts.Capabilities.Or(rawjson.NewObject())
 	opts.ClientInfo = opts.ClientInfo.Or(mcp.Implementation("mcpq", "0"))
-	c := &Conn{target: target, opts: opts, router: newRouter(), catalog: newCatalog(), listeners: newListeners()}
+	c := &Conn{target: target, opts: opts, router: newRouter(), tools: newToolCatalog(), listeners: newListeners()}
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	c.relay.Store(&opts.Relay)
 	if opts.ForHost {
@@ -94,8 +94,8 @@ func (c *Conn) Close() {
 	c.end(ErrClosed)
 	s := c.current
 	c.mu.Unlock()
-	s.link.close()
-	c.chores.Wait()
+	s.transport.close()
+	c.background.Wait()
 }
 
 // Exchange sends a request as it is and returns the answer, which may hold a
@@ -112,14 +112,14 @@ func (c *Conn) Exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, erro
 	}
 	answer, err := c.deliver(ctx, x)
 	if err == nil && answer.Error == nil {
-		c.memory.note(x.Request)
+		c.settings.note(x.Request)
 	}
 	return answer, err
 }
 
 func (c *Conn) deliver(ctx context.Context, x Exchange) (answer *jsonrpc.Message, err error) {
 	err = c.onSomeSession(ctx, func(s *session) error {
-		answer, err = c.fly(ctx, s, x)
+		answer, err = c.exchangeOn(ctx, s, x)
 		return err
 	})
 	return answer, err
@@ -151,7 +151,7 @@ func (c *Conn) Send(ctx context.Context, m *jsonrpc.Message) error {
 		if first = cmp.Or(first, s); s != first && m.Method == mcp.Initialized {
 			return nil // The new session's handshake has sent its own.
 		}
-		return s.link.send(ctx, m)
+		return s.transport.send(ctx, m)
 	})
 }
 
@@ -179,14 +179,14 @@ func (c *Conn) NewID() rawjson.Value {
 	return rawjson.Quote(c.idPrefix + string(id))
 }
 
-// farewellContext is for a message that should go out although ctx has ended.
-func farewellContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+// cleanupContext is for a message that should go out although ctx has ended.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 }
 
 func sendCancellation(ctx context.Context, request *jsonrpc.Message, send func(context.Context, *jsonrpc.Message) error) {
 	if notice := cancelNotice(ctx, request); notice != nil {
-		ctx, cancel := farewellContext(ctx)
+		ctx, cancel := cleanupContext(ctx)
 		defer cancel()
 		_ = send(ctx, notice) // a server that cannot be told has no caller left to answer
 	}

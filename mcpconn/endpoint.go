@@ -48,8 +48,8 @@ type Endpoint struct {
 
 func (e Endpoint) String() string { return cmp.Or(e.Name, secret.URL(e.URL)) }
 
-func (e Endpoint) dial(ctx context.Context, w wiring) (link, error) {
-	client := &httpClient{Endpoint: e, wiring: w}
+func (e Endpoint) dial(ctx context.Context, w transportHooks) (transport, error) {
+	client := &httpClient{Endpoint: e, transportHooks: w}
 	client.client = http.Client{Transport: cmp.Or(e.RoundTripper, http.DefaultTransport), CheckRedirect: client.checkRedirect}
 	if base, replays := client.client.Transport.(*http.Transport); replays {
 		client.client.Transport = sendonce.Transport{Base: base}
@@ -62,16 +62,16 @@ func (e Endpoint) dial(ctx context.Context, w wiring) (link, error) {
 	case TransportSSE:
 		return dialOldSSE(ctx, client)
 	case TransportHTTP:
-		return newStreamableLink(client), nil
+		return newStreamableTransport(client), nil
 	default:
-		return newDetectingLink(client), nil
+		return newDetectingTransport(client), nil
 	}
 }
 
 // httpClient makes the requests of both HTTP transports.
 type httpClient struct {
 	Endpoint
-	wiring
+	transportHooks
 	client http.Client
 }
 
@@ -151,7 +151,7 @@ type unreachableError struct{ error }
 
 func (e unreachableError) Unwrap() error { return e.error }
 
-func isPassing(err error) bool {
+func isTemporary(err error) bool {
 	_, ok := errors.AsType[unreachableError](err)
 	return ok
 }

@@ -32,11 +32,11 @@ var (
 
 // readStream reads an exchange's events up to its answer, and returns the open
 // rest of the stream too. A legacy stream that ends early is resumed.
-func (l *streamableLink) readStream(ctx context.Context, body io.ReadCloser, x Exchange, resumable bool) (*jsonrpc.Message, io.ReadCloser, error) {
+func (t *streamableTransport) readStream(ctx context.Context, body io.ReadCloser, x Exchange, resumable bool) (*jsonrpc.Message, io.ReadCloser, error) {
 	var position sse.Position
 	for idle := 0; ; idle++ {
 		before := position.LastID
-		answer, err := l.readEvents(body, x, &position)
+		answer, err := t.readEvents(body, x, &position)
 		if answer != nil {
 			return answer, body, nil
 		}
@@ -45,27 +45,27 @@ func (l *streamableLink) readStream(ctx context.Context, body io.ReadCloser, x E
 			idle = 0
 		}
 		if !resumable || position.LastID == "" || idle >= maxIdleResumes || fault.KindOf(err) != fault.Connection {
-			return nil, nil, l.endedEarly(ctx, err)
+			return nil, nil, t.endedEarly(ctx, err)
 		}
 		if err := wait.For(ctx, max(position.Retry, wait.Backoff(idle))); err != nil {
 			return nil, nil, err
 		}
-		if body, err = l.openStream(ctx, position); err != nil {
+		if body, err = t.openStream(ctx, position); err != nil {
 			return nil, nil, fault.Connection.Errorf("cannot resume the answer: %v", err) // not wrapped: a status in it must not pass for the answer
 		}
 	}
 }
 
-func (l *streamableLink) endedEarly(ctx context.Context, err error) error {
+func (t *streamableTransport) endedEarly(ctx context.Context, err error) error {
 	if errors.Is(err, io.EOF) {
 		err = errors.New("the stream ended before the answer")
 	}
-	return l.explain(ctx, err)
+	return t.explain(ctx, err)
 }
 
 // readEvents returns the exchange's answer, or why the stream ended without one.
-func (l *streamableLink) readEvents(body io.ReadCloser, x Exchange, position *sse.Position) (*jsonrpc.Message, error) {
-	events := sse.NewReader(body, l.MaxMessage, *position)
+func (t *streamableTransport) readEvents(body io.ReadCloser, x Exchange, position *sse.Position) (*jsonrpc.Message, error) {
+	events := sse.NewReader(body, t.MaxMessage, *position)
 	defer func() { *position = events.Position }()
 	var overflow error
 	events.OnOverflow = func(err *frame.TooLargeError) {
@@ -82,7 +82,7 @@ func (l *streamableLink) readEvents(body io.ReadCloser, x Exchange, position *ss
 		case event.Name != "message":
 			continue
 		}
-		answer, err := l.sort(event.Data, x)
+		answer, err := t.dispatchText(event.Data, x)
 		if answer != nil || err != nil && looksLikeJSON(event.Data) {
 			return answer, err
 		}
@@ -94,16 +94,16 @@ func looksLikeJSON(data []byte) bool {
 	return bytes.HasPrefix(data, []byte("{")) || bytes.HasPrefix(data, []byte("[{")) || bytes.HasPrefix(data, []byte("[["))
 }
 
-func (l *streamableLink) openStream(ctx context.Context, from sse.Position) (io.ReadCloser, error) {
-	header := l.sessionHeader(sse.MediaType)
+func (t *streamableTransport) openStream(ctx context.Context, from sse.Position) (io.ReadCloser, error) {
+	header := t.sessionHeader(sse.MediaType)
 	if from.LastID != "" {
 		header.Set("Last-Event-ID", from.LastID)
 	}
-	response, err := l.request(ctx, httpRequest{http.MethodGet, l.URL, header, nil})
+	response, err := t.request(ctx, httpRequest{http.MethodGet, t.URL, header, nil})
 	if err != nil {
 		return nil, err
 	}
-	return l.eventStream(response)
+	return t.eventStream(response)
 }
 
 func (c *httpClient) eventStream(response *http.Response) (io.ReadCloser, error) {
@@ -114,63 +114,63 @@ func (c *httpClient) eventStream(response *http.Response) (io.ReadCloser, error)
 	return response.Body, nil
 }
 
-func (l *streamableLink) startListening() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.listening == nil {
-		grace, opened := context.WithTimeout(l.life, listenGrace)
-		l.listening = grace.Done()
-		go l.listen(opened)
+func (t *streamableTransport) startListening() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.listening == nil {
+		grace, opened := context.WithTimeout(t.life, listenGrace)
+		t.listening = grace.Done()
+		go t.listen(opened)
 	}
 }
 
-func (l *streamableLink) awaitListening() {
-	l.mu.Lock()
-	listening := l.listening
-	l.mu.Unlock()
+func (t *streamableTransport) awaitListening() {
+	t.mu.Lock()
+	listening := t.listening
+	t.mu.Unlock()
 	if listening != nil {
 		<-listening
 	}
 }
 
 // listen keeps the GET stream open, if the server offers one.
-func (l *streamableLink) listen(opened func()) {
+func (t *streamableTransport) listen(opened func()) {
 	var position sse.Position
-	for attempt, offered, warned := 0, false, false; l.life.Err() == nil; attempt++ {
-		body, err := l.openStream(l.life, position)
+	for attempt, offered, warned := 0, false, false; t.life.Err() == nil; attempt++ {
+		body, err := t.openStream(t.life, position)
 		opened()
 		status, refused := errors.AsType[*statusError](err)
 		switch {
 		case err == nil:
 			offered, warned = true, false
-			if l.follow(body, &position) > time.Second {
+			if t.follow(body, &position) > time.Second {
 				attempt = 0
 			}
-		case !offered && !isPassing(err):
-			if l.OnNoStream != nil && l.life.Err() == nil {
-				l.OnNoStream()
+		case !offered && !isTemporary(err):
+			if t.OnNoStream != nil && t.life.Err() == nil {
+				t.OnNoStream()
 			}
 			return
 		case refused && status.rejectsSession():
-			l.lost(errSessionGone)
+			t.lost(errSessionGone)
 			return
-		case !l.Heal && isDialError(err):
-			l.lost(err)
+		case !t.Heal && isDialError(err):
+			t.lost(err)
 			return
-		case offered && l.Heal && !warned && l.life.Err() == nil:
+		case offered && t.Heal && !warned && t.life.Err() == nil:
 			warned = true
-			l.warnf("%v; reconnecting", err)
+			t.warnf("%v; reconnecting", err)
 		}
-		_ = wait.For(l.life, max(position.Retry, wait.Backoff(attempt)))
+		_ = wait.For(t.life, max(position.Retry, wait.Backoff(attempt)))
 	}
 }
 
 // follow reads the GET stream to its end, and returns how long that took.
-func (l *streamableLink) follow(body io.ReadCloser, position *sse.Position) time.Duration {
+func (t *streamableTransport) follow(body io.ReadCloser, position *sse.Position) time.Duration {
 	defer body.Close()
 	start := time.Now()
-	if _, err := l.readEvents(body, Exchange{Related: l.receive}, position); fault.KindOf(err) == fault.Protocol {
-		l.warnf("dropped a message from the server: %v", err)
+	if _, err := t.readEvents(body, Exchange{Related: t.receive}, position); fault.KindOf(err) == fault.Protocol {
+		t.warnf("dropped a message from the server: %v", err)
 		position.LastID = "" // or it would be replayed without end
 	}
 	return time.Since(start)

@@ -28,7 +28,7 @@ type handshake struct {
 	session  *session
 }
 
-type greeting struct {
+type handshakeResult struct {
 	server Server
 	err    error
 }
@@ -42,11 +42,11 @@ func (h *handshake) run(ctx context.Context) (err error) {
 		return h.explain(ctx, result.err)
 	}
 	h.session.server = result.server
-	h.session.server.Transport, h.session.server.Transient = h.session.link.transport(), h.session.link.transient()
+	h.session.server.Transport, h.session.server.Transient = h.session.transport.kind(), h.session.transport.transient()
 	if result.server.Modern() || h.conn.opts.Initialize != nil && h.previous == nil {
 		return nil
 	}
-	err = h.session.link.send(ctx, jsonrpc.NewNotification(mcp.Initialized, nil))
+	err = h.session.transport.send(ctx, jsonrpc.NewNotification(mcp.Initialized, nil))
 	return h.explain(ctx, err)
 }
 
@@ -66,21 +66,21 @@ func (h *handshake) explain(ctx context.Context, err error) error {
 	}
 }
 
-func (h *handshake) greet(ctx context.Context) greeting {
+func (h *handshake) greet(ctx context.Context) handshakeResult {
 	opts := &h.conn.opts
 	switch {
 	case opts.Protocol.isModern(), h.previous != nil && h.previous.Modern():
 		return h.discover(ctx, h.session)
 	case opts.Protocol.IsLegacy(), h.previous != nil:
 		return h.initialize(ctx, h.session, "")
-	case opts.Initialize != nil, opts.PreferLegacy, h.session.link.transport() == TransportSSE:
+	case opts.Initialize != nil, opts.PreferLegacy, h.session.transport.kind() == TransportSSE:
 		return h.legacyFirst(ctx)
 	default:
 		return h.modernFirst(ctx)
 	}
 }
 
-func (h *handshake) legacyFirst(ctx context.Context) greeting {
+func (h *handshake) legacyFirst(ctx context.Context) handshakeResult {
 	legacy := h.initialize(ctx, h.session, "")
 	if legacy.err == nil || isFinal(ctx, legacy.err) || h.respawnIfExited(ctx) != nil {
 		return legacy
@@ -93,17 +93,17 @@ func (h *handshake) legacyFirst(ctx context.Context) greeting {
 	return legacy
 }
 
-func (h *handshake) modernFirst(ctx context.Context) greeting {
+func (h *handshake) modernFirst(ctx context.Context) handshakeResult {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s, grace := h.session, probeGrace
 	takeover := h.conn.opts.Takeover
 	// A host that may yet send its own initialize is given the time to, since a server takes only one.
-	if s.link.transport() != TransportStdio || takeover != nil {
+	if s.transport.kind() != TransportStdio || takeover != nil {
 		grace = longProbeGrace
 	}
-	probe := inBackground(func() greeting { return h.discover(ctx, s) })
-	silence := inBackground(func() bool { return h.conn.serverTakes(ctx, grace) })
+	probe := inBackground(func() handshakeResult { return h.discover(ctx, s) })
+	silence := inBackground(func() bool { return h.conn.waitServerTime(ctx, grace) })
 	select {
 	case modern := <-probe:
 		return h.afterProbe(ctx, modern)
@@ -117,7 +117,7 @@ func (h *handshake) modernFirst(ctx context.Context) greeting {
 }
 
 // afterProbe falls back on any error but those that only a modern server sends.
-func (h *handshake) afterProbe(ctx context.Context, modern greeting) greeting {
+func (h *handshake) afterProbe(ctx context.Context, modern handshakeResult) handshakeResult {
 	if modern.err == nil || isFinal(ctx, modern.err) {
 		return modern
 	}
@@ -139,21 +139,21 @@ func (h *handshake) afterProbe(ctx context.Context, modern greeting) greeting {
 // race sends initialize while the probe is still out. The server may be an old
 // one that ignores the probe, or a new one that is slow to start. If it takes
 // both, initialize wins, since that has changed the server's state.
-func (h *handshake) race(ctx context.Context, probe <-chan greeting) greeting {
+func (h *handshake) race(ctx context.Context, probe <-chan handshakeResult) handshakeResult {
 	s := h.session
-	fallback := inBackground(func() greeting { return h.initialize(ctx, s, "") })
-	var modern, legacy greeting
+	fallback := inBackground(func() handshakeResult { return h.initialize(ctx, s, "") })
+	var modern, legacy handshakeResult
 	select {
 	case legacy = <-fallback:
 		if legacy.err == nil {
 			return legacy
 		}
-		modern = lateGreeting(ctx, probe)
+		modern = lateResult(ctx, probe)
 	case modern = <-probe:
 		if modern.err != nil {
 			legacy = <-fallback
 		} else {
-			legacy = lateGreeting(ctx, fallback)
+			legacy = lateResult(ctx, fallback)
 		}
 	}
 	_, isVersion := errors.AsType[*versionError](modern.err)
@@ -169,7 +169,7 @@ func (h *handshake) race(ctx context.Context, probe <-chan greeting) greeting {
 	}
 }
 
-func lateGreeting(ctx context.Context, pending <-chan greeting) greeting {
+func lateResult(ctx context.Context, pending <-chan handshakeResult) handshakeResult {
 	ctx, cancel := context.WithTimeout(ctx, probeGrace)
 	defer cancel()
 	late, err := wait.On(ctx, pending)
@@ -197,7 +197,7 @@ func (h *handshake) respawnIfExited(ctx context.Context) error {
 	if h.session.alive.Err() == nil {
 		return nil
 	}
-	h.session.link.close()
+	h.session.transport.close()
 	s, err := h.conn.dial(ctx)
 	if err == nil {
 		h.session = s
@@ -205,25 +205,25 @@ func (h *handshake) respawnIfExited(ctx context.Context) error {
 	return err
 }
 
-func (h *handshake) discover(ctx context.Context, s *session) greeting {
+func (h *handshake) discover(ctx context.Context, s *session) handshakeResult {
 	c := h.conn
 	answer, err := withVersionRetry(func() (*jsonrpc.Message, error) {
 		return c.ask(ctx, s, jsonrpc.NewRequest(c.NewID(), mcp.Discover, c.stamp(nil)))
 	})
 	if err != nil {
-		return greeting{err: asVersionError(err)}
+		return handshakeResult{err: asVersionError(err)}
 	}
 	result := answer.Result
 	switch offered := result.Get("supportedVersions").Strings(); {
 	case offered == nil:
-		return greeting{err: fault.Protocol.Errorf("%s does not speak protocol %s", c.target, mcp.ModernVersion)}
+		return handshakeResult{err: fault.Protocol.Errorf("%s does not speak protocol %s", c.target, mcp.ModernVersion)}
 	case !slices.Contains(offered, mcp.ModernVersion):
-		return greeting{err: &versionError{offered}}
+		return handshakeResult{err: &versionError{offered}}
 	}
-	return greeting{server: describe(answer, mcp.ModernVersion)}
+	return handshakeResult{server: describe(answer, mcp.ModernVersion)}
 }
 
-func (h *handshake) initialize(ctx context.Context, s *session, version string) greeting {
+func (h *handshake) initialize(ctx context.Context, s *session, version string) handshakeResult {
 	c := h.conn
 	pinned := mcp.IsLegacy(string(c.opts.Protocol))
 	if pinned {
@@ -231,15 +231,15 @@ func (h *handshake) initialize(ctx context.Context, s *session, version string) 
 	}
 	answer, err := c.ask(ctx, s, h.initializeRequest(version))
 	if err != nil {
-		return greeting{err: asVersionError(err)}
+		return handshakeResult{err: asVersionError(err)}
 	}
 	agreed := answer.Result.Get("protocolVersion").Text()
 	// A host may know a revision that mcpq does not; it is for the host to judge.
 	usable := mcp.IsLegacy(agreed) || c.opts.Initialize != nil && agreed != mcp.ModernVersion
 	if !usable || pinned && agreed != version {
-		return greeting{err: &versionError{[]string{agreed}}}
+		return handshakeResult{err: &versionError{[]string{agreed}}}
 	}
-	return greeting{server: describe(answer, agreed)}
+	return handshakeResult{server: describe(answer, agreed)}
 }
 
 func (h *handshake) initializeRequest(version string) *jsonrpc.Message {
@@ -292,7 +292,7 @@ func asVersionError(err error) error {
 // ask makes one request on a given session, and treats an error answer as an error.
 func (c *Conn) ask(ctx context.Context, s *session, request *jsonrpc.Message) (*jsonrpc.Message, error) {
 	related := func(m *jsonrpc.Message) { c.receive(s, m) }
-	answer, err := s.link.exchange(ctx, Exchange{Request: request, Related: related})
+	answer, err := s.transport.exchange(ctx, Exchange{Request: request, Related: related})
 	if err == nil {
 		_, err = answer.Outcome()
 	}

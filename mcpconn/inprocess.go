@@ -16,32 +16,32 @@ type InProcess struct {
 
 func (p InProcess) String() string { return p.Name }
 
-func (p InProcess) dial(_ context.Context, w wiring) (link, error) {
-	return inProcessLink{server: p, wiring: w}, nil
+func (p InProcess) dial(_ context.Context, w transportHooks) (transport, error) {
+	return inProcessTransport{server: p, transportHooks: w}, nil
 }
 
-type inProcessLink struct {
-	wiring
+type inProcessTransport struct {
+	transportHooks
 	server InProcess
 }
 
-func (l inProcessLink) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
-	l.trace(true, x.Request)
+func (t inProcessTransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
+	t.trace(true, x.Request)
 	x.MarkSent()
-	answer := l.server.Serve(ctx, x.Request, func(m *jsonrpc.Message) {
-		l.trace(false, m)
+	answer := t.server.Serve(ctx, x.Request, func(m *jsonrpc.Message) {
+		t.trace(false, m)
 		x.Related(m)
 	})
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	l.trace(false, answer)
+	t.trace(false, answer)
 	return answer, nil
 }
 
 // A modern server is sent no notification but cancellation, which ctx carries.
-func (inProcessLink) send(context.Context, *jsonrpc.Message) error { return nil }
+func (inProcessTransport) send(context.Context, *jsonrpc.Message) error { return nil }
 
-func (inProcessLink) transport() Transport { return TransportInProcess }
-func (inProcessLink) transient() bool      { return true }
-func (inProcessLink) close()               {}
+func (inProcessTransport) kind() Transport { return TransportInProcess }
+func (inProcessTransport) transient() bool { return true }
+func (inProcessTransport) close()          {}

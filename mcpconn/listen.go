@@ -131,13 +131,13 @@ func (c *Conn) countSubscriber(ctx context.Context, uri string, change int, sent
 		return nil
 	}
 	delete(counts, uri)
-	c.memory.note(jsonrpc.NewNotification(mcp.Unsubscribe, params)) // also if the server cannot be told
+	c.settings.note(jsonrpc.NewNotification(mcp.Unsubscribe, params)) // also if the server cannot be told
 	_, err := c.Call(ctx, mcp.Unsubscribe, params, Handler{})
 	return err
 }
 
 func (c *Conn) dropSubscriber(ctx context.Context, uri string) {
-	ctx, cancel := farewellContext(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	if err := c.countSubscriber(ctx, uri, -1, nil); err != nil && !errors.Is(err, ErrClosed) {
 		c.opts.verbosef("cannot unsubscribe from %s: %v", uri, err)

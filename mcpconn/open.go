@@ -23,9 +23,9 @@ func (c *Conn) open(ctx context.Context, previous *Server) (*session, error) {
 			return h.session, nil
 		}
 		if h.session != nil {
-			h.session.link.close()
+			h.session.transport.close()
 		}
-		if !isPassing(err) || time.Since(start) >= c.patience() {
+		if !isTemporary(err) || time.Since(start) >= c.patience() {
 			return nil, err
 		}
 		if wait.For(ctx, wait.Backoff(attempt)) != nil {
@@ -46,14 +46,14 @@ func (c *Conn) patience() time.Duration {
 func (c *Conn) dial(ctx context.Context) (*session, error) {
 	alive, lose := context.WithCancelCause(context.Background())
 	s := &session{alive: alive, started: time.Now()}
-	dialled := make(chan struct{})
-	defer close(dialled)
+	connected := make(chan struct{})
+	defer close(connected)
 	receive := func(m *jsonrpc.Message) {
-		<-dialled // a server may speak before s.link is set
+		<-connected // a server may speak before s.transport is set
 		c.receive(s, m)
 	}
 	var err error
-	s.link, err = c.target.dial(ctx, wiring{Options: &c.opts, receive: receive, patience: c.patience, lost: lose, alive: alive})
+	s.transport, err = c.target.dial(ctx, transportHooks{Options: &c.opts, receive: receive, patience: c.patience, lost: lose, alive: alive})
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (c *Conn) withConnectTimeout(ctx context.Context) (context.Context, func())
 	ctx, cancel := context.WithCancelCause(ctx)
 	if limit := c.opts.ConnectTimeout; limit > 0 {
 		go func() {
-			if c.serverTakes(ctx, limit) {
+			if c.waitServerTime(ctx, limit) {
 				cancel(fault.Timeout.Errorf("%s did not answer within %s; allow more with --connect-timeout",
 					c.target, units.FormatDuration(limit)))
 			}
@@ -73,9 +73,9 @@ func (c *Conn) withConnectTimeout(ctx context.Context) (context.Context, func())
 	return ctx, func() { cancel(nil) }
 }
 
-// serverTakes waits out d of the server's time, which stands still while a
+// waitServerTime waits out d of the server's time, which stands still while a
 // person is being waited for. It returns false if ctx ends first.
-func (c *Conn) serverTakes(ctx context.Context, d time.Duration) bool {
+func (c *Conn) waitServerTime(ctx context.Context, d time.Duration) bool {
 	const tick = 100 * time.Millisecond
 	for d > 0 {
 		if wait.For(ctx, min(d, tick)) != nil {

@@ -73,8 +73,8 @@ type Takeover struct {
 	Relay      func(*jsonrpc.Message)
 }
 
-// carriesOthers reports whether requests come from hosts, not only from mcpq itself.
-func (o *Options) carriesOthers() bool { return o.Shared || o.ForHost }
+// carriesHosts reports whether requests come from hosts, not only from mcpq itself.
+func (o *Options) carriesHosts() bool { return o.Shared || o.ForHost }
 
 func (o *Options) throttle(ctx context.Context) {
 	if o.Throttle != nil {

@@ -18,42 +18,42 @@ type Pipe struct {
 
 func (p Pipe) String() string { return p.Name }
 
-type pipeLink struct {
-	*inbox
+type pipeTransport struct {
+	*sharedStream
 	requests *io.PipeWriter
 	stop     context.CancelFunc
 	stopped  chan struct{}
 }
 
-func (p Pipe) dial(ctx context.Context, w wiring) (link, error) {
+func (p Pipe) dial(ctx context.Context, w transportHooks) (transport, error) {
 	serverIn, requests := io.Pipe()
 	answers, serverOut := io.Pipe()
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
-	l := &pipeLink{inbox: newInbox(w), requests: requests, stop: stop, stopped: make(chan struct{})}
+	t := &pipeTransport{sharedStream: newSharedStream(w), requests: requests, stop: stop, stopped: make(chan struct{})}
 	go func() {
-		defer close(l.stopped)
+		defer close(t.stopped)
 		err := cmp.Or(p.Serve(ctx, serverIn, serverOut), ErrClosed)
 		_, _ = serverIn.CloseWithError(err), serverOut.CloseWithError(err)
 	}()
-	go func() { l.end(l.pump(frame.NewReader(answers, w.MaxMessage).Line, l.send)) }()
-	return l, nil
+	go func() { t.end(t.readAll(frame.NewReader(answers, w.MaxMessage).Line, t.send)) }()
+	return t, nil
 }
 
-func (l *pipeLink) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
-	return l.inbox.exchange(ctx, x, l.send)
+func (t *pipeTransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
+	return t.sharedStream.exchange(ctx, x, t.send)
 }
 
-func (l *pipeLink) send(_ context.Context, m *jsonrpc.Message) error {
-	l.trace(true, m)
+func (t *pipeTransport) send(_ context.Context, m *jsonrpc.Message) error {
+	t.trace(true, m)
 	line := m.Raw.OneLine()
-	_, err := l.requests.Write(append(line[:len(line):len(line)], '\n'))
+	_, err := t.requests.Write(append(line[:len(line):len(line)], '\n'))
 	return err
 }
 
-func (l *pipeLink) transport() Transport { return TransportInProcess }
-func (l *pipeLink) transient() bool      { return true }
+func (t *pipeTransport) kind() Transport { return TransportInProcess }
+func (t *pipeTransport) transient() bool { return true }
 
-func (l *pipeLink) close() {
-	l.stop()
-	<-l.stopped
+func (t *pipeTransport) close() {
+	t.stop()
+	<-t.stopped
 }

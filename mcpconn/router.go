@@ -26,83 +26,83 @@ const (
 // Streamable HTTP says so by itself. Where it cannot be sure, it ties nothing.
 type router struct {
 	mu      sync.Mutex
-	byID    map[string]*flight
-	byToken map[string]*flight
-	calls   map[*flight]bool // those that a server may have questions about
+	byID    map[string]*activeExchange
+	byToken map[string]*activeExchange
+	calls   map[*activeExchange]bool // those that a server may have questions about
 
 	// These two are kept only on a shared connection.
-	cancelled map[string]trace // by id
-	ended     [2]trace         // the last calls of the last two owners
+	cancelled map[string]endedCall // by id
+	ended     [2]endedCall         // the last calls of the last two owners
 
 	questions map[string]openQuestion // by id
 	early     []*jsonrpc.Message      // questions about tasks that nobody is waiting for yet
 }
 
-// A trace is what is left of a call.
-type trace struct {
+// An endedCall is what is left of a call.
+type endedCall struct {
 	owner string
 	at    time.Time
 }
 
 type openQuestion struct {
 	request *jsonrpc.Message
-	asker   link
+	asker   transport
 }
 
 func newRouter() router {
 	return router{
-		byID: map[string]*flight{}, byToken: map[string]*flight{}, calls: map[*flight]bool{},
-		cancelled: map[string]trace{}, questions: map[string]openQuestion{},
+		byID: map[string]*activeExchange{}, byToken: map[string]*activeExchange{}, calls: map[*activeExchange]bool{},
+		cancelled: map[string]endedCall{}, questions: map[string]openQuestion{},
 	}
 }
 
-// add returns the questions that were waiting for this flight.
-func (r *router) add(f *flight) (waiting []*jsonrpc.Message) {
+// add returns the questions that were waiting for this exchange.
+func (r *router) add(e *activeExchange) (waiting []*jsonrpc.Message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.byID[f.id] = f
-	if f.token != "" {
-		r.byToken[f.token] = f
+	r.byID[e.id] = e
+	if e.token != "" {
+		r.byToken[e.token] = e
 	}
-	if mcp.MayAskForInput(f.Request.Method) {
-		r.calls[f] = true
+	if mcp.MayAskForInput(e.Request.Method) {
+		r.calls[e] = true
 	}
 	r.early = slices.DeleteFunc(r.early, func(question *jsonrpc.Message) bool {
-		if f.awaits(taskOf(question)) {
+		if e.awaits(taskOf(question)) {
 			waiting = append(waiting, question)
 		}
-		return f.awaits(taskOf(question))
+		return e.awaits(taskOf(question))
 	})
 	return waiting
 }
 
-func (r *router) remove(f *flight, shared, cancelled bool) {
+func (r *router) remove(e *activeExchange, shared, cancelled bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if shared && r.calls[f] {
-		r.leaveTrace(f, cancelled)
+	if shared && r.calls[e] {
+		r.recordEnd(e, cancelled)
 	}
-	delete(r.byID, f.id)
-	delete(r.byToken, f.token)
-	delete(r.calls, f)
+	delete(r.byID, e.id)
+	delete(r.byToken, e.token)
+	delete(r.calls, e)
 }
 
-func (r *router) leaveTrace(f *flight, cancelled bool) {
-	if r.ended[0].owner != f.Owner {
+func (r *router) recordEnd(e *activeExchange, cancelled bool) {
+	if r.ended[0].owner != e.Owner {
 		r.ended[1] = r.ended[0]
 	}
-	if r.ended[0] = (trace{f.Owner, time.Now()}); !cancelled {
+	if r.ended[0] = (endedCall{e.Owner, time.Now()}); !cancelled {
 		return
 	}
 	if r.forgetOldCancellations(); len(r.cancelled) < maxRemembered {
-		r.cancelled[f.id] = r.ended[0]
+		r.cancelled[e.id] = r.ended[0]
 	} else {
-		r.cancelled[""] = trace{"too many to tell", time.Now()}
+		r.cancelled[""] = endedCall{"too many to tell", time.Now()}
 	}
 }
 
 func (r *router) forgetOldCancellations() {
-	maps.DeleteFunc(r.cancelled, func(_ string, t trace) bool { return time.Since(t.at) > cancelledCallTime })
+	maps.DeleteFunc(r.cancelled, func(_ string, t endedCall) bool { return time.Since(t.at) > cancelledCallTime })
 }
 
 // answeredLate notes that a cancelled call has ended after all.
@@ -124,7 +124,7 @@ func taskOf(m *jsonrpc.Message) string {
 	return m.Params.Get(mcp.Meta, mcp.MetaRelatedTask, "taskId").Text()
 }
 
-func (r *router) find(m *jsonrpc.Message) *flight {
+func (r *router) find(m *jsonrpc.Message) *activeExchange {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch subscription := m.Params.Get(mcp.Meta, mcp.MetaSubscriptionID); {
@@ -135,8 +135,8 @@ func (r *router) find(m *jsonrpc.Message) *flight {
 	case taskOf(m) != "":
 		return r.awaiting(taskOf(m))
 	case m.Method == mcp.Cancelled:
-		if f := r.byID[jsonrpc.Key(m.Params.Get("requestId"))]; f != nil && f.Request.Method == mcp.Listen {
-			return f
+		if e := r.byID[jsonrpc.Key(m.Params.Get("requestId"))]; e != nil && e.Request.Method == mcp.Listen {
+			return e
 		}
 		return r.onlyCall()
 	case m.IsRequest() && m.Method != mcp.Ping:
@@ -148,10 +148,10 @@ func (r *router) find(m *jsonrpc.Message) *flight {
 	}
 }
 
-func (r *router) awaiting(taskID string) *flight {
-	for f := range r.calls {
-		if f.awaits(taskID) {
-			return f
+func (r *router) awaiting(taskID string) *activeExchange {
+	for e := range r.calls {
+		if e.awaits(taskID) {
+			return e
 		}
 	}
 	return nil
@@ -159,12 +159,12 @@ func (r *router) awaiting(taskID string) *flight {
 
 // onlyCall returns the one call that a message can be about, if there is just
 // one. Somebody else's cancelled call counts as a second.
-func (r *router) onlyCall() (only *flight) {
+func (r *router) onlyCall() (only *activeExchange) {
 	if len(r.calls) != 1 {
 		return nil
 	}
-	for f := range r.calls {
-		only = f
+	for e := range r.calls {
+		only = e
 	}
 	r.forgetOldCancellations()
 	for _, cancelled := range r.cancelled {
@@ -176,9 +176,9 @@ func (r *router) onlyCall() (only *flight) {
 }
 
 // onlyRecentCall is onlyCall for messages that may also follow their call.
-func (r *router) onlyRecentCall() *flight {
+func (r *router) onlyRecentCall() *activeExchange {
 	only := r.onlyCall()
-	if only == nil || slices.ContainsFunc(r.ended[:], func(t trace) bool { return t.owner != only.Owner && time.Since(t.at) < logEcho }) {
+	if only == nil || slices.ContainsFunc(r.ended[:], func(t endedCall) bool { return t.owner != only.Owner && time.Since(t.at) < logEcho }) {
 		return nil
 	}
 	return only
@@ -196,7 +196,7 @@ func (r *router) hold(m *jsonrpc.Message) bool {
 	return true
 }
 
-func (r *router) noteQuestion(request *jsonrpc.Message, asker link) {
+func (r *router) noteQuestion(request *jsonrpc.Message, asker transport) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.questions) >= maxRemembered {
@@ -205,9 +205,9 @@ func (r *router) noteQuestion(request *jsonrpc.Message, asker link) {
 	r.questions[jsonrpc.Key(request.ID)] = openQuestion{request, asker}
 }
 
-// askedBy returns, once, the link that waits for the answer with this id. Given
+// askedBy returns, once, the transport that waits for the answer with this id. Given
 // the request, it makes sure that the id is not by now a restarted server's.
-func (r *router) askedBy(id rawjson.Value, request *jsonrpc.Message) link {
+func (r *router) askedBy(id rawjson.Value, request *jsonrpc.Message) transport {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	open := r.questions[jsonrpc.Key(id)]

@@ -70,10 +70,10 @@ func (e *exitError) Error() string {
 	return message
 }
 
-// A stdioLink has three goroutines: write, read and awaitExit. Each closes its
+// A stdioTransport has three goroutines: write, read and awaitExit. Each closes its
 // channel below when that part is over.
-type stdioLink struct {
-	*inbox
+type stdioTransport struct {
+	*sharedStream
 	name    string
 	process *child.Process
 	stdin   *os.File
@@ -89,22 +89,22 @@ type stdioLink struct {
 	closing                  sync.Once
 }
 
-func (c Command) dial(_ context.Context, w wiring) (link, error) {
-	l := &stdioLink{
-		inbox: newInbox(w), name: c.String(), queue: sendQueue{added: make(chan struct{}, 1)},
+func (c Command) dial(_ context.Context, w transportHooks) (transport, error) {
+	t := &stdioTransport{
+		sharedStream: newSharedStream(w), name: c.String(), queue: sendQueue{added: make(chan struct{}, 1)},
 		written: make(chan struct{}), drained: make(chan struct{}), exited: make(chan struct{}),
 	}
-	l.stderr.OnLine = w.Verbose
-	if err := l.start(c); err != nil {
+	t.stderr.OnLine = w.Verbose
+	if err := t.start(c); err != nil {
 		return nil, err
 	}
-	go l.write()
-	go l.read()
-	go l.awaitExit()
-	return l, nil
+	go t.write()
+	go t.read()
+	go t.awaitExit()
+	return t, nil
 }
 
-func (l *stdioLink) start(c Command) error {
+func (t *stdioTransport) start(c Command) error {
 	childIn, stdin, err := os.Pipe()
 	if err != nil {
 		return err
@@ -115,9 +115,9 @@ func (l *stdioLink) start(c Command) error {
 		return errors.Join(err, stdin.Close())
 	}
 	defer childOut.Close()
-	l.stdin, l.stdout = stdin, stdout
-	l.process, err = child.Start(child.Spec{
-		Argv: c.Argv, Env: c.Env, Dir: c.Dir, Stdin: childIn, Stdout: childOut, Stderr: &l.stderr,
+	t.stdin, t.stdout = stdin, stdout
+	t.process, err = child.Start(child.Spec{
+		Argv: c.Argv, Env: c.Env, Dir: c.Dir, Stdin: childIn, Stdout: childOut, Stderr: &t.stderr,
 	})
 	if err != nil {
 		stdin.Close()
@@ -126,45 +126,45 @@ func (l *stdioLink) start(c Command) error {
 	return err
 }
 
-func (l *stdioLink) transport() Transport { return TransportStdio }
-func (l *stdioLink) transient() bool      { return true }
+func (t *stdioTransport) kind() Transport { return TransportStdio }
+func (t *stdioTransport) transient() bool { return true }
 
-func (l *stdioLink) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
+func (t *stdioTransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
 	if x.Request.Method != mcp.Listen && x.Request.Method != mcp.Discover {
-		l.running.Add(1)
+		t.running.Add(1)
 		defer func() {
-			l.lastCancelled.Store(ctx.Err() != nil)
-			l.running.Add(-1)
+			t.lastCancelled.Store(ctx.Err() != nil)
+			t.running.Add(-1)
 		}()
 	}
 	request := &queued{message: x.Request}
-	answer, err := l.inbox.exchange(ctx, x, func(_ context.Context, m *jsonrpc.Message) error {
+	answer, err := t.sharedStream.exchange(ctx, x, func(_ context.Context, m *jsonrpc.Message) error {
 		if m == x.Request {
-			l.queue.add(request)
-		} else if !l.queue.withdraw(request) { // Only a request that was sent needs its cancellation.
-			l.queue.add(&queued{message: m})
+			t.queue.add(request)
+		} else if !t.queue.withdraw(request) { // Only a request that was sent needs its cancellation.
+			t.queue.add(&queued{message: m})
 		}
 		return nil
 	})
-	if l.queue.withdraw(request) && err != nil && ctx.Err() == nil {
+	if t.queue.withdraw(request) && err != nil && ctx.Err() == nil {
 		err = notRunError{err}
 	}
 	return answer, err
 }
 
-// send returns once the message is in the server's pipe, where closing the link cannot lose it.
-func (l *stdioLink) send(ctx context.Context, m *jsonrpc.Message) (err error) {
+// send returns once the message is in the server's pipe, where closing the transport cannot lose it.
+func (t *stdioTransport) send(ctx context.Context, m *jsonrpc.Message) (err error) {
 	item := &queued{message: m, written: make(chan struct{})}
-	l.queue.add(item)
+	t.queue.add(item)
 	select {
 	case <-item.written:
 		return nil
-	case <-l.ended:
-		err = l.err
+	case <-t.ended:
+		err = t.err
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}
-	if l.queue.withdraw(item) {
+	if t.queue.withdraw(item) {
 		return notRunError{err}
 	}
 	if wait.IsClosed(item.written) {
@@ -174,30 +174,30 @@ func (l *stdioLink) send(ctx context.Context, m *jsonrpc.Message) (err error) {
 }
 
 // write runs by itself so that a full pipe blocks no caller and no read.
-func (l *stdioLink) write() {
-	defer close(l.written)
-	out := bufio.NewWriterSize(l.stdin, 32<<10)
+func (t *stdioTransport) write() {
+	defer close(t.written)
+	out := bufio.NewWriterSize(t.stdin, 32<<10)
 	for ended := false; !ended; {
 		select {
-		case <-l.queue.added:
-		case <-l.ended:
+		case <-t.queue.added:
+		case <-t.ended:
 			ended = true
 		}
-		if l.writeQueued(out) != nil {
-			go l.endUnlessExiting("input")
+		if t.writeQueued(out) != nil {
+			go t.endUnlessExiting("input")
 			return
 		}
 	}
 }
 
 // writeQueued leaves the queue alone once the server has exited, so that its successor can be sent the rest.
-func (l *stdioLink) writeQueued(out *bufio.Writer) error {
-	for !wait.IsClosed(l.exited) {
-		item := l.queue.next()
+func (t *stdioTransport) writeQueued(out *bufio.Writer) error {
+	for !wait.IsClosed(t.exited) {
+		item := t.queue.next()
 		if item == nil {
 			break
 		}
-		l.trace(true, item.message)
+		t.trace(true, item.message)
 		_, _ = out.Write(item.message.Raw.OneLine()) // The next write reports any failure.
 		if err := out.WriteByte('\n'); err != nil {
 			return err
@@ -212,50 +212,50 @@ func (l *stdioLink) writeQueued(out *bufio.Writer) error {
 	return out.Flush()
 }
 
-func (l *stdioLink) read() {
-	lines := frame.NewReader(l.stdout, l.MaxMessage)
-	lines.OnOverflow = l.rejectOversized
-	err := l.pump(lines.Line, l.send)
-	close(l.drained)
+func (t *stdioTransport) read() {
+	lines := frame.NewReader(t.stdout, t.MaxMessage)
+	lines.OnOverflow = t.rejectOversized
+	err := t.readAll(lines.Line, t.send)
+	close(t.drained)
 	if errors.Is(err, io.EOF) {
-		l.endUnlessExiting("output")
+		t.endUnlessExiting("output")
 	} else {
-		l.end(fault.Protocol.Errorf("cannot read from server %s: %w", l.name, err))
+		t.end(fault.Protocol.Errorf("cannot read from server %s: %w", t.name, err))
 	}
 }
 
 // endUnlessExiting lets awaitExit, which has more to tell, go first.
-func (l *stdioLink) endUnlessExiting(stream string) {
-	if !closesWithin(l.exited, helperGrace) {
-		l.end(fmt.Errorf("server %s closed its %s", l.name, stream))
+func (t *stdioTransport) endUnlessExiting(stream string) {
+	if !closesWithin(t.exited, helperGrace) {
+		t.end(fmt.Errorf("server %s closed its %s", t.name, stream))
 	}
 }
 
-// awaitExit ends the link only when all that the server wrote has been read,
+// awaitExit ends the transport only when all that the server wrote has been read,
 // however slow the reader is: its last answers may still be in the pipe.
-func (l *stdioLink) awaitExit() {
-	status := l.process.Wait()
-	close(l.exited)
-	closesWithin(l.drained, helperGrace)
-	l.process.Stop(0)
-	l.stdout.End()
+func (t *stdioTransport) awaitExit() {
+	status := t.process.Wait()
+	close(t.exited)
+	closesWithin(t.drained, helperGrace)
+	t.process.Stop(0)
+	t.stdout.End()
 	select {
-	case <-l.drained:
-		l.end(&exitError{name: l.name, status: status, stderr: l.stderr.Tail()})
-	case <-l.ended:
+	case <-t.drained:
+		t.end(&exitError{name: t.name, status: status, stderr: t.stderr.Tail()})
+	case <-t.ended:
 	}
 }
 
-func (l *stdioLink) close() {
-	l.closing.Do(func() {
-		if l.running.Load() > 0 || l.lastCancelled.Load() {
-			l.process.ClaimDescendants()
+func (t *stdioTransport) close() {
+	t.closing.Do(func() {
+		if t.running.Load() > 0 || t.lastCancelled.Load() {
+			t.process.ClaimDescendants()
 		}
-		l.end(ErrClosed)
-		closesWithin(l.written, drainGrace) // Only cancellations can be left, which stopping the server implies.
-		l.stdin.Close()
-		l.process.Stop(exitGrace)
-		l.stdout.Close()
+		t.end(ErrClosed)
+		closesWithin(t.written, drainGrace) // Only cancellations can be left, which stopping the server implies.
+		t.stdin.Close()
+		t.process.Stop(exitGrace)
+		t.stdout.Close()
 	})
 }
 

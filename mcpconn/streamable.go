@@ -18,8 +18,8 @@ import (
 	"mcpq/internal/wire/sse"
 )
 
-// streamableLink speaks Streamable HTTP, of either era.
-type streamableLink struct {
+// streamableTransport speaks Streamable HTTP, of either era.
+type streamableTransport struct {
 	*httpClient
 	life    context.Context
 	end     context.CancelCauseFunc
@@ -30,36 +30,36 @@ type streamableLink struct {
 	listening        <-chan struct{} // closed once the GET stream is open, or is not to be waited for
 }
 
-func newStreamableLink(client *httpClient) *streamableLink {
-	l := &streamableLink{httpClient: client}
-	l.life, l.end = context.WithCancelCause(context.Background())
-	return l
+func newStreamableTransport(client *httpClient) *streamableTransport {
+	t := &streamableTransport{httpClient: client}
+	t.life, t.end = context.WithCancelCause(context.Background())
+	return t
 }
 
-func (l *streamableLink) transport() Transport { return TransportHTTP }
+func (t *streamableTransport) kind() Transport { return TransportHTTP }
 
-func (l *streamableLink) transient() bool { return l.sessionHeader("")[mcp.HeaderSession] != nil }
+func (t *streamableTransport) transient() bool { return t.sessionHeader("")[mcp.HeaderSession] != nil }
 
-func (l *streamableLink) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
-	answer, err := l.post(ctx, x)
+func (t *streamableTransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
+	answer, err := t.post(ctx, x)
 	return asAnswer(x.Request, answer, err)
 }
 
-func (l *streamableLink) post(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
+func (t *streamableTransport) post(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
 	modern := mcp.IsModern(x.Request)
 	if !modern && mcp.MayAskForInput(x.Request.Method) {
-		l.awaitListening()
+		t.awaitListening()
 	}
-	if l.life.Err() != nil {
-		return nil, notRunError{context.Cause(l.life)}
+	if t.life.Err() != nil {
+		return nil, notRunError{context.Cause(t.life)}
 	}
 	// The response outlives ctx for a moment, so its connection can be used again.
-	wire, hangUp := context.WithCancelCause(l.life)
+	wire, hangUp := context.WithCancelCause(t.life)
 	stop := context.AfterFunc(ctx, func() { hangUp(context.Cause(ctx)) })
 	defer stop()
 
 	x.MarkSent()
-	answer, rest, err := l.readAnswer(wire, x, modern)
+	answer, rest, err := t.readAnswer(wire, x, modern)
 	if rest != nil {
 		go drain(rest, hangUp)
 	} else {
@@ -67,7 +67,7 @@ func (l *streamableLink) post(ctx context.Context, x Exchange) (*jsonrpc.Message
 	}
 	if err != nil && ctx.Err() != nil {
 		if !modern { // in the modern era, hanging up is the cancellation
-			sendCancellation(ctx, x.Request, l.send)
+			sendCancellation(ctx, x.Request, t.send)
 		}
 		return nil, context.Cause(ctx)
 	}
@@ -83,73 +83,73 @@ func drain(body io.ReadCloser, hangUp context.CancelCauseFunc) {
 }
 
 // readAnswer also returns the rest of the response, if that is still open.
-func (l *streamableLink) readAnswer(ctx context.Context, x Exchange, modern bool) (answer *jsonrpc.Message, rest io.ReadCloser, err error) {
-	response, err := l.postMessage(ctx, x.Request, x.header)
+func (t *streamableTransport) readAnswer(ctx context.Context, x Exchange, modern bool) (answer *jsonrpc.Message, rest io.ReadCloser, err error) {
+	response, err := t.postMessage(ctx, x.Request, x.header)
 	if err != nil {
 		return nil, nil, err
 	}
-	if l.throttle(ctx); mediaType(response) == sse.MediaType {
-		answer, rest, err = l.readStream(ctx, response.Body, x, !modern)
+	if t.throttle(ctx); mediaType(response) == sse.MediaType {
+		answer, rest, err = t.readStream(ctx, response.Body, x, !modern)
 	} else {
-		answer, err = l.readJSON(ctx, response, x)
+		answer, err = t.readJSON(ctx, response, x)
 	}
 	if err == nil && x.Request.Method == mcp.Initialize {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.version = answer.Result.Get("protocolVersion").Text()
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.version = answer.Result.Get("protocolVersion").Text()
 	}
 	return answer, rest, err
 }
 
-func (l *streamableLink) postMessage(ctx context.Context, m *jsonrpc.Message, extra http.Header) (*http.Response, error) {
-	header := l.headerFor(m)
+func (t *streamableTransport) postMessage(ctx context.Context, m *jsonrpc.Message, extra http.Header) (*http.Response, error) {
+	header := t.headerFor(m)
 	maps.Copy(header, extra)
-	l.trace(true, m)
-	response, err := l.request(ctx, httpRequest{http.MethodPost, l.URL, header, m})
+	t.trace(true, m)
+	response, err := t.request(ctx, httpRequest{http.MethodPost, t.URL, header, m})
 	if err == nil && m.Method == mcp.Initialize {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.session = response.Header.Get(mcp.HeaderSession)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.session = response.Header.Get(mcp.HeaderSession)
 	}
 	return response, err
 }
 
 // request returns a successful response, and notices when the session is gone.
-func (l *streamableLink) request(ctx context.Context, r httpRequest) (*http.Response, error) {
-	response, err := l.do(ctx, r)
+func (t *streamableTransport) request(ctx context.Context, r httpRequest) (*http.Response, error) {
+	response, err := t.do(ctx, r)
 	status, failed := errors.AsType[*statusError](err)
 	if !failed {
 		return response, err
 	}
 	if status.answer != nil {
-		l.trace(false, status.answer)
+		t.trace(false, status.answer)
 	}
-	if r.method == http.MethodPost && r.header[mcp.HeaderSession] != nil && status.rejectsSession() && l.isAboutSession(ctx, status) {
-		l.lost(errSessionGone)
+	if r.method == http.MethodPost && r.header[mcp.HeaderSession] != nil && status.rejectsSession() && t.isAboutSession(ctx, status) {
+		t.lost(errSessionGone)
 		return nil, sessionRejected(err)
 	}
 	return nil, err
 }
 
 // isAboutSession settles with a ping whether an error was about the session, or a tool's own "not found".
-func (l *streamableLink) isAboutSession(ctx context.Context, status *statusError) bool {
+func (t *streamableTransport) isAboutSession(ctx context.Context, status *statusError) bool {
 	if !status.mayBeAboutTheCall() {
 		return true
 	}
 	ping := jsonrpc.NewRequest(rawjson.Quote(rand.Text()), mcp.Ping, nil)
-	response, err := l.do(ctx, httpRequest{http.MethodPost, l.URL, l.headerFor(ping), ping})
+	response, err := t.do(ctx, httpRequest{http.MethodPost, t.URL, t.headerFor(ping), ping})
 	if err == nil {
 		response.Body.Close()
 		return false
 	}
-	if refusal, answered := errors.AsType[*statusError](err); answered && !isPassing(err) {
+	if refusal, answered := errors.AsType[*statusError](err); answered && !isTemporary(err) {
 		return refusal.rejectsSession() && refusal.isLike(status)
 	}
 	return status.blamesSession()
 }
 
-func (l *streamableLink) headerFor(m *jsonrpc.Message) http.Header {
-	header := l.sessionHeader("application/json, " + sse.MediaType)
+func (t *streamableTransport) headerFor(m *jsonrpc.Message) http.Header {
+	header := t.sessionHeader("application/json, " + sse.MediaType)
 	header["Content-Type"] = []string{"application/json"}
 	if version := m.Params.Get(mcp.Meta, mcp.MetaVersion); version != nil {
 		header[mcp.HeaderVersion] = []string{mcp.EncodeHeader(version.Text())}
@@ -161,35 +161,35 @@ func (l *streamableLink) headerFor(m *jsonrpc.Message) http.Header {
 	return header
 }
 
-func (l *streamableLink) sessionHeader(accept string) http.Header {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (t *streamableTransport) sessionHeader(accept string) http.Header {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	header := http.Header{"Accept": {accept}}
-	if l.session != "" {
-		header[mcp.HeaderSession] = []string{l.session}
+	if t.session != "" {
+		header[mcp.HeaderSession] = []string{t.session}
 	}
-	if l.version != "" {
-		header[mcp.HeaderVersion] = []string{mcp.EncodeHeader(l.version)}
+	if t.version != "" {
+		header[mcp.HeaderVersion] = []string{mcp.EncodeHeader(t.version)}
 	}
 	return header
 }
 
-func (l *streamableLink) readJSON(ctx context.Context, response *http.Response, x Exchange) (*jsonrpc.Message, error) {
+func (t *streamableTransport) readJSON(ctx context.Context, response *http.Response, x Exchange) (*jsonrpc.Message, error) {
 	defer response.Body.Close()
-	body, err := frame.ReadAll(response.Body, response.ContentLength, l.MaxMessage)
+	body, err := frame.ReadAll(response.Body, response.ContentLength, t.MaxMessage)
 	if err != nil {
-		return nil, l.explain(ctx, err)
+		return nil, t.explain(ctx, err)
 	}
-	answer, err := l.sort(body, x)
+	answer, err := t.dispatchText(body, x)
 	if answer == nil && (err == nil || mediaType(response) != "application/json") {
 		err = fault.Protocol.Errorf("%s answered %s with %s, not with JSON-RPC; is it an MCP endpoint?",
-			l, response.Status, mediaType(response))
+			t, response.Status, mediaType(response))
 	}
 	return answer, err
 }
 
-// sort hands what belongs to an exchange to Related, and returns its answer if text holds that.
-func (l *streamableLink) sort(text []byte, x Exchange) (answer *jsonrpc.Message, err error) {
+// dispatchText hands what belongs to an exchange to Related, and returns its answer if text holds that.
+func (t *streamableTransport) dispatchText(text []byte, x Exchange) (answer *jsonrpc.Message, err error) {
 	messages, _, err := jsonrpc.Split(text)
 	if err != nil {
 		return nil, brokenAnswer(err)
@@ -198,7 +198,7 @@ func (l *streamableLink) sort(text []byte, x Exchange) (answer *jsonrpc.Message,
 		if !m.Valid() {
 			continue
 		}
-		l.trace(false, m)
+		t.trace(false, m)
 		switch {
 		case !m.IsResponse():
 			x.Related(m)
@@ -209,27 +209,27 @@ func (l *streamableLink) sort(text []byte, x Exchange) (answer *jsonrpc.Message,
 	return answer, nil
 }
 
-func (l *streamableLink) send(ctx context.Context, m *jsonrpc.Message) error {
-	response, err := l.postMessage(ctx, m, nil)
+func (t *streamableTransport) send(ctx context.Context, m *jsonrpc.Message) error {
+	response, err := t.postMessage(ctx, m, nil)
 	if err != nil {
 		return err
 	}
 	if m.Method == mcp.Initialized {
-		l.startListening()
+		t.startListening()
 	}
 	return response.Body.Close()
 }
 
-func (l *streamableLink) close() {
-	l.closing.Do(func() {
-		l.end(ErrClosed)
-		header := l.sessionHeader("*/*")
+func (t *streamableTransport) close() {
+	t.closing.Do(func() {
+		t.end(ErrClosed)
+		header := t.sessionHeader("*/*")
 		if header[mcp.HeaderSession] == nil {
 			return
 		}
-		ctx, cancel := farewellContext(l.life)
+		ctx, cancel := cleanupContext(t.life)
 		defer cancel()
-		if response, err := l.once(ctx, httpRequest{http.MethodDelete, l.URL, header, nil}); err == nil {
+		if response, err := t.once(ctx, httpRequest{http.MethodDelete, t.URL, header, nil}); err == nil {
 			_ = response.Body.Close() // a server may refuse; the session then expires by itself
 		}
 	})

@@ -52,7 +52,7 @@ func (c *Conn) AwaitTask(ctx context.Context, task rawjson.Value, h Handler) (ra
 
 // CancelTask asks the server to stop a task. It does so even if ctx has ended.
 func (c *Conn) CancelTask(ctx context.Context, id string) {
-	ctx, cancel := farewellContext(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	if _, err := c.Call(ctx, mcp.CancelTask, mcp.TaskParams(id), Handler{}); err != nil {
 		c.opts.verbosef("cannot cancel task %s: %v", id, err)

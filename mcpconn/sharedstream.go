@@ -16,10 +16,10 @@ import (
 // maxBannerBraces bounds the search for a message glued to the end of a banner.
 const maxBannerBraces = 16
 
-// inbox matches answers to requests where all of them share one stream, as
+// sharedStream matches answers to requests where all of them share one stream, as
 // they do on stdio and HTTP+SSE.
-type inbox struct {
-	wiring
+type sharedStream struct {
+	transportHooks
 
 	mu      sync.Mutex
 	waiting map[string]chan outcome
@@ -32,18 +32,18 @@ type outcome struct {
 	err    error
 }
 
-func newInbox(w wiring) *inbox {
-	return &inbox{wiring: w, waiting: map[string]chan outcome{}, ended: make(chan struct{})}
+func newSharedStream(w transportHooks) *sharedStream {
+	return &sharedStream{transportHooks: w, waiting: map[string]chan outcome{}, ended: make(chan struct{})}
 }
 
 // exchange sends a request with send, and waits for its answer.
-func (in *inbox) exchange(ctx context.Context, x Exchange, send func(context.Context, *jsonrpc.Message) error) (*jsonrpc.Message, error) {
+func (s *sharedStream) exchange(ctx context.Context, x Exchange, send func(context.Context, *jsonrpc.Message) error) (*jsonrpc.Message, error) {
 	key := jsonrpc.Key(x.Request.ID)
-	answered, err := in.expect(key)
+	answered, err := s.expect(key)
 	if err != nil {
 		return nil, err
 	}
-	defer in.forget(key, answered)
+	defer s.forget(key, answered)
 	if err := send(ctx, x.Request); err != nil {
 		return nil, err
 	}
@@ -62,109 +62,109 @@ func (in *inbox) exchange(ctx context.Context, x Exchange, send func(context.Con
 	}
 }
 
-func (in *inbox) expect(key string) (chan outcome, error) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.err != nil {
-		return nil, notRunError{in.err}
+func (s *sharedStream) expect(key string) (chan outcome, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err != nil {
+		return nil, notRunError{s.err}
 	}
-	if in.waiting[key] != nil {
+	if s.waiting[key] != nil {
 		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "another request has this id")
 	}
-	in.waiting[key] = make(chan outcome, 1)
-	return in.waiting[key], nil
+	s.waiting[key] = make(chan outcome, 1)
+	return s.waiting[key], nil
 }
 
-func (in *inbox) forget(key string, answered chan outcome) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.waiting[key] == answered {
-		delete(in.waiting, key)
+func (s *sharedStream) forget(key string, answered chan outcome) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiting[key] == answered {
+		delete(s.waiting, key)
 	}
 }
 
-// settle ends the exchange with the given id. Without an id, it ends the only
+// resolve ends the exchange with the given id. Without an id, it ends the only
 // exchange that there is.
-func (in *inbox) settle(id rawjson.Value, result outcome) bool {
-	in.mu.Lock()
-	defer in.mu.Unlock()
+func (s *sharedStream) resolve(id rawjson.Value, result outcome) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	key := jsonrpc.Key(id)
-	if !id.Present() && len(in.waiting) == 1 {
-		for only := range in.waiting {
+	if !id.Present() && len(s.waiting) == 1 {
+		for only := range s.waiting {
 			key = only
 		}
 	}
-	answered, ok := in.waiting[key]
+	answered, ok := s.waiting[key]
 	if ok {
-		delete(in.waiting, key)
+		delete(s.waiting, key)
 		answered <- result
 	}
 	return ok
 }
 
 // end fails every exchange, now and later.
-func (in *inbox) end(err error) {
-	in.mu.Lock()
-	first := in.err == nil
+func (s *sharedStream) end(err error) {
+	s.mu.Lock()
+	first := s.err == nil
 	if first {
-		in.err = err
+		s.err = err
 	}
-	in.mu.Unlock()
+	s.mu.Unlock()
 	if !first {
 		return
 	}
-	in.lost(err) // first, so that whoever is woken finds the link given up
-	close(in.ended)
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	for key, answered := range in.waiting {
-		delete(in.waiting, key)
+	s.lost(err) // first, so that whoever is woken finds the transport given up
+	close(s.ended)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for key, answered := range s.waiting {
+		delete(s.waiting, key)
 		answered <- outcome{err: err}
 	}
 }
 
 // accept takes one line or event from the server.
-func (in *inbox) accept(text []byte) {
+func (s *sharedStream) accept(text []byte) {
 	messages, _, err := jsonrpc.Split(text)
 	if err != nil {
-		in.salvage(text, err)
+		s.recoverMessage(text, err)
 	}
 	for _, m := range messages {
 		switch {
 		case m.Valid():
-			in.deliver(m)
+			s.deliver(m)
 		case m.Versioned() && m.IsResponse() && m.ID.Present():
-			in.settle(m.ID, outcome{err: fault.Protocol.Errorf("the server's answer has neither result nor error")})
+			s.resolve(m.ID, outcome{err: fault.Protocol.Errorf("the server's answer has neither result nor error")})
 		default:
-			in.skip(m.Raw)
+			s.skip(m.Raw)
 		}
 	}
 }
 
-func (in *inbox) deliver(m *jsonrpc.Message) {
-	in.trace(false, m)
+func (s *sharedStream) deliver(m *jsonrpc.Message) {
+	s.trace(false, m)
 	// An error without an id is about a message that the server could not read.
 	// If only mcpq writes here, that was the request that is waiting.
-	isOurs := m.IsResponse() && (m.ID.Present() || !in.carriesOthers())
-	if !isOurs || !in.settle(m.ID, outcome{answer: m}) {
-		in.receive(m)
+	isOurs := m.IsResponse() && (m.ID.Present() || !s.carriesHosts())
+	if !isOurs || !s.resolve(m.ID, outcome{answer: m}) {
+		s.receive(m)
 	}
 }
 
-// salvage deals with text that is not JSON: a log line, a banner with a message
+// recoverMessage deals with text that is not JSON: a log line, a banner with a message
 // behind it, or a broken answer, whose caller must not be left waiting.
-func (in *inbox) salvage(text []byte, parseErr error) {
+func (s *sharedStream) recoverMessage(text []byte, parseErr error) {
 	if banner, m := messageAfterBanner(text); m != nil {
-		in.skip(banner)
-		in.deliver(m)
+		s.skip(banner)
+		s.deliver(m)
 		return
 	}
 	m := jsonrpc.FromOutline(rawjson.OutlineOf(text))
 	claimsToBeOne := looksLikeJSON(text) && (m.Versioned() || m.Result != nil && m.ID != nil)
 	if m.IsResponse() && (claimsToBeOne || errors.Is(parseErr, rawjson.ErrTooDeep)) {
-		in.settle(m.ID, outcome{err: brokenAnswer(parseErr)})
+		s.resolve(m.ID, outcome{err: brokenAnswer(parseErr)})
 	} else {
-		in.skip(text)
+		s.skip(text)
 	}
 }
 
@@ -182,46 +182,46 @@ func messageAfterBanner(text []byte) (banner []byte, m *jsonrpc.Message) {
 	return nil, nil
 }
 
-func (in *inbox) skip(text []byte) {
+func (s *sharedStream) skip(text []byte) {
 	if len(bytes.TrimSpace(text)) > 0 {
-		in.verbosef("skipped output that is not JSON-RPC: %.2000s", text)
+		s.verbosef("skipped output that is not JSON-RPC: %.2000s", text)
 	}
 }
 
 // rejectOversized fails the one request whose answer is too large.
-func (in *inbox) rejectOversized(err *frame.TooLargeError) {
+func (s *sharedStream) rejectOversized(err *frame.TooLargeError) {
 	if m := jsonrpc.FromOutline(err.Outline); m.IsResponse() {
-		in.settle(m.ID, outcome{err: err})
+		s.resolve(m.ID, outcome{err: err})
 	}
 }
 
-// pump accepts what next reads, until it fails.
-func (in *inbox) pump(next func() ([]byte, error), send func(context.Context, *jsonrpc.Message) error) error {
+// readAll accepts what next reads, until it fails.
+func (s *sharedStream) readAll(next func() ([]byte, error), send func(context.Context, *jsonrpc.Message) error) error {
 	for {
-		in.throttle(in.alive)
+		s.throttle(s.alive)
 		text, err := next()
 		tooLarge, isTooLarge := frame.IsTooLarge(err)
 		switch {
 		case isTooLarge:
-			in.dropOversized(tooLarge, send)
+			s.dropOversized(tooLarge, send)
 		case err != nil:
 			return err
 		default:
-			in.accept(text)
+			s.accept(text)
 		}
 	}
 }
 
-func (in *inbox) dropOversized(err *frame.TooLargeError, send func(context.Context, *jsonrpc.Message) error) {
+func (s *sharedStream) dropOversized(err *frame.TooLargeError, send func(context.Context, *jsonrpc.Message) error) {
 	switch m := jsonrpc.FromOutline(err.Outline); {
 	case m.IsRequest():
-		ctx, cancel := farewellContext(context.Background())
+		ctx, cancel := cleanupContext(context.Background())
 		defer cancel()
-		_ = send(ctx, jsonrpc.NewResponse(m.ID, nil, err)) // a failure shows up as the link's end
+		_ = send(ctx, jsonrpc.NewResponse(m.ID, nil, err)) // a failure shows up as the transport's end
 	case !m.IsResponse():
-		in.warnf("dropped %s: %v", m.Method, err)
+		s.warnf("dropped %s: %v", m.Method, err)
 	case m.ID.Present():
-		in.settle(m.ID, outcome{err: err})
+		s.resolve(m.ID, outcome{err: err})
 	}
 }
 

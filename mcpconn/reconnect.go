@@ -24,12 +24,12 @@ const (
 	lastAnswerTime = 30 * time.Second
 )
 
-// A session is one link that has got through its handshake.
+// A session is one transport that has got through its handshake.
 type session struct {
-	link    link
-	server  Server
-	started time.Time
-	// alive ends, with the reason, when the link is lost.
+	transport transport
+	server    Server
+	started   time.Time
+	// alive ends, with the reason, when the transport is lost.
 	alive context.Context
 	// inUse counts the messages under way, and released tells of each that ends.
 	inUse    atomic.Int64
@@ -44,7 +44,7 @@ func (s *session) release() {
 func (s *session) awaitUnused(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, lastAnswerTime)
 	defer cancel()
-	_ = s.released.Until(ctx, func() bool { return s.inUse.Load() == 0 }) // Closing the link fails what is left.
+	_ = s.released.Until(ctx, func() bool { return s.inUse.Load() == 0 }) // Closing the transport fails what is left.
 }
 
 // reopening is an attempt at a new session, which all who need one share.
@@ -87,7 +87,7 @@ func (c *Conn) sessionOrReopening() (*session, *reopening, error) {
 	case c.reopened == nil:
 		r, lost, failures := &reopening{done: make(chan struct{})}, c.current, c.countFailure()
 		c.reopened = r
-		c.chores.Go(func() { c.reopen(r, lost, failures) })
+		c.background.Go(func() { c.reopen(r, lost, failures) })
 	}
 	return nil, c.reopened, nil
 }
@@ -118,13 +118,13 @@ func (c *Conn) reopen(r *reopening, lost *session, failures int) {
 		r.err = wait.For(c.life, wait.Backoff(failures-2))
 	}
 	if lost.server.Transport == TransportStdio {
-		lost.link.close() // its successor may need its files and ports
+		lost.transport.close() // its successor may need its files and ports
 	}
 	if r.err == nil {
 		r.session, r.err = c.open(c.life, &lost.server)
 	}
 	if r.err == nil {
-		c.catalog.forget()
+		c.tools.forget()
 		c.router.forgetServer()
 		c.adopt(r.session)
 	}
@@ -137,8 +137,8 @@ func (c *Conn) adopt(s *session) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.current = s
-	// Never the first use of chores after Close: a reopening holds it open.
-	c.chores.Go(func() { c.supervise(s) })
+	// Never the first use of background after Close: a reopening holds it open.
+	c.background.Go(func() { c.supervise(s) })
 }
 
 // supervise cleans up after a session, and has it replaced where that is wanted.
@@ -148,7 +148,7 @@ func (c *Conn) supervise(s *session) {
 	case <-c.life.Done():
 	}
 	if c.life.Err() != nil {
-		s.link.close()
+		s.transport.close()
 		return
 	}
 	loss := context.Cause(s.alive)
@@ -167,7 +167,7 @@ func (c *Conn) supervise(s *session) {
 		// shows that it can be sent again.
 		s.awaitUnused(c.life)
 	}
-	s.link.close()
+	s.transport.close()
 }
 
 func (c *Conn) keepReopening() {
@@ -180,15 +180,15 @@ func (c *Conn) keepReopening() {
 	}
 }
 
-// sessionMemory is what a legacy server was asked to remember, and a new
+// sessionSettings is what a legacy server was asked to remember, and a new
 // session has to be asked again.
-type sessionMemory struct {
+type sessionSettings struct {
 	mu            sync.Mutex
 	logLevel      string
 	subscriptions map[string]bool
 }
 
-func (m *sessionMemory) note(request *jsonrpc.Message) {
+func (m *sessionSettings) note(request *jsonrpc.Message) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch request.Method {
@@ -204,13 +204,13 @@ func (m *sessionMemory) note(request *jsonrpc.Message) {
 	}
 }
 
-func (m *sessionMemory) level() string {
+func (m *sessionSettings) level() string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.logLevel
 }
 
-func (m *sessionMemory) uris() []string {
+func (m *sessionSettings) uris() []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.Sorted(maps.Keys(m.subscriptions))
@@ -223,10 +223,10 @@ func (c *Conn) restore(ctx context.Context, s *session) {
 			c.opts.warnf("cannot restore %s %s: %v", method, value, err)
 		}
 	}
-	if level := c.memory.level(); level != "" {
+	if level := c.settings.level(); level != "" {
 		again(mcp.SetLogLevel, "level", level)
 	}
-	for _, uri := range c.memory.uris() {
+	for _, uri := range c.settings.uris() {
 		again(mcp.Subscribe, "uri", uri)
 	}
 }
@@ -234,7 +234,7 @@ func (c *Conn) restore(ctx context.Context, s *session) {
 // AskForLogs makes sure that a legacy server sends log messages of this level
 // and above. Modern requests carry their own level.
 func (c *Conn) AskForLogs(ctx context.Context, level string) {
-	if server := c.Server(); server.Modern() || !server.Offers("logging") || mcp.WantsLog(c.memory.level(), level) {
+	if server := c.Server(); server.Modern() || !server.Offers("logging") || mcp.WantsLog(c.settings.level(), level) {
 		return
 	}
 	if _, err := c.Call(ctx, mcp.SetLogLevel, rawjson.NewObject().WithText("level", level), Handler{}); err != nil {

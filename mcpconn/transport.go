@@ -15,7 +15,7 @@ import (
 type Target interface {
 	// String names the target without its credentials.
 	String() string
-	dial(ctx context.Context, w wiring) (link, error)
+	dial(ctx context.Context, w transportHooks) (transport, error)
 }
 
 // Exchange is one request and what belongs to it.
@@ -41,31 +41,31 @@ func (x Exchange) MarkSent() {
 	}
 }
 
-// A link carries messages over one transport. It knows nothing of eras or
+// A transport carries messages over one transport. It knows nothing of eras or
 // healing. Its methods are safe for concurrent use.
-type link interface {
+type transport interface {
 	// exchange returns the answer to a request. If ctx ends first, it cancels
 	// the request on the server and returns the cause.
 	exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error)
 	// send delivers a notification or a response.
 	send(ctx context.Context, m *jsonrpc.Message) error
-	transport() Transport
-	// transient reports whether the server forgets its tasks when the link closes.
+	kind() Transport
+	// transient reports whether the server forgets its tasks when the transport closes.
 	transient() bool
-	// close ends the link and whatever it started. It may be called again.
+	// close ends the transport and whatever it started. It may be called again.
 	close()
 }
 
-// wiring is how a link reports to its connection.
-type wiring struct {
+// transportHooks is how a transport reports to its connection.
+type transportHooks struct {
 	*Options
 	// receive takes messages that the transport cannot tie to an exchange.
 	receive func(*jsonrpc.Message)
 	// patience returns how long to wait for a server that is down.
 	patience func() time.Duration
-	// lost reports that the link can carry nothing more, and so ends alive.
+	// lost reports that the transport can carry nothing more, and so ends alive.
 	lost  func(error)
-	alive context.Context //nolint:containedctx // It is the link's own life.
+	alive context.Context //nolint:containedctx // It is the transport's own life.
 }
 
 // Transport names a way of carrying messages.

@@ -17,8 +17,8 @@ type ToolTraits struct {
 	TaskSupport string // in the legacy era
 }
 
-// catalog remembers the traits of the tools that have passed by in lists.
-type catalog struct {
+// toolCatalog remembers the traits of the tools that have passed by in lists.
+type toolCatalog struct {
 	loading wait.Lock
 
 	mu       sync.Mutex
@@ -26,59 +26,61 @@ type catalog struct {
 	complete bool
 }
 
-func newCatalog() catalog { return catalog{loading: wait.NewLock(), traits: map[string]ToolTraits{}} }
+func newToolCatalog() toolCatalog {
+	return toolCatalog{loading: wait.NewLock(), traits: map[string]ToolTraits{}}
+}
 
-func (k *catalog) add(tool rawjson.Value) error {
+func (c *toolCatalog) add(tool rawjson.Value) error {
 	headers, err := mcp.ParamHeaders(tool)
 	if err != nil {
 		headers = nil
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.traits[tool.Get("name").Text()] = ToolTraits{Headers: headers, TaskSupport: mcp.TaskSupport(tool)}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.traits[tool.Get("name").Text()] = ToolTraits{Headers: headers, TaskSupport: mcp.TaskSupport(tool)}
 	return err
 }
 
-func (k *catalog) find(name string) (traits ToolTraits, settled bool) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	traits, found := k.traits[name]
-	return traits, found || k.complete
+func (c *toolCatalog) find(name string) (traits ToolTraits, settled bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	traits, found := c.traits[name]
+	return traits, found || c.complete
 }
 
-func (k *catalog) markComplete() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.complete = true
+func (c *toolCatalog) markComplete() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.complete = true
 }
 
-func (k *catalog) forget() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	clear(k.traits)
-	k.complete = false
+func (c *toolCatalog) forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.traits)
+	c.complete = false
 }
 
 // LearnTool tells the connection of a tool's definition that the caller has from elsewhere.
-func (c *Conn) LearnTool(tool rawjson.Value) { _ = c.catalog.add(tool) }
+func (c *Conn) LearnTool(tool rawjson.Value) { _ = c.tools.add(tool) }
 
 // ForgetTools makes the next ToolTraits ask the server.
-func (c *Conn) ForgetTools() { c.catalog.forget() }
+func (c *Conn) ForgetTools() { c.tools.forget() }
 
 // ToolTraits returns a tool's traits, listing the tools if need be. A tool that
 // cannot be looked up has none: the call itself will show what is wrong.
 func (c *Conn) ToolTraits(ctx context.Context, name string) ToolTraits {
-	if traits, settled := c.catalog.find(name); settled || c.catalog.loading.Acquire(ctx) != nil {
+	if traits, settled := c.tools.find(name); settled || c.tools.loading.Acquire(ctx) != nil {
 		return traits
 	}
-	defer c.catalog.loading.Release()
-	if traits, settled := c.catalog.find(name); settled {
+	defer c.tools.loading.Release()
+	if traits, settled := c.tools.find(name); settled {
 		return traits
 	}
 	if _, err := c.List(ctx, mcp.Tools()); err == nil {
-		c.catalog.markComplete()
+		c.tools.markComplete()
 	}
-	traits, _ := c.catalog.find(name)
+	traits, _ := c.tools.find(name)
 	return traits
 }
 
@@ -96,7 +98,7 @@ func (c *Conn) exchangeToolList(ctx context.Context, x Exchange) (*jsonrpc.Messa
 	}
 	strict, tools := c.mirrorsArguments(), answer.Result.Get("tools")
 	valid := tools.Filtered(func(tool rawjson.Value) bool {
-		err := c.catalog.add(tool)
+		err := c.tools.add(tool)
 		if err != nil && strict {
 			c.opts.warnf("left out tool %s: %v", tool.Get("name"), err)
 		}
@@ -125,6 +127,6 @@ func (c *Conn) exchangeToolCall(ctx context.Context, x Exchange) (*jsonrpc.Messa
 		if err != nil || relisted || answer.ErrorCode() != mcp.CodeHeaderMismatch {
 			return answer, err
 		}
-		c.catalog.forget()
+		c.tools.forget()
 	}
 }
