@@ -45,20 +45,7 @@ func Send[T any](ctx context.Context, c chan<- T, value T) error {
 // Do calls a function that cannot be cancelled, such as a read from a
 // terminal, and abandons it if ctx ends first.
 func Do[T any](ctx context.Context, f func() (T, error)) (T, error) {
-	type outcome struct {
-		value T
-		err   error
-	}
-	done := make(chan outcome, 1)
-	go func() {
-		value, err := f()
-		done <- outcome{value, err}
-	}()
-	result, err := On(ctx, done)
-	if err != nil {
-		return result.value, err
-	}
-	return result.value, result.err
+	return Start(f).Wait(ctx)
 }
 
 // Backoff returns the pause before retry number attempt, counted from 0.
