@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/base/setting"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/wire/weburl"
 )
@@ -42,10 +43,10 @@ func withoutPort(redirectURI string) string {
 }
 
 // listenForCallback listens only on loopback. Any other redirect can only be pasted.
-func listenForCallback(redirectURI, state string) (*callback, error) {
+func listenForCallback(redirectURI, state string, names setting.Namer) (*callback, error) {
 	u, err := url.Parse(redirectURI)
 	if err != nil || u.Scheme == "" {
-		return nil, fault.Usage.Errorf("--redirect-uri %q is not a URL", redirectURI)
+		return nil, fault.Usage.Errorf(names.In("{RedirectURI} %q is not a URL"), redirectURI)
 	}
 	cb := &callback{
 		redirectURI: redirectURI, path: cmp.Or(u.Path, "/"), state: state,
@@ -57,7 +58,7 @@ func listenForCallback(redirectURI, state string) (*callback, error) {
 	}
 	port, err := cb.listen(u.Hostname(), cmp.Or(u.Port(), "0"))
 	if err != nil {
-		return nil, fault.Auth.Errorf("cannot listen for the login's redirect: %w; choose another --redirect-uri", err)
+		return nil, fault.Auth.Errorf(names.In("cannot listen for the login's redirect: %w; choose another {RedirectURI}"), err)
 	}
 	if wantsAnyPort(redirectURI) {
 		u.Host = net.JoinHostPort(u.Hostname(), port)

@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
@@ -82,7 +81,8 @@ func isRepeatable(request *http.Request) bool {
 	return err == nil && mcp.IsRepeatable(rawjson.Value(text).Get("method").Text())
 }
 
-func (ch challenge) denial(server *url.URL) error {
+func (c *Client) denial(ch challenge) error {
+	server := c.opts.Server
 	reason := strings.Trim(fmt.Sprintf("%s: %s", ch.problem, ch.description), ": ")
 	if ch.wantsScope() {
 		return fault.Auth.Errorf("%s denies access (%s), although the login asked for scope %q; the account may lack it",
@@ -91,7 +91,7 @@ func (ch challenge) denial(server *url.URL) error {
 	if reason != "" {
 		reason = " (" + reason + ")"
 	}
-	return fault.Auth.Errorf("%s refuses a fresh token%s; check --resource and --scope", secret.URL(server), reason)
+	return fault.Auth.Errorf(c.names().In("%s refuses a fresh token%s; check {Resource} and {Scopes}"), secret.URL(server), reason)
 }
 
 // provoke asks without credentials, for the sake of the challenge. A server

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/base/setting"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/system/home"
 	"mcpq/internal/wire/secret"
@@ -27,7 +28,10 @@ import (
 // maxChallenges bounds how often one request is sent again with other credentials.
 const maxChallenges = 5
 
-// Options configure a Client.
+// Secrets is a set of credentials, which its Redact method masks in a text. The zero value is empty.
+type Secrets = secret.Set
+
+// Options configure a Client. Only Server is required.
 type Options struct {
 	Settings
 	Server *url.URL
@@ -53,6 +57,11 @@ type Options struct {
 	Say func(string)
 	// Paste, if set, reads the address to which a browser elsewhere was redirected.
 	Paste func() (string, error)
+	// PasteContext takes the place of Paste, and returns when its context ends, as that does with the login.
+	PasteContext func(context.Context) (string, error)
+	// NameSetting, if set, returns what the program calls a field of these options,
+	// such as a flag. Errors use that name in their advice.
+	NameSetting func(field string) string
 }
 
 // Client is an http.RoundTripper that presents a login to one server, and gets
@@ -70,18 +79,34 @@ type Client struct {
 	current *login
 	// unstored is set while current is a renewal that the store did not take.
 	unstored bool
-	attempt  *attempt
+	// attempt is the latest login, which all requests that need one share.
+	attempt *wait.Attempt[*login]
 }
 
 // NewClient returns a Client. It reads nothing until it is used.
 func NewClient(opts Options) *Client {
+	opts.Secrets, opts.Transport = cmp.Or(opts.Secrets, new(Secrets)), transportOr(opts.Transport)
+	opts.LoginCommand = cmp.Or(opts.LoginCommand, "Client.Login")
+	if opts.Say == nil {
+		opts.Say = func(string) {}
+	}
+	if opts.PasteContext == nil && opts.Paste != nil {
+		opts.PasteContext = func(context.Context) (string, error) { return opts.Paste() }
+	}
 	opts.Secrets.Add(opts.ClientSecret)
 	opts.Scopes = union(opts.Scopes)
 	return &Client{
 		opts: opts, renewing: wait.NewLock(),
-		store: store{server: identifier(opts.Server), resource: opts.Resource, profile: opts.Profile, secrets: opts.Secrets},
+		store: store{server: identifier(opts.Server), resource: opts.Resource, profile: opts.Profile, secrets: opts.Secrets, names: opts.NameSetting},
 	}
 }
+
+func transportOr(given *http.Transport) *http.Transport {
+	usual, _ := http.DefaultTransport.(*http.Transport) // A program may have replaced it with another kind.
+	return cmp.Or(given, usual, new(http.Transport))
+}
+
+func (c *Client) names() setting.Namer { return c.opts.NameSetting }
 
 // identifier tells apart the tenants that some servers name in the query, which may hold a key.
 func identifier(server *url.URL) string {
@@ -136,7 +161,7 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 		discard(response)
 		switch {
 		case count == maxChallenges:
-			err = challenge.denial(c.opts.Server)
+			err = c.denial(challenge)
 		case challenge.problem != useNonce || l == nil:
 			l, err = c.meet(ctx, challenge, l, &tried, mayPrompt(request))
 		}
@@ -186,7 +211,7 @@ func (c *Client) send(original *http.Request, l *login) (*http.Response, error) 
 }
 
 func (c *Client) present(request *http.Request, l *login) error {
-	if err := requireSecure(request.URL, c.opts.AllowHTTP); err != nil {
+	if err := requireSecure(request.URL, c.opts.AllowHTTP, c.names()); err != nil {
 		return err
 	}
 	if !l.boundToKey() {
@@ -197,14 +222,14 @@ func (c *Client) present(request *http.Request, l *login) error {
 	return c.nonces.prove(request, l.DPoPKey, l.AccessToken)
 }
 
-func requireSecure(u *url.URL, allowHTTP bool) error {
+func requireSecure(u *url.URL, allowHTTP bool, names setting.Namer) error {
 	if weburl.IsSecure(u) || allowHTTP && u.Scheme == "http" {
 		return nil
 	}
 	if u.Scheme != "http" {
 		return fault.Auth.Errorf("refusing a login URL with the scheme %q", u.Scheme)
 	}
-	return fault.Auth.Errorf("refusing to log in over plain HTTP at %s; use https, or --allow-http on a network you trust", secret.URL(u))
+	return fault.Auth.Errorf(names.In("refusing to log in over plain HTTP at %s; use https, or {AllowHTTP} on a network you trust"), secret.URL(u))
 }
 
 // usable returns the login to present, if there is one, renewed if it is about to expire.
@@ -270,10 +295,10 @@ func (c *Client) meet(ctx context.Context, ch challenge, refused *login, tried *
 		return stored, nil
 	case ch.wantsScope():
 		if stored != nil && !slices.ContainsFunc(ch.scopes, stored.lacks) {
-			return nil, ch.denial(c.opts.Server)
+			return nil, c.denial(ch)
 		}
 	case tried.loggedIn:
-		return nil, ch.denial(c.opts.Server)
+		return nil, c.denial(ch)
 	case stored != nil && stored.renewable() && tried.renewal == nil:
 		renewed, err := c.renew(ctx, stored)
 		if tried.renewal = cmp.Or(err, errRenewed); !isRejection(err) {
@@ -302,11 +327,11 @@ func (c *Client) loginNeeded(ch challenge, reason error) error {
 	server := secret.URL(c.opts.Server)
 	switch scopes := strings.Join(ch.scopes, " "); {
 	case ch.wantsScope() && isPlain(scopes):
-		return fault.Auth.Errorf("%s needs more access; run: %s --scope '%s'", server, c.opts.LoginCommand, scopes)
+		return fault.Auth.Errorf(c.names().In("%s needs more access; run: %s {Scopes} '%s'"), server, c.opts.LoginCommand, scopes)
 	case reason != nil:
 		return fault.Auth.Errorf("the login has run out (%w)\nrun: %s", reason, c.opts.LoginCommand)
 	case ch.metadataURL == "": // as from a server that wants an API key
-		return fault.Auth.Errorf("%s answered 401 Unauthorized; pass credentials with -H, or run: %s", server, c.opts.LoginCommand)
+		return fault.Auth.Errorf(c.names().In("%s answered 401 Unauthorized; pass credentials with {Header}, or run: %s"), server, c.opts.LoginCommand)
 	default:
 		return c.notLoggedIn()
 	}

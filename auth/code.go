@@ -18,7 +18,7 @@ import (
 // grantByCode is the browser flow, with PKCE.
 func (f *flow) grantByCode(ctx context.Context) error {
 	if methods := f.Provider.PKCEMethods; !slices.Contains(methods, "S256") && (methods != nil || !f.vouchedFor) {
-		return fault.Auth.Errorf("%s does not say that it supports PKCE with S256; if you know that it does, pass it as --issuer", f.Provider.Issuer)
+		return fault.Auth.Errorf(f.names.In("%s does not say that it supports PKCE with S256; if you know that it does, pass it as {Issuer}"), f.Provider.Issuer)
 	}
 	page, err := f.check(ctx, f.Provider.AuthorizationEndpoint)
 	if err != nil {
@@ -33,8 +33,8 @@ func (f *flow) grantByCode(ctx context.Context) error {
 		return err
 	}
 	verifier := oauth2.GenerateVerifier()
-	f.showPage(f.authorizationURL(page, cb, verifier), cb)
-	response, err := cb.await(ctx)
+	f.showPage(f.authorizationURL(page, cb, verifier))
+	response, err := f.awaitRedirect(ctx, cb)
 	if err != nil {
 		// A provider that has forgotten a registered client says so only in the browser.
 		if fault.KindOf(err) == fault.Auth {
@@ -52,11 +52,11 @@ func (f *flow) openCallback() (*callback, error) {
 	state := rand.Text()
 	wanted := cmp.Or(f.Settings.RedirectURI, defaultRedirectURI)
 	if r := f.earlierRegistration(grantTypeCode); r != nil && withoutPort(r.RedirectURI) == withoutPort(wanted) && wantsAnyPort(wanted) {
-		if cb, err := listenForCallback(r.RedirectURI, state); err == nil {
+		if cb, err := listenForCallback(r.RedirectURI, state, f.names); err == nil {
 			return cb, nil
 		}
 	}
-	return listenForCallback(wanted, state)
+	return listenForCallback(wanted, state, f.names)
 }
 
 func (f *flow) authorizationURL(page *url.URL, cb *callback, verifier string) string {
@@ -73,21 +73,30 @@ func (f *flow) authorizationURL(page *url.URL, cb *callback, verifier string) st
 	return page.String()
 }
 
-func (f *flow) showPage(address string, cb *callback) {
+func (f *flow) showPage(address string) {
 	opts := &f.owner.opts
 	opts.Say("To log in, open this address in a browser:\n\n  " + address + "\n")
-	if opts.Paste != nil {
+	if opts.PasteContext != nil {
 		opts.Say("If the browser is on another machine, it ends on a page that does not load. Paste that page's address here.")
-		go f.readPasted(cb)
 	}
 	if !opts.NoBrowser {
 		go func() { _ = browse.Open(address) }() // the address is on the screen
 	}
 }
 
-func (f *flow) readPasted(cb *callback) {
+// awaitRedirect takes the redirect from the browser or as it is pasted, and then reads no more.
+func (f *flow) awaitRedirect(ctx context.Context, cb *callback) (url.Values, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if f.owner.opts.PasteContext != nil {
+		go f.readPasted(ctx, cb)
+	}
+	return cb.await(ctx)
+}
+
+func (f *flow) readPasted(ctx context.Context, cb *callback) {
 	for {
-		line, err := f.owner.opts.Paste()
+		line, err := f.owner.opts.PasteContext(ctx)
 		if err != nil {
 			return
 		}
@@ -110,7 +119,7 @@ func (f *flow) redeem(ctx context.Context, response url.Values, redirectURI, ver
 	case !response.Has("iss") && f.Provider.NamesItself:
 		return fault.Auth.Errorf("the login came back without the issuer that %s promises; it was not used", f.Provider.Issuer)
 	case code == "":
-		return &rejection{from: f.Provider.Issuer, code: cmp.Or(response.Get("error"), "no code"), description: response.Get("error_description")}
+		return &rejection{names: f.names, from: f.Provider.Issuer, code: cmp.Or(response.Get("error"), "no code"), description: response.Get("error_description")}
 	}
 	return f.requestToken(ctx, url.Values{
 		"grant_type": {grantTypeCode}, "code": {code}, "redirect_uri": {redirectURI}, "code_verifier": {verifier},

@@ -67,7 +67,7 @@ func (f *flow) plan(ctx context.Context, ch challenge, previous *login) (err err
 	}
 	if previous != nil && previous.Provider.Issuer != f.Provider.Issuer {
 		if f.Settings.ClientID != "" && f.Settings.Issuer == "" {
-			return fault.Auth.Errorf("client %q belongs to %s, but the server now names %s; if that is right, pass it as --issuer",
+			return fault.Auth.Errorf(f.names.In("client %q belongs to %s, but the server now names %s; if that is right, pass it as {Issuer}"),
 				f.Settings.ClientID, previous.Provider.Issuer, f.Provider.Issuer)
 		}
 		previous = nil
@@ -121,7 +121,7 @@ func (f *flow) findResource(ctx context.Context, ch challenge) (*resourceMetadat
 		case f.Settings.Resource != "" || describes(metadata.Resource, server):
 			return &metadata, nil
 		default:
-			return nil, fault.Auth.Errorf("the metadata of %s is about another resource, %q; if that is right, pass it as --resource",
+			return nil, fault.Auth.Errorf(f.names.In("the metadata of %s is about another resource, %q; if that is right, pass it as {Resource}"),
 				secret.URL(server), metadata.Resource)
 		}
 	}
@@ -152,9 +152,9 @@ func (f *flow) findProvider(ctx context.Context, metadata *resourceMetadata) err
 		// The defaults of 2025-03-26.
 		found = &provider{Issuer: base, AuthorizationEndpoint: base + "/authorize", TokenEndpoint: base + "/token", RegistrationEndpoint: base + "/register"}
 	case found == nil:
-		return fault.Auth.Errorf("found no OAuth metadata for %s; name the provider with --issuer", expected)
+		return fault.Auth.Errorf(f.names.In("found no OAuth metadata for %s; name the provider with {Issuer}"), expected)
 	case !sameIssuer(found.Issuer, expected) && (metadata != nil || f.Settings.Issuer != "" || !strings.HasPrefix(found.Issuer, base+"/")):
-		return issuerMismatch(expected, found.Issuer, "--issuer")
+		return issuerMismatch(expected, found.Issuer, f.names.In("{Issuer}"))
 	case f.Settings.Issuer != "" && !found.speaksFor(f.Settings.Issuer):
 		return fault.Auth.Errorf("%s has no metadata of its own, and the server's would send the login to another host", expected)
 	}

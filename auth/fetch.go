@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/base/setting"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/secret"
 	"mcpq/internal/wire/sendonce"
@@ -30,6 +31,7 @@ const (
 // A fetcher requests URLs that come from a server, and so are not to be trusted.
 type fetcher struct {
 	allowHTTP bool
+	names     setting.Namer
 	from      zone
 	// named are hosts that the user chose, wherever they are.
 	named         []string
@@ -41,11 +43,11 @@ func (c *Client) newFetcher(ctx context.Context, s Settings) *fetcher {
 	if from == zoneUnknown {
 		from = slices.Max(zonesOf(ctx, c.opts.Server.Hostname()))
 	}
-	return newFetcher(c.opts.Transport, c.opts.AllowHTTP, from, s.Issuer, s.TokenEndpoint, s.IDPIssuer, s.IDPTokenEndpoint)
+	return newFetcher(c.opts.Transport, c.opts.AllowHTTP, c.names(), from, s.Issuer, s.TokenEndpoint, s.IDPIssuer, s.IDPTokenEndpoint)
 }
 
-func newFetcher(transport *http.Transport, allowHTTP bool, from zone, namedURLs ...string) *fetcher {
-	f := &fetcher{allowHTTP: allowHTTP, from: from, open: transport, guarded: transport.Clone()}
+func newFetcher(transport *http.Transport, allowHTTP bool, names setting.Namer, from zone, namedURLs ...string) *fetcher {
+	f := &fetcher{allowHTTP: allowHTTP, names: names, from: from, open: transport, guarded: transport.Clone()}
 	for _, named := range namedURLs {
 		if u, err := url.Parse(named); err == nil && u.Host != "" {
 			f.named = append(f.named, u.Host)
@@ -54,15 +56,15 @@ func newFetcher(transport *http.Transport, allowHTTP bool, from zone, namedURLs 
 	// The address is checked again as it is dialled: a name may change its meaning.
 	f.guarded.DialContext = (&net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
 		if addr, err := netip.ParseAddrPort(address); err != nil || !from.mayReach(zoneOf(addr.Addr())) {
-			return steered(address)
+			return f.privateAddress(address)
 		}
 		return nil
 	}}).DialContext
 	return f
 }
 
-func steered(host string) error {
-	return fault.Auth.Errorf("refusing to follow the server to the private address %s; if that is your provider, name it with --issuer", host)
+func (f *fetcher) privateAddress(host string) error {
+	return fault.Auth.Errorf(f.names.In("refusing to follow the server to the private address %s; if that is your provider, name it with {Issuer}"), host)
 }
 
 func (f *fetcher) close() { f.guarded.CloseIdleConnections() }
@@ -73,12 +75,12 @@ func (f *fetcher) check(ctx context.Context, address string) (*url.URL, error) {
 	if err != nil {
 		return nil, fault.Auth.Errorf("the login metadata has an invalid URL: %w", weburl.Cause(err))
 	}
-	if err := requireSecure(u, f.allowHTTP); err != nil {
+	if err := requireSecure(u, f.allowHTTP, f.names); err != nil {
 		return nil, err
 	}
 	unreachable := func(z zone) bool { return !f.from.mayReach(z) }
 	if !slices.Contains(f.named, u.Host) && slices.ContainsFunc(zonesOf(ctx, u.Hostname()), unreachable) {
-		return nil, steered(u.Host)
+		return nil, f.privateAddress(u.Host)
 	}
 	return u, nil
 }
@@ -99,6 +101,7 @@ type document struct {
 	status int
 	header http.Header
 	body   []byte
+	names  setting.Namer
 }
 
 func (f *fetcher) do(request *http.Request) (document, error) {
@@ -118,7 +121,7 @@ func (f *fetcher) do(request *http.Request) (document, error) {
 	if err != nil {
 		return document{}, unreachable(request, err)
 	}
-	return document{response.StatusCode, response.Header, body}, nil
+	return document{response.StatusCode, response.Header, body, f.names}, nil
 }
 
 func unreachable(request *http.Request, err error) error {
@@ -179,7 +182,7 @@ func (d document) failure(from *url.URL) error {
 	case d.status >= http.StatusInternalServerError, d.status == http.StatusTooManyRequests && code != "slow_down":
 		return fault.Connection.Errorf("%s answered %s%s", secret.URL(from), status, weburl.Summary(d.body))
 	case code != "":
-		return &rejection{from: secret.URL(from), code: code, description: fields.Get("error_description").Text()}
+		return &rejection{names: d.names, from: secret.URL(from), code: code, description: fields.Get("error_description").Text()}
 	case d.status/100 != 2:
 		return &rejection{from: secret.URL(from), code: status + weburl.Summary(d.body)}
 	default:
@@ -188,17 +191,20 @@ func (d document) failure(from *url.URL) error {
 }
 
 // A rejection is a provider's no, as opposed to its silence.
-type rejection struct{ from, code, description string }
+type rejection struct {
+	from, code, description string
+	names                   setting.Namer
+}
 
 func (r *rejection) Kind() fault.Kind { return fault.Auth }
 
 func (r *rejection) Error() string {
 	hints := map[string]string{
-		"invalid_target": "; try --resource or --no-resource",
-		"invalid_scope":  "; try --scope",
-		"invalid_client": "; check --client-id and its secret or key",
+		"invalid_target": "; try {Resource} or {NoResource}",
+		"invalid_scope":  "; try {Scopes}",
+		"invalid_client": "; check {ClientID} and its secret or key",
 	}
-	return fmt.Sprintf("%s refused: %s%s%s", r.from, r.code, weburl.Summary([]byte(r.description)), hints[r.code])
+	return fmt.Sprintf("%s refused: %s%s%s", r.from, r.code, weburl.Summary([]byte(r.description)), r.names.In(hints[r.code]))
 }
 
 func isRejection(err error) bool {

@@ -49,7 +49,7 @@ func (f *flow) request(form url.Values) url.Values {
 	if f.Settings.Audience != "" {
 		form.Set("audience", f.Settings.Audience)
 	}
-	extra, _ := f.Settings.extraParams() // check has seen to them
+	extra, _ := f.Settings.extraParams(f.names) // check has seen to them
 	maps.Copy(form, extra)
 	return form
 }
@@ -122,19 +122,19 @@ func (f *flow) identityProvider(ctx context.Context) (*provider, error) {
 	if f.Settings.IDPTokenEndpoint != "" {
 		return &provider{TokenEndpoint: f.Settings.IDPTokenEndpoint}, nil
 	}
-	return f.namedProvider(ctx, f.Settings.IDPIssuer, "--idp-issuer")
+	return f.namedProvider(ctx, f.Settings.IDPIssuer, f.names.In("{IDPIssuer}"))
 }
 
-// namedProvider looks up an issuer that the user gave with a flag.
-func (f *fetcher) namedProvider(ctx context.Context, issuer, flag string) (*provider, error) {
+// namedProvider looks up an issuer that the user gave, in the setting of that name.
+func (f *fetcher) namedProvider(ctx context.Context, issuer, name string) (*provider, error) {
 	p, err := f.lookUpProvider(ctx, issuer)
 	switch {
 	case err != nil:
 		return nil, err
 	case p == nil:
-		return nil, fault.Auth.Errorf("found no OAuth metadata for %s; check %s", issuer, flag)
+		return nil, fault.Auth.Errorf("found no OAuth metadata for %s; check %s", issuer, name)
 	case !sameIssuer(p.Issuer, issuer):
-		return nil, issuerMismatch(issuer, p.Issuer, flag)
+		return nil, issuerMismatch(issuer, p.Issuer, name)
 	default:
 		return p, nil
 	}
@@ -143,7 +143,7 @@ func (f *fetcher) namedProvider(ctx context.Context, issuer, flag string) (*prov
 // grantByDevice follows RFC 8628.
 func (f *flow) grantByDevice(ctx context.Context) error {
 	if f.Provider.DeviceEndpoint == "" {
-		return fault.Auth.Errorf("%s has no device grant; use --no-browser, and paste the redirect", f.Provider.Issuer)
+		return fault.Auth.Errorf(f.names.In("%s has no device grant; use {NoBrowser}, and paste the redirect"), f.Provider.Issuer)
 	}
 	if err := f.chooseClient(ctx, grantTypeDevice, defaultRedirectURI); err != nil {
 		return err

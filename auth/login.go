@@ -88,35 +88,21 @@ func (c *Client) withLoginTimeout(ctx context.Context) (context.Context, context
 		fault.Auth.Errorf("the login was not completed within %s; run: %s", units.FormatDuration(c.opts.Timeout), c.opts.LoginCommand))
 }
 
-// An attempt is a login under way, which all requests that need it share.
-type attempt struct {
-	done  chan struct{}
-	login *login
-	err   error
-	ended time.Time
-}
-
 // loginOnce outlives the request that began it: a host that gives up on its
 // request must not take the page away from the person who is filling it in.
 func (c *Client) loginOnce(ctx context.Context, ch challenge, previous *login) (*login, error) {
 	c.mu.Lock()
-	a := c.attempt
-	if a == nil || !a.ended.IsZero() && (a.err == nil || time.Since(a.ended) > failureMemory) {
-		a = &attempt{done: make(chan struct{})}
-		c.attempt = a
-		go func() {
-			defer close(a.done)
-			l, err := c.loginInTurn(context.WithoutCancel(ctx), ch, previous)
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			a.login, a.err, a.ended = l, err, time.Now()
-		}()
+	if c.attempt == nil || isSpent(c.attempt) {
+		c.attempt = wait.Start(func() (*login, error) { return c.loginInTurn(context.WithoutCancel(ctx), ch, previous) })
 	}
+	attempt := c.attempt
 	c.mu.Unlock()
-	if _, err := wait.On(ctx, a.done); err != nil {
-		return nil, err
-	}
-	return a.login, a.err
+	return attempt.Wait(ctx)
+}
+
+func isSpent(attempt *wait.Attempt[*login]) bool {
+	_, succeeded := attempt.Value()
+	return succeeded || attempt.FailedBefore(failureMemory)
 }
 
 var errLoggedInElsewhere = errors.New("another process has logged in")
@@ -162,7 +148,7 @@ func (c *Client) watchStore(ctx context.Context, previous *login, overtaken cont
 
 // authorize gets and stores a new login.
 func (c *Client) authorize(ctx context.Context, settings Settings, ch challenge, previous *login) (*login, error) {
-	if err := cmp.Or(settings.check(), requireSecure(c.opts.Server, c.opts.AllowHTTP)); err != nil {
+	if err := cmp.Or(settings.check(c.names()), requireSecure(c.opts.Server, c.opts.AllowHTTP, c.names())); err != nil {
 		return nil, err
 	}
 	f := c.newFlow(ctx, &login{ID: rand.Text(), Settings: settings})

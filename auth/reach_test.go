@@ -32,7 +32,7 @@ func TestAPublicServerCannotSteerToThisMachine(t *testing.T) {
 	defer private.Close()
 	named := httptest.NewServer(http.RedirectHandler(private.URL, http.StatusFound))
 	defer named.Close()
-	f := newFetcher(&http.Transport{}, false, zonePublic, named.URL)
+	f := newFetcher(&http.Transport{}, false, nil, zonePublic, named.URL)
 
 	_, direct := f.getJSON(t.Context(), private.URL, new(provider))
 	_, redirected := f.getJSON(t.Context(), named.URL, new(provider))

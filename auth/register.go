@@ -70,11 +70,11 @@ func (f *flow) chooseClient(ctx context.Context, grantType, redirectURI string) 
 		return nil
 	}
 	if f.Provider.RegistrationEndpoint == "" {
-		return fault.Auth.Errorf("%s does not register clients; create one there, and pass it with --client-id", f.Provider.Issuer)
+		return fault.Auth.Errorf(f.names.In("%s does not register clients; create one there, and pass it with {ClientID}"), f.Provider.Issuer)
 	}
 	r, err := f.register(ctx, union([]string{grantTypeCode, "refresh_token", grantType}), redirectURI)
 	if isRejection(err) {
-		return fault.Auth.Errorf("cannot register a client: %w; if the server uses OAuth, create one there and pass it with --client-id", err)
+		return fault.Auth.Errorf(f.names.In("cannot register a client: %w; if the server uses OAuth, create one there and pass it with {ClientID}"), err)
 	}
 	if err != nil {
 		return err

@@ -2,12 +2,14 @@ package auth
 
 import (
 	"cmp"
+	"errors"
 	"net/url"
 	"reflect"
 	"slices"
 	"strings"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/base/setting"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -91,11 +93,11 @@ func (s Settings) Over(base Settings) Settings {
 	return s
 }
 
-// check reports what is missing or contradictory, in terms of flags.
-func (s Settings) check() error {
-	needs := func(grant Grant, value, flag string) error {
+// check reports what is missing or contradictory.
+func (s Settings) check(names setting.Namer) error {
+	needs := func(grant Grant, value, needed string) error {
 		if s.Grant == grant && value == "" {
-			return fault.Usage.Errorf("--grant %s needs %s", grant, flag)
+			return fault.Usage.Errorf(names.In("{Grant} %s needs %s"), grant, names.In(needed))
 		}
 		return nil
 	}
@@ -104,12 +106,12 @@ func (s Settings) check() error {
 		oneOf("registration", s.Registration, Auto, RegisterCIMD, RegisterDCR),
 		oneOf("dpop", s.DPoP, Auto, Always, Never),
 		oneOf("store", s.Store, StoreFile, StoreKeyring),
-		needs(GrantClientCredentials, cmp.Or(s.ClientID, s.ClientMetadataURL), "--client-id"),
-		needs(GrantJWTBearer, s.AssertionFile, "--assertion-file"),
-		needs(GrantTokenExchange, s.SubjectTokenFile, "--subject-token-file"),
-		needs(GrantEnterprise, s.SubjectTokenFile, "--subject-token-file, with the ID token"),
-		needs(GrantEnterprise, cmp.Or(s.IDPIssuer, s.IDPTokenEndpoint), "--idp-issuer or --idp-token-endpoint"),
-		s.checkCombinations(),
+		needs(GrantClientCredentials, cmp.Or(s.ClientID, s.ClientMetadataURL), "{ClientID}"),
+		needs(GrantJWTBearer, s.AssertionFile, "{AssertionFile}"),
+		needs(GrantTokenExchange, s.SubjectTokenFile, "{SubjectTokenFile}"),
+		needs(GrantEnterprise, s.SubjectTokenFile, "{SubjectTokenFile}, with the ID token"),
+		needs(GrantEnterprise, cmp.Or(s.IDPIssuer, s.IDPTokenEndpoint), "{IDPIssuer} or {IDPTokenEndpoint}"),
+		s.checkCombinations(names),
 	)
 }
 
@@ -120,29 +122,30 @@ func oneOf(name, value string, choices ...string) error {
 	return nil
 }
 
-func (s Settings) checkCombinations() error {
+func (s Settings) checkCombinations(names setting.Namer) error {
+	refuse := func(message string) error { return fault.Usage.Wrap(errors.New(names.In(message))) }
 	document, err := url.Parse(s.ClientMetadataURL)
 	switch {
 	case s.Resource != "" && s.NoResource:
-		return fault.Usage.Errorf("--resource and --no-resource contradict each other")
+		return refuse("{Resource} and {NoResource} contradict each other")
 	case s.Registration == RegisterCIMD && s.ClientMetadataURL == "":
-		return fault.Usage.Errorf("--registration cimd needs --client-metadata-url")
+		return refuse("{Registration} cimd needs {ClientMetadataURL}")
 	case s.ClientMetadataURL != "" && (err != nil || document.Scheme != "https" || len(document.Path) < 2):
-		return fault.Usage.Errorf("--client-metadata-url must be an https URL with a path")
+		return refuse("{ClientMetadataURL} must be an https URL with a path")
 	case s.TokenEndpoint != "" && s.Grant.needsPerson():
-		return fault.Usage.Errorf("--token-endpoint needs a --grant without a browser, such as client-credentials")
+		return refuse("{TokenEndpoint} needs a {Grant} without a browser, such as client-credentials")
 	}
-	_, err = s.extraParams()
+	_, err = s.extraParams(names)
 	return err
 }
 
-func (s Settings) extraParams() (url.Values, error) {
+func (s Settings) extraParams(names setting.Namer) (url.Values, error) {
 	reserved := []string{"response_type", "client_id", "redirect_uri", "state", "code_challenge", "code_challenge_method", "grant_type"}
 	params := url.Values{}
 	for _, pair := range s.AuthorizeParams {
 		key, value, ok := strings.Cut(pair, "=")
 		if !ok || key == "" || slices.Contains(reserved, key) {
-			return nil, fault.Usage.Errorf("--authorize-param %q must be k=v, and not one that mcpq sets itself", key)
+			return nil, fault.Usage.Errorf(names.In("{AuthorizeParams} %q must be k=v, and not one that mcpq sets itself"), key)
 		}
 		params.Add(key, value)
 	}

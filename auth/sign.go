@@ -22,14 +22,15 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/base/setting"
 	"mcpq/internal/system/textfile"
 )
 
 // clientAssertion proves who the client is with private_key_jwt.
-func clientAssertion(s Settings, clientID, issuer string) (string, error) {
+func clientAssertion(s Settings, clientID, issuer string, names setting.Namer) (string, error) {
 	key, err := readKey(s.ClientKeyFile)
 	if err != nil {
-		return "", fault.Usage.Errorf("--client-key: %w", err)
+		return "", fault.Usage.Errorf(names.In("{ClientKeyFile}: %w"), err)
 	}
 	key.KeyID = cmp.Or(s.ClientKeyID, key.KeyID)
 	now := time.Now()

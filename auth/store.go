@@ -15,6 +15,7 @@ import (
 	"github.com/zalando/go-keyring"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/base/setting"
 	"mcpq/internal/system/home"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/secret"
@@ -32,6 +33,7 @@ var errUnreadable = errors.New("the stored login cannot be read")
 type store struct {
 	server, resource, profile string
 	secrets                   *secret.Set
+	names                     setting.Namer
 }
 
 // A record is the whole of a file. It has either Data or Sealed.
@@ -57,7 +59,7 @@ func (s store) lock(ctx context.Context, which string, waiting func()) (unlock f
 }
 
 // slot is the server's own, unless that is taken by a login for another
-// --resource: some servers have a tenant for each.
+// resource: some servers have a tenant for each.
 func (s store) slot() string {
 	if s.resource == "" {
 		return s.server
@@ -151,7 +153,7 @@ func (s store) save(folder, about string, value any, where string) error {
 	if where == StoreKeyring {
 		sealer, err := sealerFor(path, true)
 		if err != nil {
-			return fault.Auth.Errorf("cannot use the keyring: %w; try --store file", err)
+			return fault.Auth.Errorf(s.names.In("cannot use the keyring: %w; try {Store} file"), err)
 		}
 		r.Data, r.Sealed = nil, sealer.Seal(nil, nil, r.Data, nil)
 	}

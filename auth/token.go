@@ -86,7 +86,7 @@ func (f *flow) authenticate(request *http.Request, form url.Values) error {
 		return nil
 	}
 	if f.Settings.ClientKeyFile != "" {
-		assertion, err := clientAssertion(f.Settings, f.Client.ID, f.Provider.Issuer)
+		assertion, err := clientAssertion(f.Settings, f.Client.ID, f.Provider.Issuer, f.names)
 		f.owner.opts.Secrets.AddTokens(assertion)
 		form.Set("client_id", f.Client.ID)
 		form.Set("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer")

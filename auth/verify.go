@@ -36,6 +36,8 @@ type VerifierOptions struct {
 	Scopes    []string
 	Transport *http.Transport
 	AllowHTTP bool
+	// NameSetting is as in Options.
+	NameSetting func(field string) string
 }
 
 // Verifier makes a server an OAuth resource server that accepts JWTs.
@@ -52,8 +54,8 @@ type Verifier struct {
 // NewVerifier looks the issuer up, and fetches its keys.
 func NewVerifier(ctx context.Context, opts VerifierOptions) (v *Verifier, err error) {
 	opts.Scopes = union(opts.Scopes)
-	v = &Verifier{opts: opts, fetcher: newFetcher(opts.Transport, opts.AllowHTTP, zoneLoopback, opts.Issuer)}
-	if v.provider, err = v.fetcher.namedProvider(ctx, opts.Issuer, "--oauth-issuer"); err != nil {
+	v = &Verifier{opts: opts, fetcher: newFetcher(transportOr(opts.Transport), opts.AllowHTTP, opts.NameSetting, zoneLoopback, opts.Issuer)}
+	if v.provider, err = v.fetcher.namedProvider(ctx, opts.Issuer, v.fetcher.names.In("{Issuer}")); err != nil {
 		return nil, err
 	}
 	v.keys, err = v.fetchKeys(ctx)

@@ -175,7 +175,7 @@ func (g *answers) sample(ctx context.Context, params rawjson.Value) (rawjson.Val
 	stdin := bytes.NewReader(append(bytes.Clone(params.OneLine()), '\n'))
 	err := child.Run(ctx, child.Spec{Argv: argv, Stdin: stdin, Stdout: &stdout, Stderr: g.streams})
 	reply, tooLarge := stdout.Take()
-	switch err = cmp.Or(err, tooLarge); {
+	switch err = cmp.Or(err, frame.WithHint(tooLarge, flagFor)); {
 	case ctx.Err() != nil:
 		return nil, err
 	case err != nil:

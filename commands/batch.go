@@ -130,7 +130,7 @@ func (b *batch) read(ctx context.Context, in *frame.Reader, work, ordered chan<-
 			return
 		}
 		if err != nil || !isBlankOrComment(bytes.TrimSpace(text)) {
-			line := &batchLine{number: number, text: text, err: fault.Usage.Wrap(err), done: make(chan struct{})}
+			line := &batchLine{number: number, text: text, err: fault.Usage.Wrap(frame.WithHint(err, flagFor)), done: make(chan struct{})}
 			if wait.Send(ctx, ordered, line) != nil || wait.Send(ctx, work, line) != nil {
 				return
 			}

@@ -225,7 +225,7 @@ func (o *proxyOptions) guardWithOAuth(ctx context.Context, s *server, public *ur
 		return err
 	}
 	verifier, err := auth.NewVerifier(ctx, auth.VerifierOptions{
-		Issuer: o.oauthIssuer, Resource: public, Scopes: o.requiredScopes, Transport: transport, AllowHTTP: s.AllowHTTP,
+		Issuer: o.oauthIssuer, Resource: public, Scopes: o.requiredScopes, Transport: transport, AllowHTTP: s.AllowHTTP, NameSetting: verifierFlagFor,
 	})
 	if err == nil {
 		o.http.Guard, o.http.Public = verifier.Admit, verifier.Metadata()

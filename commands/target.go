@@ -36,7 +36,7 @@ type route struct {
 func (a *app) route(o *connectOptions, s *server, interactive bool) (r *route, err error) {
 	r = &route{server: s, options: mcpconn.Options{
 		Protocol: mcpconn.Protocol(s.Protocol), ClientInfo: mcp.Implementation("mcpq", Version),
-		ConnectTimeout: cmp.Or(s.ConnectTimeout, defaultConnectTimeout), MaxMessage: s.MaxMessage, Warn: a.streams.Warn,
+		ConnectTimeout: cmp.Or(s.ConnectTimeout, defaultConnectTimeout), MaxMessage: s.MaxMessage, NameSetting: flagFor, Warn: a.streams.Warn,
 	}}
 	if o.verbose {
 		r.options.Verbose = a.streams.Say
@@ -89,7 +89,7 @@ func (a *app) routeToURL(r *route, o *connectOptions, interactive bool) error {
 func (a *app) loginOptions(s *server, o *connectOptions, opts auth.Options) auth.Options {
 	opts.Settings, opts.ForgetSecret, opts.AllowHTTP = s.Login, s.SecretIsConfigs, s.AllowHTTP
 	opts.Secrets, opts.Say, opts.NoBrowser, opts.Timeout = &a.streams.Secrets, a.streams.Say, o.noBrowser, o.loginTimeout
-	opts.LoginCommand = a.loginCommandFor(s)
+	opts.LoginCommand, opts.NameSetting = a.loginCommandFor(s), flagFor
 	// Stdin is not ours to read, unless the command is login or a person is at it.
 	if isLogin, person := a.line.command().Name == "login", a.streams.Interactive(); isLogin && person || o.noBrowser && (isLogin || person) {
 		opts.Paste = func() (string, error) { return a.streams.Ask("") }
@@ -158,7 +158,7 @@ func (a *app) routeToLocal(r *route) error {
 	a.atExit(srv.Close)
 	r.target = mcpconn.InProcess{Name: r.Alias, Serve: srv.Serve}
 	if r.options.Protocol.IsLegacy() { // which only the relay speaks
-		r.target = proxy.InProcess(proxy.Options{Target: r.target, Conn: mcpconn.Options{MaxMessage: r.MaxMessage}})
+		r.target = proxy.InProcess(proxy.Options{Target: r.target, Conn: mcpconn.Options{MaxMessage: r.MaxMessage, NameSetting: flagFor}})
 	}
 	return nil
 }

@@ -51,10 +51,10 @@ func (c *Conn) Handle(ctx context.Context, h Handler, m *jsonrpc.Message) {
 		return
 	}
 	reply := func(result rawjson.Value, err error) {
-		defer c.asked.Add(-1)
+		defer c.answering.Add(-1)
 		c.Reply(m, result, err)
 	}
-	if c.asked.Add(1) > maxAnswering {
+	if c.answering.Add(1) > maxAnswering {
 		reply(nil, jsonrpc.Errorf(jsonrpc.CodeInternal, "more than %d requests wait for the client", maxAnswering))
 		return
 	}

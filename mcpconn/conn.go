@@ -14,9 +14,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
 	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/question"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -34,31 +37,39 @@ var ErrClosed = errors.New("the connection is closed")
 // Conn is a connection to one server. It outlives the sessions and processes
 // behind it, as far as its Options allow, and is safe for concurrent use.
 type Conn struct {
-	target     Target
-	opts       Options
-	life       context.Context
-	end        context.CancelCauseFunc
-	background sync.WaitGroup // what Close waits for
+	target Target
+	opts   Options
+	life   context.Context
+	end    context.CancelCauseFunc
+	// background holds the goroutines that supervise and reopen sessions, which Close waits for.
+	background sync.WaitGroup
 
 	idPrefix string
 	lastID   atomic.Int64
-	asked    atomic.Int64 // server requests being answered
+	// answering counts the server's requests that a Handler is working on.
+	answering atomic.Int64
 	// relay is Options.Relay, or that of a Takeover.
 	relay atomic.Pointer[func(*jsonrpc.Message)]
 
 	router    router
+	questions question.Pending
 	tools     toolCatalog
 	listeners listeners
 	settings  sessionSettings
 
-	mu       sync.Mutex
-	current  *session
-	reopened *reopening
-	failures int
+	// mu guards the choice of session. It is never held while anything is sent or waited for.
+	mu      sync.Mutex
+	current *session
+	// reopening is the attempt at a new session that is under way, which all who need one share.
+	reopening *wait.Attempt[*session]
+	failures  int
 }
 
 // Connect reaches a server and agrees on a revision. Ctx bounds only that.
 func Connect(ctx context.Context, target Target, opts Options) (*Conn, error) {
+	if target == nil {
+		return nil, fault.Usage.Errorf("there is no target to connect to")
+	}
 	opts.MaxMessage = cmp.Or(opts.MaxMessage, frame.DefaultLimit)
 	opts.Capabilities = opts.Capabilities.Or(rawjson.NewObject())
 	opts.ClientInfo = opts.ClientInfo.Or(mcp.Implementation("mcpq", "0"))
@@ -100,8 +111,12 @@ func (c *Conn) Close() {
 
 // Exchange sends a request as it is and returns the answer, which may hold a
 // JSON-RPC error. When ctx ends, the request is cancelled on the server. A
-// request is sent again only if it is known not to have run.
+// request is sent again only if it is known not to have run. Any other message
+// is sent as by Send, and has no answer.
 func (c *Conn) Exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
+	if !x.Request.IsRequest() {
+		return nil, c.Send(ctx, x.Request)
+	}
 	switch x.Request.Method {
 	case mcp.CallTool:
 		return c.exchangeToolCall(ctx, x)
@@ -164,10 +179,15 @@ func (c *Conn) Reply(request *jsonrpc.Message, result rawjson.Value, err error) 
 
 // respond does not wait for a session, since a server may ask during a handshake.
 func (c *Conn) respond(ctx context.Context, response, request *jsonrpc.Message) error {
-	if asker := c.router.askedBy(response.ID, request); asker != nil {
-		return asker.send(ctx, response)
+	// The request, where it is known, shows that the id is not by now a restarted server's.
+	key := jsonrpc.Key(response.ID)
+	open := c.questions.TakeAll(func(q question.Question) bool {
+		return q.Request == request || request == nil && jsonrpc.Key(q.ID) == key
+	})
+	if open == nil {
+		return errors.New("the server is not waiting for this answer")
 	}
-	return errors.New("the server is not waiting for this answer")
+	return open[0].Reply(ctx, response)
 }
 
 // NewID returns a request id that is not in use on this connection.

@@ -46,10 +46,13 @@ type Endpoint struct {
 	NoCookies    bool
 }
 
-func (e Endpoint) String() string { return cmp.Or(e.Name, secret.URL(e.URL)) }
+func (e Endpoint) String() string { return cmp.Or(e.Name, secret.URL(cmp.Or(e.URL, new(url.URL)))) }
 
-func (e Endpoint) dial(ctx context.Context, w transportHooks) (transport, error) {
-	client := &httpClient{Endpoint: e, transportHooks: w}
+func (e Endpoint) dial(ctx context.Context, hooks transportHooks) (transport, error) {
+	if e.URL == nil {
+		return nil, fault.Usage.Errorf("the endpoint has no URL")
+	}
+	client := &httpClient{Endpoint: e, transportHooks: hooks}
 	client.client = http.Client{Transport: cmp.Or(e.RoundTripper, http.DefaultTransport), CheckRedirect: client.checkRedirect}
 	if base, replays := client.client.Transport.(*http.Transport); replays {
 		client.client.Transport = sendonce.Transport{Base: base}
@@ -171,7 +174,7 @@ func (c *httpClient) explain(ctx context.Context, err error) error {
 	case isDialError(err):
 		return unreachableError{fmt.Errorf("cannot connect to %s: %w", c, err)}
 	case strings.Contains(err.Error(), "x509:"):
-		return fault.Connection.Errorf("cannot trust %s: %w; name its CA with --cacert", c, err)
+		return fault.Connection.Errorf(c.named("cannot trust %s: %w; name its CA with {RoundTripper}"), c, err)
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return fault.Connection.Errorf("%s does not speak TLS; try http://", c)
 	default:

@@ -27,7 +27,7 @@ const (
 
 var (
 	errSessionGone  = errors.New("the server no longer knows this session")
-	errOldTransport = fault.Protocol.Wrap(errors.New("the server speaks HTTP+SSE; try --transport sse"))
+	errOldTransport = fault.Protocol.Wrap(errors.New("the server speaks HTTP+SSE"))
 )
 
 // readStream reads an exchange's events up to its answer, and returns the open
@@ -170,7 +170,7 @@ func (t *streamableTransport) follow(body io.ReadCloser, position *sse.Position)
 	defer body.Close()
 	start := time.Now()
 	if _, err := t.readEvents(body, Exchange{Related: t.receive}, position); fault.KindOf(err) == fault.Protocol {
-		t.warnf("dropped a message from the server: %v", err)
+		t.warnf("dropped a message from the server: %v", t.withHint(err))
 		position.LastID = "" // or it would be replayed without end
 	}
 	return time.Since(start)

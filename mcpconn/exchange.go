@@ -2,10 +2,11 @@ package mcpconn
 
 import (
 	"context"
-	"sync"
 
+	"mcpq/internal/base/wait"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/question"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -15,29 +16,28 @@ type activeExchange struct {
 	wire        *jsonrpc.Message // the request as the server sees it
 	id, token   string           // keys of wire's id and progress token
 	callerToken rawjson.Value
-
-	mu       sync.Mutex
-	finished bool
+	// related leads to the caller's Related until the exchange is over.
+	related wait.Outlet[*jsonrpc.Message]
 }
 
 func (c *Conn) exchangeOn(ctx context.Context, s *session, x Exchange) (*jsonrpc.Message, error) {
 	e := c.newActiveExchange(x)
-	for _, question := range c.router.add(e) {
-		e.deliver(question)
+	for _, waiting := range c.router.add(e) {
+		e.deliver(waiting.Request)
 	}
 	x.Request = e.wire
 	x.Related = func(m *jsonrpc.Message) { c.dispatch(s, e, m) }
 	answer, err := s.transport.exchange(ctx, x)
 	c.router.remove(e, c.opts.Shared, ctx.Err() != nil)
-	e.finish()
+	e.related.Replace(nil)
 	if err != nil {
-		return nil, err
+		return nil, c.opts.withHint(err)
 	}
 	return e.answerForCaller(answer), nil
 }
 
 func (c *Conn) newActiveExchange(x Exchange) *activeExchange {
-	e := &activeExchange{Exchange: x, wire: x.Request, callerToken: x.Request.Params.Get(mcp.Meta, mcp.MetaProgressToken)}
+	e := &activeExchange{Exchange: x, wire: x.Request, related: wait.NewOutlet(x.Related), callerToken: x.Request.Params.Get(mcp.Meta, mcp.MetaProgressToken)}
 	token := e.callerToken
 	if c.opts.Shared {
 		if e.wire = e.wire.WithID(c.NewID()); token != nil {
@@ -53,12 +53,6 @@ func (e *activeExchange) awaits(taskID string) bool {
 	return e.Request.Method == mcp.TaskResult && e.Request.Params.Get("taskId").Is(taskID)
 }
 
-func (e *activeExchange) finish() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.finished = true
-}
-
 func (e *activeExchange) answerForCaller(answer *jsonrpc.Message) *jsonrpc.Message {
 	if string(answer.ID) != string(e.Request.ID) {
 		answer = answer.WithID(e.Request.ID)
@@ -71,13 +65,7 @@ func (e *activeExchange) answerForCaller(answer *jsonrpc.Message) *jsonrpc.Messa
 
 // deliver hands a message to the caller, if that is still there.
 func (e *activeExchange) deliver(m *jsonrpc.Message) bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.finished || e.Related == nil {
-		return false
-	}
-	e.Related(e.withCallersIDs(m))
-	return true
+	return e.related.Send(e.withCallersIDs(m))
 }
 
 func (e *activeExchange) withCallersIDs(m *jsonrpc.Message) *jsonrpc.Message {
@@ -114,7 +102,7 @@ func (c *Conn) dispatch(s *session, e *activeExchange, m *jsonrpc.Message) {
 		c.tools.forget()
 	}
 	if m.IsRequest() {
-		c.router.noteQuestion(m, s.transport)
+		c.noteQuestion(m, s)
 	}
 	// A legacy server may announce a change on any stream, but it concerns every listener.
 	if m.Params.Get(mcp.Meta, mcp.MetaSubscriptionID) == nil && c.listeners.broadcast(m) && c.opts.Shared {
@@ -127,5 +115,13 @@ func (c *Conn) dispatch(s *session, e *activeExchange, m *jsonrpc.Message) {
 	case c.opts.carriesHosts() && c.router.hold(m):
 	default:
 		c.Handle(c.life, c.opts.Handler, m)
+	}
+}
+
+// noteQuestion remembers on which session a request is to be answered. If too many are
+// open, a host is leaving them unanswered, and those are forgotten so that this one works.
+func (c *Conn) noteQuestion(request *jsonrpc.Message, s *session) {
+	for q := (question.Question{ID: request.ID, Request: request, Reply: s.transport.send}); c.questions.Add(q) != nil; {
+		c.questions.TakeAll(question.Any)
 	}
 }

@@ -58,7 +58,7 @@ func (h *handshake) explain(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case isVersion:
-		return fault.Protocol.Wrap(err)
+		return fault.Protocol.Wrap(h.conn.opts.withHint(err))
 	case fault.KindOf(err) == fault.RPC:
 		return fault.Connection.Errorf("%s refused to start a session: %w", h.conn.target, err)
 	default:
@@ -296,5 +296,5 @@ func (c *Conn) ask(ctx context.Context, s *session, request *jsonrpc.Message) (*
 	if err == nil {
 		_, err = answer.Outcome()
 	}
-	return answer, err
+	return answer, c.opts.withHint(err)
 }

@@ -1,23 +1,36 @@
 package mcpconn
 
 import (
+	"cmp"
 	"context"
 
+	"mcpq/internal/base/fault"
 	"mcpq/internal/wire/jsonrpc"
 )
 
-// InProcess is a modern server that lives in this process.
+// InProcess is a modern server that lives in this process. It has one of Serve and Exchange.
 type InProcess struct {
 	Name string
 	// Serve answers one request. It is called concurrently, returns soon after
 	// ctx ends, and calls related one message at a time.
 	Serve func(ctx context.Context, request *jsonrpc.Message, related func(*jsonrpc.Message)) *jsonrpc.Message
+	// Exchange is Serve in the form of Conn.Exchange, so that it can fail without an answer.
+	Exchange func(context.Context, Exchange) (*jsonrpc.Message, error)
 }
 
 func (p InProcess) String() string { return p.Name }
 
-func (p InProcess) dial(_ context.Context, w transportHooks) (transport, error) {
-	return inProcessTransport{server: p, transportHooks: w}, nil
+func (p InProcess) dial(_ context.Context, hooks transportHooks) (transport, error) {
+	switch {
+	case p.Exchange != nil:
+	case p.Serve != nil:
+		p.Exchange = func(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
+			return p.Serve(ctx, x.Request, x.Related), nil
+		}
+	default:
+		return nil, fault.Usage.Errorf("the in-process server has nothing to serve with")
+	}
+	return inProcessTransport{server: p, transportHooks: hooks}, nil
 }
 
 type inProcessTransport struct {
@@ -28,12 +41,14 @@ type inProcessTransport struct {
 func (t inProcessTransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
 	t.trace(true, x.Request)
 	x.MarkSent()
-	answer := t.server.Serve(ctx, x.Request, func(m *jsonrpc.Message) {
+	related := x.Related
+	x.Related = func(m *jsonrpc.Message) {
 		t.trace(false, m)
-		x.Related(m)
-	})
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
+		related(m)
+	}
+	answer, err := t.server.Exchange(ctx, x)
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		return nil, err
 	}
 	t.trace(false, answer)
 	return answer, nil

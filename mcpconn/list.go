@@ -52,6 +52,6 @@ func (c *Conn) List(ctx context.Context, list mcp.List) (Listing, error) {
 		seen[string(cursor)], size = true, size+len(page)
 		params = rawjson.NewObject().With("cursor", cursor)
 	}
-	return Listing{}, fault.Protocol.Errorf("the server's list of %s has more than %d pages, or %d times --max-message",
+	return Listing{}, fault.Protocol.Errorf(c.opts.named("the server's list of %s has more than %d pages, or %d times {MaxMessage}"),
 		list.Name, maxPages, maxListFactor)
 }

@@ -3,9 +3,6 @@ package mcpconn
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
-	"sync"
 	"time"
 
 	"mcpq/internal/base/fault"
@@ -15,7 +12,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// Listener says which changes to listen for, and takes them.
+// Listener says which changes to listen for, and takes them. Its callbacks are optional.
 type Listener struct {
 	Filter mcp.Filter
 	// Ready is called once, before any change, with what the server agreed to.
@@ -28,6 +25,12 @@ type Listener struct {
 // Listen reports changes until ctx ends or the server is gone for good. On a
 // connection that heals, it carries on after a reconnect.
 func (c *Conn) Listen(ctx context.Context, l Listener) error {
+	if l.Ready == nil {
+		l.Ready = func(mcp.Filter) {}
+	}
+	if l.Changed == nil {
+		l.Changed = func(*jsonrpc.Message) {}
+	}
 	if c.Server().Modern() {
 		return c.listenModern(ctx, l)
 	}
@@ -76,7 +79,9 @@ func (c *Conn) exchangeListen(ctx context.Context, x Exchange) (*jsonrpc.Message
 		if m.Method == mcp.Cancelled { // the result that should follow is optional
 			time.AfterFunc(drainGrace, func() { end(errTornDown) })
 		}
-		related(m)
+		if related != nil {
+			related(m)
+		}
 	}
 	for ; ; attempt++ {
 		answer, err := c.deliver(ctx, x)
@@ -93,16 +98,16 @@ func (c *Conn) exchangeListen(ctx context.Context, x Exchange) (*jsonrpc.Message
 func (c *Conn) listenLegacy(ctx context.Context, l Listener) error {
 	l.Filter = l.Filter.Within(c.Server().Capabilities)
 	// Changes are collected from before the first subscription, and held until Ready.
-	gate := &gatedListener{Listener: l}
-	c.listeners.add(gate)
-	defer c.listeners.remove(gate)
+	listener := newLegacyListener(l)
+	c.listeners.add(listener)
+	defer c.listeners.remove(listener)
 	for _, uri := range l.Filter.URIs {
 		if err := c.countSubscriber(ctx, uri, +1, l.Sent); err != nil {
 			return err
 		}
 		defer c.dropSubscriber(ctx, uri)
 	}
-	gate.open()
+	listener.becomeReady()
 	lasting := c.life
 	if s, err := c.session(ctx); err == nil && !c.opts.Heal {
 		lasting = s.alive
@@ -142,84 +147,4 @@ func (c *Conn) dropSubscriber(ctx context.Context, uri string) {
 	if err := c.countSubscriber(ctx, uri, -1, nil); err != nil && !errors.Is(err, ErrClosed) {
 		c.opts.verbosef("cannot unsubscribe from %s: %v", uri, err)
 	}
-}
-
-// listeners shares a legacy session's one stream of changes among many.
-type listeners struct {
-	subscribing wait.Lock
-	subscribers map[string]int
-
-	mu  sync.Mutex
-	all map[*gatedListener]bool
-}
-
-func newListeners() listeners {
-	return listeners{subscribing: wait.NewLock(), subscribers: map[string]int{}, all: map[*gatedListener]bool{}}
-}
-
-func (ls *listeners) add(l *gatedListener) {
-	ls.mu.Lock()
-	defer ls.mu.Unlock()
-	ls.all[l] = true
-}
-
-func (ls *listeners) remove(l *gatedListener) {
-	ls.mu.Lock()
-	delete(ls.all, l)
-	ls.mu.Unlock()
-	l.shut()
-}
-
-// broadcast reports whether m is a change, wanted by anybody or not.
-func (ls *listeners) broadcast(m *jsonrpc.Message) bool {
-	if m.Method != mcp.ResourceUpdated && !mcp.AllLists().Accepts(m) {
-		return false
-	}
-	ls.mu.Lock()
-	all := slices.Collect(maps.Keys(ls.all))
-	ls.mu.Unlock()
-	for _, l := range all {
-		if l.Filter.Accepts(m) {
-			l.take(m)
-		}
-	}
-	return true
-}
-
-// gatedListener calls Changed only between Ready and the end of Listen.
-type gatedListener struct {
-	Listener
-
-	mu           sync.Mutex
-	held         []*jsonrpc.Message
-	opened, over bool
-}
-
-func (g *gatedListener) take(m *jsonrpc.Message) {
-	const maxHeld = 1024
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	switch {
-	case g.over:
-	case g.opened:
-		g.Changed(m)
-	case len(g.held) < maxHeld:
-		g.held = append(g.held, m)
-	}
-}
-
-func (g *gatedListener) open() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.Ready(g.Filter)
-	for _, m := range g.held {
-		g.Changed(m)
-	}
-	g.held, g.opened = nil, true
-}
-
-func (g *gatedListener) shut() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.over = true
 }

@@ -65,7 +65,7 @@ func (c *Conn) withConnectTimeout(ctx context.Context) (context.Context, func())
 	if limit := c.opts.ConnectTimeout; limit > 0 {
 		go func() {
 			if c.waitServerTime(ctx, limit) {
-				cancel(fault.Timeout.Errorf("%s did not answer within %s; allow more with --connect-timeout",
+				cancel(fault.Timeout.Errorf(c.opts.named("%s did not answer within %s; allow more with {ConnectTimeout}"),
 					c.target, units.FormatDuration(limit)))
 			}
 		}()

@@ -2,11 +2,12 @@ package mcpconn
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
+	"mcpq/internal/base/setting"
+	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -60,6 +61,10 @@ type Options struct {
 	// Shared replaces ids and progress tokens, which several clients may repeat.
 	Shared bool
 
+	// NameSetting, if set, returns what the program calls a field of these options or
+	// of its Target, such as a flag. Errors use that name in their advice.
+	NameSetting func(field string) string
+
 	// Trace, Verbose and Warn are optional, and are called concurrently.
 	Trace   func(sent bool, message rawjson.Value)
 	Verbose func(line string)
@@ -75,6 +80,23 @@ type Takeover struct {
 
 // carriesHosts reports whether requests come from hosts, not only from mcpq itself.
 func (o *Options) carriesHosts() bool { return o.Shared || o.ForHost }
+
+func (o *Options) named(advice string) string { return setting.Namer(o.NameSetting).In(advice) }
+
+// withHint adds the setting that would help to the errors that are made where the options are not at hand.
+func (o *Options) withHint(err error) error {
+	_, tooLarge := frame.IsTooLarge(err)
+	switch mismatch, isVersion := errors.AsType[*versionError](err); {
+	case tooLarge:
+		return frame.WithHint(err, o.NameSetting)
+	case errors.Is(err, errOldTransport):
+		return fmt.Errorf(o.named("%w; try {Transport} sse"), err)
+	case isVersion && mismatch.isAvoidable():
+		return fmt.Errorf(o.named("%w; try without {Protocol}"), err)
+	default:
+		return err
+	}
+}
 
 func (o *Options) throttle(ctx context.Context) {
 	if o.Throttle != nil {
@@ -129,42 +151,3 @@ const (
 	RestartOnCrash Restart = "on-crash"
 	RestartAlways  Restart = "always"
 )
-
-// Server is what a server said of itself.
-type Server struct {
-	Version      string
-	Transport    Transport
-	Info         rawjson.Value
-	Capabilities rawjson.Value
-	Instructions rawjson.Value
-	// Transient is set where the server's tasks end with the connection.
-	Transient bool
-	// Greeting is its answer to initialize or server/discover.
-	Greeting *jsonrpc.Message
-}
-
-// Modern reports whether the server speaks the stateless protocol.
-func (s Server) Modern() bool { return s.Version == mcp.ModernVersion }
-
-// Offers reports whether the server declares a capability.
-func (s Server) Offers(capability string) bool { return s.Capabilities.Get(capability).Present() }
-
-// versionError reports a server with which no revision is in common.
-type versionError struct{ offered []string }
-
-func (e *versionError) Error() string {
-	offered := strings.Join(e.offered, ", ")
-	if e.newestLegacy() != "" || slices.Contains(e.offered, mcp.ModernVersion) {
-		return fmt.Sprintf("the server speaks protocol %s; try without --protocol", offered)
-	}
-	return fmt.Sprintf("the server speaks protocol %q, and mcpq speaks %s", offered, strings.Join(mcp.Versions(), ", "))
-}
-
-func (e *versionError) newestLegacy() string {
-	for _, version := range mcp.Versions() {
-		if mcp.IsLegacy(version) && slices.Contains(e.offered, version) {
-			return version
-		}
-	}
-	return ""
-}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 
+	"mcpq/internal/base/fault"
 	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
 )
@@ -25,17 +26,20 @@ type pipeTransport struct {
 	stopped  chan struct{}
 }
 
-func (p Pipe) dial(ctx context.Context, w transportHooks) (transport, error) {
+func (p Pipe) dial(ctx context.Context, hooks transportHooks) (transport, error) {
+	if p.Serve == nil {
+		return nil, fault.Usage.Errorf("the in-process server has nothing to serve with")
+	}
 	serverIn, requests := io.Pipe()
 	answers, serverOut := io.Pipe()
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
-	t := &pipeTransport{sharedStream: newSharedStream(w), requests: requests, stop: stop, stopped: make(chan struct{})}
+	t := &pipeTransport{sharedStream: newSharedStream(hooks), requests: requests, stop: stop, stopped: make(chan struct{})}
 	go func() {
 		defer close(t.stopped)
 		err := cmp.Or(p.Serve(ctx, serverIn, serverOut), ErrClosed)
 		_, _ = serverIn.CloseWithError(err), serverOut.CloseWithError(err)
 	}()
-	go func() { t.end(t.readAll(frame.NewReader(answers, w.MaxMessage).Line, t.send)) }()
+	go func() { t.end(t.readAll(frame.NewReader(answers, hooks.MaxMessage).Line, t.send)) }()
 	return t, nil
 }
 

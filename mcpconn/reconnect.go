@@ -3,16 +3,10 @@ package mcpconn
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"mcpq/internal/base/wait"
-	"mcpq/internal/wire/jsonrpc"
-	"mcpq/internal/wire/mcp"
-	"mcpq/internal/wire/rawjson"
 )
 
 const (
@@ -47,13 +41,6 @@ func (s *session) awaitUnused(ctx context.Context) {
 	_ = s.released.Until(ctx, func() bool { return s.inUse.Load() == 0 }) // Closing the transport fails what is left.
 }
 
-// reopening is an attempt at a new session, which all who need one share.
-type reopening struct {
-	done    chan struct{}
-	session *session
-	err     error
-}
-
 // Err returns why the server cannot be reached at the moment, or nil.
 func (c *Conn) Err() error {
 	c.mu.Lock()
@@ -63,17 +50,14 @@ func (c *Conn) Err() error {
 
 // session returns a live session, opening another if the last one is lost.
 func (c *Conn) session(ctx context.Context) (*session, error) {
-	s, r, err := c.sessionOrReopening()
-	if r == nil {
+	s, reopening, err := c.sessionOrReopening()
+	if reopening == nil {
 		return s, err
 	}
-	if _, err := wait.On(ctx, r.done); err != nil {
-		return nil, err
-	}
-	return r.session, r.err
+	return reopening.Wait(ctx)
 }
 
-func (c *Conn) sessionOrReopening() (*session, *reopening, error) {
+func (c *Conn) sessionOrReopening() (*session, *wait.Attempt[*session], error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	loss := context.Cause(c.current.alive)
@@ -84,12 +68,12 @@ func (c *Conn) sessionOrReopening() (*session, *reopening, error) {
 		return c.current, nil, nil
 	case !c.mayReopen(loss):
 		return nil, nil, loss
-	case c.reopened == nil:
-		r, lost, failures := &reopening{done: make(chan struct{})}, c.current, c.countFailure()
-		c.reopened = r
-		c.background.Go(func() { c.reopen(r, lost, failures) })
+	case c.reopening == nil:
+		attempt, lost, failures := wait.NewAttempt[*session](), c.current, c.countFailure()
+		c.reopening = attempt
+		c.background.Go(func() { attempt.Finish(c.reopen(lost, failures)) })
 	}
-	return nil, c.reopened, nil
+	return nil, c.reopening, nil
 }
 
 func (c *Conn) countFailure() int {
@@ -112,32 +96,32 @@ func (c *Conn) reopensUnasked(loss error) bool {
 	return c.opts.Restart == RestartOnCrash && (!exited || exit.status != nil)
 }
 
-func (c *Conn) reopen(r *reopening, lost *session, failures int) {
-	defer close(r.done)
+func (c *Conn) reopen(lost *session, failures int) (s *session, err error) {
 	if failures > 1 {
-		r.err = wait.For(c.life, wait.Backoff(failures-2))
+		err = wait.For(c.life, wait.Backoff(failures-2))
 	}
 	if lost.server.Transport == TransportStdio {
-		lost.transport.close() // its successor may need its files and ports
+		lost.transport.close() // Its successor may need its files and ports.
 	}
-	if r.err == nil {
-		r.session, r.err = c.open(c.life, &lost.server)
+	if err == nil {
+		s, err = c.open(c.life, &lost.server)
 	}
-	if r.err == nil {
+	if err == nil {
 		c.tools.forget()
 		c.router.forgetServer()
-		c.adopt(r.session)
+		c.adopt(s)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.reopened = nil
+	c.reopening = nil
+	return s, err
 }
 
 func (c *Conn) adopt(s *session) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.current = s
-	// Never the first use of background after Close: a reopening holds it open.
+	// This cannot race with the Wait in Close: Connect has not returned yet, or the caller is itself in the group.
 	c.background.Go(func() { c.supervise(s) })
 }
 
@@ -177,67 +161,5 @@ func (c *Conn) keepReopening() {
 			return
 		}
 		_ = wait.For(c.life, slowdown*wait.Backoff(attempt))
-	}
-}
-
-// sessionSettings is what a legacy server was asked to remember, and a new
-// session has to be asked again.
-type sessionSettings struct {
-	mu            sync.Mutex
-	logLevel      string
-	subscriptions map[string]bool
-}
-
-func (m *sessionSettings) note(request *jsonrpc.Message) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	switch request.Method {
-	case mcp.SetLogLevel:
-		m.logLevel = request.Params.Get("level").Text()
-	case mcp.Subscribe:
-		if m.subscriptions == nil {
-			m.subscriptions = map[string]bool{}
-		}
-		m.subscriptions[request.Params.Get("uri").Text()] = true
-	case mcp.Unsubscribe:
-		delete(m.subscriptions, request.Params.Get("uri").Text())
-	}
-}
-
-func (m *sessionSettings) level() string {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.logLevel
-}
-
-func (m *sessionSettings) uris() []string {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Sorted(maps.Keys(m.subscriptions))
-}
-
-func (c *Conn) restore(ctx context.Context, s *session) {
-	again := func(method, member, value string) {
-		request := jsonrpc.NewRequest(c.NewID(), method, rawjson.NewObject().WithText(member, value))
-		if _, err := c.ask(ctx, s, request); err != nil {
-			c.opts.warnf("cannot restore %s %s: %v", method, value, err)
-		}
-	}
-	if level := c.settings.level(); level != "" {
-		again(mcp.SetLogLevel, "level", level)
-	}
-	for _, uri := range c.settings.uris() {
-		again(mcp.Subscribe, "uri", uri)
-	}
-}
-
-// AskForLogs makes sure that a legacy server sends log messages of this level
-// and above. Modern requests carry their own level.
-func (c *Conn) AskForLogs(ctx context.Context, level string) {
-	if server := c.Server(); server.Modern() || !server.Offers("logging") || mcp.WantsLog(c.settings.level(), level) {
-		return
-	}
-	if _, err := c.Call(ctx, mcp.SetLogLevel, rawjson.NewObject().WithText("level", level), Handler{}); err != nil {
-		c.opts.verbosef("cannot set the log level: %v", err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/question"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -18,12 +19,13 @@ const (
 	// logEcho is how long after a call a log message may still be about it.
 	logEcho = 5 * time.Second
 
-	// maxRemembered bounds each of the router's tables that a peer can fill.
-	maxRemembered = 4096
+	// maxCancelled bounds the cancelled calls that are told apart.
+	maxCancelled = 4096
 )
 
 // router ties what a server sends to the exchange that it belongs to. Only
 // Streamable HTTP says so by itself. Where it cannot be sure, it ties nothing.
+// It is safe for concurrent use.
 type router struct {
 	mu      sync.Mutex
 	byID    map[string]*activeExchange
@@ -34,8 +36,8 @@ type router struct {
 	cancelled map[string]endedCall // by id
 	ended     [2]endedCall         // the last calls of the last two owners
 
-	questions map[string]openQuestion // by id
-	early     []*jsonrpc.Message      // questions about tasks that nobody is waiting for yet
+	// early holds the questions about tasks that nobody is waiting for yet.
+	early question.Pending
 }
 
 // An endedCall is what is left of a call.
@@ -44,20 +46,15 @@ type endedCall struct {
 	at    time.Time
 }
 
-type openQuestion struct {
-	request *jsonrpc.Message
-	asker   transport
-}
-
 func newRouter() router {
 	return router{
 		byID: map[string]*activeExchange{}, byToken: map[string]*activeExchange{}, calls: map[*activeExchange]bool{},
-		cancelled: map[string]endedCall{}, questions: map[string]openQuestion{},
+		cancelled: map[string]endedCall{},
 	}
 }
 
 // add returns the questions that were waiting for this exchange.
-func (r *router) add(e *activeExchange) (waiting []*jsonrpc.Message) {
+func (r *router) add(e *activeExchange) []question.Question {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.byID[e.id] = e
@@ -67,13 +64,7 @@ func (r *router) add(e *activeExchange) (waiting []*jsonrpc.Message) {
 	if mcp.MayAskForInput(e.Request.Method) {
 		r.calls[e] = true
 	}
-	r.early = slices.DeleteFunc(r.early, func(question *jsonrpc.Message) bool {
-		if e.awaits(taskOf(question)) {
-			waiting = append(waiting, question)
-		}
-		return e.awaits(taskOf(question))
-	})
-	return waiting
+	return r.early.TakeAll(func(q question.Question) bool { return e.awaits(taskOf(q.Request)) })
 }
 
 func (r *router) remove(e *activeExchange, shared, cancelled bool) {
@@ -94,7 +85,7 @@ func (r *router) recordEnd(e *activeExchange, cancelled bool) {
 	if r.ended[0] = (endedCall{e.Owner, time.Now()}); !cancelled {
 		return
 	}
-	if r.forgetOldCancellations(); len(r.cancelled) < maxRemembered {
+	if r.forgetOldCancellations(); len(r.cancelled) < maxCancelled {
 		r.cancelled[e.id] = r.ended[0]
 	} else {
 		r.cancelled[""] = endedCall{"too many to tell", time.Now()}
@@ -117,7 +108,7 @@ func (r *router) forgetServer() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	clear(r.cancelled)
-	r.early = nil
+	r.early.TakeAll(question.Any)
 }
 
 func taskOf(m *jsonrpc.Message) string {
@@ -187,33 +178,5 @@ func (r *router) onlyRecentCall() *activeExchange {
 // hold keeps a question about a task until somebody waits for that task. It
 // reports false for any other message.
 func (r *router) hold(m *jsonrpc.Message) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !m.IsRequest() || taskOf(m) == "" || len(r.early) >= maxRemembered {
-		return false
-	}
-	r.early = append(r.early, m)
-	return true
-}
-
-func (r *router) noteQuestion(request *jsonrpc.Message, asker transport) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.questions) >= maxRemembered {
-		clear(r.questions)
-	}
-	r.questions[jsonrpc.Key(request.ID)] = openQuestion{request, asker}
-}
-
-// askedBy returns, once, the transport that waits for the answer with this id. Given
-// the request, it makes sure that the id is not by now a restarted server's.
-func (r *router) askedBy(id rawjson.Value, request *jsonrpc.Message) transport {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	open := r.questions[jsonrpc.Key(id)]
-	if request != nil && open.request != request {
-		return nil
-	}
-	delete(r.questions, jsonrpc.Key(id))
-	return open.asker
+	return m.IsRequest() && taskOf(m) != "" && r.early.Add(question.Question{ID: m.ID, Request: m}) == nil
 }

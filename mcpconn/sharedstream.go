@@ -32,8 +32,8 @@ type outcome struct {
 	err    error
 }
 
-func newSharedStream(w transportHooks) *sharedStream {
-	return &sharedStream{transportHooks: w, waiting: map[string]chan outcome{}, ended: make(chan struct{})}
+func newSharedStream(hooks transportHooks) *sharedStream {
+	return &sharedStream{transportHooks: hooks, waiting: map[string]chan outcome{}, ended: make(chan struct{})}
 }
 
 // exchange sends a request with send, and waits for its answer.
@@ -217,9 +217,9 @@ func (s *sharedStream) dropOversized(err *frame.TooLargeError, send func(context
 	case m.IsRequest():
 		ctx, cancel := cleanupContext(context.Background())
 		defer cancel()
-		_ = send(ctx, jsonrpc.NewResponse(m.ID, nil, err)) // a failure shows up as the transport's end
+		_ = send(ctx, jsonrpc.NewResponse(m.ID, nil, s.withHint(err))) // a failure shows up as the transport's end
 	case !m.IsResponse():
-		s.warnf("dropped %s: %v", m.Method, err)
+		s.warnf("dropped %s: %v", m.Method, s.withHint(err))
 	case m.ID.Present():
 		s.resolve(m.ID, outcome{err: err})
 	}

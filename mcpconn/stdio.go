@@ -2,6 +2,7 @@ package mcpconn
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +41,7 @@ type Command struct {
 	Dir  string
 }
 
-func (c Command) String() string { return c.Argv[0] }
+func (c Command) String() string { return cmp.Or(c.Argv[:min(1, len(c.Argv))]...) }
 
 const stderrHeading = "; its stderr ended with:"
 
@@ -89,12 +90,15 @@ type stdioTransport struct {
 	closing                  sync.Once
 }
 
-func (c Command) dial(_ context.Context, w transportHooks) (transport, error) {
+func (c Command) dial(_ context.Context, hooks transportHooks) (transport, error) {
+	if len(c.Argv) == 0 {
+		return nil, fault.Usage.Errorf("the command is empty")
+	}
 	t := &stdioTransport{
-		sharedStream: newSharedStream(w), name: c.String(), queue: sendQueue{added: make(chan struct{}, 1)},
+		sharedStream: newSharedStream(hooks), name: c.String(), queue: sendQueue{added: make(chan struct{}, 1)},
 		written: make(chan struct{}), drained: make(chan struct{}), exited: make(chan struct{}),
 	}
-	t.stderr.OnLine = w.Verbose
+	t.stderr.OnLine = hooks.Verbose
 	if err := t.start(c); err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ import (
 type Target interface {
 	// String names the target without its credentials.
 	String() string
-	dial(ctx context.Context, w transportHooks) (transport, error)
+	dial(ctx context.Context, hooks transportHooks) (transport, error)
 }
 
 // Exchange is one request and what belongs to it.

@@ -22,9 +22,9 @@ func (s *Server) checkOrigin(next http.Handler, unixSocket bool) http.HandlerFun
 		invited := origin != "" && isListed(s.opts.AllowOrigins, origin)
 		switch {
 		case !unixSocket && !s.allowsHost(r.Host):
-			s.refuse(w, nil, refusef(http.StatusForbidden, "host %q is not allowed; see --allow-host", r.Host))
+			s.refuse(w, nil, refusef(http.StatusForbidden, s.named("host %q is not allowed; see {AllowHosts}"), r.Host))
 		case origin != "" && !invited && !isLoopbackOrigin(origin):
-			s.refuse(w, nil, refusef(http.StatusForbidden, "origin %q is not allowed; see --allow-origin", origin))
+			s.refuse(w, nil, refusef(http.StatusForbidden, s.named("origin %q is not allowed; see {AllowOrigins}"), origin))
 		case invited && allowCrossOrigin(w, r):
 			w.WriteHeader(http.StatusNoContent)
 		default:

@@ -100,7 +100,7 @@ func (s *Server) readBody(r *http.Request, t *ticket) (body []byte, err error) {
 		body, err = frame.ReadAll(&meteredBody{Reader: r.Body, ticket: t}, r.ContentLength, s.opts.Body)
 	}
 	if _, tooLarge := frame.IsTooLarge(err); tooLarge {
-		return nil, refusef(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %s; see --max-body", units.FormatSize(s.opts.Body))
+		return nil, refusef(http.StatusRequestEntityTooLarge, s.named("the body is larger than the limit of %s; see {Body}"), units.FormatSize(s.opts.Body))
 	}
 	if _, refused := errors.AsType[*refusal](err); err != nil && !refused {
 		return nil, jsonrpc.Errorf(jsonrpc.CodeParse, "%v", err)

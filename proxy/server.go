@@ -29,7 +29,7 @@ const (
 	defaultMemory = 256 << 20
 )
 
-// HTTPOptions configure the HTTP face.
+// HTTPOptions configure the HTTP face. The zero value serves anybody who can reach it, within the default limits.
 type HTTPOptions struct {
 	Limits
 	// AllowOrigins and AllowHosts add to the loopback ones. "*" allows all.
@@ -50,7 +50,7 @@ type HTTPOptions struct {
 // A Guard names the caller behind a request, or writes the refusal and returns false.
 type Guard func(w http.ResponseWriter, r *http.Request) (caller string, ok bool)
 
-// Limits bound what clients can make the HTTP face do.
+// Limits bound what clients can make the HTTP face do. A size or count of zero is that of DefaultLimits.
 type Limits struct {
 	Body                         int
 	Sessions, Starting           int
@@ -70,6 +70,14 @@ func DefaultLimits() Limits {
 		Body: frame.DefaultLimit, Sessions: 64, Starting: 16, InFlight: 1024, InFlightPerSession: 128,
 		Idle: 15 * time.Minute, Lifetime: 24 * time.Hour, Drain: 10 * time.Second,
 	}
+}
+
+func (l Limits) orDefault() Limits {
+	usual := DefaultLimits()
+	l.Body, l.Sessions, l.Starting = cmp.Or(l.Body, usual.Body), cmp.Or(l.Sessions, usual.Sessions), cmp.Or(l.Starting, usual.Starting)
+	l.InFlight, l.InFlightPerSession = cmp.Or(l.InFlight, usual.InFlight), cmp.Or(l.InFlightPerSession, usual.InFlightPerSession)
+	l.Memory = cmp.Or(l.Memory, max(defaultMemory, 2*l.Body))
+	return l
 }
 
 // Server is the HTTP face.
@@ -94,7 +102,7 @@ type Server struct {
 
 // NewServer returns a Server, which starts nothing until it is used. The caller must Close it.
 func NewServer(opts Options, httpOpts HTTPOptions) *Server {
-	httpOpts.Memory = cmp.Or(httpOpts.Memory, max(defaultMemory, 2*httpOpts.Body))
+	httpOpts.Limits = httpOpts.orDefault()
 	s := &Server{opts: httpOpts, health: health{checking: wait.NewLock()}, budget: budget{limit: int64(httpOpts.Memory)}}
 	opts.Conn.Throttle = s.budget.awaitReaders
 	s.relay = newRelay(opts, false)
@@ -102,7 +110,7 @@ func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 	s.working, s.stopWorking = context.WithCancelCause(context.Background())
 	s.serving, s.stopServing = context.WithCancelCause(s.working)
 	s.sessions = sessions{
-		limits: httpOpts.Limits, log: s.relay.Log, budget: &s.budget, all: map[string]*session{},
+		limits: httpOpts.Limits, log: s.relay.Log, budget: &s.budget, names: opts.Conn.NameSetting, all: map[string]*session{},
 		starting: make(chan struct{}, httpOpts.Starting), places: make(chan struct{}, httpOpts.Sessions),
 	}
 	s.lastUsed.Store(time.Now().UnixNano())
@@ -121,6 +129,8 @@ func (s *Server) Connect(ctx context.Context) (mcpconn.Server, error) {
 	}
 	return u.conn.Server(), nil
 }
+
+func (s *Server) named(advice string) string { return s.sessions.names.In(advice) }
 
 // IdleFor returns how long no client has had a request or a stream open.
 func (s *Server) IdleFor() time.Duration {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpq/internal/base/setting"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/wire/jsonrpc"
 )
@@ -134,6 +135,7 @@ func (sess *session) discardWhenUnread() {
 type sessions struct {
 	limits   Limits
 	log      *slog.Logger
+	names    setting.Namer
 	budget   *budget
 	starting chan struct{}
 	// places are held until a session's child is gone, which may be seconds after the session.
@@ -147,7 +149,7 @@ func (t *sessions) open(r *relay, caller string) (*session, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.all) >= t.limits.Sessions && !t.evict(caller) {
-		return nil, refusef(http.StatusServiceUnavailable, "all %d sessions are busy, or are other callers' share; see --max-sessions", len(t.all))
+		return nil, refusef(http.StatusServiceUnavailable, t.names.In("all %d sessions are busy, or are other callers' share; see {Sessions}"), len(t.all))
 	}
 	sess := &session{box: newOutbox(t.budget), created: time.Now(), lastUsed: time.Now(), posts: map[*posted]bool{}}
 	sess.host = r.newHost(caller, sess.deliver)

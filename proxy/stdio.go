@@ -79,7 +79,7 @@ func (f *stdioFace) read(in *frame.Reader) error {
 	for f.awaitRoom() == nil {
 		text, headed, err := in.Message()
 		if tooLarge, ok := frame.IsTooLarge(err); ok {
-			f.reject(tooLarge.Outline, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "%v", err))
+			f.reject(tooLarge.Outline, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "%v", frame.WithHint(err, f.host.relay.Conn.NameSetting)))
 			continue
 		}
 		if err = cmp.Or(err, f.life.Err()); err != nil {

@@ -46,9 +46,9 @@ func (t *ticket) cover(size int) error {
 	case size <= smallBody:
 		s.budget.countRequest(size - t.request)
 	case size > s.opts.Memory:
-		return refusef(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %s; see --max-memory", units.FormatSize(s.opts.Memory))
+		return refusef(http.StatusRequestEntityTooLarge, s.named("the body is larger than the limit of %s; see {Memory}"), units.FormatSize(s.opts.Memory))
 	case !t.beginUpload():
-		return refusef(http.StatusServiceUnavailable, "%d large requests are arriving, which is the limit; see --max-in-flight", s.opts.InFlight)
+		return refusef(http.StatusServiceUnavailable, s.named("%d large requests are arriving, which is the limit; see {InFlight}"), s.opts.InFlight)
 	case !s.budget.reserve(size - t.request):
 		return t.overBudget()
 	}
@@ -57,7 +57,7 @@ func (t *ticket) cover(size int) error {
 }
 
 func (t *ticket) overBudget() error {
-	return refusef(http.StatusServiceUnavailable, "the proxy holds %s of messages, which is the limit; see --max-memory", units.FormatSize(t.server.opts.Memory))
+	return refusef(http.StatusServiceUnavailable, t.server.named("the proxy holds %s of messages, which is the limit; see {Memory}"), units.FormatSize(t.server.opts.Memory))
 }
 
 func (t *ticket) beginUpload() bool {

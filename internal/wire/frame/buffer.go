@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/base/setting"
 	"mcpq/internal/base/units"
 	"mcpq/internal/wire/rawjson"
 )
@@ -29,7 +30,7 @@ type TooLargeError struct {
 }
 
 func (e *TooLargeError) Error() string {
-	return fmt.Sprintf("a message is larger than the limit of %s; raise it with --max-message", units.FormatSize(e.Limit))
+	return fmt.Sprintf("a message is larger than the limit of %s", units.FormatSize(e.Limit))
 }
 
 // Kind implements fault.Classified.
@@ -122,6 +123,14 @@ func ReadAll(r io.Reader, size int64, limit int) ([]byte, error) {
 		return nil, err
 	}
 	return buffer.Take()
+}
+
+// WithHint adds to a *TooLargeError the setting that raises the limit. Any other error stays as it is.
+func WithHint(err error, names setting.Namer) error {
+	if _, tooLarge := IsTooLarge(err); !tooLarge {
+		return err
+	}
+	return fmt.Errorf(names.In("%w; raise it with {MaxMessage}"), err)
 }
 
 // IsTooLarge returns err as a *TooLargeError, if it is one.
