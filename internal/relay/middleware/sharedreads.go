@@ -1,0 +1,147 @@
+package middleware
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"mcpq/internal/base/wait"
+	"mcpq/internal/relay"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+)
+
+// These bound the results that are kept for reuse.
+const (
+	maxKeptReads = 256
+	maxKeptBytes = 64 << 20
+)
+
+// SharedReads lets identical resource reads share one request, and reuses a
+// result for as long as its ttlMs allows. Any update, and any tool call, ends
+// all reuse: either may have changed any resource. It is safe for concurrent use.
+type SharedReads struct {
+	// Watch reports the changes to a resource until ctx ends. It returns earlier if it can no longer.
+	Watch func(ctx context.Context, uri string, changed func(*jsonrpc.Message))
+
+	mu    sync.Mutex
+	reads map[string]*read
+	bytes int
+}
+
+// A read's outcome is nil unless others may have it.
+type read struct {
+	*wait.Attempt[*jsonrpc.Message]
+	// expire is set while the result is kept. The lock of SharedReads guards it.
+	expire context.CancelFunc
+}
+
+// Middleware returns the policy.
+func (s *SharedReads) Middleware() relay.Middleware { return relay.OnRequests(s.serve) }
+
+// Observe takes what the server sends outside any request, before a host hears of it and reads again.
+func (s *SharedReads) Observe(m *jsonrpc.Message) {
+	if m.Method == mcp.ResourceUpdated || m.Method == mcp.ResourcesChanged {
+		s.Invalidate()
+	}
+}
+
+// Invalidate ends all reuse.
+func (s *SharedReads) Invalidate() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range s.reads {
+		if r.expire != nil {
+			r.expire()
+		}
+	}
+	s.reads = nil
+}
+
+func (s *SharedReads) serve(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
+	var asked atomic.Bool
+	related := x.Related
+	x.Related = func(m *jsonrpc.Message) {
+		s.Observe(m)
+		asked.CompareAndSwap(false, m.IsRequest())
+		related(m)
+	}
+	params := x.Request.Params
+	if x.Request.Method == mcp.CallTool {
+		defer s.Invalidate()
+	}
+	if x.Request.Method != mcp.ReadResource || params.Get("requestState") != nil || params.Get("inputResponses") != nil {
+		return next.Exchange(ctx, x)
+	}
+	key := string(mcp.WithoutMeta(params, mcp.MetaProgressToken, mcp.MetaClientInfo, mcp.MetaCapabilities, mcp.MetaLogLevel))
+	r, first := s.join(key)
+	if !first {
+		return r.follow(ctx, x, next)
+	}
+	answer, err := next.Exchange(ctx, x)
+	var shareable *jsonrpc.Message
+	if err == nil && answer.Result.Get("contents") != nil && !asked.Load() {
+		shareable = answer
+	}
+	s.keep(key, r, shareable, params.Get("uri").Text())
+	r.Finish(shareable, nil)
+	return answer, err
+}
+
+func (s *SharedReads) join(key string) (r *read, first bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r := s.reads[key]; r != nil {
+		return r, false
+	}
+	if s.reads == nil {
+		s.reads = map[string]*read{}
+	}
+	s.reads[key] = &read{Attempt: wait.NewAttempt[*jsonrpc.Message]()}
+	return s.reads[key], true
+}
+
+func (r *read) follow(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
+	switch answer, err := r.Wait(ctx); {
+	case err != nil:
+		return nil, err
+	case answer == nil:
+		return next.Exchange(ctx, x)
+	default:
+		return answer.WithID(x.Request.ID), nil
+	}
+}
+
+// keep leaves a read in the table for as long as its answer is known to be fresh.
+func (s *SharedReads) keep(key string, r *read, answer *jsonrpc.Message, uri string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.reads[key] != r {
+		return
+	}
+	var ttl time.Duration
+	if answer != nil && len(s.reads) <= maxKeptReads && s.bytes+len(answer.Raw) <= maxKeptBytes {
+		ttl = mcp.Milliseconds(answer.Result.Get("ttlMs"))
+	}
+	if ttl == 0 {
+		delete(s.reads, key)
+		return
+	}
+	var fresh context.Context
+	fresh, r.expire = context.WithTimeout(context.Background(), ttl)
+	s.bytes += len(answer.Raw)
+	go func() {
+		defer s.forget(key, r, len(answer.Raw))
+		s.Watch(fresh, uri, s.Observe)
+	}()
+}
+
+func (s *SharedReads) forget(key string, r *read, size int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r.expire()
+	if s.bytes -= size; s.reads[key] == r {
+		delete(s.reads, key)
+	}
+}
