@@ -1,0 +1,172 @@
+package suspend
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+	"time"
+
+	"mcpq/internal/base/wait"
+	"mcpq/internal/relay"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+const (
+	maxParked = 1024
+	// maxParkedBytes bounds their requests.
+	maxParkedBytes = 128 << 20
+	parkTime       = 5 * time.Minute
+)
+
+var errTooMany = errors.New("too many calls are waiting for input; try again later")
+
+// Calls starts calls, and parks them between their client's requests. It is safe for concurrent use.
+type Calls struct {
+	life    context.Context
+	running sync.WaitGroup
+
+	mu     sync.Mutex
+	parked map[key]*parkedCall
+	bytes  int
+}
+
+// A key is all that a request must have in common with the one that it continues.
+type key struct{ state, owner, method, name string }
+
+func keyOf(x relay.Exchange, state string) key {
+	return key{state: state, owner: x.Owner, method: x.Request.Method, name: mcp.NameOf(x.Request).Text()}
+}
+
+// taskKey has no owner, because whose task it is has been checked on the way here.
+func taskKey(id string) key { return key{method: mcp.TaskResult, name: id} }
+
+type parkedCall struct {
+	*Call
+	expiry *time.Timer
+}
+
+// NewCalls returns an empty table, whose calls end with life.
+func NewCalls(life context.Context) *Calls { return &Calls{life: life, parked: map[key]*parkedCall{}} }
+
+// Wait returns when all work has returned, which it does soon after life ends.
+func (cs *Calls) Wait() { cs.running.Wait() }
+
+// IsContinuation reports whether a request is for Resume.
+func IsContinuation(request *jsonrpc.Message) bool { return request.Params.Get("requestState") != nil }
+
+// InputRequired returns the result that asks a client for input.
+func InputRequired(inputRequests rawjson.Value) rawjson.Value {
+	return rawjson.NewObject().WithText(mcp.ResultType, mcp.ResultInputRequired).With("inputRequests", inputRequests)
+}
+
+// Start returns the outcome of work or, if that asks something first, the result that passes the questions on.
+func (cs *Calls) Start(ctx context.Context, x relay.Exchange, work Work) (rawjson.Value, error) {
+	return cs.await(ctx, x, cs.start(ctx, x, work))
+}
+
+// Resume gives a parked call the answers in a request, and goes on as Start does.
+func (cs *Calls) Resume(ctx context.Context, x relay.Exchange) (rawjson.Value, error) {
+	call := cs.take(keyOf(x, x.Request.Params.Get("requestState").Text()))
+	if call == nil {
+		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "this requestState is unknown or has expired; make the call again")
+	}
+	call.attach(x)
+	call.Answer(ctx, x.Request.Params.Get("inputResponses"))
+	x.MarkSent()
+	return cs.await(ctx, x, call)
+}
+
+func (cs *Calls) start(ctx context.Context, x relay.Exchange, work Work) *Call {
+	call := &Call{size: len(x.Request.Raw), outcome: wait.NewAttempt[rawjson.Value](), related: wait.NewOutlet[*jsonrpc.Message](nil)}
+	call.questions.Limit = maxQuestions
+	call.attach(x)
+	ctx, call.cancel = relay.Until(context.WithValue(context.WithoutCancel(ctx), callKey{}, call), cs.life)
+	cs.running.Go(func() {
+		defer call.changed.Broadcast()
+		defer call.cancel(nil)
+		call.outcome.Finish(work(ctx, call))
+	})
+	return call
+}
+
+func (cs *Calls) await(ctx context.Context, x relay.Exchange, call *Call) (rawjson.Value, error) {
+	switch questions, err := call.Questions(ctx); {
+	case err != nil:
+		call.cancel(err)
+		return nil, err
+	case questions == nil:
+		return call.outcome.Wait(ctx)
+	default:
+		state := rand.Text()
+		if _, err := cs.park(keyOf(x, state), func() *Call { return call }); err != nil {
+			go call.abandon()
+			return nil, err
+		}
+		return InputRequired(questions).WithText("requestState", state), nil
+	}
+}
+
+// ForTask returns the call that follows a task, and starts it if there is none.
+// It stays parked until DropTask, or until the task has not been asked about for a while.
+func (cs *Calls) ForTask(ctx context.Context, id string, x relay.Exchange, work Work) (*Call, error) {
+	return cs.park(taskKey(id), func() *Call { return cs.start(ctx, x, work) })
+}
+
+// FindTask is ForTask that starts nothing, and so may return nil.
+func (cs *Calls) FindTask(id string) *Call {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	return cs.renew(taskKey(id))
+}
+
+// DropTask ends the call that follows a task.
+func (cs *Calls) DropTask(id string) { cs.drop(taskKey(id)) }
+
+// park returns the call under a key. Finding that there is none and calling
+// create are one step, so that two requests cannot both start a task's call.
+func (cs *Calls) park(k key, create func() *Call) (*Call, error) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if call := cs.renew(k); call != nil {
+		return call, nil
+	}
+	if len(cs.parked) >= maxParked || cs.bytes >= maxParkedBytes {
+		return nil, errTooMany
+	}
+	call := create()
+	cs.parked[k] = &parkedCall{call, time.AfterFunc(parkTime, func() { cs.drop(k) })}
+	cs.bytes += call.size
+	return call, nil
+}
+
+func (cs *Calls) renew(k key) *Call {
+	parked := cs.parked[k]
+	if parked == nil {
+		return nil
+	}
+	parked.expiry.Reset(parkTime)
+	return parked.Call
+}
+
+// take returns a call once.
+func (cs *Calls) take(k key) *Call {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	parked := cs.parked[k]
+	if parked == nil {
+		return nil
+	}
+	parked.expiry.Stop()
+	delete(cs.parked, k)
+	cs.bytes -= parked.size
+	return parked.Call
+}
+
+func (cs *Calls) drop(k key) {
+	if call := cs.take(k); call != nil {
+		call.abandon()
+	}
+}

@@ -1,0 +1,116 @@
+package translate
+
+// This file has the calls of a legacy host to a modern server.
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/mcpconn"
+)
+
+func legacyCapabilities(modern rawjson.Value) rawjson.Value {
+	if !mcp.HasTasks(modern) {
+		return modern
+	}
+	return withoutTasksExtension(modern).With("tasks", rawjson.Value(`{"cancel":{},"requests":{"tools":{"call":{}}}}`))
+}
+
+func withoutTasksExtension(capabilities rawjson.Value) rawjson.Value {
+	if others := capabilities.Get("extensions").Without(mcp.TasksExtension); others.Names() != nil {
+		return capabilities.With("extensions", others)
+	}
+	return capabilities.Without("extensions")
+}
+
+// stamp puts in a request what the host said once, in its handshake.
+func (s *LegacySession) stamp(params rawjson.Value, withTasks bool) rawjson.Value {
+	capabilities := withoutTasksExtension(s.capabilities.Without("tasks"))
+	if withTasks {
+		capabilities = mcp.WithTasks(capabilities)
+	}
+	meta := params.Get(mcp.Meta).With(mcp.MetaCapabilities, capabilities).With(mcp.MetaClientInfo, s.info)
+	if level := s.level(); level != "" {
+		meta = meta.WithText(mcp.MetaLogLevel, level)
+	}
+	return params.With(mcp.Meta, meta)
+}
+
+func (s *LegacySession) callModern(ctx context.Context, request *jsonrpc.Message, h mcpconn.Handler) (rawjson.Value, error) {
+	switch {
+	case request.Method == mcp.CallTool:
+		return s.callModernTool(ctx, request.Params, h)
+	case mcp.IsAboutTask(request.Method):
+		return s.callModernTask(ctx, request, h)
+	}
+	result, err := s.conn.Call(ctx, request.Method, s.stamp(request.Params, false), h)
+	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok && request.Method == mcp.ReadResource &&
+		rpc.Code == jsonrpc.CodeInvalidParams && rpc.Data.Get("uri") != nil {
+		err = jsonrpc.Errorf(mcp.CodeResourceNotFound, "%s", rpc.Message).WithData(rpc.Data)
+	}
+	if err == nil && request.Method == mcp.ListTools {
+		result = result.With("tools", legacyTools(result.Get("tools"), mcp.HasTasks(s.conn.Server().Capabilities)))
+	}
+	return legacyResult(result), err
+}
+
+func legacyResult(result rawjson.Value) rawjson.Value {
+	return mcp.WithoutMeta(result.Without(mcp.ResultType, "ttlMs", "cacheScope"), mcp.MetaServerInfo)
+}
+
+// legacyToolResult moves structured content that is no object, which legacy hosts refuse, into text.
+func legacyToolResult(result rawjson.Value) rawjson.Value {
+	structured := result.Get("structuredContent")
+	if structured == nil || structured.Kind() == rawjson.Object {
+		return legacyResult(result)
+	}
+	blocks := slices.Collect(result.Get("content").Elements())
+	if !slices.ContainsFunc(blocks, func(block rawjson.Value) bool { return block.Get("type").Is("text") }) {
+		blocks = append(blocks, rawjson.NewObject().WithText("type", "text").WithText("text", string(structured)))
+	}
+	return legacyResult(result.Without("structuredContent").With("content", rawjson.ArrayOf(blocks...)))
+}
+
+// legacyTools marks every tool as a possible task: a modern server does not say which are.
+func legacyTools(tools rawjson.Value, hasTasks bool) rawjson.Value {
+	all := slices.Collect(tools.Elements())
+	for i, tool := range all {
+		if !tool.Get("outputSchema", "type").Is("object") {
+			tool = tool.Without("outputSchema")
+		}
+		if hasTasks && mcp.TaskSupport(tool) == "" {
+			tool = tool.WithPath(rawjson.Quote(mcp.TaskOptional), "execution", "taskSupport")
+		}
+		all[i] = tool
+	}
+	return rawjson.ArrayOf(all...)
+}
+
+// callModernTool gives the host a task if and only if it asked for one.
+func (s *LegacySession) callModernTool(ctx context.Context, params rawjson.Value, h mcpconn.Handler) (rawjson.Value, error) {
+	hasTasks := mcp.HasTasks(s.conn.Server().Capabilities)
+	wantsTask := hasTasks && params.Get("task").Present()
+	params = params.Without("task")
+	result, err := s.conn.Call(ctx, mcp.CallTool, s.stamp(params, wantsTask), h)
+	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok && !wantsTask &&
+		rpc.Code == mcp.CodeMissingCapability && mcp.HasTasks(rpc.Data.Get("requiredCapabilities")) {
+		result, err = s.conn.Call(ctx, mcp.CallTool, s.stamp(params, true), h) // It refused to run without.
+	}
+	switch task := mcp.CreatedTask(result); {
+	case err != nil:
+		return nil, err
+	case wantsTask && task != nil:
+		return rawjson.NewObject().With("task", legacyTask(task)), nil
+	case wantsTask:
+		return rawjson.NewObject().With("task", s.keepFinished(legacyToolResult(result))), nil
+	case task != nil:
+		if result, err = s.conn.AwaitTask(ctx, task, h); ctx.Err() != nil {
+			s.conn.CancelTask(ctx, task.Get("taskId").Text())
+		}
+	}
+	return legacyToolResult(result), err
+}
