@@ -1,0 +1,107 @@
+// Package bridge is what the two faces of package proxy have in common: the
+// chain of middleware, and the choice of an Upstream for each host behind it.
+package bridge
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/middleware"
+	"mcpq/internal/relay/pool"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/mcpconn"
+)
+
+// Options say which server to offer, and under which policies.
+type Options struct {
+	pool.Options
+	// SharesLegacy puts legacy sessions on one connection, where each would have its own.
+	SharesLegacy bool
+
+	Tools    middleware.ToolFilter
+	Timeout  time.Duration
+	Failures middleware.Failures
+}
+
+// Bridge offers one server to hosts. It is safe for concurrent use.
+type Bridge struct {
+	opts   Options
+	pool   *pool.Pool
+	chain  []relay.Middleware
+	reads  middleware.SharedReads
+	losses atomic.Int64
+}
+
+// New returns a Bridge, which starts nothing until it is used. The caller must Close it.
+func New(opts Options) *Bridge {
+	b := new(Bridge)
+	if opts.Log == nil {
+		opts.Log = slog.New(slog.DiscardHandler)
+	}
+	opts.OnLost = func() {
+		b.losses.Add(1)
+		b.reads.Invalidate()
+	}
+	b.opts, b.pool, b.reads.Watch = opts, pool.New(opts.Options), b.watchResource
+	b.chain = []relay.Middleware{
+		opts.Failures.Middleware(),
+		middleware.Timeout(opts.Timeout),
+		opts.Tools.Middleware(),
+		middleware.TaskOwners(),
+	}
+	if opts.OneConnection { // Its callers are all the same person.
+		b.chain = append(b.chain, middleware.OneOwner(), b.reads.Middleware())
+	}
+	return b
+}
+
+// Close ends every connection, and waits for the children to be gone.
+func (b *Bridge) Close() {
+	b.pool.Close()
+	b.reads.Invalidate()
+}
+
+// Log returns the bridge's log, which is never nil.
+func (b *Bridge) Log() *slog.Logger { return b.opts.Log }
+
+// Losses counts the children that have exited and the sessions that were lost.
+func (b *Bridge) Losses() int64 { return b.losses.Load() }
+
+// Check asks the server for a sign of life.
+func (b *Bridge) Check(ctx context.Context) error { return b.pool.Check(ctx) }
+
+// Shared returns the server of modern hosts, and opens the connection if need be.
+func (b *Bridge) Shared(ctx context.Context) (*pool.Server, error) {
+	return b.pool.Shared(pool.Modern, nil).Wait(ctx)
+}
+
+// Serve passes a message through the chain to an Upstream. It returns a request's
+// one answer, and nil if the host cancelled it or the message needs none.
+func (b *Bridge) Serve(ctx context.Context, x relay.Exchange, to relay.Upstream) *jsonrpc.Message {
+	answer, err := relay.Chain(to, b.chain...).Exchange(ctx, x)
+	if _, cancelled := errors.AsType[mcpconn.Cancellation](context.Cause(ctx)); cancelled {
+		return nil
+	}
+	if err != nil { // The chain has turned a request's error into its answer.
+		b.opts.Log.Debug("dropped a message from the host", "method", x.Request.Method, "error", err)
+	}
+	return answer
+}
+
+func (b *Bridge) watchResource(ctx context.Context, uri string, changed func(*jsonrpc.Message)) {
+	server, err := b.Shared(ctx)
+	if err != nil {
+		return
+	}
+	filter := mcp.Filter{URIs: []string{uri}}.Within(server.Server().Capabilities)
+	if filter.Empty() {
+		<-ctx.Done()
+		return
+	}
+	_ = server.Listen(ctx, mcpconn.Listener{Filter: filter, Changed: changed}) // However it ends, the result is no longer kept.
+}

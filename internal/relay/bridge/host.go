@@ -1,0 +1,148 @@
+package bridge
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/pool"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/mcpconn"
+)
+
+// maxBatch bounds the messages in one of the batches that 2025-03-26 allows.
+const maxBatch = 1000
+
+// A Host is a client that keeps a connection or a session. It is safe for concurrent use.
+type Host struct {
+	// ID is random, and so can name the host's session.
+	ID     string
+	bridge *Bridge
+	life   context.Context
+	// notify takes what the server sends outside any request.
+	notify func(*jsonrpc.Message)
+
+	mu sync.Mutex
+	// session is the server's side of a legacy session, once there is one.
+	session  relay.Upstream
+	starting bool
+	// own is the connection that the host has to itself, if it has one.
+	own *pool.Connection
+	// failure is why the server cannot be used, if that is so.
+	failure  error
+	requests map[string]context.CancelCauseFunc
+}
+
+// NewHost returns a Host that lasts until life ends. Notify takes what the server sends outside any request.
+func (b *Bridge) NewHost(life context.Context, notify func(*jsonrpc.Message)) *Host {
+	h := &Host{ID: rand.Text(), bridge: b, life: life, requests: map[string]context.CancelCauseFunc{}}
+	h.notify = func(m *jsonrpc.Message) {
+		b.reads.Observe(m)
+		notify(m)
+	}
+	return h
+}
+
+// HandleAll takes a message or a batch, and returns what to answer, if anything.
+// X gives the callbacks for each request.
+func (h *Host) HandleAll(ctx context.Context, messages []*jsonrpc.Message, batch bool, x relay.Exchange) *jsonrpc.Message {
+	if len(messages) > maxBatch {
+		return jsonrpc.NewResponse(nil, nil, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "a batch may hold up to %d messages", maxBatch))
+	}
+	answers := make([]*jsonrpc.Message, len(messages))
+	for i, m := range messages {
+		x.Request = m
+		answers[i] = h.Handle(ctx, x)
+	}
+	if !batch {
+		return answers[0]
+	}
+	if joined := jsonrpc.Batch(answers); joined != nil {
+		return &jsonrpc.Message{Raw: joined}
+	}
+	return nil
+}
+
+// Handle takes one message, and returns what to answer, if anything.
+func (h *Host) Handle(ctx context.Context, x relay.Exchange) *jsonrpc.Message {
+	switch m := x.Request; {
+	case !m.Valid():
+		return jsonrpc.NewResponse(jsonrpc.FromOutline(m.Raw).ID, nil, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "not a JSON-RPC 2.0 message"))
+	case m.Method == mcp.Cancelled && h.Cancel(m):
+		return nil
+	case m.IsRequest():
+		var finish func()
+		if ctx, finish = h.begin(ctx, m.ID); finish == nil {
+			return relay.Failure(m, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "a request with this id is still in flight"))
+		}
+		defer finish()
+	}
+	x.Owner = h.ID
+	return h.bridge.Serve(ctx, x, relay.Func(h.route))
+}
+
+// begin makes a request one that can be cancelled. Finish is nil if its id is in use.
+func (h *Host) begin(ctx context.Context, id rawjson.Value) (_ context.Context, finish func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	key := jsonrpc.Key(id)
+	if h.requests[key] != nil {
+		return ctx, nil
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	h.requests[key] = cancel
+	return ctx, func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.requests, key)
+		cancel(nil)
+	}
+}
+
+// Cancel reports whether the notice is about a request in flight.
+func (h *Host) Cancel(notice *jsonrpc.Message) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	cancel := h.requests[jsonrpc.Key(notice.Params.Get("requestId"))]
+	if cancel != nil {
+		cancel(mcpconn.Cancellation{Notice: notice})
+	}
+	return cancel != nil
+}
+
+// Err returns why the server cannot be used, if that is so.
+func (h *Host) Err() error {
+	_, err := h.state()
+	return err
+}
+
+// HasLostItsServer reports a legacy session whose server is gone for good.
+func (h *Host) HasLostItsServer() bool {
+	session, err := h.state()
+	return session != nil && err != nil
+}
+
+func (h *Host) state() (relay.Upstream, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.session, h.failure
+}
+
+func (h *Host) setFailure(err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.failure = err
+}
+
+// AwaitClosed returns, once the host's life has ended, when its own server is gone.
+func (h *Host) AwaitClosed() {
+	h.mu.Lock()
+	own := h.own
+	h.mu.Unlock()
+	if own != nil {
+		<-own.Closed()
+	}
+}

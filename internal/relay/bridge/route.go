@@ -1,0 +1,130 @@
+package bridge
+
+import (
+	"context"
+
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/pool"
+	"mcpq/internal/relay/translate"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/mcpconn"
+)
+
+// route is the end of a host's chain. It picks the Upstream that suits the message.
+func (h *Host) route(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
+	switch session, failure := h.state(); {
+	case x.Request.IsRequest() && h.bridge.opts.OneHost && mcp.IsModern(x.Request):
+		return h.serveModern(ctx, x)
+	case x.Request.IsRequest() && x.Request.Method == mcp.Initialize:
+		return h.initialize(ctx, x.Request)
+	case session != nil:
+		return session.Exchange(ctx, x)
+	case !x.Request.IsRequest():
+		return nil, nil
+	case failure != nil:
+		return nil, failure
+	case x.Request.Method == mcp.Ping:
+		return relay.Respond(x.Request, nil, nil)
+	default:
+		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "send initialize first, or put %s in _meta", mcp.MetaVersion)
+	}
+}
+
+// serveModern serves the modern host on stdio, to which the connection belongs.
+func (h *Host) serveModern(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
+	if err := mcp.CheckModern(x.Request); err != nil {
+		return nil, err
+	}
+	connections := h.bridge.pool
+	c := connections.Shared(pool.Modern, func(opts *mcpconn.Options) {
+		meta := x.Request.Params.Get(mcp.Meta)
+		opts.ClientInfo, opts.Capabilities = meta.Get(mcp.MetaClientInfo).Or(opts.ClientInfo), meta.Get(mcp.MetaCapabilities)
+		opts.ForHost, opts.OnLost, opts.Handler.Notify = true, h.onLost, h.notifyIfModern
+	})
+	if x.Request.Method == mcp.Discover {
+		x.MarkSent() // An initialize that follows it must not wait, or it could not take over.
+	}
+	server, err := c.Wait(ctx)
+	if ctx.Err() == nil && connections.Current(pool.Modern) == c && (err != nil || server.Err() == nil) {
+		h.setFailure(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return server.Modern.Exchange(ctx, x)
+}
+
+// notifyIfModern passes on what a modern server says outside any request, but
+// for what belongs on a request's own stream. A modern host has no place for
+// what a legacy server says there.
+func (h *Host) notifyIfModern(m *jsonrpc.Message) {
+	c := h.bridge.pool.Current(pool.Modern)
+	if c == nil || m.Method == mcp.Progress || m.Method == mcp.ResourceUpdated || mcp.AllLists().Accepts(m) {
+		return
+	}
+	if server, isOpen := c.Value(); isOpen && server.Server().Modern() {
+		h.notify(m)
+	}
+}
+
+func (h *Host) onLost(err error, forGood bool) {
+	if forGood {
+		h.setFailure(err)
+	}
+}
+
+func (h *Host) initialize(ctx context.Context, request *jsonrpc.Message) (*jsonrpc.Message, error) {
+	h.mu.Lock()
+	again := h.starting || h.session != nil
+	h.starting = true
+	h.mu.Unlock()
+	if again {
+		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "the session is already initialized")
+	}
+	session, answer, err := h.openSession(ctx, request)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.starting, h.session, h.failure = false, session, err
+	return answer, err
+}
+
+func (h *Host) openSession(ctx context.Context, initialize *jsonrpc.Message) (relay.Upstream, *jsonrpc.Message, error) {
+	c, passedOn := h.connectionFor(initialize)
+	if passedOn { // Only the session's end may abandon its server's start.
+		ctx = context.WithoutCancel(ctx)
+	}
+	server, err := c.Wait(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if about := server.Server(); passedOn && !about.Modern() {
+		return server.Conn, about.Greeting, nil
+	}
+	session, answer := translate.NewLegacySession(h.life, server.Conn, initialize, h.notify, h.bridge.opts.Roots)
+	return session, answer, nil
+}
+
+// connectionFor also reports whether the server is sent this very initialize.
+func (h *Host) connectionFor(initialize *jsonrpc.Message) (c *pool.Connection, passedOn bool) {
+	connections := h.bridge.pool
+	if h.bridge.opts.SharesLegacy {
+		return connections.Shared(pool.Legacy, nil), false
+	}
+	if c := connections.Current(pool.Modern); c != nil && connections.KeepsToOneProcess() {
+		if c.TakeOver(mcpconn.Takeover{Initialize: initialize, Relay: h.notify}) {
+			return c, true
+		}
+		// A legacy server that was greeted without this host's capabilities has to start again.
+		server, isOpen := c.Value()
+		if isOpen && server.Err() == nil && (server.Server().Modern() || initialize.Params.Get("capabilities").Names() == nil) {
+			return c, false
+		}
+	}
+	opts := h.bridge.opts.Conn
+	opts.Initialize, opts.ForHost, opts.OnLost, opts.Relay = initialize, true, h.onLost, h.notify
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.own = connections.Private(h.life, opts)
+	return h.own, true
+}

@@ -1,0 +1,113 @@
+package pool
+
+import (
+	"context"
+	"time"
+
+	"mcpq/internal/base/wait"
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/translate"
+	"mcpq/mcpconn"
+)
+
+// failureMemory is how long a failure to connect is repeated before there is another try.
+const failureMemory = 500 * time.Millisecond
+
+// Server is a connection that is open.
+type Server struct {
+	*mcpconn.Conn
+	// Modern serves modern requests, whichever era the server speaks.
+	Modern relay.Upstream
+}
+
+// A Connection lasts from when it begins to be opened until its server's
+// processes are gone. A goroutine of the pool opens it and closes it.
+type Connection struct {
+	*wait.Attempt[*Server]
+	hangUp context.CancelFunc
+	closed chan struct{}
+	// takeover is read for as long as a legacy host can take the handshake over.
+	takeover chan mcpconn.Takeover
+	// onlyChecked is set while nothing but health checks has used it. The pool's lock guards it.
+	onlyChecked bool
+}
+
+// Closed is closed once the server's processes are gone.
+func (c *Connection) Closed() <-chan struct{} { return c.closed }
+
+// TakeOver reports whether the handshake was still open to a legacy host's own.
+// If it was not, the connection has been opened, or has failed to be.
+func (c *Connection) TakeOver(host mcpconn.Takeover) bool {
+	select {
+	case c.takeover <- host:
+		return true
+	case <-c.Done():
+		return false
+	}
+}
+
+func (c *Connection) isWorthKeeping() bool { return c != nil && !c.FailedBefore(failureMemory) }
+
+// open begins a connection that lasts until life ends. The caller holds the pool's lock.
+func (p *Pool) open(life context.Context, connect func(context.Context, *Connection) (*Server, error)) *Connection {
+	life, hangUp := relay.Until(life, p.life)
+	c := &Connection{
+		Attempt: wait.NewAttempt[*Server](), hangUp: func() { hangUp(nil) },
+		closed: make(chan struct{}), takeover: make(chan mcpconn.Takeover),
+	}
+	if err := context.Cause(p.life); err != nil {
+		c.Finish(nil, err)
+		close(c.closed)
+		return c
+	}
+	retired := p.retired
+	p.background.Go(func() {
+		defer close(c.closed)
+		defer p.forgetPrivate(c)
+		defer c.hangUp()
+		if retired != nil {
+			<-retired.closed
+		}
+		if life.Err() != nil {
+			c.Finish(nil, context.Cause(life))
+			return
+		}
+		server, err := connect(life, c)
+		if c.Finish(server, err); err == nil {
+			<-life.Done()
+			server.Close()
+		}
+	})
+	return c
+}
+
+func (p *Pool) connect(life context.Context, c *Connection, opts mcpconn.Options) (*Server, error) {
+	alsoTell := opts.OnLost
+	opts.OnLost = func(err error, forGood bool) {
+		p.OnLost()
+		p.Log.Warn("lost the server", "reconnecting", !forGood, "error", err)
+		if alsoTell != nil {
+			alsoTell(err, forGood)
+		}
+		if forGood {
+			p.forgetPrivate(c)
+		}
+	}
+	conn, err := mcpconn.Connect(life, p.Target, opts)
+	if err != nil {
+		p.Log.Error("cannot reach the server", "error", err)
+		return nil, err
+	}
+	if p.Ping > 0 && !conn.Server().Modern() {
+		go keepAlive(life, conn, p.Ping)
+	}
+	return &Server{Conn: conn, Modern: translate.ModernServer(life, conn, p.Roots)}, nil
+}
+
+func keepAlive(life context.Context, conn *mcpconn.Conn, interval time.Duration) {
+	for wait.For(life, interval) == nil {
+		ctx, cancel := context.WithTimeout(life, interval)
+		_ = conn.Ping(ctx) // The connection reports its own losses.
+		cancel()
+	}
+}

@@ -1,0 +1,104 @@
+// Package pool opens and closes a bridge's connections to its server. A server
+// that is a process may hold a lock or a port, so a second one is started only
+// where a host needs one of its own.
+package pool
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"mcpq/internal/relay"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/mcpconn"
+)
+
+// Options say which server to connect to, and for whom. Log and OnLost are required.
+type Options struct {
+	Target mcpconn.Target
+	// Conn is the template for every connection.
+	Conn mcpconn.Options
+	// Roots, if set, is the result of roots/list on a shared connection.
+	Roots rawjson.Value
+	// Ping, if set, is how often a legacy session is pinged to keep it alive.
+	Ping time.Duration
+	// OneHost is set on stdio, where nobody else's ids can clash with the host's.
+	OneHost bool
+	// OneConnection has the hosts of both eras share one, even if the server speaks both.
+	OneConnection bool
+
+	Log *slog.Logger
+	// OnLost hears of each child that exits and each session that is lost.
+	OnLost func()
+}
+
+// Pool is the connections of one bridge. It is safe for concurrent use.
+type Pool struct {
+	Options
+	life context.Context
+	end  context.CancelCauseFunc
+	// background holds a goroutine for each connection that is not yet closed.
+	background sync.WaitGroup
+
+	mu sync.Mutex
+	// shared holds the connection for the hosts of each era. They lead to one server unless that speaks both.
+	shared [2]*Connection
+	// private holds those of legacy sessions.
+	private map[*Connection]bool
+	// retired is the last that had to make way, and must be gone before another starts.
+	retired *Connection
+}
+
+// New returns a Pool, which starts nothing until it is used. The caller must Close it.
+func New(opts Options) *Pool {
+	p := &Pool{Options: opts, private: map[*Connection]bool{}}
+	p.life, p.end = context.WithCancelCause(context.Background())
+	return p
+}
+
+// Close ends every connection, and waits for the children to be gone.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.end(relay.ErrShuttingDown)
+	p.mu.Unlock()
+	p.background.Wait()
+}
+
+func (p *Pool) startsProcesses() bool {
+	_, isCommand := p.Target.(mcpconn.Command)
+	return isCommand
+}
+
+// KeepsToOneProcess reports that the one host has one server at a time, whichever eras it speaks in.
+func (p *Pool) KeepsToOneProcess() bool { return p.OneHost && p.startsProcesses() }
+
+// Private begins to open a connection for one legacy session, which lasts until life ends.
+func (p *Pool) Private(life context.Context, opts mcpconn.Options) *Connection {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if shared := p.shared[Modern]; shared != nil && (p.KeepsToOneProcess() || shared.onlyChecked && p.startsProcesses()) {
+		p.retire(shared)
+	}
+	c := p.open(life, func(life context.Context, c *Connection) (*Server, error) { return p.connect(life, c, opts) })
+	if p.private[c] = true; p.KeepsToOneProcess() {
+		p.shared[Modern] = c
+	}
+	return c
+}
+
+func (p *Pool) forgetPrivate(c *Connection) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.private, c)
+}
+
+// retire closes the modern hosts' connection. One that is still starting is left
+// to finish, since a server that is cut off then may leave its lock behind.
+func (p *Pool) retire(c *Connection) {
+	p.shared[Modern], p.retired = nil, c
+	go func() {
+		<-c.Done()
+		c.hangUp()
+	}()
+}

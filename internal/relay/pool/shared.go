@@ -1,0 +1,129 @@
+package pool
+
+import (
+	"context"
+
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/mcpconn"
+)
+
+// Era is that of the hosts who share a connection. The server's may differ.
+type Era int
+
+// The eras.
+const (
+	Modern Era = iota
+	Legacy
+)
+
+func (e Era) other() Era { return 1 - e }
+
+func eraOf(server *Server) Era {
+	if server.Server().Modern() {
+		return Modern
+	}
+	return Legacy
+}
+
+// Shared returns the connection for the hosts of an era, and begins to open it if
+// need be. Adjust, if it is not nil, changes the options with which that is done.
+func (p *Pool) Shared(hosts Era, adjust func(*mcpconn.Options)) *Connection {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c := p.sharedOrNew(hosts, adjust)
+	c.onlyChecked = false
+	return c
+}
+
+// Current is Shared that opens nothing, and so may return nil.
+func (p *Pool) Current(hosts Era) *Connection {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.shared[hosts]
+}
+
+func (p *Pool) sharedOrNew(hosts Era, adjust func(*mcpconn.Options)) *Connection {
+	if p.OneConnection {
+		hosts = Modern
+	}
+	if !p.shared[hosts].isWorthKeeping() {
+		other := p.shared[hosts.other()]
+		p.shared[hosts] = p.open(p.life, func(life context.Context, c *Connection) (*Server, error) {
+			connect := func() (*Server, error) { return p.connect(life, c, p.sharedOptions(c, hosts, adjust)) }
+			return p.connectOrJoin(life, hosts, other, connect)
+		})
+		p.shared[hosts].onlyChecked = true
+	}
+	return p.shared[hosts]
+}
+
+// connectOrJoin uses the server of the other era's hosts where that is as good as a new one, or all there can be.
+func (p *Pool) connectOrJoin(life context.Context, hosts Era, other *Connection, connect func() (*Server, error)) (*Server, error) {
+	if other == nil {
+		return connect()
+	}
+	theirs, err := other.Wait(life)
+	switch {
+	case err != nil:
+		return connect()
+	case eraOf(theirs) == hosts: // Their own era was tried first, so the server speaks only this one.
+		return p.join(other, theirs), nil
+	case p.retireIfOnlyChecked(other):
+		<-other.closed
+		return connect()
+	}
+	ours, err := connect()
+	if err == nil && eraOf(ours) != eraOf(theirs) || err != nil && !p.startsProcesses() {
+		return ours, err
+	}
+	if err == nil {
+		ours.Close()
+	}
+	return p.join(other, theirs), nil
+}
+
+func (p *Pool) join(c *Connection, server *Server) *Server {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.onlyChecked = false
+	return server
+}
+
+func (p *Pool) retireIfOnlyChecked(c *Connection) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	retires := c.onlyChecked && p.shared[Modern] == c && p.startsProcesses()
+	if retires {
+		p.retire(c)
+	}
+	return retires
+}
+
+func (p *Pool) sharedOptions(c *Connection, hosts Era, adjust func(*mcpconn.Options)) mcpconn.Options {
+	opts := p.Conn
+	opts.Shared, opts.PreferLegacy = !p.OneHost, hosts == Legacy
+	// Its callers are not known yet, so it offers all; each question is then
+	// checked against the caller that it is for.
+	opts.Capabilities = rawjson.Value(`{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}`)
+	opts.Handler = mcpconn.Handler{Answer: p.answerForNobody}
+	// A caller of the proxy cannot start the server again, as a stdio host or a session's owner can.
+	opts.RestartWhenNeeded = !p.OneHost && !p.OneConnection
+	if p.KeepsToOneProcess() {
+		opts.Takeover = c.takeover
+	}
+	if adjust != nil {
+		adjust(&opts)
+	}
+	return opts
+}
+
+// answerForNobody deals with a question that could be meant for more than one caller, or for none.
+func (p *Pool) answerForNobody(_ context.Context, question *jsonrpc.Message) (rawjson.Value, error) {
+	if question.Method == mcp.ListRoots && p.Roots != nil {
+		return p.Roots, nil
+	}
+	p.Log.Debug("refused a server request that belongs to no single call", "method", question.Method)
+	return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "the bridge cannot tell which of its calls this request belongs to")
+}
