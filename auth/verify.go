@@ -16,6 +16,7 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -106,6 +107,8 @@ type accessClaims struct {
 	Scope        rawjson.Value `json:"scope"`
 	Scp          rawjson.Value `json:"scp"`
 	Confirmation rawjson.Value `json:"cnf"`
+
+	all rawjson.Value
 }
 
 func (c accessClaims) scopes() []string {
@@ -121,7 +124,7 @@ func (v *Verifier) verify(ctx context.Context, token string) (claims accessClaim
 	}
 	signedWith := func(key jose.JSONWebKey) bool {
 		id := parsed.Headers[0].KeyID
-		return (id == "" || id == key.KeyID) && parsed.Claims(key.Key, &claims) == nil
+		return (id == "" || id == key.KeyID) && parsed.Claims(key.Key, &claims, &claims.all) == nil
 	}
 	if !slices.ContainsFunc(v.currentKeys(ctx, false), signedWith) && !slices.ContainsFunc(v.currentKeys(ctx, true), signedWith) {
 		return claims, errors.New("the signature is not the issuer's")
@@ -143,12 +146,18 @@ func (v *Verifier) verify(ctx context.Context, token string) (claims accessClaim
 	}
 }
 
-// Admit names the caller behind a request, or writes a challenge and returns false.
-func (v *Verifier) Admit(w http.ResponseWriter, r *http.Request) (caller string, ok bool) {
+// Admit is Identify that gives only the caller's name.
+func (v *Verifier) Admit(w http.ResponseWriter, r *http.Request) (name string, ok bool) {
+	who, ok := v.Identify(w, r)
+	return who.Name, ok
+}
+
+// Identify returns the caller behind a request, or writes a challenge and returns false.
+func (v *Verifier) Identify(w http.ResponseWriter, r *http.Request) (who caller.Caller, ok bool) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		v.challenge(w, http.StatusUnauthorized, "", "a bearer token is needed")
-		return "", false
+		return who, false
 	}
 	claims, err := v.verify(r.Context(), strings.TrimSpace(token))
 	switch granted := claims.scopes(); {
@@ -157,9 +166,9 @@ func (v *Verifier) Admit(w http.ResponseWriter, r *http.Request) (caller string,
 	case len(union(granted, v.opts.Scopes)) > len(granted):
 		v.challenge(w, http.StatusForbidden, "insufficient_scope", "the token lacks a required scope")
 	default:
-		return "subject " + cmp.Or(claims.Subject, claims.ClientID), true
+		return caller.Caller{Name: "subject " + cmp.Or(claims.Subject, claims.ClientID), Scopes: granted, Claims: claims.all}, true
 	}
-	return "", false
+	return who, false
 }
 
 func (v *Verifier) challenge(w http.ResponseWriter, status int, problem, description string) {

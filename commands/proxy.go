@@ -228,7 +228,7 @@ func (o *proxyOptions) guardWithOAuth(ctx context.Context, s *server, public *ur
 		Issuer: o.oauthIssuer, Resource: public, Scopes: o.requiredScopes, Transport: transport, AllowHTTP: s.AllowHTTP, NameSetting: verifierFlagFor,
 	})
 	if err == nil {
-		o.http.Guard, o.http.Public = verifier.Admit, verifier.Metadata()
+		o.http.Identify, o.http.Public = verifier.Identify, verifier.Metadata()
 	}
 	return err
 }

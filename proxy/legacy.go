@@ -5,16 +5,18 @@ import (
 	"net/http"
 	"time"
 
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/caller"
+
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/sse"
-	"mcpq/mcpconn"
 )
 
 func alwaysOK(*jsonrpc.Message) int { return http.StatusOK }
 
-func (s *Server) postInitialize(w http.ResponseWriter, r *http.Request, caller string, p post) error {
-	sess, err := s.sessions.open(s.relay, caller)
+func (s *Server) postInitialize(w http.ResponseWriter, r *http.Request, p post) error {
+	sess, err := s.sessions.open(caller.Of(r.Context()))
 	if err != nil {
 		return err
 	}
@@ -25,7 +27,7 @@ func (s *Server) postInitialize(w http.ResponseWriter, r *http.Request, caller s
 	if err != nil || answer.Error != nil {
 		s.sessions.close(sess, "not started")
 	} else {
-		w.Header().Set(mcp.HeaderSession, sess.id)
+		w.Header().Set(mcp.HeaderSession, sess.ID)
 	}
 	if err == nil {
 		(&reply{w: w}).json(http.StatusOK, answer)
@@ -34,8 +36,8 @@ func (s *Server) postInitialize(w http.ResponseWriter, r *http.Request, caller s
 }
 
 func (s *Server) startSession(sess *session, p post) (answer *jsonrpc.Message, err error) {
-	ctx, cancel := until(sess.life, s.working)
-	defer cancel()
+	ctx, cancel := relay.Until(sess.life, s.working)
+	defer cancel(nil)
 	started, err := s.sessions.awaitTurn(ctx, sess)
 	if err != nil {
 		return nil, err
@@ -45,10 +47,10 @@ func (s *Server) startSession(sess *session, p post) (answer *jsonrpc.Message, e
 		return nil, err
 	}
 	defer func() { p.answered(answer) }()
-	return sess.handle(ctx, mcpconn.Exchange{Request: p.first(), Related: sess.box.push}), nil
+	return sess.Handle(ctx, relay.Exchange{Request: p.first(), Related: sess.box.push}), nil
 }
 
-func (s *Server) sessionOf(r *http.Request, caller string) (*session, error) {
+func (s *Server) sessionOf(r *http.Request) (*session, error) {
 	id, version := r.Header.Get(mcp.HeaderSession), r.Header.Get(mcp.HeaderVersion)
 	switch {
 	case id == "" && r.Method != http.MethodPost:
@@ -56,15 +58,15 @@ func (s *Server) sessionOf(r *http.Request, caller string) (*session, error) {
 	case id == "":
 		return nil, refusef(http.StatusBadRequest, "no %s header; send initialize first, or use protocol %s", mcp.HeaderSession, mcp.ModernVersion)
 	case version != "" && !mcp.IsLegacy(version):
-		return nil, unsupportedVersion(version, mcp.Versions()...)
+		return nil, mcp.UnsupportedVersion(version, mcp.Versions()...)
 	default:
-		return s.sessions.find(id, caller)
+		return s.sessions.find(id, caller.Of(r.Context()))
 	}
 }
 
 // postInSession serves a legacy client, for which hanging up cancels nothing.
-func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, caller string, p post) error {
-	sess, err := s.sessionOf(r, caller)
+func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, p post) error {
+	sess, err := s.sessionOf(r)
 	if err != nil {
 		return err
 	}
@@ -72,9 +74,9 @@ func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, caller st
 	defer box.discard()
 	within := s.working
 	if s.opts.HangUpCancels && p.needsAnswer() {
-		var cancel func()
-		within, cancel = until(r.Context(), s.working)
-		defer cancel()
+		var cancel context.CancelCauseFunc
+		within, cancel = relay.Until(r.Context(), s.working)
+		defer cancel(nil)
 	}
 	work, err := s.prepare(within, sess, p, box)
 	switch {
@@ -105,29 +107,29 @@ func (s *Server) prepare(within context.Context, sess *session, p post, box *out
 	}
 	done := sess.use()
 	return func() (answer *jsonrpc.Message) {
-		ctx, cancel := until(sess.life, within)
-		defer cancel()
+		ctx, cancel := relay.Until(caller.With(sess.life, p.from), within)
+		defer cancel(nil)
 		defer func() { answered(answer); detach(); done() }()
-		return sess.handleAll(ctx, p.messages, p.batch, mcpconn.Exchange{Related: box.push})
+		return sess.HandleAll(ctx, p.messages, p.batch, relay.Exchange{Related: box.push})
 	}, nil
 }
 
-func (s *Server) get(w http.ResponseWriter, r *http.Request, caller string) {
-	sess, err := s.sessionOf(r, caller)
+func (s *Server) get(w http.ResponseWriter, r *http.Request) {
+	sess, err := s.sessionOf(r)
 	if err != nil {
 		w.Header().Set("Allow", http.MethodPost)
 		s.refuse(w, nil, err)
 		return
 	}
-	ctx, cancel := until(r.Context(), s.serving)
-	defer cancel()
+	ctx, cancel := relay.Until(r.Context(), s.serving)
+	defer cancel(nil)
 	out := &reply{w: w}
 	out.keepAlive()
 	sess.stream(ctx, out)
 }
 
-func (s *Server) delete(w http.ResponseWriter, r *http.Request, caller string) {
-	sess, err := s.sessionOf(r, caller)
+func (s *Server) delete(w http.ResponseWriter, r *http.Request) {
+	sess, err := s.sessionOf(r)
 	if err != nil {
 		s.refuse(w, nil, err)
 		return
@@ -137,8 +139,8 @@ func (s *Server) delete(w http.ResponseWriter, r *http.Request, caller string) {
 }
 
 // getOldSSE opens a session of the 2024 transport, which lasts as long as this stream.
-func (s *Server) getOldSSE(w http.ResponseWriter, r *http.Request, caller string) {
-	sess, err := s.sessions.open(s.relay, caller)
+func (s *Server) getOldSSE(w http.ResponseWriter, r *http.Request) {
+	sess, err := s.sessions.open(caller.Of(r.Context()))
 	if err != nil {
 		s.refuse(w, nil, err)
 		return
@@ -152,13 +154,13 @@ func (s *Server) getOldSSE(w http.ResponseWriter, r *http.Request, caller string
 	})()
 	out := &reply{w: w}
 	out.startStream()
-	out.write(sse.Encode("endpoint", []byte("message?sessionId="+sess.id))...)
+	out.write(sse.Encode("endpoint", []byte("message?sessionId="+sess.ID))...)
 	sess.stream(ctx, out)
 }
 
-func (s *Server) postOldSSE(w http.ResponseWriter, r *http.Request, caller string) {
-	sess, err := s.sessions.find(r.URL.Query().Get("sessionId"), caller)
-	p := post{ticket: s.newTicket()}
+func (s *Server) postOldSSE(w http.ResponseWriter, r *http.Request) {
+	sess, err := s.sessions.find(r.URL.Query().Get("sessionId"), caller.Of(r.Context()))
+	p := s.newPost(r)
 	defer p.release()
 	if err == nil {
 		if !s.readPost(w, r, &p) {

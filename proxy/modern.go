@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strconv"
 
+	"mcpq/internal/relay"
+
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -12,7 +14,7 @@ import (
 )
 
 // postModern serves a stateless request. Hanging up cancels it.
-func (s *Server) postModern(w http.ResponseWriter, r *http.Request, caller string, p post) error {
+func (s *Server) postModern(w http.ResponseWriter, r *http.Request, p post) error {
 	request := p.first()
 	switch {
 	case p.batch || request.IsResponse():
@@ -31,35 +33,36 @@ func (s *Server) postModern(w http.ResponseWriter, r *http.Request, caller strin
 	if request.Method == mcp.Listen {
 		limit = s.serving
 	}
-	ctx, cancel := until(r.Context(), limit)
-	defer cancel()
+	ctx, cancel := relay.Until(r.Context(), limit)
+	defer cancel(nil)
 
 	box, header := newOutbox(&s.budget), r.Header
 	defer box.discard()
 	// Callers without a login are told apart as well as can be, by what they call themselves.
-	owner := caller + "\n" + request.Params.Get(mcp.Meta, mcp.MetaClientInfo, "name").Text()
+	owner := p.from.Name + "\n" + request.Params.Get(mcp.Meta, mcp.MetaClientInfo, "name").Text()
 	s.respond(w, r, p, box, modernStatus, func() (answer *jsonrpc.Message) {
 		defer func() { p.answered(answer) }()
-		x := mcpconn.Exchange{Request: request, Related: box.push, Owner: owner}
-		return s.relay.serve(ctx, caller, x, func(ctx context.Context, x mcpconn.Exchange) (*jsonrpc.Message, error) {
-			return s.forwardModern(ctx, x, header)
-		})
+		x := relay.Exchange{Request: request, Related: box.push, Owner: owner}
+		return s.bridge.Serve(ctx, x, s.sharedServer(header))
 	})
 	return nil
 }
 
-func (s *Server) forwardModern(ctx context.Context, x mcpconn.Exchange, header http.Header) (*jsonrpc.Message, error) {
-	u, err := s.relay.shared(modernEra, nil).await(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if x.Request.Method == mcp.CallTool && checkParamHeaders(ctx, u.conn, header, x.Request) != nil {
-		u.conn.ForgetTools() // the client may know a newer definition
-		if err := checkParamHeaders(ctx, u.conn, header, x.Request); err != nil {
+// sharedServer is the Upstream of a modern request that came with these headers.
+func (s *Server) sharedServer(header http.Header) relay.Func {
+	return func(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
+		server, err := s.bridge.Shared(ctx)
+		if err != nil {
 			return nil, err
 		}
+		if x.Request.Method == mcp.CallTool && checkParamHeaders(ctx, server.Conn, header, x.Request) != nil {
+			server.ForgetTools() // The client may know a newer definition.
+			if err := checkParamHeaders(ctx, server.Conn, header, x.Request); err != nil {
+				return nil, err
+			}
+		}
+		return server.Modern.Exchange(ctx, x)
 	}
-	return u.modern(ctx, x)
 }
 
 // modernStatus returns the HTTP status that the modern era prescribes for an answer.
@@ -81,7 +84,7 @@ func checkHeaders(header http.Header, request *jsonrpc.Message) error {
 			return err
 		}
 	}
-	if err := checkModern(request); err != nil {
+	if err := mcp.CheckModern(request); err != nil {
 		return err
 	}
 	if err := expectHeader(header, mcp.HeaderMethod, request.Method); err != nil {

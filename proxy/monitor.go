@@ -27,7 +27,7 @@ type health struct {
 // serveHealth gives no reason, since anybody may ask. The log has it.
 func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
 	if err := s.checkHealth(r.Context()); err != nil {
-		s.relay.Log.Warn("health check failed", "error", err)
+		s.log.Warn("health check failed", "error", err)
 		http.Error(w, "the upstream server is unavailable", http.StatusServiceUnavailable)
 		return
 	}
@@ -43,7 +43,7 @@ func (s *Server) checkHealth(ctx context.Context) error {
 	if time.Since(h.checked) > healthMemory {
 		ctx, cancel := context.WithTimeout(s.serving, healthTimeout)
 		defer cancel()
-		h.err = s.relay.check(ctx)
+		h.err = s.bridge.Check(ctx)
 		h.checked = time.Now()
 	}
 	return h.err
@@ -67,7 +67,7 @@ func (m *metrics) count(answer *jsonrpc.Message, took time.Duration) {
 	}
 }
 
-func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request, _ string) {
+func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	family := func(name, kind, help string, samples ...string) {
 		_, _ = fmt.Fprintf(w, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, kind)
@@ -84,7 +84,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request, _ string) 
 		outcome("result", &m.results), outcome("error", &m.errors), outcome("cancelled", &m.cancellations))
 	family("mcpq_request_seconds_total", "counter", "Time that those requests took.", plain(time.Duration(m.nanoseconds.Load()).Seconds()))
 	family("mcpq_refused_total", "counter", "Requests that the proxy turned down by itself.", plain(m.refused.Load()))
-	family("mcpq_upstream_losses_total", "counter", "Children that exited and upstream sessions that were lost.", plain(s.relay.losses.Load()))
+	family("mcpq_upstream_losses_total", "counter", "Children that exited and upstream sessions that were lost.", plain(s.bridge.Losses()))
 	family("mcpq_requests_in_flight", "gauge", "Requests being served.", plain(m.inFlight.Load()))
 	family("mcpq_held_bytes", "gauge", "Bytes of requests and unread answers that count against the budget.", plain(s.budget.held.Load()))
 	family("mcpq_sessions", "gauge", "Open legacy sessions.", plain(s.sessions.count()))

@@ -1,13 +1,14 @@
 package proxy
 
 import (
-	"context"
 	"errors"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
+
+	"mcpq/internal/relay/caller"
 
 	"mcpq/internal/base/units"
 	"mcpq/internal/wire/frame"
@@ -22,7 +23,13 @@ const maxInitialize = 1 << 20
 type post struct {
 	messages []*jsonrpc.Message
 	batch    bool
+	from     caller.Caller
 	*ticket
+}
+
+// newPost returns a post that is yet to be read, which the caller must release.
+func (s *Server) newPost(r *http.Request) post {
+	return post{from: caller.Of(r.Context()), ticket: s.newTicket()}
 }
 
 func (p post) first() *jsonrpc.Message { return p.messages[0] }
@@ -40,8 +47,8 @@ func (p post) relieves() bool {
 	})
 }
 
-func (s *Server) post(w http.ResponseWriter, r *http.Request, caller string) {
-	p := post{ticket: s.newTicket()}
+func (s *Server) post(w http.ResponseWriter, r *http.Request) {
+	p := s.newPost(r)
 	defer p.release()
 	if !s.readPost(w, r, &p) {
 		return
@@ -51,11 +58,11 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, caller string) {
 	switch {
 	case mcp.IsModern(p.first()), version != "" && !mcp.IsLegacy(version) && !hasSession && !p.opensSession(),
 		version == mcp.ModernVersion:
-		err = s.postModern(w, r, caller, p)
+		err = s.postModern(w, r, p)
 	case p.opensSession():
-		err = s.postInitialize(w, r, caller, p)
+		err = s.postInitialize(w, r, p)
 	default:
-		err = s.postInSession(w, r, caller, p)
+		err = s.postInSession(w, r, p)
 	}
 	if err != nil {
 		s.refuse(w, p.first(), err)
@@ -129,7 +136,7 @@ func (s *Server) refuseUnread(w http.ResponseWriter, r *http.Request, err error)
 func (s *Server) respond(w http.ResponseWriter, r *http.Request, p post, box *outbox, status func(*jsonrpc.Message) int, work func() *jsonrpc.Message) {
 	answered := make(chan *jsonrpc.Message, 1)
 	p.share()
-	s.relay.workers.run(func() {
+	s.workers.run(func() {
 		answer := work()
 		p.release()
 		answered <- answer
@@ -163,15 +170,5 @@ func (r *reply) finish(answer *jsonrpc.Message, status func(*jsonrpc.Message) in
 		r.event(answer)
 	default:
 		r.json(status(answer), answer)
-	}
-}
-
-// until returns a context that ends with either of two, and keeps the cause.
-func until(ctx, other context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
-	return ctx, func() {
-		stop()
-		cancel(nil)
 	}
 }

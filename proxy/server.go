@@ -11,6 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/bridge"
+	"mcpq/internal/relay/caller"
+
 	"mcpq/internal/base/wait"
 	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
@@ -36,6 +40,8 @@ type HTTPOptions struct {
 	AllowOrigins, AllowHosts []string
 	// Guard, if set, admits requests.
 	Guard Guard
+	// Identify takes the place of Guard, and tells more of the caller than a name.
+	Identify func(w http.ResponseWriter, r *http.Request) (caller Caller, ok bool)
 	// Public holds handlers, by pattern, that need no admission.
 	Public map[string]http.Handler
 	TLS    *tls.Config
@@ -49,6 +55,18 @@ type HTTPOptions struct {
 
 // A Guard names the caller behind a request, or writes the refusal and returns false.
 type Guard func(w http.ResponseWriter, r *http.Request) (caller string, ok bool)
+
+func (o *HTTPOptions) identify(w http.ResponseWriter, r *http.Request) (Caller, bool) {
+	switch {
+	case o.Identify != nil:
+		return o.Identify(w, r)
+	case o.Guard != nil:
+		name, ok := o.Guard(w, r)
+		return Caller{Name: name}, ok
+	default:
+		return Caller{}, true
+	}
+}
 
 // Limits bound what clients can make the HTTP face do. A size or count of zero is that of DefaultLimits.
 type Limits struct {
@@ -80,10 +98,12 @@ func (l Limits) orDefault() Limits {
 	return l
 }
 
-// Server is the HTTP face.
+// Server is the HTTP face. It is safe for concurrent use.
 type Server struct {
 	opts     HTTPOptions
-	relay    *relay
+	bridge   *bridge.Bridge
+	log      *slog.Logger
+	workers  workers
 	sessions sessions
 	metrics  metrics
 	health   health
@@ -105,12 +125,15 @@ func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 	httpOpts.Limits = httpOpts.orDefault()
 	s := &Server{opts: httpOpts, health: health{checking: wait.NewLock()}, budget: budget{limit: int64(httpOpts.Memory)}}
 	opts.Conn.Throttle = s.budget.awaitReaders
-	s.relay = newRelay(opts, false)
-	s.relay.hidesStderr = !httpOpts.ShowStderr
+	bridgeOpts := opts.forBridge()
+	if !httpOpts.ShowStderr {
+		bridgeOpts.Failures.StderrLog = bridgeOpts.Log
+	}
+	s.bridge, s.log, s.workers = bridge.New(bridgeOpts), bridgeOpts.Log, make(workers)
 	s.working, s.stopWorking = context.WithCancelCause(context.Background())
 	s.serving, s.stopServing = context.WithCancelCause(s.working)
 	s.sessions = sessions{
-		limits: httpOpts.Limits, log: s.relay.Log, budget: &s.budget, names: opts.Conn.NameSetting, all: map[string]*session{},
+		bridge: s.bridge, limits: httpOpts.Limits, log: s.log, budget: &s.budget, names: opts.Conn.NameSetting, all: map[string]*session{},
 		starting: make(chan struct{}, httpOpts.Starting), places: make(chan struct{}, httpOpts.Sessions),
 	}
 	s.lastUsed.Store(time.Now().UnixNano())
@@ -120,14 +143,14 @@ func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 // Connect opens the shared connection now, not at the first request. If the
 // server has been lost since, it waits for it to be back.
 func (s *Server) Connect(ctx context.Context) (mcpconn.Server, error) {
-	u, err := s.relay.shared(modernEra, nil).await(ctx)
-	if err == nil && u.conn.Err() != nil {
-		err = u.conn.Ping(ctx)
+	server, err := s.bridge.Shared(ctx)
+	if err == nil && server.Err() != nil {
+		err = server.Ping(ctx)
 	}
 	if err != nil {
 		return mcpconn.Server{}, err
 	}
-	return u.conn.Server(), nil
+	return server.Server(), nil
 }
 
 func (s *Server) named(advice string) string { return s.sessions.names.In(advice) }
@@ -142,8 +165,9 @@ func (s *Server) IdleFor() time.Duration {
 
 // Close stops every child.
 func (s *Server) Close() {
-	s.stopWorking(errShuttingDown)
-	s.relay.close()
+	s.stopWorking(relay.ErrShuttingDown)
+	s.sessions.closeAll()
+	s.bridge.Close()
 }
 
 // Serve serves until ctx ends, and then lets the requests in flight finish.
@@ -151,7 +175,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler: s.handler(listener.Addr()), TLSConfig: s.opts.TLS,
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: connectionIdle,
-		ErrorLog: slog.NewLogLogger(s.relay.Log.Handler(), slog.LevelDebug),
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
 	go s.sessions.sweep(s.serving)
 	_, err := wait.Do(ctx, func() (any, error) {
@@ -166,9 +190,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 
 func (s *Server) drain(server *http.Server) {
 	const lastWords = time.Second // for the errors that answer what did not finish
-	s.relay.Log.Info("draining", "requests", s.metrics.inFlight.Load())
-	s.stopServing(errShuttingDown)
-	overdue := time.AfterFunc(s.opts.Drain, func() { s.stopWorking(errShuttingDown) })
+	s.log.Info("draining", "requests", s.metrics.inFlight.Load())
+	s.stopServing(relay.ErrShuttingDown)
+	overdue := time.AfterFunc(s.opts.Drain, func() { s.stopWorking(relay.ErrShuttingDown) })
 	defer overdue.Stop()
 	ctx, cancel := context.WithTimeout(context.Background(), s.opts.Drain+lastWords)
 	defer cancel()
@@ -201,12 +225,9 @@ func (s *Server) handler(address net.Addr) http.Handler {
 	return s.checkOrigin(mux, address.Network() == "unix")
 }
 
-func (s *Server) admitted(serve func(w http.ResponseWriter, r *http.Request, caller string)) http.HandlerFunc {
+func (s *Server) admitted(serve http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		caller, ok := "", true
-		if s.opts.Guard != nil {
-			caller, ok = s.opts.Guard(w, r)
-		}
+		who, ok := s.opts.identify(w, r)
 		if !ok {
 			s.metrics.refused.Add(1)
 			return
@@ -216,7 +237,7 @@ func (s *Server) admitted(serve func(w http.ResponseWriter, r *http.Request, cal
 			s.lastUsed.Store(time.Now().UnixNano())
 			s.active.Add(-1)
 		}()
-		serve(w, r, caller)
+		serve(w, r.WithContext(caller.With(r.Context(), who)))
 	}
 }
 
@@ -235,14 +256,14 @@ func refusef(status int, format string, args ...any) error {
 // refuse answers with err's status and a JSON-RPC error. Request may be nil.
 func (s *Server) refuse(w http.ResponseWriter, request *jsonrpc.Message, err error) {
 	s.metrics.refused.Add(1)
-	s.relay.Log.Debug("refused a request", "reason", err)
+	s.log.Debug("refused a request", "reason", err)
 	if request == nil {
 		request = new(jsonrpc.Message)
 	}
-	answer := failure(request, err)
+	answer := relay.Failure(request, err)
 	status := max(modernStatus(answer), http.StatusBadRequest)
 	if r, ok := errors.AsType[*refusal](err); ok {
-		answer, status = failure(request, r.err), r.status
+		answer, status = relay.Failure(request, r.err), r.status
 	}
 	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")

@@ -3,11 +3,16 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/bridge"
+	"mcpq/internal/relay/caller"
 
 	"mcpq/internal/base/setting"
 	"mcpq/internal/base/wait"
@@ -17,9 +22,15 @@ import (
 // startQueueTime is how long a new session waits for its turn to start.
 const startQueueTime = 10 * time.Second
 
-// A session is a legacy host on the HTTP face.
+var errSessionEnded = errors.New("the session has ended")
+
+// A session is a legacy host on the HTTP face. It is safe for concurrent use.
 type session struct {
-	*host
+	*bridge.Host
+	// caller is the name of the only caller who may use it.
+	caller string
+	life   context.Context
+	end    context.CancelCauseFunc
 	// box holds what belongs to no request.
 	box     *outbox
 	created time.Time
@@ -131,8 +142,9 @@ func (sess *session) discardWhenUnread() {
 	sess.box.discard()
 }
 
-// sessions is the table of sessions.
+// sessions is the table of sessions. It is safe for concurrent use.
 type sessions struct {
+	bridge   *bridge.Bridge
 	limits   Limits
 	log      *slog.Logger
 	names    setting.Namer
@@ -145,24 +157,25 @@ type sessions struct {
 	all map[string]*session
 }
 
-func (t *sessions) open(r *relay, caller string) (*session, error) {
+func (t *sessions) open(who caller.Caller) (*session, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.all) >= t.limits.Sessions && !t.evict(caller) {
+	if len(t.all) >= t.limits.Sessions && !t.evict(who.Name) {
 		return nil, refusef(http.StatusServiceUnavailable, t.names.In("all %d sessions are busy, or are other callers' share; see {Sessions}"), len(t.all))
 	}
-	sess := &session{box: newOutbox(t.budget), created: time.Now(), lastUsed: time.Now(), posts: map[*posted]bool{}}
-	sess.host = r.newHost(caller, sess.deliver)
+	sess := &session{caller: who.Name, box: newOutbox(t.budget), created: time.Now(), lastUsed: time.Now(), posts: map[*posted]bool{}}
+	sess.life, sess.end = context.WithCancelCause(caller.With(context.Background(), who))
+	sess.Host = t.bridge.NewHost(sess.life, sess.deliver)
 	context.AfterFunc(sess.life, sess.discardWhenUnread)
-	t.all[sess.id] = sess
+	t.all[sess.ID] = sess
 	t.log.Debug("session opened", "sessions", len(t.all))
 	return sess, nil
 }
 
 // evict ends the longest idle session of whoever holds the most, counting the
-// one that caller wants. Nobody loses one to a caller who would then hold more.
-func (t *sessions) evict(caller string) bool {
-	held := map[string]int{caller: 1}
+// one that the newcomer wants. Nobody loses one to a caller who would then hold more.
+func (t *sessions) evict(newcomer string) bool {
+	held := map[string]int{newcomer: 1}
 	for _, sess := range t.all {
 		held[sess.caller]++
 	}
@@ -174,11 +187,11 @@ func (t *sessions) evict(caller string) bool {
 	var highest rank
 	for _, sess := range t.all {
 		r := rank{held: held[sess.caller]}
-		if r.idle, _ = sess.idle(); sess.caller == caller {
+		if r.idle, _ = sess.idle(); sess.caller == newcomer {
 			r.own = 1
 		}
 		higher := cmp.Or(cmp.Compare(r.held, highest.held), cmp.Compare(r.own, highest.own), cmp.Compare(r.idle, highest.idle)) > 0
-		if higher && r.idle > 0 && r.held >= held[caller] {
+		if higher && r.idle > 0 && r.held >= held[newcomer] {
 			victim, highest = sess, r
 		}
 	}
@@ -197,7 +210,7 @@ func (t *sessions) awaitTurn(ctx context.Context, sess *session) (started func()
 			return nil, refusef(http.StatusServiceUnavailable, "the servers of earlier sessions are still stopping")
 		}
 		context.AfterFunc(sess.life, func() {
-			sess.awaitClosed()
+			sess.AwaitClosed()
 			<-t.places
 		})
 	}
@@ -209,14 +222,14 @@ func (t *sessions) awaitTurn(ctx context.Context, sess *session) (started func()
 
 // find treats another caller's session like one that does not exist. So too
 // one whose server is gone for good, which makes the client start afresh.
-func (t *sessions) find(id, caller string) (*session, error) {
+func (t *sessions) find(id string, who caller.Caller) (*session, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	sess := t.all[id]
-	if sess == nil || sess.caller != caller {
+	if sess == nil || sess.caller != who.Name {
 		return nil, refusef(http.StatusNotFound, "session not found; send initialize again")
 	}
-	if backend, fault := sess.state(); backend != nil && fault != nil {
+	if sess.HasLostItsServer() {
 		t.remove(sess, "lost its server")
 		return nil, refusef(http.StatusNotFound, "the session's server is gone; send initialize again")
 	}
@@ -230,10 +243,18 @@ func (t *sessions) close(sess *session, reason string) {
 }
 
 func (t *sessions) remove(sess *session, reason string) {
-	if t.all[sess.id] == sess {
-		delete(t.all, sess.id)
+	if t.all[sess.ID] == sess {
+		delete(t.all, sess.ID)
 		sess.end(errSessionEnded)
 		t.log.Debug("session closed", "reason", reason, "sessions", len(t.all))
+	}
+}
+
+func (t *sessions) closeAll() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, sess := range t.all {
+		sess.end(relay.ErrShuttingDown)
 	}
 }
 

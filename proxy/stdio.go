@@ -7,9 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"log/slog"
 	"sync"
 	"sync/atomic"
+
+	"mcpq/internal/base/setting"
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/bridge"
+	"mcpq/internal/wire/question"
 
 	"mcpq/internal/base/units"
 	"mcpq/internal/base/wait"
@@ -17,28 +22,23 @@ import (
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
-	"mcpq/mcpconn"
 )
-
-// maxOpenQuestions bounds the server's requests that are answered for a host whose input ends.
-const maxOpenQuestions = 1024
 
 // ServeStdio offers a server to the one host that writes to in and reads from
 // out. When in ends, it finishes what was asked and returns; the error then
 // says whether the server could still be used.
 func ServeStdio(ctx context.Context, opts Options, in io.Reader, out io.Writer) error {
-	r := newRelay(opts, true)
-	defer r.close()
-	f := &stdioFace{out: bufio.NewWriterSize(out, 32<<10), questions: map[string]rawjson.Value{}}
+	bridgeOpts := opts.forBridge()
+	bridgeOpts.OneHost = true
+	b := bridge.New(bridgeOpts)
+	defer b.Close()
+	f := &stdioFace{out: bufio.NewWriterSize(out, 32<<10), log: bridgeOpts.Log, names: opts.Conn.NameSetting, workers: make(workers)}
 	f.backlog.start, f.backlog.byID = f.start, map[string]*job{}
-	f.host = r.newHost("", f.write)
 	f.life, f.abort = context.WithCancelCause(ctx)
 	defer f.abort(nil)
+	f.host = b.NewHost(f.life, f.write)
 	// The children are stopped even if a write to a host that has stopped reading keeps us here.
-	defer context.AfterFunc(f.life, func() {
-		f.host.end(context.Cause(f.life))
-		r.close()
-	})()
+	defer context.AfterFunc(f.life, b.Close)()
 	var endListening context.CancelCauseFunc
 	f.listening, endListening = context.WithCancelCause(f.life)
 
@@ -47,39 +47,42 @@ func ServeStdio(ctx context.Context, opts Options, in io.Reader, out io.Writer) 
 	})
 	f.stopAsking()
 	f.backlog.awaitCalls()
-	endListening(errShuttingDown)
+	endListening(relay.ErrShuttingDown)
 	f.backlog.awaitAll()
-	f.answers.Wait()
-	if _, fault := f.host.state(); errors.Is(err, io.EOF) {
-		err = fault
+	f.awaitAnswers()
+	if errors.Is(err, io.EOF) {
+		err = f.host.Err()
 	}
 	return cmp.Or(context.Cause(f.life), err)
 }
 
 // A stdioFace has one goroutine that reads, and one for each job that is running.
 type stdioFace struct {
-	host            *host
+	host            *bridge.Host
+	log             *slog.Logger
+	names           setting.Namer
+	workers         workers
 	life, listening context.Context
 	abort           context.CancelCauseFunc
 
 	backlog backlog
-	// answers are the host's answers on their way to the server.
-	answers sync.WaitGroup
-	headed  atomic.Bool
+	// questions are the server's requests that the host has yet to answer.
+	questions question.Pending
+	// answering counts the answers that are on their way to the server.
+	answering atomic.Int64
+	// headed is set if the host's last message had a Content-Length header.
+	headed atomic.Bool
 
+	// writing guards out.
 	writing sync.Mutex
 	out     *bufio.Writer
-
-	mu        sync.Mutex
-	questions map[string]rawjson.Value // ids of server requests that the host has yet to answer
-	ended     bool
 }
 
 func (f *stdioFace) read(in *frame.Reader) error {
 	for f.awaitRoom() == nil {
 		text, headed, err := in.Message()
 		if tooLarge, ok := frame.IsTooLarge(err); ok {
-			f.reject(tooLarge.Outline, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "%v", frame.WithHint(err, f.host.relay.Conn.NameSetting)))
+			f.reject(tooLarge.Outline, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "%v", frame.WithHint(err, f.names)))
 			continue
 		}
 		if err = cmp.Or(err, f.life.Err()); err != nil {
@@ -98,7 +101,7 @@ func (f *stdioFace) read(in *frame.Reader) error {
 // awaitRoom does not wait if the server has asked something: the host's answer,
 // on which all else may depend, is further down the input.
 func (f *stdioFace) awaitRoom() error {
-	return f.backlog.changed.Until(f.life, func() bool { return !f.backlog.isFull() || f.hasQuestions() })
+	return f.backlog.changed.Until(f.life, func() bool { return !f.backlog.isFull() || len(f.questions.All()) > 0 })
 }
 
 // reject fails the one request that an unreadable message made, or answered.
@@ -119,7 +122,7 @@ func (f *stdioFace) accept(j *job) {
 	switch first := j.messages[0]; {
 	case !j.batch && first.Valid() && first.IsResponse():
 		f.answer(first)
-	case j.is(mcp.Cancelled) && first.Valid() && (f.backlog.cancel(first) || f.host.cancel(first)):
+	case j.is(mcp.Cancelled) && first.Valid() && (f.backlog.cancel(first) || f.host.Cancel(first)):
 	case f.backlog.isFull():
 		f.refuse(j.messages)
 	default:
@@ -133,68 +136,58 @@ func (f *stdioFace) accept(j *job) {
 }
 
 func (f *stdioFace) start(j *job) {
-	f.host.relay.workers.run(func() {
+	f.workers.run(func() {
 		defer f.backlog.finish(j)
-		x := mcpconn.Exchange{Related: f.write, Sent: func() { f.backlog.sent(j) }}
-		if answer := f.host.handleAll(j.ctx, j.messages, j.batch, x); answer != nil {
+		x := relay.Exchange{Related: f.write, Sent: func() { f.backlog.sent(j) }}
+		if answer := f.host.HandleAll(j.ctx, j.messages, j.batch, x); answer != nil {
 			f.write(answer)
 		}
 	})
 }
 
-func (f *stdioFace) hasQuestions() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return len(f.questions) > 0
-}
-
 func (f *stdioFace) refuse(messages []*jsonrpc.Message) {
 	for _, m := range messages {
 		if m.IsRequest() {
-			f.write(failure(m, jsonrpc.Errorf(jsonrpc.CodeInternal, "%s of requests are waiting, which is the limit", units.FormatSize(maxWaitingBytes))))
+			f.write(relay.Failure(m, jsonrpc.Errorf(jsonrpc.CodeInternal, "%s of requests are waiting, which is the limit", units.FormatSize(maxWaitingBytes))))
 		} else {
-			f.host.relay.Log.Warn("dropped a message from the host, because too many are waiting", "method", m.Method)
+			f.log.Warn("dropped a message from the host, because too many are waiting", "method", m.Method)
 		}
 	}
 }
 
+// answer does not hold up the reading, since the server may be slow to take it.
 func (f *stdioFace) answer(response *jsonrpc.Message) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	delete(f.questions, jsonrpc.Key(response.ID))
-	if !f.ended {
-		f.answers.Go(func() { f.host.pass(f.life, response) })
-	}
+	f.questions.Take(response.ID)
+	f.answering.Add(1)
+	go func() {
+		defer f.backlog.changed.Broadcast()
+		defer f.answering.Add(-1)
+		f.host.Handle(f.life, relay.Exchange{Request: response})
+	}()
+}
+
+func (f *stdioFace) awaitAnswers() {
+	_ = f.backlog.changed.Until(f.life, func() bool { return f.answering.Load() == 0 }) // The caller reports why life ended.
 }
 
 // stopAsking answers for a host whose input has ended, or its calls would never finish.
 func (f *stdioFace) stopAsking() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.ended = true
-	for _, id := range f.questions {
-		go f.answerForHost(id)
+	for _, q := range f.questions.Close(relay.ErrHostGone) {
+		f.answer(jsonrpc.NewResponse(q.ID, nil, relay.ErrHostGone))
 	}
 }
 
-func (f *stdioFace) answerForHost(id rawjson.Value) {
-	f.host.pass(f.life, jsonrpc.NewResponse(id, nil, errHostGone))
-}
-
-func (f *stdioFace) noteQuestion(id rawjson.Value) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.ended {
-		go f.answerForHost(id)
-	} else if len(f.questions) < maxOpenQuestions {
-		f.questions[jsonrpc.Key(id)] = slices.Clone(id)
+// noteQuestion lets a question past the limit reach the host all the same, which may yet answer it.
+func (f *stdioFace) noteQuestion(request *jsonrpc.Message) {
+	if err := f.questions.Add(question.Question{ID: request.ID, Request: request}); errors.Is(err, relay.ErrHostGone) {
+		f.answer(jsonrpc.NewResponse(request.ID, nil, err))
 	}
 }
 
 // write answers in the framing in which the host last spoke.
 func (f *stdioFace) write(m *jsonrpc.Message) {
 	if m.IsRequest() {
-		f.noteQuestion(m.ID)
+		f.noteQuestion(m)
 		f.backlog.changed.Broadcast() // See awaitRoom.
 	}
 	f.writing.Lock()

@@ -5,7 +5,6 @@ package bridge
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -40,9 +39,6 @@ type Bridge struct {
 // New returns a Bridge, which starts nothing until it is used. The caller must Close it.
 func New(opts Options) *Bridge {
 	b := new(Bridge)
-	if opts.Log == nil {
-		opts.Log = slog.New(slog.DiscardHandler)
-	}
 	opts.OnLost = func() {
 		b.losses.Add(1)
 		b.reads.Invalidate()
@@ -65,9 +61,6 @@ func (b *Bridge) Close() {
 	b.pool.Close()
 	b.reads.Invalidate()
 }
-
-// Log returns the bridge's log, which is never nil.
-func (b *Bridge) Log() *slog.Logger { return b.opts.Log }
 
 // Losses counts the children that have exited and the sessions that were lost.
 func (b *Bridge) Losses() int64 { return b.losses.Load() }

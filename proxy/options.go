@@ -1,0 +1,68 @@
+// Package proxy offers any server to any host, through one of two faces: ServeStdio, and Server for HTTP.
+//
+// Where host and server speak the same era and the host has the server to
+// itself, messages pass unchanged. Otherwise they are translated.
+package proxy
+
+import (
+	"log/slog"
+	"time"
+
+	"mcpq/internal/relay/bridge"
+	"mcpq/internal/relay/caller"
+	"mcpq/internal/relay/middleware"
+	"mcpq/internal/relay/pool"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/mcpconn"
+)
+
+// Options say which server to offer, and how. Only Target is required.
+type Options struct {
+	Target mcpconn.Target
+	// Conn is the template for every connection to the server. Its NameSetting also names the fields of HTTPOptions.
+	Conn  mcpconn.Options
+	Tools ToolFilter
+	// Timeout, if set, bounds every request but a subscription.
+	Timeout time.Duration
+	// Ping, if set, is how often a legacy session is pinged to keep it alive.
+	Ping time.Duration
+	// Roots, if set, is the result of roots/list on a shared connection.
+	Roots   rawjson.Value
+	Sharing Sharing
+	// Redact, if set, masks credentials in the failures that hosts are told of.
+	Redact func(string) string
+	Log    *slog.Logger
+}
+
+// ToolFilter hides tools and refuses calls to them, by the globs in Allow and Deny.
+// In those, * stands for any text and ? for any one character. Deny wins, and ignores case.
+type ToolFilter = middleware.ToolFilter
+
+// Caller is whoever a request is from: a stable Name, and the Scopes and Claims of its token.
+type Caller = caller.Caller
+
+// Sharing says which hosts share a connection. Modern ones always do.
+type Sharing int
+
+// The degrees of sharing.
+const (
+	// ShareNothing gives each legacy session a connection of its own.
+	ShareNothing Sharing = iota
+	// ShareByEra puts legacy sessions on one connection.
+	ShareByEra
+	// ShareAll keeps to one connection even if the server speaks both eras, and
+	// shares resource reads too. It suits callers who are all the same person.
+	ShareAll
+)
+
+func (o Options) forBridge() bridge.Options {
+	if o.Log == nil {
+		o.Log = slog.New(slog.DiscardHandler)
+	}
+	return bridge.Options{
+		Options: pool.Options{
+			Target: o.Target, Conn: o.Conn, Roots: o.Roots, Ping: o.Ping, OneConnection: o.Sharing == ShareAll, Log: o.Log,
+		},
+		SharesLegacy: o.Sharing != ShareNothing, Tools: o.Tools, Timeout: o.Timeout, Failures: middleware.Failures{Redact: o.Redact},
+	}
+}
