@@ -16,8 +16,8 @@ import (
 type budget struct {
 	limit int64
 	// held is requests and answers together.
-	held, answers, news atomic.Int64
-	answersRead         wait.Signal
+	held, answers, notifications atomic.Int64
+	answersRead                  wait.Signal
 }
 
 // reserve counts part of a request, if it fits.
@@ -40,7 +40,7 @@ func (b *budget) countAnswer(size int) {
 	}
 }
 
-func (b *budget) hasRoomForNews() bool { return b.news.Load() < b.limit/4 }
+func (b *budget) hasRoomForNotifications() bool { return b.notifications.Load() < b.limit/4 }
 
 // awaitReaders always ends, because a client that does not read is cut off.
 func (b *budget) awaitReaders(ctx context.Context) {

@@ -25,7 +25,7 @@ type outbox struct {
 
 	mu                    sync.Mutex
 	queue                 []*jsonrpc.Message
-	size, news            int // bytes in all, and in messages that are not answers
+	size, notifications   int // bytes in all, and in messages that are not answers
 	overflowed, discarded bool
 }
 
@@ -39,8 +39,8 @@ func (o *outbox) push(m *jsonrpc.Message) {
 	case o.discarded:
 		return
 	case m.IsResponse():
-	case o.news < minBacklog, o.news < maxBacklog && o.budget.hasRoomForNews():
-		o.news += len(m.Raw)
+	case o.notifications < minBacklog, o.notifications < maxBacklog && o.budget.hasRoomForNotifications():
+		o.notifications += len(m.Raw)
 	case m.Method == mcp.Progress || m.Method == mcp.Log:
 		return
 	default:
@@ -60,7 +60,7 @@ func (o *outbox) count(m *jsonrpc.Message, sign int) {
 	if m.IsResponse() {
 		o.budget.countAnswer(sign * len(m.Raw))
 	} else {
-		o.budget.news.Add(int64(sign * len(m.Raw)))
+		o.budget.notifications.Add(int64(sign * len(m.Raw)))
 	}
 }
 
@@ -69,7 +69,7 @@ func (o *outbox) take() (messages []*jsonrpc.Message, overflowed bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	messages, overflowed = o.queue, o.overflowed
-	o.queue, o.size, o.news, o.overflowed = nil, 0, 0, false
+	o.queue, o.size, o.notifications, o.overflowed = nil, 0, 0, false
 	return messages, overflowed
 }
 
@@ -88,7 +88,7 @@ func (o *outbox) takeRequests() (requests []*jsonrpc.Message) {
 	defer o.mu.Unlock()
 	o.queue = slices.DeleteFunc(o.queue, func(m *jsonrpc.Message) bool {
 		if m.IsRequest() {
-			requests, o.size, o.news = append(requests, m), o.size-len(m.Raw), o.news-len(m.Raw)
+			requests, o.size, o.notifications = append(requests, m), o.size-len(m.Raw), o.notifications-len(m.Raw)
 			o.count(m, -1)
 		}
 		return m.IsRequest()

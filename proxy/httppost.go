@@ -24,12 +24,12 @@ type post struct {
 	messages []*jsonrpc.Message
 	batch    bool
 	from     caller.Caller
-	*ticket
+	*admission
 }
 
 // newPost returns a post that is yet to be read, which the caller must release.
 func (s *Server) newPost(r *http.Request) post {
-	return post{from: caller.Of(r.Context()), ticket: s.newTicket()}
+	return post{from: caller.Of(r.Context()), admission: s.newAdmission()}
 }
 
 func (p post) first() *jsonrpc.Message { return p.messages[0] }
@@ -73,7 +73,7 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request) {
 func (s *Server) readPost(w http.ResponseWriter, r *http.Request, p *post) bool {
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // A broken connection fails the read.
-	body, err := s.readBody(r, p.ticket)
+	body, err := s.readBody(r, p.admission)
 	if p.endUpload(); err != nil {
 		s.refuseUnread(w, r, err)
 		return false
@@ -95,7 +95,7 @@ func (s *Server) readPost(w http.ResponseWriter, r *http.Request, p *post) bool 
 	return false
 }
 
-func (s *Server) readBody(r *http.Request, t *ticket) (body []byte, err error) {
+func (s *Server) readBody(r *http.Request, t *admission) (body []byte, err error) {
 	// This also keeps out the forms that a page may post without a preflight.
 	if mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); !strings.EqualFold(strings.TrimSpace(mediaType), "application/json") {
 		return nil, refusef(http.StatusUnsupportedMediaType, "the Content-Type must be application/json")
@@ -104,7 +104,7 @@ func (s *Server) readBody(r *http.Request, t *ticket) (body []byte, err error) {
 		err = t.cover(int(r.ContentLength))
 	}
 	if err == nil {
-		body, err = frame.ReadAll(&meteredBody{Reader: r.Body, ticket: t}, r.ContentLength, s.opts.Body)
+		body, err = frame.ReadAll(&meteredBody{Reader: r.Body, admission: t}, r.ContentLength, s.opts.Body)
 	}
 	if _, tooLarge := frame.IsTooLarge(err); tooLarge {
 		return nil, refusef(http.StatusRequestEntityTooLarge, s.named("the body is larger than the limit of %s; see {Body}"), units.FormatSize(s.opts.Body))

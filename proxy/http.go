@@ -1,10 +1,7 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
 	"log/slog"
 	"net"
 	"net/http"
@@ -16,8 +13,6 @@ import (
 	"mcpq/internal/relay/caller"
 
 	"mcpq/internal/base/wait"
-	"mcpq/internal/wire/frame"
-	"mcpq/internal/wire/jsonrpc"
 	"mcpq/mcpconn"
 )
 
@@ -32,71 +27,6 @@ const (
 
 	defaultMemory = 256 << 20
 )
-
-// HTTPOptions configure the HTTP face. The zero value serves anybody who can reach it, within the default limits.
-type HTTPOptions struct {
-	Limits
-	// AllowOrigins and AllowHosts add to the loopback ones. "*" allows all.
-	AllowOrigins, AllowHosts []string
-	// Guard, if set, admits requests.
-	Guard Guard
-	// Identify takes the place of Guard, and tells more of the caller than a name.
-	Identify func(w http.ResponseWriter, r *http.Request) (caller Caller, ok bool)
-	// Public holds handlers, by pattern, that need no admission.
-	Public map[string]http.Handler
-	TLS    *tls.Config
-	// ShowStderr tells callers what a child that died last wrote to its standard
-	// error. That may be anything, so it suits only callers who are the operator.
-	ShowStderr bool
-	// HangUpCancels cancels the request of a legacy client that hangs up. The legacy
-	// era forbids that, because networks fail, so it suits only a local socket.
-	HangUpCancels bool
-}
-
-// A Guard names the caller behind a request, or writes the refusal and returns false.
-type Guard func(w http.ResponseWriter, r *http.Request) (caller string, ok bool)
-
-func (o *HTTPOptions) identify(w http.ResponseWriter, r *http.Request) (Caller, bool) {
-	switch {
-	case o.Identify != nil:
-		return o.Identify(w, r)
-	case o.Guard != nil:
-		name, ok := o.Guard(w, r)
-		return Caller{Name: name}, ok
-	default:
-		return Caller{}, true
-	}
-}
-
-// Limits bound what clients can make the HTTP face do. A size or count of zero is that of DefaultLimits.
-type Limits struct {
-	Body                         int
-	Sessions, Starting           int
-	InFlight, InFlightPerSession int
-	// Memory bounds the bytes of the requests and unread answers that are held.
-	// Zero means 256 MiB, or twice Body if that is more.
-	Memory int
-	// Idle and Lifetime end a session. Zero means never.
-	Idle, Lifetime time.Duration
-	// Drain is how long requests in flight may take once serving has stopped.
-	Drain time.Duration
-}
-
-// DefaultLimits returns the limits that suit most uses.
-func DefaultLimits() Limits {
-	return Limits{
-		Body: frame.DefaultLimit, Sessions: 64, Starting: 16, InFlight: 1024, InFlightPerSession: 128,
-		Idle: 15 * time.Minute, Lifetime: 24 * time.Hour, Drain: 10 * time.Second,
-	}
-}
-
-func (l Limits) orDefault() Limits {
-	usual := DefaultLimits()
-	l.Body, l.Sessions, l.Starting = cmp.Or(l.Body, usual.Body), cmp.Or(l.Sessions, usual.Sessions), cmp.Or(l.Starting, usual.Starting)
-	l.InFlight, l.InFlightPerSession = cmp.Or(l.InFlight, usual.InFlight), cmp.Or(l.InFlightPerSession, usual.InFlightPerSession)
-	l.Memory = cmp.Or(l.Memory, max(defaultMemory, 2*l.Body))
-	return l
-}
 
 // Server is the HTTP face. It is safe for concurrent use.
 type Server struct {
@@ -239,34 +169,4 @@ func (s *Server) admitted(serve http.HandlerFunc) http.HandlerFunc {
 		}()
 		serve(w, r.WithContext(caller.With(r.Context(), who)))
 	}
-}
-
-// A refusal is a request that the face turns down by itself.
-type refusal struct {
-	status int
-	err    *jsonrpc.Error
-}
-
-func (r *refusal) Error() string { return r.err.Message }
-
-func refusef(status int, format string, args ...any) error {
-	return &refusal{status, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, format, args...)}
-}
-
-// refuse answers with err's status and a JSON-RPC error. Request may be nil.
-func (s *Server) refuse(w http.ResponseWriter, request *jsonrpc.Message, err error) {
-	s.metrics.refused.Add(1)
-	s.log.Debug("refused a request", "reason", err)
-	if request == nil {
-		request = new(jsonrpc.Message)
-	}
-	answer := relay.Failure(request, err)
-	status := max(modernStatus(answer), http.StatusBadRequest)
-	if r, ok := errors.AsType[*refusal](err); ok {
-		answer, status = relay.Failure(request, r.err), r.status
-	}
-	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", "1")
-	}
-	(&reply{w: w}).json(status, answer)
 }

@@ -1,53 +1,14 @@
 package proxy
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"runtime"
 	"sync/atomic"
 	"time"
 
-	"mcpq/internal/base/wait"
 	"mcpq/internal/wire/jsonrpc"
 )
-
-const (
-	healthTimeout = 3 * time.Second
-	// healthMemory keeps probes, which need no login, from loading the server.
-	healthMemory = 250 * time.Millisecond
-)
-
-type health struct {
-	checking wait.Lock
-	checked  time.Time
-	err      error
-}
-
-// serveHealth gives no reason, since anybody may ask. The log has it.
-func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
-	if err := s.checkHealth(r.Context()); err != nil {
-		s.log.Warn("health check failed", "error", err)
-		http.Error(w, "the upstream server is unavailable", http.StatusServiceUnavailable)
-		return
-	}
-	_, _ = fmt.Fprintln(w, "ok")
-}
-
-func (s *Server) checkHealth(ctx context.Context) error {
-	h := &s.health
-	if err := h.checking.Acquire(ctx); err != nil {
-		return err
-	}
-	defer h.checking.Release()
-	if time.Since(h.checked) > healthMemory {
-		ctx, cancel := context.WithTimeout(s.serving, healthTimeout)
-		defer cancel()
-		h.err = s.bridge.Check(ctx)
-		h.checked = time.Now()
-	}
-	return h.err
-}
 
 type metrics struct {
 	inFlight, refused              atomic.Int64

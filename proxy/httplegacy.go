@@ -3,14 +3,12 @@ package proxy
 import (
 	"context"
 	"net/http"
-	"time"
 
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/caller"
 
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
-	"mcpq/internal/wire/sse"
 )
 
 func alwaysOK(*jsonrpc.Message) int { return http.StatusOK }
@@ -136,96 +134,4 @@ func (s *Server) delete(w http.ResponseWriter, r *http.Request) {
 	}
 	s.sessions.close(sess, "deleted")
 	w.WriteHeader(http.StatusNoContent)
-}
-
-// getOldSSE opens a session of the 2024 transport, which lasts as long as this stream.
-func (s *Server) getOldSSE(w http.ResponseWriter, r *http.Request) {
-	sess, err := s.sessions.open(caller.Of(r.Context()))
-	if err != nil {
-		s.refuse(w, nil, err)
-		return
-	}
-	defer s.sessions.close(sess, "disconnected")
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	defer context.AfterFunc(s.serving, func() { // its answers come on this stream, so it drains first
-		sess.awaitQuiet(ctx)
-		cancel()
-	})()
-	out := &reply{w: w}
-	out.startStream()
-	out.write(sse.Encode("endpoint", []byte("message?sessionId="+sess.ID))...)
-	sess.stream(ctx, out)
-}
-
-func (s *Server) postOldSSE(w http.ResponseWriter, r *http.Request) {
-	sess, err := s.sessions.find(r.URL.Query().Get("sessionId"), caller.Of(r.Context()))
-	p := s.newPost(r)
-	defer p.release()
-	if err == nil {
-		if !s.readPost(w, r, &p) {
-			return
-		}
-		err = s.acceptOldSSE(sess, p)
-	}
-	if err != nil {
-		s.refuse(w, nil, err)
-		return
-	}
-	w.WriteHeader(http.StatusAccepted)
-}
-
-func (s *Server) acceptOldSSE(sess *session, p post) error {
-	if p.needsAnswer() && sess.box.full() {
-		return refusef(http.StatusTooManyRequests, "read the answers that are waiting first")
-	}
-	if p.opensSession() {
-		defer sess.use()()
-		answer, err := s.startSession(sess, p)
-		if answer != nil {
-			sess.box.push(answer)
-		}
-		return err
-	}
-	work, err := s.prepare(s.working, sess, p, sess.box)
-	switch {
-	case err != nil:
-	case p.needsAnswer():
-		done := sess.use()
-		p.share()
-		go func() {
-			defer done()
-			answer := work()
-			if p.release(); answer != nil {
-				sess.box.push(answer)
-			}
-		}()
-	default:
-		work()
-	}
-	return err
-}
-
-// stream sends what belongs to no request, until the session ends or another stream takes over.
-func (sess *session) stream(ctx context.Context, out *reply) {
-	defer out.abortIfBroken()
-	ctx, release := sess.takeStream(ctx)
-	defer release()
-	keepAlive := time.NewTicker(keepAliveInterval)
-	defer keepAlive.Stop()
-	for out.flush(); out.err == nil; out.flush() {
-		select {
-		case <-sess.box.ready:
-			out.drain(sess.box)
-		case <-keepAlive.C:
-			out.keepAlive()
-		case <-sess.life.Done():
-			sess.awaitQuiet(ctx) // for the errors that answer what was in flight
-			out.drain(sess.box)
-			return
-		case <-ctx.Done():
-			out.drain(sess.box)
-			return
-		}
-	}
 }
