@@ -17,6 +17,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
 )
 
 // termGrace is how long processes have between TERM and KILL.
@@ -72,7 +75,7 @@ func isOwnSecret(variable string) bool {
 
 func startError(spec Spec, err error) error {
 	if _, statErr := os.Stat(spec.Dir); spec.Dir != "" && statErr != nil {
-		return fmt.Errorf("cannot start %q: no directory %s", spec.Argv[0], spec.Dir)
+		return fault.Local.Errorf("cannot start %q: no directory %s", spec.Argv[0], spec.Dir)
 	}
 	if cause := errors.Unwrap(err); cause != nil {
 		err = cause
@@ -96,22 +99,36 @@ func Run(ctx context.Context, spec Spec) error {
 	return cmp.Or(p.streams.err(), p.status)
 }
 
-// awaitOutput reports false if ctx ends first. Stderr is waited for only after
-// a failure, which it explains.
+// awaitOutput reports false if ctx ends first. Stderr only explains a failure, so
+// it is waited for only after one, and not for long.
 func (p *Process) awaitOutput(ctx context.Context) bool {
-	select {
-	case <-p.exited:
-		return p.awaitWriters(ctx, p.streams.stdout) && (p.status == nil || p.awaitWriters(ctx, p.streams.stderr))
-	case <-ctx.Done():
+	if _, err := wait.On(ctx, p.exited); err != nil || !p.awaitWriters(ctx, p.streams.stdout) {
 		return false
 	}
+	if p.status != nil {
+		ctx, cancel := context.WithTimeout(ctx, termGrace)
+		defer cancel()
+		p.awaitWriters(ctx, p.streams.stderr)
+	}
+	return true
 }
 
-// awaitWriters waits for a pipe to end, or to be held by detached processes
-// alone, which may keep it for ever. That is seen twice before it is believed,
-// because one look can miss a process that is being handed the pipe.
+// Who is seen to hold a pipe that has not ended.
+type holder int
+
+const (
+	attachedProcess holder = iota
+	onlyDaemons
+	nobodyVisible
+)
+
+// awaitWriters waits for a pipe to end, or to be held by daemons alone, which may
+// keep it for ever. One look can miss a process that is being handed the pipe, so
+// that is seen several times before it is believed, and many times if the holder
+// is one that the system does not show.
 func (p *Process) awaitWriters(ctx context.Context, c *copier) bool {
-	for attempt, seen := 0, 0; c != nil && seen < 2; attempt++ {
+	const certainty, weightOfADaemon = 32, 8
+	for attempt, evidence := 0, 0; c != nil && evidence < certainty; attempt++ {
 		select {
 		case <-c.done:
 			return true
@@ -119,8 +136,13 @@ func (p *Process) awaitWriters(ctx context.Context, c *copier) bool {
 			return false
 		case <-time.After(pollPause(attempt)):
 		}
-		if seen++; p.family.mayWrite(c.pipe) {
-			seen = 0
+		switch p.family.holderOf(c.pipe) {
+		case attachedProcess:
+			evidence = 0
+		case onlyDaemons:
+			evidence += weightOfADaemon
+		case nobodyVisible:
+			evidence++
 		}
 	}
 	return true

@@ -5,6 +5,7 @@ package child
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"strconv"
@@ -37,6 +38,12 @@ func Terminate(process *os.Process) error {
 func Alive(pid int) bool {
 	// One that has exited can be signalled until it is reaped, which in a container may be never.
 	return !inspect(pid).zombie && !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
+}
+
+// MayHaveOpen reports whether a process has a file open, or is running and the system does not tell.
+func MayHaveOpen(pid int, file fs.FileInfo) bool {
+	open, known := hasOpen(pid, file)
+	return open || !known && Alive(pid)
 }
 
 // A status is what the system says of a process. It is zero if the system does not say.

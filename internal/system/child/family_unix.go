@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"maps"
+	"os"
 	"os/exec"
 	"slices"
 	"sync"
@@ -145,18 +146,28 @@ func (f *family) living() map[int]int {
 
 func groupExists(group int) bool { return syscall.Kill(-group, 0) == nil }
 
-// mayWrite reports whether a process that has not detached holds the pipe.
-func (f *family) mayWrite(pipe *Pipe) bool {
+// holderOf goes by the session and not by the family, so it also sees a helper that has slipped from that.
+func (f *family) holderOf(pipe *Pipe) holder {
 	file, err := pipe.file.Stat()
 	if err != nil {
-		return false // It has been read to its end, and closed.
+		return nobodyVisible // It has been read to its end, and closed.
 	}
 	for pid := range f.living() {
 		if MayHaveOpen(pid, file) {
-			return true
+			return attachedProcess
 		}
 	}
-	return false
+	seen, session := nobodyVisible, sessionOf(0)
+	for _, pid := range processIDs() {
+		if open, _ := hasOpen(pid, file); !open || pid == os.Getpid() { // What cannot be seen is not evidence.
+			continue
+		}
+		if theirs := sessionOf(pid); theirs == session || theirs <= 0 {
+			return attachedProcess
+		}
+		seen = onlyDaemons
+	}
+	return seen
 }
 
 // stop returns once every member is gone, or has been sent KILL and a moment has passed.

@@ -79,9 +79,9 @@ func assign(job windows.Handle, process *os.Process) error {
 func (f *family) stop()    { _ = windows.TerminateJobObject(f.job, 1) }
 func (f *family) release() { _ = windows.CloseHandle(f.job) }
 
-func (f *family) stopLeftovers()      { f.stop() }
-func (f *family) claimDescendants()   {}
-func (f *family) mayWrite(*Pipe) bool { return true }
+func (f *family) stopLeftovers()        { f.stop() }
+func (f *family) claimDescendants()     {}
+func (f *family) holderOf(*Pipe) holder { return attachedProcess }
 
 // MayHaveOpen is true of any living process, because Windows does not list another's files.
 func MayHaveOpen(pid int, _ os.FileInfo) bool { return Alive(pid) }

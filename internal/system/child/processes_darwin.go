@@ -36,5 +36,5 @@ func environmentOf(pid int) []byte {
 	return environment
 }
 
-// MayHaveOpen is true of any living process, because only libproc lists another's files.
-func MayHaveOpen(pid int, _ fs.FileInfo) bool { return Alive(pid) }
+// hasOpen never knows, because only libproc lists the files of another process.
+func hasOpen(int, fs.FileInfo) (open, known bool) { return false, false }

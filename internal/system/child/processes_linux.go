@@ -5,8 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"slices"
 	"strconv"
+	"strings"
 )
 
 // Any process may end while it is being looked at, so whatever cannot be read
@@ -49,15 +49,21 @@ func environmentOf(pid int) []byte {
 	return environment
 }
 
-// MayHaveOpen reports whether a process has a file open, or the system does not tell.
-func MayHaveOpen(pid int, file fs.FileInfo) bool {
+func hasOpen(pid int, file fs.FileInfo) (open, known bool) {
 	folder := procPath(pid, "fd/")
 	names, err := namesIn(folder)
-	if err != nil {
-		return Alive(pid)
+	for _, name := range names {
+		target, err := os.Readlink(folder + name)
+		if errors.Is(err, fs.ErrPermission) {
+			return false, false
+		}
+		// Looking at other kinds of file could hang on a network file system.
+		if strings.HasPrefix(target, "pipe:") != (file.Mode()&fs.ModeNamedPipe != 0) {
+			continue
+		}
+		if theirs, err := os.Stat(folder + name); err == nil && os.SameFile(theirs, file) {
+			return true, true
+		}
 	}
-	return slices.ContainsFunc(names, func(name string) bool {
-		open, err := os.Stat(folder + name)
-		return errors.Is(err, fs.ErrPermission) || err == nil && os.SameFile(open, file)
-	})
+	return false, err == nil
 }

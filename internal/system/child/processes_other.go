@@ -10,5 +10,4 @@ func processIDs() []int        { return nil }
 func inspect(int) status       { return status{} }
 func environmentOf(int) []byte { return nil }
 
-// MayHaveOpen is always true, because the system does not tell.
-func MayHaveOpen(int, fs.FileInfo) bool { return true }
+func hasOpen(int, fs.FileInfo) (open, known bool) { return false, false }
