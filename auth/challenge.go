@@ -61,8 +61,9 @@ func mayHaveRun(request *http.Request, response *http.Response, ch challenge) bo
 		io.Reader
 		io.Closer
 	}{io.MultiReader(bytes.NewReader(body), response.Body), response.Body}
-	ran := !ch.stated && (err != nil || len(body) == maxDocument)
-	if answer := mcp.AnswerIn(body); answer != nil {
+	answer, damaged := mcp.AnswerIn(body)
+	ran := !ch.stated && (err != nil || damaged || len(body) == maxDocument)
+	if answer != nil {
 		ran = answer.ID.Present() && (answer.Error == nil || !ch.stated)
 	}
 	return ran && !isRepeatable(request)

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"time"
@@ -177,7 +178,8 @@ func (j *sessionJob) httpOptions(control *background.Control) proxy.HTTPOptions 
 	limits := proxy.DefaultLimits()
 	// Each command is a session of its own, and all are the same person's.
 	limits.Body, limits.Sessions, limits.Starting, limits.InFlightPerSession = j.Server.MaxMessage, 1024, 1024, limits.InFlight
-	limits.Lifetime, limits.Drain = 0, 2*time.Second
+	// With a budget, one command that is paused with its answers unread would shut the others out.
+	limits.Lifetime, limits.Drain, limits.Memory = 0, 2*time.Second, math.MaxInt
 	return proxy.HTTPOptions{Limits: limits, ShowStderr: true, HangUpCancels: true, Public: control.Routes()}
 }
 

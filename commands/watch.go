@@ -95,6 +95,9 @@ func (c *client) follow(ctx context.Context, filter mcp.Filter) (_ context.Conte
 		select {
 		case changes <- m:
 		default:
+			if ctx.Err() == nil { // This is said at once, since a reader that never returns would not hear it.
+				c.streams.Warn("changes are being lost")
+			}
 			cancel(fault.Output.Errorf("the reader has fallen %d changes behind", watchBacklog))
 		}
 	}

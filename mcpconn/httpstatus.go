@@ -20,9 +20,9 @@ type statusError struct {
 	where  string
 	// request is what was posted, if anything was.
 	request *jsonrpc.Message
-	// body is cut short if it could not be read whole, or is over the limit for a message.
-	body []byte
-	cut  bool
+	body    []byte
+	// unreadable is set for a body that is cut short or damaged, and so may have been an answer.
+	unreadable bool
 	// answer is the JSON-RPC answer in the body, if there is one.
 	answer *jsonrpc.Message
 }
@@ -34,9 +34,10 @@ func (c *httpClient) checkStatus(response *http.Response, request *jsonrpc.Messa
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, int64(c.MaxMessage)))
+	answer, damaged := mcp.AnswerIn(body)
 	e := &statusError{
 		status: response.StatusCode, header: response.Header, where: c.String(), request: request,
-		body: body, cut: err != nil || len(body) == c.MaxMessage, answer: mcp.AnswerIn(body),
+		body: body, unreadable: err != nil || len(body) == c.MaxMessage || damaged, answer: answer,
 	}
 	if e.status >= http.StatusBadGateway && e.status <= http.StatusGatewayTimeout {
 		return unreachableError{e}
@@ -79,7 +80,7 @@ func (e *statusError) asksToResend() bool {
 	case e.isAnswered():
 		return asked && e.answer.ErrorCode() == jsonrpc.CodeInvalidRequest
 	default:
-		return !e.cut
+		return !e.unreadable
 	}
 }
 
@@ -89,7 +90,7 @@ func (e *statusError) isAnswered() bool { return e.answer != nil && e.answer.ID.
 // rejectsSession allows for the reference server, which says 400 where the
 // specification says 404.
 func (e *statusError) rejectsSession() bool {
-	if e.cut || e.answer != nil && (e.answer.Error == nil || e.answer.ErrorCode() <= jsonrpc.CodeMethodNotFound) {
+	if e.unreadable || e.answer != nil && (e.answer.Error == nil || e.answer.ErrorCode() <= jsonrpc.CodeMethodNotFound) {
 		return false
 	}
 	return e.status == http.StatusNotFound ||

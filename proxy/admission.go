@@ -25,9 +25,10 @@ type admission struct {
 	server *Server
 	users  atomic.Int32
 
-	request, answer     int // bytes in the budget
-	uploading, inFlight bool
-	entered             time.Time
+	// These are its bytes in the budget.
+	request, partial, answer int
+	uploading, inFlight      bool
+	entered                  time.Time
 }
 
 func (s *Server) newAdmission() *admission {
@@ -99,11 +100,22 @@ func (a *admission) enter() error {
 		return refusef(http.StatusServiceUnavailable, "%d requests are in flight, which is the limit", s.opts.InFlight)
 	}
 	a.inFlight, a.entered = true, time.Now()
+	s.unanswered.Add(1)
 	return nil
+}
+
+// hold counts part of a batch's answer, and reports whether there is room for more. It is
+// not counted as an answer yet, since waiting for it to be read would never end.
+func (a *admission) hold(size int) bool {
+	a.partial += size
+	a.server.budget.countRequest(size)
+	return !a.server.budget.isExceeded()
 }
 
 // answered takes the outcome of a request that has entered, which is nil if it was cancelled.
 func (a *admission) answered(answer *jsonrpc.Message) {
+	a.server.unanswered.Add(-1)
+	a.server.budget.countRequest(-a.partial)
 	a.server.metrics.count(answer, time.Since(a.entered))
 	if answer != nil {
 		a.answer = len(answer.Raw)

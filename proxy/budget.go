@@ -42,7 +42,9 @@ func (b *budget) countAnswer(size int) {
 
 func (b *budget) hasRoomForNotifications() bool { return b.notifications.Load() < b.limit/4 }
 
+func (b *budget) isFullOfAnswers() bool { return b.answers.Load() >= b.limit }
+
 // awaitReaders always ends, because a client that does not read is cut off.
 func (b *budget) awaitReaders(ctx context.Context) {
-	_ = b.answersRead.Until(ctx, func() bool { return b.answers.Load() < b.limit }) // The read that follows notices if ctx has ended.
+	_ = b.answersRead.Until(ctx, func() bool { return !b.isFullOfAnswers() }) // The read that follows notices if ctx has ended.
 }

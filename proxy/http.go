@@ -38,8 +38,8 @@ type Server struct {
 	metrics  metrics
 	health   health
 	budget   budget
-	// uploads counts the large bodies that are being read.
-	uploads atomic.Int64
+	// uploads counts the large bodies that are being read, and unanswered the requests that wait for the server.
+	uploads, unanswered atomic.Int64
 
 	// serving ends when the drain begins, and working when its time is up.
 	serving, working context.Context

@@ -108,7 +108,11 @@ func (s *Server) prepare(within context.Context, sess *session, p post, box *out
 		ctx, cancel := relay.Until(caller.With(sess.life, p.from), within)
 		defer cancel(nil)
 		defer func() { answered(answer); detach(); done() }()
-		return sess.HandleAll(ctx, p.messages, p.batch, relay.Exchange{Related: box.push})
+		x := relay.Exchange{Request: p.first(), Related: box.push}
+		if p.batch {
+			return sess.HandleBatch(ctx, p.messages, x, p.hold)
+		}
+		return sess.Handle(ctx, x)
 	}, nil
 }
 
@@ -121,7 +125,7 @@ func (s *Server) get(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, cancel := relay.Until(r.Context(), s.serving)
 	defer cancel(nil)
-	out := &reply{w: w}
+	out := s.newReply(w)
 	out.keepAlive()
 	sess.stream(ctx, out)
 }

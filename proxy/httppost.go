@@ -141,7 +141,7 @@ func (s *Server) respond(w http.ResponseWriter, r *http.Request, p post, box *ou
 		p.release()
 		answered <- answer
 	})
-	out := &reply{w: w}
+	out := s.newReply(w)
 	defer out.abortIfBroken()
 	keepAlive := time.NewTicker(keepAliveInterval)
 	defer keepAlive.Stop()

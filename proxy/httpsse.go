@@ -23,7 +23,7 @@ func (s *Server) getOldSSE(w http.ResponseWriter, r *http.Request) {
 		sess.awaitQuiet(ctx)
 		cancel()
 	})()
-	out := &reply{w: w}
+	out := s.newReply(w)
 	out.startStream()
 	out.write(sse.Encode("endpoint", []byte("message?sessionId="+sess.ID))...)
 	sess.stream(ctx, out)

@@ -1,12 +1,14 @@
 package proxy
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"slices"
 	"strconv"
 	"time"
 
+	"mcpq/internal/base/wait"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/sse"
 )
@@ -15,6 +17,8 @@ const (
 	// stallTimeout is how long a reader may take over each writeChunk.
 	stallTimeout = 30 * time.Second
 	writeChunk   = 256 << 10
+	// shortStallTimeout takes its place while unread answers keep other requests waiting.
+	shortStallTimeout = 3 * time.Second
 )
 
 // A reply is an HTTP response that becomes an event stream once it has more to
@@ -23,6 +27,12 @@ type reply struct {
 	w         http.ResponseWriter
 	streaming bool
 	err       error
+	// holdsOthersUp, if set, reports whether unread answers keep other requests waiting.
+	holdsOthersUp func() bool
+}
+
+func (s *Server) newReply(w http.ResponseWriter) *reply {
+	return &reply{w: w, holdsOthersUp: func() bool { return s.budget.isFullOfAnswers() && s.unanswered.Load() > 0 }}
 }
 
 func (r *reply) startStream() {
@@ -67,9 +77,32 @@ func (r *reply) write(parts ...[]byte) {
 				r.err = control.SetWriteDeadline(time.Now().Add(stallTimeout))
 			}
 			if r.err == nil {
-				_, r.err = r.w.Write(chunk)
+				r.writeChunk(chunk, control)
 			}
 		}
+	}
+}
+
+func (r *reply) writeChunk(chunk []byte, control *http.ResponseController) {
+	const alwaysBuffered = 1 << 10
+	if len(chunk) < alwaysBuffered || r.holdsOthersUp == nil {
+		_, r.err = r.w.Write(chunk)
+		return
+	}
+	writing, written := context.WithCancel(context.Background())
+	watched := make(chan struct{})
+	watch := time.AfterFunc(shortStallTimeout, func() {
+		defer close(watched)
+		for !r.holdsOthersUp() {
+			if wait.For(writing, shortStallTimeout) != nil {
+				return
+			}
+		}
+		_ = control.SetWriteDeadline(time.Now()) // If this fails, stallTimeout still holds.
+	})
+	_, r.err = r.w.Write(chunk)
+	if written(); !watch.Stop() {
+		<-watched
 	}
 }
 

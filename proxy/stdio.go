@@ -138,10 +138,21 @@ func (f *stdioFace) accept(j *job) {
 func (f *stdioFace) start(j *job) {
 	f.workers.run(func() {
 		defer f.backlog.finish(j)
-		x := relay.Exchange{Related: f.write, Sent: func() { f.backlog.sent(j) }}
-		if answer := f.host.HandleAll(j.ctx, j.messages, j.batch, x); answer != nil {
+		if answer := f.handle(j); answer != nil {
 			f.write(answer)
 		}
+	})
+}
+
+func (f *stdioFace) handle(j *job) *jsonrpc.Message {
+	x := relay.Exchange{Request: j.messages[0], Related: f.write, Sent: func() { f.backlog.sent(j) }}
+	if !j.batch {
+		return f.host.Handle(j.ctx, x)
+	}
+	held := 0
+	return f.host.HandleBatch(j.ctx, j.messages, x, func(size int) bool {
+		held += size
+		return held < maxRunningBytes
 	})
 }
 

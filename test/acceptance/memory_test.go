@@ -104,3 +104,29 @@ func TestAStuckChildCollectsNothing(t *testing.T) {
 	s.write("go", "")
 	s.expect(session.post(toolCall(5, "count", "")).text(), `"text":"[12]"`) // Only the first may have been begun.
 }
+
+func TestABatchStopsWhenItsAnswersFillTheBudget(t *testing.T) {
+	s := newSandbox(t)
+	session := s.proxy(append([]string{"--max-memory=3MiB"}, s.server("raw")...)...).open()
+	var calls []string
+	for id := 1; id <= 10; id++ {
+		calls = append(calls, toolCall(id, "big", fmt.Sprintf(`,"arguments":{"size":%d}`, 2*mebibyte)))
+	}
+	answer := session.post("[" + strings.Join(calls, ",") + "]").text()
+	s.expect(fmt.Sprint(strings.Count(answer, `"result"`), strings.Count(answer, "not run"), strings.Count(s.log(), "tools/call")), "^2 8 2$")
+	session.awaitHeld(0, 1)
+}
+
+func TestAReaderThatKeepsOthersWaitingIsCutOff(t *testing.T) {
+	s := newSandbox(t)
+	p := s.proxy(append([]string{"--shared", "--max-memory=20MiB", "--drain=0"}, s.server("raw")...)...)
+	stalled, other := p.open(), p.open()
+	other.later(toolCall(1, "hang", ""))
+	s.awaitLog(`"hang"`, 1)
+	unread := stalled.post(toolCall(1, "big", fmt.Sprintf(`,"arguments":{"size":%d}`, 24*mebibyte)))
+	p.awaitHeld(0, mebibyte)
+	if _, err := io.Copy(io.Discard, unread.Body); err == nil {
+		t.Error("an answer that was cut off looks whole")
+	}
+	s.expectStatus(other.post(ping), http.StatusOK)
+}

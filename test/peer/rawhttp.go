@@ -73,6 +73,9 @@ func (r *Raw) answerUnderStatus(w http.ResponseWriter, m rawMessage) {
 	if code, err := strconv.Atoi(r.Get("code")); err == nil {
 		answer = m.fail(code, "")
 	}
+	if r.Has("nan") {
+		answer = m.result(`{"value":NaN}`)
+	}
 	if r.Has("events") {
 		w.Header().Set("Content-Type", "text/event-stream")
 		answer = "data: " + answer + "\n\n"

@@ -46,19 +46,20 @@ func (b *Bridge) NewHost(life context.Context, notify func(*jsonrpc.Message)) *H
 	return h
 }
 
-// HandleAll takes a message or a batch, and returns what to answer, if anything.
-// X gives the callbacks for each request.
-func (h *Host) HandleAll(ctx context.Context, messages []*jsonrpc.Message, batch bool, x relay.Exchange) *jsonrpc.Message {
+// HandleBatch takes the messages of a batch in turn, and returns what to answer, if anything.
+// X gives the callbacks for each. Hold is told the size of each answer, since all are
+// kept until the last, and the requests that come after it has said no are not run.
+func (h *Host) HandleBatch(ctx context.Context, messages []*jsonrpc.Message, x relay.Exchange, hold func(size int) bool) *jsonrpc.Message {
 	if len(messages) > maxBatch {
 		return jsonrpc.NewResponse(nil, nil, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "a batch may hold up to %d messages", maxBatch))
 	}
-	answers := make([]*jsonrpc.Message, len(messages))
+	answers, hasRoom := make([]*jsonrpc.Message, len(messages)), true
 	for i, m := range messages {
-		x.Request = m
-		answers[i] = h.Handle(ctx, x)
-	}
-	if !batch {
-		return answers[0]
+		if x.Request = m; !hasRoom && m.IsRequest() && m.Valid() {
+			answers[i] = relay.Failure(m, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "not run, because the batch's answers are too large; send it again"))
+		} else if answers[i] = h.Handle(ctx, x); answers[i] != nil {
+			hasRoom = hold(len(answers[i].Raw))
+		}
 	}
 	if joined := jsonrpc.Batch(answers); joined != nil {
 		return &jsonrpc.Message{Raw: joined}

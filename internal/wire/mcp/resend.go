@@ -22,22 +22,24 @@ func IsRepeatable(method string) bool {
 
 // AnswerIn finds the JSON-RPC answer in the body of an HTTP response that is no
 // success, whether that is JSON or an event stream. It prefers one with an id.
-func AnswerIn(body []byte) (answer *jsonrpc.Message) {
+// Damaged reports text that begins like an answer and cannot be read.
+func AnswerIn(body []byte) (answer *jsonrpc.Message, damaged bool) {
+	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
 	texts := [][]byte{body}
 	if _, err := rawjson.Parse(body); err != nil {
-		texts = nil
 		events := sse.NewReader(bytes.NewReader(body), len(body), sse.Position{})
 		for event, err := events.Next(); err == nil; event, err = events.Next() {
 			texts = append(texts, event.Data)
 		}
 	}
 	for _, text := range texts {
-		messages, _, _ := jsonrpc.Split(text) // What is not JSON holds no answer.
+		messages, _, err := jsonrpc.Split(text)
+		damaged = damaged || err != nil && (bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) || bytes.Contains(text, []byte(`"jsonrpc"`)))
 		for _, m := range messages {
 			if m.Valid() && m.IsResponse() && (answer == nil || !answer.ID.Present()) {
 				answer = m
 			}
 		}
 	}
-	return answer
+	return answer, damaged && answer == nil
 }

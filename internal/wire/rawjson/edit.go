@@ -18,7 +18,11 @@ func Bool(b bool) Value { return strconv.AppendBool(nil, b) }
 
 // ArrayOf joins values into an array.
 func ArrayOf(elements ...Value) Value {
-	array := Value("[")
+	size := len("[]") + len(elements)
+	for _, element := range elements {
+		size += len(element)
+	}
+	array := append(make(Value, 0, size), '[')
 	for i, element := range elements {
 		if i > 0 {
 			array = append(array, ',')
