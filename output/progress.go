@@ -1,9 +1,12 @@
 package output
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"strings"
+
+	"mcpq/internal/system/terminal"
 )
 
 // Status shows one line on a terminal's stderr, until the next thing is written.
@@ -49,20 +52,18 @@ func (s *Streams) eraseStatus() {
 	}
 }
 
-// Ask shows a prompt and reads a line from In. It reads no further than that,
-// and shows no progress meanwhile.
+// Ask is AskContext with a context that never ends.
 func (s *Streams) Ask(prompt string) (string, error) {
+	return s.AskContext(context.Background(), prompt)
+}
+
+// AskContext shows a prompt and reads a line from In, or returns why ctx ended
+// first. It reads no further than that line, and shows no progress meanwhile.
+func (s *Streams) AskContext(ctx context.Context, prompt string) (string, error) {
 	s.setAsking(true)
 	defer s.setAsking(false)
-	_, _ = io.WriteString(s, prompt)
-	var line []byte
-	for c := make([]byte, 1); ; line = append(line, c[0]) {
-		if _, err := io.ReadFull(s.In, c); err != nil && line == nil {
-			return "", err
-		} else if err != nil || c[0] == '\n' {
-			return strings.TrimSuffix(string(line), "\r"), nil
-		}
-	}
+	_, _ = io.WriteString(s, prompt) // There is nowhere to report a failure.
+	return terminal.ReadLine(ctx, s.In)
 }
 
 func (s *Streams) setAsking(asking bool) {

@@ -121,3 +121,22 @@ func (s Schema) withDefaults(object rawjson.Value, depth int) rawjson.Value {
 	}
 	return object
 }
+
+// Notes returns the description of a field, followed by what else a person should know of it.
+func (f Field) Notes() string {
+	var notes []string
+	if f.Required {
+		notes = append(notes, "required")
+	}
+	if choices := f.Choices(); choices != nil {
+		notes = append(notes, "one of "+strings.Join(choices, ", "))
+	}
+	if fallback := f.Keyword("default"); fallback != nil {
+		notes = append(notes, "default "+string(fallback))
+	}
+	description := f.Keyword("description").Text()
+	if notes != nil {
+		description += " (" + strings.Join(notes, "; ") + ")"
+	}
+	return description
+}

@@ -3,6 +3,7 @@ package suggest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/xrash/smetrics"
@@ -43,4 +44,12 @@ func Nearest(word string, known []string) string {
 		}
 	}
 	return nearest
+}
+
+// CheckChoice fails unless a value is one of the choices.
+func CheckChoice(value string, choices []string) error {
+	if !slices.Contains(choices, value) {
+		return fmt.Errorf("%q is not one of %s", value, strings.Join(choices, ", "))
+	}
+	return nil
 }

@@ -1,0 +1,123 @@
+package ask
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"mcpq/internal/arguments/args"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+// Options are what the user has said beforehand.
+type Options struct {
+	// Fields fill in forms.
+	Fields []args.Arg
+	// Roots is the result of roots/list, or nil.
+	Roots                    rawjson.Value
+	Accept, Decline, NoInput bool
+	// SampleWith is a shell command that answers for a model.
+	SampleWith string
+	// Interactive allows asking at the terminal for what is missing.
+	Interactive bool
+	NameSetting func(field string) string
+}
+
+// Answers is what the user has to say to one server. It is safe for concurrent use.
+type Answers struct {
+	Options
+	terminal *Terminal
+	// rootsGiven is when a legacy server was last given them, in Unix nanoseconds.
+	rootsGiven atomic.Int64
+}
+
+// NewAnswers returns the answers for one server.
+func (t *Terminal) NewAnswers(opts Options) *Answers { return &Answers{Options: opts, terminal: t} }
+
+// HasRoots reports whether any folder is offered.
+func (a *Answers) HasRoots() bool { return a.Roots != nil }
+
+// An Answerer gives the answers during one request, and remembers where they fell short. It is safe for concurrent use.
+type Answerer struct {
+	answers *Answers
+
+	mu      sync.Mutex
+	failure error
+}
+
+// NewAnswerer returns an Answerer that has not failed yet.
+func (a *Answers) NewAnswerer() *Answerer { return &Answerer{answers: a} }
+
+// Capabilities returns what a server is told that it may ask for.
+func (a *Answers) Capabilities() rawjson.Value {
+	capabilities := rawjson.NewObject()
+	if !a.NoInput {
+		capabilities = capabilities.With("elicitation", rawjson.Value(`{"form":{},"url":{}}`))
+	}
+	if a.Roots != nil {
+		capabilities = capabilities.With("roots", rawjson.NewObject())
+	}
+	if a.SampleWith != "" {
+		capabilities = capabilities.With("sampling", rawjson.NewObject())
+	}
+	return capabilities
+}
+
+// LetRootsSettle waits for a server that has just been given roots. Nothing
+// says when it has applied them, and the reference file server takes a moment.
+func (a *Answers) LetRootsSettle(ctx context.Context) {
+	if left := 100*time.Millisecond - time.Since(time.Unix(0, a.rootsGiven.Load())); left > 0 {
+		_ = wait.For(ctx, left) // The request that follows notices if ctx has ended.
+	}
+}
+
+// fail records a failure, and reports whether there was one before.
+func (r *Answerer) fail(err error) (again bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	again, r.failure = r.failure != nil, cmp.Or(r.failure, err)
+	return again
+}
+
+// TakeFailure returns the first question that could not be answered, and forgets it.
+func (r *Answerer) TakeFailure() (err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err, r.failure = r.failure, nil
+	return err
+}
+
+// Answer is for mcpconn.Handler.
+func (r *Answerer) Answer(ctx context.Context, question *jsonrpc.Message) (result rawjson.Value, err error) {
+	switch a := r.answers; {
+	case question.Method == mcp.ListRoots && a.Roots != nil:
+		if question.ID != nil {
+			a.rootsGiven.Store(time.Now().UnixNano())
+		}
+		return a.Roots, nil
+	case question.Method == mcp.Sample && a.SampleWith != "":
+		result, err = a.sample(ctx, question.Params)
+	case question.Method == mcp.Elicit && !a.NoInput:
+		result, err = a.elicit(ctx, question.Params)
+	case question.Method == mcp.Sample:
+		err = fault.Input.Errorf("the server needs a model; give one with --sample-with COMMAND")
+	case question.Method == mcp.ListRoots && question.ID == nil: // A legacy server can do without.
+		err = fault.Input.Errorf("the server needs roots; give one with --root DIR")
+	default:
+		return nil, jsonrpc.MethodNotFound(question.Method)
+	}
+	if fault.KindOf(err) != fault.Input {
+		return result, err
+	}
+	// The server is told of a form, once, so that it can let go of the call.
+	if again := r.fail(err); question.Method == mcp.Elicit && (!again || question.ID != nil) {
+		return elicitResult("cancel"), nil
+	}
+	return nil, jsonrpc.Errorf(jsonrpc.CodeInternal, "the client has no answer to %s", question.Method)
+}

@@ -1,0 +1,54 @@
+// Package ask answers a server's questions: from what the user gave beforehand,
+// or by asking at the terminal, of which it is the one reader.
+package ask
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/output"
+)
+
+// Terminal holds one conversation at a time with the user, however many servers
+// ask. It is safe for concurrent use.
+type Terminal struct {
+	streams *output.Streams
+	turn    wait.Lock
+}
+
+// NewTerminal returns the Terminal for some streams. A process should have only one.
+func NewTerminal(streams *output.Streams) *Terminal {
+	return &Terminal{streams: streams, turn: wait.NewLock()}
+}
+
+// ReadLine waits for its turn, and reads a line without a prompt.
+func (t *Terminal) ReadLine(ctx context.Context) (string, error) {
+	if err := t.turn.Acquire(ctx); err != nil {
+		return "", err
+	}
+	defer t.turn.Release()
+	return t.streams.AskContext(ctx, "")
+}
+
+// converse runs a conversation in its turn. Ctrl-D leaves the question unanswered.
+func (t *Terminal) converse(ctx context.Context, talk func() (rawjson.Value, error)) (rawjson.Value, error) {
+	if err := t.turn.Acquire(ctx); err != nil {
+		return nil, err
+	}
+	defer t.turn.Release()
+	result, err := talk()
+	if errors.Is(err, io.EOF) {
+		return nil, fault.Input.Errorf("the server's question was not answered")
+	}
+	return result, err
+}
+
+func (t *Terminal) confirm(ctx context.Context, question string) (bool, error) {
+	line, err := t.streams.AskContext(ctx, question+" [y/N] ")
+	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(line)), "y"), err
+}
