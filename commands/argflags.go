@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"context"
 
+	"mcpq/internal/client"
+
 	"github.com/urfave/cli/v2"
 
 	"mcpq/internal/arguments/args"
-	"mcpq/internal/arguments/schema"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/wire/frame"
-	"mcpq/internal/wire/mcp"
-	"mcpq/internal/wire/rawjson"
 )
 
 const argumentForms = `Each ARG is one of:
@@ -39,47 +38,25 @@ func (o *argumentOptions) flags() []cli.Flag {
 	)
 }
 
-// arguments are the words and flags that make up params, with their files read.
-type arguments struct {
-	*argumentOptions
-	object, meta rawjson.Value
-	words        []args.Arg
+func argumentSource(e *env, limit int) *args.Source {
+	return &args.Source{Stdin: e.streams.In, Limit: cmp.Or(limit, frame.DefaultLimit)}
 }
 
-func (a *app) argumentSource(limit int) *args.Source {
-	return &args.Source{Stdin: a.streams.In, Limit: cmp.Or(limit, frame.DefaultLimit)}
-}
-
-func readArguments(ctx context.Context, source *args.Source, o *argumentOptions, words []string) (*arguments, error) {
-	return wait.Do(ctx, func() (_ *arguments, err error) {
-		read := &arguments{argumentOptions: o}
-		if read.object, err = source.Object(o.object); err != nil {
+// read gives up on a file that is slow to come, such as stdin, when ctx ends.
+func (o *argumentOptions) read(ctx context.Context, source *args.Source, words []string) (*client.Arguments, error) {
+	return wait.Do(ctx, func() (_ *client.Arguments, err error) {
+		read := &client.Arguments{NoCheck: o.noCheck}
+		if read.Object, err = source.Object(o.object); err != nil {
 			return nil, fault.Usage.Errorf("--args: %w", err)
 		}
 		meta, err := source.Parse(o.meta)
 		if err == nil {
-			read.meta, err = args.Flat(nil, meta)
+			read.Meta, err = args.Flat(nil, meta)
 		}
 		if err != nil {
 			return nil, fault.Usage.Errorf("--meta: %w", err)
 		}
-		read.words, err = source.Parse(words)
+		read.Words, err = source.Parse(words)
 		return read, fault.Usage.Wrap(err)
 	})
-}
-
-// build types the arguments by a schema, and checks them against it.
-func (r *arguments) build(s schema.Schema) (object rawjson.Value, warnings []string, err error) {
-	object, err = args.Build(r.object, r.words, s)
-	if err == nil && !r.noCheck {
-		warnings, err = s.Check(object)
-	}
-	return object, warnings, fault.Usage.Wrap(err)
-}
-
-func (r *arguments) withMeta(params rawjson.Value) rawjson.Value {
-	for key, value := range r.meta.Members() {
-		params = params.WithPath(value, mcp.Meta, key.Text())
-	}
-	return params
 }

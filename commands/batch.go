@@ -1,39 +1,33 @@
 package commands
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"io"
+	"fmt"
 	"slices"
-	"sync"
-	"sync/atomic"
+	"time"
+
+	"mcpq/internal/client"
+	"mcpq/internal/client/batch"
 
 	"github.com/urfave/cli/v2"
 
 	"mcpq/internal/base/fault"
-	"mcpq/internal/base/wait"
 	"mcpq/internal/system/textfile"
-	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/output"
 )
 
-const (
-	maxParallel = 1024
-	// lookahead is how many lines, for each worker, may wait behind a slow one.
-	lookahead = 4
-)
+const maxParallel = 1024
 
 type batchOptions struct {
 	clientOptions
-	parallel          int
-	failFast, noCheck bool
+	batch batch.Options
 }
 
-func (a *app) batchCommand() *cli.Command {
-	o := batchOptions{parallel: 1}
+func batchCommand(e *env) *cli.Command {
+	o := batchOptions{batch: batch.Options{Parallel: 1}}
 	return &cli.Command{
 		Usage: "make many calls over one connection", ArgsUsage: "SERVER [TOOL]",
 		UsageText: `printf '{"a":1,"b":2}\n{"a":3,"b":4}\n' | mcpq batch demo add -q data.sum
@@ -42,124 +36,112 @@ echo '{"method":"resources/read","params":{"uri":"demo://about"}}' | mcpq batch 
 			`Writes {"line":N,"result":...} or {"line":N,"error":...} for each, in order and as soon as it can. ` +
 			"Exits 1 if any line fails. --timeout is for each line.",
 		Flags: slices.Concat(group("Batch",
-			number(&o.parallel, "parallel", "how many lines to work on at once"),
-			toggle(&o.failFast, "fail-fast", "start no more lines once one has failed"),
-			toggle(&o.noCheck, "no-check", "send even what the schema does not allow"),
-		), o.output.lineFlags(), o.answers.flags(), a.connectFlags(&o.connectOptions)),
-		Action: action(&o, a.batch),
+			number(&o.batch.Parallel, "parallel", "how many lines to work on at once"),
+			toggle(&o.batch.FailFast, "fail-fast", "start no more lines once one has failed"),
+			toggle(&o.batch.NoCheck, "no-check", "send even what the schema does not allow"),
+		), o.output.lineFlags(), o.answers.flags(), o.connectFlags(e)),
+		Action: action(e, &o, runBatch),
 	}
 }
 
-// A batch is a pipeline: read queues each line twice, for whichever worker is
-// free and, in order, for write.
-type batch struct {
-	*batchOptions
-	client  *client
-	printer *output.Printer
-	tool    string
-	tools   toolbox
-	failed  atomic.Bool
-	// printed is called after each line that is printed once the batch is interrupted.
-	printed func()
-}
-
-type batchLine struct {
-	number  int
-	text    []byte
-	done    chan struct{}
-	skipped bool
-	result  rawjson.Value
-	err     error
-}
-
-func (a *app) batch(ctx context.Context, o *batchOptions, words []string) error {
-	word, rest, err := a.splitServer(words, 0, 1)
+func runBatch(ctx context.Context, e *env, o *batchOptions, words []string) error {
+	ref, rest, err := e.line.splitServer(words, 0, 1)
 	if err != nil {
 		return err
 	}
-	if o.parallel > maxParallel {
+	if o.batch.Parallel > maxParallel {
 		return fault.Usage.Errorf("--parallel may be up to %d", maxParallel)
 	}
-	b := &batch{batchOptions: o, tool: cmp.Or(rest...), printed: a.extendWindDown}
-	if b.printer, err = a.printer(&o.output); err != nil {
+	printer, err := o.output.printer(e)
+	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(a.untilStdoutCloses(ctx))
-	defer cancel()
-	o.answers.stdinIsTaken = true
-	if b.client, err = a.connectTo(ctx, &o.clientOptions, word, nil); err != nil {
-		return err
-	}
-	if b.tool != "" {
-		if _, err := b.lookUp(ctx, b.tool); err != nil {
+	ctx = untilStdoutCloses(ctx, e)
+	o.batch.Tool, o.batch.Warn, o.answers.stdinIsTaken = cmp.Or(rest...), e.streams.Warn, true
+	return o.withClient(ctx, e, ref, func(c *client.Client) error {
+		lines, err := batch.Start(ctx, c, textfile.NewReader(e.streams.In), o.batch)
+		if err != nil {
+			return err
+		}
+		p := &batchPrinter{Printer: printer, out: printer.Stdout()}
+		err = p.printInOrder(ctx, lines)
+		if rest := lines.Stop(); ctx.Err() != nil && fault.KindOf(context.Cause(ctx)) != fault.BrokenPipe {
+			err = cmp.Or(p.printRest(ctx, rest, e.shutdown.extend), err)
+		}
+		return cmp.Or(err, p.verdict(c))
+	})
+}
+
+// A batchPrinter prints the lines of a batch, on one goroutine.
+type batchPrinter struct {
+	*output.Printer
+	out *output.Sink
+
+	done, failed int
+	filterErr    error
+	shown        time.Time
+}
+
+func (p *batchPrinter) flush() error { return output.WriteError(p.out.Flush()) }
+
+// printInOrder flushes whenever it would have to wait, so that batch works as a coprocess.
+func (p *batchPrinter) printInOrder(ctx context.Context, lines *batch.Batch) error {
+	for {
+		line, err := lines.Next(ctx, p.flush)
+		if line == nil {
+			return cmp.Or(p.flush(), err)
+		}
+		if err = p.print(ctx, line); err == nil && p.Filter != nil { // The filter may take any time over the next line.
+			err = p.flush()
+		}
+		if err != nil {
 			return err
 		}
 	}
-	return b.run(ctx, textfile.NewReader(a.streams.In))
 }
 
-func (b *batch) run(ctx context.Context, in io.Reader) error {
-	work, ordered := make(chan *batchLine, b.parallel), make(chan *batchLine, lookahead*b.parallel)
-	ctx, cancel := context.WithCancel(ctx)
-	go b.read(ctx, frame.NewReader(in, b.client.MaxMessage), work, ordered)
-	var workers sync.WaitGroup
-	for range b.parallel {
-		workers.Go(func() {
-			for line, _ := wait.On(ctx, work); line != nil; line, _ = wait.On(ctx, work) {
-				b.process(ctx, line)
-			}
-		})
+// printRest prints the lines that were started before an interrupt, and calls printed after each.
+func (p *batchPrinter) printRest(ctx context.Context, lines []*batch.Line, printed func()) error {
+	for _, line := range lines {
+		if err := cmp.Or(p.print(ctx, line), p.flush()); err != nil {
+			return err
+		}
+		printed()
 	}
-	w := &batchWriter{batch: b, out: b.printer.Stdout(), ordered: ordered}
-	err := w.write(ctx)
-	interrupted := ctx.Err() != nil && fault.KindOf(context.Cause(ctx)) != fault.BrokenPipe
-	cancel()
-	workers.Wait() // for their cancellations to go out
-	if interrupted {
-		return cmp.Or(w.writeRest(context.WithoutCancel(ctx)), err)
+	return nil
+}
+
+func (p *batchPrinter) print(ctx context.Context, line *batch.Line) error {
+	value := rawjson.NewObject().With("line", rawjson.Int(int64(line.Number)))
+	if line.Err != nil {
+		value = value.With("error", p.ErrorJSON(line.Err))
+	} else {
+		value = value.With("result", line.Result)
+	}
+	if p.done++; line.Failed() {
+		if p.failed++; p.Filter != nil { // The filter may hide the failure.
+			p.Notef("line %d: %v", line.Number, cmp.Or(line.Err, output.ToolFailure(line.Result)))
+		}
+	}
+	// An interrupt must not stop the filter, or the line would be lost or half printed.
+	err := p.Line(context.WithoutCancel(ctx), p.out, value)
+	if _, isFilter := errors.AsType[output.FilterError](err); isFilter { // The other lines' results are still wanted.
+		if !line.Failed() {
+			p.Notef("line %d: %v", line.Number, err)
+			p.filterErr = output.Silent{Err: err}
+		}
+		err = nil
+	}
+	if time.Since(p.shown) > 100*time.Millisecond && !output.IsTerminal(p.Out) {
+		p.shown = time.Now()
+		p.Status(fmt.Sprintf("%d done, %d failed", p.done, p.failed))
 	}
 	return err
 }
 
-func (b *batch) read(ctx context.Context, in *frame.Reader, work, ordered chan<- *batchLine) {
-	defer close(ordered)
-	defer close(work)
-	for number := 1; ctx.Err() == nil && !b.stopped(); number++ {
-		text, err := in.Line()
-		if errors.Is(err, io.EOF) {
-			return
-		}
-		if err != nil || !isBlankOrComment(bytes.TrimSpace(text)) {
-			line := &batchLine{number: number, text: text, err: fault.Usage.Wrap(frame.WithHint(err, flagFor)), done: make(chan struct{})}
-			if wait.Send(ctx, ordered, line) != nil || wait.Send(ctx, work, line) != nil {
-				return
-			}
-		}
-		if _, tooLarge := frame.IsTooLarge(err); err != nil && !tooLarge {
-			return
-		}
+func (p *batchPrinter) verdict(c *client.Client) error {
+	if p.failed == 0 {
+		return cmp.Or(p.filterErr, p.Verdict())
 	}
+	return cmp.Or(c.Conn.Err(), fault.Failed.Errorf("%d of %d lines failed", p.failed, p.done))
 }
-
-func isBlankOrComment(line []byte) bool {
-	return len(line) == 0 || line[0] == '#' || bytes.HasPrefix(line, []byte("//"))
-}
-
-func (b *batch) process(ctx context.Context, line *batchLine) {
-	defer close(line.done)
-	if line.skipped = b.stopped() || ctx.Err() != nil; line.skipped {
-		return
-	}
-	if line.err == nil {
-		ctx, cancel := b.client.limited(ctx)
-		defer cancel()
-		line.result, line.err = b.send(ctx, line.text)
-	}
-	if line.failed() {
-		b.failed.Store(true)
-	}
-}
-
-func (b *batch) stopped() bool { return b.failFast && b.failed.Load() }
-
-func (l *batchLine) failed() bool { return l.err != nil || l.result.Get("isError").True() }

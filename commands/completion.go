@@ -7,18 +7,18 @@ import (
 	"strings"
 	"time"
 
+	"mcpq/internal/base/suggest"
+	"mcpq/internal/client"
+	"mcpq/internal/target"
+
 	"github.com/urfave/cli/v2"
 
 	"mcpq/completions"
 	"mcpq/internal/arguments/schema"
 	"mcpq/internal/base/fault"
-	"mcpq/internal/base/wait"
 	"mcpq/internal/store/background"
-	"mcpq/internal/store/cache"
-	"mcpq/internal/store/config"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
-	"mcpq/mcpconn"
 )
 
 const (
@@ -30,70 +30,73 @@ const (
 	valueCompletionAge = time.Minute
 )
 
-func (a *app) completionCommand() *cli.Command {
+func completionCommand(e *env) *cli.Command {
 	return &cli.Command{
 		Usage: "print a shell's completion script", ArgsUsage: strings.Join(completions.Shells(), "|"),
 		UsageText: `source <(mcpq completion bash)
 mcpq completion fish | source`,
 		Description: "Completes commands, flags, servers, tools, arguments and their values, URIs and prompts. " +
 			"It never calls a tool or opens a browser.",
-		Action: action(new(struct{}), func(_ context.Context, _ *struct{}, words []string) error {
-			if err := cmp.Or(a.expect(words, 1, 1), fault.Usage.Wrap(checkChoice(cmp.Or(words...), completions.Shells()))); err != nil {
+		Action: action(e, new(noOptions), func(_ context.Context, e *env, _ *noOptions, words []string) error {
+			if err := cmp.Or(e.line.expect(words, 1, 1), fault.Usage.Wrap(suggest.CheckChoice(cmp.Or(words...), completions.Shells()))); err != nil {
 				return err
 			}
-			return a.print(completions.Script(words[0]))
+			return e.print(completions.Script(words[0]))
 		}),
 	}
 }
 
 // completeCommand is what the scripts run.
-func (a *app) completeCommand() *cli.Command {
-	return &cli.Command{Hidden: true, SkipFlagParsing: true, Action: action(new(struct{}), a.complete)}
+func completeCommand(e *env) *cli.Command {
+	return &cli.Command{Hidden: true, SkipFlagParsing: true, Action: action(e, new(noOptions), runComplete)}
 }
 
-func (a *app) complete(ctx context.Context, _ *struct{}, words []string) error {
+func runComplete(ctx context.Context, e *env, _ *noOptions, words []string) error {
 	request, ok := completions.ParseRequest(words)
 	if !ok {
 		return fault.Usage.Errorf(`this command is for the scripts of "mcpq completion" to run`)
 	}
-	a.streams.Quiet = true
-	line, _ := scan(a.root(request.Words), request.Words) // an unfinished line is no mistake
+	e.streams.Quiet = true
+	line, _ := scan(rootCommand(e, request.Words), request.Words) // An unfinished line is no mistake.
 	if line.tail != nil {
-		return a.print(request.Reply(completions.Answer{Files: true}))
+		return e.print(request.Reply(completions.Answer{Files: true}))
 	}
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	source := a.newCompleter(ctx, line)
+	source := newCompleter(ctx, e, line)
+	defer func() { source.close() }()
 	at := completions.Position{Command: line.command(), Positionals: line.positionals, Flag: line.unfinished, Word: request.Current}
-	return a.print(request.Reply(completions.Complete(at, source)))
+	return e.print(request.Reply(completions.Complete(at, source)))
 }
 
-// A completer implements completions.Source. Whatever goes wrong gives no candidates.
+// A completer implements completions.Source, on one goroutine. Whatever goes wrong gives no candidates.
 type completer struct {
-	ctx     context.Context //nolint:containedctx // it lives for one Tab
-	app     *app
+	ctx     context.Context //nolint:containedctx // It lives for one Tab.
+	env     *env
 	options connectOptions
-	conn    *mcpconn.Conn
+	// stored is for the one server that the line names, once that has been opened.
+	stored *client.Stored
+	close  func()
 }
 
 // newCompleter takes over those flags that say which server is meant, and no
 // others: --trace would write a file, and --login would open a browser.
-func (a *app) newCompleter(ctx context.Context, line commandLine) *completer {
-	c := &completer{ctx: ctx, app: a}
+func newCompleter(ctx context.Context, e *env, line commandLine) *completer {
+	c := &completer{ctx: ctx, env: e, close: func() {}}
 	heeded := []string{"config", "header", "header-file", "env", "cwd", "transport", "protocol", "cacert", "cert", "key", "allow-http", "profile"}
 	flags := slices.DeleteFunc(slices.Clone(line.flags), func(flag string) bool {
 		name, _, _ := strings.Cut(flag[2:], "=")
 		return !slices.Contains(heeded, name)
 	})
-	heed := commandLine{path: []*cli.Command{{Flags: a.connectFlags(&c.options)}}, flags: flags}
-	_ = heed.parse(ctx, func(*cli.Context) error { return nil })
+	heed := commandLine{path: []*cli.Command{{Flags: c.options.connectFlags(e)}}, flags: flags}
+	_ = heed.parse(ctx, func(*cli.Context) error { return nil }) // A flag that is wrong is left unset.
 	return c
 }
 
 func (c *completer) Servers() (candidates []completions.Candidate) {
-	known, _ := knownServers(config.Finder{Only: c.options.configFile, Warn: func(string) {}})
+	known, _ := c.options.resolver(c.env).Known()
 	for _, s := range known {
-		if s.State == stateUsable {
+		if s.IsUsable() {
 			candidates = append(candidates, completions.Candidate{Value: s.Name, Description: s.Target})
 		}
 	}
@@ -108,61 +111,40 @@ func (c *completer) Sessions() (candidates []completions.Candidate) {
 	return candidates
 }
 
-func (c *completer) Items(server string, list mcp.List) []rawjson.Value {
-	return c.fetch(server, list.Name, listCompletionAge, func(conn *mcpconn.Conn) (mcpconn.Listing, error) { return conn.List(c.ctx, list) })
+func (c *completer) Arguments(list mcp.List, item rawjson.Value) schema.Schema {
+	return client.SchemaOf(list, item)
 }
 
-func (c *completer) Arguments(list mcp.List, item rawjson.Value) schema.Schema {
-	if list == mcp.Prompts() {
-		return schema.New(promptSchema(item))
+func (c *completer) Items(server string, list mcp.List) []rawjson.Value {
+	if !c.open(server) {
+		return nil
 	}
-	return schema.New(item.Get("inputSchema"))
+	return c.stored.Items(c.ctx, list, listCompletionAge)
 }
 
 func (c *completer) Values(server string, params rawjson.Value) []rawjson.Value {
-	return c.fetch(server, string(params), valueCompletionAge, func(conn *mcpconn.Conn) (mcpconn.Listing, error) {
-		result, err := conn.Call(c.ctx, mcp.Complete, params, mcpconn.Handler{})
-		return mcpconn.Listing{Items: slices.Collect(result.Get("completion", "values").Elements())}, err
-	})
-}
-
-// fetch prefers the cache, and falls back on it however old it is.
-func (c *completer) fetch(word, what string, maxAge time.Duration, ask func(*mcpconn.Conn) (mcpconn.Listing, error)) []rawjson.Value {
-	s, err := c.app.resolve(&c.options, word)
-	if err != nil || word == "" {
+	if !c.open(server) {
 		return nil
 	}
-	r, err := c.app.route(&c.options, s, false)
-	if err != nil {
-		return nil
-	}
-	cached, found := cache.Load(r.cacheKey(what)...)
-	if found && cached.Age < maxAge {
-		return cached.Items
-	}
-	listing, err := wait.Do(c.ctx, func() (mcpconn.Listing, error) { return c.ask(r, ask) })
-	if err != nil {
-		return cached.Items
-	}
-	if s.Alias == "" {
-		cache.Save(listing.Items, listing.TTL, r.cacheKey(what)...)
-	}
-	return listing.Items
+	return c.stored.Completions(c.ctx, params, valueCompletionAge)
 }
 
-func (c *completer) ask(r *route, ask func(*mcpconn.Conn) (mcpconn.Listing, error)) (_ mcpconn.Listing, err error) {
-	if c.conn == nil {
-		done := make(chan struct{})
-		defer close(done)
-		c.app.atExit(func() { // a server that is given up on must still be stopped
-			if <-done; c.conn != nil {
-				c.conn.Close()
-			}
-		})
-		r.options.Capabilities = new(answers).capabilities() // as for a call: some servers list tools by them
-		if c.conn, err = mcpconn.Connect(c.ctx, r.target, r.options); err != nil {
-			return mcpconn.Listing{}, err
-		}
+func (c *completer) open(word string) bool {
+	if c.stored != nil || word == "" {
+		return c.stored != nil
 	}
-	return ask(c.conn)
+	s, err := c.options.resolver(c.env).Resolve(target.Ref{Word: word})
+	if err != nil {
+		return false
+	}
+	route, err := c.options.open(c.env, s, false)
+	if err != nil {
+		return false
+	}
+	c.stored = &client.Stored{Route: route}
+	c.close = func() {
+		c.stored.Close()
+		route.Close()
+	}
+	return true
 }

@@ -2,20 +2,22 @@ package commands
 
 import (
 	"os"
+	"sync"
 	"time"
+
+	"mcpq/internal/target"
 
 	"github.com/urfave/cli/v2"
 
 	"mcpq/auth"
 	"mcpq/internal/base/units"
-	"mcpq/internal/store/config"
+	"mcpq/internal/system/trace"
 	"mcpq/man"
 	"mcpq/mcpconn"
 )
 
 const (
-	defaultConnectTimeout = time.Minute
-	defaultLoginTimeout   = 5 * time.Minute
+	defaultLoginTimeout = 5 * time.Minute
 
 	// noLimit is what a timeout of 0 becomes, so that it overrides a config entry's.
 	noLimit = 100 * 365 * 24 * time.Hour
@@ -23,29 +25,31 @@ const (
 
 // connectOptions are the flags of every command that takes a SERVER.
 type connectOptions struct {
-	// given overrides what a config entry says.
-	given       config.Server
-	login       auth.Settings
-	network     network
-	headerFiles []string
-	configFile  string
+	target.Overrides
+	configFile string
 
-	traceFile string
 	verbose   bool
+	traceFile string
+	// trace is that file, opened once for however many servers.
+	trace struct {
+		once sync.Once
+		file *trace.File
+		err  error
+	}
 
 	forceLogin, noLogin, noBrowser bool
 	loginTimeout                   time.Duration
 }
 
-func (a *app) connectFlags(o *connectOptions) []cli.Flag {
-	return append(a.connectionFlags(o), o.loginFlags()...)
+func (o *connectOptions) connectFlags(e *env) []cli.Flag {
+	return append(o.connectionFlags(e), o.loginFlags()...)
 }
 
-func (a *app) connectionFlags(o *connectOptions) []cli.Flag {
-	s := &o.given
+func (o *connectOptions) connectionFlags(e *env) []cli.Flag {
+	s := &o.Server
 	return group(man.ConnectionFlags,
 		repeated(&s.Headers, "header,H", "`HEADER` send 'Name: value'; ${VAR} in the value is expanded"),
-		repeated(&o.headerFiles, "header-file", "`FILE` send the headers in a file, one a line"),
+		repeated(&o.HeaderFiles, "header-file", "`FILE` send the headers in a file, one a line"),
 		repeated(&s.Env, "env", "`K=V` set a variable for a stdio server"),
 		file(&s.Dir, "cwd", "`DIR` start a stdio server in this folder"),
 		configFlag(&o.configFile),
@@ -60,7 +64,7 @@ func (a *app) connectionFlags(o *connectOptions) []cli.Flag {
 		toggle(&s.AllowHTTP, "allow-http", "allow credentials over plain HTTP beyond loopback"),
 		toggle(&o.verbose, "verbose,v", "show the server's stderr and logs"),
 		text(&o.traceFile, "trace", "`FILE` write every message as JSON Lines, credentials redacted"),
-		toggle(&a.streams.Quiet, "quiet", "show no warnings and no progress"),
+		toggle(&e.streams.Quiet, "quiet", "show no warnings and no progress"),
 	)
 }
 
@@ -78,7 +82,7 @@ func parseTimeout(value string) (time.Duration, error) {
 }
 
 func (o *connectOptions) loginFlags() []cli.Flag {
-	s := &o.login
+	s := &o.Login
 	o.loginTimeout = defaultLoginTimeout
 	return group(man.LoginFlags,
 		toggle(&o.forceLogin, "login", "start a browser login if one is needed, even without a terminal"),

@@ -3,10 +3,11 @@ package commands
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"mcpq/internal/base/suggest"
 
 	"github.com/urfave/cli/v2"
 
@@ -83,15 +84,8 @@ func number(into *int, names, usage string) cli.Flag {
 
 func choice[T ~string](into *T, names, usage string, choices ...string) cli.Flag {
 	return parsedInto(into, names, "`"+strings.Join(choices, "|")+"` "+usage, func(value string) (T, error) {
-		return T(value), checkChoice(value, choices)
+		return T(value), suggest.CheckChoice(value, choices)
 	})
-}
-
-func checkChoice(value string, choices []string) error {
-	if !slices.Contains(choices, value) {
-		return fmt.Errorf("%q is not one of %s", value, strings.Join(choices, ", "))
-	}
-	return nil
 }
 
 // repeated adds to into each time that the flag is given.

@@ -11,42 +11,42 @@ import (
 	"mcpq/man"
 )
 
-func (a *app) helpCommand() *cli.Command {
+func helpCommand(e *env) *cli.Command {
 	return &cli.Command{
 		Usage: "describe a command, or the connection flags", ArgsUsage: "[COMMAND]",
 		UsageText: "mcpq help call\nmcpq help connection",
-		Action:    action(new(struct{}), a.help),
+		Action:    action(e, new(noOptions), runHelp),
 	}
 }
 
-func (a *app) help(_ context.Context, _ *struct{}, words []string) error {
-	root := a.root(nil)
+func runHelp(_ context.Context, e *env, _ *noOptions, words []string) error {
+	root := rootCommand(e, nil)
 	if len(words) == 1 && words[0] == "connection" {
-		return a.print(man.FlagHelp(root.Command("call"), man.ConnectionFlags))
+		return e.print(man.FlagHelp(root.Command("call"), man.ConnectionFlags))
 	}
 	line, err := scan(root, words)
 	if err != nil {
 		return err
 	}
-	return a.print(man.Help(line.path))
+	return e.print(man.Help(line.path))
 }
 
-func (a *app) manCommand() *cli.Command {
+func manCommand(e *env) *cli.Command {
 	return &cli.Command{
 		Usage: "write the man pages", ArgsUsage: "[DIR]",
 		UsageText:   "mcpq man | man -l -\nmcpq man pages/",
 		Description: "Writes every page to DIR, or else the main one to stdout.",
-		Action:      action(new(struct{}), a.man),
+		Action:      action(e, new(noOptions), runMan),
 	}
 }
 
-func (a *app) man(_ context.Context, _ *struct{}, words []string) error {
-	if err := a.expect(words, 0, 1); err != nil {
+func runMan(_ context.Context, e *env, _ *noOptions, words []string) error {
+	if err := e.line.expect(words, 0, 1); err != nil {
 		return err
 	}
-	pages := man.Pages(a.root(nil), Version)
+	pages := man.Pages(rootCommand(e, nil), Version)
 	if len(words) == 0 {
-		return a.print(pages[0].Text)
+		return e.print(pages[0].Text)
 	}
 	err := os.MkdirAll(words[0], 0o777)
 	for _, page := range pages {

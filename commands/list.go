@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 
+	"mcpq/internal/client"
+	"mcpq/internal/target"
+
 	"github.com/urfave/cli/v2"
 
-	"mcpq/internal/arguments/schema"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
 	"mcpq/internal/wire/mcp"
@@ -24,7 +27,7 @@ type listOptions struct {
 	all     bool
 }
 
-func (a *app) listCommand() *cli.Command {
+func listCommand(e *env) *cli.Command {
 	var o listOptions
 	return &cli.Command{
 		Usage:     "list what a server offers, or the known servers",
@@ -38,22 +41,22 @@ mcpq list --all --grep 'issue|ticket'`,
 			parsedInto(&o.pattern, "grep", "`PATTERN` keep items whose name or description matches, in any case",
 				func(pattern string) (*regexp.Regexp, error) { return regexp.Compile("(?i)" + pattern) }),
 			toggle(&o.all, "all", "list the items of every known server"),
-		), a.clientFlags(&o.clientOptions)...),
-		Action: action(&o, a.list),
+		), o.flags(e)...),
+		Action: action(e, &o, runList),
 	}
 }
 
-func (a *app) list(ctx context.Context, o *listOptions, words []string) error {
-	printer, err := a.printer(&o.output)
+func runList(ctx context.Context, e *env, o *listOptions, words []string) error {
+	printer, err := o.output.printer(e)
 	switch {
 	case err != nil:
 		return err
 	case o.all:
-		return a.listEverywhere(ctx, o, printer, words)
-	case len(words) == 0 && a.line.tail == nil:
-		return a.listServers(ctx, o, printer)
+		return listEverywhere(ctx, e, o, printer, words)
+	case len(words) == 0 && e.line.tail == nil:
+		return listServers(ctx, e, o, printer)
 	}
-	word, rest, err := a.splitServer(words, 0, 1)
+	ref, rest, err := e.line.splitServer(words, 0, 1)
 	if err != nil {
 		return err
 	}
@@ -61,11 +64,13 @@ func (a *app) list(ctx context.Context, o *listOptions, words []string) error {
 	if err != nil {
 		return err
 	}
-	items, err := a.fetchList(ctx, o, word, list)
-	if err != nil {
-		return err
-	}
-	return printItems(ctx, printer, list, items, false)
+	return o.withClient(ctx, e, ref, func(c *client.Client) error {
+		items, err := o.fetch(ctx, c, list)
+		if err != nil {
+			return err
+		}
+		return printItems(ctx, printer, list, items, false)
+	})
 }
 
 func listNamed(words []string) (mcp.List, error) {
@@ -81,17 +86,10 @@ func listNamed(words []string) (mcp.List, error) {
 	return mcp.List{}, fault.Usage.Errorf("there is no list of %q%s", words[0], suggest.Hint(words[0], names))
 }
 
-func (a *app) fetchList(ctx context.Context, o *listOptions, word string, list mcp.List) ([]rawjson.Value, error) {
-	c, err := a.connectTo(ctx, &o.clientOptions, word, nil)
-	if err != nil {
-		return nil, err
-	}
-	if o.all { // Left until the exit, the servers would be stopped one after another.
-		defer c.conn.Close()
-	}
-	ctx, cancel := c.limited(ctx)
+func (o *listOptions) fetch(ctx context.Context, c *client.Client, list mcp.List) ([]rawjson.Value, error) {
+	ctx, cancel := c.WithTimeout(ctx)
 	defer cancel()
-	items, err := c.list(ctx, list)
+	items, err := c.List(ctx, list)
 	return slices.DeleteFunc(items, func(item rawjson.Value) bool {
 		return !o.matches(item.Get(list.Key).Text(), item.Get("name").Text(), item.Get("title").Text(), item.Get("description").Text())
 	}), err
@@ -102,23 +100,27 @@ func (o *listOptions) matches(texts ...string) bool {
 }
 
 // listEverywhere prints what it could get, and then fails if any server did.
-func (a *app) listEverywhere(ctx context.Context, o *listOptions, printer *output.Printer, words []string) error {
+func listEverywhere(ctx context.Context, e *env, o *listOptions, printer *output.Printer, words []string) error {
 	list, err := listNamed(words)
-	if err = cmp.Or(a.expect(words, 0, 1), err); err != nil {
+	if err = cmp.Or(e.line.expect(words, 0, 1), err); err != nil {
 		return err
 	}
-	names, err := a.usableServers(o.configFile)
+	refs, err := o.resolver(e).Usable()
 	if err != nil {
 		return err
 	}
-	o.surveying()
-	found, failures := make([][]rawjson.Value, len(names)), make([]error, len(names))
-	forEach(names, func(i int, name string) {
-		if found[i], failures[i] = a.fetchList(ctx, o, name, list); failures[i] != nil {
-			a.streams.Warn(fmt.Sprintf("%s: %v", name, failures[i]))
+	o.forManyServers()
+	found, failures := make([][]rawjson.Value, len(refs)), make([]error, len(refs))
+	client.ForEach(len(refs), func(i int) {
+		failures[i] = o.withClient(ctx, e, refs[i], func(c *client.Client) (err error) {
+			found[i], err = o.fetch(ctx, c, list)
+			return err
+		})
+		if failures[i] != nil {
+			e.streams.Warn(fmt.Sprintf("%s: %v", refs[i].Word, failures[i]))
 		}
 		for j, item := range found[i] {
-			found[i][j] = item.WithText("server", name)
+			found[i][j] = item.WithText("server", refs[i].Word)
 		}
 	})
 	if err := printItems(ctx, printer, list, slices.Concat(found...), true); err != nil || cmp.Or(failures...) == nil {
@@ -152,10 +154,33 @@ func itemRow(list mcp.List, item rawjson.Value, withSignature bool) []string {
 	switch {
 	case list.Key != "name":
 		return []string{key, item.Get("name").Text(), item.Get("mimeType").Text(), description}
-	case withSignature && list == mcp.Tools():
-		key = signature(key, schema.New(item.Get("inputSchema")))
 	case withSignature:
-		key = signature(key, schema.New(promptSchema(item)))
+		key = signature(key, client.SchemaOf(list, item))
 	}
 	return []string{key, description}
+}
+
+func listServers(ctx context.Context, e *env, o *listOptions, printer *output.Printer) error {
+	known, err := o.resolver(e).Known()
+	if err != nil {
+		return err
+	}
+	known = slices.DeleteFunc(known, func(s target.Known) bool { return !o.matches(s.Name, s.Target) })
+	if printer.Structured() {
+		return printer.Value(ctx, rawjson.Of(known))
+	}
+	heading, rows := []string{"SERVER", "TARGET", "SOURCE", "STATE"}, make([][]string, len(known))
+	for i, s := range known {
+		if rows[i] = []string{s.Name, s.Target, s.Source, s.State}; printer.Aligned() { // The last column is cut to fit.
+			heading, rows[i] = []string{"SERVER", "STATE", "SOURCE", "TARGET"}, []string{s.Name, s.State, withTilde(s.Source), s.Target}
+		}
+	}
+	return printer.Table(heading, rows)
+}
+
+func withTilde(path string) string {
+	if dir, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, dir+string(os.PathSeparator)) {
+		return "~" + path[len(dir):]
+	}
+	return path
 }

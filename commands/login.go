@@ -3,12 +3,14 @@ package commands
 import (
 	"context"
 
+	"mcpq/internal/target"
+
 	"github.com/urfave/cli/v2"
 
 	"mcpq/internal/base/fault"
 )
 
-func (a *app) loginCommand() *cli.Command {
+func loginCommand(e *env) *cli.Command {
 	var o connectOptions
 	return &cli.Command{
 		Usage: "log in to a server with OAuth", ArgsUsage: "SERVER",
@@ -16,85 +18,78 @@ func (a *app) loginCommand() *cli.Command {
 mcpq login https://example.com/mcp --no-browser
 mcpq login https://example.com/mcp --grant client-credentials --client-id ci --client-secret-file secret.txt`,
 		Description: "Stores a login, which every other command then uses and renews. $BROWSER, if set, opens the page.",
-		Flags:       a.connectFlags(&o),
-		Action:      action(&o, a.login),
+		Flags:       o.connectFlags(e),
+		Action:      action(e, &o, runLogin),
 	}
 }
 
-func (a *app) logoutCommand() *cli.Command {
+func logoutCommand(e *env) *cli.Command {
 	var o connectOptions
 	return &cli.Command{
 		Usage: "revoke and forget a login", ArgsUsage: "SERVER",
 		UsageText: "mcpq logout https://example.com/mcp --profile work",
-		Flags:     a.connectFlags(&o),
-		Action:    action(&o, a.logout),
+		Flags:     o.connectFlags(e),
+		Action:    action(e, &o, runLogout),
 	}
 }
 
-func (a *app) tokenCommand() *cli.Command {
+func tokenCommand(e *env) *cli.Command {
 	var o connectOptions
 	return &cli.Command{
 		Usage: "print a fresh access token", ArgsUsage: "SERVER",
 		UsageText: `TOKEN=$(mcpq token https://example.com/mcp)`,
-		Flags:     a.connectFlags(&o),
-		Action:    action(&o, a.token),
+		Flags:     o.connectFlags(e),
+		Action:    action(e, &o, runToken),
 	}
 }
 
-func (a *app) loginRoute(o *connectOptions, words []string, interactive bool) (*route, error) {
-	word, _, err := a.splitServer(words, 0, 0)
+// withLogin opens a server that can have a login.
+func (o *connectOptions) withLogin(e *env, words []string, interactive bool, use func(*target.Route) error) error {
+	s, err := o.resolveOnly(e, words)
 	if err != nil {
-		return nil, err
-	}
-	s, err := a.resolve(o, word)
-	if err != nil {
-		return nil, err
+		return err
 	}
 	if s.URL == "" {
-		return nil, fault.Usage.Errorf("%s is not at a URL, and only such servers have logins", s)
+		return fault.Usage.Errorf("%s is not at a URL, and only such servers have logins", s)
 	}
-	r, err := a.route(o, s, interactive)
-	if err == nil && r.login == nil {
-		err = fault.Usage.Errorf("%s is given an Authorization of its own, so no login would be used", s)
-	}
-	return r, err
+	return o.withRoute(e, s, interactive, func(route *target.Route) error {
+		if route.Auth == nil {
+			return fault.Usage.Errorf("%s is given an Authorization of its own, so no login would be used", s)
+		}
+		return use(route)
+	})
 }
 
-func (a *app) login(ctx context.Context, o *connectOptions, words []string) error {
-	r, err := a.loginRoute(o, words, true)
-	if err == nil {
-		err = r.login.Login(ctx)
-	}
-	if err == nil {
-		a.streams.Notef("logged in to %s", r.server)
-	}
-	return err
+func runLogin(ctx context.Context, e *env, o *connectOptions, words []string) error {
+	return o.withLogin(e, words, true, func(route *target.Route) error {
+		err := route.Auth.Login(ctx)
+		if err == nil {
+			e.streams.Notef("logged in to %s", route.Server)
+		}
+		return err
+	})
 }
 
-func (a *app) logout(ctx context.Context, o *connectOptions, words []string) error {
-	r, err := a.loginRoute(o, words, false)
-	if err != nil {
-		return err
-	}
-	switch found, err := r.login.Logout(ctx); {
-	case err != nil:
-		return err
-	case found:
-		a.streams.Notef("logged out of %s", r.server)
-	default:
-		a.streams.Notef("there was no login for %s", r.server)
-	}
-	return nil
+func runLogout(ctx context.Context, e *env, o *connectOptions, words []string) error {
+	return o.withLogin(e, words, false, func(route *target.Route) error {
+		switch found, err := route.Auth.Logout(ctx); {
+		case err != nil:
+			return err
+		case found:
+			e.streams.Notef("logged out of %s", route.Server)
+		default:
+			e.streams.Notef("there was no login for %s", route.Server)
+		}
+		return nil
+	})
 }
 
-func (a *app) token(ctx context.Context, o *connectOptions, words []string) error {
-	r, err := a.loginRoute(o, words, a.mayLogIn(o))
-	if err != nil {
-		return err
-	}
-	token, err := r.login.Token(ctx)
-	if err != nil {
-		return err
-	}
-	return a.print(token + "\n")
+func runToken(ctx context.Context, e *env, o *connectOptions, words []string) error {
+	return o.withLogin(e, words, o.mayLogIn(e), func(route *target.Route) error {
+		token, err := route.Auth.Token(ctx)
+		if err != nil {
+			return err
+		}
+		return e.print(token + "\n")
+	})
 }

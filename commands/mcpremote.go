@@ -26,7 +26,7 @@ type remoteOptions struct {
 	clientInfo, clientMetadata               rawjson.Value
 }
 
-func (a *app) withRemoteFlags(o *serveStdioOptions, flags []cli.Flag) []cli.Flag {
+func withRemoteFlags(e *env, o *serveStdioOptions, flags []cli.Flag) []cli.Flag {
 	transport := findFlag(flags, "--transport").(*cli.StringFlag)
 	setTransport := transport.Action
 	transport.Action = func(c *cli.Context, value string) error {
@@ -34,24 +34,25 @@ func (a *app) withRemoteFlags(o *serveStdioOptions, flags []cli.Flag) []cli.Flag
 		return setTransport(c, cmp.Or(known[value], value))
 	}
 	r := &o.remote
+	readJSON := func(value string) (rawjson.Value, error) { return readRemoteJSON(e, value) }
 	return slices.Concat(flags, group("",
 		text(&r.host, "host", ""),
 		text(&r.callbackPath, "callback-path", ""),
-		parsedInto(&r.clientInfo, "static-oauth-client-info", "", a.readRemoteJSON),
-		parsedInto(&r.clientMetadata, "static-oauth-client-metadata", "", a.readRemoteJSON),
-		repeated(&o.tools.Deny, "ignore-tool", ""),
+		parsedInto(&r.clientInfo, "static-oauth-client-info", "", readJSON),
+		parsedInto(&r.clientMetadata, "static-oauth-client-metadata", "", readJSON),
+		repeated(&o.Tools.Deny, "ignore-tool", ""),
 		duration(&o.loginTimeout, "auth-timeout", ""),
 		toggle(&o.verbose, "debug", ""),
-		toggle(&a.streams.Quiet, "silent", ""),
-		toggle(&o.login.NoResource, "disable-resource-parameter", ""),
+		toggle(&e.streams.Quiet, "silent", ""),
+		toggle(&o.Login.NoResource, "disable-resource-parameter", ""),
 		toggle(&r.deviceCode, "device-code", ""),
 		toggle(&r.clientCredentials, "client-credentials", ""),
 		toggle(&r.keepAlive, "keep-alive", ""),
 		duration(&r.ping, "ping-interval", ""),
-		toggle(&o.network.IPv4Only, "ipv4", ""),
-		toggle(&o.network.NoCookies, "disable-cookies", ""),
-		duration(&o.network.HeadersTimeout, "headers-timeout", ""),
-		toggle(new(bool), "enable-proxy", ""), // it always is
+		toggle(&o.Network.IPv4Only, "ipv4", ""),
+		toggle(&o.Network.NoCookies, "disable-cookies", ""),
+		duration(&o.Network.HeadersTimeout, "headers-timeout", ""),
+		toggle(new(bool), "enable-proxy", ""), // Proxies are always honoured.
 		parsed("body-timeout", "", refuseBodyTimeout),
 		parsed("auth-success-url", "", func(string) error { return errors.New("not supported; mcpq shows its own result page") }),
 		toggle(new(bool), "use-id-token", ""),
@@ -66,14 +67,14 @@ func refuseBodyTimeout(value string) error {
 }
 
 // readRemoteJSON reads an object or @FILE. Its strings may hold ${VAR}.
-func (a *app) readRemoteJSON(value string) (rawjson.Value, error) {
-	source := a.argumentSource(0)
-	source.Stdin = strings.NewReader("") // which is the host's
+func readRemoteJSON(e *env, value string) (rawjson.Value, error) {
+	source := argumentSource(e, 0)
+	source.Stdin = strings.NewReader("") // The real stdin is the host's.
 	object, err := source.Object(value)
 	for name, member := range object.Members() {
 		if member.Kind() == rawjson.String && err == nil {
 			var expanded string
-			expanded, err = config.Expand(member.Text(), &a.streams.Secrets)
+			expanded, err = config.Expand(member.Text(), &e.streams.Secrets)
 			object = object.WithText(name.Text(), expanded)
 		}
 	}
@@ -81,13 +82,13 @@ func (a *app) readRemoteJSON(value string) (rawjson.Value, error) {
 }
 
 // applyRemote sets mcpq's own options from the aliases and from the callback port.
-func (a *app) applyRemote(o *serveStdioOptions, words []string) error {
-	r, login, port := &o.remote, &o.login, cmp.Or(words...)
+func applyRemote(e *env, o *serveStdioOptions, words []string) error {
+	r, login, port := &o.remote, &o.Login, cmp.Or(words...)
 	if _, err := strconv.ParseUint(cmp.Or(port, "0"), 10, 16); err != nil {
-		return a.expect(words, 0, 0)
+		return e.line.expect(words, 0, 0)
 	}
-	if a.line.has("use-id-token") {
-		return a.line.usageErrorf("--use-id-token: not supported; MCP servers take access tokens")
+	if e.line.has("use-id-token") {
+		return e.line.usageErrorf("--use-id-token: not supported; MCP servers take access tokens")
 	}
 	if registered := r.clientInfo.Get("redirect_uris").Strings(); port == "" && registered != nil {
 		login.RedirectURI = cmp.Or(login.RedirectURI, registered[0])

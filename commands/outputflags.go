@@ -29,8 +29,8 @@ func (o *outputOptions) flags() []cli.Flag {
 }
 
 // printer compiles the filter, so it comes before anything is sent.
-func (a *app) printer(o *outputOptions) (p *output.Printer, err error) {
-	p = &output.Printer{Streams: a.streams, JSON: o.json, ExitStatus: o.exitStatus, Path: o.path}
+func (o *outputOptions) printer(e *env) (p *output.Printer, err error) {
+	p = &output.Printer{Streams: e.streams, JSON: o.json, ExitStatus: o.exitStatus, Path: o.path}
 	if o.filter != "" {
 		p.Filter, err = output.CompileFilter(o.filter, o.variables)
 	}

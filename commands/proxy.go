@@ -7,19 +7,16 @@ import (
 	"errors"
 	"io/fs"
 	"net"
-	"net/url"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 
+	"mcpq/internal/target"
+
 	"github.com/urfave/cli/v2"
 
-	"mcpq/auth"
 	"mcpq/internal/base/fault"
-	"mcpq/internal/system/textfile"
 	"mcpq/proxy"
 )
 
@@ -34,7 +31,7 @@ type proxyOptions struct {
 	requiredScopes         []string
 }
 
-func (a *app) proxyCommand() *cli.Command {
+func proxyCommand(e *env) *cli.Command {
 	o := proxyOptions{listen: "127.0.0.1:8765", http: proxy.HTTPOptions{Limits: proxy.DefaultLimits()}}
 	return &cli.Command{
 		Usage: "offer any server over HTTP", ArgsUsage: "SERVER",
@@ -42,8 +39,8 @@ func (a *app) proxyCommand() *cli.Command {
 mcpq proxy script:tools.json --listen 0.0.0.0:8765 --token-file tokens.txt --allow-host tools.example.com`,
 		Description: "Prints its URL when it is ready. /mcp serves hosts of both eras, and /sse those of 2024; " +
 			"there are /healthz and /metrics too. SIGTERM lets requests finish. --timeout is for each request.",
-		Flags:  slices.Concat(o.listenFlags(), o.flags(), o.limitFlags(), a.connectFlags(&o.connectOptions)),
-		Action: action(&o, a.proxy),
+		Flags:  slices.Concat(o.listenFlags(), o.flags(), o.limitFlags(), o.connectFlags(e)),
+		Action: action(e, &o, runProxy),
 	}
 }
 
@@ -79,48 +76,39 @@ func (o *proxyOptions) limitFlags() []cli.Flag {
 	)
 }
 
-func (a *app) proxy(ctx context.Context, o *proxyOptions, words []string) error {
-	opts, s, err := a.proxiedServer(o, words)
+func runProxy(ctx context.Context, e *env, o *proxyOptions, words []string) error {
+	s, err := o.resolveOnly(e, words)
 	if err != nil {
 		return err
 	}
+	// The server starts only with the first client, by when nobody is watching.
+	if err := s.CheckCommand(); err != nil {
+		return err
+	}
+	return o.withRoute(e, s, o.mayLogIn(e), func(route *target.Route) error { return o.serve(ctx, e, route) })
+}
+
+func (o *proxyOptions) serve(ctx context.Context, e *env, route *target.Route) error {
 	listener, address, err := o.open()
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	if err := a.guard(ctx, o, s, listener.Addr(), address); err != nil {
+	if err := o.guard(ctx, e, route.Server, listener.Addr(), address); err != nil {
 		return err
 	}
-	a.allowWindDown(o.http.Drain)
-	o.http.Body = cmp.Or(o.http.Body, s.MaxMessage)
-	server := proxy.NewServer(opts, o.http)
-	a.atExit(server.Close)
-	if err := a.print(address + "\n"); err != nil {
-		return err
-	}
-	opts.Log.Info("serving", "server", s.String(), "url", address)
-	return server.Serve(ctx, listener)
-}
-
-func (a *app) proxiedServer(o *proxyOptions, words []string) (opts proxy.Options, s *server, err error) {
-	word, _, err := a.splitServer(words, 0, 0)
-	if err == nil {
-		s, err = a.resolve(&o.connectOptions, word)
-	}
-	if err != nil {
-		return opts, nil, err
-	}
-	// The server starts only with the first client, by when nobody is watching.
-	if s.Command != nil && (s.Dir == "" || filepath.Base(s.Command[0]) == s.Command[0]) {
-		if _, err := exec.LookPath(s.Command[0]); err != nil {
-			return opts, nil, fault.Connection.Errorf("cannot start %q: %w", s.Command[0], errors.Unwrap(err))
-		}
-	}
-	if opts, err = a.relayOptions(&o.bridgeOptions, s, a.mayLogIn(&o.connectOptions)); o.shared {
+	opts := route.ForBridge(o.Bridging)
+	if o.http.Body = cmp.Or(o.http.Body, route.MaxMessage); o.shared {
 		opts.Sharing = proxy.ShareByEra
 	}
-	return opts, s, err
+	server := proxy.NewServer(opts, o.http)
+	defer e.shutdown.closer(server.Close)()
+	e.shutdown.allow(o.http.Drain)
+	if err := e.print(address + "\n"); err != nil {
+		return err
+	}
+	opts.Log.Info("serving", "server", route.String(), "url", address)
+	return server.Serve(ctx, listener)
 }
 
 // open listens, and returns the address to give to clients.
@@ -162,7 +150,7 @@ func listenOnSocket(path string) (net.Listener, error) {
 		if conn, err := net.Dial("unix", path); err == nil {
 			_ = conn.Close()
 		} else if errors.Is(err, syscall.ECONNREFUSED) {
-			_ = os.Remove(path) // Listen says so if it is still there
+			_ = os.Remove(path) // Listen says so if it is still there.
 		}
 	}
 	listener, err := net.Listen("unix", path)
@@ -170,65 +158,4 @@ func listenOnSocket(path string) (net.Listener, error) {
 		err = os.Chmod(path, 0o600)
 	}
 	return listener, err
-}
-
-func (a *app) guard(ctx context.Context, o *proxyOptions, s *server, listening net.Addr, address string) error {
-	public, err := url.Parse(cmp.Or(o.publicURL, address))
-	if o.publicURL != "" && (err != nil || !isURL(o.publicURL)) {
-		return fault.Usage.Errorf("--public-url must be an http or https URL")
-	}
-	if o.publicURL != "" {
-		o.http.AllowHosts = append(o.http.AllowHosts, public.Hostname())
-		public.Path = cmp.Or(strings.TrimSuffix(public.Path, "/"), proxy.Path)
-	}
-	tokens, err := o.tokens()
-	a.streams.Secrets.Add(tokens...)
-	tcp, isTCP := listening.(*net.TCPAddr)
-	switch isLocal := !isTCP || tcp.IP.IsLoopback(); {
-	case err != nil:
-		return err
-	case tokens != nil && o.oauthIssuer != "":
-		return fault.Usage.Errorf("--oauth-issuer cannot be combined with a bearer token")
-	case o.oauthIssuer == "" && o.requiredScopes != nil:
-		return fault.Usage.Errorf("--require-scope needs --oauth-issuer")
-	case o.oauthIssuer != "" && o.publicURL == "" && (!isLocal || !isTCP):
-		return fault.Usage.Errorf("--oauth-issuer needs --public-url here, since that is the audience of the tokens")
-	case o.oauthIssuer != "":
-		return o.guardWithOAuth(ctx, s, public)
-	case tokens != nil:
-		o.http.Guard = proxy.TokenGuard(tokens)
-	case !isLocal && !o.noAuth:
-		return fault.Usage.Errorf("%s is open to the network; set MCPQ_PROXY_TOKEN, --token-file or --oauth-issuer, or pass --no-auth", o.listen)
-	}
-	return nil
-}
-
-func (o *proxyOptions) tokens() (tokens []string, err error) {
-	if token := strings.TrimSpace(os.Getenv("MCPQ_PROXY_TOKEN")); o.tokenFile == "" && token != "" {
-		return []string{token}, nil
-	}
-	if o.tokenFile == "" {
-		return nil, nil
-	}
-	if tokens, err = textfile.ReadLines(o.tokenFile); err == nil && tokens == nil {
-		err = errors.New("it holds no token")
-	}
-	if err != nil {
-		return nil, fault.Usage.Errorf("--token-file: %w", err)
-	}
-	return tokens, nil
-}
-
-func (o *proxyOptions) guardWithOAuth(ctx context.Context, s *server, public *url.URL) error {
-	transport, err := s.httpTransport()
-	if err != nil {
-		return err
-	}
-	verifier, err := auth.NewVerifier(ctx, auth.VerifierOptions{
-		Issuer: o.oauthIssuer, Resource: public, Scopes: o.requiredScopes, Transport: transport, AllowHTTP: s.AllowHTTP, NameSetting: verifierFlagFor,
-	})
-	if err == nil {
-		o.http.Identify, o.http.Public = verifier.Identify, verifier.Metadata()
-	}
-	return err
 }

@@ -27,44 +27,44 @@ mcpq call read_text_file path=notes.txt -- npx -y @modelcontextprotocol/server-f
 
 type commandEntry struct {
 	heading, name string
-	build         func(*app) *cli.Command
+	build         func(*env) *cli.Command
 }
 
 func commandTable() []commandEntry {
 	const use, script, setUp, bridge, shell = "Use a server", "Script", "Set up", "Bridge", "Shell"
 	return []commandEntry{
-		{use, "call", (*app).callCommand},
-		{use, "list", (*app).listCommand},
-		{use, "read", (*app).readCommand},
-		{use, "prompt", (*app).promptCommand},
-		{use, "request", (*app).requestCommand},
-		{script, "batch", (*app).batchCommand},
-		{script, "watch", (*app).watchCommand},
-		{script, "task", (*app).taskCommand},
-		{script, "session", (*app).sessionCommand},
-		{setUp, "status", (*app).statusCommand},
-		{setUp, "config", (*app).configCommand},
-		{setUp, "login", (*app).loginCommand},
-		{setUp, "logout", (*app).logoutCommand},
-		{setUp, "token", (*app).tokenCommand},
-		{bridge, "serve-stdio", (*app).serveStdioCommand},
-		{bridge, "proxy", (*app).proxyCommand},
-		{shell, "completion", (*app).completionCommand},
-		{shell, "man", (*app).manCommand},
-		{shell, "help", (*app).helpCommand},
-		{shell, "__complete", (*app).completeCommand},
+		{use, "call", callCommand},
+		{use, "list", listCommand},
+		{use, "read", readCommand},
+		{use, "prompt", promptCommand},
+		{use, "request", requestCommand},
+		{script, "batch", batchCommand},
+		{script, "watch", watchCommand},
+		{script, "task", taskCommand},
+		{script, "session", sessionCommand},
+		{setUp, "status", statusCommand},
+		{setUp, "config", configCommand},
+		{setUp, "login", loginCommand},
+		{setUp, "logout", logoutCommand},
+		{setUp, "token", tokenCommand},
+		{bridge, "serve-stdio", serveStdioCommand},
+		{bridge, "proxy", proxyCommand},
+		{shell, "completion", completionCommand},
+		{shell, "man", manCommand},
+		{shell, "help", helpCommand},
+		{shell, "__complete", completeCommand},
 	}
 }
 
-// root returns the command tree, or as much of it as the words can need:
+// rootCommand returns the command tree, or as much of it as the words can need:
 // building every command's flags would take a tenth of a whole call.
-func (a *app) root(words []string) *cli.Command {
+func rootCommand(e *env, words []string) *cli.Command {
 	root, entries := bareRoot(), commandTable()
-	if i := slices.IndexFunc(entries, func(e commandEntry) bool { return len(words) > 0 && e.name == words[0] }); i >= 0 {
+	if i := slices.IndexFunc(entries, func(c commandEntry) bool { return len(words) > 0 && c.name == words[0] }); i >= 0 {
 		entries = entries[i : i+1]
 	}
 	for _, entry := range entries {
-		command := entry.build(a)
+		command := entry.build(e)
 		command.Name, command.Category = entry.name, entry.heading
 		root.Subcommands = append(root.Subcommands, command)
 	}

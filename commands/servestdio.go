@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"mcpq/internal/target"
+
 	"github.com/urfave/cli/v2"
 
 	"mcpq/output"
@@ -16,7 +18,7 @@ type serveStdioOptions struct {
 	remote remoteOptions
 }
 
-func (a *app) serveStdioCommand() *cli.Command {
+func serveStdioCommand(e *env) *cli.Command {
 	var o serveStdioOptions
 	return &cli.Command{
 		Usage: "offer any server on stdin and stdout", ArgsUsage: "SERVER",
@@ -25,29 +27,28 @@ mcpq serve-stdio script:tools.json
 mcpq serve-stdio https://example.com/mcp --deny-tool 'delete_*'`,
 		Description: "For hosts that can only start a command. It translates between protocol eras, logs in when it must, " +
 			"and reconnects. It also takes the arguments of mcp-remote. --timeout is for each request.",
-		Flags:  a.withRemoteFlags(&o, slices.Concat(o.flags(), a.connectFlags(&o.connectOptions))),
-		Action: action(&o, a.serveStdio),
+		Flags:  withRemoteFlags(e, &o, slices.Concat(o.flags(), o.connectFlags(e))),
+		Action: action(e, &o, serveStdio),
 	}
 }
 
-func (a *app) serveStdio(ctx context.Context, o *serveStdioOptions, words []string) error {
-	word, rest, err := a.splitServer(words, 0, 1)
+func serveStdio(ctx context.Context, e *env, o *serveStdioOptions, words []string) error {
+	ref, rest, err := e.line.splitServer(words, 0, 1)
 	if err == nil {
-		err = a.applyRemote(o, rest)
+		err = applyRemote(e, o, rest)
 	}
 	if err != nil {
 		return err
 	}
-	s, err := a.resolve(&o.connectOptions, word)
+	s, err := o.resolver(e).Resolve(ref)
 	if err != nil {
 		return err
 	}
-	opts, err := a.relayOptions(&o.bridgeOptions, s, true)
-	if err != nil {
-		return err
-	}
-	opts.Ping = o.remote.ping
-	err = proxy.ServeStdio(a.untilStdoutCloses(ctx), opts, a.streams.In, a.streams.Out)
+	err = o.withRoute(e, s, true, func(route *target.Route) error {
+		opts := route.ForBridge(o.Bridging)
+		opts.Ping = o.remote.ping
+		return proxy.ServeStdio(untilStdoutCloses(ctx, e), opts, e.streams.In, e.streams.Out)
+	})
 	if failed, ok := errors.AsType[*proxy.WriteError](err); ok {
 		return output.WriteError(failed.Err)
 	}

@@ -2,13 +2,18 @@ package commands
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"mcpq/internal/session"
+	"mcpq/internal/target"
+
 	"github.com/urfave/cli/v2"
 
+	"mcpq/internal/ask"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/store/background"
 	"mcpq/internal/system/child"
@@ -22,7 +27,7 @@ type sessionOptions struct {
 	roots    []string
 }
 
-func (a *app) sessionCommand() *cli.Command {
+func sessionCommand(e *env) *cli.Command {
 	start, list := sessionOptions{idle: 30 * time.Minute}, outputOptions{}
 	return &cli.Command{
 		Usage: "keep a server running between commands", ArgsUsage: "start|list|stop",
@@ -37,76 +42,98 @@ mcpq session stop mem`,
 				duration(&start.idle, "idle", "end when unused for this long; 0 never does"),
 				number(&start.whilePID, "while-pid", "end when this process has, and those of later starts"),
 				rootFlag(&start.roots),
-			), start.flags(), a.connectFlags(&start.connectOptions)),
-			Action: action(&start, a.startSession),
+			), start.flags(), start.connectFlags(e)),
+			Action: action(e, &start, startSession),
 		}, {
 			Name: "list", Usage: "list the running sessions", UsageText: "mcpq session list -q '.[].name'",
-			Flags: list.flags(), Action: action(&list, a.listSessions),
+			Flags: list.flags(), Action: action(e, &list, listSessions),
 		}, {
 			Name: "stop", Usage: "stop a session", ArgsUsage: "SESSION", UsageText: "mcpq session stop d",
 			Description: "Returns once the server is gone. It is no error if the session has ended already.",
-			Flags:       group("Output", toggle(&a.streams.Quiet, "quiet", "show no notes")),
-			Action:      action(new(struct{}), a.stopSession),
+			Flags:       group("Output", toggle(&e.streams.Quiet, "quiet", "show no notes")),
+			Action:      action(e, new(noOptions), stopSession),
 		}, {
-			Name: "serve", Hidden: true, Action: action(new(struct{}), a.serveSession),
+			Name: "serve", Hidden: true, Action: action(e, new(noOptions), serveSession),
 		}},
 	}
 }
 
-func (a *app) startSession(ctx context.Context, o *sessionOptions, words []string) error {
-	job, err := a.newSessionJob(o, words)
+func startSession(ctx context.Context, e *env, o *sessionOptions, words []string) error {
+	job, err := o.job(e, words)
 	if err != nil {
 		return err
 	}
-	slot, err := background.Named(job.Name)
-	if err != nil {
-		return err
+	var logIn func() error
+	if job.Server.URL != "" && o.mayLogIn(e) && !o.noLogin {
+		logIn = func() error { return runLogin(ctx, e, &o.connectOptions, words[1:]) }
 	}
-	unlock, err := slot.Lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if joined, err := job.join(ctx, slot); joined || err != nil {
-		return err
-	}
-	err = job.launch(ctx, slot)
-	if fault.KindOf(err) != fault.Auth || job.Server.URL == "" || !a.mayLogIn(&o.connectOptions) || o.noLogin {
-		return err
-	}
-	// The session has no terminal, so the login happens here.
-	if loginErr := a.login(ctx, &o.connectOptions, words[1:]); loginErr != nil {
-		return loginErr
-	}
-	return job.launch(ctx, slot)
+	return job.Start(ctx, []string{"session", "serve"}, logIn)
 }
 
-func (a *app) newSessionJob(o *sessionOptions, words []string) (*sessionJob, error) {
-	if err := a.expect(words, 1, anyNumber); err != nil {
+func (o *sessionOptions) job(e *env, words []string) (*session.Job, error) {
+	if err := e.line.expect(words, 1, anyNumber); err != nil {
 		return nil, err
 	}
-	word, _, err := a.splitServer(words[1:], 0, 0)
+	ref, _, err := e.line.splitServer(words[1:], 0, 0)
 	if err != nil {
 		return nil, err
 	}
 	if o.whilePID != 0 && !child.Alive(o.whilePID) {
 		return nil, fault.Usage.Errorf("--while-pid: there is no process %d", o.whilePID)
 	}
-	job := &sessionJob{
-		Name: strings.TrimPrefix(words[0], sessionPrefix), Idle: o.idle, WhilePID: o.whilePID, Restart: o.restart, Tools: o.tools,
+	job := &session.Job{
+		Name: strings.TrimPrefix(words[0], target.SessionPrefix), Bridging: o.Bridging, Idle: o.idle, WhilePID: o.whilePID,
 		Verbose: o.verbose, TraceFile: o.traceFile,
 	}
-	if job.Roots, err = rootsResult(o.roots); err == nil {
-		job.Server, err = a.resolve(&o.connectOptions, word)
+	if job.Roots, err = ask.Roots(o.roots); err == nil {
+		job.Server, err = o.resolver(e).Resolve(ref)
 	}
-	job.Secrets = a.streams.Secrets.Values()
+	job.Secrets = e.streams.Secrets.Values()
 	return job, err
 }
 
-func (a *app) listSessions(ctx context.Context, o *outputOptions, words []string) error {
-	printer, err := a.printer(o)
+// serveSession is the session's process. Until that is ready, its failures go to the start that waits for it.
+func serveSession(ctx context.Context, e *env, _ *noOptions, _ []string) error {
+	job, ok := session.ReadJob(e.streams.In)
+	if !ok {
+		return fault.Usage.Errorf(`this command is for "mcpq session start" to run`)
+	}
+	e.streams.Secrets.Add(job.Secrets...)
+	ready := false
+	err := runSession(ctx, e, job, func() error {
+		ready = true
+		return session.Report(e.streams.Out, nil)
+	})
+	if !ready {
+		err = errors.Join(err, session.Report(e.streams.Out, e.streams.ErrorJSON(err)))
+	}
+	return err
+}
+
+func runSession(ctx context.Context, e *env, job *session.Job, ready func() error) error {
+	p, err := session.Occupy(ctx, job)
+	if err != nil {
+		return err
+	}
+	defer e.shutdown.closer(p.Leave)()
+	o := connectOptions{verbose: job.Verbose, traceFile: job.TraceFile}
+	return o.withRoute(e, job.Server, false, func(route *target.Route) error {
+		p.Offer(ctx, route.ForBridge(job.Bridging), e.streams.ErrorJSON)
+		defer e.shutdown.closer(p.Close)()
+		if err := p.Publish(); err != nil {
+			return err
+		}
+		if err := ready(); err != nil {
+			return err
+		}
+		return p.Serve()
+	})
+}
+
+func listSessions(ctx context.Context, e *env, o *outputOptions, words []string) error {
+	printer, err := o.printer(e)
 	if err == nil {
-		err = a.expect(words, 0, 0)
+		err = e.line.expect(words, 0, 0)
 	}
 	if err != nil {
 		return err
@@ -125,17 +152,17 @@ func (a *app) listSessions(ctx context.Context, o *outputOptions, words []string
 	return printer.Table([]string{"SESSION", "PID", "STARTED", "SERVER"}, rows)
 }
 
-func (a *app) stopSession(ctx context.Context, _ *struct{}, words []string) error {
-	if err := a.expect(words, 1, 1); err != nil {
+func stopSession(ctx context.Context, e *env, _ *noOptions, words []string) error {
+	if err := e.line.expect(words, 1, 1); err != nil {
 		return err
 	}
-	slot, err := background.Named(strings.TrimPrefix(words[0], sessionPrefix))
+	slot, err := background.Named(strings.TrimPrefix(words[0], target.SessionPrefix))
 	if err != nil {
 		return err
 	}
 	stopped, err := slot.StopIfRunning(ctx)
 	if !stopped && err == nil {
-		a.streams.Notef("session %q is not running", words[0])
+		e.streams.Notef("session %q is not running", words[0])
 	}
 	return err
 }

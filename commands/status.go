@@ -9,16 +9,18 @@ import (
 	"sync"
 	"time"
 
+	"mcpq/internal/client"
+	"mcpq/internal/target"
+
 	"github.com/urfave/cli/v2"
 
-	"mcpq/auth"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/output"
 )
 
-func (a *app) statusCommand() *cli.Command {
+func statusCommand(e *env) *cli.Command {
 	var o clientOptions
 	return &cli.Command{
 		Usage: "check servers", ArgsUsage: "[SERVER...]",
@@ -26,98 +28,81 @@ func (a *app) statusCommand() *cli.Command {
 mcpq status demo -q '.[0].protocol'`,
 		Description: "Checks the servers at the same time, or else every known one. Each has 20 seconds, unless --timeout says otherwise. " +
 			"Exits 1 if any check fails.",
-		Flags:  slices.Concat(o.output.lineFlags(), a.connectFlags(&o.connectOptions)),
-		Action: action(&o, a.status),
+		Flags:  slices.Concat(o.output.lineFlags(), o.connectFlags(e)),
+		Action: action(e, &o, runStatus),
 	}
 }
 
-// A report is the outcome of checking one server.
-type report struct {
-	Name         string         `json:"name"`
-	OK           bool           `json:"ok"`
-	Error        rawjson.Value  `json:"error,omitzero"`
-	LatencyMs    float64        `json:"latencyMs,omitzero"`
-	Transport    string         `json:"transport,omitzero"`
-	Protocol     string         `json:"protocol,omitzero"`
-	ServerInfo   rawjson.Value  `json:"serverInfo,omitzero"`
-	Instructions rawjson.Value  `json:"instructions,omitzero"`
-	Capabilities rawjson.Value  `json:"capabilities,omitzero"`
-	Counts       map[string]int `json:"counts,omitzero"`
-	Login        *auth.State    `json:"login,omitzero"`
-}
-
-func (a *app) status(ctx context.Context, o *clientOptions, words []string) error {
-	printer, err := a.printer(&o.output)
-	if a.line.tail != nil && err == nil {
-		_, _, err = a.splitServer(nil, 0, 0)
-		words = append(words, "")
-	}
-	if len(words) == 0 && err == nil {
-		words, err = a.usableServers(o.configFile)
-	}
+func runStatus(ctx context.Context, e *env, o *clientOptions, words []string) error {
+	printer, err := o.output.printer(e)
 	if err != nil {
 		return err
 	}
-	o.surveying()
-	reports := make([]report, len(words))
+	refs, err := serversToCheck(e, o, words)
+	if err != nil {
+		return err
+	}
+	o.forManyServers()
+	reports := make([]client.Report, len(refs))
 	var printing sync.Mutex
-	forEach(words, func(i int, word string) {
-		reports[i] = a.check(ctx, o, word)
+	client.ForEach(len(refs), func(i int) {
+		reports[i] = check(ctx, e, o, refs[i])
 		printing.Lock()
 		defer printing.Unlock()
-		if !printer.Structured() { // each as it comes
-			err = cmp.Or(err, printer.Text(a.streams.Secrets.Redact(reports[i].String())))
+		if !printer.Structured() { // A person sees each report as it comes.
+			err = cmp.Or(err, printer.Text(e.streams.Secrets.Redact(reportText(reports[i]))))
 		}
 	})
 	if printer.Structured() {
-		err = printer.Value(ctx, a.streams.Secrets.RedactJSON(rawjson.Of(reports)))
+		err = printer.Value(ctx, e.streams.Secrets.RedactJSON(rawjson.Of(reports)))
 	}
-	if err == nil && slices.ContainsFunc(reports, func(r report) bool { return !r.OK }) {
+	if err == nil && slices.ContainsFunc(reports, func(r client.Report) bool { return !r.OK }) {
 		err = output.Silent{Err: fault.Failed.Errorf("some servers failed their check")}
 	}
 	return err
 }
 
-func (a *app) check(ctx context.Context, o *clientOptions, word string) report {
-	r := report{Name: (&server{Word: word}).String()}
-	if word == "" {
-		r.Name = a.line.tail[0]
+func serversToCheck(e *env, o *clientOptions, words []string) (refs []target.Ref, err error) {
+	for _, word := range words {
+		if word == "" {
+			return nil, e.line.usageErrorf("SERVER is empty")
+		}
+		refs = append(refs, target.Ref{Word: word})
 	}
-	start := time.Now()
-	c, err := a.connectTo(ctx, o, word, nil)
+	switch {
+	case e.line.tail != nil:
+		command, _, err := e.line.splitServer(nil, 0, 0)
+		return append(refs, command), err
+	case refs == nil:
+		return o.resolver(e).Usable()
+	default:
+		return refs, nil
+	}
+}
+
+// check tells of the login even if the server cannot be reached.
+func check(ctx context.Context, e *env, o *clientOptions, ref target.Ref) client.Report {
+	r, start := client.Report{Name: ref.String()}, time.Now()
+	if ref.Word == "" {
+		r.Name = ref.Command[0]
+	}
+	s, answers, err := o.prepare(e, ref)
 	if err == nil {
-		r.LatencyMs = float64(time.Since(start).Microseconds()) / 1000
-		err = r.fill(ctx, c)
-		c.conn.Close()
-	}
-	if c != nil && c.login != nil {
-		r.Login = new(c.login.State())
+		err = o.withRoute(e, s, o.mayLogIn(e), func(route *target.Route) error {
+			err := o.connect(ctx, e, route, answers, func(c *client.Client) error { return c.Describe(ctx, &r, start) })
+			if route.Auth != nil {
+				r.Login = new(route.Auth.State())
+			}
+			return err
+		})
 	}
 	if r.OK = err == nil; !r.OK {
-		r.Error = a.streams.ErrorJSON(err)
+		r.Error = e.streams.ErrorJSON(err)
 	}
 	return r
 }
 
-func (r *report) fill(ctx context.Context, c *client) error {
-	server := c.conn.Server()
-	r.Transport, r.Protocol, r.Counts = string(server.Transport), server.Version, map[string]int{}
-	r.ServerInfo, r.Instructions, r.Capabilities = server.Info, server.Instructions, server.Capabilities
-	ctx, cancel := c.limited(ctx)
-	defer cancel()
-	for _, list := range mcp.Lists() {
-		if server.Offers(list.Capability) {
-			items, err := c.list(ctx, list)
-			if err != nil {
-				return err
-			}
-			r.Counts[list.Name] = len(items)
-		}
-	}
-	return nil
-}
-
-func (r report) String() string {
+func reportText(r client.Report) string {
 	var text strings.Builder
 	line := func(label, value string) {
 		if value = output.OneLine(value); value != "" {

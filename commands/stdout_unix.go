@@ -16,13 +16,14 @@ import (
 
 // untilStdoutCloses ends ctx when the reader of a pipe or a socket goes away.
 // Otherwise that would show only at the next write, which may be an hour off.
-func (a *app) untilStdoutCloses(ctx context.Context) context.Context {
-	if info, err := a.streams.Out.Stat(); err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {
+func untilStdoutCloses(ctx context.Context, e *env) context.Context {
+	if info, err := e.streams.Out.Stat(); err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {
 		return ctx
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	watched := []unix.PollFd{{Fd: int32(a.streams.Out.Fd()), Events: unix.POLLHUP}}
-	const headStart = 50 * time.Millisecond // most commands are over by then, and need no thread for this
+	watched := []unix.PollFd{{Fd: int32(e.streams.Out.Fd()), Events: unix.POLLHUP}}
+	// Most commands are over within this time, and then need no thread for the watch.
+	const headStart = 50 * time.Millisecond
 	time.AfterFunc(headStart, func() {
 		_, err := unix.Poll(watched, -1)
 		for errors.Is(err, syscall.EINTR) {
@@ -32,6 +33,5 @@ func (a *app) untilStdoutCloses(ctx context.Context) context.Context {
 			cancel(output.WriteError(syscall.EPIPE))
 		}
 	})
-	a.atExit(func() { cancel(nil) })
 	return ctx
 }

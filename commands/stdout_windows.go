@@ -3,4 +3,4 @@ package commands
 import "context"
 
 // untilStdoutCloses does nothing on Windows, where a closed pipe shows at the next write.
-func (a *app) untilStdoutCloses(ctx context.Context) context.Context { return ctx }
+func untilStdoutCloses(ctx context.Context, _ *env) context.Context { return ctx }

@@ -3,6 +3,8 @@ package commands
 import (
 	"context"
 
+	"mcpq/internal/client"
+
 	"github.com/urfave/cli/v2"
 
 	"mcpq/internal/wire/mcp"
@@ -11,16 +13,18 @@ import (
 )
 
 // A taskAction gets the params that name the task.
-type taskAction func(ctx context.Context, c *client, printer *output.Printer, params rawjson.Value) error
+type taskAction func(ctx context.Context, c *client.Client, printer *output.Printer, params rawjson.Value) error
 
-func (a *app) taskCommand() *cli.Command {
+func taskCommand(e *env) *cli.Command {
 	var o clientOptions
-	flags := a.clientFlags(&o)
+	flags := o.flags(e)
 	subcommand := func(name, usage, description string, do taskAction) *cli.Command {
 		return &cli.Command{
 			Name: name, Usage: usage, ArgsUsage: "SERVER ID", Description: description,
 			UsageText: "mcpq task " + name + ` @jobs "$id"`, Flags: flags,
-			Action: action(&o, func(ctx context.Context, o *clientOptions, words []string) error { return a.task(ctx, o, words, do) }),
+			Action: action(e, &o, func(ctx context.Context, e *env, o *clientOptions, words []string) error {
+				return runTask(ctx, e, o, words, do)
+			}),
 		}
 	}
 	return &cli.Command{
@@ -35,46 +39,44 @@ mcpq task wait @jobs "$id"`,
 	}
 }
 
-func (a *app) task(ctx context.Context, o *clientOptions, words []string, do taskAction) error {
-	word, rest, err := a.splitServer(words, 1, 1)
+func runTask(ctx context.Context, e *env, o *clientOptions, words []string, do taskAction) error {
+	ref, rest, err := e.line.splitServer(words, 1, 1)
 	if err != nil {
 		return err
 	}
-	printer, err := a.printer(&o.output)
+	printer, err := o.output.printer(e)
 	if err != nil {
 		return err
 	}
-	c, err := a.connectTo(ctx, o, word, nil)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := c.limited(ctx)
-	defer cancel()
-	return do(ctx, c, printer, mcp.TaskParams(rest[0]))
+	return o.withClient(ctx, e, ref, func(c *client.Client) error {
+		ctx, cancel := c.WithTimeout(ctx)
+		defer cancel()
+		return do(ctx, c, printer, mcp.TaskParams(rest[0]))
+	})
 }
 
-func getTask(ctx context.Context, c *client, printer *output.Printer, params rawjson.Value) error {
-	task, err := c.request(ctx, mcp.GetTask, params)
+func getTask(ctx context.Context, c *client.Client, printer *output.Printer, params rawjson.Value) error {
+	task, err := c.Request(ctx, mcp.GetTask, params)
 	if err != nil {
 		return err
 	}
 	return printer.Value(ctx, task)
 }
 
-func waitForTask(ctx context.Context, c *client, printer *output.Printer, params rawjson.Value) error {
-	task, err := c.request(ctx, mcp.GetTask, params)
+func waitForTask(ctx context.Context, c *client.Client, printer *output.Printer, params rawjson.Value) error {
+	task, err := c.Request(ctx, mcp.GetTask, params)
 	if err != nil {
 		return err
 	}
-	result, err := c.awaitTask(ctx, task)
+	result, err := c.AwaitTask(ctx, task)
 	if err != nil {
 		return err
 	}
 	return printer.ToolResult(ctx, result)
 }
 
-func cancelTask(ctx context.Context, c *client, printer *output.Printer, params rawjson.Value) error {
-	result, err := c.request(ctx, mcp.CancelTask, params)
+func cancelTask(ctx context.Context, c *client.Client, printer *output.Printer, params rawjson.Value) error {
+	result, err := c.Request(ctx, mcp.CancelTask, params)
 	if err != nil || !printer.Structured() {
 		return err
 	}

@@ -15,8 +15,8 @@ import (
 
 const maxHelpDepth = 3
 
-func (a *app) describeTool(ctx context.Context, in *invocation) error {
-	tool, err := in.find(ctx, mcp.Tools(), in.name)
+func describeTool(ctx context.Context, in *invocation) error {
+	tool, err := in.Find(ctx, mcp.Tools(), in.name)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (a *app) describeTool(ctx context.Context, in *invocation) error {
 	section("", strings.TrimSpace(tool.Get("description").Or(tool.Get("title")).Text()))
 	section("Arguments:\n", describeFields(input))
 	section("Hints: ", strings.Join(hintsOf(tool), ", "))
-	section("Example:\n  ", a.exampleCall(in, input))
+	section("Example:\n  ", exampleCall(in, input))
 	return in.printer.Text(help.String())
 }
 
@@ -56,33 +56,15 @@ func describeFields(input schema.Schema) string {
 	var describe func(prefix string, s schema.Schema, depth int)
 	describe = func(prefix string, s schema.Schema, depth int) {
 		for _, field := range s.Fields() {
-			_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\n", output.OneLine(prefix+field.Name), field.TypeName(), fieldNotes(field))
+			_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\n", output.OneLine(prefix+field.Name), field.TypeName(), output.OneLine(field.Notes()))
 			if depth < maxHelpDepth {
 				describe(prefix+field.Name+".", field.Schema, depth+1)
 			}
 		}
 	}
 	describe("", input, 1)
-	_ = table.Flush() // to memory
+	_ = table.Flush() // Writing to memory cannot fail.
 	return strings.TrimRight(text.String(), " \n")
-}
-
-func fieldNotes(field schema.Field) string {
-	var notes []string
-	if field.Required {
-		notes = append(notes, "required")
-	}
-	if choices := field.Choices(); choices != nil {
-		notes = append(notes, "one of "+strings.Join(choices, ", "))
-	}
-	if fallback := field.Keyword("default"); fallback != nil {
-		notes = append(notes, "default "+string(fallback))
-	}
-	description := field.Keyword("description").Text()
-	if notes != nil {
-		description += " (" + strings.Join(notes, "; ") + ")"
-	}
-	return output.OneLine(description)
 }
 
 func hintsOf(tool rawjson.Value) (hints []string) {
@@ -100,7 +82,7 @@ func hintsOf(tool rawjson.Value) (hints []string) {
 }
 
 // exampleCall gives the required arguments or, if there are none, the first.
-func (a *app) exampleCall(in *invocation, input schema.Schema) string {
+func exampleCall(in *invocation, input schema.Schema) string {
 	words := []string{"mcpq", "call"}
 	if in.Word != "" {
 		words = append(words, in.String())
@@ -115,10 +97,10 @@ func (a *app) exampleCall(in *invocation, input schema.Schema) string {
 	if len(words) == given && len(fields) > 0 {
 		words = append(words, exampleWord(fields[0]))
 	}
-	if a.line.tail != nil {
-		words = append(append(words, "--"), a.line.tail...)
+	if in.Word == "" {
+		words = append(append(words, "--"), in.Command...)
 	}
-	return a.streams.Secrets.Redact(output.ShellWords(words...))
+	return in.printer.Secrets.Redact(output.ShellWords(words...))
 }
 
 func exampleWord(field schema.Field) string {

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"mcpq/internal/client"
+	"mcpq/internal/target"
+
 	"github.com/urfave/cli/v2"
 
 	"mcpq/internal/base/fault"
@@ -17,16 +20,13 @@ import (
 	"mcpq/output"
 )
 
-// watchBacklog is how many changes may wait to be printed.
-const watchBacklog = 10000
-
 type watchOptions struct {
 	clientOptions
 	count         int
 	read, noLists bool
 }
 
-func (a *app) watchCommand() *cli.Command {
+func watchCommand(e *env) *cli.Command {
 	var o watchOptions
 	return &cli.Command{
 		Usage: "print changes to resources and lists", ArgsUsage: "SERVER [URI...]",
@@ -38,80 +38,44 @@ mcpq watch notes --count 1 --timeout 5m`,
 			number(&o.count, "count", "stop after this many changes"),
 			toggle(&o.read, "read", `add a changed resource's contents, as "result"`),
 			toggle(&o.noLists, "no-lists", "leave out changes to lists"),
-		), o.output.lineFlags(), o.answers.flags(), a.connectFlags(&o.connectOptions)),
-		Action: action(&o, a.watch),
+		), o.output.lineFlags(), o.answers.flags(), o.connectFlags(e)),
+		Action: action(e, &o, runWatch),
 	}
 }
 
-func (a *app) watch(ctx context.Context, o *watchOptions, words []string) error {
-	word, uris, err := a.splitServer(words, 0, anyNumber)
+func runWatch(ctx context.Context, e *env, o *watchOptions, words []string) error {
+	ref, uris, err := e.line.splitServer(words, 0, anyNumber)
 	if err != nil {
 		return err
 	}
-	printer, err := a.printer(&o.output)
+	printer, err := o.output.printer(e)
 	if err != nil {
 		return err
 	}
-	ctx, abort := context.WithCancelCause(a.untilStdoutCloses(ctx))
+	ctx, abort := context.WithCancelCause(untilStdoutCloses(ctx, e))
 	defer abort(nil)
-	c, err := a.connectTo(ctx, &o.clientOptions, word, func(opts *mcpconn.Options) {
+	o.adjust = func(opts *mcpconn.Options) {
 		opts.OnNoStream = func() { abort(fault.Connection.Errorf("the server offers no stream on which changes could come")) }
-		if !strings.HasPrefix(word, sessionPrefix) { // a session heals by itself, and does not come back once it has ended
+		// A session heals by itself, and does not come back once it has ended.
+		if !strings.HasPrefix(ref.Word, target.SessionPrefix) {
 			opts.Restart, opts.Heal = mcpconn.RestartAlways, true
-			opts.OnLost = func(err error, _ bool) { a.streams.Warn(err.Error() + "; reconnecting") }
+			opts.OnLost = func(err error, _ bool) { e.streams.Warn(err.Error() + "; reconnecting") }
 		}
+	}
+	return o.withClient(ctx, e, ref, func(c *client.Client) error {
+		ctx, cancel := c.WithTimeout(ctx)
+		defer cancel()
+		ctx, changes, stop := c.Follow(ctx, mcp.Filter{Tools: !o.noLists, Prompts: !o.noLists, Resources: !o.noLists, URIs: uris})
+		defer stop()
+		err := o.printChanges(ctx, c, printer, changes)
+		if fault.KindOf(err) == fault.Timeout && o.count == 0 {
+			err = nil
+		}
+		return cmp.Or(err, printer.Verdict())
 	})
-	if err != nil {
-		return err
-	}
-	ctx, cancel := c.limited(ctx)
-	defer cancel()
-	filter := mcp.Filter{Tools: !o.noLists, Prompts: !o.noLists, Resources: !o.noLists, URIs: uris}
-	ctx, changes, stop := c.follow(ctx, filter)
-	defer stop()
-	err = o.printChanges(ctx, c, printer, changes)
-	if fault.KindOf(err) == fault.Timeout && o.count == 0 {
-		err = nil
-	}
-	return cmp.Or(err, printer.Verdict())
 }
 
-// follow listens in the background. Its context ends when the listening does.
-func (c *client) follow(ctx context.Context, filter mcp.Filter) (_ context.Context, _ <-chan *jsonrpc.Message, stop func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	changes, done := make(chan *jsonrpc.Message, watchBacklog), make(chan struct{})
-	listener := mcpconn.Listener{Filter: filter}
-	listener.Ready = func(agreed mcp.Filter) {
-		switch refused := slices.DeleteFunc(slices.Clone(filter.URIs), func(uri string) bool { return slices.Contains(agreed.URIs, uri) }); {
-		case len(refused) > 0:
-			cancel(fault.Usage.Errorf("the server does not report changes to %s", strings.Join(refused, ", ")))
-		case agreed.Empty():
-			cancel(fault.Usage.Errorf("there is nothing to watch; name a resource that the server reports changes to"))
-		default:
-			c.streams.Notef("watching")
-		}
-	}
-	listener.Changed = func(m *jsonrpc.Message) {
-		select {
-		case changes <- m:
-		default:
-			if ctx.Err() == nil { // This is said at once, since a reader that never returns would not hear it.
-				c.streams.Warn("changes are being lost")
-			}
-			cancel(fault.Output.Errorf("the reader has fallen %d changes behind", watchBacklog))
-		}
-	}
-	go func() {
-		defer close(done)
-		cancel(c.explain(c.conn.Listen(ctx, listener)))
-	}()
-	return ctx, changes, func() {
-		cancel(nil)
-		<-done
-	}
-}
-
-func (o *watchOptions) printChanges(ctx context.Context, c *client, printer *output.Printer, changes <-chan *jsonrpc.Message) error {
+func (o *watchOptions) printChanges(ctx context.Context, c *client.Client, printer *output.Printer, changes <-chan *jsonrpc.Message) error {
 	out := printer.Stdout()
 	for seen := 0; o.count == 0 || seen < o.count; seen++ {
 		change, err := wait.On(ctx, changes)
@@ -121,14 +85,14 @@ func (o *watchOptions) printChanges(ctx context.Context, c *client, printer *out
 		if err != nil { // What has been heard is printed, however the watch ends.
 			change = <-changes
 		}
-		if err := cmp.Or(printer.Line(context.WithoutCancel(ctx), out, o.describe(ctx, c, change)), output.WriteError(out.Flush())); err != nil {
+		if err := cmp.Or(printer.Line(context.WithoutCancel(ctx), out, o.describe(ctx, c, printer, change)), output.WriteError(out.Flush())); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (o *watchOptions) describe(ctx context.Context, c *client, change *jsonrpc.Message) rawjson.Value {
+func (o *watchOptions) describe(ctx context.Context, c *client.Client, printer *output.Printer, change *jsonrpc.Message) rawjson.Value {
 	line := rawjson.NewObject().WithText("method", change.Method)
 	for name, value := range change.Params.Members() {
 		line = line.WithDefault(name.Text(), value)
@@ -136,9 +100,9 @@ func (o *watchOptions) describe(ctx context.Context, c *client, change *jsonrpc.
 	if !o.read || change.Method != mcp.ResourceUpdated {
 		return line
 	}
-	result, err := c.request(ctx, mcp.ReadResource, rawjson.NewObject().With("uri", change.Params.Get("uri")))
+	result, err := c.Request(ctx, mcp.ReadResource, rawjson.NewObject().With("uri", change.Params.Get("uri")))
 	if err != nil {
-		return line.With("error", c.streams.ErrorJSON(err))
+		return line.With("error", printer.ErrorJSON(err))
 	}
 	return line.With("result", result)
 }

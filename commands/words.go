@@ -12,6 +12,7 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
+	"mcpq/internal/target"
 	"mcpq/man"
 )
 
@@ -189,4 +190,33 @@ func (l commandLine) parse(ctx context.Context, run cli.ActionFunc) error {
 		ExitErrHandler: func(*cli.Context, error) {},
 	}
 	return parser.RunContext(ctx, slices.Concat([]string{"mcpq"}, flags, []string{"--"}, l.positionals))
+}
+
+// splitServer takes SERVER off the front of the words, unless a command after "--" stands for it.
+func (l commandLine) splitServer(words []string, atLeast, atMost int) (ref target.Ref, rest []string, err error) {
+	switch tail := l.tail; {
+	case tail != nil && len(tail) == 0:
+		return ref, nil, l.usageErrorf(`a command must follow "--"`)
+	case tail != nil:
+		ref.Command, rest = tail, words
+	case len(words) == 0 || words[0] == "":
+		return ref, nil, l.usageErrorf("SERVER is missing")
+	default:
+		ref.Word, rest = words[0], words[1:]
+	}
+	return ref, rest, l.expect(rest, atLeast, atMost)
+}
+
+// anyNumber, as the most that are expected, allows any.
+const anyNumber = -1
+
+func (l commandLine) expect(words []string, atLeast, atMost int) error {
+	switch {
+	case len(words) < atLeast:
+		return l.usageErrorf("too few arguments")
+	case atMost != anyNumber && len(words) > atMost:
+		return l.usageErrorf("unexpected argument %q", words[atMost])
+	default:
+		return nil
+	}
 }

@@ -22,8 +22,10 @@ import (
 
 const about = "mcpq is curl and jq for the Model Context Protocol.\nThis text comes from its built-in demo server.\n"
 
-// Catalog returns what the demo offers.
-func Catalog(version string) *local.Catalog {
+// New returns the demo, which the caller must Close.
+func New(version string) *local.Server { return local.NewServer(catalog(version)) }
+
+func catalog(version string) *local.Catalog {
 	return &local.Catalog{
 		Name: "mcpq-demo", Version: version,
 		Instructions: "A small server for trying mcpq. Start with: mcpq list demo",

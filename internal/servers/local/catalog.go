@@ -39,6 +39,8 @@ type Tool struct {
 
 	// Task is mcp.TaskOptional, mcp.TaskRequired, or empty.
 	Task string `json:"-"`
+	// Asks lets Run put questions to its caller with suspend.Ask, unless it runs as a task.
+	Asks bool `json:"-"`
 	// Run gets valid arguments, with defaults filled in. It returns a result,
 	// which may report a failure, or an error if the tool could not be run.
 	Run func(ctx context.Context, arguments rawjson.Value, report Reporter) (rawjson.Value, error) `json:"-"`

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"sync/atomic"
 
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/suspend"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -13,38 +15,51 @@ import (
 
 const pageSize = 200
 
-// Server serves a Catalog. It is safe for concurrent use.
+// Server is the Upstream that serves a Catalog. It is safe for concurrent use.
 type Server struct {
 	catalog   atomic.Pointer[Catalog]
 	listeners listeners
 	tasks     tasks
+	// asking holds the calls of the tools that ask, and stopAsking ends them.
+	asking     *suspend.Calls
+	stopAsking context.CancelFunc
 }
 
 // NewServer returns a server of catalog. The caller must Close it.
 func NewServer(catalog *Catalog) *Server {
-	s := new(Server)
+	life, stop := context.WithCancel(context.Background())
+	s := &Server{asking: suspend.NewCalls(life), stopAsking: stop}
 	s.catalog.Store(catalog)
 	return s
 }
 
-// Close stops the tasks that are still running.
-func (s *Server) Close() { s.tasks.close() }
+// Close stops the tasks that are still running, and the calls that wait for an answer.
+func (s *Server) Close() {
+	s.stopAsking()
+	s.tasks.close()
+	s.asking.Wait()
+}
 
 // A request is one being served, by the catalog of the moment it came.
 type request struct {
 	*jsonrpc.Message
 	catalog *Catalog
 	related func(*jsonrpc.Message)
+	owner   string
 }
 
-// Serve answers one request; see mcpconn.InProcess.
-func (s *Server) Serve(ctx context.Context, m *jsonrpc.Message, related func(*jsonrpc.Message)) *jsonrpc.Message {
-	r := request{Message: m, catalog: s.catalog.Load(), related: related}
+// Exchange implements relay.Upstream.
+func (s *Server) Exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
+	m := x.Request
+	if !m.IsRequest() {
+		return nil, nil
+	}
+	r := request{Message: m, catalog: s.catalog.Load(), related: x.Related, owner: x.Owner}
 	result, err := s.dispatch(ctx, r)
 	if err == nil {
 		result = mcp.Completed(m.Method, result, mcp.Implementation(r.catalog.Name, r.catalog.Version))
 	}
-	return jsonrpc.NewResponse(m.ID, result, err)
+	return jsonrpc.NewResponse(m.ID, result, err), nil
 }
 
 func (s *Server) dispatch(ctx context.Context, r request) (rawjson.Value, error) {

@@ -11,7 +11,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// tasks are calls that run on after their request is answered. Who may ask
+// tasks is safe for concurrent use. It holds the calls that run on after their request is answered. Who may ask
 // about one is for the relay to say, since only it knows callers.
 type tasks struct {
 	running sync.WaitGroup
@@ -35,13 +35,13 @@ type task struct {
 	expiry *time.Timer
 }
 
-func (ts *tasks) start(catalog *Catalog, run func(context.Context, Reporter) (rawjson.Value, error)) (rawjson.Value, error) {
+func (ts *tasks) start(ctx context.Context, catalog *Catalog, run func(context.Context, Reporter) (rawjson.Value, error)) (rawjson.Value, error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	if !ts.makeRoom(catalog.MaxTasks) {
 		return nil, jsonrpc.Errorf(jsonrpc.CodeInternal, "%d tasks are running, which is the limit; try again later", len(ts.all))
 	}
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	t := &task{ID: rand.Text(), Status: mcp.TaskWorking, CreatedAt: now(), TTLMs: catalog.TaskLifetime.Milliseconds(), cancel: cancel}
 	t.LastUpdatedAt = t.CreatedAt
 	t.expiry = time.AfterFunc(catalog.TaskLifetime, func() { ts.expire(t) })

@@ -10,6 +10,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"mcpq/internal/arguments/schema"
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/suspend"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -35,9 +37,24 @@ func (s *Server) callTool(ctx context.Context, r request) (rawjson.Value, error)
 		return result, internal(err)
 	}
 	if tool.Task != "" && noTasks == nil {
-		return s.tasks.start(r.catalog, run)
+		return s.tasks.start(ctx, r.catalog, run)
+	}
+	if tool.Asks {
+		return s.runAsking(ctx, r, run)
 	}
 	return run(ctx, r.report)
+}
+
+// runAsking runs a tool once, however many rounds of questions it takes.
+func (s *Server) runAsking(ctx context.Context, r request, run func(context.Context, Reporter) (rawjson.Value, error)) (rawjson.Value, error) {
+	x := relay.Exchange{Request: r.Message, Related: r.related, Owner: r.owner}
+	if suspend.IsContinuation(r.Message) {
+		return s.asking.Resume(ctx, x)
+	}
+	return s.asking.Start(ctx, x, func(ctx context.Context, call *suspend.Call) (rawjson.Value, error) {
+		r.related = call.Notify
+		return run(ctx, r.report)
+	})
 }
 
 func (t Tool) prepare(arguments rawjson.Value) (rawjson.Value, error) {

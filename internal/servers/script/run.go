@@ -116,44 +116,28 @@ func (o *cappedOutput) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// slots is a semaphore whose size can change, as it does when a manifest is edited.
+// slots is a semaphore whose size can change, as it does when a manifest is edited. It is safe for concurrent use.
 type slots struct {
 	mu    sync.Mutex
 	taken int
-	freed chan struct{}
+	freed wait.Signal
 }
 
 func (s *slots) acquire(ctx context.Context, size int) error {
-	for {
-		freed := s.take(size)
-		if freed == nil {
-			return nil
+	return s.freed.Until(ctx, func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.taken >= size {
+			return false
 		}
-		if _, err := wait.On(ctx, freed); err != nil {
-			return err
-		}
-	}
-}
-
-// take returns nil if it took a slot, and otherwise what to wait on.
-func (s *slots) take(size int) <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.taken < size {
 		s.taken++
-		return nil
-	}
-	if s.freed == nil {
-		s.freed = make(chan struct{})
-	}
-	return s.freed
+		return true
+	})
 }
 
 func (s *slots) release() {
+	defer s.freed.Broadcast()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.taken--; s.freed != nil {
-		close(s.freed)
-		s.freed = nil
-	}
+	s.taken--
 }

@@ -12,10 +12,22 @@ import (
 // pollInterval is how often the manifest and its resources' files are looked at.
 const pollInterval = 250 * time.Millisecond
 
-// Open serves a manifest, and follows edits to it until ctx ends. An edit that
+// Server is the Upstream that serves a manifest. One goroutine of its own follows the edits.
+type Server struct {
+	*local.Server
+	stopWatching context.CancelFunc
+}
+
+// Close stops the commands that are still running.
+func (s *Server) Close() {
+	s.stopWatching()
+	s.Server.Close()
+}
+
+// Open serves a manifest, and follows edits to it until Close. An edit that
 // cannot be read is reported to warn, and changes nothing. Env is added to the
 // environment of every command.
-func Open(ctx context.Context, path string, env []string, warn func(string)) (*local.Server, error) {
+func Open(path string, env []string, warn func(string)) (*Server, error) {
 	w := &watcher{path: path, warn: warn, base: runner{env: env, slots: new(slots)}, seen: map[string]stamp{}}
 	w.changed(path, path)
 	var err error
@@ -24,13 +36,14 @@ func Open(ctx context.Context, path string, env []string, warn func(string)) (*l
 	}
 	w.server = local.NewServer(w.manifest.catalog)
 	w.checkResources()
+	ctx, stop := context.WithCancel(context.Background())
 	go func() {
 		for wait.For(ctx, pollInterval) == nil {
 			w.checkManifest()
 			w.checkResources()
 		}
 	}()
-	return w.server, nil
+	return &Server{w.server, stop}, nil
 }
 
 type watcher struct {

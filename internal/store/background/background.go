@@ -7,9 +7,6 @@ package background
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,7 +16,6 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/system/home"
-	"mcpq/internal/wire/rawjson"
 )
 
 const (
@@ -121,72 +117,3 @@ func (s Slot) NoteRestart() error { return os.WriteFile(s.base+".restarted", nil
 
 // TakeRestart reports that word to the first who asks.
 func (s Slot) TakeRestart() bool { return os.Remove(s.base+".restarted") == nil }
-
-// Tenancy is a session's process's hold on its slot.
-type Tenancy struct {
-	*net.UnixListener
-	slot   Slot
-	socket string
-	unlock func()
-	// lock is the file that was locked, which a later session's is not if the folder was deleted meanwhile.
-	lock os.FileInfo
-}
-
-// Occupy makes this process the session, and listens on its socket.
-func (s Slot) Occupy(ctx context.Context) (t *Tenancy, err error) {
-	t = &Tenancy{slot: s, socket: s.base + ".sock"}
-	if t.unlock, err = home.Lock(ctx, s.base+".alive", nil); err != nil {
-		return nil, err
-	}
-	s.clear(t.socket)
-	if t.lock, err = os.Stat(s.base + ".alive"); err == nil {
-		err = os.Chmod(filepath.Dir(s.base), 0o700) // the folder is all that guards the socket
-	}
-	if err == nil && len(t.socket) > maxSocketPath {
-		var dir string
-		dir, err = shortFolder()
-		t.socket = filepath.Join(dir, "s")
-	}
-	if err == nil {
-		t.UnixListener, err = net.ListenUnix("unix", &net.UnixAddr{Name: t.socket})
-	}
-	if err != nil {
-		t.Leave()
-		return nil, home.Unwritable(err)
-	}
-	t.SetUnlinkOnClose(false) // Leave does that, if the path is still this session's.
-	return t, nil
-}
-
-func shortFolder() (string, error) {
-	if len(os.TempDir()) > maxSocketPath/2 {
-		return os.MkdirTemp("/tmp", "mcpq-")
-	}
-	return os.MkdirTemp("", "mcpq-")
-}
-
-// Publish makes the session known to others.
-func (t *Tenancy) Publish(record Record) error {
-	record.Name, record.PID, record.Socket, record.Started = t.slot.name, os.Getpid(), t.socket, time.Now().UTC().Truncate(time.Second)
-	return home.SaveQuickly(t.slot.base+".json", rawjson.Of(record))
-}
-
-func (t *Tenancy) holdsSlot() bool {
-	lock, err := os.Stat(t.slot.base + ".alive")
-	return err == nil && os.SameFile(lock, t.lock)
-}
-
-// CanBeFound is false once the files that lead to the session are gone, as after a cleaning of temporary folders.
-func (t *Tenancy) CanBeFound() bool {
-	_, socketErr := os.Lstat(t.socket)
-	_, recordErr := os.Lstat(t.slot.base + ".json")
-	return t.holdsSlot() && !errors.Is(socketErr, fs.ErrNotExist) && !errors.Is(recordErr, fs.ErrNotExist)
-}
-
-// Leave gives the slot up.
-func (t *Tenancy) Leave() {
-	if t.holdsSlot() {
-		t.slot.clear(t.socket)
-	}
-	t.unlock()
-}

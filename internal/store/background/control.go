@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"mcpq/internal/base/fault"
-	"mcpq/internal/base/wait"
 	"mcpq/internal/system/child"
 	"mcpq/internal/system/home"
 	"mcpq/internal/wire/rawjson"
@@ -46,8 +45,9 @@ type Control struct {
 	Ready func(context.Context) error
 	// Describe turns a failure into an object with its kind and message.
 	Describe func(error) rawjson.Value
-	Stop     func()
-	Stopping <-chan struct{}
+	// Stop ends Wanted.
+	Stop   func()
+	Wanted context.Context
 }
 
 // Routes returns the handlers, by pattern.
@@ -66,7 +66,7 @@ func (c *Control) serveJoin(w http.ResponseWriter, r *http.Request) {
 		err = c.Ready(r.Context())
 	}
 	switch {
-	case c.Lease.IsOver() || wait.IsClosed(c.Stopping):
+	case c.Lease.IsOver() || c.Wanted.Err() != nil:
 		w.WriteHeader(http.StatusGone)
 	case !isSame:
 		w.WriteHeader(http.StatusConflict)

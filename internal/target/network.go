@@ -1,4 +1,4 @@
-package commands
+package target
 
 import (
 	"cmp"
@@ -13,14 +13,14 @@ import (
 	"mcpq/internal/system/textfile"
 )
 
-// network holds the HTTP settings that only mcp-remote's flags change.
-type network struct {
+// Network holds the HTTP settings that only mcp-remote's flags change.
+type Network struct {
 	IPv4Only, NoCookies bool
 	HeadersTimeout      time.Duration
 }
 
-// httpTransport is the one HTTP configuration, for the server and for its logins.
-func (s *server) httpTransport() (*http.Transport, error) {
+// HTTPTransport is the one HTTP configuration, for the server and for its logins.
+func (s *Server) HTTPTransport() (*http.Transport, error) {
 	tlsConfig, err := s.tlsConfig()
 	if err != nil {
 		return nil, err
@@ -48,14 +48,14 @@ func newTransport(dial func(ctx context.Context, network, address string) (net.C
 	return &http.Transport{DialContext: dial, MaxIdleConnsPerHost: 256, IdleConnTimeout: 4 * time.Second, TLSHandshakeTimeout: time.Minute}
 }
 
-func (s *server) tlsConfig() (*tls.Config, error) {
+func (s *Server) tlsConfig() (*tls.Config, error) {
 	config := new(tls.Config)
 	if s.CACert != "" {
 		certificates, err := textfile.Read(s.CACert)
 		if err != nil {
 			return nil, fault.Usage.Errorf("--cacert: %w", err)
 		}
-		system, _ := x509.SystemCertPool() // a bare container has none
+		system, _ := x509.SystemCertPool() // A bare container has none.
 		if config.RootCAs = cmp.Or(system, x509.NewCertPool()); !config.RootCAs.AppendCertsFromPEM(certificates) {
 			return nil, fault.Usage.Errorf("--cacert: %s holds no PEM certificate", s.CACert)
 		}

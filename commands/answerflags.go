@@ -1,0 +1,45 @@
+package commands
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"mcpq/internal/arguments/args"
+	"mcpq/internal/ask"
+	"mcpq/internal/base/fault"
+)
+
+type answerOptions struct {
+	ask.Options
+	words, roots []string
+	// stdinIsTaken is set by a command that reads its input there.
+	stdinIsTaken bool
+}
+
+func (o *answerOptions) flags() []cli.Flag {
+	return group("Answering a server",
+		repeated(&o.words, "answer", "`K=V` fill in a field of a form; takes the forms of ARG"),
+		toggle(&o.Accept, "accept", "accept forms with their defaults"),
+		toggle(&o.Decline, "decline", "decline forms"),
+		rootFlag(&o.roots),
+		text(&o.SampleWith, "sample-with", "`COMMAND` a shell command that answers for a model"),
+		toggle(&o.NoInput, "no-input", "tell the server that nobody can be asked"),
+	)
+}
+
+func rootFlag(into *[]string) cli.Flag {
+	return repeated(into, "root", "`DIR` offer this folder as a root")
+}
+
+// read returns the answers for one server, with the files that they name read from source.
+func (o *answerOptions) read(e *env, source *args.Source) (_ *ask.Answers, err error) {
+	if o.Decline && (o.Accept || o.words != nil) {
+		return nil, fault.Usage.Errorf("--decline contradicts --accept and --answer")
+	}
+	given := o.Options
+	given.Interactive, given.NameSetting = !o.stdinIsTaken && e.streams.Interactive(), flagFor
+	if given.Fields, err = source.Parse(o.words); err != nil {
+		return nil, fault.Usage.Errorf("--answer: %w", err)
+	}
+	given.Roots, err = ask.Roots(o.roots)
+	return e.terminal.NewAnswers(given), err
+}

@@ -1,0 +1,66 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpq/internal/ask"
+	"mcpq/internal/client"
+	"mcpq/internal/target"
+	"mcpq/mcpconn"
+)
+
+// surveyTimeout is how long each of many servers has, where the user sets no limit.
+const surveyTimeout = 20 * time.Second
+
+// clientOptions are the flags of the commands that ask a server for something.
+type clientOptions struct {
+	connectOptions
+	output  outputOptions
+	answers answerOptions
+	// adjust, if set, changes the options of each connection.
+	adjust func(*mcpconn.Options)
+}
+
+func (o *clientOptions) flags(e *env) []cli.Flag {
+	return slices.Concat(o.output.flags(), o.answers.flags(), o.connectFlags(e))
+}
+
+// withClient connects to a server for as long as use takes.
+func (o *clientOptions) withClient(ctx context.Context, e *env, ref target.Ref, use func(*client.Client) error) error {
+	s, answers, err := o.prepare(e, ref)
+	if err != nil {
+		return err
+	}
+	return o.withRoute(e, s, o.mayLogIn(e), func(route *target.Route) error { return o.connect(ctx, e, route, answers, use) })
+}
+
+func (o *clientOptions) prepare(e *env, ref target.Ref) (*target.Server, *ask.Answers, error) {
+	s, err := o.resolver(e).Resolve(ref)
+	if err != nil {
+		return nil, nil, err
+	}
+	answers, err := o.answers.read(e, argumentSource(e, s.MaxMessage))
+	return s, answers, err
+}
+
+func (o *clientOptions) connect(ctx context.Context, e *env, route *target.Route, answers *ask.Answers, use func(*client.Client) error) error {
+	c, err := client.Connect(ctx, route, client.Options{Answers: answers, Streams: e.streams, Verbose: o.verbose, Adjust: o.adjust})
+	if err != nil {
+		return err
+	}
+	defer e.shutdown.closer(c.Close)()
+	defer e.streams.ClearStatus()
+	return use(c)
+}
+
+// forManyServers keeps any one of many servers from holding up the rest.
+func (o *connectOptions) forManyServers() {
+	o.noLogin = !o.forceLogin
+	o.Timeout = cmp.Or(o.Timeout, surveyTimeout)
+	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, o.Timeout)
+}

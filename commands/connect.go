@@ -1,0 +1,100 @@
+package commands
+
+// This file turns the connection flags into what package target is given.
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/system/trace"
+	"mcpq/internal/target"
+	"mcpq/man"
+	"mcpq/output"
+)
+
+func (o *connectOptions) resolver(e *env) target.Resolver {
+	return target.Resolver{
+		ConfigFile: o.configFile, Overrides: o.Overrides, LoggingIn: e.line.command().Name == "login",
+		Secrets: &e.streams.Secrets, Warn: e.streams.Warn,
+	}
+}
+
+// resolveOnly resolves the SERVER of a command that takes no other word.
+func (o *connectOptions) resolveOnly(e *env, words []string) (*target.Server, error) {
+	ref, _, err := e.line.splitServer(words, 0, 0)
+	if err != nil {
+		return nil, err
+	}
+	return o.resolver(e).Resolve(ref)
+}
+
+func (o *connectOptions) mayLogIn(e *env) bool { return o.forceLogin || e.streams.Interactive() }
+
+// withRoute opens a server for as long as use takes.
+func (o *connectOptions) withRoute(e *env, s *target.Server, interactive bool, use func(*target.Route) error) error {
+	route, err := o.open(e, s, interactive)
+	if err != nil {
+		return err
+	}
+	defer e.shutdown.closer(route.Close)()
+	return use(route)
+}
+
+// open returns a route, which the caller must close. Interactive allows a browser login.
+func (o *connectOptions) open(e *env, s *target.Server, interactive bool) (*target.Route, error) {
+	o.trace.once.Do(func() { o.trace.file, o.trace.err = openTrace(e.streams, o.traceFile) })
+	if o.trace.err != nil {
+		return nil, o.trace.err
+	}
+	opener := target.Opener{
+		Version: Version, Streams: e.streams, Verbose: o.verbose, Trace: o.trace.file, NameSetting: flagFor,
+		Login: target.LoginOptions{
+			Interactive: interactive && !o.noLogin, NoBrowser: o.noBrowser, Timeout: o.loginTimeout,
+			Paste: o.paste(e), Command: e.line.loginCommand,
+		},
+	}
+	return opener.Open(s)
+}
+
+func openTrace(streams *output.Streams, path string) (*trace.File, error) {
+	switch path {
+	case "":
+		return nil, nil
+	case "-":
+		return trace.New(streams.Err, &streams.Secrets, streams.Warn), nil
+	}
+	file, err := trace.Open(path)
+	if err != nil {
+		return nil, fault.Usage.Errorf("--trace: %w", err)
+	}
+	return trace.New(file, &streams.Secrets, streams.Warn), nil
+}
+
+// paste returns nil where stdin is not ours to read, which it is only if the command is login or a person is at it.
+func (o *connectOptions) paste(e *env) func(context.Context) (string, error) {
+	if isLogin := e.line.command().Name == "login"; isLogin && o.noBrowser || (isLogin || o.noBrowser) && e.streams.Interactive() {
+		return e.terminal.ReadLine
+	}
+	return nil
+}
+
+// loginCommand repeats the flags that decide which login is used, and how it is reached.
+func (l commandLine) loginCommand(server string) string {
+	words := []string{"mcpq", "login", server} // Whatever is secret in it is masked on the way out.
+	for _, flag := range l.flags {
+		name, value, _ := strings.Cut(flag, "=")
+		definition := findFlag(l.command().Flags, name)
+		switch {
+		case definition == nil, name == "--login", name == "--no-login":
+		case man.Describe(definition).Heading != man.LoginFlags &&
+			!slices.Contains([]string{"--config", "--header-file", "--cacert", "--cert", "--key", "--allow-http"}, name):
+		case takesValue(definition):
+			words = append(words, name, value)
+		case value == "true":
+			words = append(words, name)
+		}
+	}
+	return output.ShellWords(words...)
+}

@@ -1,0 +1,139 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/units"
+	"mcpq/internal/base/wait"
+	"mcpq/output"
+)
+
+// windDown is how long an interrupted command has to cancel its call and return.
+const windDown = 5 * time.Second
+
+// A shutdown turns signals into the end of a command's context. It gives up on
+// a command that a signal does not stop, as when it is stuck writing, and on any
+// command at a second signal. It is safe for concurrent use.
+type shutdown struct {
+	streams *output.Streams
+	signals chan os.Signal
+	// progress is signalled by an interrupted command that is still printing what it owes.
+	progress chan struct{}
+	// extraTime is added to windDown, and closing counts the closers that are running.
+	extraTime, closing atomic.Int64
+
+	mu   sync.Mutex
+	open []*func()
+}
+
+func newShutdown(streams *output.Streams) *shutdown {
+	s := &shutdown{streams: streams, signals: make(chan os.Signal, 2), progress: make(chan struct{}, 1)}
+	go s.catchSignals() // That starts two threads, and need not hold up the command.
+	return s
+}
+
+func (s *shutdown) catchSignals() {
+	signal.Notify(s.signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // It is ignored under nohup.
+		signal.Notify(s.signals, syscall.SIGHUP)
+	}
+	// A closed stdout is then an error from Write, which leaves time to clean up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+}
+
+func (s *shutdown) run(command func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	running := wait.Start(func() (any, error) { return nil, command(ctx) })
+	select {
+	case <-running.Done():
+		_, err := running.Wait(ctx)
+		return err
+	case received := <-s.signals:
+		cancel(signalError(received))
+	}
+	s.awaitEnd(running.Done())
+	s.closeWhatIsOpen()
+	return context.Cause(ctx)
+}
+
+func signalError(received os.Signal) error {
+	if received == os.Interrupt {
+		return output.Silent{Err: fault.Interrupted.Wrap(errors.New("interrupted"))}
+	}
+	return output.Silent{Err: fault.Terminated.Wrap(errors.New("terminated"))}
+}
+
+func (s *shutdown) awaitEnd(ended <-chan struct{}) {
+	for patience := windDown + time.Duration(s.extraTime.Load()); ; {
+		select {
+		case <-ended:
+			return
+		case <-s.signals:
+			return
+		case <-s.progress:
+		case <-time.After(patience):
+			if s.closing.Load() == 0 {
+				s.warn("gave up after " + units.FormatDuration(patience) + "; the output may be incomplete")
+				return
+			}
+		}
+	}
+}
+
+// warn allows for stderr being the very pipe on which the command is stuck.
+func (s *shutdown) warn(line string) {
+	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+	defer cancel()
+	_, _ = wait.Do(ctx, func() (int, error) { // The exit code tells of the interrupt in any case.
+		return fmt.Fprintln(s.streams.Err, "mcpq: warning:", line)
+	})
+}
+
+// allow gives a command that drains more time to do so.
+func (s *shutdown) allow(more time.Duration) { s.extraTime.Add(int64(more)) }
+
+// extend starts an interrupted command's time afresh.
+func (s *shutdown) extend() {
+	select {
+	case s.progress <- struct{}{}:
+	default:
+	}
+}
+
+// closer returns a function for an opener to defer. If its command is given up on
+// before it gets that far, the function is run all the same, so no child is left.
+func (s *shutdown) closer(closeIt func()) func() {
+	var once func()
+	once = sync.OnceFunc(func() {
+		s.closing.Add(1)
+		defer s.closing.Add(-1)
+		closeIt()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.open = slices.DeleteFunc(s.open, func(open *func()) bool { return open == &once })
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.open = append(s.open, &once)
+	return once
+}
+
+func (s *shutdown) closeWhatIsOpen() {
+	s.mu.Lock()
+	open := slices.Clone(s.open)
+	s.mu.Unlock()
+	for _, closeIt := range slices.Backward(open) {
+		(*closeIt)()
+	}
+}

@@ -1,0 +1,99 @@
+package client
+
+import (
+	"context"
+
+	"mcpq/internal/arguments/args"
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+// Arguments are what the user gave for a request's params, with any files already read.
+type Arguments struct {
+	// Words override the members of Object.
+	Object rawjson.Value
+	Words  []args.Arg
+	Meta   rawjson.Value
+	// NoCheck sends even what the schema does not allow, and does without a definition.
+	NoCheck bool
+}
+
+// Params returns the arguments as the whole params of a method that has no schema.
+func (a *Arguments) Params() (rawjson.Value, error) {
+	object, _, err := a.build(schema.New(nil))
+	return a.withMeta(object), err
+}
+
+// build types the arguments by a schema, and checks them against it.
+func (a *Arguments) build(s schema.Schema) (object rawjson.Value, warnings []string, err error) {
+	object, err = args.Build(a.Object, a.Words, s)
+	if err == nil && !a.NoCheck {
+		warnings, err = s.Check(object)
+	}
+	return object, warnings, fault.Usage.Wrap(err)
+}
+
+func (a *Arguments) withMeta(params rawjson.Value) rawjson.Value {
+	for key, value := range a.Meta.Members() {
+		params = params.WithPath(value, mcp.Meta, key.Text())
+	}
+	return params
+}
+
+// PromptParams types and checks the arguments of a prompt.
+func (c *Client) PromptParams(ctx context.Context, name string, arguments *Arguments) (rawjson.Value, error) {
+	prompt, err := c.lookUp(ctx, mcp.Prompts(), name, arguments)
+	if err != nil {
+		return nil, err
+	}
+	return c.namedParams(name, arguments, promptSchema(prompt))
+}
+
+// lookUp returns the definition of a tool or prompt. With NoCheck, it does without one.
+func (c *Client) lookUp(ctx context.Context, list mcp.List, name string, arguments *Arguments) (rawjson.Value, error) {
+	item, err := c.Find(ctx, list, name)
+	if kind := fault.KindOf(err); arguments.NoCheck && (kind == fault.Usage || kind == fault.RPC) {
+		return nil, nil
+	}
+	return item, err
+}
+
+// namedParams returns the params of a call or of a prompt.
+func (c *Client) namedParams(name string, arguments *Arguments, argumentSchema rawjson.Value) (rawjson.Value, error) {
+	object, warnings, err := arguments.build(schema.New(argumentSchema))
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range warnings {
+		c.opts.Streams.Warn(warning)
+	}
+	return arguments.withMeta(rawjson.NewObject().WithText("name", name).With("arguments", object)), nil
+}
+
+// SchemaOf returns the schema of the arguments of a tool, or of a prompt.
+func SchemaOf(list mcp.List, item rawjson.Value) schema.Schema {
+	if list == mcp.Prompts() {
+		return schema.New(promptSchema(item))
+	}
+	return schema.New(item.Get("inputSchema"))
+}
+
+// promptSchema says of a prompt's arguments what a tool's schema would.
+func promptSchema(prompt rawjson.Value) rawjson.Value {
+	properties := rawjson.NewObject()
+	var required []string
+	for argument := range prompt.Get("arguments").Elements() {
+		name := argument.Get("name").Text()
+		properties = properties.With(name, rawjson.NewObject().WithText("type", "string").With("description", argument.Get("description")))
+		if argument.Get("required").True() {
+			required = append(required, name)
+		}
+	}
+	return objectSchema(properties, required)
+}
+
+func objectSchema(properties rawjson.Value, required []string) rawjson.Value {
+	return rawjson.NewObject().WithText("type", "object").With("properties", properties).With("required", rawjson.Of(required))
+}

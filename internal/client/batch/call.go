@@ -1,0 +1,96 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/client"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+// send makes the request that one line of a batch asks for.
+func (b *Batch) send(ctx context.Context, text []byte) (rawjson.Value, error) {
+	object, err := rawjson.Parse(text)
+	switch tool, method := object.Get("tool"), object.Get("method"); {
+	case err != nil:
+		return nil, fault.Usage.Wrap(err)
+	case b.Tool != "":
+		return b.call(ctx, b.Tool, object)
+	case tool.Text() != "" && object.Without("tool", "arguments").Names() == nil:
+		return b.call(ctx, tool.Text(), object.Get("arguments").Or(rawjson.NewObject()))
+	case method.Text() != "" && object.Without("method", "params", "jsonrpc", "id").Names() == nil:
+		return b.client.Request(ctx, method.Text(), object.Get("params").Or(nil))
+	default:
+		return nil, fault.Usage.Errorf(`expected {"tool":...,"arguments":...} or {"method":...,"params":...}, with no other members`)
+	}
+}
+
+func (b *Batch) call(ctx context.Context, name string, arguments rawjson.Value) (rawjson.Value, error) {
+	if arguments.Kind() != rawjson.Object {
+		return nil, fault.Usage.Errorf("the arguments must be a JSON object, not %s", arguments.Kind())
+	}
+	tool, err := b.lookUp(ctx, name)
+	if err == nil && !b.NoCheck {
+		err = b.check(tool, arguments)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.client.CallTool(ctx, client.ToolCall{Tool: tool.definition, Params: rawjson.NewObject().WithText("name", name).With("arguments", arguments)})
+}
+
+// check warns once for each tool, not for each line.
+func (b *Batch) check(tool *listedTool, arguments rawjson.Value) error {
+	warnings, err := tool.input.Check(arguments)
+	if len(warnings) > 0 && err == nil {
+		tool.warned.Do(func() { b.Warn(warnings[0]) })
+	}
+	return fault.Usage.Wrap(err)
+}
+
+// tools is the server's tools, as last listed.
+type tools struct {
+	// listing guards the rest, and is held while the server is asked.
+	listing wait.Lock
+	byName  map[string]*listedTool
+	items   []rawjson.Value
+	err     error
+	// missed is the name for which they were listed.
+	missed string
+	listed time.Time
+}
+
+type listedTool struct {
+	definition rawjson.Value
+	input      schema.Schema
+	warned     sync.Once
+}
+
+// lookUp lists again for a tool that it does not know, since an earlier line
+// may have added it, but not again and again for the same one.
+func (b *Batch) lookUp(ctx context.Context, name string) (*listedTool, error) {
+	known := &b.tools
+	if err := known.listing.Acquire(ctx); err != nil {
+		return nil, err
+	}
+	defer known.listing.Release()
+	if known.byName[name] == nil && (name != known.missed || time.Since(known.listed) > time.Second) {
+		ctx, cancel := b.client.WithTimeout(ctx)
+		defer cancel()
+		known.items, known.err = b.client.List(ctx, mcp.Tools())
+		known.byName, known.missed, known.listed = map[string]*listedTool{}, name, time.Now()
+		for _, item := range known.items {
+			known.byName[item.Get("name").Text()] = &listedTool{definition: item, input: schema.New(item.Get("inputSchema"))}
+		}
+	}
+	if tool := known.byName[name]; tool != nil || b.NoCheck {
+		return cmp.Or(tool, new(listedTool)), nil
+	}
+	return nil, cmp.Or(known.err, client.UnknownItem(mcp.Tools(), name, known.items))
+}

@@ -1,0 +1,63 @@
+package client
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"mcpq/auth"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+// maxAtOnce is how many servers ForEach works on at once.
+const maxAtOnce = 32
+
+// ForEach calls do for each index of many servers, concurrently, and returns when all are done.
+func ForEach(count int, do func(i int)) {
+	var all sync.WaitGroup
+	slots := make(chan struct{}, maxAtOnce)
+	for i := range count {
+		slots <- struct{}{}
+		all.Go(func() {
+			defer func() { <-slots }()
+			do(i)
+		})
+	}
+	all.Wait()
+}
+
+// A Report is the outcome of checking one server.
+type Report struct {
+	Name         string         `json:"name"`
+	OK           bool           `json:"ok"`
+	Error        rawjson.Value  `json:"error,omitzero"`
+	LatencyMs    float64        `json:"latencyMs,omitzero"`
+	Transport    string         `json:"transport,omitzero"`
+	Protocol     string         `json:"protocol,omitzero"`
+	ServerInfo   rawjson.Value  `json:"serverInfo,omitzero"`
+	Instructions rawjson.Value  `json:"instructions,omitzero"`
+	Capabilities rawjson.Value  `json:"capabilities,omitzero"`
+	Counts       map[string]int `json:"counts,omitzero"`
+	Login        *auth.State    `json:"login,omitzero"`
+}
+
+// Describe fills in what the server says of itself and how much it offers. Connecting to it began at start.
+func (c *Client) Describe(ctx context.Context, r *Report, start time.Time) error {
+	server := c.Conn.Server()
+	r.LatencyMs = float64(time.Since(start).Microseconds()) / 1000
+	r.Transport, r.Protocol, r.Counts = string(server.Transport), server.Version, map[string]int{}
+	r.ServerInfo, r.Instructions, r.Capabilities = server.Info, server.Instructions, server.Capabilities
+	ctx, cancel := c.WithTimeout(ctx)
+	defer cancel()
+	for _, list := range mcp.Lists() {
+		if server.Offers(list.Capability) {
+			items, err := c.List(ctx, list)
+			if err != nil {
+				return err
+			}
+			r.Counts[list.Name] = len(items)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+// Package client makes requests for a person or a script: it types and checks
+// the arguments, answers the server's questions, and waits for tasks.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"mcpq/internal/ask"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/units"
+	"mcpq/internal/target"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/mcpconn"
+	"mcpq/output"
+)
+
+// Options say who is behind a client.
+type Options struct {
+	Answers *ask.Answers
+	// Streams show progress, and with Verbose the server's logs.
+	Streams *output.Streams
+	Verbose bool
+	// Adjust, if set, changes the options of the connection.
+	Adjust func(*mcpconn.Options)
+}
+
+// A Client is a connection with a user behind it. It is safe for concurrent use.
+type Client struct {
+	*target.Route
+	Conn *mcpconn.Conn
+	opts Options
+	// general answers the questions that cannot be tied to one request.
+	general *ask.Answerer
+}
+
+// Connect returns a Client, which the caller must Close before it closes the route.
+func Connect(ctx context.Context, route *target.Route, opts Options) (_ *Client, err error) {
+	c, conn := &Client{Route: route, opts: opts, general: opts.Answers.NewAnswerer()}, route.Options
+	if route.IsSession() && conn.Protocol.IsLegacy() && opts.Answers.HasRoots() {
+		opts.Streams.Warn(`the session's server may have settled on its roots already; give --root to "mcpq session start"`)
+	}
+	conn.Capabilities, conn.Handler = opts.Answers.Capabilities(), c.handler(c.general)
+	if opts.Verbose {
+		conn.LogLevel = "debug"
+	}
+	if opts.Adjust != nil {
+		opts.Adjust(&conn)
+	}
+	if c.Conn, err = mcpconn.Connect(ctx, route.Target, conn); err != nil {
+		return nil, c.explain(err)
+	}
+	return c, nil
+}
+
+// Close ends the connection, and stops the server if mcpq started it.
+func (c *Client) Close() { c.Conn.Close() }
+
+func (c *Client) handler(answerer *ask.Answerer) mcpconn.Handler {
+	return mcpconn.Handler{Notify: c.show, Answer: answerer.Answer, TaskStatus: func(task rawjson.Value) {
+		c.opts.Streams.Status(fmt.Sprintf("task %s: %s", task.Get("status").Text(), task.Get("statusMessage").Text()))
+	}}
+}
+
+func (c *Client) show(m *jsonrpc.Message) {
+	params := m.Params
+	switch {
+	case m.Method == mcp.Progress:
+		c.opts.Streams.Progress(params.Get("progress").Float(), params.Get("total").Float(), params.Get("message").Text())
+	case m.Method == mcp.Log && c.opts.Verbose:
+		source := strings.TrimSpace(params.Get("level").Text() + " " + params.Get("logger").Text())
+		c.opts.Streams.Say(fmt.Sprintf("[%s] %s", source, params.Get("data").Display()))
+	}
+}
+
+// WithTimeout applies the server's limit on one piece of work.
+func (c *Client) WithTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if c.Timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, c.Timeout, fault.Timeout.Errorf("timed out after %s; allow more with --timeout", units.FormatDuration(c.Timeout)))
+}
+
+// Request makes one request, and answers the questions that come with it.
+func (c *Client) Request(ctx context.Context, method string, params rawjson.Value) (rawjson.Value, error) {
+	c.opts.Answers.LetRootsSettle(ctx)
+	return c.answering(func(h mcpconn.Handler) (rawjson.Value, error) { return c.Conn.Call(ctx, method, params, h) })
+}
+
+// Get is Request for a method whose result must be complete.
+func (c *Client) Get(ctx context.Context, method string, params rawjson.Value) (rawjson.Value, error) {
+	return complete(c.Request(ctx, method, params))
+}
+
+// Send is Request for any method at all. A notification has no result.
+func (c *Client) Send(ctx context.Context, method string, params rawjson.Value) (rawjson.Value, error) {
+	switch server := c.Conn.Server(); {
+	case strings.HasPrefix(method, "notifications/"):
+		return nil, c.Conn.Send(ctx, jsonrpc.NewNotification(method, params))
+	case method == mcp.Initialize && !server.Modern(): // It may be sent only once, and has been.
+		return server.Greeting.Result, nil
+	default:
+		return c.Request(ctx, method, params)
+	}
+}
+
+func complete(result rawjson.Value, err error) (rawjson.Value, error) {
+	switch kind := result.Get(mcp.ResultType); {
+	case err != nil:
+		return nil, err
+	case result.Kind() != rawjson.Object:
+		return nil, fault.Protocol.Errorf("the server's result is %s, not an object", result.Kind())
+	case kind.Present() && !kind.Is(mcp.ResultComplete):
+		return nil, fault.Protocol.Errorf(`the server's result is of the unknown type %s; see it with "mcpq request"`, kind)
+	default:
+		return result, nil
+	}
+}
+
+// answering fails if a question went unanswered, whatever the server made of that.
+func (c *Client) answering(request func(mcpconn.Handler) (rawjson.Value, error)) (rawjson.Value, error) {
+	answerer := c.opts.Answers.NewAnswerer()
+	result, err := request(c.handler(answerer))
+	return result, cmp.Or(answerer.TakeFailure(), c.general.TakeFailure(), c.explain(err))
+}
+
+// explain turns the errors that are really something else into that.
+func (c *Client) explain(err error) error {
+	rpc, ok := errors.AsType[*jsonrpc.Error](err)
+	if !ok {
+		return err
+	}
+	needs := rpc.Data.Get("requiredCapabilities")
+	switch relayed := rpc.Relayed(); {
+	case relayed != nil && c.Alias != "": // The bridge is mcpq's own.
+		return relayed
+	case rpc.Code == mcp.CodeURLElicitation:
+		var pages []string
+		for question := range rpc.Data.Get("elicitations").Elements() {
+			pages = append(pages, question.Get("url").Text())
+		}
+		return fault.Input.Errorf("%w; visit %s and run this again", rpc, strings.Join(pages, " and "))
+	case rpc.Code != mcp.CodeMissingCapability:
+		return err
+	case needs.Get("sampling") != nil:
+		return fault.Input.Errorf("the server needs a model: %w; give one with --sample-with COMMAND", rpc)
+	case needs.Get("roots") != nil:
+		return fault.Input.Errorf("the server needs roots: %w; give one with --root DIR", rpc)
+	case needs.Get("elicitation") != nil:
+		return fault.Input.Errorf("the server needs to ask something: %w; leave out --no-input", rpc)
+	default:
+		return err
+	}
+}

@@ -1,0 +1,66 @@
+package client
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"mcpq/internal/ask"
+	"mcpq/internal/store/cache"
+	"mcpq/internal/target"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/mcpconn"
+)
+
+// Stored answers from the cache, and connects only for what is not there or is
+// too old. If that fails, it falls back on the cache however old it is. It never
+// asks the user anything. One goroutine uses it, and then calls Close.
+type Stored struct {
+	Route *target.Route
+	conn  *mcpconn.Conn
+}
+
+// Items returns a list.
+func (s *Stored) Items(ctx context.Context, list mcp.List, maxAge time.Duration) []rawjson.Value {
+	return s.fetch(ctx, list.Name, maxAge, func() (mcpconn.Listing, error) { return s.conn.List(ctx, list) })
+}
+
+// Completions returns the values that completion/complete gives for params.
+func (s *Stored) Completions(ctx context.Context, params rawjson.Value, maxAge time.Duration) []rawjson.Value {
+	return s.fetch(ctx, string(params), maxAge, func() (mcpconn.Listing, error) {
+		result, err := s.conn.Call(ctx, mcp.Complete, params, mcpconn.Handler{})
+		return mcpconn.Listing{Items: slices.Collect(result.Get("completion", "values").Elements())}, err
+	})
+}
+
+func (s *Stored) fetch(ctx context.Context, what string, maxAge time.Duration, request func() (mcpconn.Listing, error)) []rawjson.Value {
+	cached, found := cache.Load(cacheKey(s.Route, what)...)
+	if found && cached.Age < maxAge || s.connect(ctx) != nil {
+		return cached.Items
+	}
+	listing, err := request()
+	if err != nil {
+		return cached.Items
+	}
+	if s.Route.Alias == "" {
+		cache.Save(listing.Items, listing.TTL, cacheKey(s.Route, what)...)
+	}
+	return listing.Items
+}
+
+func (s *Stored) connect(ctx context.Context) (err error) {
+	if s.conn == nil {
+		opts := s.Route.Options
+		opts.Capabilities = new(ask.Answers).Capabilities() // Some servers list their tools by these, so they are those of a call.
+		s.conn, err = mcpconn.Connect(ctx, s.Route.Target, opts)
+	}
+	return err
+}
+
+// Close ends the connection, if there is one.
+func (s *Stored) Close() {
+	if s.conn != nil {
+		s.conn.Close()
+	}
+}

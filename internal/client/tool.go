@@ -1,0 +1,75 @@
+package client
+
+import (
+	"context"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/mcpconn"
+)
+
+// A ToolCall is a call that is ready to be made.
+type ToolCall struct {
+	// Tool is the definition, which is nil if the call is made without one.
+	Tool   rawjson.Value
+	Params rawjson.Value
+}
+
+// PrepareCall types and checks a call's arguments. It goes by a cached definition only if they suit that.
+func (c *Client) PrepareCall(ctx context.Context, name string, arguments *Arguments) (call ToolCall, err error) {
+	if call.Tool = c.cachedTool(name); call.Tool != nil {
+		c.Conn.LearnTool(call.Tool)
+		call.Params, err = c.namedParams(name, arguments, call.Tool.Get("inputSchema"))
+	}
+	if call.Tool == nil || err != nil {
+		if call.Tool, err = c.lookUp(ctx, mcp.Tools(), name, arguments); err == nil {
+			call.Params, err = c.namedParams(name, arguments, call.Tool.Get("inputSchema"))
+		}
+	}
+	return call, err
+}
+
+// WithProgress has a call ask for progress, unless it has a token of the user's.
+func (c *Client) WithProgress(call ToolCall) ToolCall {
+	call.Params = call.Params.With(mcp.Meta, call.Params.Get(mcp.Meta).WithDefault(mcp.MetaProgressToken, c.Conn.NewID()))
+	return call
+}
+
+// CallTool returns a tool's final result, also if it comes by way of a task.
+func (c *Client) CallTool(ctx context.Context, call ToolCall) (rawjson.Value, error) {
+	if c.hasLegacyTasks() && mcp.TaskSupport(call.Tool) == mcp.TaskRequired {
+		call.Params = call.Params.With("task", rawjson.NewObject())
+	}
+	result, err := c.Request(ctx, mcp.CallTool, call.Params)
+	if task := mcp.CreatedTask(result); task != nil && err == nil {
+		result, err = c.AwaitTask(ctx, task)
+		if ctx.Err() != nil || fault.KindOf(err) == fault.Input {
+			c.Conn.CancelTask(ctx, task.Get("taskId").Text())
+		}
+	}
+	return complete(result, err)
+}
+
+// Detach starts a call as a task, and returns what the server answers at once. That need not be a task.
+func (c *Client) Detach(ctx context.Context, call ToolCall) (rawjson.Value, error) {
+	switch server := c.Conn.Server(); {
+	case server.Transient && !c.IsSession():
+		return nil, fault.Usage.Errorf(`--detach: the task would end with this command; keep the server with "mcpq session start", and call @NAME`)
+	case c.hasLegacyTasks() && mcp.AllowsTask(mcp.TaskSupport(call.Tool)):
+		call.Params = call.Params.With("task", rawjson.NewObject())
+	case !server.Modern() || !mcp.HasTasks(server.Capabilities):
+		return nil, fault.Usage.Errorf("--detach: the server does not run %q as a task", call.Params.Get("name").Text())
+	}
+	return c.Request(ctx, mcp.CallTool, call.Params)
+}
+
+// AwaitTask returns the result of the request behind a task, which runs on if ctx ends.
+func (c *Client) AwaitTask(ctx context.Context, task rawjson.Value) (rawjson.Value, error) {
+	return c.answering(func(h mcpconn.Handler) (rawjson.Value, error) { return c.Conn.AwaitTask(ctx, task, h) })
+}
+
+func (c *Client) hasLegacyTasks() bool {
+	server := c.Conn.Server()
+	return !server.Modern() && mcp.HasLegacyTasks(server.Capabilities)
+}

@@ -1,0 +1,36 @@
+package target
+
+import (
+	"log/slog"
+	"time"
+
+	"mcpq/mcpconn"
+	"mcpq/proxy"
+)
+
+// bridgePatience is how long a bridge waits for a server that is down.
+const bridgePatience = 30 * time.Second
+
+// Bridging is what the user says of how a server is offered to hosts.
+type Bridging struct {
+	Restart mcpconn.Restart
+	Tools   proxy.ToolFilter
+}
+
+// ForBridge returns the options with which either face offers the route.
+func (r *Route) ForBridge(b Bridging) proxy.Options {
+	o, level := r.opener, slog.LevelInfo
+	if o.Verbose {
+		level = slog.LevelDebug
+	} else if o.Streams.Quiet {
+		level = slog.LevelError
+	}
+	conn := r.Options
+	conn.Restart, conn.Heal = b.Restart, true
+	// Patience ends before the timeout does, so that the cause is what is reported.
+	conn.Patience = min(bridgePatience, conn.ConnectTimeout*3/4)
+	return proxy.Options{
+		Target: r.Target, Conn: conn, Tools: b.Tools, Timeout: r.Timeout, Redact: o.Streams.Secrets.Redact,
+		Log: slog.New(slog.NewTextHandler(o.Streams, &slog.HandlerOptions{Level: level})),
+	}
+}

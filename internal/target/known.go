@@ -1,0 +1,65 @@
+package target
+
+import (
+	"mcpq/internal/store/background"
+	"mcpq/internal/store/config"
+)
+
+// Known is a word that can stand for SERVER, or could but for its State.
+type Known struct {
+	Name   string `json:"name"`
+	Target string `json:"target"`
+	Source string `json:"source"`
+	Host   string `json:"host,omitzero"`
+	State  string `json:"state"`
+}
+
+const stateUsable = "ok"
+
+// IsUsable reports whether the name stands for this server.
+func (k Known) IsUsable() bool { return k.State == stateUsable }
+
+// Known returns every server that has a name, in order of precedence. It starts none.
+func (r Resolver) Known() ([]Known, error) {
+	entries, err := r.Finder().All()
+	var known []Known
+	builtIn := Known{Name: Demo, Target: "the built-in server", Source: "built-in", State: stateUsable}
+	for _, entry := range entries {
+		known = append(known, Known{entry.Name, entry.Target(), entry.Path, entry.Host, stateOf(entry)})
+		if entry.Name == Demo && entry.Usable() {
+			builtIn.State = "shadowed"
+		}
+	}
+	if r.ConfigFile != "" {
+		return known, err
+	}
+	sessions, _ := background.All() // With no home there are none.
+	for _, session := range sessions {
+		known = append(known, Known{Name: SessionPrefix + session.Name, Target: session.Server, Source: "session", State: stateUsable})
+	}
+	return append(known, builtIn), err
+}
+
+func stateOf(entry config.Entry) string {
+	switch {
+	case entry.Untrusted:
+		return "untrusted"
+	case entry.Disabled():
+		return "disabled"
+	case entry.Shadowed:
+		return "shadowed"
+	default:
+		return stateUsable
+	}
+}
+
+// Usable returns a reference to each known server that can be used.
+func (r Resolver) Usable() (refs []Ref, err error) {
+	known, err := r.Known()
+	for _, k := range known {
+		if k.IsUsable() {
+			refs = append(refs, Ref{Word: k.Name})
+		}
+	}
+	return refs, err
+}

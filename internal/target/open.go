@@ -1,0 +1,171 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"mcpq/auth"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/relay"
+	"mcpq/internal/servers/demo"
+	"mcpq/internal/servers/script"
+	"mcpq/internal/store/background"
+	"mcpq/internal/system/trace"
+	"mcpq/internal/wire/mcp"
+	"mcpq/mcpconn"
+	"mcpq/output"
+	"mcpq/proxy"
+)
+
+// An Opener has what all the servers of one run have in common.
+type Opener struct {
+	// Version is mcpq's own.
+	Version string
+	// Streams take warnings, and learn of credentials.
+	Streams *output.Streams
+	Verbose bool
+	// Trace is optional.
+	Trace       *trace.File
+	NameSetting func(field string) string
+	Login       LoginOptions
+}
+
+// LoginOptions say whether and how a person may be asked to log in.
+type LoginOptions struct {
+	Interactive, NoBrowser bool
+	Timeout                time.Duration
+	// Paste, if set, reads the address to which a browser elsewhere was redirected.
+	Paste func(context.Context) (string, error)
+	// Command returns what to run in order to log in to a SERVER word.
+	Command func(word string) string
+}
+
+// A Route is a server made ready to connect to. Whoever opened it closes it, after its connections.
+type Route struct {
+	*Server
+	Target  mcpconn.Target
+	Options mcpconn.Options
+	// Auth is nil unless the server is at a URL and the user brings no Authorization.
+	Auth *auth.Client
+
+	opener *Opener
+	close  func()
+}
+
+// Open connects to nothing yet, and starts no process.
+func (o *Opener) Open(s *Server) (*Route, error) {
+	r := &Route{Server: s, opener: o, close: func() {}, Options: mcpconn.Options{
+		Protocol: mcpconn.Protocol(s.Protocol), ClientInfo: mcp.Implementation("mcpq", o.Version),
+		ConnectTimeout: s.ConnectLimit(), MaxMessage: s.MaxMessage, NameSetting: o.NameSetting, Warn: o.Streams.Warn,
+	}}
+	if o.Verbose {
+		r.Options.Verbose = o.Streams.Say
+	}
+	if o.Trace != nil {
+		r.Options.Trace = o.Trace.Record
+	}
+	var err error
+	switch path, isScript := strings.CutPrefix(s.Alias, ScriptPrefix); {
+	case s.Command != nil:
+		r.Target = mcpconn.Command{Argv: s.Command, Env: s.Env, Dir: s.Dir}
+	case s.URL != "":
+		err = o.openURL(r)
+	case s.IsSession():
+		err = o.openSession(r)
+	case isScript:
+		err = o.openScript(r, path)
+	default:
+		server := demo.New(o.Version)
+		r.serveLocally(server, server.Close)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Close stops a local server's work, and waits for a login that is being renewed.
+func (r *Route) Close() { r.close() }
+
+func (o *Opener) openURL(r *Route) error {
+	transport, err := r.HTTPTransport()
+	if err != nil {
+		return err
+	}
+	address, _ := url.Parse(r.URL) // Resolve has checked it.
+	endpoint := mcpconn.Endpoint{
+		URL: address, Transport: mcpconn.Transport(r.Transport), Header: http.Header{}, RoundTripper: transport, NoCookies: r.Network.NoCookies,
+	}
+	for _, header := range r.Headers {
+		name, value, _ := strings.Cut(header, ": ")
+		endpoint.Header.Add(name, value)
+	}
+	if endpoint.Header.Get("User-Agent") == "" {
+		endpoint.Header.Set("User-Agent", "mcpq/"+o.Version)
+	}
+	if endpoint.Header.Get("Authorization") == "" && address.User == nil {
+		r.Auth = auth.NewClient(auth.Options{
+			Settings: r.Login, Server: address, Header: endpoint.Header, Transport: transport,
+			AllowHTTP: r.AllowHTTP, ForgetSecret: r.SecretIsConfigs, Secrets: &o.Streams.Secrets, Say: o.Streams.Say,
+			Interactive: o.Login.Interactive, NoBrowser: o.Login.NoBrowser, Timeout: o.Login.Timeout, PasteContext: o.Login.Paste,
+			LoginCommand: o.Login.Command(r.Word), NameSetting: o.NameSetting,
+		})
+		endpoint.RoundTripper, r.Options.WaitingForUser = r.Auth, r.Auth.WaitingForUser
+	}
+	r.Target, r.close = endpoint, func() {
+		if r.Auth != nil {
+			r.Auth.Close()
+		}
+		transport.CloseIdleConnections()
+	}
+	return nil
+}
+
+func (o *Opener) openSession(r *Route) error {
+	name := strings.TrimPrefix(r.Alias, SessionPrefix)
+	slot, err := background.Named(name)
+	if err != nil {
+		return err
+	}
+	record, err := slot.Running()
+	if record == nil {
+		return cmp.Or(err, fault.Connection.Errorf("session %q is not running; start it with: mcpq session start %s SERVER", name, name))
+	}
+	if slot.TakeRestart() {
+		o.Streams.Say("mcpq: warning: the server of session " + name + " was restarted, and has lost its state")
+	}
+	if r.Env != nil || r.Headers != nil {
+		o.Streams.Warn(`--env and --header do not reach a running session; give them to "mcpq session start"`)
+	}
+	// In the server's own era, nothing needs translating.
+	if cmp.Or(r.Options.Protocol, mcpconn.ProtocolAuto) == mcpconn.ProtocolAuto && mcp.IsLegacy(record.Protocol) {
+		r.Options.Protocol = mcpconn.ProtocolLegacy
+	}
+	transport := socketTransport(record.Socket)
+	r.close, r.Target = transport.CloseIdleConnections, mcpconn.Endpoint{
+		Name: r.Alias, URL: &url.URL{Scheme: "http", Host: "localhost", Path: proxy.Path},
+		Transport: mcpconn.TransportHTTP, RoundTripper: transport, NoCookies: true,
+	}
+	return nil
+}
+
+func (o *Opener) openScript(r *Route, path string) error {
+	server, err := script.Open(path, r.Env, o.Streams.Warn)
+	if err == nil {
+		r.serveLocally(server, server.Close)
+	}
+	return fault.Usage.Wrap(err)
+}
+
+// serveLocally puts a bridge in between for the legacy era, which no local server speaks.
+func (r *Route) serveLocally(server relay.Upstream, stop func()) {
+	if r.Target, r.close = relay.Target(r.Alias, server), stop; r.Options.Protocol.IsLegacy() {
+		r.Target = proxy.InProcess(proxy.Options{
+			Target: r.Target, Conn: mcpconn.Options{MaxMessage: r.MaxMessage, NameSetting: r.Options.NameSetting},
+		})
+	}
+}

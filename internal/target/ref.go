@@ -1,0 +1,42 @@
+// Package target turns a SERVER word, the config files and the user's overrides
+// into a Server, which is plain data, and that into a Route, which is open until
+// it is closed. One process can do so for any number of servers.
+package target
+
+import (
+	"strings"
+
+	"mcpq/internal/store/config"
+)
+
+// These are the SERVER words, or their beginnings, that are not URLs or names.
+const (
+	Demo          = "demo"
+	ScriptPrefix  = "script:"
+	SessionPrefix = "@"
+)
+
+// A Ref is how the user named a server: by a word, or else by a command.
+type Ref struct {
+	Word    string
+	Command []string
+}
+
+// String names the server, without its credentials.
+func (r Ref) String() string {
+	if r.Word == "" {
+		return config.MaskWords(r.Command)
+	}
+	return config.MaskWords([]string{r.Word})
+}
+
+// IsURL reports whether a word is the address of a server on the web.
+func IsURL(word string) bool {
+	scheme, _, found := strings.Cut(strings.ToLower(word), "://")
+	return found && (scheme == "http" || scheme == "https")
+}
+
+// IsName reports whether a word could name an entry in a config file.
+func IsName(word string) bool {
+	return word != "" && !IsURL(word) && !strings.HasPrefix(word, ScriptPrefix) && !strings.HasPrefix(word, SessionPrefix)
+}

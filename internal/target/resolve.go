@@ -1,0 +1,186 @@
+package target
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mcpq/auth"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/suggest"
+	"mcpq/internal/store/config"
+	"mcpq/internal/system/textfile"
+	"mcpq/internal/wire/frame"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/secret"
+)
+
+const maxAliases = 8
+
+// A Resolver looks servers up, and applies the same overrides to each.
+type Resolver struct {
+	// ConfigFile, if set, is the one file to use.
+	ConfigFile string
+	Overrides
+	// LoggingIn lets $MCPQ_CLIENT_SECRET be used although no client is named.
+	LoggingIn bool
+	// Secrets learns of the credentials that are met.
+	Secrets *secret.Set
+	Warn    func(string)
+}
+
+// Overrides are what the user sets on top of a server's entry.
+type Overrides struct {
+	config.Server
+	HeaderFiles []string
+	Login       auth.Settings
+	Network     Network
+}
+
+// Finder returns the finder of the resolver's config files.
+func (r Resolver) Finder() config.Finder { return config.Finder{Only: r.ConfigFile, Warn: r.Warn} }
+
+// Resolve returns the server that a reference stands for, with its variables expanded.
+func (r Resolver) Resolve(ref Ref) (*Server, error) {
+	entry, err := config.Server{Command: ref.Command}, error(nil)
+	if ref.Word != "" {
+		if entry, err = r.lookUp(ref.Word, nil); err != nil {
+			return nil, err
+		}
+	}
+	given, err := r.withHeaders(func(value string) (string, error) { return config.Expand(value, r.Secrets) })
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{Server: overlay(given, entry), Word: ref.Word, Network: r.Network}
+	s.MaxMessage = cmp.Or(s.MaxMessage, frame.DefaultLimit)
+	if err := s.readLogin(r.Login, r.LoggingIn); err != nil {
+		return nil, err
+	}
+	s.registerSecrets(r.Secrets)
+	return s, fault.Usage.Wrap(s.check())
+}
+
+// Entry returns what a config file would say for a reference and the overrides. Variables stay as they are.
+func (r Resolver) Entry(ref Ref) (config.Server, error) {
+	entry, err := r.withHeaders(func(value string) (string, error) { return value, nil })
+	switch {
+	case err != nil:
+		return entry, err
+	case ref.Word == "":
+		entry.Command = ref.Command
+	case IsURL(ref.Word):
+		entry.URL = ref.Word
+	default:
+		entry.Alias = ref.Word
+		_, err = r.lookUp(ref.Word, nil)
+	}
+	if err == nil {
+		err = fault.Usage.Wrap((&Server{Server: entry}).check())
+	}
+	if login := rawjson.Of(r.Login); login.Names() != nil {
+		entry.OAuth = login
+	}
+	return anchored(entry), err
+}
+
+// lookUp follows a word through config entries, which may be aliases of each other.
+func (r Resolver) lookUp(word string, seen []string) (config.Server, error) {
+	switch {
+	case IsURL(word):
+		return config.Server{URL: word}, nil
+	case !IsName(word), word == Demo && slices.Contains(seen, word):
+		return config.Server{Alias: word}, nil
+	case len(seen) > maxAliases:
+		return config.Server{}, fault.Usage.Errorf("server %q is an alias of an alias, more than %d times over", seen[0], maxAliases)
+	}
+	finder := r.Finder()
+	if word == Demo {
+		finder.Warn = func(string) {}
+	}
+	entry, err := finder.Find(word)
+	switch {
+	case err != nil:
+		return config.Server{}, err
+	case entry == nil && word == Demo:
+		return config.Server{Alias: word}, nil
+	case entry == nil:
+		return config.Server{}, unknownServer(r.ConfigFile, word)
+	}
+	s, err := entry.Resolve(r.Secrets)
+	if err != nil || s.Alias == "" {
+		return s, err
+	}
+	aliased, err := r.lookUp(s.Alias, append(seen, word))
+	s.Alias = ""
+	return overlay(s, aliased), err
+}
+
+func unknownServer(configFile, word string) error {
+	entries, _ := config.Finder{Only: configFile, Warn: func(string) {}}.All() // Find has just read them, and reported any failure.
+	names := []string{Demo}
+	for _, entry := range entries {
+		switch {
+		case entry.Name != word:
+			names = append(names, entry.Name)
+		case entry.Untrusted:
+			return fault.Usage.Errorf(`server %q is in %s, which is new or has changed; review it with "mcpq config trust"`, word, entry.Path)
+		default:
+			return fault.Usage.Errorf("server %q is disabled in %s", word, entry.Path)
+		}
+	}
+	hint := `; see "mcpq list", give a URL, or put a command after "--"`
+	if nearest := suggest.Nearest(word, names); nearest != "" {
+		hint = fmt.Sprintf("; did you mean %q?", nearest)
+	}
+	shown, _, _ := strings.Cut(word, "?") // It may be a mistyped URL, with a key.
+	return fault.Usage.Errorf("unknown server %q%s", shown, hint)
+}
+
+// overlay returns base with what top sets in its place, or added to it.
+func overlay(top, base config.Server) config.Server {
+	base.Env, base.Headers = slices.Concat(base.Env, top.Env), slices.Concat(withoutHeaders(base.Headers, top.Headers), top.Headers)
+	base.Dir, base.Transport, base.Protocol = cmp.Or(top.Dir, base.Dir), cmp.Or(top.Transport, base.Transport), cmp.Or(top.Protocol, base.Protocol)
+	base.CACert, base.Cert, base.Key = cmp.Or(top.CACert, base.CACert), cmp.Or(top.Cert, base.Cert), cmp.Or(top.Key, base.Key)
+	base.ConnectTimeout, base.Timeout = cmp.Or(top.ConnectTimeout, base.ConnectTimeout), cmp.Or(top.Timeout, base.Timeout)
+	base.MaxMessage, base.AllowHTTP = cmp.Or(top.MaxMessage, base.MaxMessage), top.AllowHTTP || base.AllowHTTP
+	for name, value := range top.OAuth.Members() {
+		base.OAuth = base.OAuth.With(name.Text(), value)
+	}
+	return base
+}
+
+func withoutHeaders(headers, replacements []string) []string {
+	nameOf := func(header string) string { return strings.ToLower(header[:strings.Index(header, ":")]) }
+	return slices.DeleteFunc(slices.Clone(headers), func(header string) bool {
+		return slices.ContainsFunc(replacements, func(other string) bool { return nameOf(other) == nameOf(header) })
+	})
+}
+
+// withHeaders returns the overrides with the header files read, and each header as "Name: value".
+func (o Overrides) withHeaders(expand func(string) (string, error)) (config.Server, error) {
+	var lines []string
+	for _, path := range o.HeaderFiles {
+		more, err := textfile.ReadLines(path)
+		if err != nil {
+			return o.Server, fault.Usage.Errorf("--header-file: %w", err)
+		}
+		lines = append(lines, more...)
+	}
+	given := o.Server
+	given.Headers = nil
+	for _, line := range append(lines, o.Headers...) {
+		name, value, ok := strings.Cut(line, ":")
+		if name = strings.TrimSpace(name); !ok || !mcp.IsToken(name) {
+			return given, fault.Usage.Errorf("a header is not of the form 'Name: value'") // Showing it might show a secret.
+		}
+		value, err := expand(value)
+		if err != nil {
+			return given, fault.Usage.Errorf("header %s: %w", name, err)
+		}
+		given.Headers = append(given.Headers, name+": "+strings.TrimSpace(value))
+	}
+	return given, nil
+}

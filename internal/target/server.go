@@ -1,0 +1,146 @@
+package target
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"mcpq/auth"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/suggest"
+	"mcpq/internal/store/config"
+	"mcpq/internal/system/home"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/secret"
+	"mcpq/internal/wire/weburl"
+	"mcpq/mcpconn"
+)
+
+const defaultConnectTimeout = time.Minute
+
+// A Server is a SERVER word, its config entry and the user's overrides, made into
+// one. It is plain data, so that it can be handed to a background session.
+type Server struct {
+	config.Server
+	// Word is what the user typed, and empty for a command.
+	Word    string
+	Login   auth.Settings
+	Network Network
+	// SecretIsConfigs is set where the client secret comes with the entry each time.
+	SecretIsConfigs bool
+}
+
+// String names the server, without its credentials.
+func (s *Server) String() string { return Ref{s.Word, s.Command}.String() }
+
+// IsSession reports whether the server is a background session.
+func (s *Server) IsSession() bool { return strings.HasPrefix(s.Alias, SessionPrefix) }
+
+// ConnectLimit is how long starting and greeting the server may take.
+func (s *Server) ConnectLimit() time.Duration { return cmp.Or(s.ConnectTimeout, defaultConnectTimeout) }
+
+// CheckCommand fails if the server's program cannot be found, where that can be told without starting it.
+func (s *Server) CheckCommand() error {
+	if s.Command != nil && (s.Dir == "" || filepath.Base(s.Command[0]) == s.Command[0]) {
+		if _, err := exec.LookPath(s.Command[0]); err != nil {
+			return fault.Connection.Errorf("cannot start %q: %w", s.Command[0], errors.Unwrap(err))
+		}
+	}
+	return nil
+}
+
+func (s *Server) readLogin(given auth.Settings, loggingIn bool) error {
+	var configured auth.Settings
+	if len(s.OAuth) > len("{}") {
+		if err := s.OAuth.Decode(&configured); err != nil {
+			return fault.Usage.Errorf("server %q has an option of the wrong type under \"oauth\"; see \"man 5 mcpq-config\"", s.Word)
+		}
+	}
+	s.Login = given.Over(configured)
+	s.SecretIsConfigs = s.Login.ClientSecret != ""
+	// The variable may have been exported for another server, whose secret must
+	// not go to the client of a stored login.
+	if !s.SecretIsConfigs && s.Login.ClientSecretFile == "" && (s.Login.ClientID != "" || loggingIn) {
+		s.Login.ClientSecret = os.Getenv("MCPQ_CLIENT_SECRET")
+	}
+	return nil
+}
+
+func (s *Server) registerSecrets(secrets *secret.Set) {
+	for _, pair := range slices.Concat(s.Headers, s.Env) {
+		if i := strings.IndexAny(pair, ":="); i > 0 && secret.Suggests(pair[:i]) {
+			value := strings.TrimSpace(pair[i+1:])
+			secrets.Add(value, value[strings.LastIndexByte(value, ' ')+1:]) // The second is the value without "Bearer ".
+		}
+	}
+	if u, err := url.Parse(s.URL); err == nil {
+		password, _ := u.User.Password()
+		secrets.Add(password)
+		for name, values := range u.Query() {
+			if secret.Suggests(name) {
+				secrets.Add(values...)
+			}
+		}
+	}
+}
+
+func (s *Server) check() error {
+	if i := slices.IndexFunc(s.Env, func(pair string) bool { return strings.Index(pair, "=") < 1 }); i >= 0 {
+		return fmt.Errorf("--env %q is not K=V", s.Env[i])
+	}
+	if err := suggest.CheckChoice(cmp.Or(s.Protocol, string(mcpconn.ProtocolAuto)), mcpconn.Protocols()); err != nil {
+		return fmt.Errorf("protocol: %w", err)
+	}
+	if s.Dir != "" && s.Command == nil {
+		return fmt.Errorf("--cwd is for a stdio server; a manifest has \"cwd\" for each command")
+	}
+	if s.URL == "" {
+		return nil
+	}
+	u, err := url.Parse(s.URL)
+	if err != nil || !IsURL(s.URL) || u.Hostname() == "" {
+		return fmt.Errorf("the server's URL is not a valid http or https URL")
+	}
+	hasCredentials := u.User != nil
+	for _, header := range s.Headers {
+		name, value, _ := strings.Cut(header, ": ")
+		if !mcp.IsToken(name) || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
+			return fmt.Errorf("header %q has a line break or another character that HTTP forbids", name)
+		}
+		hasCredentials = hasCredentials || secret.Suggests(name)
+	}
+	if hasCredentials && !weburl.IsSecure(u) && !s.AllowHTTP {
+		return fmt.Errorf("refusing to send credentials to %s over plain HTTP; use https, or --allow-http on a network you trust", u.Host)
+	}
+	return nil
+}
+
+// anchored returns a server that means the same from any folder.
+func anchored(s config.Server) config.Server {
+	isHere := func(word string) bool {
+		_, err := os.Stat(word)
+		return err == nil && !filepath.IsAbs(word)
+	}
+	if s.Dir == "" && slices.ContainsFunc(s.Command, isHere) {
+		s.Dir, _ = os.Getwd() // Without a current folder, no relative path would have been found.
+	}
+	if path, ok := strings.CutPrefix(s.Alias, ScriptPrefix); ok {
+		path, _ = filepath.Abs(path) // If that fails, so does reading the manifest.
+		s.Alias = ScriptPrefix + path
+	}
+	return s
+}
+
+// Identity is a digest of all that decides which server answers, and to whom.
+func (s *Server) Identity() string {
+	fixed := anchored(s.Server)
+	return home.Name(fmt.Sprintf("%q", [][]string{fixed.Command, fixed.Env, fixed.Headers}),
+		fixed.Dir, fixed.URL, fixed.Alias, fixed.Protocol, fixed.Cert, s.Login.Profile)
+}
