@@ -59,9 +59,10 @@ func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 	if !httpOpts.ShowStderr {
 		bridgeOpts.Failures.StderrLog = bridgeOpts.Log
 	}
-	s.bridge, s.log, s.workers = bridge.New(bridgeOpts), bridgeOpts.Log, make(workers)
+	s.bridge, s.log = bridge.New(bridgeOpts), bridgeOpts.Log
 	s.working, s.stopWorking = context.WithCancelCause(context.Background())
 	s.serving, s.stopServing = context.WithCancelCause(s.working)
+	s.workers = newWorkers(s.working)
 	s.sessions = sessions{
 		bridge: s.bridge, limits: httpOpts.Limits, log: s.log, budget: &s.budget, names: opts.Conn.NameSetting, all: map[string]*session{},
 		starting: make(chan struct{}, httpOpts.Starting), places: make(chan struct{}, httpOpts.Sessions),

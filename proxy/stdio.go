@@ -32,11 +32,11 @@ func ServeStdio(ctx context.Context, opts Options, in io.Reader, out io.Writer) 
 	bridgeOpts.OneHost = true
 	b := bridge.New(bridgeOpts)
 	defer b.Close()
-	f := &stdioFace{out: bufio.NewWriterSize(out, 32<<10), log: bridgeOpts.Log, names: opts.Conn.NameSetting, workers: make(workers)}
+	f := &stdioFace{out: bufio.NewWriterSize(out, 32<<10), log: bridgeOpts.Log, names: opts.Conn.NameSetting}
 	f.backlog.start, f.backlog.byID = f.start, map[string]*job{}
 	f.life, f.abort = context.WithCancelCause(ctx)
 	defer f.abort(nil)
-	f.host = b.NewHost(f.life, f.write)
+	f.host, f.workers = b.NewHost(f.life, f.write), newWorkers(f.life)
 	// The children are stopped even if a write to a host that has stopped reading keeps us here.
 	defer context.AfterFunc(f.life, b.Close)()
 	var endListening context.CancelCauseFunc

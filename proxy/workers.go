@@ -1,14 +1,24 @@
 package proxy
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // workers runs functions on goroutines that stay for a moment afterwards. A new
 // goroutine for each request spends a tenth of its time growing its stack.
-type workers chan func()
+// It is safe for concurrent use.
+type workers struct {
+	idle chan func()
+	// ended has those that are idle leave at once.
+	ended <-chan struct{}
+}
+
+func newWorkers(life context.Context) workers { return workers{make(chan func()), life.Done()} }
 
 func (w workers) run(work func()) {
 	select {
-	case w <- work:
+	case w.idle <- work:
 	default:
 		go w.serve(work)
 	}
@@ -20,7 +30,9 @@ func (w workers) serve(first func()) {
 	defer linger.Stop()
 	for busy := true; ; {
 		select {
-		case work := <-w:
+		case <-w.ended:
+			return
+		case work := <-w.idle:
 			work()
 			busy = true
 		case <-linger.C:

@@ -1,0 +1,123 @@
+package middleware
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"mcpq/internal/base/wait"
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/caller"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/test/puppet"
+)
+
+// A stub takes a second over each message, and answers with its params.
+type stub struct{ runs atomic.Int64 }
+
+func (s *stub) Exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
+	s.runs.Add(1)
+	return relay.Respond(x.Request, x.Request.Params, wait.For(ctx, time.Second))
+}
+
+func start(ctx context.Context, u relay.Upstream, members string) *wait.Attempt[*jsonrpc.Message] {
+	x := relay.Exchange{Request: puppet.Parse(`{"jsonrpc":"2.0",` + members + `}`)}
+	return wait.Start(func() (*jsonrpc.Message, error) { return u.Exchange(ctx, x) })
+}
+
+func expect(ctx context.Context, t *testing.T, u relay.Upstream, members, want string) {
+	t.Helper()
+	puppet.Match(t, puppet.Outcome(t, start(ctx, u, members)), want)
+}
+
+func TestToolFilter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		u := relay.Chain(new(stub), ToolFilter{Allow: []string{"get*"}, Deny: []string{"*secret"}}.Middleware())
+		for members, want := range map[string]string{
+			`"id":1,"method":"tools/list","params":{"tools":[{"name":"put"},{"name":"get/a","n":1.10},{"name":"getSecret"}]}`: `"tools":\[\{"name":"get/a","n":1.10\}\]`,
+
+			`"id":1,"method":"tools/call","params":{"name":"get"}`:              "result",
+			`"id":1,"method":"tools/call","params":{"name":"getSECRET"}`:        "unknown tool",
+			`"method":"tools/call","params":{"name":"put"}`:                     "unknown tool",
+			`"id":1,"method":"tools/call","params":{"name":"put","name":"get"}`: "repeated or misspelled",
+		} {
+			expect(t.Context(), t, u, members, want)
+		}
+	})
+}
+
+func TestTaskOwners(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		u := relay.Chain(new(stub), TaskOwners())
+		ann, bob := caller.With(t.Context(), caller.Caller{Name: "ann"}), caller.With(t.Context(), caller.Caller{Name: "bob"})
+		expect(ann, t, u, `"id":1,"method":"tools/call","params":{"resultType":"task","taskId":"t"}`, "result")
+		for _, members := range []string{
+			`"id":1,"method":"tasks/get","params":{"taskId":"t"}`,
+			`"id":1,"method":"subscriptions/listen","params":{"notifications":{"taskIds":["t"]}}`,
+		} {
+			expect(ann, t, u, members, "result")
+			expect(bob, t, u, members, "not found")
+		}
+	})
+}
+
+func TestOneCallersTasksDoNotPushOutAnothers(t *testing.T) {
+	owners := &taskOwners{owned: map[ownership]bool{}, byCaller: map[string][]string{}}
+	owners.record("ann", []byte(`{"taskId":"0"}`))
+	for i := range maxOwnedTasks {
+		owners.record("bob", fmt.Appendf(nil, `{"taskId":"%d"}`, i))
+	}
+	got := fmt.Sprint(owners.owned[ownership{"ann", "0"}], owners.owned[ownership{"bob", "0"}], owners.owned[ownership{"bob", "1"}])
+	puppet.Match(t, got, "^true false true$")
+}
+
+func TestSharedReads(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const read = `"method":"resources/read","params":{"contents":[],"ttlMs":60000}`
+		server, reads := new(stub), &SharedReads{Watch: func(ctx context.Context, _ string, _ func(*jsonrpc.Message)) { <-ctx.Done() }}
+		defer reads.Invalidate()
+		u := relay.Chain(server, reads.Middleware())
+		first := start(t.Context(), u, `"id":1,`+read)
+		expect(t.Context(), t, u, `"id":2,`+read, `"id":2,"result"`)
+		puppet.Match(t, puppet.Outcome(t, first), `"id":1,"result"`)
+
+		var runs []int64
+		for _, meanwhile := range []func(){
+			func() { time.Sleep(59 * time.Second) },
+			func() { time.Sleep(2 * time.Second) },
+			func() { reads.Observe(jsonrpc.NewNotification("notifications/resources/updated", nil)) },
+			func() { expect(t.Context(), t, u, `"id":1,"method":"tools/call"`, "result") },
+		} {
+			meanwhile()
+			before := server.runs.Load()
+			expect(t.Context(), t, u, `"id":3,`+read, `"id":3,"result"`)
+			runs = append(runs, server.runs.Load()-before)
+		}
+		puppet.Match(t, fmt.Sprint(runs), `^\[0 1 1 1\]$`)
+	})
+}
+
+func TestTimeoutSparesASubscription(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		u := relay.Chain(new(stub), Timeout(time.Millisecond))
+		expect(t.Context(), t, u, `"id":1,"method":"tools/call"`, "did not answer within 1ms")
+		expect(t.Context(), t, u, `"id":1,"method":"subscriptions/listen"`, "result")
+	})
+}
+
+func TestFailuresAreEditedAndAServersErrorsAreNot(t *testing.T) {
+	const text = "password exited; its stderr ended with: private"
+	var log strings.Builder
+	failures := Failures{Redact: strings.NewReplacer("password", "masked").Replace, StderrLog: slog.New(slog.NewTextHandler(&log, nil))}
+	for want, err := range map[string]error{`"masked exited; the proxy's log has its stderr"`: errors.New(text), text: jsonrpc.Errorf(1, text)} {
+		failing := relay.Func(func(context.Context, relay.Exchange) (*jsonrpc.Message, error) { return nil, err })
+		expect(t.Context(), t, relay.Chain(failing, failures.Middleware()), `"id":1,"method":"ping"`, `"id":1,"error".*`+want)
+	}
+	puppet.Match(t, log.String(), "private")
+}
