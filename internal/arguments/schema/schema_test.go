@@ -1,0 +1,68 @@
+package schema
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"mcpq/internal/wire/rawjson"
+)
+
+const shapes = `{"properties":{"shape":{"oneOf":[
+	{"properties":{"kind":{"const":"circle"},"radius":{"type":"number"}},"required":["radius"]},
+	{"properties":{"kind":{"const":"square"},"side":{"type":"number"}},"required":["side"]}]}}}`
+
+func TestCheck(t *testing.T) {
+	for _, c := range []struct{ schema, value, want string }{
+		{`{"properties":{"n":{"type":"integer"}}}`, `{"n":9007199254740993}`, ""},
+		{`{"properties":{"n":{"type":"integer"}}}`, `{"n":1.5}`, `argument "n" must be integer, not 1.5`},
+		{`{"properties":{"n":{"type":["string","null"]}}}`, `{"n":null}`, ""},
+		{`{"properties":{"c":{"enum":["red","green"]}}}`, `{"c":"gren"}`, `argument "c" cannot be "gren"; did you mean "green"?`},
+		{`{"properties":{"name":{"type":"string"}},"required":["name"]}`, `{}`, `missing required argument "name"; add name=<string>`},
+		{`{"properties":{"name":{}},"required":["name"]}`, `{"namex":1}`, `missing required argument "name"; did you mean it by "namex"?`},
+		{`{"properties":{"name":{}}}`, `{"namex":1}`, `warning: the schema has no argument "namex"; did you mean "name"?`},
+		{`{"properties":{"name":{}},"additionalProperties":false}`, `{"namex":1}`, `unknown argument "namex"; did you mean "name"?`},
+		{`{"patternProperties":{"^x-":{"type":"string"}}}`, `{"x-a":1}`, `argument "x-a" must be string, not 1`},
+		{`{"properties":{"l":{"items":{"$ref":"#/$defs/a~1b"}}},"$defs":{"a/b":{"type":"boolean"}}}`, `{"l":[true,0]}`, `argument "l[1]" must be boolean, not 0`},
+		{shapes, `{"shape":{"kind":"square","side":1}}`, ""},
+		{shapes, `{"shape":{"kind":"square"}}`, `missing required argument "shape.side"; add shape.side=<number>`},
+
+		// What cannot be followed allows anything.
+		{`{"properties":{"a":{"$ref":"https://example.com/schema"}}}`, `{"a":1}`, ""},
+		{`{"$ref":"#"}`, `{"a":1}`, ""},
+		{`{"patternProperties":{"(?=x)":{"type":"string"}},"additionalProperties":false}`, `{"x":1}`, ""},
+	} {
+		warnings, err := New(rawjson.Value(c.schema)).Check(rawjson.Value(c.value))
+		got := ""
+		if err != nil {
+			got = err.Error()
+		} else if len(warnings) > 0 {
+			got = "warning: " + strings.Join(warnings, "\n")
+		}
+		if got != c.want {
+			t.Errorf("%s against %s\n got %s\nwant %s", c.value, c.schema, got, c.want)
+		}
+	}
+}
+
+func TestFieldsAreDescribedInTheSchemasOrder(t *testing.T) {
+	s := New(rawjson.Value(`{"allOf":[{"required":["z"]}],"properties":{
+		"z":{"type":"array","items":{"type":"string","enum":["a","b"]},"description":"Tags"},
+		"a":{"anyOf":[{"type":"integer"},{"type":"null"}],"default":1.10},
+		"m":{}}}`))
+	var got []string
+	for _, field := range s.Fields() {
+		got = append(got, fmt.Sprintf("%s %s %s", field.Name, field.TypeName(), field.Notes()))
+	}
+	if got, want := strings.Join(got, "|"), "z string[] Tags (required; one of a, b)|a integer|null  (default 1.10)|m any "; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestDefaultsFillOnlyWhatIsAbsent(t *testing.T) {
+	s := New(rawjson.Value(`{"properties":{"a":{"default":1},"b":{"default":2},
+		"given":{"properties":{"c":{"default":3}}},"absent":{"properties":{"d":{"default":4}}}}}`))
+	if got, want := string(s.WithDefaults(rawjson.Value(`{"b":null,"given":{}}`))), `{"b":null,"given":{"c":3},"a":1}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
