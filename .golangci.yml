@@ -3,6 +3,7 @@ linters:
   default: standard
   enable:
     - bodyclose
+    - depguard
     - errorlint
     - funlen
     - gocognit
@@ -12,6 +13,66 @@ linters:
     - revive
     - unconvert
   settings:
+    depguard:
+      # Imports run down the layers of docs/architecture.md. Each rule lists what its layer may use.
+      rules:
+        base:
+          list-mode: lax
+          files: ["**/internal/base/**", "!$test"]
+          deny: &upward
+            - {pkg: mcpq/, desc: that is not below this layer}
+            - {pkg: github.com/urfave/cli, desc: "only commands, completions and man know the command line"}
+        wire:
+          list-mode: lax
+          files: ["**/internal/wire/**", "**/internal/relay/caller/**", "!$test"]
+          allow: [mcpq/internal/base, mcpq/internal/wire]
+          deny: *upward
+        system:
+          list-mode: lax
+          files: ["**/internal/system/**", "!$test"]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system]
+          deny: *upward
+        on-system:
+          list-mode: lax
+          files: ["**/internal/store/**", "**/internal/arguments/**", "**/mcpconn/**", "**/output/**", "!$test"]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments/schema]
+          deny: *upward
+        auth:
+          list-mode: lax
+          files: ["**/auth/**", "!$test"]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/relay/caller]
+          deny: *upward
+        relay:
+          list-mode: lax
+          files: ["**/internal/relay/**", "**/proxy/**", "!$test"]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/mcpconn, mcpq/internal/relay]
+          deny: *upward
+        servers:
+          list-mode: lax
+          files: ["**/internal/servers/**", "!$test"]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments, mcpq/internal/relay, mcpq/internal/servers]
+          deny: *upward
+        target-and-ask:
+          list-mode: lax
+          files: ["**/internal/target/**", "**/internal/ask/**", "!$test"]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments, mcpq/internal/store, mcpq/internal/relay, mcpq/internal/servers, mcpq/mcpconn, mcpq/auth, mcpq/proxy, mcpq/output]
+          deny: *upward
+        client-and-session:
+          list-mode: lax
+          files: ["**/internal/client/**", "**/internal/session/**", "!$test"]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments, mcpq/internal/store, mcpq/internal/relay, mcpq/internal/servers, mcpq/mcpconn, mcpq/auth, mcpq/proxy, mcpq/output, mcpq/internal/target, mcpq/internal/ask, mcpq/internal/client]
+          deny: *upward
+        examples:
+          list-mode: lax
+          files: ["**/example_test.go"]
+          deny: [{pkg: mcpq/internal, desc: another module could not import it}]
+        top:
+          list-mode: lax
+          files: ["**/commands/**", "**/completions/**", "**/man/**", "!$test"]
+          deny:
+            - {pkg: mcpq/test, desc: the product never uses its tests}
+            - {pkg: mcpq/internal/relay, desc: the command line reaches a bridge through proxy}
+            - {pkg: mcpq/internal/servers, desc: the command line reaches a server through target}
     errcheck:
       # Closing what was only read from cannot lose anything.
       exclude-functions:
