@@ -19,7 +19,8 @@ import (
 // defaultRedirectURI names no port, and so gets a free one.
 const defaultRedirectURI = "http://127.0.0.1/callback"
 
-// A callback waits for the browser to come back.
+// A callback waits for the browser to come back. The goroutine of the login owns
+// it, and sets outcome before it closes reported, for the handlers to read.
 type callback struct {
 	redirectURI, path, state string
 
@@ -68,10 +69,10 @@ func listenForCallback(redirectURI, state string, names setting.Namer) (*callbac
 }
 
 func (cb *callback) listen(host, port string) (string, error) {
-	if net.ParseIP(host) == nil { // localhost, which a browser may take for either
+	if net.ParseIP(host) == nil { // A browser may take localhost for either address.
 		port, err := cb.listen("127.0.0.1", port)
 		if err == nil {
-			_, _ = cb.listen("::1", port)
+			_, _ = cb.listen("::1", port) // A machine without IPv6 has only the other address.
 		}
 		return port, err
 	}
@@ -79,7 +80,7 @@ func (cb *callback) listen(host, port string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	go func() { _ = cb.server.Serve(listener) }() // until close
+	go func() { _ = cb.server.Serve(listener) }() // It returns only when the callback is closed.
 	_, port, err = net.SplitHostPort(listener.Addr().String())
 	return port, err
 }
@@ -107,7 +108,7 @@ func (cb *callback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = io.WriteString(w, "You are logged in, and can close this tab.\n")
+	_, _ = io.WriteString(w, "You are logged in, and can close this tab.\n") // The login is done, whether or not the page arrives.
 }
 
 func (cb *callback) await(ctx context.Context) (url.Values, error) { return wait.On(ctx, cb.responses) }
@@ -122,6 +123,6 @@ func (cb *callback) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
 	defer cancel()
 	if cb.server.Shutdown(ctx) != nil {
-		_ = cb.server.Close()
+		_ = cb.server.Close() // Nothing more is wanted of it.
 	}
 }

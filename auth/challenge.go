@@ -35,7 +35,7 @@ func challengeOf(response *http.Response) (challenge, bool) {
 		return challenge{}, false
 	}
 	var ch challenge
-	parsed, _ := oauthex.ParseWWWAuthenticate(response.Header.Values("WWW-Authenticate")) // the well-known URLs remain
+	parsed, _ := oauthex.ParseWWWAuthenticate(response.Header.Values("WWW-Authenticate")) // If it cannot be parsed, discovery uses the well-known URLs.
 	for _, one := range parsed {
 		if one.Scheme != "bearer" && one.Scheme != "dpop" {
 			continue
@@ -111,7 +111,7 @@ func (c *Client) provoke(ctx context.Context) challenge {
 		if err != nil {
 			break
 		}
-		_ = response.Body.Close()
+		response.Body.Close()
 		if ch, challenged := challengeOf(response); challenged || response.StatusCode == http.StatusOK {
 			return ch
 		}

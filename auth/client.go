@@ -184,8 +184,8 @@ func mayPrompt(request *http.Request) bool {
 }
 
 func discard(response *http.Response) {
-	_, _ = io.Copy(io.Discard, io.LimitReader(response.Body, maxDocument))
-	_ = response.Body.Close()
+	_, _ = io.Copy(io.Discard, io.LimitReader(response.Body, maxDocument)) // Reading it only lets the connection be used again.
+	response.Body.Close()
 }
 
 func (c *Client) send(original *http.Request, l *login) (*http.Response, error) {
@@ -195,7 +195,7 @@ func (c *Client) send(original *http.Request, l *login) (*http.Response, error) 
 	}
 	request := original.WithContext(ctx)
 	if original.GetBody != nil {
-		request.Body, _ = original.GetBody() // a reader of bytes in memory
+		request.Body, _ = original.GetBody() // That only makes a reader of bytes in memory.
 	}
 	if l != nil {
 		request.Header = original.Header.Clone()
@@ -242,7 +242,7 @@ func (c *Client) usable(ctx context.Context) (*login, error) {
 	switch {
 	case err == nil:
 		return renewed, nil
-	case !l.expired(), isRejection(err): // the server's challenge will start a new login
+	case !l.expired(), isRejection(err): // The server's challenge will start a new login.
 		return l, nil
 	default:
 		return nil, err
@@ -279,7 +279,7 @@ func (c *Client) reload() (*login, error) {
 
 // remedies are what has been tried for one request. Each is tried once.
 type remedies struct {
-	renewal  error // why renewing was no use, once it has been tried
+	renewal  error // It says why renewing was no use, once that has been tried.
 	loggedIn bool
 }
 
@@ -330,7 +330,7 @@ func (c *Client) loginNeeded(ch challenge, reason error) error {
 		return fault.Auth.Errorf(c.names().In("%s needs more access; run: %s {Scopes} '%s'"), server, c.opts.LoginCommand, scopes)
 	case reason != nil:
 		return fault.Auth.Errorf("the login has run out (%w)\nrun: %s", reason, c.opts.LoginCommand)
-	case ch.metadataURL == "": // as from a server that wants an API key
+	case ch.metadataURL == "": // A server that wants an API key answers like this.
 		return fault.Auth.Errorf(c.names().In("%s answered 401 Unauthorized; pass credentials with {Header}, or run: %s"), server, c.opts.LoginCommand)
 	default:
 		return c.notLoggedIn()
@@ -377,7 +377,7 @@ type State struct {
 
 // State returns the state of the stored login, without asking anybody.
 func (c *Client) State() State {
-	l, _ := c.cached() // one that cannot be read is as good as none
+	l, _ := c.cached() // One that cannot be read is as good as none.
 	if l == nil {
 		return State{Status: "none", Profile: c.opts.Profile}
 	}

@@ -65,7 +65,7 @@ func (f *flow) authorizationURL(page *url.URL, cb *callback, verifier string) st
 		"code_challenge": {oauth2.S256ChallengeFromVerifier(verifier)}, "code_challenge_method": {"S256"},
 	}
 	if slices.Contains(f.Scopes, offlineAccess) && slices.Contains(f.Provider.Scopes, "openid") {
-		query.Set("prompt", "consent") // without which OpenID Connect ignores offline_access
+		query.Set("prompt", "consent") // OpenID Connect ignores offline_access without it.
 	}
 	all := page.Query()
 	maps.Copy(all, f.request(query))
@@ -80,7 +80,7 @@ func (f *flow) showPage(address string) {
 		opts.Say("If the browser is on another machine, it ends on a page that does not load. Paste that page's address here.")
 	}
 	if !opts.NoBrowser {
-		go func() { _ = browse.Open(address) }() // the address is on the screen
+		go func() { _ = browse.Open(address) }() // If that fails, the address is on the screen.
 	}
 }
 

@@ -38,7 +38,7 @@ type provider struct {
 	AcceptsMetadataURL    bool     `json:"client_id_metadata_document_supported,omitzero"`
 	NamesItself           bool     `json:"authorization_response_iss_parameter_supported,omitzero"`
 
-	source string // the URL that it came from
+	source string // This is the URL that it came from.
 }
 
 // A flow is one errand to a provider, which fills in a login.

@@ -107,7 +107,7 @@ type document struct {
 func (f *fetcher) do(request *http.Request) (document, error) {
 	client := http.Client{Transport: f, Timeout: requestTimeout, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if len(via) > maxRedirects || request.Method == http.MethodPost && !weburl.SameOrigin(next.URL, request.URL) {
-			return http.ErrUseLastResponse // the body holds credentials
+			return http.ErrUseLastResponse // The body holds credentials.
 		}
 		return nil
 	}}
@@ -156,7 +156,7 @@ func setBody(request *http.Request, mediaType, body string) {
 	request.Header.Set("Content-Type", mediaType)
 	request.ContentLength = int64(len(body))
 	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(body)), nil }
-	request.Body, _ = request.GetBody()
+	request.Body, _ = request.GetBody() // That only makes a reader of a string.
 }
 
 // fields reads a JSON object, or the form that some providers send instead.
@@ -165,7 +165,7 @@ func (d document) fields() rawjson.Value {
 		return object
 	}
 	object := rawjson.NewObject()
-	form, _ := url.ParseQuery(strings.TrimSpace(string(d.body))) // anything else has no fields
+	form, _ := url.ParseQuery(strings.TrimSpace(string(d.body))) // Anything else has no fields.
 	for _, name := range []string{"access_token", "token_type", "refresh_token", "expires_in", "error", "error_description"} {
 		if form.Has(name) {
 			object = object.WithText(name, form.Get(name))

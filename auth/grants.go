@@ -49,7 +49,7 @@ func (f *flow) request(form url.Values) url.Values {
 	if f.Settings.Audience != "" {
 		form.Set("audience", f.Settings.Audience)
 	}
-	extra, _ := f.Settings.extraParams(f.names) // check has seen to them
+	extra, _ := f.Settings.extraParams(f.names) // Settings.check has refused any that are wrong.
 	maps.Copy(form, extra)
 	return form
 }

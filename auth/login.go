@@ -128,7 +128,7 @@ func (c *Client) loginInTurn(ctx context.Context, ch challenge, previous *login)
 	if err == nil {
 		defer unlock()
 	}
-	l, _ := c.reload() // an unreadable store fails again below
+	l, _ := c.reload() // An unreadable store fails again below.
 	if err == nil && !l.replaces(previous) {
 		l, err = c.authorize(ctx, settings, ch, previous)
 	}
@@ -140,7 +140,7 @@ func (c *Client) loginInTurn(ctx context.Context, ch challenge, previous *login)
 
 func (c *Client) watchStore(ctx context.Context, previous *login, overtaken context.CancelCauseFunc) {
 	for wait.For(ctx, storePollInterval) == nil {
-		if l, _ := c.store.loadLogin(); l.replaces(previous) && c.opts.admits(l) {
+		if l, _ := c.store.loadLogin(); l.replaces(previous) && c.opts.admits(l) { // A store that cannot be read has no new login.
 			overtaken(errLoggedInElsewhere)
 		}
 	}
@@ -202,7 +202,7 @@ func (c *Client) revoke(ctx context.Context, l *login) error {
 		}
 		_, err := f.postAsClient(ctx, l.Provider.RevocationEndpoint, url.Values{"token": {token}, "token_type_hint": {kind}})
 		if rejected, ok := errors.AsType[*rejection](err); ok && rejected.code == "unsupported_token_type" {
-			return nil // as for a JWT, which nobody can call back
+			return nil // A JWT gets this answer, since nobody can call one back.
 		}
 		return err
 	}

@@ -19,7 +19,7 @@ type zone int32
 const (
 	zoneUnknown zone = iota
 	zoneLoopback
-	zoneLinkLocal // where clouds keep their metadata services
+	zoneLinkLocal // Clouds keep their metadata services there.
 	zonePrivate
 	zonePublic
 )

@@ -85,7 +85,7 @@ func (c *Client) renew(ctx context.Context, old *login) (*login, error) {
 			return nil, fault.KindOf(err).Errorf("the login was not renewed, since it could not be stored: %w", err)
 		}
 	}
-	return c.renewLocked(context.WithoutCancel(ctx), *stored) // an answer that goes unread loses the login
+	return c.renewLocked(context.WithoutCancel(ctx), *stored) // An answer that goes unread loses the login.
 }
 
 func (c *Client) renewLocked(ctx context.Context, l login) (*login, error) {
@@ -100,7 +100,7 @@ func (c *Client) renewLocked(ctx context.Context, l login) (*login, error) {
 		err = f.grant(ctx)
 	}
 	if rejected, ok := errors.AsType[*rejection](err); ok && rejected.code == "invalid_grant" {
-		l.RefreshToken = "" // dead for good, and presenting it again may count as theft
+		l.RefreshToken = "" // It is dead for good, and presenting it again may count as theft.
 		err = cmp.Or(c.keep(&l), err)
 	}
 	if err != nil {

@@ -54,7 +54,7 @@ type Settings struct {
 	Resource        string   `json:"resource,omitzero"`
 	NoResource      bool     `json:"noResource,omitzero"`
 	RedirectURI     string   `json:"redirectUri,omitzero"`
-	AuthorizeParams []string `json:"authorizeParams,omitzero"` // each k=v
+	AuthorizeParams []string `json:"authorizeParams,omitzero"` // Each is k=v.
 	DPoP            string   `json:"dpop,omitzero"`
 	Profile         string   `json:"profile,omitzero"`
 	Store           string   `json:"store,omitzero"`

@@ -65,7 +65,7 @@ func (s store) slot() string {
 		return s.server
 	}
 	apart := s.server + " " + s.resource
-	_, existing, _ := s.read("logins", apart)
+	_, existing, _ := s.read("logins", apart) // Loading the slot that is chosen reports any failure.
 	first, _ := load[login](s, "logins", s.server)
 	if existing != nil || first != nil && first.Settings.Resource != "" && first.Settings.Resource != s.resource {
 		return apart
@@ -98,12 +98,12 @@ func (s store) saveRegistration(issuer string, r *registration, where string) er
 	return s.save("clients", issuer, r, where)
 }
 
-func (s store) forgetRegistration(issuer string) { _ = s.remove("clients", issuer) }
+func (s store) forgetRegistration(issuer string) { _ = s.remove("clients", issuer) } // One that stays is refused again, and then forgotten again.
 
 func (s store) read(folder, about string) (path string, r *record, err error) {
 	path, err = s.path(folder, about, ".json")
 	if err != nil {
-		return "", nil, nil //nolint:nilerr // with no home there are no logins; saving one says so
+		return "", nil, nil //nolint:nilerr // With no home there are no logins; saving one says so.
 	}
 	document, err := home.Load(path)
 	if document == nil || err != nil {
@@ -143,7 +143,7 @@ func load[T any](s store, folder, about string) (*T, error) {
 
 func (s store) save(folder, about string, value any, where string) error {
 	if _, _, err := s.read(folder, about); err != nil && !errors.Is(err, errUnreadable) {
-		return err // a newer mcpq's file is not to be overwritten
+		return err // A newer mcpq's file is not to be overwritten.
 	}
 	path, err := s.path(folder, about, ".json")
 	if err != nil {
@@ -166,7 +166,7 @@ func (s store) remove(folder, about string) error {
 		return err
 	}
 	if r.Sealed != nil {
-		defer func() { _ = keyring.Delete(keyringService, path) }() // a key without its file opens nothing
+		defer func() { _ = keyring.Delete(keyringService, path) }() // A key without its file opens nothing.
 	}
 	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err

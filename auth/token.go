@@ -22,7 +22,7 @@ func (f *flow) requestToken(ctx context.Context, form url.Values) error {
 	}
 	answer, err := f.postAsClient(ctx, f.Provider.TokenEndpoint, form)
 	if rejected, ok := errors.AsType[*rejection](err); ok && rejected.code == "invalid_client" {
-		f.owner.store.forgetRegistration(f.Provider.Issuer) // so that the next login registers anew
+		f.owner.store.forgetRegistration(f.Provider.Issuer) // The next login then registers anew.
 	}
 	if err != nil {
 		return err
@@ -34,7 +34,7 @@ func (f *flow) requestToken(ctx context.Context, form url.Values) error {
 	}
 	f.AccessToken, f.TokenType = access, answer.Get("token_type").Text()
 	f.RefreshToken = cmp.Or(refresh, f.RefreshToken)
-	f.Scopes = union(f.Scopes, []string{answer.Get("scope").Text()}) // so that a step-up keeps those given unasked
+	f.Scopes = union(f.Scopes, []string{answer.Get("scope").Text()}) // A step-up then keeps those that were given unasked.
 	f.Obtained, f.Expiry = time.Now().UTC(), time.Time{}
 	if lifetime := seconds(answer.Get("expires_in")); lifetime > 0 {
 		f.Expiry = f.Obtained.Add(lifetime)
@@ -44,7 +44,7 @@ func (f *flow) requestToken(ctx context.Context, form url.Values) error {
 
 // seconds reads a number, or the string that some providers send.
 func seconds(value rawjson.Value) time.Duration {
-	n, _ := strconv.ParseFloat(value.Display(), 64) // anything else is no duration
+	n, _ := strconv.ParseFloat(value.Display(), 64) // Anything else is no duration.
 	if n > 0 {
 		return time.Duration(min(n, 1e9) * float64(time.Second))
 	}

@@ -41,7 +41,7 @@ type VerifierOptions struct {
 	NameSetting func(field string) string
 }
 
-// Verifier makes a server an OAuth resource server that accepts JWTs.
+// Verifier makes a server an OAuth resource server that accepts JWTs. It is safe for concurrent use.
 type Verifier struct {
 	opts     VerifierOptions
 	fetcher  *fetcher
@@ -74,7 +74,7 @@ func (v *Verifier) fetchKeys(ctx context.Context) ([]jose.JSONWebKey, error) {
 	}
 	var keys []jose.JSONWebKey
 	for text := range set.Get("keys").Elements() {
-		var key jose.JSONWebKey // one of a kind that we don't know must not hide the others
+		var key jose.JSONWebKey // A key of a kind that we don't know must not hide the others.
 		if key.UnmarshalJSON(text) == nil && key.IsPublic() && key.Use != "enc" {
 			keys = append(keys, key)
 		}
@@ -195,7 +195,7 @@ func (v *Verifier) Metadata() map[string]http.Handler {
 	})
 	handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(document)
+		_, _ = w.Write(document) // A client that has gone needs no answer.
 	})
 	return map[string]http.Handler{"GET " + resourceWellKnown: handler, "GET " + v.metadataPath(): handler}
 }

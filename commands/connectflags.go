@@ -23,7 +23,8 @@ const (
 	noLimit = 100 * 365 * 24 * time.Hour
 )
 
-// connectOptions are the flags of every command that takes a SERVER.
+// connectOptions are the flags of every command that takes a SERVER. Once they
+// are parsed they are only read, so many goroutines may open servers with them.
 type connectOptions struct {
 	target.Overrides
 	configFile string

@@ -148,7 +148,7 @@ func (o *proxyOptions) hostPort() string {
 func listenOnSocket(path string) (net.Listener, error) {
 	if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSocket != 0 {
 		if conn, err := net.Dial("unix", path); err == nil {
-			_ = conn.Close()
+			_ = conn.Close() // Nothing was sent on it.
 		} else if errors.Is(err, syscall.ECONNREFUSED) {
 			_ = os.Remove(path) // Listen says so if it is still there.
 		}

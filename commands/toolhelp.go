@@ -56,7 +56,7 @@ func describeFields(input schema.Schema) string {
 	var describe func(prefix string, s schema.Schema, depth int)
 	describe = func(prefix string, s schema.Schema, depth int) {
 		for _, field := range s.Fields() {
-			_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\n", output.OneLine(prefix+field.Name), field.TypeName(), output.OneLine(field.Notes()))
+			_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\n", output.OneLine(prefix+field.Name), field.TypeName(), output.OneLine(field.Notes())) // Writing to memory cannot fail.
 			if depth < maxHelpDepth {
 				describe(prefix+field.Name+".", field.Schema, depth+1)
 			}

@@ -19,10 +19,10 @@ import (
 // commandLine is the words, sorted. urfave/cli stops parsing flags at the first
 // word that is not one, and mcpq takes them anywhere before "--".
 type commandLine struct {
-	path        []*cli.Command // from the root
-	flags       []string       // each --name=value
+	path        []*cli.Command // It starts at the root.
+	flags       []string       // Each is --name=value.
 	positionals []string
-	tail        []string // after "--"; nil without one
+	tail        []string // It follows "--", and is nil without one.
 	// unfinished is a flag at the very end that lacks its value.
 	unfinished cli.Flag
 }
@@ -62,7 +62,7 @@ func scan(root *cli.Command, words []string) (commandLine, error) {
 			s.positionals = append(s.positionals, word)
 		}
 	}
-	for _, given := range s.spellings { // those that came before their command
+	for _, given := range s.spellings { // A flag that came before its command could not be checked until now.
 		if findFlag(s.command().Flags, given) == nil && given != "--help" && given != "-h" {
 			s.fail(s.unknownFlag(given))
 		}

@@ -144,7 +144,7 @@ func plain(prefix string, values []string) []Candidate {
 // paths completes a path in the middle of a word, which shells don't do alike.
 func paths(prefix, typed string) (candidates []Candidate) {
 	dir, start := filepath.Split(typed)
-	entries, _ := os.ReadDir(dir + ".")
+	entries, _ := os.ReadDir(dir + ".") // A folder that cannot be read has no candidates.
 	for _, entry := range entries {
 		name := entry.Name()
 		if entry.IsDir() {

@@ -17,7 +17,7 @@ func Shells() []string { return []string{"bash", "zsh", "fish", "powershell"} }
 
 // Script returns the script for one of Shells.
 func Script(shell string) string {
-	script, _ := scripts.ReadFile("mcpq." + shell)
+	script, _ := scripts.ReadFile("mcpq." + shell) // An unknown shell has no script.
 	return string(script)
 }
 

@@ -48,7 +48,7 @@ func (r *roff) prose(text string) {
 
 // filled keeps source lines short, as mandoc's lint wants them.
 func (r *roff) filled(text string) {
-	const margin = "                " // leaves room for escapes
+	const margin = "                " // It leaves room for escapes.
 	for line := range strings.Lines(fill(text, margin)) {
 		r.raw(escape(strings.TrimSpace(line)))
 	}

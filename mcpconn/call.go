@@ -77,7 +77,7 @@ func (c *Conn) Call(ctx context.Context, method string, params rawjson.Value, h 
 		}
 		responses, err := answerAll(ctx, h, result.Get("inputRequests"))
 		if err == nil && responses == nil {
-			err = wait.For(ctx, min(wait.Backoff(round), time.Second)) // the server only wants time
+			err = wait.For(ctx, min(wait.Backoff(round), time.Second)) // With no questions, the server only wants time.
 		}
 		if err != nil {
 			return nil, err

@@ -208,6 +208,6 @@ func sendCancellation(ctx context.Context, request *jsonrpc.Message, send func(c
 	if notice := cancelNotice(ctx, request); notice != nil {
 		ctx, cancel := cleanupContext(ctx)
 		defer cancel()
-		_ = send(ctx, notice) // a server that cannot be told has no caller left to answer
+		_ = send(ctx, notice) // A server that cannot be told has no caller left to answer.
 	}
 }

@@ -58,7 +58,7 @@ func (e Endpoint) dial(ctx context.Context, hooks transportHooks) (transport, er
 		client.client.Transport = sendonce.Transport{Base: base}
 	}
 	if !e.NoCookies {
-		jar, _ := cookiejar.New(nil) // fails only on bad options
+		jar, _ := cookiejar.New(nil) // It fails only on bad options.
 		client.client.Jar = originJar{jar, e.URL}
 	}
 	switch e.Transport {
@@ -117,7 +117,7 @@ func (c *httpClient) once(ctx context.Context, r httpRequest) (*http.Response, e
 	if r.message != nil {
 		request.ContentLength = int64(len(r.message.Raw))
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(r.message.Raw)), nil }
-		request.Body, _ = request.GetBody()
+		request.Body, _ = request.GetBody() // That only makes a reader of bytes in memory.
 	}
 	return c.client.Do(request)
 }

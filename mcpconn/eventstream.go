@@ -40,7 +40,7 @@ func (t *streamableTransport) readStream(ctx context.Context, body io.ReadCloser
 		if answer != nil {
 			return answer, body, nil
 		}
-		_ = body.Close()
+		body.Close()
 		if position.LastID != before {
 			idle = 0
 		}
@@ -51,7 +51,7 @@ func (t *streamableTransport) readStream(ctx context.Context, body io.ReadCloser
 			return nil, nil, err
 		}
 		if body, err = t.openStream(ctx, position); err != nil {
-			return nil, nil, fault.Connection.Errorf("cannot resume the answer: %v", err) // not wrapped: a status in it must not pass for the answer
+			return nil, nil, fault.Connection.Errorf("cannot resume the answer: %v", err) // It is not wrapped, or a status in it could pass for the answer.
 		}
 	}
 }
@@ -70,7 +70,7 @@ func (t *streamableTransport) readEvents(body io.ReadCloser, x Exchange, positio
 	var overflow error
 	events.OnOverflow = func(err *frame.TooLargeError) {
 		overflow = err
-		_ = body.Close()
+		body.Close()
 	}
 	for {
 		event, err := events.Next()
@@ -108,7 +108,7 @@ func (t *streamableTransport) openStream(ctx context.Context, from sse.Position)
 
 func (c *httpClient) eventStream(response *http.Response) (io.ReadCloser, error) {
 	if mediaType(response) != sse.MediaType {
-		_ = response.Body.Close()
+		response.Body.Close()
 		return nil, fault.Protocol.Errorf("%s answered %s with %s, not with an event stream", c, response.Status, mediaType(response))
 	}
 	return response.Body, nil
@@ -161,7 +161,7 @@ func (t *streamableTransport) listen(opened func()) {
 			warned = true
 			t.warnf("%v; reconnecting", err)
 		}
-		_ = wait.For(t.life, max(position.Retry, wait.Backoff(attempt)))
+		_ = wait.For(t.life, max(position.Retry, wait.Backoff(attempt))) // The loop notices if life has ended.
 	}
 }
 
@@ -171,7 +171,7 @@ func (t *streamableTransport) follow(body io.ReadCloser, position *sse.Position)
 	start := time.Now()
 	if _, err := t.readEvents(body, Exchange{Related: t.receive}, position); fault.KindOf(err) == fault.Protocol {
 		t.warnf("dropped a message from the server: %v", t.withHint(err))
-		position.LastID = "" // or it would be replayed without end
+		position.LastID = "" // Resuming would replay that message without end.
 	}
 	return time.Since(start)
 }

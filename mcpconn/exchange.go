@@ -13,8 +13,8 @@ import (
 // An activeExchange is an exchange under way.
 type activeExchange struct {
 	Exchange
-	wire        *jsonrpc.Message // the request as the server sees it
-	id, token   string           // keys of wire's id and progress token
+	wire        *jsonrpc.Message // It is the request as the server sees it.
+	id, token   string           // These are the keys of wire's id and progress token.
 	callerToken rawjson.Value
 	// related leads to the caller's Related until the exchange is over.
 	related wait.Outlet[*jsonrpc.Message]
@@ -89,7 +89,7 @@ func (c *Conn) receive(s *session, m *jsonrpc.Message) {
 	switch relay := *c.relay.Load(); {
 	case !m.IsResponse():
 		c.dispatch(s, c.router.find(m), m)
-	case !m.ID.Present() && relay != nil: // an error about something that the host sent
+	case !m.ID.Present() && relay != nil: // It is an error about something that the host sent.
 		relay(m)
 	default:
 		c.router.answeredLate(m.ID)

@@ -254,7 +254,7 @@ func (h *handshake) initializeRequest(version string) *jsonrpc.Message {
 		request = request.WithParams(request.Params.WithText("protocolVersion", version))
 	}
 	if h.previous != nil {
-		request = request.WithID(h.conn.NewID()) // the host may be using the old id again
+		request = request.WithID(h.conn.NewID()) // The host may be using the old id again.
 	}
 	return request
 }

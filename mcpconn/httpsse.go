@@ -101,7 +101,7 @@ func (t *oldSSETransport) send(ctx context.Context, m *jsonrpc.Message) error {
 			return sessionRejected(err)
 		}
 	case ctx.Err() != nil && m.IsRequest():
-		sendCancellation(ctx, m, t.send) // it may have arrived
+		sendCancellation(ctx, m, t.send) // The request may have arrived all the same.
 	}
 	return err
 }
@@ -112,6 +112,7 @@ func (t *oldSSETransport) close() {
 }
 
 // detectingTransport is Streamable HTTP until initialize shows that it is HTTP+SSE.
+// Its lock guards which of the two it is.
 type detectingTransport struct {
 	streamable *streamableTransport
 

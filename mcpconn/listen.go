@@ -42,7 +42,7 @@ func (c *Conn) listenModern(ctx context.Context, l Listener) error {
 	notify := func(m *jsonrpc.Message) {
 		if m.Method == mcp.Acknowledged && !ready {
 			ready = true
-			agreed, _ := mcp.FilterOf(m.Params) // none is an empty one
+			agreed, _ := mcp.FilterOf(m.Params) // A filter that cannot be read counts as an empty one.
 			l.Ready(agreed)
 		} else if l.Filter.Accepts(m) {
 			l.Changed(mcp.OffSubscription(m))
@@ -76,7 +76,7 @@ func (c *Conn) exchangeListen(ctx context.Context, x Exchange) (*jsonrpc.Message
 			}
 			acknowledged = true
 		}
-		if m.Method == mcp.Cancelled { // the result that should follow is optional
+		if m.Method == mcp.Cancelled { // The result that should follow is optional.
 			time.AfterFunc(drainGrace, func() { end(errTornDown) })
 		}
 		if related != nil {
@@ -136,7 +136,7 @@ func (c *Conn) countSubscriber(ctx context.Context, uri string, change int, sent
 		return nil
 	}
 	delete(counts, uri)
-	c.settings.note(jsonrpc.NewNotification(mcp.Unsubscribe, params)) // also if the server cannot be told
+	c.settings.note(jsonrpc.NewNotification(mcp.Unsubscribe, params)) // It is forgotten even if the server cannot be told.
 	_, err := c.Call(ctx, mcp.Unsubscribe, params, Handler{})
 	return err
 }

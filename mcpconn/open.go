@@ -49,7 +49,7 @@ func (c *Conn) dial(ctx context.Context) (*session, error) {
 	connected := make(chan struct{})
 	defer close(connected)
 	receive := func(m *jsonrpc.Message) {
-		<-connected // a server may speak before s.transport is set
+		<-connected // A server may speak before s.transport is set.
 		c.receive(s, m)
 	}
 	var err error

@@ -19,6 +19,7 @@ type Pipe struct {
 
 func (p Pipe) String() string { return p.Name }
 
+// A pipeTransport has one goroutine that serves, and one that reads what that writes.
 type pipeTransport struct {
 	*sharedStream
 	requests *io.PipeWriter
@@ -37,7 +38,7 @@ func (p Pipe) dial(ctx context.Context, hooks transportHooks) (transport, error)
 	go func() {
 		defer close(t.stopped)
 		err := cmp.Or(p.Serve(ctx, serverIn, serverOut), ErrClosed)
-		_, _ = serverIn.CloseWithError(err), serverOut.CloseWithError(err)
+		_, _ = serverIn.CloseWithError(err), serverOut.CloseWithError(err) // Closing a pipe cannot fail.
 	}()
 	go func() { t.end(t.readAll(frame.NewReader(answers, hooks.MaxMessage).Line, t.send)) }()
 	return t, nil

@@ -18,7 +18,8 @@ const (
 	lastAnswerTime = 30 * time.Second
 )
 
-// A session is one transport that has got through its handshake.
+// A session is one transport that has got through its handshake. The handshake
+// owns it until then, and after that it is safe for concurrent use.
 type session struct {
 	transport transport
 	server    Server
@@ -155,11 +156,11 @@ func (c *Conn) supervise(s *session) {
 }
 
 func (c *Conn) keepReopening() {
-	const slowdown = 10 // nobody is waiting for these attempts
+	const slowdown = 10 // Nobody is waiting for these attempts.
 	for attempt := 0; c.life.Err() == nil; attempt++ {
 		if _, err := c.session(c.life); err == nil {
 			return
 		}
-		_ = wait.For(c.life, slowdown*wait.Backoff(attempt))
+		_ = wait.For(c.life, slowdown*wait.Backoff(attempt)) // The loop notices if life has ended.
 	}
 }

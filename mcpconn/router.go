@@ -30,11 +30,11 @@ type router struct {
 	mu      sync.Mutex
 	byID    map[string]*activeExchange
 	byToken map[string]*activeExchange
-	calls   map[*activeExchange]bool // those that a server may have questions about
+	calls   map[*activeExchange]bool // A server may have questions about these.
 
 	// These two are kept only on a shared connection.
-	cancelled map[string]endedCall // by id
-	ended     [2]endedCall         // the last calls of the last two owners
+	cancelled map[string]endedCall // It is keyed by id.
+	ended     [2]endedCall         // These are the last calls of the last two owners.
 
 	// early holds the questions about tasks that nobody is waiting for yet.
 	early question.Pending

@@ -17,7 +17,7 @@ import (
 const maxBannerBraces = 16
 
 // sharedStream matches answers to requests where all of them share one stream, as
-// they do on stdio and HTTP+SSE.
+// they do on stdio and HTTP+SSE. One goroutine reads the stream, and any may wait on it.
 type sharedStream struct {
 	transportHooks
 
@@ -113,7 +113,7 @@ func (s *sharedStream) end(err error) {
 	if !first {
 		return
 	}
-	s.lost(err) // first, so that whoever is woken finds the transport given up
+	s.lost(err) // This goes first, so that whoever is woken finds the transport given up.
 	close(s.ended)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -217,7 +217,7 @@ func (s *sharedStream) dropOversized(err *frame.TooLargeError, send func(context
 	case m.IsRequest():
 		ctx, cancel := cleanupContext(context.Background())
 		defer cancel()
-		_ = send(ctx, jsonrpc.NewResponse(m.ID, nil, s.withHint(err))) // a failure shows up as the transport's end
+		_ = send(ctx, jsonrpc.NewResponse(m.ID, nil, s.withHint(err))) // A failure shows up as the transport's end.
 	case !m.IsResponse():
 		s.warnf("dropped %s: %v", m.Method, s.withHint(err))
 	case m.ID.Present():

@@ -37,7 +37,7 @@ const (
 // standard input and output.
 type Command struct {
 	Argv []string
-	Env  []string // added to this process's environment
+	Env  []string // It is added to this process's environment.
 	Dir  string
 }
 

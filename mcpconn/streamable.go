@@ -18,7 +18,8 @@ import (
 	"mcpq/internal/wire/sse"
 )
 
-// streamableTransport speaks Streamable HTTP, of either era.
+// streamableTransport speaks Streamable HTTP, of either era. Each exchange runs on
+// its caller's goroutine, and one more keeps the GET stream open.
 type streamableTransport struct {
 	*httpClient
 	life    context.Context
@@ -26,8 +27,8 @@ type streamableTransport struct {
 	closing sync.Once
 
 	mu               sync.Mutex
-	session, version string          // of the legacy handshake
-	listening        <-chan struct{} // closed once the GET stream is open, or is not to be waited for
+	session, version string          // The legacy handshake sets these.
+	listening        <-chan struct{} // It is closed once the GET stream is open, or is not to be waited for.
 }
 
 func newStreamableTransport(client *httpClient) *streamableTransport {
@@ -66,7 +67,7 @@ func (t *streamableTransport) post(ctx context.Context, x Exchange) (*jsonrpc.Me
 		hangUp(nil)
 	}
 	if err != nil && ctx.Err() != nil {
-		if !modern { // in the modern era, hanging up is the cancellation
+		if !modern { // In the modern era, hanging up is the cancellation.
 			sendCancellation(ctx, x.Request, t.send)
 		}
 		return nil, context.Cause(ctx)
@@ -77,8 +78,8 @@ func (t *streamableTransport) post(ctx context.Context, x Exchange) (*jsonrpc.Me
 func drain(body io.ReadCloser, hangUp context.CancelCauseFunc) {
 	timer := time.AfterFunc(drainGrace, func() { hangUp(nil) })
 	defer timer.Stop()
-	_, _ = io.Copy(io.Discard, body)
-	_ = body.Close()
+	_, _ = io.Copy(io.Discard, body) // Reading it only lets the connection be used again.
+	body.Close()
 	hangUp(nil)
 }
 
@@ -230,7 +231,7 @@ func (t *streamableTransport) close() {
 		ctx, cancel := cleanupContext(t.life)
 		defer cancel()
 		if response, err := t.once(ctx, httpRequest{http.MethodDelete, t.URL, header, nil}); err == nil {
-			_ = response.Body.Close() // a server may refuse; the session then expires by itself
+			_ = response.Body.Close() // A server may refuse; the session then expires by itself.
 		}
 	})
 }

@@ -35,7 +35,7 @@ func (c *Conn) AwaitTask(ctx context.Context, task rawjson.Value, h Handler) (ra
 			return c.legacyTaskResult(ctx, task, h)
 		case mcp.TaskEnded(task) && polled:
 			return modernTaskResult(task)
-		case mcp.TaskEnded(task): // only tasks/get is sure to include the outcome
+		case mcp.TaskEnded(task): // Only tasks/get is sure to include the outcome.
 		default:
 			if answered, err = c.answerTask(ctx, task, answered, h); err == nil {
 				err = wait.For(ctx, pollInterval(task))

@@ -14,11 +14,12 @@ import (
 // ToolTraits is what a tool's definition says about how to call it.
 type ToolTraits struct {
 	Headers     []mcp.ParamHeader
-	TaskSupport string // in the legacy era
+	TaskSupport string // Only the legacy era has it.
 }
 
-// toolCatalog remembers the traits of the tools that have passed by in lists.
+// toolCatalog remembers the traits of the tools that have passed by in lists. It is safe for concurrent use.
 type toolCatalog struct {
+	// loading is held by whoever lists the tools, so that the others wait for that list.
 	loading wait.Lock
 
 	mu       sync.Mutex
@@ -62,7 +63,7 @@ func (c *toolCatalog) forget() {
 }
 
 // LearnTool tells the connection of a tool's definition that the caller has from elsewhere.
-func (c *Conn) LearnTool(tool rawjson.Value) { _ = c.tools.add(tool) }
+func (c *Conn) LearnTool(tool rawjson.Value) { _ = c.tools.add(tool) } // A tool with invalid annotations is learned without headers.
 
 // ForgetTools makes the next ToolTraits ask the server.
 func (c *Conn) ForgetTools() { c.tools.forget() }

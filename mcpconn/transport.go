@@ -73,7 +73,7 @@ type Transport string
 
 // The transports.
 const (
-	TransportAuto      Transport = "auto" // HTTP or SSE, found out by asking
+	TransportAuto      Transport = "auto" // The server is asked whether it is HTTP or SSE.
 	TransportHTTP      Transport = "http"
 	TransportSSE       Transport = "sse"
 	TransportStdio     Transport = "stdio"

@@ -17,7 +17,7 @@ type block struct {
 	raw        rawjson.Value
 	kind       string
 	mediaType  string
-	role       string // in a prompt
+	role       string // Only a prompt's blocks have one.
 	text, blob rawjson.Value
 }
 

@@ -91,7 +91,7 @@ func (f *Filter) run(ctx context.Context, input rawjson.Value, yield func(rawjso
 		if err, failed := value.(error); failed {
 			return filterError(ctx, err)
 		}
-		encoded, _ := gojq.Marshal(value) // never fails
+		encoded, _ := gojq.Marshal(value) // It never fails.
 		if err := yield(encoded); err != nil {
 			return err
 		}

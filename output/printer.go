@@ -102,7 +102,7 @@ func (p *Printer) filter(ctx context.Context, out *Sink, input rawjson.Value, in
 		} else {
 			out.json(value, indent)
 		}
-		return out.WriteByte('\n') // a bufio.Writer remembers any earlier failure
+		return out.WriteByte('\n') // A bufio.Writer remembers any earlier failure.
 	}
 	if p.Filter == nil {
 		return emit(input)

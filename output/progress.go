@@ -18,7 +18,7 @@ func (s *Streams) Status(text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.asking {
-		_, _ = io.WriteString(s.Err, "\r"+text+"\x1b[K")
+		_, _ = io.WriteString(s.Err, "\r"+text+"\x1b[K") // There is nowhere to report a failure.
 		s.statusShown = true
 	}
 }
@@ -47,7 +47,7 @@ func (s *Streams) ClearStatus() {
 
 func (s *Streams) eraseStatus() {
 	if s.statusShown {
-		_, _ = io.WriteString(s.Err, "\r\x1b[K")
+		_, _ = io.WriteString(s.Err, "\r\x1b[K") // There is nowhere to report a failure.
 		s.statusShown = false
 	}
 }

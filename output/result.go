@@ -16,7 +16,7 @@ import (
 func (p *Printer) ToolResult(ctx context.Context, result rawjson.Value) error {
 	if err := ToolFailure(result); err != nil {
 		if p.Structured() && p.Path == "" {
-			_ = p.Value(ctx, result) // the tool's failure is the one to report
+			_ = p.Value(ctx, result) // The tool's failure is the one to report.
 		}
 		return err
 	}

@@ -71,7 +71,7 @@ func (s *Streams) write(text string) error {
 
 // Say writes a line to Err, even when Quiet.
 func (s *Streams) Say(line string) {
-	_, _ = io.WriteString(s, strings.TrimSuffix(line, "\n")+"\n") // there is nowhere to report a failure
+	_, _ = io.WriteString(s, strings.TrimSuffix(line, "\n")+"\n") // There is nowhere to report a failure.
 }
 
 // Notef writes a line of mcpq's own to Err.
@@ -87,7 +87,7 @@ func (s *Streams) Warn(line string) { s.Notef("warning: %s", line) }
 // Fail reports the error that ends a command.
 func (s *Streams) Fail(err error, asJSON bool) {
 	if asJSON {
-		_ = s.write(string(rawjson.NewObject().With("error", s.ErrorJSON(err)).OneLine()) + "\n")
+		_ = s.write(string(rawjson.NewObject().With("error", s.ErrorJSON(err)).OneLine()) + "\n") // There is nowhere to report a failure.
 	} else if _, silent := errors.AsType[Silent](err); !silent {
 		s.Say(errorText(err))
 	}

@@ -48,6 +48,6 @@ func writeAligned(out *Sink, screen int, rows [][]string) {
 		if n == 0 && out.color {
 			text = bold + text + reset
 		}
-		_, _ = out.WriteString(text + "\n")
+		_, _ = out.WriteString(text + "\n") // Flush reports any failure.
 	}
 }

@@ -20,7 +20,8 @@ const (
 
 // An admission is what one POST holds of the face's limits, from its first byte
 // until its work is done and its answer is written. The handler and the work
-// each use it, one after the other; whichever calls release last frees it.
+// each use it from its own goroutine, one after the other;
+// whichever calls release last frees it.
 type admission struct {
 	server *Server
 	users  atomic.Int32

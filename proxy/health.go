@@ -15,6 +15,7 @@ const (
 	healthMemory = 250 * time.Millisecond
 )
 
+// health is the outcome of the last check. Checking guards it, and is held during a check.
 type health struct {
 	checking wait.Lock
 	checked  time.Time
@@ -28,7 +29,7 @@ func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the upstream server is unavailable", http.StatusServiceUnavailable)
 		return
 	}
-	_, _ = fmt.Fprintln(w, "ok")
+	_, _ = fmt.Fprintln(w, "ok") // A client that has gone needs no answer.
 }
 
 func (s *Server) checkHealth(ctx context.Context) error {

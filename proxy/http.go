@@ -46,8 +46,9 @@ type Server struct {
 	stopServing      context.CancelCauseFunc
 	stopWorking      context.CancelCauseFunc
 
-	active   atomic.Int64
-	lastUsed atomic.Int64
+	active     atomic.Int64
+	lastUsed   atomic.Int64
+	becameIdle wait.Signal
 }
 
 // NewServer returns a Server, which starts nothing until it is used. The caller must Close it.
@@ -120,7 +121,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 func (s *Server) drain(server *http.Server) {
-	const lastWords = time.Second // for the errors that answer what did not finish
+	const lastWords = time.Second // The errors that answer what did not finish need this long.
 	s.log.Info("draining", "requests", s.metrics.inFlight.Load())
 	s.stopServing(relay.ErrShuttingDown)
 	overdue := time.AfterFunc(s.opts.Drain, func() { s.stopWorking(relay.ErrShuttingDown) })
@@ -129,13 +130,21 @@ func (s *Server) drain(server *http.Server) {
 	defer cancel()
 	// Shutdown would also wait for connections on which nothing was ever sent.
 	go func() {
-		for wait.For(ctx, 10*time.Millisecond) == nil && s.IdleFor() < 50*time.Millisecond {
-			continue
-		}
-		cancel()
+		defer cancel()
+		s.awaitQuiet(ctx)
 	}()
 	if server.Shutdown(ctx) != nil {
-		_ = server.Close()
+		_ = server.Close() // Nothing more is wanted of it.
+	}
+}
+
+// awaitQuiet returns once no handler has been running for a moment, in which net/http flushes the last answers.
+func (s *Server) awaitQuiet(ctx context.Context) {
+	const moment = 50 * time.Millisecond
+	for ctx.Err() == nil && s.IdleFor() < moment {
+		if s.becameIdle.Until(ctx, func() bool { return s.active.Load() == 0 }) == nil {
+			_ = wait.For(ctx, moment) // The loop notices if ctx has ended.
+		}
 	}
 }
 
@@ -166,7 +175,9 @@ func (s *Server) admitted(serve http.HandlerFunc) http.HandlerFunc {
 		s.active.Add(1)
 		defer func() {
 			s.lastUsed.Store(time.Now().UnixNano())
-			s.active.Add(-1)
+			if s.active.Add(-1) == 0 {
+				s.becameIdle.Broadcast()
+			}
 		}()
 		serve(w, r.WithContext(caller.With(r.Context(), who)))
 	}

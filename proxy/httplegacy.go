@@ -92,7 +92,7 @@ func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, p post) e
 // prepare admits a post to a session. The work that it returns must be run, and ends with within.
 func (s *Server) prepare(within context.Context, sess *session, p post, box *outbox) (func() *jsonrpc.Message, error) {
 	answered, detach := func(*jsonrpc.Message) {}, func() {}
-	if p.needsAnswer() { // answers and cancellations must get through an overload
+	if p.needsAnswer() { // Answers and cancellations must get through an overload.
 		var err error
 		if detach, err = sess.attach(box, s.opts.InFlightPerSession); err != nil {
 			return nil, err

@@ -102,7 +102,7 @@ func checkParamHeaders(ctx context.Context, conn *mcpconn.Conn, header http.Head
 		want, present := param.Value(arguments)
 		if number, err := strconv.ParseFloat(header.Get(param.Header), 64); err == nil &&
 			arguments.Get(param.Path...).Kind() == rawjson.Number && strconv.FormatFloat(number, 'f', -1, 64) == want {
-			continue // 42.0 is 42
+			continue // The header may spell 42 as 42.0.
 		}
 		if !present && header.Values(param.Header) != nil {
 			return jsonrpc.Errorf(mcp.CodeHeaderMismatch, "header %s has no argument to match", param.Header)

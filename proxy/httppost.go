@@ -78,7 +78,7 @@ func (s *Server) readPost(w http.ResponseWriter, r *http.Request, p *post) bool 
 		s.refuseUnread(w, r, err)
 		return false
 	}
-	_ = control.SetReadDeadline(time.Time{})
+	_ = control.SetReadDeadline(time.Time{}) // That fails only on a connection that has broken.
 	p.messages, p.batch, err = jsonrpc.Split(body)
 	switch {
 	case err != nil:
@@ -164,7 +164,7 @@ func (s *Server) respond(w http.ResponseWriter, r *http.Request, p post, box *ou
 
 func (r *reply) finish(answer *jsonrpc.Message, status func(*jsonrpc.Message) int) {
 	switch {
-	case answer == nil: // cancelled: the stream just ends
+	case answer == nil: // The request was cancelled, so the stream just ends.
 		r.keepAlive()
 	case r.streaming:
 		r.event(answer)

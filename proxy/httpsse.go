@@ -19,7 +19,7 @@ func (s *Server) getOldSSE(w http.ResponseWriter, r *http.Request) {
 	defer s.sessions.close(sess, "disconnected")
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	defer context.AfterFunc(s.serving, func() { // its answers come on this stream, so it drains first
+	defer context.AfterFunc(s.serving, func() { // Its answers come on this stream, so it drains first.
 		sess.awaitQuiet(ctx)
 		cancel()
 	})()

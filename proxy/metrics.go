@@ -10,6 +10,7 @@ import (
 	"mcpq/internal/wire/jsonrpc"
 )
 
+// metrics is safe for concurrent use.
 type metrics struct {
 	inFlight, refused              atomic.Int64
 	results, errors, cancellations atomic.Int64
@@ -31,7 +32,7 @@ func (m *metrics) count(answer *jsonrpc.Message, took time.Duration) {
 func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	family := func(name, kind, help string, samples ...string) {
-		_, _ = fmt.Fprintf(w, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, kind)
+		_, _ = fmt.Fprintf(w, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, kind) // A client that has gone needs no answer.
 		for _, sample := range samples {
 			_, _ = fmt.Fprintf(w, "%s%s\n", name, sample)
 		}

@@ -58,7 +58,7 @@ func allowCrossOrigin(w http.ResponseWriter, r *http.Request) bool {
 		return false
 	}
 	header.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
-	header.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers")) // Mcp-Param-* are not known ahead
+	header.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers")) // The names of the Mcp-Param headers are not known ahead.
 	header.Set("Access-Control-Max-Age", "600")
 	return true
 }

@@ -25,7 +25,7 @@ type outbox struct {
 
 	mu                    sync.Mutex
 	queue                 []*jsonrpc.Message
-	size, notifications   int // bytes in all, and in messages that are not answers
+	size, notifications   int // These count all the bytes, and those of messages that are not answers.
 	overflowed, discarded bool
 }
 

@@ -77,7 +77,7 @@ func (sess *session) attach(box *outbox, limit int) (detach func(), err error) {
 	}
 	request := &posted{box}
 	sess.posts[request] = true
-	if sess.streams == 0 && box != sess.box { // see deliver
+	if sess.streams == 0 && box != sess.box { // Questions that were waiting for a stream take this one, as in deliver.
 		for _, question := range sess.box.takeRequests() {
 			box.push(question)
 		}
@@ -119,7 +119,7 @@ func (sess *session) idle() (d time.Duration, listening bool) {
 
 // awaitQuiet returns once no request is in flight, or ctx has ended.
 func (sess *session) awaitQuiet(ctx context.Context) {
-	_ = sess.changed.Until(ctx, func() bool {
+	_ = sess.changed.Until(ctx, func() bool { // Its callers go on in either case.
 		idle, _ := sess.idle()
 		return idle > 0
 	})
@@ -148,7 +148,7 @@ func (sess *session) stream(ctx context.Context, out *reply) {
 		case <-keepAlive.C:
 			out.keepAlive()
 		case <-sess.life.Done():
-			sess.awaitQuiet(ctx) // for the errors that answer what was in flight
+			sess.awaitQuiet(ctx) // What was in flight is about to be answered with errors.
 			out.drain(sess.box)
 			return
 		case <-ctx.Done():

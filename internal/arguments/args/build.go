@@ -16,7 +16,7 @@ const maxKeyDepth = 64
 func Build(base rawjson.Value, list []Arg, s schema.Schema) (rawjson.Value, error) {
 	object := base.Or(rawjson.NewObject())
 	keys, byKey := group(list)
-	paths := map[string]string{} // every path set so far, joined, to the key that set it
+	paths := map[string]string{} // It maps each path that has been set, joined, to the key that set it.
 	for _, key := range keys {
 		path, property := locate(key, s)
 		if len(path) > maxKeyDepth {

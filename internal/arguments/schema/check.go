@@ -170,7 +170,7 @@ func (b branch) undeclared(name string) []rawjson.Value {
 	for _, patterns := range b.all("patternProperties") {
 		for pattern, part := range patterns.Members() {
 			matched, err := regexp.MatchString(pattern.Text(), name)
-			if err != nil { // ECMAScript has syntax that Go lacks
+			if err != nil { // ECMAScript has syntax that Go lacks.
 				return nil
 			}
 			if matched {

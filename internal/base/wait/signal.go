@@ -9,7 +9,7 @@ import (
 // Signal is ready for use, by many goroutines at once.
 type Signal struct {
 	mu      sync.Mutex
-	changed chan struct{} // nil while nobody waits
+	changed chan struct{} // It is nil while nobody waits.
 }
 
 // Broadcast wakes all who wait. Call it after the change.

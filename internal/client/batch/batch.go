@@ -45,7 +45,8 @@ type Batch struct {
 	awaited *Line
 }
 
-// A Line is one line of input and, once it is handed out, its outcome.
+// A Line is one line of input and, once it is handed out, its outcome. It belongs
+// to the goroutine of its worker until done is closed.
 type Line struct {
 	Number int
 	Result rawjson.Value
@@ -72,7 +73,7 @@ func Start(ctx context.Context, c *client.Client, in io.Reader, opts Options) (*
 	go b.read(ctx, frame.NewReader(in, c.MaxMessage), work)
 	for range b.Parallel {
 		b.workers.Go(func() {
-			for line, _ := wait.On(ctx, work); line != nil; line, _ = wait.On(ctx, work) {
+			for line, _ := wait.On(ctx, work); line != nil; line, _ = wait.On(ctx, work) { // There is no line once ctx has ended.
 				b.process(ctx, line)
 			}
 		})

@@ -66,6 +66,7 @@ type tools struct {
 	listed time.Time
 }
 
+// A listedTool is safe for concurrent use.
 type listedTool struct {
 	definition rawjson.Value
 	input      schema.Schema

@@ -1,5 +1,5 @@
 // Package local is the MCP server inside mcpq, which serves demo and script:
-// manifests. It speaks only the modern era; the relay does the rest.
+// manifests. It speaks only the modern era; a bridge does the rest.
 package local
 
 import (

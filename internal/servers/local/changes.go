@@ -36,6 +36,7 @@ func (s *Server) Updated(uri string) {
 	s.listeners.announce(mcp.ResourceUpdated, rawjson.NewObject().WithText("uri", uri))
 }
 
+// listeners is safe for concurrent use. Each channel is read by the goroutine of its request.
 type listeners struct {
 	mu  sync.Mutex
 	all map[chan *jsonrpc.Message]mcp.Filter

@@ -64,7 +64,7 @@ func (t Tool) prepare(arguments rawjson.Value) (rawjson.Value, error) {
 	input := schema.New(t.InputSchema)
 	arguments = input.WithDefaults(arguments)
 	if _, err := input.Check(arguments); err != nil {
-		return nil, err // the commonest mistakes, in plainer words than Validate's
+		return nil, err // Check has plainer words than Validate for the commonest mistakes.
 	}
 	return arguments, Validate(t.InputSchema, arguments)
 }

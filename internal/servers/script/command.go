@@ -25,7 +25,7 @@ type command struct {
 	runner       *runner
 	program, dir string
 	words        []pattern
-	optionsEnd   int // the index of the word "--", or past the last
+	optionsEnd   int // It is the index of the word "--", or past the last word.
 	runsMake     bool
 	env          map[string]pattern
 	allowOptions []string
@@ -45,7 +45,7 @@ func (r *runner) command(spec commandSpec, names []string) (c *command, err erro
 		c.program = r.path(c.program)
 	}
 	code := codeWords(spec.Command)
-	if end := slices.Index(spec.Command, "--"); end > 0 && (code == nil || end > slices.Max(code)+1) { // not the $0 of sh -c
+	if end := slices.Index(spec.Command, "--"); end > 0 && (code == nil || end > slices.Max(code)+1) { // Right after the code of sh -c, "--" is only $0.
 		c.optionsEnd = end - 1
 	}
 	for i, word := range spec.Command {

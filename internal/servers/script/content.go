@@ -104,7 +104,7 @@ func (m *manifest) addPrompt(name string, spec promptSpec) error {
 			if err != nil || spec.Output != outputMessages {
 				return local.UserMessage(string(text)), err
 			}
-			if messages, _ := rawjson.Parse(text); messages.Kind() == rawjson.Array {
+			if messages, _ := rawjson.Parse(text); messages.Kind() == rawjson.Array { // What is not JSON is no array.
 				return messages.OneLine(), nil
 			}
 			return nil, errors.New("the prompt's output is not a JSON array of messages")
@@ -121,7 +121,7 @@ func readArguments(section rawjson.Value) (arguments []local.Argument, err error
 		return nil
 	})
 	if err != nil {
-		err = errors.New(err.Error()) // the section is a copy, so a place in it means nothing
+		err = errors.New(err.Error()) // The section is a copy, so a place in it means nothing.
 	}
 	return arguments, err
 }
@@ -161,7 +161,7 @@ func (m *manifest) fileSource(path string, names []string) (source, error) {
 	return func(_ context.Context, given rawjson.Value) ([]byte, error) {
 		file, err := open(given)
 		if err != nil {
-			return nil, local.ErrNotFound // a client learns nothing of what lies outside
+			return nil, local.ErrNotFound // A client learns nothing of what lies outside.
 		}
 		defer file.Close()
 		return textfile.ReadAll(file, "the file", m.runner.maxOutput)

@@ -94,7 +94,7 @@ func (spec toolSpec) result(name string, stdout []byte) rawjson.Value {
 		return spec.jsonResult(stdout)
 	case spec.Output != outputText:
 		return local.Result(local.Media(uri, spec.Output, stdout))
-	case !utf8.Valid(stdout): // as text it would lose bytes
+	case !utf8.Valid(stdout): // As text, it would lose bytes.
 		return local.Result(local.Media(uri, "application/octet-stream", stdout))
 	default:
 		return local.Result(local.Text(string(stdout)))

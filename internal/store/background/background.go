@@ -60,11 +60,11 @@ func All() ([]Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, _ := os.ReadDir(dir) // no folder, no sessions
+	entries, _ := os.ReadDir(dir) // Without the folder, there are no sessions.
 	var records []Record
 	for _, entry := range entries {
 		if name, isRecord := strings.CutSuffix(entry.Name(), ".json"); isRecord {
-			if record, _ := (Slot{name, filepath.Join(dir, name)}).Running(); record != nil {
+			if record, _ := (Slot{name, filepath.Join(dir, name)}).Running(); record != nil { // One that cannot be read must not hide the others.
 				records = append(records, *record)
 			}
 		}
@@ -105,10 +105,10 @@ func (s Slot) Running() (*Record, error) {
 
 func (s Slot) clear(socket string) {
 	for _, path := range []string{socket, s.base + ".json", s.base + ".restarted"} {
-		_ = os.Remove(path)
+		_ = os.Remove(path) // What stays is cleared again by the next who looks.
 	}
 	if dir := filepath.Dir(socket); dir != filepath.Dir(s.base) {
-		_ = os.Remove(dir)
+		_ = os.Remove(dir) // An empty folder that stays does no harm.
 	}
 }
 

@@ -31,7 +31,7 @@ func (s Slot) Occupy(ctx context.Context) (c *Claim, err error) {
 	}
 	s.clear(c.socket)
 	if c.lock, err = os.Stat(s.base + ".alive"); err == nil {
-		err = os.Chmod(filepath.Dir(s.base), 0o700) // the folder is all that guards the socket
+		err = os.Chmod(filepath.Dir(s.base), 0o700) // The folder is all that guards the socket.
 	}
 	if err == nil && len(c.socket) > maxSocketPath {
 		var dir string

@@ -16,10 +16,10 @@ type Lease struct {
 	idleFor func() time.Duration
 
 	mu sync.Mutex
-	// owners are the processes that the session lasts for, unless it is untied.
-	owners       []int
-	untied, over bool
-	joined       time.Time
+	// owners are the processes that the session lasts for, unless one start named none.
+	owners          []int
+	ownerless, over bool
+	joined          time.Time
 }
 
 // NewLease returns a lease for owner, which may be 0 for no process. It also
@@ -42,7 +42,7 @@ func (l *Lease) Join(owner int) bool {
 
 func (l *Lease) add(owner int) {
 	if l.joined = time.Now(); owner == 0 {
-		l.untied = true
+		l.ownerless = true
 	} else if !slices.Contains(l.owners, owner) {
 		l.owners = append(l.owners, owner)
 	}
@@ -58,5 +58,5 @@ func (l *Lease) IsOver() bool {
 
 func (l *Lease) check() {
 	l.owners = slices.DeleteFunc(l.owners, func(pid int) bool { return !child.Alive(pid) })
-	l.over = l.over || !l.untied && len(l.owners) == 0 || l.idle > 0 && min(l.idleFor(), time.Since(l.joined)) > l.idle
+	l.over = l.over || !l.ownerless && len(l.owners) == 0 || l.idle > 0 && min(l.idleFor(), time.Since(l.joined)) > l.idle
 }

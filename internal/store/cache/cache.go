@@ -58,7 +58,7 @@ func Save(items []rawjson.Value, ttl time.Duration, key ...string) {
 		return
 	}
 	old, err := home.Load(path)
-	if old != nil && err != nil { // a newer mcpq's
+	if old != nil && err != nil { // The file is a newer mcpq's, and is left alone.
 		return
 	}
 	array := rawjson.ArrayOf(items...)
@@ -73,7 +73,7 @@ func Save(items []rawjson.Value, ttl time.Duration, key ...string) {
 }
 
 func prune(dir string) {
-	entries, _ := os.ReadDir(dir)
+	entries, _ := os.ReadDir(dir) // Without the folder, there is nothing to prune.
 	if len(entries) < maxFiles {
 		return
 	}
@@ -85,6 +85,6 @@ func prune(dir string) {
 	}
 	slices.SortFunc(files, func(a, b os.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 	for _, file := range files[:len(files)/2] {
-		_ = os.Remove(filepath.Join(dir, file.Name()))
+		_ = os.Remove(filepath.Join(dir, file.Name())) // The next pruning tries again.
 	}
 }

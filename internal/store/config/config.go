@@ -95,7 +95,7 @@ func (f Finder) files() iter.Seq2[*File, error] {
 	return func(yield func(*File, error) bool) {
 		projects := projectFolders()
 		if f.Only != "" {
-			path, _ := filepath.Abs(f.Only) // reading it will say what is wrong
+			path, _ := filepath.Abs(f.Only) // Reading it will say what is wrong.
 			file, err := read(place{path: path}, projects)
 			yield(file, fault.Usage.Wrap(err))
 			return
@@ -143,7 +143,7 @@ func read(p place, projects []string) (*File, error) {
 
 func workspaceOf(p place, projects []string) string {
 	dir := filepath.Dir(p.path)
-	userHome, _ := os.UserHomeDir()
+	userHome, _ := os.UserHomeDir() // Without a home, no folder is taken for it.
 	switch name := filepath.Base(dir); {
 	case p.project != "":
 		return p.project
@@ -202,7 +202,7 @@ func parseTOML(path string, text []byte) (rawjson.Value, error) {
 func (f *File) findSections(projects []string) {
 	section := f.document.Get(hostNamed(f.Host).section)
 	if nested := section.Get("servers"); f.Host == opencode && nested != nil && !isServer(nested) {
-		section = nested // as opencode 2 writes it
+		section = nested // This is how opencode 2 writes it.
 	}
 	for _, dir := range projects {
 		if local := f.document.Get("projects", filepath.ToSlash(dir), commonSection); local != nil && f.project == "" {

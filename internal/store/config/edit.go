@@ -91,9 +91,12 @@ func readOwnFile(path string) (text []byte, document rawjson.Value, err error) {
 	if host := identify(path, document); host != own {
 		return nil, nil, fmt.Errorf("%s is a file of %s, and mcpq writes only its own", path, host)
 	}
-	if text, _ = textfile.Read(path); textfile.IsBlank(text) {
+	if text, err = textfile.Read(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, err
+	}
+	if textfile.IsBlank(text) {
 		text = fmt.Appendf(text, "{\n\t\"version\": %d,\n\t%q: {\n\t}\n}\n", home.FormatVersion, commonSection)
-		document, _ = textfile.JSON(text)
+		document, _ = textfile.JSON(text) // The text is the one on the line above.
 	}
 	return text, document, home.CheckVersion(path, document)
 }

@@ -19,11 +19,11 @@ import (
 // Server is all that it takes to reach a server. It has one of Command, URL and Alias.
 type Server struct {
 	Command []string
-	Env     []string // each K=V
+	Env     []string // Each is K=V.
 	Dir     string
 
 	URL               string
-	Headers           []string // each "Name: value"
+	Headers           []string // Each is "Name: value".
 	Transport         string
 	CACert, Cert, Key string
 	AllowHTTP         bool

@@ -27,7 +27,7 @@ func Create(path string, perm fs.FileMode) (*File, error) {
 		return nil, &fs.PathError{Op: "create", Path: path, Err: errors.Unwrap(err)}
 	}
 	if old, err := os.Stat(path); err == nil && perm&0o077 != 0 {
-		_ = file.Chmod(old.Mode().Perm()) // some file systems have no permissions
+		_ = file.Chmod(old.Mode().Perm()) // Some file systems have no permissions.
 	}
 	return &File{File: file, destination: path}, nil
 }
@@ -50,8 +50,8 @@ func (f *File) Commit() error {
 
 // Discard removes the file, unless it was committed.
 func (f *File) Discard() {
-	_ = f.Close()
-	_ = os.Remove(f.Name())
+	_ = f.Close()           // It is closed already if it was committed.
+	_ = os.Remove(f.Name()) // It is gone already if it was committed.
 }
 
 // Write writes a file with fill.

@@ -28,7 +28,7 @@ const termGrace = 2 * time.Second
 // Spec says what to run. No shell is involved.
 type Spec struct {
 	Argv []string
-	Env  []string // added to this process's environment
+	Env  []string // It is added to this process's environment.
 	Dir  string
 
 	Stdin          io.Reader
@@ -43,7 +43,7 @@ type Process struct {
 	ending  sync.Once
 
 	exited chan struct{}
-	status error // set before exited is closed
+	status error // It is set before exited is closed.
 }
 
 // Start starts a command. The caller must call Stop or Abort.

@@ -28,7 +28,7 @@ func startFamily(cmd *exec.Cmd) (*family, error) {
 		err = assign(job, cmd.Process)
 	}
 	if err != nil {
-		_ = windows.CloseHandle(job)
+		_ = windows.CloseHandle(job) // The failure to start is the one to report.
 		return nil, err
 	}
 	return &family{job}, nil
@@ -69,7 +69,7 @@ func assign(job windows.Handle, process *os.Process) error {
 		err = assignErr
 	}
 	if err != nil {
-		_ = process.Kill()
+		_ = process.Kill() // The failure to assign it is the one to report.
 	}
 	return err
 }
@@ -100,7 +100,7 @@ func Alive(pid int) bool {
 	if err != nil {
 		return false
 	}
-	defer func() { _ = windows.CloseHandle(handle) }()
-	state, _ := windows.WaitForSingleObject(handle, 0)
+	defer func() { _ = windows.CloseHandle(handle) }() // The handle was only read from.
+	state, _ := windows.WaitForSingleObject(handle, 0) // A failure is not WAIT_TIMEOUT either.
 	return state == uint32(windows.WAIT_TIMEOUT)
 }

@@ -72,7 +72,7 @@ func JSON(text []byte) (rawjson.Value, error) {
 	if err == nil || errors.Is(err, rawjson.ErrTooDeep) {
 		return value, err
 	}
-	if Nesting(text) > rawjson.MaxDepth { // hujson recurses without a limit
+	if Nesting(text) > rawjson.MaxDepth { // The hujson parser recurses without a limit.
 		return nil, rawjson.ErrTooDeep
 	}
 	standard, err := hujson.Standardize(append(bytes.Clone(text), '\n'))
@@ -114,6 +114,6 @@ func Line(text []byte, root, part rawjson.Value) int {
 
 // start returns the offset of the value in text, which JSON has accepted.
 func start(text []byte) int {
-	parsed, _ := hujson.Parse(append(bytes.Clone(text), '\n'))
+	parsed, _ := hujson.Parse(append(bytes.Clone(text), '\n')) // The text has been parsed once already.
 	return parsed.StartOffset
 }

@@ -26,7 +26,7 @@ const (
 // TooLargeError reports a message over the limit.
 type TooLargeError struct {
 	Limit   int
-	Outline rawjson.Value // the top level of the message
+	Outline rawjson.Value // It is the top level of the message.
 }
 
 func (e *TooLargeError) Error() string {

@@ -37,7 +37,7 @@ func index(raw rawjson.Value) *Message {
 		case name.Is("result"):
 			m.Result = value
 		case name.Is("error"):
-			m.Error = value.Or(nil) // some servers send "error":null beside a result
+			m.Error = value.Or(nil) // Some servers send "error":null beside a result.
 		}
 	}
 	return m

@@ -118,7 +118,7 @@ func (f *headerFinder) visit(schema rawjson.Value, path []string, reachable bool
 			for name, sub := range value.Members() {
 				f.visit(sub, append(slices.Clip(path), name.Text()), reachable && word == "properties", depth+1)
 			}
-		case "default", "const", "enum", "examples": // data, not schemas
+		case "default", "const", "enum", "examples": // These hold data, and no schemas.
 		default:
 			f.visit(value, path, false, depth+1)
 		}

@@ -2,10 +2,10 @@ package mcp
 
 // List describes one of the four things that a server lists.
 type List struct {
-	Name       string // as users type it
+	Name       string // It is the word that users type.
 	Method     string
-	Member     string // of the result, holding the items
-	Key        string // the member that identifies an item
+	Member     string // This member of the result holds the items.
+	Key        string // This member identifies an item.
 	Capability string
 }
 

@@ -80,11 +80,11 @@ const (
 
 // Error codes that MCP adds to JSON-RPC's.
 const (
-	CodeResourceNotFound   = -32002 // legacy only
+	CodeResourceNotFound   = -32002 // Only the legacy era has it.
 	CodeHeaderMismatch     = -32020
 	CodeMissingCapability  = -32021
 	CodeUnsupportedVersion = -32022
-	CodeURLElicitation     = -32042 // 2025-11-25 only
+	CodeURLElicitation     = -32042 // Only 2025-11-25 has it.
 )
 
 // ResultType is the member that tells the modern kinds of result apart.

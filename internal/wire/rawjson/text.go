@@ -11,7 +11,7 @@ import (
 // Quote encodes a string. JSON cannot carry invalid UTF-8, which becomes
 // U+FFFD: callers that must not lose bytes check first.
 func Quote[Text ~string | ~[]byte](text Text) Value {
-	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(text)+2), text)
+	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(text)+2), text) // The only failure is invalid UTF-8, which is replaced.
 	return quoted
 }
 
@@ -38,7 +38,7 @@ func (v Value) Text() string {
 	}
 	var text strings.Builder
 	text.Grow(len(v))
-	_ = v.WriteText(&text) // a Builder cannot fail
+	_ = v.WriteText(&text) // A Builder cannot fail.
 	return text.String()
 }
 
@@ -63,7 +63,7 @@ func (v Value) WriteText(w io.Writer) error {
 		if n == 0 {
 			n = lengthOfEscapes(rest)
 			quoted = append(append(append(quoted[:0], '"'), rest[:n]...), '"')
-			decoded, _ = jsontext.AppendUnquote(decoded[:0], quoted) // a lone surrogate becomes U+FFFD
+			decoded, _ = jsontext.AppendUnquote(decoded[:0], quoted) // A lone surrogate becomes U+FFFD.
 			piece = decoded
 		}
 		if _, err := w.Write(piece); err != nil {

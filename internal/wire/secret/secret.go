@@ -27,7 +27,7 @@ const (
 type Set struct {
 	mu         sync.Mutex
 	configured map[string]bool
-	tokens     []string // the most recently used last
+	tokens     []string // The most recently used comes last.
 	// replacer is made when it is needed, and dropped when a value is added.
 	replacer *strings.Replacer
 }

@@ -128,7 +128,7 @@ func (r *Reader) set(name string, value []byte) {
 
 func (r *Reader) skip(c byte) {
 	if next, err := r.in.Peek(1); err == nil && next[0] == c {
-		_, _ = r.in.Discard(1)
+		_, _ = r.in.Discard(1) // That byte has just been peeked at.
 	}
 }
 
@@ -138,7 +138,7 @@ func (r *Reader) copyUntil(w io.Writer, stops string) (byte, error) {
 		if _, err := r.in.Peek(1); err != nil {
 			return 0, err
 		}
-		window, _ := r.in.Peek(r.in.Buffered())
+		window, _ := r.in.Peek(r.in.Buffered()) // What is buffered can always be peeked at.
 		part := window
 		for _, stop := range []byte(stops) {
 			part, _, _ = bytes.Cut(part, []byte{stop})
@@ -146,7 +146,7 @@ func (r *Reader) copyUntil(w io.Writer, stops string) (byte, error) {
 		if _, err := w.Write(part); err != nil {
 			return 0, err
 		}
-		_, _ = r.in.Discard(len(part))
+		_, _ = r.in.Discard(len(part)) // Those bytes have just been peeked at.
 		if len(part) < len(window) {
 			end, err := r.in.ReadByte()
 			r.afterCR = end == '\r'
