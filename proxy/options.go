@@ -36,7 +36,7 @@ type Options struct {
 
 // ToolFilter hides tools and refuses calls to them, by the globs in Allow and Deny.
 // In those, * stands for any text and ? for any one character. Deny wins, and ignores case.
-type ToolFilter = middleware.ToolFilter
+type ToolFilter struct{ Allow, Deny []string }
 
 // Caller is whoever a request is from: a stable Name, and the Scopes and Claims of its token.
 type Caller = caller.Caller
@@ -63,6 +63,7 @@ func (o Options) forBridge() bridge.Options {
 		Options: pool.Options{
 			Target: o.Target, Conn: o.Conn, Roots: o.Roots, Ping: o.Ping, OneConnection: o.Sharing == ShareAll, Log: o.Log,
 		},
-		SharesLegacy: o.Sharing != ShareNothing, Tools: o.Tools, Timeout: o.Timeout, Failures: middleware.Failures{Redact: o.Redact},
+		SharesLegacy: o.Sharing != ShareNothing, Tools: middleware.ToolFilter(o.Tools),
+		Timeout: o.Timeout, Failures: middleware.Failures{Redact: o.Redact},
 	}
 }

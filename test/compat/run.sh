@@ -6,22 +6,36 @@ released=$(mktemp -d)
 trap 'rm -rf "$released"' EXIT
 git -C "$root" archive "$1" | tar -x -C "$released"
 
-# incompatible FROM TO prints what breaks a program between two versions of a package.
+# No other module can name an internal package, so its moving breaks nothing.
+# For the comparison, a copy of the release has each one where it is today.
+api=$released/.api
+mkdir "$api"
+git -C "$root" archive "$1" | tar -x -C "$api"
+moved() { (cd "$root" && find internal -type d -name "${1##*/}"); }
+for old in $(cd "$api" && find internal -name '*.go' -exec dirname {} \; | sort -u); do
+	new=$(moved "$old")
+	if [[ $new && $new != "$old" ]]; then
+		mkdir -p "$api/$new"
+		mv "$api/$old"/*.go "$api/$new"
+		find "$api" -name '*.go' -exec sed -i.orig "s|\"mcpq/$old\"|\"mcpq/$new\"|" {} +
+	fi
+done
+
+# incompatible PACKAGE prints what breaks a program that uses it.
 incompatible() {
-	(cd "$released" && "$root/bin/apidiff" -allow-internal -w "$released/api" "mcpq/$1")
-	(cd "$root" && bin/apidiff -allow-internal -incompatible "$released/api" "mcpq/$2")
+	(cd "$api" && "$root/bin/apidiff" -allow-internal -w "$api/export" "mcpq/$1") &&
+		(cd "$root" && bin/apidiff -allow-internal -incompatible "$api/export" "mcpq/$1")
 }
 
 echo "== exported Go names"
 broken=$(
 	for package in auth commands completions man mcpconn output proxy; do
-		incompatible "$package" "$package" || echo "cannot compare $package"
+		incompatible "$package" || echo "cannot compare $package"
 	done
 	# The exported API hands out these internal types, so their fields and methods are part of it.
-	for types in jsonrpc:Message,Error rawjson:Value mcp:Filter,List,ParamHeader secret:Set schema:Schema,Field; do
+	for types in jsonrpc:Message,Error rawjson:Value mcp:Filter,List,ParamHeader secret:Set schema:Schema,Field fault:Kind; do
 		package=${types%:*} names=${types#*:}
-		today=$(cd "$root" && find internal -type d -name "$package")
-		changes=$(incompatible "internal/$package" "$today") || echo "cannot compare $package"
+		changes=$(incompatible "$(moved "$package")") || echo "cannot compare $package"
 		grep -E "^- \(?\*?(${names//,/|})\)?[.:]" <<<"$changes" || true
 	done
 )
