@@ -121,7 +121,7 @@ func (m *Message) WithError(err rawjson.Value) *Message { return index(m.Raw.Wit
 
 // NewRequest builds a request. Nil params are left out.
 func NewRequest(id rawjson.Value, method string, params rawjson.Value) *Message {
-	return index(envelope().With("id", id).WithText("method", method).With("params", params))
+	return index(envelope(field{"id", id}, field{"method", rawjson.Quote(method)}, field{"params", params}))
 }
 
 // NewNotification builds a notification. Nil params are left out.
@@ -131,14 +131,34 @@ func NewNotification(method string, params rawjson.Value) *Message {
 
 // NewResponse builds the answer to request id: err if there is one, and otherwise result.
 func NewResponse(id, result rawjson.Value, err error) *Message {
-	response := envelope().With("id", id.Or(rawjson.Value("null")))
+	outcome := field{"result", result.Or(rawjson.NewObject())}
 	if err != nil {
-		return index(response.With("error", EncodeError(err)))
+		outcome = field{"error", EncodeError(err)}
 	}
-	return index(response.With("result", result.Or(rawjson.NewObject())))
+	return index(envelope(field{"id", id.Or(rawjson.Value("null"))}, outcome))
 }
 
-func envelope() rawjson.Value { return rawjson.Value(`{"jsonrpc":"2.0"}`) }
+// A field is a member of a message, whose name needs no escaping.
+type field struct {
+	name  string
+	value rawjson.Value
+}
+
+// envelope builds a message of the fields that have a value. Every call passes through here, so it allocates once.
+func envelope(fields ...field) rawjson.Value {
+	const start = `{"jsonrpc":"2.0"`
+	size := len(start) + len("}")
+	for _, f := range fields {
+		size += len(`,"":`) + len(f.name) + len(f.value)
+	}
+	raw := append(make(rawjson.Value, 0, size), start...)
+	for _, f := range fields {
+		if f.value != nil {
+			raw = append(append(append(append(raw, `,"`...), f.name...), `":`...), f.value...)
+		}
+	}
+	return append(raw, '}')
+}
 
 // Batch joins messages into an array, leaving out nils. It returns nil if none is left.
 func Batch(messages []*Message) rawjson.Value {
