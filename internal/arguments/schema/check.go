@@ -74,13 +74,10 @@ func (s Schema) Accepts(value rawjson.Value) bool {
 }
 
 func (b branch) matches(value rawjson.Value) bool {
-	if !b.allows(value.Kind()) {
-		return false
-	}
 	f := value.Float()
 	for _, part := range b {
 		types, enum := typesOf(part), enumOf(part)
-		if f != math.Trunc(f) && slices.Contains(types, "integer") && !slices.Contains(types, "number") {
+		if !admits(types, value.Kind()) || f != math.Trunc(f) && slices.Contains(types, "integer") && !slices.Contains(types, "number") {
 			return false
 		}
 		if enum != nil && !slices.ContainsFunc(enum, func(listed rawjson.Value) bool { return mayEqual(listed, value) }) {

@@ -133,19 +133,26 @@ func enumOf(part rawjson.Value) []rawjson.Value {
 	if only := part.Get("const"); only != nil {
 		return []rawjson.Value{only}
 	}
-	return slices.Collect(part.Get("enum").Elements())
+	if listed := part.Get("enum"); listed != nil {
+		return slices.Collect(listed.Elements())
+	}
+	return nil
 }
 
 func (b branch) allows(kind rawjson.Kind) bool {
 	for _, part := range b {
-		types, enum := typesOf(part), enumOf(part)
-		typed := len(types) == 0 || slices.Contains(types, string(kind)) || kind == rawjson.Number && slices.Contains(types, "integer")
+		enum := enumOf(part)
 		listed := enum == nil || slices.ContainsFunc(enum, func(v rawjson.Value) bool { return v.Kind() == kind })
-		if !typed || !listed {
+		if !listed || !admits(typesOf(part), kind) {
 			return false
 		}
 	}
 	return true
+}
+
+// admits reports whether a schema's list of types has room for a kind of value.
+func admits(types []string, kind rawjson.Kind) bool {
+	return len(types) == 0 || slices.Contains(types, string(kind)) || kind == rawjson.Number && slices.Contains(types, "integer")
 }
 
 // Allows reports whether some value of this kind could be valid.
