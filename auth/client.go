@@ -5,28 +5,18 @@ package auth
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"mcpq/internal/base/fault"
 	"mcpq/internal/base/setting"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/system/home"
 	"mcpq/internal/wire/secret"
-	"mcpq/internal/wire/sendonce"
-	"mcpq/internal/wire/weburl"
 )
-
-// maxChallenges bounds how often one request is sent again with other credentials.
-const maxChallenges = 5
 
 // Secrets is a set of credentials, which its Redact method masks in a text. The zero value is empty.
 type Secrets = secret.Set
@@ -137,101 +127,6 @@ func (c *Client) Close() {
 // WaitingForUser reports whether a person is logging in.
 func (c *Client) WaitingForUser() bool { return c.waiting.Load() > 0 }
 
-// RoundTrip implements http.RoundTripper.
-func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
-	if !weburl.SameOrigin(request.URL, c.opts.Server) {
-		return c.transport().RoundTrip(request)
-	}
-	ctx := request.Context()
-	l, err := c.usable(ctx)
-	var tried remedies
-	for count := 0; err == nil; count++ {
-		var response *http.Response
-		if response, err = c.send(request, l); err != nil {
-			break
-		}
-		challenge, challenged := challengeOf(response)
-		if !challenged || request.Method == http.MethodDelete {
-			return response, nil
-		}
-		if mayHaveRun(request, response, challenge) {
-			c.renewForNext(ctx, l)
-			return response, nil
-		}
-		discard(response)
-		switch {
-		case count == maxChallenges:
-			err = c.denial(challenge)
-		case challenge.problem != useNonce || l == nil:
-			l, err = c.meet(ctx, challenge, l, &tried, mayPrompt(request))
-		}
-	}
-	return nil, err
-}
-
-func (c *Client) transport() http.RoundTripper { return sendonce.Transport{Base: c.opts.Transport} }
-
-// renewForNext keeps a server whose refusals look like answers from refusing the same token for ever.
-func (c *Client) renewForNext(ctx context.Context, refused *login) {
-	if refused != nil && refused.renewable() {
-		_, _ = c.renew(ctx, refused) // The request has its answer, and the next one meets any failure again.
-	}
-}
-
-// mayPrompt is false for the background stream of a session, which nobody waits for.
-func mayPrompt(request *http.Request) bool {
-	return request.Method == http.MethodPost || request.Header.Get("Mcp-Protocol-Version") == ""
-}
-
-func discard(response *http.Response) {
-	_, _ = io.Copy(io.Discard, io.LimitReader(response.Body, maxDocument)) // Reading it only lets the connection be used again.
-	response.Body.Close()
-}
-
-func (c *Client) send(original *http.Request, l *login) (*http.Response, error) {
-	ctx := original.Context()
-	if !c.reach.known() {
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: c.notePeer})
-	}
-	request := original.WithContext(ctx)
-	if original.GetBody != nil {
-		request.Body, _ = original.GetBody() // That only makes a reader of bytes in memory.
-	}
-	if l != nil {
-		request.Header = original.Header.Clone()
-		if err := c.present(request, l); err != nil {
-			return nil, err
-		}
-	}
-	response, err := c.transport().RoundTrip(request)
-	if err == nil {
-		c.nonces.note(request.URL, response.Header)
-	}
-	return response, err
-}
-
-func (c *Client) present(request *http.Request, l *login) error {
-	if err := requireSecure(request.URL, c.opts.AllowHTTP, c.names()); err != nil {
-		return err
-	}
-	if !l.boundToKey() {
-		request.Header.Set("Authorization", "Bearer "+l.AccessToken)
-		return nil
-	}
-	request.Header.Set("Authorization", "DPoP "+l.AccessToken)
-	return c.nonces.prove(request, l.DPoPKey, l.AccessToken)
-}
-
-func requireSecure(u *url.URL, allowHTTP bool, names setting.Namer) error {
-	if weburl.IsSecure(u) || allowHTTP && u.Scheme == "http" {
-		return nil
-	}
-	if u.Scheme != "http" {
-		return fault.Auth.Errorf("refusing a login URL with the scheme %q", u.Scheme)
-	}
-	return fault.Auth.Errorf(names.In("refusing to log in over plain HTTP at %s; use https, or {AllowHTTP} on a network you trust"), secret.URL(u))
-}
-
 // usable returns the login to present, if there is one, renewed if it is about to expire.
 func (c *Client) usable(ctx context.Context) (*login, error) {
 	l, err := c.cached()
@@ -275,75 +170,6 @@ func (c *Client) reload() (*login, error) {
 		c.loaded, c.current = true, l
 	}
 	return c.current, nil
-}
-
-// remedies are what has been tried for one request. Each is tried once.
-type remedies struct {
-	renewal  error // It says why renewing was no use, once that has been tried.
-	loggedIn bool
-}
-
-var errRenewed = errors.New("the server refuses the renewed token")
-
-// meet returns a login that may do better than the one that was refused.
-func (c *Client) meet(ctx context.Context, ch challenge, refused *login, tried *remedies, mayPrompt bool) (*login, error) {
-	stored, err := c.reload()
-	switch {
-	case err != nil:
-		return nil, err
-	case stored.replaces(refused) && !stored.expired():
-		return stored, nil
-	case ch.wantsScope():
-		if stored != nil && !slices.ContainsFunc(ch.scopes, stored.lacks) {
-			return nil, c.denial(ch)
-		}
-	case tried.loggedIn:
-		return nil, c.denial(ch)
-	case stored != nil && stored.renewable() && tried.renewal == nil:
-		renewed, err := c.renew(ctx, stored)
-		if tried.renewal = cmp.Or(err, errRenewed); !isRejection(err) {
-			return renewed, err
-		}
-	}
-	tried.loggedIn = true
-	settings := c.settingsFor(stored)
-	if settings.Grant.needsPerson() && (!c.opts.Interactive || !mayPrompt) {
-		if stored != nil {
-			ch.scopes = union(stored.Scopes, ch.scopes)
-		}
-		return nil, c.loginNeeded(ch, tried.renewal)
-	}
-	return c.loginOnce(ctx, ch, stored)
-}
-
-func (c *Client) settingsFor(stored *login) Settings {
-	if stored == nil {
-		return c.opts.Settings
-	}
-	return c.opts.Over(stored.Settings)
-}
-
-func (c *Client) loginNeeded(ch challenge, reason error) error {
-	server := secret.URL(c.opts.Server)
-	switch scopes := strings.Join(ch.scopes, " "); {
-	case ch.wantsScope() && isPlain(scopes):
-		return fault.Auth.Errorf(c.names().In("%s needs more access; run: %s {Scopes} '%s'"), server, c.opts.LoginCommand, scopes)
-	case reason != nil:
-		return fault.Auth.Errorf("the login has run out (%w)\nrun: %s", reason, c.opts.LoginCommand)
-	case ch.metadataURL == "": // A server that wants an API key answers like this.
-		return fault.Auth.Errorf(c.names().In("%s answered 401 Unauthorized; pass credentials with {Header}, or run: %s"), server, c.opts.LoginCommand)
-	default:
-		return c.notLoggedIn()
-	}
-}
-
-func (c *Client) notLoggedIn() error {
-	return fault.Auth.Errorf("%s needs a login; run: %s", secret.URL(c.opts.Server), c.opts.LoginCommand)
-}
-
-// isPlain reports whether a server's text can stand between single quotes in a command to paste.
-func isPlain(text string) bool {
-	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '\'' || r == '\\' })
 }
 
 // Token returns an access token that is not about to expire.
