@@ -11,7 +11,10 @@ import (
 )
 
 // keep makes l the login, also if it cannot be stored. The caller holds the store's lock.
-func (c *Client) keep(l *login) error {
+func (c *Client) keep(l *login) error { return c.install(l, false) }
+
+// install marks a renewal as unstored in the step that makes it current, or a reload could bring back the spent one.
+func (c *Client) install(l *login, isRenewal bool) error {
 	stored := *l
 	if c.opts.ForgetSecret {
 		stored.Settings.ClientSecret = ""
@@ -20,16 +23,13 @@ func (c *Client) keep(l *login) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.loaded, c.current = true, l
-	c.unstored = c.unstored && err != nil
+	c.unstored = (c.unstored || isRenewal) && err != nil
 	return err
 }
 
 // keepRenewed goes on with a login that cannot be stored, and says so. Close tries again.
 func (c *Client) keepRenewed(l *login) {
-	if err := c.keep(l); err != nil {
-		c.mu.Lock()
-		c.unstored = true
-		c.mu.Unlock()
+	if err := c.install(l, true); err != nil {
 		c.opts.Say(fmt.Sprintf("mcpq: warning: the renewed login is not stored: %v", err))
 	}
 }
