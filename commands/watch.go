@@ -63,11 +63,11 @@ func runWatch(ctx context.Context, e *env, o *watchOptions, words []string) erro
 		}
 	}
 	return o.withClient(ctx, e, ref, func(c *client.Client) error {
-		ctx, cancel := c.WithTimeout(ctx)
+		limited, cancel := c.WithTimeout(ctx)
 		defer cancel()
-		ctx, changes, stop := c.Follow(ctx, mcp.Filter{Tools: !o.noLists, Prompts: !o.noLists, Resources: !o.noLists, URIs: uris})
+		watching, changes, stop := c.Follow(limited, mcp.Filter{Tools: !o.noLists, Prompts: !o.noLists, Resources: !o.noLists, URIs: uris})
 		defer stop()
-		err := o.printChanges(ctx, c, printer, changes)
+		err := o.printChanges(ctx, watching, c, printer, changes)
 		if fault.KindOf(err) == fault.Timeout && o.count == 0 {
 			err = nil
 		}
@@ -75,21 +75,30 @@ func runWatch(ctx context.Context, e *env, o *watchOptions, words []string) erro
 	})
 }
 
-func (o *watchOptions) printChanges(ctx context.Context, c *client.Client, printer *output.Printer, changes <-chan *jsonrpc.Message) error {
+// printChanges also prints what was heard before the watching ended, however far behind the reader is.
+func (o *watchOptions) printChanges(ctx, watching context.Context, c *client.Client, printer *output.Printer, changes <-chan *jsonrpc.Message) (unread error) {
 	out := printer.Stdout()
 	for seen := 0; o.count == 0 || seen < o.count; seen++ {
-		change, err := wait.On(ctx, changes)
+		change, err := wait.On(watching, changes)
 		if err != nil && len(changes) == 0 {
 			return err
 		}
-		if err != nil { // What has been heard is printed, however the watch ends.
+		if err != nil {
 			change = <-changes
 		}
-		if err := cmp.Or(printer.Line(context.WithoutCancel(ctx), out, o.describe(ctx, c, printer, change)), output.WriteError(out.Flush())); err != nil {
+		if o.read && change.Method == mcp.ResourceUpdated {
+			unread = context.Cause(watching) // It is too late to read this one, so the count is not really reached.
+		}
+		filtering, cancel := c.WithTimeout(ctx)
+		err = printer.Line(filtering, out, o.describe(watching, c, printer, change))
+		if cancel(); err != nil {
 			return err
 		}
+		if err := out.Flush(); err != nil {
+			return output.WriteError(err)
+		}
 	}
-	return nil
+	return unread
 }
 
 func (o *watchOptions) describe(ctx context.Context, c *client.Client, printer *output.Printer, change *jsonrpc.Message) rawjson.Value {
