@@ -15,6 +15,8 @@ import (
 const (
 	maxInputRounds = 32
 	maxAnswering   = 256
+	// maxUnanswered is how many requests a server may send without reading the answers, before reading pauses.
+	maxUnanswered = 4096
 )
 
 // Handler deals with what a server says and asks during a call. Every field is optional.
@@ -50,15 +52,26 @@ func (c *Conn) Handle(ctx context.Context, h Handler, m *jsonrpc.Message) {
 		}
 		return
 	}
-	reply := func(result rawjson.Value, err error) {
-		defer c.answering.Add(-1)
+	answer := h.answer
+	if c.answering.Add(1) > maxAnswering {
+		answer = refuseOneTooMany
+	}
+	reply := func() {
+		defer c.unanswered.Add(-1)
+		result, err := answer(ctx, m)
+		c.answering.Add(-1)
 		c.Reply(m, result, err)
 	}
-	if c.answering.Add(1) > maxAnswering {
-		reply(nil, jsonrpc.Errorf(jsonrpc.CodeInternal, "more than %d requests wait for the client", maxAnswering))
+	if c.unanswered.Add(1) > maxUnanswered {
+		answer = refuseOneTooMany
+		reply()
 		return
 	}
-	go func() { reply(h.answer(ctx, m)) }()
+	go reply()
+}
+
+func refuseOneTooMany(context.Context, *jsonrpc.Message) (rawjson.Value, error) {
+	return nil, jsonrpc.Errorf(jsonrpc.CodeInternal, "more than %d requests wait for the client", maxAnswering)
 }
 
 // Call makes a request of mcpq's own and returns its result, going through the

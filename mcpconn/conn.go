@@ -48,6 +48,8 @@ type Conn struct {
 	lastID   atomic.Int64
 	// answering counts the server's requests that a Handler is working on.
 	answering atomic.Int64
+	// unanswered also counts those whose answers the server has yet to take.
+	unanswered atomic.Int64
 	// relay is Options.Relay, or that of a Takeover.
 	relay atomic.Pointer[func(*jsonrpc.Message)]
 

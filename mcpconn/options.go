@@ -48,6 +48,7 @@ type Options struct {
 	// RestartWhenNeeded has RestartOnCrash also start a Command that exited with 0 again, at the next request.
 	RestartWhenNeeded bool
 	// OnLost, if set, hears that the server lost its state, or is gone for good.
+	// Close waits for it to return, so it must not call Close.
 	OnLost func(err error, forGood bool)
 	// OnNoStream, if set, hears that a legacy server over HTTP offers no stream for changes.
 	OnNoStream func()
