@@ -3,13 +3,20 @@ package proxy
 import (
 	"context"
 	"net/http"
+	"slices"
+	"time"
 
+	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/caller"
 
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 )
+
+// abandonedGrace is how long a server still has to take a notification or an
+// answer whose sender has hung up without being told that it was accepted.
+const abandonedGrace = time.Second
 
 func alwaysOK(*jsonrpc.Message) int { return http.StatusOK }
 
@@ -91,6 +98,9 @@ func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, p post) e
 
 // prepare admits a post to a session. The work that it returns must be run, and ends with within.
 func (s *Server) prepare(within context.Context, sess *session, p post, box *outbox) (func() *jsonrpc.Message, error) {
+	if !sess.placed.Load() && slices.ContainsFunc(p.messages, func(m *jsonrpc.Message) bool { return m.Method == mcp.Initialize }) {
+		return nil, refusef(http.StatusBadRequest, "initialize cannot be part of a batch")
+	}
 	answered, detach := func(*jsonrpc.Message) {}, func() {}
 	if p.needsAnswer() { // Answers and cancellations must get through an overload.
 		var err error
@@ -108,6 +118,9 @@ func (s *Server) prepare(within context.Context, sess *session, p post, box *out
 		ctx, cancel := relay.Until(caller.With(sess.life, p.from), within)
 		defer cancel(nil)
 		defer func() { answered(answer); detach(); done() }()
+		if !p.needsAnswer() {
+			defer context.AfterFunc(p.posting, func() { cancel(wait.For(ctx, abandonedGrace)) })()
+		}
 		x := relay.Exchange{Request: p.first(), Related: box.push}
 		if p.batch {
 			return sess.HandleBatch(ctx, p.messages, x, p.hold)

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -24,12 +25,13 @@ type post struct {
 	messages []*jsonrpc.Message
 	batch    bool
 	from     caller.Caller
+	posting  context.Context //nolint:containedctx // It is the HTTP request's, and ends when the client hangs up.
 	*admission
 }
 
 // newPost returns a post that is yet to be read, which the caller must release.
 func (s *Server) newPost(r *http.Request) post {
-	return post{from: caller.Of(r.Context()), admission: s.newAdmission()}
+	return post{from: caller.Of(r.Context()), posting: r.Context(), admission: s.newAdmission()}
 }
 
 func (p post) first() *jsonrpc.Message { return p.messages[0] }

@@ -17,6 +17,7 @@ func (s *Server) getOldSSE(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer s.sessions.close(sess, "disconnected")
+	sess.oldSSE.Store(true)
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(s.serving, func() { // Its answers come on this stream, so it drains first.
@@ -31,6 +32,9 @@ func (s *Server) getOldSSE(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) postOldSSE(w http.ResponseWriter, r *http.Request) {
 	sess, err := s.sessions.find(r.URL.Query().Get("sessionId"), caller.Of(r.Context()))
+	if err == nil && !sess.oldSSE.Load() { // Its answers would wait for a reader that may never come.
+		err = refusef(http.StatusBadRequest, "this session was not opened with GET /sse; post to %s", Path)
+	}
 	p := s.newPost(r)
 	defer p.release()
 	if err == nil {

@@ -28,6 +28,8 @@ type session struct {
 	created time.Time
 	// placed is set once the session holds one of the table's places.
 	placed atomic.Bool
+	// oldSSE marks a session of the 2024 transport, whose one stream takes every answer.
+	oldSSE atomic.Bool
 
 	// changed tells of every change to what usage guards.
 	changed   wait.Signal

@@ -85,13 +85,42 @@ func TestABodyThatCanNeverFitIsNotAskedForAgain(t *testing.T) {
 	s.expectStatus(session.post(padded(1, "echo", 2*mebibyte)), http.StatusRequestEntityTooLarge)
 }
 
-func TestAStuckChildCollectsNothing(t *testing.T) {
-	s := newSandbox(t)
+// stuck returns the words for a server that stops reading after initialize, until the file "go" is there.
+func (s sandbox) stuck() []string {
 	s.write("stuck.sh", `read -r line
 		echo '{"jsonrpc":"2.0","id":0,"result":{"protocolVersion":"2025-11-25","capabilities":{}}}'
 		until [ -e go ]; do sleep 0.01; done
 		exec peer raw log=peer.log`)
-	session := s.proxy("--", "sh", "stuck.sh").open()
+	return []string{"--", "sh", "stuck.sh"}
+}
+
+func TestANotificationForAStuckChildEndsWithItsSender(t *testing.T) {
+	s := newSandbox(t)
+	session := s.proxy(s.stuck()...).open()
+	body := `{"jsonrpc":"2.0","method":"notifications/big","params":{"pad":"` + strings.Repeat("x", mebibyte) + `"}}`
+	conn := session.begin(fmt.Sprintf("Content-Length: %d", len(body)))
+	rig.Must(io.WriteString(conn, body))(t)
+	session.awaitHeld(mebibyte, 2*mebibyte)
+	conn.Close()
+	session.awaitHeld(0, mebibyte)
+}
+
+func TestTheOldTransportIsNoWayAroundTheLimits(t *testing.T) {
+	s := newSandbox(t)
+	p := s.proxy(s.server("raw")...)
+	s.expect(s.send(http.MethodPost, p.at("/message?sessionId="+p.open().id), ping).text(), "not opened with GET /sse")
+
+	events := bufio.NewScanner(s.send(http.MethodGet, p.at("/sse"), "").Body)
+	for events.Scan() && !strings.HasPrefix(events.Text(), "data: ") {
+		s.Log(events.Text())
+	}
+	endpoint := p.at("/" + strings.TrimPrefix(events.Text(), "data: "))
+	s.expect(s.send(http.MethodPost, endpoint, "["+initialize+"]").text(), "initialize cannot be part of a batch")
+}
+
+func TestAStuckChildCollectsNothing(t *testing.T) {
+	s := newSandbox(t)
+	session := s.proxy(s.stuck()...).open()
 	for id := 1; id <= 4; id++ {
 		pending := session.later(padded(id, "count", mebibyte))
 		session.awaitMetric("mcpq_requests_in_flight", func(n int) bool { return n == 1 })

@@ -107,6 +107,7 @@ func TestTimeoutSparesASubscription(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		u := relay.Chain(new(stub), Timeout(time.Millisecond))
 		expect(t.Context(), t, u, `"id":1,"method":"tools/call"`, "did not answer within 1ms")
+		expect(t.Context(), t, u, `"method":"notifications/initialized"`, "within 1ms")
 		expect(t.Context(), t, u, `"id":1,"method":"subscriptions/listen"`, "result")
 	})
 }

@@ -12,18 +12,21 @@ import (
 	"mcpq/internal/wire/mcp"
 )
 
-// Timeout bounds every request but a subscription. A limit of zero is none.
+// Timeout bounds every request but a subscription, and the wait for a server to take
+// any other message. A limit of zero is none.
 func Timeout(limit time.Duration) relay.Middleware {
 	if limit <= 0 {
 		return nil
 	}
 	tooSlow := fault.Timeout.Errorf("the server did not answer within %s", units.FormatDuration(limit))
-	return relay.OnRequests(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
-		if x.Request.Method != mcp.Listen {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeoutCause(ctx, limit, tooSlow)
-			defer cancel()
-		}
-		return next.Exchange(ctx, x)
-	})
+	return func(next relay.Upstream) relay.Upstream {
+		return relay.Func(func(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
+			if x.Request.Method != mcp.Listen {
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithTimeoutCause(ctx, limit, tooSlow)
+				defer cancel()
+			}
+			return next.Exchange(ctx, x)
+		})
+	}
 }
