@@ -98,9 +98,11 @@ func (h *handshake) modernFirst(ctx context.Context) handshakeResult {
 	defer cancel()
 	s, grace := h.session, probeGrace
 	takeover := h.conn.opts.Takeover
-	// A host that may yet send its own initialize is given the time to, since a server takes only one.
-	if s.transport.kind() != TransportStdio || takeover != nil {
+	switch {
+	case s.transport.kind() != TransportStdio:
 		grace = longProbeGrace
+	case takeover != nil: // The host is given time to send its own initialize, since a server takes only one.
+		grace = max(grace, min(longProbeGrace, cmp.Or(h.conn.opts.ConnectTimeout/2, longProbeGrace)))
 	}
 	probe := inBackground(func() handshakeResult { return h.discover(ctx, s) })
 	silence := inBackground(func() bool { return h.conn.waitServerTime(ctx, grace) })

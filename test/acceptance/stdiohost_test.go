@@ -178,7 +178,7 @@ func TestAHostOfBothErasNeverHasTwoServers(t *testing.T) {
 		starts                int
 	}{
 		"a legacy server is told of new capabilities": {"raw", discover, initialize, 2},
-		"with none, it is kept":                       {"raw", discover, plain, 1},
+		"and also if there are none":                  {"raw", discover, plain, 2},
 		"a modern server is kept":                     {"raw modern", discover, initialize, 1},
 		"modern requests join a legacy session":       {"raw", initialize, discover, 1},
 	} {
@@ -193,4 +193,27 @@ func TestAHostOfBothErasNeverHasTwoServers(t *testing.T) {
 			s.expectStarts(c.starts)
 		})
 	}
+}
+
+func TestAServerFinishesItsModernCallsBeforeItMakesWay(t *testing.T) {
+	s := newSandbox(t)
+	s.write("late.sh", `peer raw log=peer.log | while read -r line; do
+		case $line in *'"content"'*) until [ -e go ]; do sleep 0.01; done ;; esac
+		printf '%s\n' "$line"
+	done`)
+	h := s.stdioHost("--", "sh", "late.sh")
+	call, _ := modernCall(7, "count", "host", "")
+	h.say(call)
+	s.awaitLog(`"count"`, 1)
+	h.say(initialize)
+	s.write("go", "")
+	s.expect(h.await(`"id":7`), `"text":"1"`)
+}
+
+func TestAServerThatIgnoresDiscoverIsGreetedWithinTheConnectTimeout(t *testing.T) {
+	s := newSandbox(t)
+	s.write("deaf.sh", "read -r probe; exec peer raw")
+	h := s.stdioHost("--connect-timeout", "4900ms", "--", "sh", "deaf.sh")
+	h.say(discover)
+	s.expect(h.await(`"id":"probe"`), `"result"`)
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"sync"
+	"sync/atomic"
 
+	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/pool"
 	"mcpq/internal/wire/jsonrpc"
@@ -24,6 +26,9 @@ type Host struct {
 	life   context.Context
 	// notify takes what the server sends outside any request.
 	notify func(*jsonrpc.Message)
+	// modernCalls counts the modern requests in flight, but for subscriptions.
+	modernCalls     atomic.Int64
+	modernCallEnded wait.Signal
 
 	mu sync.Mutex
 	// session is the server's side of a legacy session, once there is one.

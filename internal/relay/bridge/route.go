@@ -36,8 +36,14 @@ func (h *Host) serveModern(ctx context.Context, x relay.Exchange) (*jsonrpc.Mess
 	if err := mcp.CheckModern(x.Request); err != nil {
 		return nil, err
 	}
+	if x.Request.Method != mcp.Listen {
+		defer h.countModernCall()()
+	}
 	connections := h.bridge.pool
 	c := connections.Shared(pool.Modern, func(opts *mcpconn.Options) {
+		if x.Request.Method != mcp.Discover { // Only a host that is probing may yet turn out to be a legacy one.
+			opts.Takeover = nil
+		}
 		meta := x.Request.Params.Get(mcp.Meta)
 		opts.ClientInfo, opts.Capabilities = meta.Get(mcp.MetaClientInfo).Or(opts.ClientInfo), meta.Get(mcp.MetaCapabilities)
 		opts.ForHost, opts.OnLost, opts.Handler.Notify = true, h.onLost, h.notifyIfModern
@@ -53,6 +59,14 @@ func (h *Host) serveModern(ctx context.Context, x relay.Exchange) (*jsonrpc.Mess
 		return nil, err
 	}
 	return server.Modern.Exchange(ctx, x)
+}
+
+func (h *Host) countModernCall() (done func()) {
+	h.modernCalls.Add(1)
+	return func() {
+		h.modernCalls.Add(-1)
+		h.modernCallEnded.Broadcast()
+	}
 }
 
 // notifyIfModern passes on what a modern server says outside any request, but
@@ -90,7 +104,10 @@ func (h *Host) initialize(ctx context.Context, request *jsonrpc.Message) (*jsonr
 }
 
 func (h *Host) openSession(ctx context.Context, initialize *jsonrpc.Message) (relay.Upstream, *jsonrpc.Message, error) {
-	c, passedOn := h.connectionFor(initialize)
+	c, passedOn, err := h.connectionFor(ctx, initialize)
+	if err != nil {
+		return nil, nil, err
+	}
 	if passedOn { // Only the session's end may abandon its server's start.
 		ctx = context.WithoutCancel(ctx)
 	}
@@ -106,19 +123,21 @@ func (h *Host) openSession(ctx context.Context, initialize *jsonrpc.Message) (re
 }
 
 // connectionFor also reports whether the server is sent this very initialize.
-func (h *Host) connectionFor(initialize *jsonrpc.Message) (c *pool.Connection, passedOn bool) {
+func (h *Host) connectionFor(ctx context.Context, initialize *jsonrpc.Message) (c *pool.Connection, passedOn bool, err error) {
 	connections := h.bridge.pool
 	if h.bridge.opts.SharesLegacy {
-		return connections.Shared(pool.Legacy, nil), false
+		return connections.Shared(pool.Legacy, nil), false, nil
 	}
 	if c := connections.Current(pool.Modern); c != nil && connections.KeepsToOneProcess() {
 		if c.TakeOver(mcpconn.Takeover{Initialize: initialize, Relay: h.notify}) {
-			return c, true
+			return c, true, nil
 		}
-		// A legacy server that was greeted without this host's capabilities has to start again.
-		server, isOpen := c.Value()
-		if isOpen && server.Err() == nil && (server.Server().Modern() || initialize.Params.Get("capabilities").Names() == nil) {
-			return c, false
+		if server, isOpen := c.Value(); isOpen && server.Err() == nil && server.Server().Modern() {
+			return c, false, nil
+		}
+		// A legacy server takes only one initialize, so it has to start again, once it has finished its calls.
+		if err := h.modernCallEnded.Until(ctx, func() bool { return h.modernCalls.Load() == 0 }); err != nil {
+			return nil, false, err
 		}
 	}
 	opts := h.bridge.opts.Conn
@@ -126,5 +145,5 @@ func (h *Host) connectionFor(initialize *jsonrpc.Message) (c *pool.Connection, p
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.own = connections.Private(h.life, opts)
-	return h.own, true
+	return h.own, true, nil
 }

@@ -24,7 +24,7 @@ type Server struct {
 // processes are gone. A goroutine of the pool opens it and closes it.
 type Connection struct {
 	*wait.Attempt[*Server]
-	hangUp context.CancelFunc
+	hangUp context.CancelCauseFunc
 	closed chan struct{}
 	// takeover is read for as long as a legacy host can take the handshake over.
 	takeover chan mcpconn.Takeover
@@ -52,7 +52,7 @@ func (c *Connection) isWorthKeeping() bool { return c != nil && !c.FailedBefore(
 func (p *Pool) open(life context.Context, connect func(context.Context, *Connection) (*Server, error)) *Connection {
 	life, hangUp := relay.Until(life, p.life)
 	c := &Connection{
-		Attempt: wait.NewAttempt[*Server](), hangUp: func() { hangUp(nil) },
+		Attempt: wait.NewAttempt[*Server](), hangUp: hangUp,
 		closed: make(chan struct{}), takeover: make(chan mcpconn.Takeover),
 	}
 	if err := context.Cause(p.life); err != nil {
@@ -64,7 +64,7 @@ func (p *Pool) open(life context.Context, connect func(context.Context, *Connect
 	p.background.Go(func() {
 		defer close(c.closed)
 		defer p.forgetPrivate(c)
-		defer c.hangUp()
+		defer c.hangUp(nil)
 		if retired != nil {
 			<-retired.closed
 		}

@@ -5,6 +5,7 @@ package pool
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -13,6 +14,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 	"mcpq/mcpconn"
 )
+
+var errRetired = errors.New("the server was started again for a legacy session; send the request again")
 
 // Options say which server to connect to, and for whom. Log and OnLost are required.
 type Options struct {
@@ -99,6 +102,6 @@ func (p *Pool) retire(c *Connection) {
 	p.shared[Modern], p.retired = nil, c
 	go func() {
 		<-c.Done()
-		c.hangUp()
+		c.hangUp(errRetired)
 	}()
 }
