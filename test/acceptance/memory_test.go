@@ -101,7 +101,7 @@ func TestANotificationForAStuckChildEndsWithItsSender(t *testing.T) {
 	conn := session.begin(fmt.Sprintf("Content-Length: %d", len(body)))
 	rig.Must(io.WriteString(conn, body))(t)
 	session.awaitHeld(mebibyte, 2*mebibyte)
-	conn.Close()
+	_ = conn.Close()
 	session.awaitHeld(0, mebibyte)
 }
 
