@@ -149,9 +149,9 @@ func (c *Conn) onSomeSession(ctx context.Context, send func(*session) error) err
 		if err != nil {
 			return err
 		}
-		s.inUse.Add(1)
+		s.inUse.Begin()
 		err = send(s)
-		s.release()
+		s.inUse.End()
 		if !isNotRun(err) || ctx.Err() != nil || resends == maxResends {
 			return err
 		}

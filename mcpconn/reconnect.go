@@ -3,7 +3,6 @@ package mcpconn
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"mcpq/internal/base/wait"
@@ -26,20 +25,14 @@ type session struct {
 	started   time.Time
 	// alive ends, with the reason, when the transport is lost.
 	alive context.Context
-	// inUse counts the messages under way, and released tells of each that ends.
-	inUse    atomic.Int64
-	released wait.Signal
-}
-
-func (s *session) release() {
-	s.inUse.Add(-1)
-	s.released.Broadcast()
+	// inUse counts the messages under way.
+	inUse wait.Count
 }
 
 func (s *session) awaitUnused(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, lastAnswerTime)
 	defer cancel()
-	_ = s.released.Until(ctx, func() bool { return s.inUse.Load() == 0 }) // Closing the transport fails what is left.
+	_ = s.inUse.AwaitZero(ctx) // Closing the transport fails what is left.
 }
 
 // Err returns why the server cannot be reached at the moment, or nil.

@@ -46,9 +46,8 @@ type Server struct {
 	stopServing      context.CancelCauseFunc
 	stopWorking      context.CancelCauseFunc
 
-	active     atomic.Int64
-	lastUsed   atomic.Int64
-	becameIdle wait.Signal
+	active   wait.Count
+	lastUsed atomic.Int64
 }
 
 // NewServer returns a Server, which starts nothing until it is used. The caller must Close it.
@@ -89,7 +88,7 @@ func (s *Server) named(advice string) string { return s.sessions.names.In(advice
 
 // IdleFor returns how long no client has had a request or a stream open.
 func (s *Server) IdleFor() time.Duration {
-	if s.active.Load() > 0 {
+	if !s.active.IsZero() {
 		return 0
 	}
 	return time.Since(time.Unix(0, s.lastUsed.Load()))
@@ -142,7 +141,7 @@ func (s *Server) drain(server *http.Server) {
 func (s *Server) awaitQuiet(ctx context.Context) {
 	const moment = 50 * time.Millisecond
 	for ctx.Err() == nil && s.IdleFor() < moment {
-		if s.becameIdle.Until(ctx, func() bool { return s.active.Load() == 0 }) == nil {
+		if s.active.AwaitZero(ctx) == nil {
 			_ = wait.For(ctx, moment) // The loop notices if ctx has ended.
 		}
 	}
@@ -172,12 +171,10 @@ func (s *Server) admitted(serve http.HandlerFunc) http.HandlerFunc {
 			s.metrics.refused.Add(1)
 			return
 		}
-		s.active.Add(1)
+		s.active.Begin()
 		defer func() {
 			s.lastUsed.Store(time.Now().UnixNano())
-			if s.active.Add(-1) == 0 {
-				s.becameIdle.Broadcast()
-			}
+			s.active.End()
 		}()
 		serve(w, r.WithContext(caller.With(r.Context(), who)))
 	}

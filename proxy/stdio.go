@@ -69,7 +69,7 @@ type stdioFace struct {
 	// questions are the server's requests that the host has yet to answer.
 	questions question.Pending
 	// answering counts the answers that are on their way to the server.
-	answering atomic.Int64
+	answering wait.Count
 	// headed is set if the host's last message had a Content-Length header.
 	headed atomic.Bool
 
@@ -169,16 +169,15 @@ func (f *stdioFace) refuse(messages []*jsonrpc.Message) {
 // answer does not hold up the reading, since the server may be slow to take it.
 func (f *stdioFace) answer(response *jsonrpc.Message) {
 	f.questions.Take(response.ID)
-	f.answering.Add(1)
+	f.answering.Begin()
 	go func() {
-		defer f.backlog.changed.Broadcast()
-		defer f.answering.Add(-1)
+		defer f.answering.End()
 		f.host.Handle(f.life, relay.Exchange{Request: response})
 	}()
 }
 
 func (f *stdioFace) awaitAnswers() {
-	_ = f.backlog.changed.Until(f.life, func() bool { return f.answering.Load() == 0 }) // The caller reports why life ended.
+	_ = f.answering.AwaitZero(f.life) // The caller reports why life ended.
 }
 
 // stopAsking answers for a host whose input has ended, or its calls would never finish.

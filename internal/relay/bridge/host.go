@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"sync"
-	"sync/atomic"
 
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
@@ -27,8 +26,7 @@ type Host struct {
 	// notify takes what the server sends outside any request.
 	notify func(*jsonrpc.Message)
 	// modernCalls counts the modern requests in flight, but for subscriptions.
-	modernCalls     atomic.Int64
-	modernCallEnded wait.Signal
+	modernCalls wait.Count
 
 	mu sync.Mutex
 	// session is the server's side of a legacy session, once there is one.

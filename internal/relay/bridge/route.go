@@ -37,7 +37,8 @@ func (h *Host) serveModern(ctx context.Context, x relay.Exchange) (*jsonrpc.Mess
 		return nil, err
 	}
 	if x.Request.Method != mcp.Listen {
-		defer h.countModernCall()()
+		h.modernCalls.Begin()
+		defer h.modernCalls.End()
 	}
 	connections := h.bridge.pool
 	c := connections.Shared(pool.Modern, func(opts *mcpconn.Options) {
@@ -59,14 +60,6 @@ func (h *Host) serveModern(ctx context.Context, x relay.Exchange) (*jsonrpc.Mess
 		return nil, err
 	}
 	return server.Modern.Exchange(ctx, x)
-}
-
-func (h *Host) countModernCall() (done func()) {
-	h.modernCalls.Add(1)
-	return func() {
-		h.modernCalls.Add(-1)
-		h.modernCallEnded.Broadcast()
-	}
 }
 
 // notifyIfModern passes on what a modern server says outside any request, but
@@ -136,7 +129,7 @@ func (h *Host) connectionFor(ctx context.Context, initialize *jsonrpc.Message) (
 			return c, false, nil
 		}
 		// A legacy server takes only one initialize, so it has to start again, once it has finished its calls.
-		if err := h.modernCallEnded.Until(ctx, func() bool { return h.modernCalls.Load() == 0 }); err != nil {
+		if err := h.modernCalls.AwaitZero(ctx); err != nil {
 			return nil, false, err
 		}
 	}
