@@ -42,16 +42,24 @@ func Chain(last Upstream, middleware ...Middleware) Upstream {
 	return last
 }
 
-// OnRequests makes a Middleware of a policy that has no use for notifications and responses.
-func OnRequests(serve func(ctx context.Context, x Exchange, next Upstream) (*jsonrpc.Message, error)) Middleware {
+// A Policy serves one message, with the help of the Upstream that is next.
+type Policy func(ctx context.Context, x Exchange, next Upstream) (*jsonrpc.Message, error)
+
+// OnMessages makes a Middleware of a policy that sees every message.
+func OnMessages(serve Policy) Middleware {
 	return func(next Upstream) Upstream {
-		return Func(func(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
-			if !x.Request.IsRequest() {
-				return next.Exchange(ctx, x)
-			}
-			return serve(ctx, x, next)
-		})
+		return Func(func(ctx context.Context, x Exchange) (*jsonrpc.Message, error) { return serve(ctx, x, next) })
 	}
+}
+
+// OnRequests makes a Middleware of a policy that has no use for notifications and responses.
+func OnRequests(serve Policy) Middleware {
+	return OnMessages(func(ctx context.Context, x Exchange, next Upstream) (*jsonrpc.Message, error) {
+		if !x.Request.IsRequest() {
+			return next.Exchange(ctx, x)
+		}
+		return serve(ctx, x, next)
+	})
 }
 
 // Target lets a client or a bridge connect to an Upstream of the modern era, as to any server.

@@ -19,14 +19,12 @@ func Timeout(limit time.Duration) relay.Middleware {
 		return nil
 	}
 	tooSlow := fault.Timeout.Errorf("the server did not answer within %s", units.FormatDuration(limit))
-	return func(next relay.Upstream) relay.Upstream {
-		return relay.Func(func(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
-			if x.Request.Method != mcp.Listen {
-				var cancel context.CancelFunc
-				ctx, cancel = context.WithTimeoutCause(ctx, limit, tooSlow)
-				defer cancel()
-			}
-			return next.Exchange(ctx, x)
-		})
-	}
+	return relay.OnMessages(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
+		if x.Request.Method != mcp.Listen {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeoutCause(ctx, limit, tooSlow)
+			defer cancel()
+		}
+		return next.Exchange(ctx, x)
+	})
 }

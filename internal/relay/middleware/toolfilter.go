@@ -23,18 +23,16 @@ func (f ToolFilter) Middleware() relay.Middleware {
 	if len(f.Allow)+len(f.Deny) == 0 {
 		return nil
 	}
-	return func(next relay.Upstream) relay.Upstream {
-		return relay.Func(func(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
-			if err := f.admit(x.Request); err != nil {
-				return nil, err
-			}
-			answer, err := next.Exchange(ctx, x)
-			if answer != nil && answer.Result != nil && x.Request.Method == mcp.ListTools {
-				answer = f.hide(answer)
-			}
-			return answer, err
-		})
-	}
+	return relay.OnMessages(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
+		if err := f.admit(x.Request); err != nil {
+			return nil, err
+		}
+		answer, err := next.Exchange(ctx, x)
+		if answer != nil && answer.Result != nil && x.Request.Method == mcp.ListTools {
+			answer = f.hide(answer)
+		}
+		return answer, err
+	})
 }
 
 func (f ToolFilter) permits(name string) bool {
