@@ -52,8 +52,8 @@ func (c *Conn) Handle(ctx context.Context, h Handler, m *jsonrpc.Message) {
 		}
 		return
 	}
-	answer := h.answer
-	if c.answering.Add(1) > maxAnswering {
+	answer, pauses := h.answer, c.unanswered.Add(1) > maxUnanswered
+	if c.answering.Add(1) > maxAnswering || pauses {
 		answer = refuseOneTooMany
 	}
 	reply := func() {
@@ -62,8 +62,7 @@ func (c *Conn) Handle(ctx context.Context, h Handler, m *jsonrpc.Message) {
 		c.answering.Add(-1)
 		c.Reply(m, result, err)
 	}
-	if c.unanswered.Add(1) > maxUnanswered {
-		answer = refuseOneTooMany
+	if pauses {
 		reply()
 		return
 	}

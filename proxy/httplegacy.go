@@ -115,7 +115,7 @@ func (s *Server) prepare(within context.Context, sess *session, p post, box *out
 	}
 	done := sess.use()
 	return func() (answer *jsonrpc.Message) {
-		ctx, cancel := relay.Until(caller.With(sess.life, p.from), within)
+		ctx, cancel := relay.Until(caller.With(sess.life, p.from()), within)
 		defer cancel(nil)
 		defer func() { answered(answer); detach(); done() }()
 		if !p.needsAnswer() {

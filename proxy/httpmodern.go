@@ -39,7 +39,7 @@ func (s *Server) postModern(w http.ResponseWriter, r *http.Request, p post) erro
 	box, header := newOutbox(&s.budget), r.Header
 	defer box.discard()
 	// Callers without a login are told apart as well as can be, by what they call themselves.
-	owner := p.from.Name + "\n" + request.Params.Get(mcp.Meta, mcp.MetaClientInfo, "name").Text()
+	owner := p.from().Name + "\n" + request.Params.Get(mcp.Meta, mcp.MetaClientInfo, "name").Text()
 	s.respond(w, r, p, box, modernStatus, func() (answer *jsonrpc.Message) {
 		defer func() { p.answered(answer) }()
 		x := relay.Exchange{Request: request, Related: box.push, Owner: owner}

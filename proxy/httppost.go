@@ -24,15 +24,16 @@ const maxInitialize = 1 << 20
 type post struct {
 	messages []*jsonrpc.Message
 	batch    bool
-	from     caller.Caller
 	posting  context.Context //nolint:containedctx // It is the HTTP request's, and ends when the client hangs up.
 	*admission
 }
 
 // newPost returns a post that is yet to be read, which the caller must release.
 func (s *Server) newPost(r *http.Request) post {
-	return post{from: caller.Of(r.Context()), posting: r.Context(), admission: s.newAdmission()}
+	return post{posting: r.Context(), admission: s.newAdmission()}
 }
+
+func (p post) from() caller.Caller { return caller.Of(p.posting) }
 
 func (p post) first() *jsonrpc.Message { return p.messages[0] }
 
