@@ -63,11 +63,11 @@ func runWatch(ctx context.Context, e *env, o *watchOptions, words []string) erro
 		}
 	}
 	return o.withClient(ctx, e, ref, func(c *client.Client) error {
-		limited, cancel := c.WithTimeout(ctx)
+		ctx, cancel := c.WithTimeout(ctx)
 		defer cancel()
-		watching, changes, stop := c.Follow(limited, mcp.Filter{Tools: !o.noLists, Prompts: !o.noLists, Resources: !o.noLists, URIs: uris})
+		ctx, changes, stop := c.Follow(ctx, mcp.Filter{Tools: !o.noLists, Prompts: !o.noLists, Resources: !o.noLists, URIs: uris})
 		defer stop()
-		err := o.printChanges(ctx, watching, c, printer, changes)
+		err := o.printChanges(ctx, c, printer, changes)
 		if fault.KindOf(err) == fault.Timeout && o.count == 0 {
 			err = nil
 		}
@@ -75,11 +75,11 @@ func runWatch(ctx context.Context, e *env, o *watchOptions, words []string) erro
 	})
 }
 
-// printChanges also prints what was heard before the watching ended, however far behind the reader is.
-func (o *watchOptions) printChanges(ctx, watching context.Context, c *client.Client, printer *output.Printer, changes <-chan *jsonrpc.Message) (unread error) {
+// printChanges also prints what was heard before ctx ended, however far behind the reader is.
+func (o *watchOptions) printChanges(ctx context.Context, c *client.Client, printer *output.Printer, changes <-chan *jsonrpc.Message) (unread error) {
 	out := printer.Stdout()
 	for seen := 0; o.count == 0 || seen < o.count; seen++ {
-		change, err := wait.On(watching, changes)
+		change, err := wait.On(ctx, changes)
 		if err != nil && len(changes) == 0 {
 			return err
 		}
@@ -87,10 +87,10 @@ func (o *watchOptions) printChanges(ctx, watching context.Context, c *client.Cli
 			change = <-changes
 		}
 		if o.read && change.Method == mcp.ResourceUpdated {
-			unread = context.Cause(watching) // It is too late to read this one, so the count is not really reached.
+			unread = context.Cause(ctx) // It is too late to read this one, so the count is not really reached.
 		}
-		filtering, cancel := c.WithTimeout(ctx)
-		err = printer.Line(filtering, out, o.describe(watching, c, printer, change))
+		filtering, cancel := c.WithTimeout(context.WithoutCancel(ctx))
+		err = printer.Line(filtering, out, o.describe(ctx, c, printer, change))
 		if cancel(); err != nil {
 			return err
 		}
