@@ -20,11 +20,15 @@ import (
 // descendant that has both left the process group and lost its parent.
 const markVariable = "MCPQ_CHILD"
 
+// firstLook is when a command's descendants are first looked for. Most commands have ended by then.
+const firstLook = 50 * time.Millisecond
+
 // A family is the process groups of a command and of its descendants.
 type family struct {
 	// leader is the command's process id, and that of its own group.
-	leader int
-	mark   []byte
+	leader  int
+	mark    []byte
+	started time.Time
 
 	// mu guards the rest, which the watcher shares with whoever stops the command.
 	mu sync.Mutex
@@ -37,14 +41,16 @@ type family struct {
 func startFamily(cmd *exec.Cmd) (*family, error) {
 	mark := markVariable + "=" + rand.Text()
 	cmd.Env, cmd.SysProcAttr = append(cmd.Env, mark), &syscall.SysProcAttr{Setpgid: true}
+	started := time.Now()
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	f := &family{leader: cmd.Process.Pid, mark: []byte(mark), groups: map[int]bool{cmd.Process.Pid: true}, lifelines: lifelines{}}
+	f := &family{leader: cmd.Process.Pid, mark: []byte(mark), started: started}
+	f.groups, f.lifelines = map[int]bool{f.leader: true}, lifelines{}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.lifelines.tie(f.leader) {
-		f.watcher = time.AfterFunc(50*time.Millisecond, f.watch) // Most commands have ended by then.
+		f.watcher = time.AfterFunc(firstLook, f.watch)
 	}
 	return f, nil
 }
@@ -135,13 +141,29 @@ func (f *family) claimDescendants() {
 func (f *family) living() map[int]int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	all := processIDs()
+	all := f.candidates()
 	if all == nil && groupExists(f.leader) {
 		return map[int]int{f.leader: f.leader}
 	}
 	members := f.members(all)
 	maps.DeleteFunc(members, func(pid, _ int) bool { return inspect(pid).zombie })
 	return members
+}
+
+// candidates returns the processes that could be the command's. Looking through
+// them all would add a twentieth to a quick call, and more on a crowded machine.
+func (f *family) candidates() []int {
+	const few = 32
+	// Ids are handed out in order, and there are too many to come round again in a moment.
+	last := lastProcessID()
+	if last < f.leader || last > f.leader+few || time.Since(f.started) > firstLook {
+		return processIDs()
+	}
+	var ids []int
+	for id := f.leader; id <= last; id++ {
+		ids = append(ids, id)
+	}
+	return ids
 }
 
 func groupExists(group int) bool { return syscall.Kill(-group, 0) == nil }

@@ -22,6 +22,8 @@ func processIDs() (pids []int) {
 	return pids
 }
 
+func lastProcessID() int { return 0 }
+
 func inspect(pid int) status {
 	process, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {

@@ -33,6 +33,13 @@ func processIDs() (pids []int) {
 	return pids
 }
 
+// lastProcessID returns the id that was handed out last, or 0 if that is not known.
+func lastProcessID() int {
+	text, _ := os.ReadFile("/proc/sys/kernel/ns_last_pid")
+	id, _ := strconv.Atoi(string(bytes.TrimSpace(text)))
+	return id
+}
+
 func inspect(pid int) status {
 	stat, _ := os.ReadFile(procPath(pid, "stat"))
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]) // The name before them may hold anything.

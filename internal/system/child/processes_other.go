@@ -6,7 +6,9 @@ import "io/fs"
 
 // On these systems, a command is known only as its own process group.
 
-func processIDs() []int        { return nil }
+func processIDs() []int  { return nil }
+func lastProcessID() int { return 0 }
+
 func inspect(int) status       { return status{} }
 func environmentOf(int) []byte { return nil }
 
