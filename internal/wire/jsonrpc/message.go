@@ -20,6 +20,8 @@ type Message struct {
 	Error  rawjson.Value
 
 	version rawjson.Value
+	// ids counts the members named id, of which a message that is not ours may have several.
+	ids int
 }
 
 func index(raw rawjson.Value) *Message {
@@ -29,7 +31,7 @@ func index(raw rawjson.Value) *Message {
 		case name.Is("jsonrpc"):
 			m.version = value
 		case name.Is("id"):
-			m.ID = value
+			m.ID, m.ids = value, m.ids+1
 		case name.Is("method"):
 			m.Method = value.Text()
 		case name.Is("params"):
@@ -103,8 +105,24 @@ func (m *Message) Outcome() (rawjson.Value, error) {
 // ErrorCode returns the code of an error response, and otherwise 0.
 func (m *Message) ErrorCode() int { return int(m.Error.Get("code").Float()) }
 
-// WithID returns m under another id.
-func (m *Message) WithID(id rawjson.Value) *Message { return index(m.Raw.With("id", id)) }
+// WithID returns m under another id. Every call on a shared connection passes
+// through here twice, so the other members are moved and not looked for again.
+func (m *Message) WithID(id rawjson.Value) *Message {
+	if m.ids != 1 || m.ID == nil || id == nil {
+		return index(m.Raw.With("id", id))
+	}
+	at, edited := m.Raw.OffsetOf(m.ID), *m
+	edited.Raw = slices.Concat(m.Raw[:at], id, m.Raw[at+len(m.ID):])
+	edited.ID = edited.Raw[at:][:len(id)]
+	for _, part := range []*rawjson.Value{&edited.Params, &edited.Result, &edited.Error, &edited.version} {
+		if start := m.Raw.OffsetOf(*part); *part != nil && start > at {
+			*part = edited.Raw[start+len(id)-len(m.ID):][:len(*part)]
+		} else if *part != nil {
+			*part = edited.Raw[start:][:len(*part)]
+		}
+	}
+	return &edited
+}
 
 // WithParams returns m with other params.
 func (m *Message) WithParams(params rawjson.Value) *Message {

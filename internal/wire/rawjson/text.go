@@ -25,6 +25,9 @@ func (v Value) unquoted() []byte {
 // Is reports whether the value is the given string, however it is escaped.
 func (v Value) Is(text string) bool {
 	body := v.unquoted()
+	if len(body) > 0 && text != "" && body[0] != text[0] && body[0] != '\\' { // This settles most comparisons of names.
+		return false
+	}
 	if bytes.IndexByte(body, '\\') >= 0 {
 		return v.Text() == text
 	}
