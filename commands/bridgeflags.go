@@ -15,9 +15,16 @@ type bridgeOptions struct {
 
 func (o *bridgeOptions) flags() []cli.Flag {
 	o.Restart = mcpconn.RestartOnCrash
-	return group("Relay",
+	return group("Relay", append(
+		toolFilterFlags(&o.Tools.Allow, &o.Tools.Deny, &o.ReadOnly),
 		choice(&o.Restart, "restart", "when to start a stdio server again (on-crash)", "never", "on-crash", "always"),
-		repeated(&o.Tools.Allow, "allow-tool", "`GLOB` offer only the tools that match"),
-		repeated(&o.Tools.Deny, "deny-tool", "`GLOB` hide and refuse the tools that match"),
-	)
+	)...)
+}
+
+func toolFilterFlags(allow, deny *[]string, readOnly *bool) []cli.Flag {
+	return []cli.Flag{
+		repeated(allow, "allow-tool", "`GLOB` offer only the tools that match"),
+		repeated(deny, "deny-tool", "`GLOB` hide and refuse the tools that match"),
+		toggle(readOnly, "read-only", "offer only the tools that are marked read-only"),
+	}
 }

@@ -14,8 +14,18 @@ import (
 
 type trustOptions struct{ revoke, dryRun bool }
 
+type addOptions struct {
+	connectOptions
+	tools config.ToolRule
+}
+
+func (o *addOptions) flags(e *env) []cli.Flag {
+	return append(group("Entry", toolFilterFlags(&o.tools.Allow, &o.tools.Deny, &o.tools.ReadOnly)...), o.connectFlags(e)...)
+}
+
 func configCommand(e *env) *cli.Command {
-	var add, remove connectOptions
+	var add addOptions
+	var remove connectOptions
 	var trust trustOptions
 	return &cli.Command{
 		Usage: "name servers, and trust a project's", ArgsUsage: "add|remove|trust",
@@ -26,7 +36,7 @@ mcpq config trust`,
 			UsageText: `mcpq config add docs https://example.com/mcp -H 'Authorization: Bearer ${DOCS_TOKEN}'
 mcpq config add memory -- npx -y @modelcontextprotocol/server-memory`,
 			Description: "Keeps the flags that say how to reach the server, and as whom. Variables are stored as written, and expanded at each use.",
-			Flags:       add.connectFlags(e), Action: action(e, &add, addServer),
+			Flags:       add.flags(e), Action: action(e, &add, addServer),
 		}, {
 			Name: "remove", Usage: "forget a name", ArgsUsage: "SERVER", UsageText: "mcpq config remove docs",
 			Description: "Edits mcpq's own file. The files of other programs are never written.",
@@ -44,7 +54,7 @@ mcpq config add memory -- npx -y @modelcontextprotocol/server-memory`,
 	}
 }
 
-func addServer(ctx context.Context, e *env, o *connectOptions, words []string) error {
+func addServer(ctx context.Context, e *env, o *addOptions, words []string) error {
 	if len(words) == 0 || !target.IsName(words[0]) {
 		return e.line.usageErrorf("NAME is missing, or would be taken for a URL, a session or a script")
 	}
@@ -52,6 +62,7 @@ func addServer(ctx context.Context, e *env, o *connectOptions, words []string) e
 	if err != nil {
 		return err
 	}
+	o.Tools = o.tools.AsList()
 	entry, err := o.resolver(e).Entry(ref)
 	if err != nil {
 		return err

@@ -116,8 +116,15 @@ func (c *Conn) Close() {
 // request is sent again only if it is known not to have run. Any other message
 // is sent as by Send, and has no answer.
 func (c *Conn) Exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
+	if c.opts.Intercept != nil {
+		return c.opts.Intercept(ctx, x, c.exchange)
+	}
+	return c.exchange(ctx, x)
+}
+
+func (c *Conn) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
 	if !x.Request.IsRequest() {
-		return nil, c.Send(ctx, x.Request)
+		return nil, c.send(ctx, x.Request)
 	}
 	switch x.Request.Method {
 	case mcp.CallTool:
@@ -160,6 +167,14 @@ func (c *Conn) onSomeSession(ctx context.Context, send func(*session) error) err
 
 // Send delivers a notification, or the answer to a request of the server's.
 func (c *Conn) Send(ctx context.Context, m *jsonrpc.Message) error {
+	if c.opts.Intercept == nil || m.IsRequest() {
+		return c.send(ctx, m)
+	}
+	_, err := c.Exchange(ctx, Exchange{Request: m})
+	return err
+}
+
+func (c *Conn) send(ctx context.Context, m *jsonrpc.Message) error {
 	if m.IsResponse() {
 		return c.respond(ctx, m, nil)
 	}

@@ -41,10 +41,9 @@ func (c *Conn) List(ctx context.Context, list mcp.List) (Listing, error) {
 		listing.Items = slices.AppendSeq(listing.Items, page.Get(list.Member).Elements())
 		listing.TTL = min(listing.TTL, mcp.Milliseconds(page.Get("ttlMs")))
 
-		// An empty cursor is a cursor in the modern era. Older servers end with one.
 		cursor := page.Get("nextCursor")
 		switch repeated := seen[string(cursor)]; {
-		case !cursor.Present(), cursor.Is("") && (repeated || !c.Server().Modern()):
+		case mcp.IsLastPage(cursor, repeated, c.Server().Modern()):
 			return listing, nil
 		case repeated:
 			return Listing{}, fault.Protocol.Errorf("the server's list of %s goes round in a circle", list.Name)

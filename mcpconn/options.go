@@ -53,6 +53,8 @@ type Options struct {
 	// OnNoStream, if set, hears that a legacy server over HTTP offers no stream for changes.
 	OnNoStream func()
 
+	// Intercept, if set, stands between the server and every message that is sent after the handshake.
+	Intercept func(ctx context.Context, x Exchange, server ExchangeFunc) (*jsonrpc.Message, error)
 	// Handler deals with what the server sends outside any exchange.
 	Handler Handler
 	// Relay, if set, takes those messages instead, pings included.

@@ -34,6 +34,9 @@ type Exchange struct {
 	header http.Header
 }
 
+// ExchangeFunc has the form of Conn.Exchange.
+type ExchangeFunc = func(context.Context, Exchange) (*jsonrpc.Message, error)
+
 // MarkSent calls Sent, if it is set.
 func (x Exchange) MarkSent() {
 	if x.Sent != nil {

@@ -22,6 +22,8 @@ type Options struct {
 	// Conn is the template for every connection to the server. Its NameSetting also names the fields of HTTPOptions.
 	Conn  mcpconn.Options
 	Tools ToolFilter
+	// ReadOnly offers only the tools that are marked read-only.
+	ReadOnly bool
 	// Timeout, if set, bounds every request but a subscription.
 	Timeout time.Duration
 	// Ping, if set, is how often a legacy session is pinged to keep it alive.
@@ -63,7 +65,8 @@ func (o Options) forBridge() bridge.Options {
 		Options: pool.Options{
 			Target: o.Target, Conn: o.Conn, Roots: o.Roots, Ping: o.Ping, OneConnection: o.Sharing == ShareAll, Log: o.Log,
 		},
-		SharesLegacy: o.Sharing != ShareNothing, Tools: middleware.ToolFilter(o.Tools),
+		SharesLegacy: o.Sharing != ShareNothing, ReadOnly: o.ReadOnly,
+		Tools:   middleware.ToolFilter{Allow: o.Tools.Allow, Deny: o.Tools.Deny, Warn: o.Conn.Warn},
 		Timeout: o.Timeout, Failures: middleware.Failures{Redact: o.Redact},
 	}
 }

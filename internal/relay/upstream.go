@@ -62,6 +62,16 @@ func OnRequests(serve Policy) Middleware {
 	})
 }
 
+// Intercept returns the middleware as mcpconn.Options takes it, which is nil if there is none.
+func Intercept(middleware ...Middleware) func(context.Context, Exchange, mcpconn.ExchangeFunc) (*jsonrpc.Message, error) {
+	if !slices.ContainsFunc(middleware, func(m Middleware) bool { return m != nil }) {
+		return nil
+	}
+	return func(ctx context.Context, x Exchange, server mcpconn.ExchangeFunc) (*jsonrpc.Message, error) {
+		return Chain(Func(server), middleware...).Exchange(ctx, x)
+	}
+}
+
 // Target lets a client or a bridge connect to an Upstream of the modern era, as to any server.
 func Target(name string, u Upstream) mcpconn.Target {
 	return mcpconn.InProcess{Name: name, Exchange: u.Exchange}

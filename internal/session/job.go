@@ -44,7 +44,11 @@ func ReadJob(in io.Reader) (*Job, bool) {
 }
 
 func (j *Job) identity() string {
-	return home.Name(j.Server.Identity(), fmt.Sprintf("%q", j.Tools), string(j.Roots))
+	parts := []string{j.Server.Identity(), fmt.Sprintf("%q", j.Tools), string(j.Roots)}
+	if j.ReadOnly { // Without it, the digest is that of a session that the first release started.
+		parts = append(parts, "read-only")
+	}
+	return home.Name(parts...)
 }
 
 // Start joins the job's session, or runs this program with serveArgs to be it.

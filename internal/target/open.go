@@ -5,12 +5,14 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"mcpq/auth"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/relay"
+	"mcpq/internal/relay/middleware"
 	"mcpq/internal/servers/demo"
 	"mcpq/internal/servers/script"
 	"mcpq/internal/store/background"
@@ -62,6 +64,7 @@ func (o *Opener) Open(s *Server) (*Route, error) {
 		Protocol: mcpconn.Protocol(s.Protocol), ClientInfo: mcp.Implementation("mcpq", o.Version),
 		ConnectTimeout: s.ConnectLimit(), MaxMessage: s.MaxMessage, NameSetting: o.NameSetting, Warn: o.Streams.Warn,
 	}}
+	r.Options.Intercept = relay.Intercept(o.toolRules(s)...)
 	if o.Verbose {
 		r.Options.Verbose = o.Streams.Say
 	}
@@ -86,6 +89,18 @@ func (o *Opener) Open(s *Server) (*Route, error) {
 		return nil, err
 	}
 	return r, nil
+}
+
+// toolRules are those of the server's entry. They sit in the connection, and so hold for whatever uses that.
+func (o *Opener) toolRules(s *Server) (chain []relay.Middleware) {
+	warn := func(line string) { o.Streams.Warn(s.String() + ": " + line) }
+	readOnly := false
+	for _, rule := range s.Tools {
+		chain = append(chain, middleware.ToolFilter{Allow: rule.Allow, Deny: rule.Deny, Warn: warn}.Middleware())
+		readOnly = readOnly || rule.ReadOnly
+	}
+	// This one comes first, so that the globs see every tool and a warning is true.
+	return slices.Insert(chain, 0, middleware.ReadOnly(readOnly))
 }
 
 // Close stops a local server's work, and waits for a login that is being renewed.

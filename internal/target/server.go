@@ -18,6 +18,7 @@ import (
 	"mcpq/internal/store/config"
 	"mcpq/internal/system/home"
 	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/secret"
 	"mcpq/internal/wire/weburl"
 	"mcpq/mcpconn"
@@ -141,6 +142,12 @@ func anchored(s config.Server) config.Server {
 // Identity is a digest of all that decides which server answers, and to whom.
 func (s *Server) Identity() string {
 	fixed := anchored(s.Server)
-	return home.Name(fmt.Sprintf("%q", [][]string{fixed.Command, fixed.Env, fixed.Headers}),
-		fixed.Dir, fixed.URL, fixed.Alias, fixed.Protocol, fixed.Cert, s.Login.Profile)
+	parts := []string{
+		fmt.Sprintf("%q", [][]string{fixed.Command, fixed.Env, fixed.Headers}),
+		fixed.Dir, fixed.URL, fixed.Alias, fixed.Protocol, fixed.Cert, s.Login.Profile,
+	}
+	for _, rule := range s.Tools {
+		parts = append(parts, string(rawjson.Of(rule)))
+	}
+	return home.Name(parts...)
 }

@@ -23,6 +23,7 @@ type Options struct {
 	SharesLegacy bool
 
 	Tools    middleware.ToolFilter
+	ReadOnly bool
 	Timeout  time.Duration
 	Failures middleware.Failures
 }
@@ -47,6 +48,7 @@ func New(opts Options) *Bridge {
 	b.chain = []relay.Middleware{
 		opts.Failures.Middleware(),
 		middleware.Timeout(opts.Timeout),
+		middleware.ReadOnly(opts.ReadOnly),
 		opts.Tools.Middleware(),
 		middleware.TaskOwners(),
 	}

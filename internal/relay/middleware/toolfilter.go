@@ -2,8 +2,10 @@ package middleware
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -15,7 +17,22 @@ import (
 
 // ToolFilter hides tools and refuses calls to them. In its patterns, * stands
 // for any text and ? for any one character. Deny wins over Allow, and ignores case.
-type ToolFilter struct{ Allow, Deny []string }
+type ToolFilter struct {
+	Allow, Deny []string
+	// Warn, if set, hears once of each pattern that matches nothing in a whole list.
+	Warn func(string)
+}
+
+// A toolFilter is a ToolFilter at work. It is safe for concurrent use.
+type toolFilter struct {
+	ToolFilter
+	// outer is the filter that the request has passed before this one, if it has.
+	outer *toolFilter
+	// accounted has as its keys the patterns that have matched, or have been warned of.
+	accounted *sync.Map
+}
+
+type filterKey struct{}
 
 // Middleware returns the policy, or nil if the filter is empty. It looks at every
 // message, because a server might run a call that comes as a notification.
@@ -23,46 +40,97 @@ func (f ToolFilter) Middleware() relay.Middleware {
 	if len(f.Allow)+len(f.Deny) == 0 {
 		return nil
 	}
+	accounted := new(sync.Map)
 	return relay.OnMessages(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
-		if err := f.admit(x.Request); err != nil {
-			return nil, err
-		}
-		answer, err := next.Exchange(ctx, x)
-		if answer != nil && answer.Result != nil && x.Request.Method == mcp.ListTools {
-			answer = f.hide(answer)
-		}
-		return answer, err
+		return (&toolFilter{f, filterOf(ctx), accounted}).serve(ctx, x, next)
 	})
 }
 
-func (f ToolFilter) permits(name string) bool {
+func filterOf(ctx context.Context) *toolFilter {
+	f, _ := ctx.Value(filterKey{}).(*toolFilter) // Most requests pass none.
+	return f
+}
+
+// IsDenied reports whether a filter that a request has passed denies a name. It
+// lets a group hold such filters to its members' own names, which only it knows.
+func IsDenied(ctx context.Context, name string) bool {
+	for f := filterOf(ctx); f != nil; f = f.outer {
+		if f.denies(name) {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *toolFilter) serve(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
+	switch name, isCall, err := calledTool(x.Request); {
+	case err != nil:
+		return nil, err
+	case isCall && !f.permits(name):
+		return nil, mcp.UnknownTool(name)
+	}
+	answer, err := next.Exchange(context.WithValue(ctx, filterKey{}, f), x)
+	answer = keepTools(x.Request, answer, func(tool rawjson.Value) bool { return f.permits(tool.Get("name").Text()) })
+	if isToolList(x.Request, answer) && answer.Result.Get("nextCursor").Text() == "" && relay.Sought(ctx) == "" {
+		f.warnOfUnmatched()
+	}
+	return answer, err
+}
+
+func (f *toolFilter) permits(name string) bool {
 	// Servers differ in what they make of such names, so none can be vouched for.
 	odd := func(r rune) bool { return r == utf8.RuneError || unicode.IsControl(r) }
 	if name == "" || strings.ContainsFunc(name, odd) || strings.TrimSpace(name) != name {
 		return false
 	}
-	allows := func(pattern string) bool { return matchGlob(pattern, name) }
-	denies := func(pattern string) bool { return matchGlob(strings.ToLower(pattern), strings.ToLower(name)) }
-	return (len(f.Allow) == 0 || slices.ContainsFunc(f.Allow, allows)) && !slices.ContainsFunc(f.Deny, denies)
+	allowed := len(f.Allow) == 0 || f.matchesAny(f.Allow, func(pattern string) bool { return matchGlob(pattern, name) })
+	return !f.denies(name) && allowed
 }
 
-// admit refuses a call to a hidden tool, and any message that a server with
-// another JSON parser might read as one.
-func (f ToolFilter) admit(m *jsonrpc.Message) error {
-	isCall := strings.EqualFold(strings.TrimSpace(m.Method), mcp.CallTool)
+func (f *toolFilter) denies(name string) bool {
+	return f.matchesAny(f.Deny, func(pattern string) bool { return matchGlob(strings.ToLower(pattern), strings.ToLower(name)) })
+}
+
+// matchesAny tries every pattern, so that one that overlaps another is not taken for a mistake.
+func (f *toolFilter) matchesAny(patterns []string, matches func(string) bool) (found bool) {
+	for _, pattern := range patterns {
+		if matches(pattern) {
+			found = true
+			f.accounted.LoadOrStore(pattern, nil)
+		}
+	}
+	return found
+}
+
+func (f *toolFilter) warnOfUnmatched() {
+	for _, pattern := range slices.Concat(f.Allow, f.Deny) {
+		if _, accounted := f.accounted.LoadOrStore(pattern, nil); !accounted && pattern != "" && f.Warn != nil {
+			f.Warn(fmt.Sprintf("the glob %q matches no tool", pattern))
+		}
+	}
+}
+
+// calledTool returns the name in a call. It refuses any message that a server
+// with another JSON parser might read as a call to another tool.
+func calledTool(m *jsonrpc.Message) (name string, isCall bool, err error) {
+	isCall = strings.EqualFold(strings.TrimSpace(m.Method), mcp.CallTool)
 	if hasAmbiguousEnvelope(m) || isCall && isAmbiguous(m.Params, "name") ||
 		strings.ContainsFunc(m.Method, unicode.IsControl) || m.Method == "" && m.Raw.Get("method") != nil {
-		return ambiguousMessage()
+		err = ambiguousMessage()
 	}
-	if name := m.Params.Get("name").Text(); isCall && !f.permits(name) {
-		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "unknown tool %q", name)
-	}
-	return nil
+	return m.Params.Get("name").Text(), isCall, err
 }
 
-func (f ToolFilter) hide(answer *jsonrpc.Message) *jsonrpc.Message {
-	visible := answer.Result.Get("tools").Filtered(func(tool rawjson.Value) bool { return f.permits(tool.Get("name").Text()) })
-	return answer.WithResult(answer.Result.With("tools", visible))
+func isToolList(request, answer *jsonrpc.Message) bool {
+	return answer != nil && answer.Result != nil && request.Method == mcp.ListTools
+}
+
+// keepTools leaves the other tools out of a list. Any other answer stays as it is.
+func keepTools(request, answer *jsonrpc.Message, keep func(tool rawjson.Value) bool) *jsonrpc.Message {
+	if !isToolList(request, answer) {
+		return answer
+	}
+	return answer.WithResult(answer.Result.With("tools", answer.Result.Get("tools").Filtered(keep)))
 }
 
 // matchGlob differs from path.Match in that a slash is an ordinary character.

@@ -21,7 +21,7 @@ func (s *Server) callTool(ctx context.Context, r request) (rawjson.Value, error)
 	name := r.Params.Get("name").Text()
 	i := slices.IndexFunc(r.catalog.Tools, func(t Tool) bool { return t.Name == name })
 	if i < 0 {
-		return nil, invalid("unknown tool %q", name)
+		return nil, mcp.UnknownTool(name)
 	}
 	tool := r.catalog.Tools[i]
 	noTasks := mcp.RequireTasks(r.Params)

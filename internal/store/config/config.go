@@ -34,6 +34,8 @@ type File struct {
 	// Untrusted is set for a project's file that the user has not trusted as it is now.
 	Untrusted bool
 
+	// named is set for a file that the user gave by name.
+	named              bool
 	project, workspace string
 	document           rawjson.Value
 	sections           []rawjson.Value
@@ -127,7 +129,8 @@ func read(p place, projects []string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.host == "" {
+	named := p.host == ""
+	if named {
 		p.host = identify(p.path, document)
 	}
 	if p.host == own {
@@ -135,7 +138,7 @@ func read(p place, projects []string) (*File, error) {
 			return nil, err
 		}
 	}
-	file := &File{Path: p.path, Host: p.host, project: p.project, workspace: workspaceOf(p, projects), document: document}
+	file := &File{Path: p.path, Host: p.host, named: named, project: p.project, workspace: workspaceOf(p, projects), document: document}
 	file.findSections(projects)
 	file.Untrusted = p.project != "" && !file.isTrusted()
 	return file, nil

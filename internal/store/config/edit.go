@@ -149,7 +149,7 @@ func (s Server) encode() rawjson.Value {
 	text("cacert", s.CACert)
 	text("cert", s.Cert)
 	text("key", s.Key)
-	return s.encodeLimits(entry).With("oauth", s.OAuth)
+	return s.encodeOwnKeys(s.encodeLimits(entry)).With("oauth", s.OAuth)
 }
 
 func (s Server) encodeLimits(entry rawjson.Value) rawjson.Value {

@@ -36,6 +36,9 @@ type Server struct {
 	Protocol                string
 	ConnectTimeout, Timeout time.Duration
 	MaxMessage              int
+
+	// Tools has the rule of each entry on the way to the server. A tool must pass them all.
+	Tools []ToolRule
 }
 
 // Resolve expands the entry's variables, and tells secrets of their values.
@@ -59,6 +62,7 @@ func (e Entry) Resolve(secrets *secret.Set) (Server, error) {
 		x.fail(fmt.Errorf("its command or URL is empty"))
 	}
 	x.fail(e.readLimits(&s, x))
+	x.fail(e.readOwnKeys(&s))
 	if x.err != nil {
 		return s, fault.Usage.Errorf("server %q in %s: %w", e.Name, e.Path, x.err)
 	}

@@ -1,5 +1,10 @@
 package mcp
 
+import (
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/rawjson"
+)
+
 // List describes one of the four things that a server lists.
 type List struct {
 	Name       string // It is the word that users type.
@@ -34,4 +39,18 @@ func ListOf(method string) (List, bool) {
 		}
 	}
 	return List{}, false
+}
+
+// IsLastPage reports whether a page's nextCursor ends its list. An empty cursor
+// is a cursor in the modern era, until it is repeated. Older servers end with one.
+func IsLastPage(cursor rawjson.Value, repeated, modern bool) bool {
+	return !cursor.Present() || cursor.Is("") && (repeated || !modern)
+}
+
+// IsReadOnly reports whether a tool is marked as changing nothing.
+func IsReadOnly(tool rawjson.Value) bool { return tool.Get("annotations", "readOnlyHint").True() }
+
+// UnknownTool is the answer to a call of a tool that does not exist, or is hidden.
+func UnknownTool(name string) error {
+	return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "unknown tool %q", name)
 }
