@@ -1,0 +1,158 @@
+// Package search finds tools by the words of a query, and describes them briefly.
+//
+// The ranking is BM25 over a tool's name, description and arguments, each with a
+// weight and a length of its own. Synonyms, parts of words and slips of the
+// finger count for less than the word itself. It keeps no index, so there is
+// none to go out of date.
+package search
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"mcpq/internal/wire/rawjson"
+)
+
+// These are BM25's k1 and b, at their usual values.
+const (
+	saturation    = 1.2
+	lengthPenalty = 0.75
+)
+
+// The parts of a tool that are searched.
+const (
+	nameField = iota
+	summaryField
+	detailField
+	fieldCount
+)
+
+func weightOf(field int) float64 { return [fieldCount]float64{2, 1, 0.4}[field] }
+
+// A match is a term that a word is like.
+type match struct {
+	term     int
+	likeness float64
+}
+
+// A tally is what one tool has of one term.
+type tally struct {
+	counts [fieldCount]float64
+	best   float64
+}
+
+type document struct {
+	index   int
+	lengths [fieldCount]float64
+	// tallies is by term, and nil if the tool has none.
+	tallies []tally
+	score   float64
+}
+
+// A ranking is the state of one search.
+type ranking struct {
+	terms []term
+	// matches is by the words that have been met, as they were written.
+	matches   map[string][]match
+	documents []document
+}
+
+// Rank returns the tools that have something to do with the query, the best
+// first. A tool's "server" member, if it has one, counts as part of its name.
+func Rank(tools []rawjson.Value, query string, limit int) []rawjson.Value {
+	r := ranking{terms: termsOf(query), matches: map[string][]match{}, documents: make([]document, len(tools))}
+	for i, tool := range tools {
+		r.documents[i].index = i
+		r.readTool(&r.documents[i], tool)
+	}
+	r.score()
+	found := slices.DeleteFunc(r.documents, func(d document) bool { return d.score == 0 })
+	for i, d := range found {
+		if strings.EqualFold(tools[d.index].Get("name").Text(), strings.TrimSpace(query)) {
+			found[i].score = math.Inf(1)
+		}
+	}
+	slices.SortStableFunc(found, func(a, b document) int { return cmp.Compare(b.score, a.score) })
+	ranked := make([]rawjson.Value, min(limit, len(found)))
+	for i := range ranked {
+		ranked[i] = tools[found[i].index]
+	}
+	return ranked
+}
+
+func (r *ranking) readTool(d *document, tool rawjson.Value) {
+	for key, value := range tool.Members() {
+		switch {
+		case key.Is("name"), key.Is("server"), key.Is("title"):
+			r.read(d, nameField, value.Text())
+		case key.Is("description"):
+			summary, rest, _ := strings.Cut(strings.TrimSpace(value.Text()), "\n\n")
+			r.read(d, summaryField, summary)
+			r.read(d, detailField, rest)
+		case key.Is("inputSchema"):
+			for name, property := range value.Get("properties").Members() {
+				r.read(d, detailField, name.Text())
+				r.read(d, detailField, property.Get("description").Text())
+			}
+		}
+	}
+}
+
+func (r *ranking) read(d *document, field int, text string) {
+	eachWord(text, func(word string) {
+		d.lengths[field]++
+		for _, m := range r.matchesOf(word) {
+			if d.tallies == nil {
+				d.tallies = make([]tally, len(r.terms))
+			}
+			t := &d.tallies[m.term]
+			t.counts[field], t.best = t.counts[field]+m.likeness, max(t.best, m.likeness)
+		}
+	})
+}
+
+func (r *ranking) matchesOf(word string) []match {
+	matches, known := r.matches[word]
+	if !known {
+		folded := strings.ToLower(word)
+		for i, t := range r.terms {
+			if likeness := t.likeness(folded); likeness == 1 || likeness > 0 && !isFiller(folded) {
+				matches = append(matches, match{i, likeness})
+			}
+		}
+		r.matches[word] = matches
+	}
+	return matches
+}
+
+func (r *ranking) score() {
+	var usualLengths [fieldCount]float64
+	holders, total := make([]float64, len(r.terms)), float64(len(r.documents))
+	for _, d := range r.documents {
+		for field, length := range d.lengths {
+			usualLengths[field] += length / total
+		}
+		for i, t := range d.tallies {
+			holders[i] += t.best * t.best
+		}
+	}
+	for n := range r.documents {
+		d := &r.documents[n]
+		for i, t := range d.tallies {
+			rarity, frequency := math.Log(1+(total-holders[i]+0.5)/(holders[i]+0.5)), d.frequency(t, usualLengths)
+			d.score += rarity * math.Sqrt(t.best) * frequency / (frequency + saturation)
+		}
+	}
+}
+
+// frequency counts a term for less in a field that is longer than usual.
+func (d *document) frequency(t tally, usualLengths [fieldCount]float64) (sum float64) {
+	for field, count := range t.counts {
+		if count > 0 {
+			sum += weightOf(field) * count / (1 - lengthPenalty + lengthPenalty*d.lengths[field]/usualLengths[field])
+		}
+	}
+	return sum
+}
