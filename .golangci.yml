@@ -34,7 +34,7 @@ linters:
           deny: *upward
         on-system:
           list-mode: lax
-          files: ["**/internal/store/**", "**/internal/arguments/**", "**/mcpconn/**", "**/output/**", "!$test"]
+          files: ["**/internal/store/**", "**/internal/arguments/**", "**/internal/search/**", "**/mcpconn/**", "**/output/**", "!$test"]
           allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments/schema]
           deny: *upward
         auth:
@@ -45,7 +45,7 @@ linters:
         relay:
           list-mode: lax
           files: ["**/internal/relay/**", "**/proxy/**", "!$test"]
-          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/mcpconn, mcpq/internal/relay]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/arguments/schema, mcpq/internal/search, mcpq/mcpconn, mcpq/internal/relay]
           deny: *upward
         servers:
           list-mode: lax

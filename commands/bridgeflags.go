@@ -17,6 +17,7 @@ func (o *bridgeOptions) flags() []cli.Flag {
 	o.Restart = mcpconn.RestartOnCrash
 	return group("Relay", append(
 		toolFilterFlags(&o.Tools.Allow, &o.Tools.Deny, &o.ReadOnly),
+		toggle(&o.OnDemand, "on-demand", "offer four tools, with which a model finds and calls the rest"),
 		choice(&o.Restart, "restart", "when to start a stdio server again (on-crash)", "never", "on-crash", "always"),
 	)...)
 }

@@ -155,7 +155,7 @@ func itemRow(list mcp.List, item rawjson.Value, withSignature bool) []string {
 	case list.Key != "name":
 		return []string{key, item.Get("name").Text(), item.Get("mimeType").Text(), description}
 	case withSignature:
-		key = signature(key, client.SchemaOf(list, item))
+		key += client.SchemaOf(list, item).Signature()
 	}
 	return []string{key, description}
 }

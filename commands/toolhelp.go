@@ -30,24 +30,12 @@ func describeTool(ctx context.Context, in *invocation) error {
 			help.WriteString("\n" + heading + body + "\n")
 		}
 	}
-	help.WriteString(signature(in.name, input) + "\n")
+	help.WriteString(in.name + input.Signature() + "\n")
 	section("", strings.TrimSpace(tool.Get("description").Or(tool.Get("title")).Text()))
 	section("Arguments:\n", describeFields(input))
 	section("Hints: ", strings.Join(hintsOf(tool), ", "))
 	section("Example:\n  ", exampleCall(in, input))
 	return in.printer.Text(help.String())
-}
-
-func signature(name string, input schema.Schema) string {
-	var fields []string
-	for _, field := range input.Fields() {
-		mark := "?"
-		if field.Required {
-			mark = ""
-		}
-		fields = append(fields, field.Name+mark+": "+field.TypeName())
-	}
-	return name + "(" + strings.Join(fields, ", ") + ")"
 }
 
 func describeFields(input schema.Schema) string {

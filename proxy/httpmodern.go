@@ -43,19 +43,20 @@ func (s *Server) postModern(w http.ResponseWriter, r *http.Request, p post) erro
 	s.respond(w, r, p, box, modernStatus, func() (answer *jsonrpc.Message) {
 		defer func() { p.answered(answer) }()
 		x := relay.Exchange{Request: request, Related: box.push, Owner: owner}
-		return s.bridge.Serve(ctx, x, s.sharedServer(header))
+		return s.bridge.Serve(ctx, x, s.sharedServer(request, header))
 	})
 	return nil
 }
 
 // sharedServer is the Upstream of a modern request that came with these headers.
-func (s *Server) sharedServer(header http.Header) relay.Func {
+func (s *Server) sharedServer(posted *jsonrpc.Message, header http.Header) relay.Func {
 	return func(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
 		server, err := s.bridge.Shared(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if x.Request.Method == mcp.CallTool && checkParamHeaders(ctx, server.Conn, header, x.Request) != nil {
+		// The headers say nothing of a call that a middleware has made in place of the one that was posted.
+		if x.Request == posted && posted.Method == mcp.CallTool && checkParamHeaders(ctx, server.Conn, header, x.Request) != nil {
 			server.ForgetTools() // The client may know a newer definition.
 			if err := checkParamHeaders(ctx, server.Conn, header, x.Request); err != nil {
 				return nil, err

@@ -24,6 +24,8 @@ type Options struct {
 	Tools ToolFilter
 	// ReadOnly offers only the tools that are marked read-only.
 	ReadOnly bool
+	// OnDemand offers four tools, with which a model finds, describes and calls the others.
+	OnDemand bool
 	// Timeout, if set, bounds every request but a subscription.
 	Timeout time.Duration
 	// Ping, if set, is how often a legacy session is pinged to keep it alive.
@@ -65,7 +67,7 @@ func (o Options) forBridge() bridge.Options {
 		Options: pool.Options{
 			Target: o.Target, Conn: o.Conn, Roots: o.Roots, Ping: o.Ping, OneConnection: o.Sharing == ShareAll, Log: o.Log,
 		},
-		SharesLegacy: o.Sharing != ShareNothing, ReadOnly: o.ReadOnly,
+		SharesLegacy: o.Sharing != ShareNothing, ReadOnly: o.ReadOnly, OnDemand: o.OnDemand,
 		Tools:   middleware.ToolFilter{Allow: o.Tools.Allow, Deny: o.Tools.Deny, Warn: o.Conn.Warn},
 		Timeout: o.Timeout, Failures: middleware.Failures{Redact: o.Redact},
 	}

@@ -45,8 +45,8 @@ func ReadJob(in io.Reader) (*Job, bool) {
 
 func (j *Job) identity() string {
 	parts := []string{j.Server.Identity(), fmt.Sprintf("%q", j.Tools), string(j.Roots)}
-	if j.ReadOnly { // Without it, the digest is that of a session that the first release started.
-		parts = append(parts, "read-only")
+	if j.ReadOnly || j.OnDemand { // Without them, the digest is that of a session that the first release started.
+		parts = append(parts, fmt.Sprint(j.ReadOnly, j.OnDemand))
 	}
 	return home.Name(parts...)
 }

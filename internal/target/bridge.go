@@ -13,9 +13,9 @@ const bridgePatience = 30 * time.Second
 
 // Bridging is what the user says of how a server is offered to hosts.
 type Bridging struct {
-	Restart  mcpconn.Restart
-	Tools    proxy.ToolFilter
-	ReadOnly bool
+	Restart            mcpconn.Restart
+	Tools              proxy.ToolFilter
+	ReadOnly, OnDemand bool
 }
 
 // ForBridge returns the options with which either face offers the route.
@@ -31,7 +31,7 @@ func (r *Route) ForBridge(b Bridging) proxy.Options {
 	// Patience ends before the timeout does, so that the cause is what is reported.
 	conn.Patience = min(bridgePatience, conn.ConnectTimeout*3/4)
 	return proxy.Options{
-		Target: r.Target, Conn: conn, Tools: b.Tools, ReadOnly: b.ReadOnly, Timeout: r.Timeout, Redact: o.Streams.Secrets.Redact,
+		Target: r.Target, Conn: conn, Tools: b.Tools, ReadOnly: b.ReadOnly, OnDemand: b.OnDemand, Timeout: r.Timeout, Redact: o.Streams.Secrets.Redact,
 		Log: slog.New(slog.NewTextHandler(o.Streams, &slog.HandlerOptions{Level: level})),
 	}
 }

@@ -97,6 +97,19 @@ func (s Schema) TypeName() string {
 	return strings.Join(types, "|")
 }
 
+// Signature lists the properties and their types in brackets. An optional one has a question mark.
+func (s Schema) Signature() string {
+	var fields []string
+	for _, field := range s.Fields() {
+		mark := "?"
+		if field.Required {
+			mark = ""
+		}
+		fields = append(fields, field.Name+mark+": "+field.TypeName())
+	}
+	return "(" + strings.Join(fields, ", ") + ")"
+}
+
 func appendNew(list []string, items ...string) []string {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(append(list, items...), func(item string) bool {

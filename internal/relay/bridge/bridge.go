@@ -10,6 +10,7 @@ import (
 
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/middleware"
+	"mcpq/internal/relay/ondemand"
 	"mcpq/internal/relay/pool"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -22,10 +23,10 @@ type Options struct {
 	// SharesLegacy puts legacy sessions on one connection, where each would have its own.
 	SharesLegacy bool
 
-	Tools    middleware.ToolFilter
-	ReadOnly bool
-	Timeout  time.Duration
-	Failures middleware.Failures
+	Tools              middleware.ToolFilter
+	ReadOnly, OnDemand bool
+	Timeout            time.Duration
+	Failures           middleware.Failures
 }
 
 // Bridge offers one server to hosts. It is safe for concurrent use.
@@ -48,6 +49,7 @@ func New(opts Options) *Bridge {
 	b.chain = []relay.Middleware{
 		opts.Failures.Middleware(),
 		middleware.Timeout(opts.Timeout),
+		ondemand.Middleware(opts.OnDemand),
 		middleware.ReadOnly(opts.ReadOnly),
 		opts.Tools.Middleware(),
 		middleware.TaskOwners(),

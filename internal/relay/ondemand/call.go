@@ -1,0 +1,54 @@
+package ondemand
+
+import (
+	"context"
+	"time"
+
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/relay"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+// cancelTimeout bounds the cancelling of a task that nobody waits for any more.
+const cancelTimeout = 2 * time.Second
+
+// call makes the request into one for the real tool, whose answer passes unchanged.
+func (r request) call(ctx context.Context, name string, arguments rawjson.Value, onlyReading bool) (*jsonrpc.Message, error) {
+	tool, err := relay.FindTool(relay.Seeking(ctx, name), r.next, r.Exchange, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case tool == nil:
+		return r.failAsUnknown(ctx, name)
+	case onlyReading && !mcp.IsReadOnly(tool):
+		return r.fail("%s is not marked read-only; call it with %s", name, callTool)
+	}
+	input := schema.New(tool.Get("inputSchema"))
+	if _, err := input.Check(arguments); err != nil {
+		return r.fail("%v\nIt takes %s%s; %s has the details.", err, name, input.Signature(), describeTool)
+	}
+	params := r.Request.Params.WithText("name", name).With("arguments", arguments).Without("task")
+	if !mcp.IsModern(r.Request) && mcp.TaskSupport(tool) == mcp.TaskRequired {
+		return r.callAsTask(ctx, params)
+	}
+	r.Request = r.Request.WithParams(params)
+	return r.next.Exchange(ctx, r.Exchange)
+}
+
+// callAsTask waits for a task on behalf of a legacy host, which cannot know that this call needs one.
+func (r request) callAsTask(ctx context.Context, params rawjson.Value) (*jsonrpc.Message, error) {
+	result, err := relay.Aside(ctx, r.next, r.Exchange, mcp.CallTool, params.With("task", rawjson.NewObject()))
+	task := mcp.CreatedTask(result)
+	if task == nil {
+		return relay.Respond(r.Request, result, err)
+	}
+	about := mcp.TaskParams(task.Get("taskId").Text())
+	if result, err = relay.Aside(ctx, r.next, r.Exchange, mcp.TaskResult, about); ctx.Err() != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
+		defer cancel()
+		_, _ = relay.Aside(ctx, r.next, r.Exchange, mcp.CancelTask, about) // The host has gone, and the task expires in any case.
+	}
+	return relay.Respond(r.Request, mcp.WithoutMeta(result, mcp.MetaRelatedTask), err)
+}

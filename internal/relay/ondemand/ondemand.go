@@ -1,0 +1,133 @@
+// Package ondemand offers four tools in place of all of a server's, so that a
+// model reads only the schemas that it needs.
+package ondemand
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/base/suggest"
+	"mcpq/internal/relay"
+	"mcpq/internal/search"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+const defaultLimit = 10
+
+// Middleware returns the policy, or nil if it is not wanted. It keeps nothing: each
+// request lists the tools through the rest of the chain, and so obeys every filter there.
+func Middleware(wanted bool) relay.Middleware {
+	if !wanted {
+		return nil
+	}
+	return relay.OnRequests(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
+		switch r := (request{x, next}); x.Request.Method {
+		case mcp.ListTools:
+			return r.respond(rawjson.NewObject().With("tools", definitions()))
+		case mcp.CallTool:
+			return r.serveCall(ctx)
+		default:
+			return next.Exchange(ctx, x)
+		}
+	})
+}
+
+// A request is a host's, with the Upstream that has the real tools.
+type request struct {
+	relay.Exchange
+	next relay.Upstream
+}
+
+func (r request) serveCall(ctx context.Context) (*jsonrpc.Message, error) {
+	name, arguments := r.Request.Params.Get("name").Text(), r.Request.Params.Get("arguments").Or(rawjson.NewObject())
+	own := definition(name)
+	if own == nil {
+		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "unknown tool %q; call it by way of %s", name, callTool)
+	}
+	if _, err := schema.New(own.Get("inputSchema")).Check(arguments); err != nil {
+		return r.fail("%v", err)
+	}
+	switch name {
+	case searchTools:
+		return r.search(ctx, arguments.Get("query").Text(), arguments.Get("limit"))
+	case describeTool:
+		return r.describe(ctx, arguments.Get("name").Text())
+	default:
+		return r.call(ctx, arguments.Get("name").Text(), arguments.Get("arguments").Or(rawjson.NewObject()), name == callReadOnlyTool)
+	}
+}
+
+func (r request) tools(ctx context.Context) (tools []rawjson.Value, err error) {
+	for tool, err := range relay.Tools(ctx, r.next, r.Exchange) {
+		if err != nil {
+			return nil, err
+		}
+		tools = append(tools, tool)
+	}
+	return tools, nil
+}
+
+func (r request) search(ctx context.Context, query string, limit rawjson.Value) (*jsonrpc.Message, error) {
+	tools, err := r.tools(ctx)
+	if err != nil {
+		return nil, err
+	}
+	most := int(min(limit.Or(rawjson.Int(defaultLimit)).Float(), float64(len(tools))))
+	var lines []string
+	for _, tool := range search.Rank(tools, query, max(most, 0)) {
+		line := tool.Get("name").Text() + schema.New(tool.Get("inputSchema")).Signature()
+		if mcp.IsReadOnly(tool) {
+			line += " [read-only]"
+		}
+		lines = append(lines, strings.TrimSpace(line+" "+search.FirstSentence(tool)))
+	}
+	if lines == nil {
+		return r.say(fmt.Sprintf("None of the %d tools matches. Try other words.", len(tools)))
+	}
+	return r.say(strings.Join(lines, "\n"))
+}
+
+func (r request) describe(ctx context.Context, name string) (*jsonrpc.Message, error) {
+	switch tool, err := relay.FindTool(ctx, r.next, r.Exchange, name); {
+	case err != nil:
+		return nil, err
+	case tool == nil:
+		return r.failAsUnknown(ctx, name)
+	default:
+		return r.say(string(tool.Compact()))
+	}
+}
+
+func (r request) failAsUnknown(ctx context.Context, name string) (*jsonrpc.Message, error) {
+	tools, _ := r.tools(ctx) // They only make the advice better.
+	names := make([]string, len(tools))
+	for i, tool := range tools {
+		names[i] = tool.Get("name").Text()
+	}
+	if nearest := suggest.Nearest(name, names); nearest != "" {
+		return r.fail("unknown tool %q; did you mean %q?", name, nearest)
+	}
+	return r.fail("unknown tool %q; find one with %s", name, searchTools)
+}
+
+func (r request) respond(result rawjson.Value) (*jsonrpc.Message, error) {
+	if mcp.IsModern(r.Request) {
+		result = mcp.Completed(r.Request.Method, result, nil)
+	}
+	return relay.Respond(r.Request, result, nil)
+}
+
+func (r request) say(text string) (*jsonrpc.Message, error) { return r.respond(textResult(text)) }
+
+// fail answers with a result and not with an error, since a host shows its model only those.
+func (r request) fail(format string, args ...any) (*jsonrpc.Message, error) {
+	return r.respond(textResult(fmt.Sprintf(format, args...)).With("isError", rawjson.Bool(true)))
+}
+
+func textResult(text string) rawjson.Value {
+	return rawjson.NewObject().With("content", rawjson.ArrayOf(rawjson.NewObject().WithText("type", "text").WithText("text", text)))
+}
