@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -98,7 +99,9 @@ func (h *handshake) modernFirst(ctx context.Context) handshakeResult {
 	defer cancel()
 	s, grace := h.session, probeGrace
 	takeover := h.conn.opts.Takeover
-	switch {
+	switch _, isOurs := s.transport.(*statefulTransport); {
+	case isOurs: // It answers every probe, though it may first wait for servers of its own.
+		grace = math.MaxInt64
 	case s.transport.kind() != TransportStdio:
 		grace = longProbeGrace
 	case takeover != nil: // The host is given time to send its own initialize, since a server takes only one.

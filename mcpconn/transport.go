@@ -11,7 +11,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// Target says where a server is: a Command, an Endpoint, or InProcess or a Pipe.
+// Target says where a server is: a Command, an Endpoint, or InProcess, Stateful or a Pipe.
 type Target interface {
 	// String names the target without its credentials.
 	String() string

@@ -38,20 +38,20 @@ func Aside(ctx context.Context, next Upstream, x Exchange, method string, params
 	return answer.Outcome()
 }
 
-// Tools yields the tools that next offers to the client of x, and last of all any failure.
-func Tools(ctx context.Context, next Upstream, x Exchange) iter.Seq2[rawjson.Value, error] {
+// Items yields a list that next offers to the client of x, and last of all any failure.
+func Items(ctx context.Context, next Upstream, x Exchange, list mcp.List) iter.Seq2[rawjson.Value, error] {
 	const maxPages = 10000
 	return func(yield func(rawjson.Value, error) bool) {
 		var cursor rawjson.Value
 		for seen := map[string]bool{}; !seen[string(cursor)] && len(seen) < maxPages; {
 			seen[string(cursor)] = true
-			page, err := Aside(ctx, next, x, mcp.ListTools, rawjson.NewObject().With("cursor", cursor))
+			page, err := Aside(ctx, next, x, list.Method, rawjson.NewObject().With("cursor", cursor))
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			for tool := range page.Get("tools").Elements() {
-				if !yield(tool, nil) {
+			for item := range page.Get(list.Member).Elements() {
+				if !yield(item, nil) {
 					return
 				}
 			}
@@ -59,13 +59,13 @@ func Tools(ctx context.Context, next Upstream, x Exchange) iter.Seq2[rawjson.Val
 				return
 			}
 		}
-		yield(nil, fault.Protocol.Errorf("the server's list of tools has no end"))
+		yield(nil, fault.Protocol.Errorf("the server's list of %s has no end", list.Name))
 	}
 }
 
-// FindTool returns the definition of one of Tools, or nil.
+// FindTool returns the definition of a tool that next offers, or nil.
 func FindTool(ctx context.Context, next Upstream, x Exchange, name string) (rawjson.Value, error) {
-	for tool, err := range Tools(ctx, next, x) {
+	for tool, err := range Items(ctx, next, x, mcp.Tools()) {
 		if err != nil || tool.Get("name").Is(name) {
 			return tool, err
 		}

@@ -62,7 +62,7 @@ func (r request) serveCall(ctx context.Context) (*jsonrpc.Message, error) {
 }
 
 func (r request) tools(ctx context.Context) (tools []rawjson.Value, err error) {
-	for tool, err := range relay.Tools(ctx, r.next, r.Exchange) {
+	for tool, err := range relay.Items(ctx, r.next, r.Exchange, mcp.Tools()) {
 		if err != nil {
 			return nil, err
 		}

@@ -69,8 +69,12 @@ func (p *Pool) Close() {
 }
 
 func (p *Pool) startsProcesses() bool {
-	_, isCommand := p.Target.(mcpconn.Command)
-	return isCommand
+	switch p.Target.(type) {
+	case mcpconn.Command, mcpconn.Stateful:
+		return true
+	default:
+		return false
+	}
 }
 
 // KeepsToOneProcess reports that the one host has one server at a time, whichever eras it speaks in.

@@ -53,7 +53,11 @@ func (s *LegacySession) callModern(ctx context.Context, request *jsonrpc.Message
 		err = jsonrpc.Errorf(mcp.CodeResourceNotFound, "%s", rpc.Message).WithData(rpc.Data)
 	}
 	if err == nil && request.Method == mcp.ListTools {
-		result = result.With("tools", legacyTools(result.Get("tools"), mcp.HasTasks(s.conn.Server().Capabilities)))
+		tools := slices.Collect(result.Get("tools").Elements())
+		for i, tool := range tools {
+			tools[i] = LegacyTool(tool, s.conn.Server().Capabilities)
+		}
+		result = result.With("tools", rawjson.ArrayOf(tools...))
 	}
 	return legacyResult(result), err
 }
@@ -75,19 +79,16 @@ func legacyToolResult(result rawjson.Value) rawjson.Value {
 	return legacyResult(result.Without("structuredContent").With("content", rawjson.ArrayOf(blocks...)))
 }
 
-// legacyTools marks every tool as a possible task: a modern server does not say which are.
-func legacyTools(tools rawjson.Value, hasTasks bool) rawjson.Value {
-	all := slices.Collect(tools.Elements())
-	for i, tool := range all {
-		if !tool.Get("outputSchema", "type").Is("object") {
-			tool = tool.Without("outputSchema")
-		}
-		if hasTasks && mcp.TaskSupport(tool) == "" {
-			tool = tool.WithPath(rawjson.Quote(mcp.TaskOptional), "execution", "taskSupport")
-		}
-		all[i] = tool
+// LegacyTool returns a tool of a modern server with these capabilities as a legacy host is offered it.
+// If the server has tasks, every tool is marked as a possible one, since it does not say which are.
+func LegacyTool(tool, capabilities rawjson.Value) rawjson.Value {
+	if !tool.Get("outputSchema", "type").Is("object") {
+		tool = tool.Without("outputSchema")
 	}
-	return rawjson.ArrayOf(all...)
+	if mcp.HasTasks(capabilities) && mcp.TaskSupport(tool) == "" {
+		tool = tool.WithPath(rawjson.Quote(mcp.TaskOptional), "execution", "taskSupport")
+	}
+	return tool
 }
 
 // callModernTool gives the host a task if and only if it asked for one.

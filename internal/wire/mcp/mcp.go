@@ -60,6 +60,7 @@ const (
 	ToolsChanged     = "notifications/tools/list_changed"
 	PromptsChanged   = "notifications/prompts/list_changed"
 	ResourcesChanged = "notifications/resources/list_changed"
+	RootsChanged     = "notifications/roots/list_changed"
 	ResourceUpdated  = "notifications/resources/updated"
 )
 
