@@ -1,0 +1,71 @@
+package group
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+)
+
+const (
+	// DefaultMaxName is the longest name that every host takes.
+	DefaultMaxName = 64
+	// ShortestMaxName leaves a few letters in front of a digest.
+	ShortestMaxName = 16
+
+	separator    = "__"
+	digestLength = 8
+)
+
+// A naming makes the names that one member's tools and prompts are offered under.
+// They depend on nothing else, so a script's names stay as members come and go.
+type naming struct {
+	// lead is the prefix and its separator, or empty.
+	lead string
+	// start is what every offered name begins with.
+	start   string
+	longest int
+}
+
+func newNaming(prefix string, longest int) naming {
+	n := naming{longest: longest}
+	if prefix != "" {
+		n.lead = prefix + separator
+	}
+	n.start = n.beforeDigest(n.lead)
+	return n
+}
+
+func (n naming) offered(own string) string {
+	name := n.lead + own
+	if name != "" && len(name) <= n.longest && cleaned(name) == name {
+		return name
+	}
+	digest := sha256.Sum256([]byte(name))
+	return n.beforeDigest(name) + "_" + hex.EncodeToString(digest[:digestLength/2])
+}
+
+func (n naming) beforeDigest(name string) string {
+	name = cleaned(name)
+	return name[:min(len(name), n.longest-len("_")-digestLength)]
+}
+
+// mayOffer reports whether a name could be one of this member's.
+func (n naming) mayOffer(name string) bool { return strings.HasPrefix(name, n.start) }
+
+// own undoes offered, for a name that needed no digest.
+func (n naming) own(name string) (string, bool) {
+	own, ok := strings.CutPrefix(name, n.lead)
+	return own, ok && own != "" && n.offered(own) == name
+}
+
+func cleaned(name string) string {
+	return strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-' {
+			return r
+		}
+		return '_'
+	}, name)
+}
+
+// labelOf returns what stands for a member within an id or a URI.
+func labelOf(name string) string { return newNaming("", DefaultMaxName).offered(name) }
