@@ -1,0 +1,115 @@
+package group
+
+// This file finds the member that a request names, and passes the request on.
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/middleware"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+// forward sends a member the request with other params, and puts its answer in the group's terms.
+func (c *connection) forward(ctx context.Context, x relay.Exchange, m *member, params rawjson.Value) (*jsonrpc.Message, error) {
+	x.Request, x.Related = x.Request.WithParams(params), m.relayTo(x.Related)
+	answer, err := m.exchange(ctx, x)
+	switch {
+	case err != nil && fault.KindOf(err) == fault.RPC: // A translator gives the server's own error so.
+		return refuse(x, err)
+	case err != nil:
+		return nil, m.blame(err)
+	case answer.Result == nil:
+		return answer, nil
+	}
+	if result := m.withGroupsTaskIDs(c.withPublicLinks(m, answer.Result)); len(result) != len(answer.Result) { // Each change adds to it.
+		answer = answer.WithResult(result)
+	}
+	return answer, nil
+}
+
+// forwardByName serves a request whose params name a tool or a prompt at a path.
+func (c *connection) forwardByName(ctx context.Context, x relay.Exchange, kind mcp.List, path ...string) (*jsonrpc.Message, error) {
+	name := x.Request.Params.Get(path...).Text()
+	m, own, err := c.find(ctx, kind, name, x.MarkSent)
+	switch {
+	case err != nil:
+		return nil, err
+	case m == nil:
+		return refuse(x, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "unknown %s %q", strings.TrimSuffix(kind.Name, "s"), name))
+	default:
+		return c.forward(ctx, x, m, x.Request.Params.WithPath(own, path...))
+	}
+}
+
+// find returns the member that offers a name, or nil, and its own name for that. It calls beforeWaiting if it must ask.
+func (c *connection) find(ctx context.Context, kind mcp.List, name string, beforeWaiting func()) (m *member, own rawjson.Value, err error) {
+	var candidates []*member
+	for _, m := range c.members() {
+		if m.mayOffer(name) {
+			candidates = append(candidates, m)
+		}
+	}
+	if m, own, err = listedBy(ctx, candidates, kind, name); m != nil || err != nil || candidates == nil {
+		return m, own, err
+	}
+	beforeWaiting()
+	if len(candidates) > 1 { // One that is dead must not hold up a call to another.
+		for _, m := range candidates {
+			m.want(kind)
+		}
+		for _, m := range candidates {
+			m.await(ctx, kind)
+		}
+		if m, own, err = listedBy(ctx, candidates, kind, name); m != nil || err != nil {
+			return m, own, err
+		}
+	}
+	return findUnlisted(ctx, slices.MaxFunc(candidates, func(a, b *member) int { return cmp.Compare(len(a.start), len(b.start)) }), kind, name)
+}
+
+func listedBy(ctx context.Context, candidates []*member, kind mcp.List, name string) (found *member, own rawjson.Value, err error) {
+	for _, m := range candidates {
+		known := m.known(kind)
+		if known == nil {
+			continue
+		}
+		switch its := known.byName()[name].Get("name"); {
+		case its == nil, isDenied(ctx, kind, its.Text()):
+		case found != nil:
+			return nil, nil, clash(name, found, m)
+		default:
+			found, own = m, its
+		}
+	}
+	return found, own, nil
+}
+
+// findUnlisted asks the member whose prefix fits best. Even then, a server may have a tool that it does not list.
+func findUnlisted(ctx context.Context, m *member, kind mcp.List, name string) (*member, rawjson.Value, error) {
+	own, isPlain := m.own(name)
+	if isPlain && isDenied(ctx, kind, own) {
+		return nil, nil, nil
+	}
+	live, err := m.live(ctx, kind, name)
+	switch {
+	case err != nil:
+		return nil, nil, m.blame(err)
+	case live.byName()[name] != nil:
+		return listedBy(ctx, []*member{m}, kind, name)
+	case isPlain:
+		return m, rawjson.Quote(own), nil
+	default:
+		return nil, nil, nil
+	}
+}
+
+func isDenied(ctx context.Context, kind mcp.List, own string) bool {
+	return kind == mcp.Tools() && middleware.IsDenied(ctx, own)
+}

@@ -1,0 +1,64 @@
+package group
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"mcpq/internal/relay"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+// capabilities has all that a member might, since one may join after the handshake.
+const capabilities = `{"tools":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},` +
+	`"prompts":{"listChanged":true},"completions":{},"logging":{}}`
+
+func (c *connection) info() rawjson.Value { return mcp.Implementation("mcpq-group", c.Version) }
+
+func (c *connection) greet(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
+	result := rawjson.NewObject()
+	switch requested := x.Request.Params.Get("protocolVersion").Text(); {
+	case x.Request.Method == mcp.Discover && !mcp.IsModern(x.Request):
+		return refuse(x, jsonrpc.MethodNotFound(mcp.Discover))
+	case x.Request.Method == mcp.Discover:
+		c.hello.CompareAndSwap(nil, x.Request)
+		result = result.With("supportedVersions", rawjson.Of(mcp.Versions())).With("capabilities", mcp.WithTasks(rawjson.Value(capabilities)))
+	default: // This may follow a probe that the host has given up on.
+		c.hello.Store(x.Request)
+		if !mcp.IsLegacy(requested) {
+			requested = mcp.LegacyVersion
+		}
+		const tasks = `{"list":{},"cancel":{},"requests":{"tools":{"call":{}}}}`
+		result = result.WithText("protocolVersion", requested).
+			With("capabilities", rawjson.Value(capabilities).With("tasks", rawjson.Value(tasks))).With("serverInfo", c.info())
+	}
+	x.MarkSent()
+	// A host takes instructions only now. A command that is after one tool must not start the other members for them.
+	if c.servesHosts() || c.Live {
+		if _, err := c.gather(ctx, mcp.Tools()); err != nil {
+			return nil, err
+		}
+	}
+	return c.respond(x, result.WithText("instructions", c.instructions()))
+}
+
+// instructions names the members too, or a model that is offered tools on demand would not know what to search for.
+func (c *connection) instructions() string {
+	var names []string
+	var sections strings.Builder
+	for _, m := range c.members() {
+		names = append(names, m.Name)
+		known := m.known(mcp.Tools())
+		if known == nil || known.Instructions.Text() == "" {
+			continue
+		}
+		fmt.Fprintf(&sections, "\n\n## %s\n\n", m.Name)
+		if m.lead != "" {
+			fmt.Fprintf(&sections, "The names of its tools and prompts begin with %s here.\n\n", m.start)
+		}
+		sections.WriteString(known.Instructions.Text())
+	}
+	return "This server joins these: " + strings.Join(names, ", ") + "." + sections.String()
+}

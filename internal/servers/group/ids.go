@@ -1,0 +1,111 @@
+package group
+
+// Members choose the ids of their tasks and questions without regard for each
+// other. This file puts a tag in front, so that an id says where it belongs. For
+// a task that is the member's label, which a later process knows too.
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"strings"
+
+	"mcpq/internal/relay"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+func tagged(tag, id string) rawjson.Value { return rawjson.Quote(tag + ":" + id) }
+
+func untagged(id rawjson.Value) (tag, own string) {
+	tag, own, _ = strings.Cut(id.Text(), ":")
+	return tag, own
+}
+
+// withGroupsIDs takes a member's request or notification. A request's id is tagged as JSON, which keeps its type.
+func (m *member) withGroupsIDs(message *jsonrpc.Message) *jsonrpc.Message {
+	params := m.withGroupsTaskIDs(message.Params)
+	if id := params.Get("requestId"); id != nil && message.Method == mcp.Cancelled {
+		params = params.With("requestId", tagged(m.serial, string(id)))
+	}
+	if len(params) != len(message.Params) {
+		message = message.WithParams(params)
+	}
+	if message.IsRequest() {
+		message = message.WithID(tagged(m.serial, string(message.ID)))
+	}
+	return message
+}
+
+// withGroupsTaskIDs takes params or a result. Where a tool's own data has a taskId, that is not touched.
+func (m *member) withGroupsTaskIDs(v rawjson.Value) rawjson.Value {
+	if !bytes.Contains(v, []byte(`"taskId"`)) {
+		return v
+	}
+	paths := [][]string{{mcp.Meta, mcp.MetaRelatedTask, "taskId"}}
+	if v.Get("content") == nil {
+		paths = append(paths, []string{"taskId"}, []string{"task", "taskId"})
+	}
+	for _, path := range paths {
+		if id := v.Get(path...); id.Kind() == rawjson.String {
+			v = v.WithPath(tagged(m.label, id.Text()), path...)
+		}
+	}
+	return v
+}
+
+// answer passes a client's response to the member that asked.
+func (c *connection) answer(ctx context.Context, response *jsonrpc.Message) error {
+	serial, own := untagged(response.ID)
+	asker, _ := c.bySerial.Load(serial)
+	id, err := rawjson.Parse([]byte(own))
+	m, _ := asker.(*member)
+	if err != nil || m == nil || m.current() == nil {
+		return errors.New("no member is waiting for this answer")
+	}
+	link, err := m.connect(ctx, false) // It may have asked in the last moment of its start.
+	if err != nil {
+		return err
+	}
+	if _, task := untagged(response.Result.Get(mcp.Meta, mcp.MetaRelatedTask, "taskId")); task != "" {
+		response = response.WithResult(response.Result.WithPath(rawjson.Quote(task), mcp.Meta, mcp.MetaRelatedTask, "taskId"))
+	}
+	_, err = link.Exchange(ctx, relay.Exchange{Request: response.WithID(id)})
+	return err
+}
+
+func (c *connection) forwardByTask(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
+	id := x.Request.Params.Get("taskId")
+	label, own := untagged(id)
+	if m := c.labelled(label); m != nil && own != "" {
+		return c.forward(ctx, x, m, x.Request.Params.WithText("taskId", own))
+	}
+	if err := mcp.RequireTasks(x.Request.Params); err != nil && mcp.IsModern(x.Request) {
+		return refuse(x, err)
+	}
+	return refuse(x, mcp.UnknownTask(id.Text()))
+}
+
+// listTasks asks only the members that are running, since no other has been given a task.
+func (c *connection) listTasks(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
+	x.MarkSent()
+	var tasks []rawjson.Value
+	for _, m := range c.members() {
+		link, isRunning := m.running()
+		if !isRunning || !link.conn.Server().Capabilities.Get("tasks", "list").Present() {
+			continue
+		}
+		asking, cancel := context.WithTimeout(ctx, usualPatience)
+		its := relay.Exchange{Request: x.Request, Related: m.relayTo(x.Related), Owner: x.Owner}
+		for task, err := range relay.Items(asking, link, its, mcp.List{Name: "tasks", Method: mcp.ListTasks, Member: "tasks"}) {
+			if err != nil {
+				m.warn(m.blame(err).Error())
+			} else {
+				tasks = append(tasks, m.withGroupsTaskIDs(task))
+			}
+		}
+		cancel()
+	}
+	return c.respond(x, rawjson.NewObject().With("tasks", rawjson.ArrayOf(tasks...)))
+}

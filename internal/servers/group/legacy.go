@@ -1,0 +1,161 @@
+package group
+
+// This file has what only a client of the legacy era needs: the state of its session.
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+
+	"mcpq/internal/relay"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+// maxHeld bounds the notifications that wait for the client to finish its handshake.
+const maxHeld = 1024
+
+// A legacyClient is safe for concurrent use.
+type legacyClient struct {
+	notify func(*jsonrpc.Message)
+
+	mu          sync.Mutex
+	initialized bool
+	// held is what members that were started for the handshake have said before its end.
+	held          []*jsonrpc.Message
+	logLevel      string
+	subscriptions map[string]context.CancelCauseFunc
+}
+
+// send takes what belongs to no request.
+func (lc *legacyClient) send(m *jsonrpc.Message) {
+	lc.mu.Lock()
+	initialized := lc.initialized
+	if !initialized && len(lc.held) < maxHeld {
+		lc.held = append(lc.held, m)
+	}
+	lc.mu.Unlock()
+	if initialized {
+		lc.notify(m)
+	}
+}
+
+func (lc *legacyClient) release() {
+	lc.mu.Lock()
+	held := lc.held
+	lc.initialized, lc.held = true, nil
+	lc.mu.Unlock()
+	for _, m := range held {
+		lc.notify(m)
+	}
+}
+
+// catchUp tells a member that has just been greeted what the client has told the group.
+func (lc *legacyClient) catchUp(ctx context.Context, l *link) {
+	// A member that cannot be told this fails its first request too, and that says why.
+	_, _ = l.Exchange(ctx, relay.Exchange{Request: jsonrpc.NewNotification(mcp.Initialized, nil)})
+	lc.tellLogLevel(ctx, l)
+}
+
+func (lc *legacyClient) tellLogLevel(ctx context.Context, l *link) {
+	lc.mu.Lock()
+	level := lc.logLevel
+	lc.mu.Unlock()
+	if level == "" || !l.conn.Server().Offers("logging") {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, listenGrace)
+	defer cancel()
+	request := jsonrpc.NewRequest(rawjson.Quote("mcpq-"+rand.Text()), mcp.SetLogLevel, rawjson.NewObject().WithText("level", level))
+	_, _ = l.Exchange(ctx, relay.Exchange{Request: request}) // A member that does not take it logs as it did before.
+}
+
+// send takes a client's response or notification.
+func (c *connection) send(ctx context.Context, m *jsonrpc.Message) error {
+	switch {
+	case m.IsResponse():
+		return c.answer(ctx, m)
+	case m.Method == mcp.Initialized:
+		c.legacy.release()
+	case m.Method == mcp.RootsChanged:
+		for _, member := range c.members() {
+			if link, isRunning := member.running(); isRunning {
+				// A member that does not read must not hold up the client, and one that has gone asks anew.
+				c.spawn(func() { _, _ = link.Exchange(member.life, relay.Exchange{Request: m}) })
+			}
+		}
+	}
+	return nil
+}
+
+func (c *connection) serveLegacy(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
+	var err error
+	switch params := x.Request.Params; x.Request.Method {
+	case mcp.Ping:
+	case mcp.ListTasks:
+		return c.listTasks(ctx, x)
+	case mcp.SetLogLevel:
+		err = c.setLogLevel(ctx, params.Get("level").Text())
+	case mcp.Subscribe:
+		err = c.subscribeLegacy(ctx, x, params.Get("uri").Text())
+	case mcp.Unsubscribe:
+		c.legacy.unsubscribe(params.Get("uri").Text())
+	default:
+		err = jsonrpc.MethodNotFound(x.Request.Method)
+	}
+	return jsonrpc.NewResponse(x.Request.ID, nil, err), nil
+}
+
+func (c *connection) setLogLevel(ctx context.Context, level string) error {
+	if mcp.Severity(level) < 0 {
+		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%q is not a log level", level)
+	}
+	c.legacy.mu.Lock()
+	c.legacy.logLevel = level
+	c.legacy.mu.Unlock()
+	var all sync.WaitGroup
+	for _, m := range c.members() {
+		if link, isRunning := m.running(); isRunning {
+			all.Go(func() { c.legacy.tellLogLevel(ctx, link) })
+		}
+	}
+	all.Wait()
+	return nil
+}
+
+func (c *connection) subscribeLegacy(ctx context.Context, x relay.Exchange, uri string) error {
+	life, err := c.legacy.addSubscription(c.life, uri)
+	if life == nil {
+		return err
+	}
+	if err = c.subscribe(ctx, life, x, uri, c.legacy.notify); err != nil {
+		c.legacy.unsubscribe(uri)
+	}
+	return err
+}
+
+// addSubscription returns the life of a new one, or nil if there is one already or no room.
+func (lc *legacyClient) addSubscription(within context.Context, uri string) (life context.Context, err error) {
+	lc.mu.Lock()
+	defer lc.mu.Unlock()
+	switch {
+	case lc.subscriptions[uri] != nil:
+		return nil, nil
+	case len(lc.subscriptions) == maxSubscriptions:
+		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "a session may have up to %d subscriptions", maxSubscriptions)
+	case lc.subscriptions == nil:
+		lc.subscriptions = map[string]context.CancelCauseFunc{}
+	}
+	life, lc.subscriptions[uri] = context.WithCancelCause(within)
+	return life, nil
+}
+
+func (lc *legacyClient) unsubscribe(uri string) {
+	lc.mu.Lock()
+	defer lc.mu.Unlock()
+	if stop := lc.subscriptions[uri]; stop != nil {
+		stop(nil)
+		delete(lc.subscriptions, uri)
+	}
+}

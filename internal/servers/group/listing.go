@@ -1,0 +1,137 @@
+package group
+
+// This file has the lists that the client sees.
+
+import (
+	"context"
+	"strconv"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/translate"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+// maxPage is large because some hosts read only the first page.
+const maxPage = maxList
+
+// A part is what one member has of a list.
+type part struct {
+	*member
+	catalog *catalog
+}
+
+func (c *connection) list(ctx context.Context, x relay.Exchange, kind mcp.List) (*jsonrpc.Message, error) {
+	x.MarkSent()
+	parts, err := c.sought(ctx, kind)
+	if parts == nil && err == nil {
+		parts, err = c.gather(ctx, kind)
+	}
+	var items []rawjson.Value
+	switch {
+	case err != nil:
+	case kind.Key == "name":
+		items, err = c.named(ctx, x, kind, parts)
+	default:
+		items = c.addressed(kind, parts)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.page(x, kind, items)
+}
+
+// gather waits for all the members at once, and goes without those that are late or dead.
+func (c *connection) gather(ctx context.Context, kind mcp.List) (parts []part, err error) {
+	members := c.members()
+	for _, m := range members {
+		m.want(kind)
+	}
+	for _, m := range members {
+		if known := m.await(ctx, kind); known != nil {
+			parts = append(parts, part{m, known})
+		}
+	}
+	return parts, context.Cause(ctx)
+}
+
+// sought returns just the item that a request is made for, as its member has it now. It is nil if there is no such item.
+func (c *connection) sought(ctx context.Context, kind mcp.List) ([]part, error) {
+	name := relay.Sought(ctx)
+	if name == "" || kind.Key != "name" {
+		return nil, nil
+	}
+	m, _, err := c.find(ctx, kind, name, func() {})
+	if m == nil {
+		return nil, err
+	}
+	live, err := m.live(ctx, kind, name)
+	if err != nil {
+		return nil, m.blame(err)
+	}
+	listing := live.Listing
+	if listing.Items = []rawjson.Value{live.byName()[name]}; listing.Items[0] == nil {
+		return nil, nil
+	}
+	return []part{{m, m.newCatalog(listing)}}, nil
+}
+
+// named joins the members' tools, or their prompts.
+func (c *connection) named(ctx context.Context, x relay.Exchange, kind mcp.List, parts []part) (items []rawjson.Value, err error) {
+	owners := map[string]*member{}
+	for _, p := range parts {
+		needsTranslating := p.catalog.Protocol == mcp.ModernVersion && !mcp.IsModern(x.Request)
+		for _, item := range p.catalog.Items {
+			own := item.Get("name").Text()
+			if own == "" || isDenied(ctx, kind, own) {
+				continue
+			}
+			name := p.offered(own)
+			if other := owners[name]; other != nil && other != p.member {
+				return nil, clash(name, other, p.member)
+			}
+			if owners[name] = p.member; needsTranslating && kind == mcp.Tools() {
+				item = translate.LegacyTool(item, p.catalog.Capabilities)
+			}
+			if name != own {
+				item = item.WithText("name", name)
+			}
+			items = append(items, withViews(item, func(uri string) string { return c.currentClaims().public(p.member, uri) }))
+		}
+	}
+	return items, nil
+}
+
+func clash(name string, a, b *member) error {
+	return fault.Usage.Errorf(`%s and %s both offer %q; give one of them another "prefix", or hide it with "denyTools"`, a.Name, b.Name, name)
+}
+
+// addressed joins the members' resources, or their templates.
+func (c *connection) addressed(kind mcp.List, parts []part) (items []rawjson.Value) {
+	claims := c.currentClaims()
+	for _, p := range parts {
+		for _, item := range p.catalog.Items {
+			items = append(items, withURI(item, func(uri string) string { return claims.public(p.member, uri) }, kind.Key))
+		}
+	}
+	return items
+}
+
+func (c *connection) page(x relay.Exchange, kind mcp.List, items []rawjson.Value) (*jsonrpc.Message, error) {
+	cursor := x.Request.Params.Get("cursor")
+	start, err := strconv.Atoi(cursor.Or(rawjson.Quote("0")).Text())
+	if err != nil || start < 0 || start > len(items) {
+		return refuse(x, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "invalid cursor %s", cursor))
+	}
+	end := start
+	for size := 0; end < len(items) && size < maxPage; end++ {
+		size += len(items[end])
+	}
+	result := rawjson.NewObject().With(kind.Member, rawjson.ArrayOf(items[start:end]...))
+	if end < len(items) {
+		result = result.WithText("nextCursor", strconv.Itoa(end))
+	}
+	return c.respond(x, result)
+}

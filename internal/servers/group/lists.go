@@ -1,0 +1,321 @@
+package group
+
+// This file has what is known of one member's lists, and how that is brought up to date.
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/units"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+const (
+	// usualPatience is how long a listing waits for a member. Some hosts give a server only ten seconds.
+	usualPatience = 5 * time.Second
+	// recheckAfter is when a list is fetched again, unseen, if that failed or if its server announces no changes.
+	recheckAfter = 30 * time.Second
+	// maxList bounds one list of one member, so that it cannot make the whole too large for a host.
+	maxList = 16 << 20
+)
+
+// A list is guarded by its member's lock, but for List and loading.
+type list struct {
+	mcp.List
+	loading sync.Once
+	known   *catalog
+	// fetch is the latest, which follows any that is under way.
+	fetch *fetch
+	// missed is set if a listing has gone without this list, and announced until the next one after a change.
+	missed, announced bool
+}
+
+// A fetch is one time of asking a member for a list.
+type fetch struct {
+	*wait.Attempt[*catalog]
+	created time.Time
+	// due is when listings stop waiting for it.
+	due time.Time
+	// begun is set once a later change could be missed. The member's lock guards it, and due.
+	begun bool
+}
+
+// A catalog is a Listing that is not modified once it is shared.
+type catalog struct {
+	Listing
+	// byName returns the tools or prompts, by the names that they are offered under.
+	byName func() map[string]rawjson.Value
+}
+
+func (m *member) newCatalog(listing Listing) *catalog {
+	return &catalog{listing, sync.OnceValue(func() map[string]rawjson.Value {
+		items := make(map[string]rawjson.Value, len(listing.Items))
+		for _, item := range listing.Items {
+			items[m.offered(item.Get("name").Text())] = item
+		}
+		return items
+	})}
+}
+
+// list returns the state of a list, with whatever the store has of it.
+func (m *member) list(kind mcp.List) *list {
+	lists := mcp.Lists()
+	l := &m.lists[slices.Index(lists[:], kind)]
+	l.loading.Do(func() {
+		if listing, found := m.stored(kind); found {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			l.known = m.newCatalog(listing)
+		}
+	})
+	return l
+}
+
+// stored needs no file for a list that the member is known not to have.
+func (m *member) stored(kind mcp.List) (Listing, bool) {
+	if m.group.Live {
+		return Listing{}, false
+	}
+	if kind == mcp.Tools() {
+		return m.Stored(kind)
+	}
+	if tools := m.known(mcp.Tools()); tools != nil && !tools.Capabilities.Get(kind.Capability).Present() {
+		return Listing{Expired: tools.Expired}, true
+	}
+	return m.Stored(kind)
+}
+
+// known returns a list as it was last seen, or nil. It starts nothing.
+func (m *member) known(kind mcp.List) *catalog {
+	l := m.list(kind)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return l.known
+}
+
+// want begins to fetch a list, unless what is known of it will do.
+func (m *member) want(kind mcp.List) {
+	l := m.list(kind)
+	_, isRunning := m.running()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch f := l.fetch; {
+	case f == nil:
+		if l.known == nil || l.known.Expired {
+			m.refresh(l, m.group.patience())
+		}
+	case f.FailedBefore(recheckAfter):
+		m.refresh(l, 0)
+	case isRunning && time.Since(f.created) > recheckAfter && wait.IsClosed(f.Done()) &&
+		l.known != nil && !l.known.Capabilities.Get(kind.Capability, "listChanged").True():
+		m.refresh(l, 0)
+	}
+}
+
+// isAwaited reports whether a listing would wait for a list of which nothing is known.
+func (m *member) isAwaited(kind mcp.List) bool {
+	l := m.list(kind)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return l.known == nil && (l.fetch == nil || !wait.IsClosed(l.fetch.Done()) && time.Now().Before(l.fetch.due))
+}
+
+func (c *connection) patience() time.Duration {
+	if c.Patience == 0 || c.servesHosts() {
+		return usualPatience
+	}
+	return c.Patience
+}
+
+// await returns a list that was wanted. If it is late or cannot be had, that is the last one known, or nil.
+func (m *member) await(ctx context.Context, kind mcp.List) *catalog {
+	l := m.list(kind)
+	m.mu.Lock()
+	f, due := l.fetch, time.Time{}
+	if f != nil {
+		due = f.due
+	}
+	m.mu.Unlock()
+	isLate := f != nil && !f.endsBy(ctx, due)
+
+	m.mu.Lock()
+	known := l.known
+	l.missed, l.announced = known == nil, false
+	m.mu.Unlock()
+	if known == nil && isLate && !due.IsZero() && ctx.Err() == nil {
+		m.warnOfLateness()
+	}
+	return known
+}
+
+func (f *fetch) endsBy(ctx context.Context, due time.Time) bool {
+	if !wait.IsClosed(f.Done()) {
+		ctx, cancel := context.WithDeadline(ctx, due)
+		defer cancel()
+		_, _ = f.Wait(ctx) // A failure has been warned of.
+	}
+	return wait.IsClosed(f.Done())
+}
+
+func (m *member) warnOfLateness() {
+	advice := "it joins when it does"
+	if !m.group.servesHosts() {
+		advice = "wait longer with " + m.group.client.NameSetting("ConnectTimeout")
+	}
+	m.warn(fmt.Sprintf("%s is left out, since it did not answer within %s; %s", m.Name, units.FormatDuration(m.group.patience()), advice))
+}
+
+// live returns a list as the running member has it, however long that takes. If that
+// lacks a name, it asks again: the notice of a new item may still be on its way.
+func (m *member) live(ctx context.Context, kind mcp.List, name string) (*catalog, error) {
+	l, asked := m.list(kind), time.Now()
+	if _, err := m.connect(ctx, true); err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	isListed := l.known != nil && l.known.byName()[name] != nil
+	if l.fetch.FailedBefore(failureMemory) || !isListed && l.fetch.created.Before(asked) {
+		m.refresh(l, 0)
+	}
+	f := l.fetch
+	m.mu.Unlock()
+	return f.Wait(ctx)
+}
+
+func (m *member) refreshAll() {
+	for _, kind := range mcp.Lists() {
+		l := m.list(kind)
+		m.mu.Lock()
+		m.refresh(l, 0)
+		m.mu.Unlock()
+	}
+}
+
+func (m *member) retryIfLoginWasNeeded() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.isCurrent && wait.IsClosed(m.run.Done()) {
+		if _, err := m.run.Wait(m.life); err != nil && fault.KindOf(err) == fault.Auth {
+			m.isCurrent = false
+			m.refresh(&m.lists[0], 0) // Once it has started, all its lists are fetched.
+		}
+	}
+}
+
+// listChanged takes a member's notice. The listing that follows it waits for the new list.
+func (m *member) listChanged(notice *jsonrpc.Message) {
+	m.mu.Lock()
+	for i := range m.lists {
+		if l := &m.lists[i]; l.Changed() == notice.Method {
+			l.announced = true
+			m.refresh(l, m.group.patience())
+		}
+	}
+	m.mu.Unlock()
+	m.group.announce(notice.Method)
+}
+
+// refresh sees to it that a fetch begins after now, for which listings wait so long. The caller holds the lock.
+func (m *member) refresh(l *list, patience time.Duration) {
+	if previous := l.fetch; previous == nil || previous.begun {
+		f := &fetch{Attempt: wait.NewAttempt[*catalog](), created: time.Now()}
+		l.fetch = f
+		m.busy.Begin()
+		m.group.spawn(func() {
+			defer m.busy.End()
+			if previous != nil {
+				<-previous.Done()
+			}
+			m.carryOut(l, f)
+		})
+	}
+	if patience > 0 && l.fetch.due.IsZero() {
+		l.fetch.due = time.Now().Add(patience)
+	}
+}
+
+func (m *member) carryOut(l *list, f *fetch) {
+	link, err := m.connectToList()
+	m.mu.Lock()
+	f.begun = true
+	matters := m.group.servesHosts() || !f.due.IsZero() // A command has no use for the lists that it did not ask for.
+	m.mu.Unlock()
+	var fresh *catalog
+	if err == nil {
+		fresh, err = m.ask(link, l.List)
+	}
+	if err != nil {
+		if matters {
+			m.warn(m.blame(err).Error())
+		}
+		f.Finish(nil, err)
+		return
+	}
+	isNews := m.replace(m.list(l.List), fresh)
+	if f.Finish(fresh, nil); isNews {
+		m.group.announce(l.Changed())
+	}
+}
+
+// connectToList waits its turn, so that a large group does not start all its members at once.
+func (m *member) connectToList() (*link, error) {
+	if r := m.current(); r != nil && !r.FailedBefore(failureMemory) {
+		return r.Wait(m.life)
+	}
+	if err := m.group.starting.Acquire(m.life); err != nil {
+		return nil, err
+	}
+	defer m.group.starting.Release()
+	return m.connect(m.life, false)
+}
+
+// ask goes by the member's capabilities, but for tools, which some servers have without saying so.
+func (m *member) ask(link *link, kind mcp.List) (*catalog, error) {
+	server := link.conn.Server()
+	listing := Listing{Protocol: server.Version, Capabilities: server.Capabilities, Instructions: server.Instructions}
+	if kind != mcp.Tools() && !server.Offers(kind.Capability) {
+		return m.newCatalog(listing), nil
+	}
+	limit := link.server.ListTimeout
+	ctx, cancel := context.WithTimeoutCause(m.life, limit, fault.Timeout.Errorf("its %s were not listed within %s", kind.Name, units.FormatDuration(limit)))
+	defer cancel()
+	fetched, err := link.conn.List(ctx, kind)
+	if err != nil && (server.Offers(kind.Capability) || fault.KindOf(err) != fault.RPC) {
+		return nil, err
+	}
+	if sizeOf(fetched.Items) > maxList {
+		return nil, fault.Protocol.Errorf("its list of %s is over %s, which is the limit for a member", kind.Name, units.FormatSize(maxList))
+	}
+	link.server.Store(kind.Name, server, fetched)
+	listing.Items = fetched.Items
+	return m.newCatalog(listing), nil
+}
+
+func sizeOf(items []rawjson.Value) (size int) {
+	for _, item := range items {
+		size += len(item)
+	}
+	return size
+}
+
+// replace reports whether the client is to be told.
+func (m *member) replace(l *list, fresh *catalog) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	old := l.known
+	l.known = fresh
+	m.group.catalogs.Add(1)
+	differs := old == nil && l.missed && len(fresh.Items) > 0 ||
+		old != nil && !slices.EqualFunc(old.Items, fresh.Items, func(a, b rawjson.Value) bool { return bytes.Equal(a, b) })
+	isNews := differs && !l.announced
+	l.announced = l.announced || differs
+	return isNews
+}

@@ -1,0 +1,139 @@
+package group
+
+// This file serves the requests that name a resource.
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"mcpq/internal/base/wait"
+	"mcpq/internal/relay"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+// locate returns the members that a client's URI may belong to, and what they call it.
+func (c *connection) locate(ctx context.Context, uri string, beforeWaiting func()) (candidates []*member, own string) {
+	if label, own, isQualified := unqualify(uri); isQualified {
+		if m := c.labelled(label); m != nil {
+			return []*member{m}, own
+		}
+		return nil, uri
+	}
+	if m := c.labelled(c.links.owner(uri)); m != nil {
+		return []*member{m}, uri
+	}
+	if c.hasUnknownResources() {
+		beforeWaiting()
+		_, _ = c.gather(ctx, mcp.Resources()) // The request that follows notices if ctx has ended.
+		_, _ = c.gather(ctx, mcp.Templates())
+	}
+	if candidates = c.currentClaims().claimants(uri); candidates != nil {
+		return candidates, uri
+	}
+	return slices.DeleteFunc(slices.Clone(c.members()), func(m *member) bool {
+		known := m.known(mcp.Resources())
+		return known == nil || !known.Capabilities.Get("resources").Present()
+	}), uri
+}
+
+// hasUnknownResources reports a member that might claim any URI, and has not been given its time to say so.
+func (c *connection) hasUnknownResources() bool {
+	return slices.ContainsFunc(c.members(), func(m *member) bool { return m.isAwaited(mcp.Resources()) || m.isAwaited(mcp.Templates()) })
+}
+
+func (c *connection) read(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
+	uri := x.Request.Params.Get("uri").Text()
+	candidates, own := c.locate(ctx, uri, x.MarkSent)
+	switch {
+	case len(candidates) != 1:
+		return c.readFromAny(ctx, x, candidates)
+	case own == uri:
+		return c.forward(ctx, x, candidates[0], x.Request.Params)
+	}
+	answer, err := c.forward(ctx, x, candidates[0], x.Request.Params.WithText("uri", own))
+	if err != nil || answer.Result == nil {
+		return answer, err
+	}
+	qualified := func(contents rawjson.Value) rawjson.Value { return withURI(contents, candidates[0].qualify, "uri") }
+	return answer.WithResult(withEach(answer.Result, "contents", qualified)), nil
+}
+
+// readFromAny asks every candidate, since the first to answer need not be the one that was meant.
+func (c *connection) readFromAny(ctx context.Context, x relay.Exchange, candidates []*member) (*jsonrpc.Message, error) {
+	x.MarkSent()
+	related := wait.NewOutlet(x.Related)
+	x.Related, x.Sent = func(m *jsonrpc.Message) { related.Send(m) }, nil
+	answers := make([]*jsonrpc.Message, len(candidates))
+	var all sync.WaitGroup
+	for i, m := range candidates {
+		all.Go(func() { answers[i] = c.tryToRead(ctx, x, m) })
+	}
+	all.Wait()
+	uri, found := x.Request.Params.Get("uri").Text(), -1
+	var spellings []string
+	for i, answer := range answers {
+		if answer != nil {
+			found, spellings = i, append(spellings, candidates[i].qualify(uri))
+		}
+	}
+	switch len(spellings) {
+	case 0:
+		return refuse(x, notFound(x.Request, uri))
+	case 1:
+		c.links.claim(uri, candidates[found].label)
+		return answers[found], nil
+	default:
+		return refuse(x, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "more than one member has %s; ask for %s", uri, strings.Join(spellings, " or ")))
+	}
+}
+
+// tryToRead returns nil if the member does not have the resource, or does not start in time.
+func (c *connection) tryToRead(ctx context.Context, x relay.Exchange, m *member) *jsonrpc.Message {
+	starting, cancel := context.WithTimeout(ctx, c.patience())
+	defer cancel()
+	if _, err := m.connect(starting, false); err != nil {
+		m.warn(m.blame(err).Error())
+		return nil
+	}
+	answer, err := c.forward(ctx, x, m, x.Request.Params)
+	if err != nil || answer.Error != nil || answer.Result.Get("contents").Compact().Display() == "[]" {
+		return nil
+	}
+	return answer
+}
+
+func notFound(request *jsonrpc.Message, uri string) error {
+	code := mcp.CodeResourceNotFound
+	if mcp.IsModern(request) {
+		code = jsonrpc.CodeInvalidParams
+	}
+	return jsonrpc.Errorf(code, "no member has the resource %s", uri).WithData(rawjson.NewObject().WithText("uri", uri))
+}
+
+// owner returns the one member that has a resource, which it reads if that is the only way to tell.
+func (c *connection) owner(ctx context.Context, x relay.Exchange, uri string) (m *member, own string, err error) {
+	candidates, own := c.locate(ctx, uri, x.MarkSent)
+	if len(candidates) != 1 {
+		if _, err := relay.Aside(ctx, c, x, mcp.ReadResource, rawjson.NewObject().WithText("uri", uri)); err != nil {
+			return nil, "", err
+		}
+		candidates, own = c.locate(ctx, uri, x.MarkSent)
+	}
+	if len(candidates) != 1 {
+		return nil, "", notFound(x.Request, uri)
+	}
+	return candidates[0], own, nil
+}
+
+// forwardByURI serves a request whose params have a URI or a template at a path.
+func (c *connection) forwardByURI(ctx context.Context, x relay.Exchange, path ...string) (*jsonrpc.Message, error) {
+	m, own, err := c.owner(ctx, x, x.Request.Params.Get(path...).Text())
+	if err != nil {
+		return refuse(x, err)
+	}
+	return c.forward(ctx, x, m, x.Request.Params.WithPath(rawjson.Quote(own), path...))
+}

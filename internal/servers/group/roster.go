@@ -1,0 +1,62 @@
+package group
+
+import (
+	"slices"
+	"time"
+
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/mcp"
+)
+
+// rosterInterval is how often the roster is asked for, since nothing signals an edit to a file.
+const rosterInterval = 400 * time.Millisecond
+
+// A roster is the members of one connection at one time.
+type roster struct {
+	revision int
+	members  []*member
+	byLabel  map[string]*member
+}
+
+func (c *connection) members() []*member { return c.roster.Load().members }
+
+func (c *connection) labelled(label string) *member { return c.roster.Load().byLabel[label] }
+
+func (c *connection) followRoster() {
+	for wait.For(c.life, rosterInterval) == nil {
+		if !c.updateRoster() {
+			continue
+		}
+		for _, method := range []string{mcp.ToolsChanged, mcp.PromptsChanged, mcp.ResourcesChanged} {
+			c.announce(method)
+		}
+	}
+}
+
+// updateRoster leaves alone the members whose entries are as they were, and
+// reports whether there is any other. One goroutine at a time calls it.
+func (c *connection) updateRoster() (changed bool) {
+	old := c.roster.Load()
+	wanted, revision := c.Roster()
+	if old.byLabel != nil && revision == old.revision {
+		return false
+	}
+	next := &roster{revision: revision, byLabel: map[string]*member{}}
+	for _, description := range wanted {
+		m := old.byLabel[labelOf(description.Name)]
+		if m != nil && m.Version == description.Version {
+			m.retryIfLoginWasNeeded()
+		} else {
+			m = c.newMember(description, m)
+		}
+		next.members, next.byLabel[m.label] = append(next.members, m), m
+	}
+	c.roster.Store(next)
+	c.catalogs.Add(1)
+	for _, m := range old.members {
+		if next.byLabel[m.label] != m {
+			m.retire()
+		}
+	}
+	return !slices.Equal(old.members, next.members)
+}
