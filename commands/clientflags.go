@@ -59,8 +59,11 @@ func (o *clientOptions) connect(ctx context.Context, e *env, route *target.Route
 }
 
 // forManyServers keeps any one of many servers from holding up the rest.
-func (o *connectOptions) forManyServers() {
+func (o *connectOptions) forManyServers(e *env) {
 	o.noLogin = !o.forceLogin
 	o.Timeout = cmp.Or(o.Timeout, surveyTimeout)
 	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, o.Timeout)
+	if resolver, err := o.resolver(e).WithSnapshot(); err == nil { // If the file cannot be read, resolving a name says so.
+		o.many = &resolver
+	}
 }

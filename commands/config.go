@@ -20,7 +20,9 @@ type addOptions struct {
 }
 
 func (o *addOptions) flags(e *env) []cli.Flag {
-	return append(group("Entry", toolFilterFlags(&o.tools.Allow, &o.tools.Deny, &o.tools.ReadOnly)...), o.connectFlags(e)...)
+	prefix := parsedInto(&o.Prefix, "prefix", "`TEXT` begin its names with this in a group, and not with NAME; may be empty",
+		func(value string) (*string, error) { return &value, nil })
+	return append(group("Entry", append(toolFilterFlags(&o.tools.Allow, &o.tools.Deny, &o.tools.ReadOnly), prefix)...), o.connectFlags(e)...)
 }
 
 func configCommand(e *env) *cli.Command {

@@ -15,6 +15,9 @@ import (
 )
 
 func (o *connectOptions) resolver(e *env) target.Resolver {
+	if o.many != nil {
+		return *o.many
+	}
 	return target.Resolver{
 		ConfigFile: o.configFile, Overrides: o.Overrides, LoggingIn: e.line.command().Name == "login",
 		Secrets: &e.streams.Secrets, Warn: e.streams.Warn,
@@ -50,6 +53,7 @@ func (o *connectOptions) open(e *env, s *target.Server, interactive bool) (*targ
 	}
 	opener := target.Opener{
 		Version: Version, Streams: e.streams, Verbose: o.verbose, Trace: o.trace.file, NameSetting: flagFor,
+		Live: o.live, Within: o.within,
 		Login: target.LoginOptions{
 			Interactive: interactive && !o.noLogin, NoBrowser: o.noBrowser, Timeout: o.loginTimeout,
 			Paste: o.paste(e), Command: e.line.loginCommand,

@@ -105,11 +105,11 @@ func listEverywhere(ctx context.Context, e *env, o *listOptions, printer *output
 	if err = cmp.Or(e.line.expect(words, 0, 1), err); err != nil {
 		return err
 	}
-	refs, err := o.resolver(e).Usable()
+	o.forManyServers(e)
+	refs, err := o.resolver(e).Distinct()
 	if err != nil {
 		return err
 	}
-	o.forManyServers()
 	found, failures := make([][]rawjson.Value, len(refs)), make([]error, len(refs))
 	client.ForEach(len(refs), func(i int) {
 		failures[i] = o.withClient(ctx, e, refs[i], func(c *client.Client) (err error) {

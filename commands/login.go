@@ -2,7 +2,9 @@ package commands
 
 import (
 	"context"
+	"fmt"
 
+	"mcpq/internal/client"
 	"mcpq/internal/target"
 
 	"github.com/urfave/cli/v2"
@@ -17,9 +19,10 @@ func loginCommand(e *env) *cli.Command {
 		UsageText: `mcpq login https://example.com/mcp
 mcpq login https://example.com/mcp --no-browser
 mcpq login https://example.com/mcp --grant client-credentials --client-id ci --client-secret-file secret.txt`,
-		Description: "Stores a login, which every other command then uses and renews. $BROWSER, if set, opens the page.",
-		Flags:       o.connectFlags(e),
-		Action:      action(e, &o, runLogin),
+		Description: "Stores a login, which every other command then uses and renews. For a group, it logs in to each member that needs it, in turn. " +
+			"$BROWSER, if set, opens the page.",
+		Flags:  o.connectFlags(e),
+		Action: action(e, &o, runLogin),
 	}
 }
 
@@ -44,11 +47,7 @@ func tokenCommand(e *env) *cli.Command {
 }
 
 // withLogin opens a server that can have a login.
-func (o *connectOptions) withLogin(e *env, words []string, interactive bool, use func(*target.Route) error) error {
-	s, err := o.resolveOnly(e, words)
-	if err != nil {
-		return err
-	}
+func (o *connectOptions) withLogin(e *env, s *target.Server, interactive bool, use func(*target.Route) error) error {
 	if s.URL == "" {
 		return fault.Usage.Errorf("%s is not at a URL, and only such servers have logins", s)
 	}
@@ -60,8 +59,37 @@ func (o *connectOptions) withLogin(e *env, words []string, interactive bool, use
 	})
 }
 
+// withLogins is withLogin that takes a group too. It goes through the members that can have a login, one at a time.
+func (o *connectOptions) withLogins(e *env, words []string, interactive bool, use func(route *target.Route, isMember bool) error) error {
+	s, err := o.resolveOnly(e, words)
+	if err != nil {
+		return err
+	}
+	if !s.IsGroup() {
+		return o.withLogin(e, s, interactive, func(route *target.Route) error { return use(route, false) })
+	}
+	return o.withRoute(e, s, false, func(group *target.Route) (failure error) {
+		for _, member := range group.Members() {
+			err := o.withRoute(e, member, interactive, func(route *target.Route) error {
+				if route.Auth == nil {
+					return nil
+				}
+				return use(route, true)
+			})
+			if err != nil {
+				e.streams.Warn(fmt.Sprintf("%s: %v", member, err))
+				failure = fault.KindOf(err).Errorf("that failed for some members of %s", s)
+			}
+		}
+		return failure
+	})
+}
+
 func runLogin(ctx context.Context, e *env, o *connectOptions, words []string) error {
-	return o.withLogin(e, words, true, func(route *target.Route) error {
+	return o.withLogins(e, words, true, func(route *target.Route, isMember bool) error {
+		if isMember { // Connecting logs in only where that is needed.
+			return (&client.Stored{Route: route}).Refresh(ctx)
+		}
 		err := route.Auth.Login(ctx)
 		if err == nil {
 			e.streams.Notef("logged in to %s", route.Server)
@@ -71,13 +99,13 @@ func runLogin(ctx context.Context, e *env, o *connectOptions, words []string) er
 }
 
 func runLogout(ctx context.Context, e *env, o *connectOptions, words []string) error {
-	return o.withLogin(e, words, false, func(route *target.Route) error {
+	return o.withLogins(e, words, false, func(route *target.Route, isMember bool) error {
 		switch found, err := route.Auth.Logout(ctx); {
 		case err != nil:
 			return err
 		case found:
 			e.streams.Notef("logged out of %s", route.Server)
-		default:
+		case !isMember:
 			e.streams.Notef("there was no login for %s", route.Server)
 		}
 		return nil
@@ -85,7 +113,14 @@ func runLogout(ctx context.Context, e *env, o *connectOptions, words []string) e
 }
 
 func runToken(ctx context.Context, e *env, o *connectOptions, words []string) error {
-	return o.withLogin(e, words, o.mayLogIn(e), func(route *target.Route) error {
+	s, err := o.resolveOnly(e, words)
+	if err != nil {
+		return err
+	}
+	if s.IsGroup() {
+		return fault.Usage.Errorf("a group has no token of its own; name one of its members")
+	}
+	return o.withLogin(e, s, o.mayLogIn(e), func(route *target.Route) error {
 		token, err := route.Auth.Token(ctx)
 		if err != nil {
 			return err

@@ -97,6 +97,7 @@ func (o *proxyOptions) serve(ctx context.Context, e *env, route *target.Route) e
 	if err := o.guard(ctx, e, route.Server, listener.Addr(), address); err != nil {
 		return err
 	}
+	route.OfferAt(address, o.publicURL)
 	opts := route.ForBridge(o.Bridging)
 	if o.http.Body = cmp.Or(o.http.Body, route.MaxMessage); o.shared {
 		opts.Sharing = proxy.ShareByEra

@@ -20,7 +20,8 @@ mcpq call read_text_file path=notes.txt -- npx -y @modelcontextprotocol/server-f
   NAME                 an entry in a config file; "mcpq list" shows them
   demo                 the built-in server
   @NAME                a background session
-  script:FILE          the commands in a manifest`,
+  script:FILE          the commands in a manifest
+  group:A,B            these servers as one; group:all is every entry`,
 		Flags: []cli.Flag{toggle(new(bool), "version", "print the version")},
 	}
 }

@@ -118,6 +118,7 @@ func runSession(ctx context.Context, e *env, job *session.Job, ready func() erro
 	defer e.shutdown.closer(p.Leave)()
 	o := connectOptions{verbose: job.Verbose, traceFile: job.TraceFile}
 	return o.withRoute(e, job.Server, false, func(route *target.Route) error {
+		route.OfferAt(target.SessionPrefix + job.Name)
 		p.Offer(ctx, route.ForBridge(job.Bridging), e.streams.ErrorJSON)
 		defer e.shutdown.closer(p.Close)()
 		if err := p.Publish(); err != nil {

@@ -38,11 +38,12 @@ func runStatus(ctx context.Context, e *env, o *clientOptions, words []string) er
 	if err != nil {
 		return err
 	}
+	o.forManyServers(e)
+	o.live = true
 	refs, err := serversToCheck(e, o, words)
 	if err != nil {
 		return err
 	}
-	o.forManyServers()
 	reports := make([]client.Report, len(refs))
 	var printing sync.Mutex
 	client.ForEach(len(refs), func(i int) {

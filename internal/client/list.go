@@ -8,24 +8,17 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
+	"mcpq/internal/relay"
 	"mcpq/internal/store/cache"
-	"mcpq/internal/target"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
 
-func cacheKey(r *target.Route, what string) []string {
-	if r.Auth == nil {
-		return []string{r.Identity(), what}
-	}
-	return []string{r.Identity(), what, r.Auth.State().ID}
-}
-
 // List fetches a list, and keeps it where a later call or completion could use it.
 func (c *Client) List(ctx context.Context, list mcp.List) ([]rawjson.Value, error) {
 	listing, err := c.Conn.List(ctx, list)
-	if err == nil && (c.Word != "" && c.Alias == "" || listing.TTL > 0 && !c.IsSession()) {
-		cache.Save(listing.Items, listing.TTL, cacheKey(c.Route, list.Name)...)
+	if err == nil {
+		c.Store(list.Name, c.Conn.Server(), listing)
 	}
 	return listing.Items, c.explain(err)
 }
@@ -35,7 +28,7 @@ func (c *Client) cachedTool(name string) rawjson.Value {
 	if !c.Conn.Server().Modern() || c.Alias != "" {
 		return nil
 	}
-	entry, ok := cache.Load(cacheKey(c.Route, mcp.Tools().Name)...)
+	entry, ok := cache.Load(c.CacheKey(mcp.Tools().Name)...)
 	if !ok || entry.Age >= entry.TTL {
 		return nil
 	}
@@ -53,6 +46,9 @@ func named(items []rawjson.Value, name string) rawjson.Value {
 
 // Find returns a tool's or a prompt's definition, or an error that suggests another.
 func (c *Client) Find(ctx context.Context, list mcp.List, name string) (rawjson.Value, error) {
+	if c.IsGroup() {
+		ctx = relay.Seeking(ctx, name)
+	}
 	items, err := c.List(ctx, list)
 	if item := named(items, name); item != nil || err != nil {
 		return item, err

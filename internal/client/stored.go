@@ -35,7 +35,7 @@ func (s *Stored) Completions(ctx context.Context, params rawjson.Value, maxAge t
 }
 
 func (s *Stored) fetch(ctx context.Context, what string, maxAge time.Duration, request func() (mcpconn.Listing, error)) []rawjson.Value {
-	cached, found := cache.Load(cacheKey(s.Route, what)...)
+	cached, found := cache.Load(s.Route.CacheKey(what)...)
 	if found && cached.Age < maxAge || s.connect(ctx) != nil {
 		return cached.Items
 	}
@@ -43,10 +43,21 @@ func (s *Stored) fetch(ctx context.Context, what string, maxAge time.Duration, r
 	if err != nil {
 		return cached.Items
 	}
-	if s.Route.Alias == "" {
-		cache.Save(listing.Items, listing.TTL, cacheKey(s.Route, what)...)
-	}
+	s.Route.Store(what, s.conn.Server(), listing)
 	return listing.Items
+}
+
+// Refresh connects, stores the list of tools, and closes the connection.
+func (s *Stored) Refresh(ctx context.Context) error {
+	defer s.Close()
+	if err := s.connect(ctx); err != nil {
+		return err
+	}
+	listing, err := s.conn.List(ctx, mcp.Tools())
+	if err == nil {
+		s.Route.Store(mcp.Tools().Name, s.conn.Server(), listing)
+	}
+	return err
 }
 
 func (s *Stored) connect(ctx context.Context) (err error) {

@@ -18,6 +18,9 @@ type Bridging struct {
 	ReadOnly, OnDemand bool
 }
 
+// patience ends before the timeout does, so that the cause is what is reported.
+func (s *Server) patience() time.Duration { return min(bridgePatience, s.ConnectLimit()*3/4) }
+
 // ForBridge returns the options with which either face offers the route.
 func (r *Route) ForBridge(b Bridging) proxy.Options {
 	o, level := r.opener, slog.LevelInfo
@@ -28,8 +31,7 @@ func (r *Route) ForBridge(b Bridging) proxy.Options {
 	}
 	conn := r.Options
 	conn.Restart, conn.Heal = b.Restart, true
-	// Patience ends before the timeout does, so that the cause is what is reported.
-	conn.Patience = min(bridgePatience, conn.ConnectTimeout*3/4)
+	conn.Patience = r.patience()
 	return proxy.Options{
 		Target: r.Target, Conn: conn, Tools: b.Tools, ReadOnly: b.ReadOnly, OnDemand: b.OnDemand, Timeout: r.Timeout, Redact: o.Streams.Secrets.Redact,
 		Log: slog.New(slog.NewTextHandler(o.Streams, &slog.HandlerOptions{Level: level})),

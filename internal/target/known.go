@@ -14,17 +14,20 @@ type Known struct {
 	State  string `json:"state"`
 }
 
-const stateUsable = "ok"
+const (
+	stateUsable   = "ok"
+	sourceSession = "session"
+)
 
 // IsUsable reports whether the name stands for this server.
 func (k Known) IsUsable() bool { return k.State == stateUsable }
 
 // Known returns every server that has a name, in order of precedence. It starts none.
 func (r Resolver) Known() ([]Known, error) {
-	entries, err := r.Finder().All()
+	r, err := r.WithSnapshot()
 	var known []Known
 	builtIn := Known{Name: Demo, Target: "the built-in server", Source: "built-in", State: stateUsable}
-	for _, entry := range entries {
+	for _, entry := range r.snapshot.entries {
 		known = append(known, Known{entry.Name, entry.Target(), entry.Path, entry.Host, stateOf(entry)})
 		if entry.Name == Demo && entry.Usable() {
 			builtIn.State = "shadowed"
@@ -35,7 +38,7 @@ func (r Resolver) Known() ([]Known, error) {
 	}
 	sessions, _ := background.All() // With no home there are none.
 	for _, session := range sessions {
-		known = append(known, Known{Name: SessionPrefix + session.Name, Target: session.Server, Source: "session", State: stateUsable})
+		known = append(known, Known{Name: SessionPrefix + session.Name, Target: session.Server, Source: sourceSession, State: stateUsable})
 	}
 	return append(known, builtIn), err
 }
@@ -54,10 +57,26 @@ func stateOf(entry config.Entry) string {
 }
 
 // Usable returns a reference to each known server that can be used.
-func (r Resolver) Usable() (refs []Ref, err error) {
+func (r Resolver) Usable() ([]Ref, error) { return r.usable(func(Known) bool { return true }) }
+
+// Distinct is Usable without the names that only repeat others' tools: groups, and the sessions of named servers.
+func (r Resolver) Distinct() ([]Ref, error) {
+	r, err := r.WithSnapshot()
+	if err != nil {
+		return nil, err
+	}
+	return r.usable(func(k Known) bool {
+		if k.Source == sourceSession {
+			return r.snapshot.usable[k.Target] == nil && !isBuiltIn(k.Target)
+		}
+		return r.groupBehind(k.Name) == ""
+	})
+}
+
+func (r Resolver) usable(keep func(Known) bool) (refs []Ref, err error) {
 	known, err := r.Known()
 	for _, k := range known {
-		if k.IsUsable() {
+		if k.IsUsable() && keep(k) {
 			refs = append(refs, Ref{Word: k.Name})
 		}
 	}

@@ -34,6 +34,10 @@ type Opener struct {
 	Trace       *trace.File
 	NameSetting func(field string) string
 	Login       LoginOptions
+	// Live keeps groups from going by stored lists.
+	Live bool
+	// Within is the groups of which whatever is opened is a member, by their keys.
+	Within []string
 }
 
 // LoginOptions say whether and how a person may be asked to log in.
@@ -55,6 +59,8 @@ type Route struct {
 	Auth *auth.Client
 
 	opener *Opener
+	// roster is set for a group.
+	roster *roster
 	close  func()
 }
 
@@ -74,7 +80,9 @@ func (o *Opener) Open(s *Server) (*Route, error) {
 	var err error
 	switch path, isScript := strings.CutPrefix(s.Alias, ScriptPrefix); {
 	case s.Command != nil:
-		r.Target = mcpconn.Command{Argv: s.Command, Env: s.Env, Dir: s.Dir}
+		r.Target = mcpconn.Command{Argv: s.Command, Env: o.withGroups(s.Env), Dir: s.Dir}
+	case s.IsGroup():
+		err = o.openGroup(r)
 	case s.URL != "":
 		err = o.openURL(r)
 	case s.IsSession():

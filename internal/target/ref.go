@@ -14,6 +14,9 @@ const (
 	Demo          = "demo"
 	ScriptPrefix  = "script:"
 	SessionPrefix = "@"
+	GroupPrefix   = "group:"
+	// AllServers is the group of every usable entry.
+	AllServers = GroupPrefix + "all"
 )
 
 // A Ref is how the user named a server: by a word, or else by a command.
@@ -35,6 +38,9 @@ func IsURL(word string) bool {
 	scheme, _, found := strings.Cut(strings.ToLower(word), "://")
 	return found && (scheme == "http" || scheme == "https")
 }
+
+// isBuiltIn reports a word that has a meaning of its own, unless an entry has it for its name.
+func isBuiltIn(word string) bool { return word == Demo || strings.HasPrefix(word, GroupPrefix) }
 
 // IsName reports whether a word could name an entry in a config file.
 func IsName(word string) bool {

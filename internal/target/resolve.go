@@ -29,6 +29,9 @@ type Resolver struct {
 	// Secrets learns of the credentials that are met.
 	Secrets *secret.Set
 	Warn    func(string)
+
+	// snapshot, if set, is used in place of the files.
+	snapshot *snapshot
 }
 
 // Overrides are what the user sets on top of a server's entry.
@@ -55,6 +58,9 @@ func (r Resolver) Resolve(ref Ref) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{Server: overlay(given, entry), Word: ref.Word, Network: r.Network}
+	if s.IsGroup() {
+		s.ConfigFile, s.MemberMaxMessage = r.ConfigFile, s.MaxMessage
+	}
 	s.MaxMessage = cmp.Or(s.MaxMessage, frame.DefaultLimit)
 	if err := s.readLogin(r.Login, r.LoggingIn); err != nil {
 		return nil, err
@@ -75,15 +81,35 @@ func (r Resolver) Entry(ref Ref) (config.Server, error) {
 		entry.URL = ref.Word
 	default:
 		entry.Alias = ref.Word
-		_, err = r.lookUp(ref.Word, nil)
-	}
-	if err == nil {
-		err = fault.Usage.Wrap((&Server{Server: entry}).check())
+		err = r.checkAlias(ref.Word)
 	}
 	if login := rawjson.Of(r.Login); login.Names() != nil {
 		entry.OAuth = login
 	}
+	if err == nil {
+		err = fault.Usage.Wrap((&Server{Server: entry}).check())
+	}
 	return anchored(entry), err
+}
+
+// checkAlias fails if a word, or a member of its group, stands for nothing.
+func (r Resolver) checkAlias(word string) error {
+	entry, err := r.lookUp(word, nil)
+	if s := (&Server{Server: entry, Word: word, ConfigFile: r.ConfigFile}); err == nil && s.IsGroup() {
+		_, err = newRoster(s, r.Secrets, r.Warn, nil)
+	}
+	return err
+}
+
+func (r Resolver) find(word string) (*config.Entry, error) {
+	if r.snapshot != nil {
+		return r.snapshot.usable[word], nil
+	}
+	finder := r.Finder()
+	if isBuiltIn(word) { // Most likely no file has anything to do with it.
+		finder.Warn = func(string) {}
+	}
+	return finder.Find(word)
 }
 
 // lookUp follows a word through config entries, which may be aliases of each other.
@@ -91,23 +117,19 @@ func (r Resolver) lookUp(word string, seen []string) (config.Server, error) {
 	switch {
 	case IsURL(word):
 		return config.Server{URL: word}, nil
-	case !IsName(word), word == Demo && slices.Contains(seen, word):
+	case !IsName(word), isBuiltIn(word) && slices.Contains(seen, word):
 		return config.Server{Alias: word}, nil
 	case len(seen) > maxAliases:
 		return config.Server{}, fault.Usage.Errorf("server %q is an alias of an alias, more than %d times over", seen[0], maxAliases)
 	}
-	finder := r.Finder()
-	if word == Demo {
-		finder.Warn = func(string) {}
-	}
-	entry, err := finder.Find(word)
+	entry, err := r.find(word)
 	switch {
 	case err != nil:
 		return config.Server{}, err
-	case entry == nil && word == Demo:
+	case entry == nil && isBuiltIn(word):
 		return config.Server{Alias: word}, nil
 	case entry == nil:
-		return config.Server{}, unknownServer(r.ConfigFile, word)
+		return config.Server{}, r.unknownServer(word)
 	}
 	s, err := entry.Resolve(r.Secrets)
 	if err != nil || s.Alias == "" {
@@ -118,10 +140,11 @@ func (r Resolver) lookUp(word string, seen []string) (config.Server, error) {
 	return overlay(s, aliased), err
 }
 
-func unknownServer(configFile, word string) error {
-	entries, _ := config.Finder{Only: configFile, Warn: func(string) {}}.All() // Find has just read them, and reported any failure.
+func (r Resolver) unknownServer(word string) error {
+	r.Warn = func(string) {}
+	r, _ = r.WithSnapshot() // The files have just been read, and any failure was reported.
 	names := []string{Demo}
-	for _, entry := range entries {
+	for _, entry := range r.snapshot.entries {
 		switch {
 		case entry.Name != word:
 			names = append(names, entry.Name)
@@ -146,7 +169,7 @@ func overlay(top, base config.Server) config.Server {
 	base.CACert, base.Cert, base.Key = cmp.Or(top.CACert, base.CACert), cmp.Or(top.Cert, base.Cert), cmp.Or(top.Key, base.Key)
 	base.ConnectTimeout, base.Timeout = cmp.Or(top.ConnectTimeout, base.ConnectTimeout), cmp.Or(top.Timeout, base.Timeout)
 	base.MaxMessage, base.AllowHTTP = cmp.Or(top.MaxMessage, base.MaxMessage), top.AllowHTTP || base.AllowHTTP
-	base.Tools = slices.Concat(base.Tools, top.Tools)
+	base.Tools, base.Prefix, base.MaxName = slices.Concat(base.Tools, top.Tools), cmp.Or(top.Prefix, base.Prefix), cmp.Or(top.MaxName, base.MaxName)
 	for name, value := range top.OAuth.Members() {
 		base.OAuth = base.OAuth.With(name.Text(), value)
 	}

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -36,6 +37,10 @@ type Server struct {
 	Network Network
 	// SecretIsConfigs is set where the client secret comes with the entry each time.
 	SecretIsConfigs bool
+	// ConfigFile, if set, is the one file in which a group finds its members.
+	ConfigFile string
+	// MemberMaxMessage, if set, takes the place of that in the entry of each of a group's members.
+	MemberMaxMessage int
 }
 
 // String names the server, without its credentials.
@@ -43,6 +48,9 @@ func (s *Server) String() string { return Ref{s.Word, s.Command}.String() }
 
 // IsSession reports whether the server is a background session.
 func (s *Server) IsSession() bool { return strings.HasPrefix(s.Alias, SessionPrefix) }
+
+// IsGroup reports whether the server is many.
+func (s *Server) IsGroup() bool { return strings.HasPrefix(s.Alias, GroupPrefix) }
 
 // ConnectLimit is how long starting and greeting the server may take.
 func (s *Server) ConnectLimit() time.Duration { return cmp.Or(s.ConnectTimeout, defaultConnectTimeout) }
@@ -99,6 +107,9 @@ func (s *Server) check() error {
 	if err := suggest.CheckChoice(cmp.Or(s.Protocol, string(mcpconn.ProtocolAuto)), mcpconn.Protocols()); err != nil {
 		return fmt.Errorf("protocol: %w", err)
 	}
+	if s.IsGroup() {
+		return s.checkGroup()
+	}
 	if s.Dir != "" && s.Command == nil {
 		return fmt.Errorf("--cwd is for a stdio server; a manifest has \"cwd\" for each command")
 	}
@@ -148,6 +159,10 @@ func (s *Server) Identity() string {
 	}
 	for _, rule := range s.Tools {
 		parts = append(parts, string(rawjson.Of(rule)))
+	}
+	if s.IsGroup() {
+		folder, _ := os.Getwd() // Without a current folder, there is no project whose entries could be members.
+		parts = append(parts, s.ConfigFile, folder, strconv.Itoa(s.MaxName))
 	}
 	return home.Name(parts...)
 }

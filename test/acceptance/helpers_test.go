@@ -51,6 +51,19 @@ func (s sandbox) command(argv ...string) *exec.Cmd {
 	return cmd
 }
 
+// run returns the stdout of a command that must succeed.
+func (s sandbox) run(argv ...string) string {
+	s.Helper()
+	var stderr strings.Builder
+	cmd := s.command(argv...)
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		s.Fatalf("%v: %v\n%s", argv, err, stderr.String())
+	}
+	return string(stdout)
+}
+
 func (s sandbox) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s sandbox) write(name, text string) {

@@ -131,7 +131,7 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 }
 
 func TestScripts(t *testing.T) {
-	for _, dir := range []string{"client", "bridge", "login", "config", "scripting", "manifest"} {
+	for _, dir := range []string{"client", "bridge", "login", "config", "scripting", "manifest", "group"} {
 		t.Run(dir, func(t *testing.T) { runScripts(t, dir, func(*testscript.Env) error { return nil }) })
 	}
 }
@@ -142,6 +142,7 @@ func TestEveryServer(t *testing.T) {
 	for _, cell := range []string{
 		"stdio legacy", "stdio modern", "http legacy", "http modern", "sse legacy",
 		"stdio legacy as-modern", "stdio modern as-legacy", "http legacy as-modern", "http modern as-legacy",
+		"stdio legacy as-modern grouped", "stdio modern as-legacy grouped", "http legacy as-legacy grouped", "http modern as-modern grouped",
 	} {
 		t.Run(cell, func(t *testing.T) {
 			runScripts(t, "everyserver", func(env *testscript.Env) error { return configure(env, strings.Fields(cell)) })
@@ -156,6 +157,8 @@ func configure(env *testscript.Env, q peer.Quirks) error {
 		Args     []string `json:"args,omitempty"`
 		URL      string   `json:"url,omitempty"`
 		Protocol string   `json:"protocol,omitempty"`
+		Server   string   `json:"server,omitempty"`
+		Prefix   *string  `json:"prefix,omitempty"`
 	}
 	servers := map[string]entry{"s": {Command: "peer", Args: q}}
 	if !q.Has("stdio") {
@@ -170,6 +173,11 @@ func configure(env *testscript.Env, q peer.Quirks) error {
 	if hostEra, bridged := strings.CutPrefix(q[2], "as-"); bridged {
 		era, servers["inner"] = hostEra, servers["s"]
 		servers["s"] = entry{Command: "mcpq", Args: []string{"serve-stdio", "inner"}, Protocol: era}
+	}
+	env.Setenv("IDENTITY", "peer\tUse with care.")
+	if q.Has("grouped") {
+		servers["plain"], servers["s"] = entry{Server: "inner", Prefix: new("")}, entry{Server: "group:plain", Protocol: era}
+		env.Setenv("IDENTITY", "mcpq-group\t.*## plain.*Use with care.")
 	}
 	path := filepath.Join(env.WorkDir, "servers.json")
 	env.Setenv("MCPQ_CONFIG", path)

@@ -15,7 +15,7 @@ import (
 )
 
 // TestBridgeMatrix has the official SDK's client use the SDK's server through
-// each face, for each pair of eras.
+// each face, for each pair of eras, and through a group.
 func TestBridgeMatrix(t *testing.T) {
 	for _, face := range []string{"serve-stdio", "proxy", "proxy --shared", "sse"} {
 		for hostEra, revision := range map[string]string{"legacy": "2025-11-25", "modern": "2026-07-28"} {
@@ -25,12 +25,14 @@ func TestBridgeMatrix(t *testing.T) {
 				}
 				t.Run(fmt.Sprintf("%s/%s host/%s server", face, hostEra, server), func(t *testing.T) {
 					s := newSandbox(t)
-					h := connectHost(s, transportFor(s, face, s.server(strings.Fields(server)...)), revision)
-					h.checkCalls()
-					h.checkProgress()
-					h.checkElicitation()
-					h.checkSubscription()
-					h.checkCancellation()
+					connectHost(s, transportFor(s, face, s.server(strings.Fields(server)...)), revision).checkAll()
+				})
+				t.Run(fmt.Sprintf("%s/%s host/group with %s server", face, hostEra, server), func(t *testing.T) {
+					s := newSandbox(t)
+					s.run(append([]string{"mcpq", "config", "add", "p"}, s.server(strings.Fields(server)...)...)...)
+					h := connectHost(s, transportFor(s, face, []string{"group:demo,p"}), revision)
+					h.prefix = "p__"
+					h.checkAll()
 				})
 			}
 		}
@@ -52,6 +54,8 @@ type sdkHost struct {
 	sandbox
 	session           *mcp.ClientSession
 	progress, updates chan string
+	// prefix is what a group puts in front of the server's names.
+	prefix string
 }
 
 func connectHost(s sandbox, transport mcp.Transport, revision string) *sdkHost {
@@ -71,8 +75,17 @@ func connectHost(s sandbox, transport mcp.Transport, revision string) *sdkHost {
 	return h
 }
 
+func (h *sdkHost) checkAll() {
+	h.checkCalls()
+	h.checkProgress()
+	h.checkElicitation()
+	h.checkSubscription()
+	h.checkCancellation()
+}
+
 func (h *sdkHost) call(params *mcp.CallToolParams) string {
 	h.Helper()
+	params.Name = h.prefix + params.Name
 	ctx, cancel := context.WithTimeout(h.Context(), rig.Patience)
 	defer cancel()
 	var text string
@@ -85,7 +98,9 @@ func (h *sdkHost) call(params *mcp.CallToolParams) string {
 func (h *sdkHost) checkCalls() {
 	var names []string
 	for tool, err := range h.session.Tools(h.Context(), nil) {
-		names = append(names, rig.Must(tool, err)(h).Name)
+		if name, isServers := strings.CutPrefix(rig.Must(tool, err)(h).Name, h.prefix); isServers {
+			names = append(names, name)
+		}
 	}
 	h.expect(strings.Join(names, " "), "^ask count .* visit$")
 	h.expect(h.call(&mcp.CallToolParams{Name: "show", Arguments: map[string]string{"region": "Zürich"}}), `^\{"region":"Zürich"\}$`)
@@ -116,7 +131,7 @@ func (h *sdkHost) checkSubscription() {
 func (h *sdkHost) checkCancellation() {
 	ctx, cancel := context.WithCancel(h.Context())
 	defer cancel()
-	go func() { _, _ = h.session.CallTool(ctx, &mcp.CallToolParams{Name: "hang"}) }()
+	go func() { _, _ = h.session.CallTool(ctx, &mcp.CallToolParams{Name: h.prefix + "hang"}) }()
 	h.awaitLog("\nhanging", 1)
 	cancel()
 	h.awaitLog("\ncancelled", 1)

@@ -44,7 +44,9 @@ func (s sandbox) stdioHost(args ...string) stdioHost {
 	defer stdin.Close()
 	defer stdout.Close()
 	cmd := s.command(append([]string{"mcpq", "serve-stdio"}, args...)...)
-	cmd.Stdin, cmd.Stdout = stdin, stdout
+	stderr := rig.Must(os.OpenFile(s.path("bridge.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))(s)
+	defer stderr.Close()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
 	if err := cmd.Start(); err != nil {
 		s.Fatal(err)
 	}
@@ -75,6 +77,15 @@ func (h stdioHost) await(text string) string {
 			h.Fatalf("the output ended without %s", text)
 		}
 	}
+}
+
+// awaitWarning waits for the bridge to log a text, and then empties the log.
+func (h stdioHost) awaitWarning(text string) {
+	h.Helper()
+	if !rig.Eventually(func() bool { return strings.Contains(string(rig.Must(os.ReadFile(h.path("bridge.log")))(h)), text) }) {
+		h.Fatalf("the bridge never logged %q", text)
+	}
+	h.write("bridge.log", "")
 }
 
 // die does what the host's death would, and waits for the bridge to end.

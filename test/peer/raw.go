@@ -87,6 +87,8 @@ func (r *Raw) answer(m rawMessage, send func(string)) string {
 		return r.callTool(m, send)
 	case strings.HasPrefix(m.Method, "tasks/"):
 		return r.task(m, send)
+	case m.Method == "resources/read" && m.Params.URI == r.Get("holds"):
+		return m.result(`{"contents":[{"uri":%q,"text":"from %s"}]}`, m.Params.URI, r.Get("name"))
 	case m.Method == "resources/read":
 		return m.fail(-32002, "")
 	case m.Method == "initialize", m.Method == "absent":

@@ -64,6 +64,9 @@ type tools struct {
 	// missed is the name for which they were listed.
 	missed string
 	listed time.Time
+
+	// sought has the attempt to find each name in a group, and needs no lock.
+	sought sync.Map
 }
 
 // A listedTool is safe for concurrent use.
@@ -76,6 +79,9 @@ type listedTool struct {
 // lookUp lists again for a tool that it does not know, since an earlier line
 // may have added it, but not again and again for the same one.
 func (b *Batch) lookUp(ctx context.Context, name string) (*listedTool, error) {
+	if b.client.IsGroup() {
+		return b.lookUpInGroup(ctx, name)
+	}
 	known := &b.tools
 	if err := known.listing.Acquire(ctx); err != nil {
 		return nil, err
@@ -94,4 +100,24 @@ func (b *Batch) lookUp(ctx context.Context, name string) (*listedTool, error) {
 		return cmp.Or(tool, new(listedTool)), nil
 	}
 	return nil, cmp.Or(known.err, client.UnknownItem(mcp.Tools(), name, known.items))
+}
+
+// lookUpInGroup asks for each tool by itself, so that only its member is started and no line waits for another's.
+func (b *Batch) lookUpInGroup(ctx context.Context, name string) (*listedTool, error) {
+	mine := wait.NewAttempt[*listedTool]()
+	stored, isShared := b.tools.sought.LoadOrStore(name, mine)
+	attempt := stored.(*wait.Attempt[*listedTool])
+	if !isShared {
+		ctx, cancel := b.client.WithTimeout(ctx)
+		defer cancel()
+		item, err := b.client.Find(ctx, mcp.Tools(), name)
+		if mine.Finish(&listedTool{definition: item, input: schema.New(item.Get("inputSchema"))}, err); err != nil {
+			b.tools.sought.Delete(name)
+		}
+	}
+	tool, err := attempt.Wait(ctx)
+	if err != nil && b.NoCheck {
+		return new(listedTool), nil
+	}
+	return tool, err
 }

@@ -1,4 +1,4 @@
-// Package cache keeps lists on disk, for completion and for calls that follow each other.
+// Package cache keeps lists on disk, for groups, search, completion and calls that follow each other.
 package cache
 
 import (
@@ -15,7 +15,7 @@ import (
 
 const (
 	// Files beyond maxFiles are removed, the oldest first.
-	maxFiles = 1000
+	maxFiles = 10000
 	// rewriteAfter spares a run of calls the cost of storing the same list each time.
 	rewriteAfter = 30 * time.Second
 )
@@ -26,6 +26,8 @@ type Entry struct {
 	Age   time.Duration
 	// TTL is how long its server allows it to be relied on.
 	TTL time.Duration
+	// About is what the server said of itself then, if that was kept.
+	About rawjson.Value
 }
 
 func pathOf(key []string) (string, error) {
@@ -44,15 +46,15 @@ func Load(key ...string) (Entry, bool) {
 	if err != nil || document == nil || age < 0 {
 		return Entry{}, false
 	}
-	return Entry{slices.Collect(document.Get("items").Elements()), age, mcp.Milliseconds(document.Get("ttlMs"))}, true
+	return Entry{slices.Collect(document.Get("items").Elements()), age, mcp.Milliseconds(document.Get("ttlMs")), document.Get("about")}, true
 }
 
 func ageOf(document rawjson.Value) time.Duration {
 	return time.Since(time.UnixMilli(int64(document.Get("fetchedMs").Float())))
 }
 
-// Save stores an entry, if it can. Nothing depends on that.
-func Save(items []rawjson.Value, ttl time.Duration, key ...string) {
+// Save stores an entry as of now, if it can. Nothing depends on that.
+func Save(entry Entry, key ...string) {
 	path, err := pathOf(key)
 	if err != nil {
 		return
@@ -61,15 +63,16 @@ func Save(items []rawjson.Value, ttl time.Duration, key ...string) {
 	if old != nil && err != nil { // The file is a newer mcpq's, and is left alone.
 		return
 	}
-	array := rawjson.ArrayOf(items...)
+	array := rawjson.ArrayOf(entry.Items...)
 	switch {
-	case old == nil:
+	case old == nil && filepath.Base(path)[0] == '0': // Looking through the folder for every new file would be quadratic.
 		prune(filepath.Dir(path))
-	case ttl == 0 && mcp.Milliseconds(old.Get("ttlMs")) == 0 && ageOf(old) < rewriteAfter && bytes.Equal(old.Get("items"), array):
+	case entry.TTL == 0 && mcp.Milliseconds(old.Get("ttlMs")) == 0 && ageOf(old) < rewriteAfter &&
+		bytes.Equal(old.Get("items"), array) && bytes.Equal(old.Get("about"), entry.About):
 		return
 	}
 	_ = home.SaveQuickly(path, rawjson.NewObject().With("fetchedMs", rawjson.Int(time.Now().UnixMilli())).
-		With("ttlMs", rawjson.Int(ttl.Milliseconds())).With("items", array))
+		With("ttlMs", rawjson.Int(entry.TTL.Milliseconds())).With("about", entry.About).With("items", array))
 }
 
 func prune(dir string) {

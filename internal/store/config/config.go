@@ -26,6 +26,9 @@ type Finder struct {
 	Only string
 	// Warn hears of files that cannot be read.
 	Warn func(string)
+
+	// lastGood, if set, keeps each file that was read, by its path, to stand in while that is broken.
+	lastGood map[string]*File
 }
 
 // File is a config file that has servers.
@@ -45,7 +48,7 @@ type File struct {
 type Entry struct {
 	*File
 	Name string
-	// Shadowed is set where an entry that takes precedence has the same name.
+	// Shadowed is set where an entry that takes precedence has the same name, or this one only leads to such an entry.
 	Shadowed bool
 
 	raw rawjson.Value
@@ -68,7 +71,7 @@ func (f Finder) All() ([]Entry, error) {
 			return nil, err
 		}
 		for entry := range file.entries() {
-			entry.Shadowed = taken[entry.Name]
+			entry.Shadowed = entry.Shadowed || taken[entry.Name]
 			taken[entry.Name] = taken[entry.Name] || entry.Usable()
 			all = append(all, entry)
 		}
@@ -98,12 +101,12 @@ func (f Finder) files() iter.Seq2[*File, error] {
 		projects := projectFolders()
 		if f.Only != "" {
 			path, _ := filepath.Abs(f.Only) // Reading it will say what is wrong.
-			file, err := read(place{path: path}, projects)
+			file, err := f.read(place{path: path}, projects)
 			yield(file, fault.Usage.Wrap(err))
 			return
 		}
 		for _, p := range places(projects) {
-			file, err := read(p, projects)
+			file, err := f.read(p, projects)
 			switch {
 			case errors.Is(err, fs.ErrNotExist) || err != nil && !isFile(p.path):
 			case err != nil:
@@ -113,6 +116,19 @@ func (f Finder) files() iter.Seq2[*File, error] {
 			}
 		}
 	}
+}
+
+func (f Finder) read(p place, projects []string) (*File, error) {
+	file, err := read(p, projects)
+	switch last := f.lastGood[p.path]; {
+	case err == nil && f.lastGood != nil:
+		f.lastGood[p.path] = file
+	case last != nil && (f.Only != "" || !errors.Is(err, fs.ErrNotExist)):
+		f.Warn(err.Error() + "; its last good contents stay in use")
+		last.Untrusted = last.project != "" && !last.isTrusted()
+		return last, nil
+	}
+	return file, err
 }
 
 func isFile(path string) bool {
@@ -227,7 +243,8 @@ func (f *File) entries() iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		for _, section := range f.sections {
 			for name, raw := range section.Members() {
-				if isServer(raw) && !yield(Entry{File: f, Name: name.Text(), raw: raw}) {
+				entry := Entry{File: f, Name: name.Text(), raw: raw}
+				if entry.Shadowed = entry.bridgesItsOwnName(); isServer(raw) && !yield(entry) {
 					return
 				}
 			}

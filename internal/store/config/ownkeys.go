@@ -24,7 +24,7 @@ func (r ToolRule) AsList() []ToolRule {
 }
 
 // readOwnKeys refuses a value of the wrong type, since passing over it would offer tools that were meant to be hidden.
-func (e Entry) readOwnKeys(s *Server) (err error) {
+func (e Entry) readOwnKeys(s *Server, x *expander) (err error) {
 	if e.Host != own && !e.named {
 		return nil
 	}
@@ -40,6 +40,10 @@ func (e Entry) readOwnKeys(s *Server) (err error) {
 			rule.Deny, err = globs(value)
 		case key.Is("readOnly"):
 			rule.ReadOnly, err = value.True(), expectKind(value, rawjson.Boolean)
+		case key.Is("prefix"):
+			s.Prefix, err = new(x.text(value)), expectKind(value, rawjson.String)
+		case key.Is("maxName"):
+			s.MaxName, err = int(value.Float()), expectKind(value, rawjson.Number)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", key, err)
@@ -79,6 +83,12 @@ func (s Server) encodeOwnKeys(entry rawjson.Value) rawjson.Value {
 		if rule.ReadOnly {
 			entry = entry.With("readOnly", rawjson.Bool(true))
 		}
+	}
+	if s.Prefix != nil {
+		entry = entry.WithText("prefix", *s.Prefix)
+	}
+	if s.MaxName != 0 {
+		entry = entry.With("maxName", rawjson.Int(int64(s.MaxName)))
 	}
 	return entry
 }

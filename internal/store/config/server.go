@@ -39,6 +39,10 @@ type Server struct {
 
 	// Tools has the rule of each entry on the way to the server. A tool must pass them all.
 	Tools []ToolRule
+	// Prefix, if set, takes the place of the server's name in a group.
+	Prefix *string
+	// MaxName is the longest name that a group offers.
+	MaxName int
 }
 
 // Resolve expands the entry's variables, and tells secrets of their values.
@@ -62,7 +66,7 @@ func (e Entry) Resolve(secrets *secret.Set) (Server, error) {
 		x.fail(fmt.Errorf("its command or URL is empty"))
 	}
 	x.fail(e.readLimits(&s, x))
-	x.fail(e.readOwnKeys(&s))
+	x.fail(e.readOwnKeys(&s, x))
 	if x.err != nil {
 		return s, fault.Usage.Errorf("server %q in %s: %w", e.Name, e.Path, x.err)
 	}
@@ -189,11 +193,7 @@ func (e Entry) Target() string {
 	if address := e.url().Or(e.raw.Get("server")); address.Present() {
 		return MaskWords([]string{address.Text()})
 	}
-	var words []string
-	for _, word := range e.words() {
-		words = append(words, word.Display())
-	}
-	return MaskWords(words)
+	return MaskWords(displayed(e.words()))
 }
 
 // MaskWords joins the words of a command for display.

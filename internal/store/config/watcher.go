@@ -1,0 +1,59 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"mcpq/internal/system/home"
+)
+
+// settleTime is how long files must stay as they are before they are read again. An editor that saves may empty one first.
+const settleTime = 150 * time.Millisecond
+
+// A Watcher reads the config files again and again. One goroutine at a time uses it.
+type Watcher struct {
+	finder Finder
+	// read and seen say how the files were when they were last read, and last looked at.
+	read, seen string
+	seenSince  time.Time
+}
+
+// Watch returns a Watcher of the finder's files.
+func (f Finder) Watch() *Watcher {
+	f.lastGood = map[string]*File{}
+	return &Watcher{finder: f}
+}
+
+// All is Finder.All, in which a file that has become broken is as it was before.
+func (w *Watcher) All() ([]Entry, error) {
+	w.read = w.state()
+	return w.finder.All()
+}
+
+// Changed reports whether a file, or what is trusted, or a login may have changed since All.
+func (w *Watcher) Changed() bool {
+	if now := w.state(); now != w.seen {
+		w.seen, w.seenSince = now, time.Now()
+	}
+	return w.seen != w.read && time.Since(w.seenSince) > settleTime
+}
+
+func (w *Watcher) state() string {
+	stateDir, _ := home.State() // Without one, nothing is trusted and nobody is logged in.
+	paths := []string{filepath.Join(stateDir, "trust"), filepath.Join(stateDir, "logins"), w.finder.Only}
+	if w.finder.Only == "" {
+		for _, p := range places(projectFolders()) {
+			paths = append(paths, p.path)
+		}
+	}
+	var state strings.Builder
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			fmt.Fprintln(&state, path, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return state.String()
+}
