@@ -3,6 +3,7 @@ package commands
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"mcpq/internal/ask"
 	"mcpq/internal/client"
 	"mcpq/internal/target"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/mcpconn"
 )
 
@@ -56,6 +58,20 @@ func (o *clientOptions) connect(ctx context.Context, e *env, route *target.Route
 	defer e.shutdown.closer(c.Close)()
 	defer e.streams.ClearStatus()
 	return use(c)
+}
+
+// fromEach joins the items of many servers, each with "server" added, and warns of each server that fails.
+func fromEach(e *env, refs []target.Ref, fetch func(target.Ref) ([]rawjson.Value, error)) (items []rawjson.Value, failures []error) {
+	found, failures := make([][]rawjson.Value, len(refs)), make([]error, len(refs))
+	client.ForEach(len(refs), func(i int) {
+		if found[i], failures[i] = fetch(refs[i]); failures[i] != nil {
+			e.streams.Warn(fmt.Sprintf("%s: %v", refs[i], failures[i]))
+		}
+		for j, item := range found[i] {
+			found[i][j] = item.WithText("server", refs[i].String())
+		}
+	})
+	return slices.Concat(found...), failures
 }
 
 // forManyServers keeps any one of many servers from holding up the rest.

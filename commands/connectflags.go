@@ -40,9 +40,12 @@ type connectOptions struct {
 
 	// many, if set, resolves servers without reading the files for each.
 	many *target.Resolver
-	// live and within are not flags. See target.Opener.
-	live   bool
-	within []string
+	// live, within and offline are as in target.Opener.
+	live    bool
+	within  []string
+	offline func()
+	// direct passes over the keep of an entry.
+	direct bool
 
 	forceLogin, noLogin, noBrowser bool
 	loginTimeout                   time.Duration
@@ -65,6 +68,7 @@ func (o *connectOptions) connectionFlags(e *env) []cli.Flag {
 		parsedInto(&s.ConnectTimeout, "connect-timeout", "`TIME` limit on starting and greeting the server (60s)", parseTimeout),
 		parsedInto(&s.Timeout, "timeout", "`TIME` limit on the work itself (none)", parseTimeout),
 		size(&s.MaxMessage, "max-message", "the largest message to accept (64MiB)"),
+		keepFlag(&s.Keep),
 		number(&s.MaxName, "max-name", "the longest name that a group offers (64)"),
 		file(&s.CACert, "cacert", "`FILE` also trust these CA certificates"),
 		file(&s.Cert, "cert", "`FILE` present this client certificate"),

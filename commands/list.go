@@ -3,13 +3,13 @@ package commands
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"mcpq/internal/client"
+	"mcpq/internal/search"
 	"mcpq/internal/target"
 
 	"github.com/urfave/cli/v2"
@@ -23,8 +23,8 @@ import (
 
 type listOptions struct {
 	clientOptions
-	pattern *regexp.Regexp
-	all     bool
+	pattern    *regexp.Regexp
+	all, brief bool
 }
 
 func listCommand(e *env) *cli.Command {
@@ -41,6 +41,7 @@ mcpq list --all --grep 'issue|ticket'`,
 			parsedInto(&o.pattern, "grep", "`PATTERN` keep items whose name or description matches, in any case",
 				func(pattern string) (*regexp.Regexp, error) { return regexp.Compile("(?i)" + pattern) }),
 			toggle(&o.all, "all", "list the items of every known server"),
+			toggle(&o.brief, "brief", "print NAME(ARGS) and only the first sentence"),
 		), o.flags(e)...),
 		Action: action(e, &o, runList),
 	}
@@ -69,7 +70,7 @@ func runList(ctx context.Context, e *env, o *listOptions, words []string) error 
 		if err != nil {
 			return err
 		}
-		return printItems(ctx, printer, list, items, false)
+		return o.printItems(ctx, printer, list, items)
 	})
 }
 
@@ -110,26 +111,20 @@ func listEverywhere(ctx context.Context, e *env, o *listOptions, printer *output
 	if err != nil {
 		return err
 	}
-	found, failures := make([][]rawjson.Value, len(refs)), make([]error, len(refs))
-	client.ForEach(len(refs), func(i int) {
-		failures[i] = o.withClient(ctx, e, refs[i], func(c *client.Client) (err error) {
-			found[i], err = o.fetch(ctx, c, list)
+	items, failures := fromEach(e, refs, func(ref target.Ref) (items []rawjson.Value, err error) {
+		err = o.withClient(ctx, e, ref, func(c *client.Client) (err error) {
+			items, err = o.fetch(ctx, c, list)
 			return err
 		})
-		if failures[i] != nil {
-			e.streams.Warn(fmt.Sprintf("%s: %v", refs[i].Word, failures[i]))
-		}
-		for j, item := range found[i] {
-			found[i][j] = item.WithText("server", refs[i].Word)
-		}
+		return items, err
 	})
-	if err := printItems(ctx, printer, list, slices.Concat(found...), true); err != nil || cmp.Or(failures...) == nil {
+	if err := o.printItems(ctx, printer, list, items); err != nil || cmp.Or(failures...) == nil {
 		return err
 	}
 	return fault.Failed.Errorf("some servers could not be listed")
 }
 
-func printItems(ctx context.Context, printer *output.Printer, list mcp.List, items []rawjson.Value, withServer bool) error {
+func (o *listOptions) printItems(ctx context.Context, printer *output.Printer, list mcp.List, items []rawjson.Value) error {
 	if printer.Structured() {
 		return printer.Value(ctx, rawjson.ArrayOf(items...))
 	}
@@ -137,24 +132,27 @@ func printItems(ctx context.Context, printer *output.Printer, list mcp.List, ite
 	if list.Key != "name" {
 		heading = slices.Insert(heading, 1, "NAME", "TYPE")
 	}
-	if withServer {
+	if o.all {
 		heading = slices.Insert(heading, 1, "SERVER")
 	}
 	rows, aligned := make([][]string, len(items)), printer.Aligned()
 	for i, item := range items {
-		if rows[i] = itemRow(list, item, aligned); withServer {
+		if rows[i] = o.itemRow(list, item, aligned); o.all {
 			rows[i] = slices.Insert(rows[i], 1, item.Get("server").Text())
 		}
 	}
 	return printer.Table(heading, rows)
 }
 
-func itemRow(list mcp.List, item rawjson.Value, withSignature bool) []string {
+func (o *listOptions) itemRow(list mcp.List, item rawjson.Value, aligned bool) []string {
 	key, description := item.Get(list.Key).Text(), output.OneLine(item.Get("description").Or(item.Get("title")).Text())
+	if o.brief {
+		description = search.FirstSentence(item)
+	}
 	switch {
 	case list.Key != "name":
 		return []string{key, item.Get("name").Text(), item.Get("mimeType").Text(), description}
-	case withSignature:
+	case aligned || o.brief:
 		key += client.SchemaOf(list, item).Signature()
 	}
 	return []string{key, description}

@@ -61,6 +61,7 @@ func (o *connectOptions) withLogin(e *env, s *target.Server, interactive bool, u
 
 // withLogins is withLogin that takes a group too. It goes through the members that can have a login, one at a time.
 func (o *connectOptions) withLogins(e *env, words []string, interactive bool, use func(route *target.Route, isMember bool) error) error {
+	o.direct = true
 	s, err := o.resolveOnly(e, words)
 	if err != nil {
 		return err

@@ -36,6 +36,7 @@ func commandTable() []commandEntry {
 	return []commandEntry{
 		{use, "call", callCommand},
 		{use, "list", listCommand},
+		{use, "search", searchCommand},
 		{use, "read", readCommand},
 		{use, "prompt", promptCommand},
 		{use, "request", requestCommand},
@@ -54,6 +55,7 @@ func commandTable() []commandEntry {
 		{shell, "man", manCommand},
 		{shell, "help", helpCommand},
 		{shell, "__complete", completeCommand},
+		{shell, fillName, fillCommand},
 	}
 }
 

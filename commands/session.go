@@ -1,10 +1,10 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,7 +17,6 @@ import (
 	"mcpq/internal/base/fault"
 	"mcpq/internal/store/background"
 	"mcpq/internal/system/child"
-	"mcpq/internal/wire/rawjson"
 )
 
 type sessionOptions struct {
@@ -29,15 +28,16 @@ type sessionOptions struct {
 
 func sessionCommand(e *env) *cli.Command {
 	start, list := sessionOptions{idle: 30 * time.Minute}, outputOptions{}
+	var stop stopOptions
 	return &cli.Command{
-		Usage: "keep a server running between commands", ArgsUsage: "start|list|stop",
+		Usage: "keep a server running between commands", ArgsUsage: "start|list|logs|stop",
 		UsageText: `mcpq session start mem --while-pid $$ -- npx -y @modelcontextprotocol/server-memory
 mcpq call @mem read_graph
 mcpq session stop mem`,
 		Subcommands: []*cli.Command{{
-			Name: "start", Usage: "start a session", ArgsUsage: "NAME SERVER", UsageText: "mcpq session start d demo --idle 5m",
+			Name: "start", Usage: "start a session", ArgsUsage: "NAME [SERVER]", UsageText: "mcpq session start d demo --idle 5m\nmcpq session start demo",
 			Description: "Returns once the server is ready; @NAME then works as SERVER, from many processes at once. " +
-				"Starting the same session again joins it.",
+				"Starting the same session again joins it. Without SERVER, that is NAME.",
 			Flags: slices.Concat(group("Session",
 				duration(&start.idle, "idle", "end when unused for this long; 0 never does"),
 				number(&start.whilePID, "while-pid", "end when this process has, and those of later starts"),
@@ -48,17 +48,28 @@ mcpq session stop mem`,
 			Name: "list", Usage: "list the running sessions", UsageText: "mcpq session list -q '.[].name'",
 			Flags: list.flags(), Action: action(e, &list, listSessions),
 		}, {
-			Name: "stop", Usage: "stop a session", ArgsUsage: "SESSION", UsageText: "mcpq session stop d",
-			Description: "Returns once the server is gone. It is no error if the session has ended already.",
-			Flags:       group("Output", toggle(&e.streams.Quiet, "quiet", "show no notes")),
-			Action:      action(e, new(noOptions), stopSession),
+			Name: "logs", Usage: "print a session's log", ArgsUsage: "SESSION", UsageText: "mcpq session logs d",
+			Description: "It has what the server wrote to its stderr, and outlasts the session. The name of a kept server will do for SESSION.",
+			Action:      action(e, new(noOptions), printSessionLog),
+		}, {
+			Name: "stop", Usage: "stop a session", ArgsUsage: "[SESSION]", UsageText: "mcpq session stop d\nmcpq session stop --all",
+			Description: "Returns once the server is gone. It is no error if the session has ended already. " +
+				"If there is no session of that name, it stops those that keep the server of that name.",
+			Flags: slices.Concat(group("Session", toggle(&stop.all, "all", "stop every session")),
+				group("Output", toggle(&e.streams.Quiet, "quiet", "show no notes"))),
+			Action: action(e, &stop, stopSessions),
 		}, {
 			Name: "serve", Hidden: true, Action: action(e, new(noOptions), serveSession),
 		}},
 	}
 }
 
+func serveArgs() []string { return []string{"session", "serve"} }
+
 func startSession(ctx context.Context, e *env, o *sessionOptions, words []string) error {
+	if len(words) == 1 && e.line.tail == nil {
+		words = append(words, strings.TrimPrefix(words[0], target.SessionPrefix))
+	}
 	job, err := o.job(e, words)
 	if err != nil {
 		return err
@@ -67,7 +78,7 @@ func startSession(ctx context.Context, e *env, o *sessionOptions, words []string
 	if job.Server.URL != "" && o.mayLogIn(e) && !o.noLogin {
 		logIn = func() error { return runLogin(ctx, e, &o.connectOptions, words[1:]) }
 	}
-	return job.Start(ctx, []string{"session", "serve"}, logIn)
+	return job.Start(ctx, serveArgs(), logIn)
 }
 
 func (o *sessionOptions) job(e *env, words []string) (*session.Job, error) {
@@ -82,10 +93,13 @@ func (o *sessionOptions) job(e *env, words []string) (*session.Job, error) {
 		return nil, fault.Usage.Errorf("--while-pid: there is no process %d", o.whilePID)
 	}
 	job := &session.Job{
-		Name: strings.TrimPrefix(words[0], target.SessionPrefix), Bridging: o.Bridging, Idle: o.idle, WhilePID: o.whilePID,
-		Verbose: o.verbose, TraceFile: o.traceFile,
+		Name: strings.TrimPrefix(words[0], target.SessionPrefix), Bridging: o.Bridging, Idle: *cmp.Or(o.Keep, &o.idle), WhilePID: o.whilePID,
+		TraceFile: o.traceFile,
 	}
 	if job.Roots, err = ask.Roots(o.roots); err == nil {
+		err = background.CheckName(job.Name)
+	}
+	if o.Keep = new(time.Duration); err == nil { // The session is what keeps the server.
 		job.Server, err = o.resolver(e).Resolve(ref)
 	}
 	job.Secrets = e.streams.Secrets.Values()
@@ -116,7 +130,7 @@ func runSession(ctx context.Context, e *env, job *session.Job, ready func() erro
 		return err
 	}
 	defer e.shutdown.closer(p.Leave)()
-	o := connectOptions{verbose: job.Verbose, traceFile: job.TraceFile}
+	o := connectOptions{verbose: true, traceFile: job.TraceFile} // Its stderr is the log.
 	return o.withRoute(e, job.Server, false, func(route *target.Route) error {
 		route.OfferAt(target.SessionPrefix + job.Name)
 		p.Offer(ctx, route.ForBridge(job.Bridging), e.streams.ErrorJSON)
@@ -129,41 +143,4 @@ func runSession(ctx context.Context, e *env, job *session.Job, ready func() erro
 		}
 		return p.Serve()
 	})
-}
-
-func listSessions(ctx context.Context, e *env, o *outputOptions, words []string) error {
-	printer, err := o.printer(e)
-	if err == nil {
-		err = e.line.expect(words, 0, 0)
-	}
-	if err != nil {
-		return err
-	}
-	sessions, err := background.All()
-	if err != nil {
-		return err
-	}
-	rows := make([][]string, len(sessions))
-	for i, s := range sessions {
-		rows[i], sessions[i].Identity = []string{s.Name, strconv.Itoa(s.PID), s.Started.Format(time.RFC3339), s.Server}, ""
-	}
-	if printer.Structured() {
-		return printer.Value(ctx, rawjson.Of(sessions))
-	}
-	return printer.Table([]string{"SESSION", "PID", "STARTED", "SERVER"}, rows)
-}
-
-func stopSession(ctx context.Context, e *env, _ *noOptions, words []string) error {
-	if err := e.line.expect(words, 1, 1); err != nil {
-		return err
-	}
-	slot, err := background.Named(strings.TrimPrefix(words[0], target.SessionPrefix))
-	if err != nil {
-		return err
-	}
-	stopped, err := slot.StopIfRunning(ctx)
-	if !stopped && err == nil {
-		e.streams.Notef("session %q is not running", words[0])
-	}
-	return err
 }

@@ -40,7 +40,7 @@ func runStatus(ctx context.Context, e *env, o *clientOptions, words []string) er
 	}
 	o.forManyServers(e)
 	o.live = true
-	refs, err := serversToCheck(e, o, words)
+	refs, err := e.line.servers(words, o.resolver(e).Usable)
 	if err != nil {
 		return err
 	}
@@ -61,24 +61,6 @@ func runStatus(ctx context.Context, e *env, o *clientOptions, words []string) er
 		err = output.Silent{Err: fault.Failed.Errorf("some servers failed their check")}
 	}
 	return err
-}
-
-func serversToCheck(e *env, o *clientOptions, words []string) (refs []target.Ref, err error) {
-	for _, word := range words {
-		if word == "" {
-			return nil, e.line.usageErrorf("SERVER is empty")
-		}
-		refs = append(refs, target.Ref{Word: word})
-	}
-	switch {
-	case e.line.tail != nil:
-		command, _, err := e.line.splitServer(nil, 0, 0)
-		return append(refs, command), err
-	case refs == nil:
-		return o.resolver(e).Usable()
-	default:
-		return refs, nil
-	}
 }
 
 // check tells of the login even if the server cannot be reached.

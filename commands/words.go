@@ -33,6 +33,16 @@ func (l commandLine) name() string { return man.NameOf(l.path, " ") }
 
 func (l commandLine) has(toggle string) bool { return slices.Contains(l.flags, "--"+toggle+"=true") }
 
+// values returns what was given to a flag, each time.
+func (l commandLine) values(flag string) (values []string) {
+	for _, word := range l.flags {
+		if value, found := strings.CutPrefix(word, "--"+flag+"="); found {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
 func (l commandLine) asksForToolHelp() bool {
 	return l.command().Name == "call" && (len(l.positionals) > 1 || len(l.positionals) == 1 && l.tail != nil)
 }
@@ -205,6 +215,25 @@ func (l commandLine) splitServer(words []string, atLeast, atMost int) (ref targe
 		ref.Word, rest = words[0], words[1:]
 	}
 	return ref, rest, l.expect(rest, atLeast, atMost)
+}
+
+// servers returns those that the words and any command after "--" name, or else the usual ones.
+func (l commandLine) servers(words []string, usual func() ([]target.Ref, error)) (refs []target.Ref, err error) {
+	for _, word := range words {
+		if word == "" {
+			return nil, l.usageErrorf("SERVER is empty")
+		}
+		refs = append(refs, target.Ref{Word: word})
+	}
+	switch {
+	case l.tail != nil:
+		command, _, err := l.splitServer(nil, 0, 0)
+		return append(refs, command), err
+	case refs == nil:
+		return usual()
+	default:
+		return refs, nil
+	}
 }
 
 // anyNumber, as the most that are expected, allows any.

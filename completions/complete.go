@@ -57,6 +57,8 @@ func Complete(at Position, source Source) Answer {
 
 func (at Position) complete(source Source) Answer {
 	switch {
+	case at.Flag != nil && man.Describe(at.Flag).Placeholder == "SERVER":
+		return at.servers(source)
 	case at.Flag != nil:
 		return flagValues(at.Flag, "", at.Word)
 	case strings.HasPrefix(at.Word, "-"):
@@ -162,7 +164,26 @@ func (at Position) servers(source Source) Answer {
 	if path, ok := strings.CutPrefix(at.Word, script); ok {
 		return Answer{Candidates: paths(script, path)}
 	}
-	return Answer{Candidates: append(source.Servers(), Candidate{script, "the commands in a manifest"})}
+	if strings.HasPrefix(at.Word, group) {
+		return Answer{Candidates: members(at.Word, source.Servers())}
+	}
+	return Answer{Candidates: append(source.Servers(), Candidate{script, "the commands in a manifest"}, Candidate{group, "many servers as one"})}
+}
+
+const group = "group:"
+
+// members completes the last name in a group's word.
+func members(word string, servers []Candidate) (candidates []Candidate) {
+	start := word[:max(strings.LastIndexByte(word, ',')+1, len(group))]
+	given := strings.Split(start[len(group):], ",")
+	for _, server := range servers {
+		if strings.HasPrefix(server.Value, group) {
+			candidates = append(candidates, server)
+		} else if !slices.Contains(given, server.Value) {
+			candidates = append(candidates, Candidate{start + server.Value, server.Description})
+		}
+	}
+	return append(candidates, Candidate{group + "all", "every entry"})
 }
 
 func (at Position) items(source Source, lists ...mcp.List) (candidates []Candidate) {

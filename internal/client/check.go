@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -47,6 +48,9 @@ func (c *Client) Describe(ctx context.Context, r *Report, start time.Time) error
 	server := c.Conn.Server()
 	r.LatencyMs = float64(time.Since(start).Microseconds()) / 1000
 	r.Transport, r.Protocol, r.Counts = string(server.Transport), server.Version, map[string]int{}
+	if c.Session != nil {
+		r.Transport = cmp.Or(c.Session.Transport, r.Transport)
+	}
 	r.ServerInfo, r.Instructions, r.Capabilities = server.Info, server.Instructions, server.Capabilities
 	ctx, cancel := c.WithTimeout(ctx)
 	defer cancel()

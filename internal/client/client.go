@@ -41,6 +41,9 @@ type Client struct {
 
 // Connect returns a Client, which the caller must Close before it closes the route.
 func Connect(ctx context.Context, route *target.Route, opts Options) (_ *Client, err error) {
+	if err := route.Wake(ctx); err != nil {
+		return nil, err
+	}
 	c, conn := &Client{Route: route, opts: opts, general: opts.Answers.NewAnswerer()}, route.Options
 	if route.IsSession() && conn.Protocol.IsLegacy() && opts.Answers.HasRoots() {
 		opts.Streams.Warn(`the session's server may have settled on its roots already; give --root to "mcpq session start"`)
@@ -137,7 +140,7 @@ func (c *Client) explain(err error) error {
 	}
 	needs := rpc.Data.Get("requiredCapabilities")
 	switch relayed := rpc.Relayed(); {
-	case relayed != nil && c.Alias != "": // The bridge is mcpq's own.
+	case relayed != nil && c.IsRelayed():
 		return relayed
 	case rpc.Code == mcp.CodeURLElicitation:
 		var pages []string

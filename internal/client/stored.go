@@ -61,7 +61,7 @@ func (s *Stored) Refresh(ctx context.Context) error {
 }
 
 func (s *Stored) connect(ctx context.Context) (err error) {
-	if s.conn == nil {
+	if err = s.Route.MayConnect(); s.conn == nil && err == nil {
 		opts := s.Route.Options
 		opts.Capabilities = new(ask.Answers).Capabilities() // Some servers list their tools by these, so they are those of a call.
 		s.conn, err = mcpconn.Connect(ctx, s.Route.Target, opts)

@@ -33,7 +33,6 @@ type Job struct {
 	Roots     rawjson.Value `json:",omitzero"`
 	Idle      time.Duration
 	WhilePID  int
-	Verbose   bool
 	TraceFile string
 }
 
@@ -102,7 +101,7 @@ func (j *Job) launch(ctx context.Context, slot background.Slot, serveArgs []stri
 	if err != nil {
 		return err
 	}
-	log, err := os.OpenFile(slot.LogPath(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	log, err := os.OpenFile(slot.LogPath(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
 	if err != nil {
 		return home.Unwritable(err)
 	}
@@ -131,13 +130,11 @@ func (j *Job) launch(ctx context.Context, slot background.Slot, serveArgs []stri
 }
 
 func (j *Job) command(args []string) (*exec.Cmd, error) {
-	self, err := os.Executable()
+	cmd, err := child.DetachedSelf(args)
 	if err != nil {
 		return nil, err
 	}
 	job, err := json.Marshal(j)
-	cmd := exec.Command(self, args...)
 	cmd.Stdin = bytes.NewReader(job)
-	child.Detach(cmd)
 	return cmd, err
 }

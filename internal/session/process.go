@@ -71,7 +71,9 @@ func (p *Process) Publish() error {
 		return err
 	}
 	p.control.Lease = background.NewLease(p.job.WhilePID, p.job.Idle, p.server.IdleFor)
-	return p.claim.Publish(background.Record{Server: p.job.Server.String(), Protocol: upstream.Version, Identity: p.control.Identity})
+	return p.claim.Publish(background.Record{
+		Server: p.job.Server.String(), Protocol: upstream.Version, Transport: string(upstream.Transport), Identity: p.control.Identity,
+	})
 }
 
 // Report writes the one line for which a start waits. Failure is nil if the session is ready.
@@ -96,6 +98,7 @@ func (p *Process) stopWhenUnwanted() {
 		if p.control.Lease.IsOver() || !p.claim.CanBeFound() && p.server.IdleFor() > 0 {
 			p.control.Stop()
 		}
+		p.slot.TrimLog()
 	}
 }
 

@@ -3,6 +3,8 @@ package target
 // This file opens a group, and each of its members when the group asks for that.
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -76,7 +78,7 @@ func (o *Opener) openGroup(r *Route) (err error) {
 	return nil
 }
 
-func (s *Server) endsWithItsClient() bool { return s.URL == "" && !s.IsSession() }
+func (s *Server) endsWithItsClient() bool { return s.URL == "" && !s.IsSession() && !s.IsKept() }
 
 // describe returns the roster in the group's terms.
 func (o *Opener) describe(r *roster) func() ([]group.Member, int) {
@@ -87,7 +89,7 @@ func (o *Opener) describe(r *roster) func() ([]group.Member, int) {
 			described[i] = group.Member{
 				Name: m.name, Prefix: m.prefix(), Version: m.version,
 				Stored: func(list mcp.List) (group.Listing, bool) { return o.storedOf(m, list) },
-				Open:   func() (group.Server, error) { return o.openMember(m) },
+				Open:   func(ctx context.Context) (group.Server, error) { return o.openMember(ctx, m) },
 			}
 		}
 		return described, revision
@@ -106,12 +108,16 @@ func (o *Opener) storedOf(m member, list mcp.List) (group.Listing, bool) {
 	return route.Stored(list)
 }
 
-func (o *Opener) openMember(m member) (group.Server, error) {
+func (o *Opener) openMember(ctx context.Context, m member) (group.Server, error) {
 	if m.err != nil {
 		return group.Server{}, m.err
 	}
 	route, err := o.Open(m.server)
 	if err != nil {
+		return group.Server{}, err
+	}
+	if err := cmp.Or(route.MayConnect(), route.Wake(ctx)); err != nil {
+		route.Close()
 		return group.Server{}, err
 	}
 	route.Options.Patience = route.patience()

@@ -38,7 +38,9 @@ func (r Resolver) Known() ([]Known, error) {
 	}
 	sessions, _ := background.All() // With no home there are none.
 	for _, session := range sessions {
-		known = append(known, Known{Name: SessionPrefix + session.Name, Target: session.Server, Source: sourceSession, State: stateUsable})
+		if !background.IsKept(session.Name) {
+			known = append(known, Known{Name: SessionPrefix + session.Name, Target: session.Server, Source: sourceSession, State: stateUsable})
+		}
 	}
 	return append(known, builtIn), err
 }

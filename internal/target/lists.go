@@ -3,6 +3,7 @@ package target
 // This file keeps a server's lists, bound to its entry and its login.
 
 import (
+	"errors"
 	"time"
 
 	"mcpq/internal/servers/group"
@@ -42,4 +43,13 @@ func (r *Route) Stored(list mcp.List) (group.Listing, bool) {
 		Items: entry.Items, Expired: entry.Age > storedListAge, Protocol: entry.About.Get("protocol").Text(),
 		Capabilities: entry.About.Get("capabilities"), Instructions: entry.About.Get("instructions"),
 	}, found && entry.About != nil
+}
+
+// MayConnect fails if only what is stored may be used. A group may always connect, since it asks this of each member.
+func (r *Route) MayConnect() error {
+	if r.opener.Offline == nil || r.Alias != "" {
+		return nil
+	}
+	r.opener.Offline()
+	return errors.New("nothing is stored of it")
 }

@@ -36,12 +36,6 @@ func (s *Server) HTTPTransport() (*http.Transport, error) {
 	return transport, nil
 }
 
-func socketTransport(path string) *http.Transport {
-	return newTransport(func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", path)
-	})
-}
-
 func newTransport(dial func(ctx context.Context, network, address string) (net.Conn, error)) *http.Transport {
 	// Node closes an idle connection after five seconds. A call that is sent just
 	// then is lost, and may not be repeated, so we give connections up sooner.

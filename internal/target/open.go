@@ -1,7 +1,6 @@
 package target
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -38,6 +37,10 @@ type Opener struct {
 	Live bool
 	// Within is the groups of which whatever is opened is a member, by their keys.
 	Within []string
+	// Keep, if set, lets servers be kept.
+	Keep KeepFunc
+	// Offline, if set, is called in place of connecting to a server whose lists can be stored. See Route.MayConnect.
+	Offline func()
 }
 
 // LoginOptions say whether and how a person may be asked to log in.
@@ -58,9 +61,13 @@ type Route struct {
 	// Auth is nil unless the server is at a URL and the user brings no Authorization.
 	Auth *auth.Client
 
+	// Session is the background session that the route leads to, once that is known.
+	Session *background.Record
+
 	opener *Opener
-	// roster is set for a group.
+	// roster is set for a group, and keeper for a server that is kept.
 	roster *roster
+	keeper *keeper
 	close  func()
 }
 
@@ -96,7 +103,36 @@ func (o *Opener) Open(s *Server) (*Route, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.IsKept() && o.Keep != nil {
+		r.keep()
+	}
 	return r, nil
+}
+
+// LoginID returns what tells a server's stored login from any other, or nothing.
+func (o *Opener) LoginID(s *Server) string {
+	if s.URL == "" {
+		return ""
+	}
+	r, err := o.Open(s)
+	if err != nil || r.Auth == nil { // Connecting will say what is wrong.
+		return ""
+	}
+	defer r.Close()
+	return r.Auth.State().ID
+}
+
+// LogIn logs in to a server that has refused a session for want of that.
+func (o *Opener) LogIn(ctx context.Context, s *Server) error {
+	r, err := o.Open(s)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if r.Auth == nil {
+		return fault.Auth.Errorf("%s has refused the credentials that it was given", s)
+	}
+	return r.Auth.Login(ctx)
 }
 
 // toolRules are those of the server's entry. They sit in the connection, and so hold for whatever uses that.
@@ -144,34 +180,6 @@ func (o *Opener) openURL(r *Route) error {
 			r.Auth.Close()
 		}
 		transport.CloseIdleConnections()
-	}
-	return nil
-}
-
-func (o *Opener) openSession(r *Route) error {
-	name := strings.TrimPrefix(r.Alias, SessionPrefix)
-	slot, err := background.Named(name)
-	if err != nil {
-		return err
-	}
-	record, err := slot.Running()
-	if record == nil {
-		return cmp.Or(err, fault.Connection.Errorf("session %q is not running; start it with: mcpq session start %s SERVER", name, name))
-	}
-	if slot.TakeRestart() {
-		o.Streams.Say("mcpq: warning: the server of session " + name + " was restarted, and has lost its state")
-	}
-	if r.Env != nil || r.Headers != nil {
-		o.Streams.Warn(`--env and --header do not reach a running session; give them to "mcpq session start"`)
-	}
-	// In the server's own era, nothing needs translating.
-	if cmp.Or(r.Options.Protocol, mcpconn.ProtocolAuto) == mcpconn.ProtocolAuto && mcp.IsLegacy(record.Protocol) {
-		r.Options.Protocol = mcpconn.ProtocolLegacy
-	}
-	transport := socketTransport(record.Socket)
-	r.close, r.Target = transport.CloseIdleConnections, mcpconn.Endpoint{
-		Name: r.Alias, URL: &url.URL{Scheme: "http", Host: "localhost", Path: proxy.Path},
-		Transport: mcpconn.TransportHTTP, RoundTripper: transport, NoCookies: true,
 	}
 	return nil
 }

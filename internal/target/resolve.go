@@ -169,6 +169,7 @@ func overlay(top, base config.Server) config.Server {
 	base.CACert, base.Cert, base.Key = cmp.Or(top.CACert, base.CACert), cmp.Or(top.Cert, base.Cert), cmp.Or(top.Key, base.Key)
 	base.ConnectTimeout, base.Timeout = cmp.Or(top.ConnectTimeout, base.ConnectTimeout), cmp.Or(top.Timeout, base.Timeout)
 	base.MaxMessage, base.AllowHTTP = cmp.Or(top.MaxMessage, base.MaxMessage), top.AllowHTTP || base.AllowHTTP
+	base.Keep = cmp.Or(top.Keep, base.Keep)
 	base.Tools, base.Prefix, base.MaxName = slices.Concat(base.Tools, top.Tools), cmp.Or(top.Prefix, base.Prefix), cmp.Or(top.MaxName, base.MaxName)
 	for name, value := range top.OAuth.Members() {
 		base.OAuth = base.OAuth.With(name.Text(), value)

@@ -42,7 +42,7 @@ type Member struct {
 	Version string
 	// Stored returns a list that was kept, without starting anything.
 	Stored func(mcp.List) (Listing, bool)
-	Open   func() (Server, error)
+	Open   func(context.Context) (Server, error)
 }
 
 // A Server is a member that is ready to connect to.

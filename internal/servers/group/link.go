@@ -35,7 +35,7 @@ func (m *member) open(life context.Context, hello *jsonrpc.Message) (*link, erro
 	if life.Err() != nil {
 		return nil, context.Cause(life)
 	}
-	server, err := m.Open()
+	server, err := m.Open(life)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@
 package background
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
@@ -19,19 +20,22 @@ import (
 )
 
 const (
-	maxName = 64
+	maxName        = 64
+	nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 	// maxSocketPath is what macOS allows, which is a little less than Linux.
 	maxSocketPath = 100
 )
 
 // Record describes a running session.
 type Record struct {
-	Name     string    `json:"name"`
-	Server   string    `json:"server"`
-	Protocol string    `json:"protocol"`
-	PID      int       `json:"pid"`
-	Started  time.Time `json:"started"`
-	Socket   string    `json:"socket"`
+	Name     string `json:"name"`
+	Server   string `json:"server"`
+	Protocol string `json:"protocol"`
+	// Transport is how the session reaches its server. A session of the first release does not say.
+	Transport string    `json:"transport,omitzero"`
+	PID       int       `json:"pid"`
+	Started   time.Time `json:"started"`
+	Socket    string    `json:"socket"`
 	// Identity is a digest of all that says which server it is.
 	Identity string `json:"identity,omitzero"`
 }
@@ -44,11 +48,18 @@ func folder() (string, error) {
 	return filepath.Join(dir, "sessions"), err
 }
 
+// CheckName refuses a name that the user cannot start a session under.
+func CheckName(name string) error {
+	if name == "" || len(name) > maxName || strings.Trim(name, nameCharacters) != "" || name[0] == '.' {
+		return fault.Usage.Errorf("%q cannot name a session; use up to %d letters, digits, dots, dashes and underscores", name, maxName)
+	}
+	return nil
+}
+
 // Named returns the slot for a name.
 func Named(name string) (Slot, error) {
-	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-	if name == "" || len(name) > maxName || strings.Trim(name, allowed) != "" || name[0] == '.' {
-		return Slot{}, fault.Usage.Errorf("%q cannot name a session; use up to %d letters, digits, dots, dashes and underscores", name, maxName)
+	if err := CheckName(strings.Replace(name, keptMark, "_", 1)); err != nil {
+		return Slot{}, err
 	}
 	dir, err := folder()
 	return Slot{name, filepath.Join(dir, name)}, err
@@ -74,6 +85,18 @@ func All() ([]Record, error) {
 
 // LogPath returns the file that takes the session's stderr.
 func (s Slot) LogPath() string { return s.base + ".log" }
+
+// TrimLog cuts a log that has grown too long down to its end. What is written at that very moment is lost too.
+func (s Slot) TrimLog() {
+	const longest, kept = 16 << 20, 1 << 20
+	if info, err := os.Stat(s.LogPath()); err != nil || info.Size() < longest {
+		return
+	}
+	if text, err := os.ReadFile(s.LogPath()); err == nil {
+		_, lines, _ := bytes.Cut(text[max(len(text)-kept, 0):], []byte("\n"))
+		_ = os.WriteFile(s.LogPath(), lines, 0o600) // A log that cannot be written does not grow either.
+	}
+}
 
 // Lock keeps others from starting or stopping the session meanwhile.
 func (s Slot) Lock(ctx context.Context) (unlock func(), err error) {

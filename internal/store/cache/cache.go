@@ -3,9 +3,11 @@ package cache
 
 import (
 	"bytes"
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"mcpq/internal/system/home"
@@ -73,6 +75,15 @@ func Save(entry Entry, key ...string) {
 	}
 	_ = home.SaveQuickly(path, rawjson.NewObject().With("fetchedMs", rawjson.Int(time.Now().UnixMilli())).
 		With("ttlMs", rawjson.Int(entry.TTL.Milliseconds())).With("about", entry.About).With("items", array))
+}
+
+// Lock lets one process at a time fetch what a key stands for.
+func Lock(ctx context.Context, key ...string) (unlock func(), err error) {
+	path, err := pathOf(key)
+	if err != nil {
+		return nil, err
+	}
+	return home.Lock(ctx, strings.TrimSuffix(path, ".json")+".lock", nil)
 }
 
 func prune(dir string) {

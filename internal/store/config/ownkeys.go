@@ -5,7 +5,9 @@ package config
 import (
 	"fmt"
 	"slices"
+	"time"
 
+	"mcpq/internal/base/units"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -42,6 +44,9 @@ func (e Entry) readOwnKeys(s *Server, x *expander) (err error) {
 			rule.ReadOnly, err = value.True(), expectKind(value, rawjson.Boolean)
 		case key.Is("prefix"):
 			s.Prefix, err = new(x.text(value)), expectKind(value, rawjson.String)
+		case key.Is("keep"):
+			s.Keep = new(time.Duration)
+			*s.Keep, err = units.ParseDuration(x.text(value))
 		case key.Is("maxName"):
 			s.MaxName, err = int(value.Float()), expectKind(value, rawjson.Number)
 		}
@@ -86,6 +91,9 @@ func (s Server) encodeOwnKeys(entry rawjson.Value) rawjson.Value {
 	}
 	if s.Prefix != nil {
 		entry = entry.WithText("prefix", *s.Prefix)
+	}
+	if s.Keep != nil {
+		entry = entry.WithText("keep", units.FormatDuration(*s.Keep))
 	}
 	if s.MaxName != 0 {
 		entry = entry.With("maxName", rawjson.Int(int64(s.MaxName)))

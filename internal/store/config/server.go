@@ -41,6 +41,8 @@ type Server struct {
 	Tools []ToolRule
 	// Prefix, if set, takes the place of the server's name in a group.
 	Prefix *string
+	// Keep, if set, is how long the server is left running unused. Zero is not at all.
+	Keep *time.Duration
 	// MaxName is the longest name that a group offers.
 	MaxName int
 }

@@ -1,0 +1,90 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/client"
+	"mcpq/internal/search"
+	"mcpq/internal/target"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+type searchOptions struct {
+	clientOptions
+	in    []string
+	limit int
+}
+
+func searchCommand(e *env) *cli.Command {
+	o := searchOptions{limit: 10}
+	return &cli.Command{
+		Usage: "find a tool among all your servers", ArgsUsage: "WORD...",
+		UsageText: `mcpq search draw a picture
+mcpq search open issues --in github --limit 3 --json`,
+		Description: "Prints the best matches first: tool, server, arguments and the first sentence, tab-separated. " +
+			"It goes by stored lists, and starts only the servers for which it has none.",
+		Flags: slices.Concat(group("Search",
+			repeated(&o.in, "in", "`SERVER` search this one, and not every known server"),
+			number(&o.limit, "limit", "the most tools to print"),
+			toggle(&o.live, "refresh", "ask every server for its list"),
+		), o.output.flags(), o.connectFlags(e)),
+		Action: action(e, &o, runSearch),
+	}
+}
+
+func runSearch(ctx context.Context, e *env, o *searchOptions, words []string) error {
+	printer, err := o.output.printer(e)
+	if err = cmp.Or(e.line.expect(words, 1, anyNumber), err); err != nil {
+		return err
+	}
+	o.forManyServers(e)
+	refs, err := e.line.servers(o.in, o.resolver(e).Distinct)
+	if err != nil {
+		return err
+	}
+	tools, failures := fromEach(e, refs, func(ref target.Ref) ([]rawjson.Value, error) { return o.toolsOf(ctx, e, ref) })
+	if err := cmp.Or(failures...); (o.in != nil || e.line.tail != nil) && !slices.Contains(failures, nil) {
+		return fmt.Errorf("there is nothing to search: %w", err)
+	}
+	found := search.Rank(tools, strings.Join(words, " "), o.limit)
+	if printer.Structured() {
+		return printer.Value(ctx, rawjson.ArrayOf(found...))
+	}
+	rows := make([][]string, len(found))
+	for i, tool := range found {
+		rows[i] = []string{tool.Get("name").Text(), tool.Get("server").Text(), schema.New(tool.Get("inputSchema")).Signature(), search.FirstSentence(tool)}
+	}
+	return printer.Table([]string{"TOOL", "SERVER", "ARGUMENTS", "DESCRIPTION"}, rows)
+}
+
+// toolsOf returns, with a failure, the list that is too old, if there is one.
+func (o *searchOptions) toolsOf(ctx context.Context, e *env, ref target.Ref) (tools []rawjson.Value, err error) {
+	s, answers, err := o.prepare(e, ref)
+	if err != nil {
+		return nil, err
+	}
+	err = o.withRoute(e, s, o.mayLogIn(e), func(route *target.Route) error {
+		stored, found := route.Stored(mcp.Tools())
+		if tools = stored.Items; found && !stored.Expired && !o.live {
+			return nil
+		}
+		return o.connect(ctx, e, route, answers, func(c *client.Client) error {
+			ctx, cancel := c.WithTimeout(ctx)
+			defer cancel()
+			fresh, err := c.List(ctx, mcp.Tools())
+			if err == nil {
+				tools = fresh
+			}
+			return err
+		})
+	})
+	return tools, err
+}

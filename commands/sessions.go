@@ -1,0 +1,72 @@
+package commands
+
+import (
+	"context"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"mcpq/internal/session"
+	"mcpq/internal/store/background"
+	"mcpq/internal/target"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/output"
+)
+
+// This file has the subcommands of session that deal with those that have been started.
+
+type stopOptions struct{ all bool }
+
+func listSessions(ctx context.Context, e *env, o *outputOptions, words []string) error {
+	printer, err := o.printer(e)
+	if err == nil {
+		err = e.line.expect(words, 0, 0)
+	}
+	if err != nil {
+		return err
+	}
+	sessions, err := background.All()
+	if err != nil {
+		return err
+	}
+	rows := make([][]string, len(sessions))
+	for i, s := range sessions {
+		rows[i], sessions[i].Identity = []string{s.Name, strconv.Itoa(s.PID), s.Started.Format(time.RFC3339), s.Server}, ""
+	}
+	if printer.Structured() {
+		return printer.Value(ctx, rawjson.Of(sessions))
+	}
+	return printer.Table([]string{"SESSION", "PID", "STARTED", "SERVER"}, rows)
+}
+
+func stopSessions(ctx context.Context, e *env, o *stopOptions, words []string) error {
+	if o.all {
+		if err := e.line.expect(words, 0, 0); err != nil {
+			return err
+		}
+		_, err := session.StopAll(ctx, "")
+		return err
+	}
+	if err := e.line.expect(words, 1, 1); err != nil {
+		return err
+	}
+	stopped, err := session.Stop(ctx, strings.TrimPrefix(words[0], target.SessionPrefix))
+	if !stopped && err == nil {
+		e.streams.Notef("session %q is not running", words[0])
+	}
+	return err
+}
+
+func printSessionLog(_ context.Context, e *env, _ *noOptions, words []string) error {
+	if err := e.line.expect(words, 1, 1); err != nil {
+		return err
+	}
+	log, err := session.OpenLog(strings.TrimPrefix(words[0], target.SessionPrefix))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	_, err = io.Copy(e.streams.Out, log)
+	return output.WriteError(err)
+}
