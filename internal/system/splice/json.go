@@ -1,0 +1,163 @@
+// Package splice changes one member of a file that is somebody else's, and keeps every other byte.
+package splice
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"mcpq/internal/wire/rawjson"
+)
+
+// A layout is how a file is written. Both are empty if it is all on one line.
+type layout struct{ newline, indent string }
+
+func layoutOf(text []byte) layout {
+	if !bytes.Contains(bytes.TrimSpace(text), []byte("\n")) && len(bytes.TrimSpace(text)) > len("{}") {
+		return layout{}
+	}
+	l := layout{newline: newlineOf(text)}
+	for line := range bytes.Lines(text) {
+		if rest := bytes.TrimLeft(line, " \t"); l.indent == "" && bytes.HasPrefix(rest, []byte(`"`)) {
+			l.indent = string(line[:len(line)-len(rest)])
+		}
+	}
+	l.indent = cmp.Or(l.indent, "  ")
+	return l
+}
+
+func newlineOf(text []byte) string {
+	if bytes.Contains(text, []byte("\r\n")) {
+		return "\r\n"
+	}
+	return "\n"
+}
+
+func (l layout) lineAt(depth int) string { return l.newline + strings.Repeat(l.indent, depth) }
+
+// format gives each member of an object a line, and keeps an array on one.
+func (l layout) format(value rawjson.Value, depth int) string {
+	var parts []string
+	for name, member := range value.Members() {
+		parts = append(parts, l.lineAt(depth+1)+string(name)+": "+l.format(member, depth+1))
+	}
+	if parts != nil {
+		return "{" + strings.Join(parts, ",") + l.lineAt(depth) + "}"
+	}
+	return inline(value)
+}
+
+func inline(value rawjson.Value) string {
+	if value.Kind() != rawjson.Array {
+		return string(value)
+	}
+	var parts []string
+	for element := range value.Elements() {
+		parts = append(parts, string(element))
+	}
+	return "[" + strings.Join(parts, ", ") + "]"
+}
+
+// SetJSON gives the member at a path a value, and makes the objects on the way. The text may have comments.
+func SetJSON(text []byte, value rawjson.Value, path ...string) ([]byte, error) {
+	at, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	l := layoutOf(text)
+	for depth, name := range path {
+		object, isObject := at.Value.(*hujson.Object)
+		if literal, _ := at.Value.(hujson.Literal); literal.Kind() == 'n' { // Any other kind of value is no null.
+			return replace(text, at.StartOffset, at.EndOffset, l.format(rawjson.NewObject().WithPath(value, path[depth:]...), depth)), nil
+		}
+		if !isObject {
+			return nil, fmt.Errorf("%q is not an object", strings.Join(path[:depth], "."))
+		}
+		i := indexOf(object, name)
+		if i < 0 {
+			member := string(rawjson.Quote(name)) + ": " + l.format(rawjson.Value(nil).WithPath(value, path[depth+1:]...), depth+1)
+			return l.add(text, at, object, member, depth), nil
+		}
+		at = &object.Members[i].Value
+	}
+	return replace(text, at.StartOffset, at.EndOffset, l.format(value, len(path))), nil
+}
+
+// add puts a member last, after any comment on the one that was.
+func (l layout) add(text []byte, at *hujson.Value, object *hujson.Object, member string, depth int) []byte {
+	closing := at.EndOffset - 1
+	end := len(bytes.TrimRight(text[:closing], " \t\r\n"))
+	member = l.lineAt(depth+1) + member
+	if len(object.Members) == 0 {
+		if !bytes.Contains(text[end:closing], []byte("\n")) {
+			member += l.lineAt(depth)
+		}
+		return replace(text, end, end, member)
+	}
+	last := object.Members[len(object.Members)-1].Value
+	if last.AfterExtra != nil { // The file has trailing commas.
+		return replace(text, end, end, member+",")
+	}
+	return replace(replace(text, end, end, member), last.EndOffset, last.EndOffset, ",")
+}
+
+// RemoveJSON undoes the adding of the member at a path.
+func RemoveJSON(text []byte, path ...string) ([]byte, error) {
+	at, err := parse(text)
+	for depth := 0; err == nil; depth++ {
+		object, _ := at.Value.(*hujson.Object) // Any other kind of value has no members.
+		i := indexOf(object, path[depth])
+		switch {
+		case i < 0:
+			err = errors.New("there is no such member")
+		case depth == len(path)-1:
+			return remove(text, at, object, i), nil
+		default:
+			at = &object.Members[i].Value
+		}
+	}
+	return nil, err
+}
+
+func remove(text []byte, at *hujson.Value, object *hujson.Object, i int) []byte {
+	member := object.Members[i]
+	start, end := len(bytes.TrimRight(text[:member.Name.StartOffset], " \t\r\n")), member.Value.EndOffset
+	hasComma := i < len(object.Members)-1 || member.Value.AfterExtra != nil
+	if hasComma {
+		end += len(member.Value.AfterExtra) + len(",")
+	}
+	if start == at.StartOffset+1 && len(bytes.TrimSpace(text[end:at.EndOffset-1])) == 0 {
+		end = at.EndOffset - 1
+	}
+	if text = replace(text, start, end, ""); hasComma || i == 0 {
+		return text
+	}
+	before := object.Members[i-1].Value
+	comma := before.EndOffset + len(before.AfterExtra)
+	return replace(text, comma, comma+1, "")
+}
+
+func parse(text []byte) (*hujson.Value, error) {
+	root, err := hujson.Parse(append(bytes.Clone(text), '\n')) // A comment at the very end needs the line to end.
+	return &root, err
+}
+
+// indexOf finds the last of equal names, which is the one that counts.
+func indexOf(object *hujson.Object, name string) (found int) {
+	found = -1
+	for i := 0; object != nil && i < len(object.Members); i++ {
+		if rawjson.Value(object.Members[i].Name.Value.(hujson.Literal)).Is(name) {
+			found = i
+		}
+	}
+	return found
+}
+
+func replace(text []byte, start, end int, with string) []byte {
+	return slices.Concat(text[:start], []byte(with), text[end:])
+}

@@ -1,0 +1,93 @@
+package splice
+
+// A table is found here by its lines alone, which a string of many lines could
+// feign. So the caller must parse what it gets back, and see that it is as meant.
+
+import (
+	"bytes"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mcpq/internal/wire/rawjson"
+)
+
+// SetTOML gives a key of a table a string or an array of strings, and adds the table if need be.
+func SetTOML(text []byte, value rawjson.Value, path ...string) ([]byte, error) {
+	table, key, newline := path[:len(path)-1], path[len(path)-1], newlineOf(text)
+	pair := tomlKey(key) + " = " + inline(value)
+	start, end := findTable(text, table, "")
+	if start < 0 {
+		gap := strings.Repeat(newline, min(len(text), 1))
+		if len(text) > 0 && text[len(text)-1] != '\n' {
+			gap += newline
+		}
+		names := make([]string, len(table))
+		for i, name := range table {
+			names[i] = tomlKey(name)
+		}
+		return replace(text, len(text), len(text), gap+"["+strings.Join(names, ".")+"]"+newline+pair+newline), nil
+	}
+	const quoted = `"(?:[^"\\\n]|\\.)*"|'[^'\n]*'`
+	old := regexp.MustCompile(`(?m)^[ \t]*(` + keyPattern(key) + `[ \t]*=[ \t]*(?:` + quoted + `|\[(?:` + quoted + `|#.*|[^\]"'#])*\]))`)
+	if at := old.FindSubmatchIndex(text[start:end]); at != nil {
+		return replace(text, start+at[2], start+at[3], pair), nil
+	}
+	end = len(bytes.TrimRight(text[:end], "\r\n"))
+	return replace(text, end, end, newline+pair), nil
+}
+
+// RemoveTOML takes out a table and those within it, each with the empty line above it.
+func RemoveTOML(text []byte, table ...string) ([]byte, error) {
+	const within = `(?:\.[^\]\n]+)?`
+	start, end := findTable(text, table, within)
+	if start < 0 {
+		return nil, errors.New("it is not written as a table of its own")
+	}
+	for ; start >= 0; start, end = findTable(text, table, within) {
+		if newline := newlineOf(text); bytes.HasSuffix(text[:start], []byte("\n"+newline)) {
+			start -= len(newline)
+		}
+		text = replace(text, start, end, "")
+	}
+	return text, nil
+}
+
+// findTable returns where its header begins and its last key ends, or -1. The comments after that are the next table's.
+func findTable(text []byte, table []string, suffix string) (start, end int) {
+	names := make([]string, len(table))
+	for i, name := range table {
+		names[i] = `[ \t]*` + keyPattern(name) + `[ \t]*`
+	}
+	header := regexp.MustCompile(`(?m)^[ \t]*\[` + strings.Join(names, `\.`) + suffix + `\].*\n?`).FindIndex(text)
+	if header == nil {
+		return -1, -1
+	}
+	end, at := header[1], header[1]
+	for line := range bytes.Lines(text[at:]) {
+		at += len(line)
+		switch line = bytes.TrimSpace(line); {
+		case bytes.HasPrefix(line, []byte("[")):
+			return header[0], end
+		case len(line) > 0 && line[0] != '#':
+			end = at
+		}
+	}
+	return header[0], end
+}
+
+func tomlKey(name string) string {
+	if regexp.MustCompile(`^[\w-]+$`).MatchString(name) {
+		return name
+	}
+	return string(rawjson.Quote(name))
+}
+
+func keyPattern(name string) string {
+	spellings := []string{tomlKey(name), string(rawjson.Quote(name)), "'" + name + "'"}
+	for i, spelling := range spellings {
+		spellings[i] = regexp.QuoteMeta(spelling)
+	}
+	return "(?:" + strings.Join(slices.Compact(spellings), "|") + ")"
+}
