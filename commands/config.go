@@ -30,18 +30,20 @@ func configCommand(e *env) *cli.Command {
 	var remove connectOptions
 	var trust trustOptions
 	return &cli.Command{
-		Usage: "name servers, and trust a project's", ArgsUsage: "add|remove|trust",
+		Usage: "name servers, trust a project's, and set up a host", ArgsUsage: "add|remove|trust|install|uninstall",
 		UsageText: `mcpq config add docs https://example.com/mcp
+mcpq config install claude-desktop group:all --on-demand
 mcpq config trust`,
 		Subcommands: []*cli.Command{{
 			Name: "add", Usage: "give a server a name", ArgsUsage: "NAME SERVER",
 			UsageText: `mcpq config add docs https://example.com/mcp -H 'Authorization: Bearer ${DOCS_TOKEN}'
-mcpq config add memory -- npx -y @modelcontextprotocol/server-memory`,
+mcpq config add memory --keep 10m -- npx -y @modelcontextprotocol/server-memory
+mcpq config add work group:docs,memory`,
 			Description: "Keeps the flags that say how to reach the server, and as whom. Variables are stored as written, and expanded at each use.",
 			Flags:       add.flags(e), Action: action(e, &add, addServer),
 		}, {
 			Name: "remove", Usage: "forget a name", ArgsUsage: "SERVER", UsageText: "mcpq config remove docs",
-			Description: "Edits mcpq's own file. The files of other programs are never written.",
+			Description: "Edits mcpq's own file, and no other program's.",
 			Flags:       group("Config", configFlag(&remove.configFile)), Action: action(e, &remove, removeServer),
 		}, {
 			Name: "trust", Usage: "allow the servers of the current project", UsageText: "mcpq config trust --dry-run\nmcpq config trust",
@@ -52,7 +54,7 @@ mcpq config add memory -- npx -y @modelcontextprotocol/server-memory`,
 				toggle(&trust.revoke, "revoke", "take the trust back"),
 			),
 			Action: action(e, &trust, runTrust),
-		}},
+		}, installCommand(e), uninstallCommand(e)},
 	}
 }
 

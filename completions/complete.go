@@ -14,6 +14,7 @@ import (
 	"github.com/yosida95/uritemplate/v3"
 
 	"mcpq/internal/arguments/schema"
+	"mcpq/internal/store/config"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/man"
@@ -69,6 +70,8 @@ func (at Position) complete(source Source) Answer {
 	switch role := at.role(); role {
 	case "SERVER":
 		return at.servers(source)
+	case "HOST":
+		return Answer{Candidates: plain("", config.HostWords())}
 	case "SESSION":
 		return Answer{Candidates: source.Sessions()}
 	case "TOOL":

@@ -55,5 +55,9 @@ func displayed(values []rawjson.Value) (words []string) {
 func (e Entry) bridgesItsOwnName() bool {
 	words := e.bridged()
 	looksElsewhere := func(word string) bool { return strings.HasPrefix(word, "--config") }
-	return len(words) > 0 && words[0] == e.Name && !slices.ContainsFunc(words, looksElsewhere) && !bytes.Contains(e.raw, []byte("MCPQ_"))
+	if len(words) == 0 || words[0] != e.Name || slices.ContainsFunc(words, looksElsewhere) {
+		return false
+	}
+	env := e.raw.Get("env").Or(e.raw.Get("environment"))
+	return env.Get("MCPQ_CONFIG") == nil && (env.Get("MCPQ_HOME") == nil || env.Get("MCPQ_HOME").Is(os.Getenv("MCPQ_HOME")))
 }

@@ -177,10 +177,16 @@ func workspaceOf(p place, projects []string) string {
 
 func parse(path string) (rawjson.Value, error) {
 	text, err := textfile.Read(path)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case strings.EqualFold(filepath.Ext(path), ".toml"):
+	}
+	return parseText(path, text)
+}
+
+func isTOML(path string) bool { return strings.EqualFold(filepath.Ext(path), ".toml") }
+
+func parseText(path string, text []byte) (rawjson.Value, error) {
+	if isTOML(path) {
 		return parseTOML(path, text)
 	}
 	document, err := textfile.JSON(text)
@@ -218,17 +224,22 @@ func parseTOML(path string, text []byte) (rawjson.Value, error) {
 	return converted, nil
 }
 
-func (f *File) findSections(projects []string) {
-	section := f.document.Get(hostNamed(f.Host).section)
-	if nested := section.Get("servers"); f.Host == opencode && nested != nil && !isServer(nested) {
-		section = nested // This is how opencode 2 writes it.
+// sectionPath leads to the servers that are for every project.
+func (f *File) sectionPath() []string {
+	section := hostNamed(f.Host).section
+	if nested := f.document.Get(section, "servers"); f.Host == opencode && nested != nil && !isServer(nested) {
+		return []string{section, "servers"} // This is how opencode 2 writes it.
 	}
+	return []string{section}
+}
+
+func (f *File) findSections(projects []string) {
 	for _, dir := range projects {
 		if local := f.document.Get("projects", filepath.ToSlash(dir), commonSection); local != nil && f.project == "" {
 			f.sections = append(f.sections, local)
 		}
 	}
-	f.sections = append(f.sections, section)
+	f.sections = append(f.sections, f.document.Get(f.sectionPath()...))
 }
 
 // isServer passes over what says neither what to run nor where to connect,

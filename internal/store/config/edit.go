@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,6 +68,12 @@ func (f Finder) edit(ctx context.Context, change func(servers rawjson.Value) (ra
 		return "", fault.Usage.Errorf("%s: %w", path, err)
 	}
 	return path, fault.Output.Wrap(atomicfile.Write(path, 0o600, atomicfile.Durably(text)))
+}
+
+// OwnFile returns the path of the file that Add writes, for advice.
+func (f Finder) OwnFile() string {
+	path, _ := ownPath() // Without a home, its name alone must do.
+	return cmp.Or(f.Only, path)
 }
 
 func (f Finder) lockOwnFile(ctx context.Context) (path string, unlock func(), err error) {

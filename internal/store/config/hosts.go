@@ -32,6 +32,7 @@ const (
 	codex         = "Codex"
 	zed           = "Zed"
 	opencode      = "opencode"
+	copilot       = "Copilot CLI"
 )
 
 const commonSection = "mcpServers"

@@ -35,6 +35,16 @@ func Read(path string) ([]byte, error) {
 	return ReadAll(NewReader(file), path, maxSize)
 }
 
+// ReadExactly returns a file's bytes, for writing them back.
+func ReadExactly(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return ReadAll(file, path, maxSize)
+}
+
 // ReadAll reads up to limit bytes, and fails if there are more.
 func ReadAll(r io.Reader, name string, limit int) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))

@@ -1,0 +1,130 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpq/internal/store/config"
+	"mcpq/internal/target"
+	"mcpq/man"
+)
+
+type installOptions struct {
+	bridgeOptions
+	name            string
+	project, dryRun bool
+}
+
+const installHeading = "Install"
+
+func (o *installOptions) projectFlag() cli.Flag {
+	return toggle(&o.project, "project", "edit the current project's file, and not the user's")
+}
+
+func installCommand(e *env) *cli.Command {
+	var o installOptions
+	return &cli.Command{
+		Name: "install", Usage: "add a server to a host's config", ArgsUsage: "HOST SERVER",
+		UsageText: "mcpq config install claude-desktop group:all --on-demand\nmcpq config install codex docs --read-only --dry-run",
+		Description: "Writes an entry that runs serve-stdio with the flags given. The rest of the file stays as it is, and there is a backup beside it. " +
+			"HOST is one of: " + strings.Join(config.HostWords(), ", ") + ".",
+		Flags: slices.Concat(group(installHeading,
+			text(&o.name, "name", "`NAME` the entry's name (SERVER's own, or else mcpq)"),
+			o.projectFlag(),
+			toggle(&o.dryRun, "dry-run", "only print the entry"),
+		), o.flags(), o.connectFlags(e)),
+		Action: action(e, &o, install),
+	}
+}
+
+func uninstallCommand(e *env) *cli.Command {
+	var o installOptions
+	return &cli.Command{
+		Name: "uninstall", Usage: "take out what install has added", ArgsUsage: "HOST NAME", UsageText: "mcpq config uninstall claude-desktop mcpq",
+		Flags: group(installHeading, o.projectFlag()), Action: action(e, &o, uninstall),
+	}
+}
+
+func install(ctx context.Context, e *env, o *installOptions, words []string) error {
+	if err := e.line.expect(words, 1, anyNumber); err != nil {
+		return err
+	}
+	ref, _, err := e.line.splitServer(words[1:], 0, 0)
+	if err != nil {
+		return err
+	}
+	bridge, err := o.resolver(e).BridgeTo(ref, o.bridgeFlags(e.line))
+	if err != nil {
+		return err
+	}
+	file, err := config.OpenHostFile(ctx, words[0], o.project)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	name := cmp.Or(o.name, bridge.Name)
+	entry, err := file.Install(name, bridge.Argv, bridge.Env)
+	switch {
+	case err != nil:
+	case o.dryRun:
+		e.streams.Notef("this would be the entry %q in %s", name, file.Path)
+		err = e.print(string(entry.Indented()) + "\n")
+	default:
+		err = saveHostFile(e, file, fmt.Sprintf("installed %q in", name))
+	}
+	if repeated := bridge.Repeats(file.Entries()); err == nil && repeated != nil {
+		e.streams.Notef("%s repeats these entries of %s: %s\nTo have each only once, move them from that file to %s",
+			name, file.Host, strings.Join(repeated, ", "), o.resolver(e).Finder().OwnFile())
+	}
+	return err
+}
+
+// bridgeFlags returns the flags that are for serve-stdio, as they will mean the same from any folder.
+func (o *installOptions) bridgeFlags(line commandLine) (flags []target.Flag) {
+	for _, word := range line.flags {
+		name, value, _ := strings.Cut(word, "=")
+		definition := findFlag(line.command().Flags, name)
+		switch about := man.Describe(definition); {
+		case about.Heading == installHeading, name == "--config":
+		case takesValue(definition):
+			flags = append(flags, target.Flag{Name: name, Value: &value, IsPath: value != "-" && (about.Placeholder == "FILE" || about.Placeholder == "DIR")})
+		case value == "true":
+			flags = append(flags, target.Flag{Name: name})
+		}
+	}
+	return flags
+}
+
+func uninstall(ctx context.Context, e *env, o *installOptions, words []string) error {
+	if err := e.line.expect(words, 2, 2); err != nil {
+		return err
+	}
+	file, err := config.OpenHostFile(ctx, words[0], o.project)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := file.Uninstall(words[1]); err != nil {
+		return err
+	}
+	return saveHostFile(e, file, fmt.Sprintf("removed %q from", words[1]))
+}
+
+func saveHostFile(e *env, file *config.HostFile, done string) error {
+	switch changed, backedUp, err := file.Save(); {
+	case err != nil:
+		return err
+	case !changed:
+		e.streams.Notef("%s has that entry already", file.Path)
+	case backedUp:
+		e.streams.Notef("%s %s, with a backup in *%s; restart %s", done, file.Path, config.BackupSuffix, file.Host)
+	default:
+		e.streams.Notef("%s %s; restart %s", done, file.Path, file.Host)
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package config
+
+// This file adds mcpq's bridge to a host's file, and takes it out.
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strings"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/suggest"
+	"mcpq/internal/system/splice"
+	"mcpq/internal/system/textfile"
+	"mcpq/internal/wire/rawjson"
+)
+
+// Install adds an entry that runs a command with some variables, and returns it. If one of
+// mcpq's own has the name, that is brought up to date, and keeps the keys that the user has added.
+func (f *HostFile) Install(name string, argv, env []string) (rawjson.Value, error) {
+	if old := f.entry(name); old.raw != nil && old.bridged() == nil {
+		return nil, fault.Usage.Errorf("%s already has a server %q, which is not mcpq's; choose another with --name", f.Path, name)
+	}
+	set, text := splice.SetJSON, f.text
+	if isTOML(f.Path) {
+		set = splice.SetTOML
+	} else if textfile.IsBlank(text) {
+		text = bytes.TrimPrefix(slices.Concat(text, []byte("\n{}\n")), []byte("\n"))
+	}
+	var err error
+	var ours rawjson.Value
+	wanted := f.entry(name).raw
+	for _, key := range f.keysFor(argv, env) {
+		ours = ours.WithPath(key.value, key.path...)
+		if old := wanted.Get(key.path...); err == nil && !bytes.Equal(old.Compact(), key.value) && (old == nil || !key.isDefault) {
+			wanted = wanted.WithPath(key.value, key.path...)
+			text, err = set(text, key.value, slices.Concat(f.sectionPath(), []string{name}, key.path)...)
+		}
+	}
+	return ours, f.adopt(text, err, name, wanted)
+}
+
+// A key is a member of an entry. A default is one that the user may have changed.
+type key struct {
+	path      []string
+	value     rawjson.Value
+	isDefault bool
+}
+
+func (f *HostFile) keysFor(argv, env []string) (keys []key) {
+	add := func(value rawjson.Value, isDefault bool, path ...string) {
+		keys = append(keys, key{path, value, isDefault})
+	}
+	envName := "env"
+	switch f.Host {
+	case claudeCode, vsCode:
+		add(rawjson.Quote("stdio"), true, "type")
+	case copilot:
+		add(rawjson.Quote("local"), true, "type")
+		add(rawjson.Value(`["*"]`), true, "tools")
+	}
+	if f.Host == opencode {
+		envName = "environment"
+		add(rawjson.Quote("local"), true, "type")
+		add(rawjson.Of(argv), false, "command")
+	} else {
+		add(rawjson.Quote(argv[0]), false, "command")
+		add(rawjson.Of(argv[1:]), false, "args")
+	}
+	for _, pair := range env {
+		name, value, _ := strings.Cut(pair, "=")
+		add(rawjson.Quote(value), false, envName, name)
+	}
+	return keys
+}
+
+// Uninstall takes out an entry of mcpq's own. Another may be the only place where its server and its keys are written.
+func (f *HostFile) Uninstall(name string) error {
+	switch old := f.entry(name); {
+	case old.raw == nil:
+		return fault.Usage.Errorf("%s has no server %q%s", f.Path, name, suggest.Hint(name, f.document.Get(f.sectionPath()...).Names()))
+	case old.bridged() == nil:
+		return fault.Usage.Errorf("the server %q in %s does not run mcpq; remove it with %s, or by hand", name, f.Path, f.Host)
+	}
+	remove := splice.RemoveJSON
+	if isTOML(f.Path) {
+		remove = splice.RemoveTOML
+	}
+	text, err := remove(f.text, append(f.sectionPath(), name)...)
+	return f.adopt(text, err, name, nil)
+}
+
+func (f *HostFile) entry(name string) Entry {
+	return Entry{File: f.File, Name: name, raw: f.document.Get(append(f.sectionPath(), name)...)}
+}
+
+// adopt takes an edited text only if, read again, it has the entry as wanted and the other servers as they were.
+func (f *HostFile) adopt(text []byte, err error, name string, wanted rawjson.Value) error {
+	path := f.sectionPath()
+	expected := f.document.Get(path...).Without(name).With(name, wanted)
+	if err == nil {
+		err = f.setText(text)
+	}
+	if err == nil && !isSame(f.document.Get(path...).Or(rawjson.NewObject()), expected) {
+		err = errors.New("the edit would change more than that entry")
+	}
+	if err != nil {
+		return fault.Usage.Errorf("cannot edit %s: %w; it has been left as it is, so edit it by hand", f.Path, err)
+	}
+	return nil
+}
+
+// isSame takes no notice of space, or of the order of members.
+func isSame(a, b rawjson.Value) bool {
+	if a.Kind() != rawjson.Object || b.Kind() != rawjson.Object {
+		return bytes.Equal(a.Compact(), b.Compact())
+	}
+	return !slices.ContainsFunc(append(a.Names(), b.Names()...), func(name string) bool { return !isSame(a.Get(name), b.Get(name)) })
+}
