@@ -45,6 +45,8 @@ lint: bin/golangci-lint
 interop conformance: test/node/node_modules
 	go test -tags $@ -count=1 -timeout 20m ./test/$@
 
+interop: test/hosts/node_modules
+
 compat: build bin/apidiff
 	for commit in $(RELEASED); do test/compat/run.sh $$commit || exit; done
 
