@@ -95,6 +95,15 @@ func TestProxy(t *testing.T) {
 			url := proxy(t, r, "--", "everything-server")
 			expectPasses(t, runSuite(t, r, "server", "--url", url, "--requirements", revision).scored, want.server)
 		})
+		t.Run(revision+"/group", func(t *testing.T) {
+			const entries = `{"mcpServers":{"everything":{"command":"everything-server","prefix":""}}}`
+			config := filepath.Join(t.TempDir(), "servers.json")
+			if err := os.WriteFile(config, []byte(entries), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			url := proxy(t, r, "group:demo,everything", "--config", config)
+			expectPasses(t, runSuite(t, r, "server", "--url", url, "--requirements", revision).scored, want.server)
+		})
 		t.Run(revision+"/chain", func(t *testing.T) {
 			stateless := map[string]string{"2025-11-25": "false", "2026-07-28": "true"}[revision]
 			address, _, err := r.Listen("everything-server", "-http", "127.0.0.1:{port}", "-stateless="+stateless)

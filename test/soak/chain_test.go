@@ -31,7 +31,9 @@ const (
 
 type soak struct {
 	stress
-	port, url               string
+	// server is the words that name the inner proxy's server.
+	server                  []string
+	tool, port, url         string
 	client                  *http.Client
 	inner, outer            *rig.Process
 	done, failed            atomic.Int64
@@ -42,7 +44,22 @@ type soak struct {
 // TestChain runs clients -> proxy -> proxy -> child. At random, it kills the
 // child, restarts the inner proxy, or pauses either proxy.
 func TestChain(t *testing.T) {
-	s := &soak{stress: newStress(t), port: rig.Must(rig.FreePort())(t)}
+	s := &soak{stress: newStress(t), tool: "mirror"}
+	s.server = []string{"--", "peer", "raw", "log=" + s.log}
+	s.run(calls)
+}
+
+// TestChainThroughAGroup has a group in the inner proxy, of the child and a member that never starts.
+func TestChainThroughAGroup(t *testing.T) {
+	s := &soak{stress: newStress(t), tool: "child__mirror", server: []string{"group:all"}}
+	rig.Must(s.Output(t.Context(), "mcpq", "config", "add", "child", "--", "peer", "raw", "log="+s.log))(t)
+	rig.Must(s.Output(t.Context(), "mcpq", "config", "add", "dead", "--", "false"))(t)
+	s.run(calls / 2)
+}
+
+func (s *soak) run(calls int) {
+	t := s.T
+	s.port = rig.Must(rig.FreePort())(t)
 	s.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}, Timeout: 2 * time.Minute}
 	s.startInner()
 	url, outer, err := s.Serve("mcpq", "proxy", "http://127.0.0.1:"+s.port+"/mcp", "--listen", "0", "--max-sessions", "256")
@@ -75,7 +92,7 @@ func TestChain(t *testing.T) {
 
 func (s *soak) startInner() {
 	var err error
-	_, s.inner, err = s.Serve("mcpq", "proxy", "--shared", "--max-sessions", "512", "--listen", s.port, "--", "peer", "raw", "log="+s.log)
+	_, s.inner, err = s.Serve(append([]string{"mcpq", "proxy", "--shared", "--max-sessions", "512", "--listen", s.port}, s.server...)...)
 	if err != nil {
 		s.Fatal(err)
 	}
@@ -123,13 +140,13 @@ func (s *soak) runClient(number, count int, faults chan<- struct{}) {
 		s.request(http.MethodPost, `{"jsonrpc":"2.0","method":"notifications/initialized"}`, header)
 		defer s.request(http.MethodDelete, "", header)
 	} else {
-		header["Mcp-Protocol-Version"], header["Mcp-Method"], header["Mcp-Name"] = []string{"2026-07-28"}, []string{"tools/call"}, []string{"mirror"}
+		header["Mcp-Protocol-Version"], header["Mcp-Method"], header["Mcp-Name"] = []string{"2026-07-28"}, []string{"tools/call"}, []string{s.tool}
 		meta = `,"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
 	}
 	for id := 1; id <= count; id++ {
 		tag := fmt.Sprintf("call-%d-%d", number, id)
 		_, text := s.request(http.MethodPost,
-			fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"mirror","arguments":%s%s}}`, id, payload(tag, id%50), meta), header)
+			fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":%s%s}}`, id, s.tool, payload(tag, id%50), meta), header)
 		s.checkAnswer(text, id, tag)
 		if s.done.Add(1)%faultEvery == 0 {
 			faults <- struct{}{}
