@@ -46,6 +46,14 @@ func TestDocumentedExamples(t *testing.T) {
 	}
 }
 
+func TestReadmeMakeRule(t *testing.T) {
+	s := newSandbox(t)
+	s.needs("make")
+	readme := rig.Must(os.ReadFile(filepath.Join(rig.Root(), "README.md")))(t)
+	s.write("Makefile", string(regexp.MustCompile("(?s)```make\n(.*?)```").FindSubmatch(readme)[1]))
+	s.expectImages("", "-j3", "red.png", "green.png", "blue.png")
+}
+
 func TestExampleScript(t *testing.T) {
 	s := newSandbox(t)
 	s.write("a b.txt", "one two three\n")
@@ -58,11 +66,16 @@ func TestExampleScript(t *testing.T) {
 func TestExampleMakefile(t *testing.T) {
 	s := newSandbox(t)
 	s.needs("make")
-	rig.Must(s.command("make", "-j3", "-f", filepath.Join(rig.Root(), "examples", "Makefile")).CombinedOutput())(s)
+	s.expectImages("build/", "-j3", "-f", filepath.Join(rig.Root(), "examples", "Makefile"))
+}
+
+// expectImages runs make, which must draw three images in a folder and leave no session.
+func (s sandbox) expectImages(folder string, args ...string) {
+	rig.Must(s.command(append([]string{"make"}, args...)...).CombinedOutput())(s)
 	for _, color := range []string{"red", "green", "blue"} {
-		s.expect(string(rig.Must(os.ReadFile(s.path("build/" + color + ".png")))(s)[1:4]), "PNG")
+		s.expect(string(rig.Must(os.ReadFile(s.path(folder + color + ".png")))(s)[1:4]), "PNG")
 	}
 	if !rig.Eventually(func() bool { return len(rig.Must(s.command("mcpq", "session", "list").Output())(s)) == 0 }) {
-		t.Error("the session outlived make")
+		s.Error("the session outlived make")
 	}
 }
