@@ -57,8 +57,10 @@ fuzz:
 	git grep -o '^func Fuzz[A-Za-z]*' | while IFS=': ' read -r file _ name; do \
 		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$${file%/*}" || exit; done
 
-bench: test/bench/peers/node_modules
-	go run ./test/bench
+# Some peers call home as they start, so the network has only loopback.
+bench: test/bench/peers/node_modules test/node/node_modules
+	go mod download
+	unshare -rn sh -c 'ip link set lo up && go run ./test/bench $(BENCH)'
 
 %/node_modules: %/package-lock.json
 	cd $* && npm ci

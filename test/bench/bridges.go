@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -22,8 +23,10 @@ const (
 	initialized = `{"jsonrpc":"2.0","method":"notifications/initialized"}` + "\n"
 )
 
-func callLine(id, size int) string {
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"say","arguments":{"size":%d}}}`+"\n", id, size)
+func callLine(id, size int) string { return toolLine("say", id, size) }
+
+func toolLine(tool string, id, size int) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":{"size":%d}}}`+"\n", id, tool, size)
 }
 
 // A caller sends a message and returns the start of the answer, if one is due.
@@ -56,43 +59,70 @@ func overStdio(in io.Writer, out io.Reader) caller {
 	}
 }
 
+// overSSE speaks the transport of 2024-11-05, until the server ends.
+func overSSE(address string) caller {
+	stream := bufio.NewReader(must(http.Get(address)).Body) //nolint:bodyclose // It ends with the server.
+	nextData := func() []byte {
+		for {
+			if data, found := bytes.CutPrefix(must(stream.ReadBytes('\n')), []byte("data: ")); found {
+				return bytes.TrimSpace(data)
+			}
+		}
+	}
+	post := overHTTP(must(must(url.Parse(address)).Parse(string(nextData()))).String())
+	return func(message string) []byte {
+		if post(message); message == initialized {
+			return nil
+		}
+		for {
+			if data := nextData(); bytes.Contains(data, []byte(`"id"`)) {
+				return data
+			}
+		}
+	}
+}
+
 func (call caller) greet() caller {
 	call(initialize)
 	call(initialized)
 	return call
 }
 
-func (call caller) timed(id, size int) time.Duration {
+func (call caller) timed(line string) time.Duration {
 	before := time.Now()
-	if answer := call(callLine(id, size)); !bytes.Contains(answer, []byte(`"ok`)) {
+	if answer := call(line); !bytes.Contains(answer, []byte(`"ok`)) {
 		failure{}.Fatal("the answer was ", string(answer))
 	}
 	return time.Since(before)
 }
 
 type bridge struct {
-	name  string
-	call  caller
-	pid   int
-	times []time.Duration
+	name string
+	// prefix goes before the tool's name.
+	prefix string
+	call   caller
+	pid    int
+	times  []time.Duration
 }
 
-// compare times 3,000 calls through each bridge, in turns of 250, after two turns to warm up.
-func compare(bridges []*bridge) {
+// compare times 3,000 calls through each bridge, in turns of 250, after two turns to warm up. The first is the yardstick.
+func compare(title, ratio string, bridges []*bridge) {
 	const turns, calls = 14, 250
 	for turn := range turns {
 		for _, b := range bridges {
 			for i := range calls {
-				b.times = append(b.times, b.call.timed(1+turn*calls+i, 0))
+				b.times = append(b.times, b.call.timed(toolLine(b.prefix+"say", 1+turn*calls+i, 0)))
 			}
 		}
 	}
-	table("A call through a bridge", "bridge", "median call", "times direct", "peak memory")
+	table(title, "bridge", "median call", ratio, "peak memory")
 	direct := median(bridges[0].times[2*calls:])
-	row(bridges[0].name, ms(direct), "1", "")
-	for _, b := range bridges[1:] {
-		took := median(b.times[2*calls:])
-		row(b.name, ms(took), fmt.Sprintf("%.2f", float64(took)/float64(direct)), mib(peak(b.pid)))
+	for _, b := range bridges {
+		took, memory := median(b.times[2*calls:]), ""
+		if b.pid != 0 {
+			memory = mib(peak(b.pid))
+		}
+		row(b.name, ms(took), fmt.Sprintf("%.2f", float64(took)/float64(direct)), memory)
 	}
 }
 
@@ -117,7 +147,7 @@ func (b bench) bridges() {
 		defer stop()
 		all = append(all, &bridge{name: argv[0] + ", HTTP to stdio", call: overHTTP(url).greet(), pid: pid})
 	}
-	compare(all)
+	compare("A call through a bridge", "times direct", all)
 }
 
 func (b bench) listen(argv ...string) (url string, pid int, stop func()) {
@@ -141,7 +171,7 @@ func (b bench) crowd(clients, calls, size int) sample {
 	for _, call := range callers {
 		all.Go(func() {
 			for id := range calls {
-				call.timed(id+1, size)
+				call.timed(callLine(id+1, size))
 			}
 		})
 	}

@@ -1,10 +1,11 @@
 //go:build linux
 
 // Command bench measures mcpq beside its peers, and prints Markdown tables.
-// Arguments, if any, choose among: calls, large, bridges, scripts, scale.
+// Arguments, if any, choose among: calls, large, bridges, scripts, scale, groups.
 package main
 
 import (
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -21,10 +22,14 @@ import (
 type bench struct {
 	*rig.Rig
 	url string // of the trivial server
+	// servers is a config file with the members of a large group, or empty for trivial ones.
+	servers string
 }
 
 func main() {
-	if err := run(os.Args[1:]); err != nil {
+	servers := flag.String("servers", "", "a config file with the members of a large group")
+	flag.Parse()
+	if err := run(*servers, flag.Args()); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -37,7 +42,7 @@ func (failure) Fatal(args ...any) { panic(failure{fmt.Errorf("%s", fmt.Sprint(ar
 
 func must[T any](value T, err error) T { return rig.Must(value, err)(failure{}) }
 
-func run(chosen []string) (err error) {
+func run(servers string, chosen []string) (err error) {
 	r, err := rig.New(map[string]string{"mcpq": ".", "trivial": "./test/bench/trivial"})
 	if err != nil {
 		return err
@@ -52,11 +57,11 @@ func run(chosen []string) (err error) {
 			err = fmt.Errorf("%v", stopped)
 		}
 	}()
-	b := bench{r, "http://" + address + "/mcp"}
+	b := bench{r, "http://" + address + "/mcp", servers}
 	for _, part := range []struct {
 		name string
 		run  func()
-	}{{"calls", b.calls}, {"large", b.large}, {"scripts", b.scripts}, {"bridges", b.bridges}, {"scale", b.scale}} {
+	}{{"calls", b.calls}, {"large", b.large}, {"scripts", b.scripts}, {"bridges", b.bridges}, {"scale", b.scale}, {"groups", b.groups}} {
 		if len(chosen) == 0 || slices.Contains(chosen, part.name) {
 			part.run()
 		}
