@@ -9,8 +9,10 @@ package search
 import (
 	"cmp"
 	"math"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"mcpq/internal/wire/rawjson"
 )
@@ -53,20 +55,22 @@ type document struct {
 
 // A ranking is the state of one search.
 type ranking struct {
+	terms     []term
+	documents []document
+}
+
+// A reader fills documents. One goroutine uses it.
+type reader struct {
 	terms []term
 	// matches is by the words that have been met, as they were written.
-	matches   map[string][]match
-	documents []document
+	matches map[string][]match
 }
 
 // Rank returns the tools that have something to do with the query, the best
 // first. A tool's "server" member, if it has one, counts as part of its name.
 func Rank(tools []rawjson.Value, query string, limit int) []rawjson.Value {
-	r := ranking{terms: termsOf(query), matches: map[string][]match{}, documents: make([]document, len(tools))}
-	for i, tool := range tools {
-		r.documents[i].index = i
-		r.readTool(&r.documents[i], tool)
-	}
+	r := ranking{terms: termsOf(query), documents: make([]document, len(tools))}
+	r.readAll(tools)
 	r.score()
 	found := slices.DeleteFunc(r.documents, func(d document) bool { return d.score == 0 })
 	for i, d := range found {
@@ -82,7 +86,24 @@ func Rank(tools []rawjson.Value, query string, limit int) []rawjson.Value {
 	return ranked
 }
 
-func (r *ranking) readTool(d *document, tool rawjson.Value) {
+// readAll gives each core a run of the tools, since neighbours have most of their words in common.
+func (r *ranking) readAll(tools []rawjson.Value) {
+	const shortestRun = 128
+	run := max(shortestRun, len(tools)/runtime.GOMAXPROCS(0)+1)
+	var all sync.WaitGroup
+	for first := 0; first < len(tools); first += run {
+		all.Go(func() {
+			reader := reader{r.terms, make(map[string][]match, 8*shortestRun)}
+			for i := first; i < min(first+run, len(tools)); i++ {
+				r.documents[i].index = i
+				reader.readTool(&r.documents[i], tools[i])
+			}
+		})
+	}
+	all.Wait()
+}
+
+func (r reader) readTool(d *document, tool rawjson.Value) {
 	for key, value := range tool.Members() {
 		switch {
 		case key.Is("name"), key.Is("server"), key.Is("title"):
@@ -100,7 +121,7 @@ func (r *ranking) readTool(d *document, tool rawjson.Value) {
 	}
 }
 
-func (r *ranking) read(d *document, field int, text string) {
+func (r reader) read(d *document, field int, text string) {
 	eachWord(text, func(word string) {
 		d.lengths[field]++
 		for _, m := range r.matchesOf(word) {
@@ -113,7 +134,7 @@ func (r *ranking) read(d *document, field int, text string) {
 	})
 }
 
-func (r *ranking) matchesOf(word string) []match {
+func (r reader) matchesOf(word string) []match {
 	matches, known := r.matches[word]
 	if !known {
 		folded := strings.ToLower(word)

@@ -44,15 +44,30 @@ func Load(key ...string) (Entry, bool) {
 	if err == nil {
 		document, err = home.Load(path)
 	}
-	age := ageOf(document)
-	if err != nil || document == nil || age < 0 {
+	entry := decode(document)
+	if err != nil || document == nil || entry.Age < 0 {
 		return Entry{}, false
 	}
-	return Entry{slices.Collect(document.Get("items").Elements()), age, mcp.Milliseconds(document.Get("ttlMs")), document.Get("about")}, true
+	return entry, true
 }
 
-func ageOf(document rawjson.Value) time.Duration {
-	return time.Since(time.UnixMilli(int64(document.Get("fetchedMs").Float())))
+// decode passes over the items once, where asking for each member would do so every time.
+func decode(document rawjson.Value) (entry Entry) {
+	var fetched time.Time
+	for name, value := range document.Members() {
+		switch {
+		case name.Is("fetchedMs"):
+			fetched = time.UnixMilli(int64(value.Float()))
+		case name.Is("ttlMs"):
+			entry.TTL = mcp.Milliseconds(value)
+		case name.Is("about"):
+			entry.About = value
+		case name.Is("items"):
+			entry.Items = slices.Collect(value.Elements())
+		}
+	}
+	entry.Age = time.Since(fetched)
+	return entry
 }
 
 // Save stores an entry as of now, if it can. Nothing depends on that.
@@ -66,11 +81,11 @@ func Save(entry Entry, key ...string) {
 		return
 	}
 	array := rawjson.ArrayOf(entry.Items...)
-	switch {
+	switch stored := decode(old); {
 	case old == nil && filepath.Base(path)[0] == '0': // Looking through the folder for every new file would be quadratic.
 		prune(filepath.Dir(path))
-	case entry.TTL == 0 && mcp.Milliseconds(old.Get("ttlMs")) == 0 && ageOf(old) < rewriteAfter &&
-		bytes.Equal(old.Get("items"), array) && bytes.Equal(old.Get("about"), entry.About):
+	case entry.TTL == 0 && stored.TTL == 0 && stored.Age < rewriteAfter &&
+		bytes.Equal(old.Get("items"), array) && bytes.Equal(stored.About, entry.About):
 		return
 	}
 	_ = home.SaveQuickly(path, rawjson.NewObject().With("fetchedMs", rawjson.Int(time.Now().UnixMilli())).
