@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
-	"mcpq/internal/relay"
-	"mcpq/internal/store/cache"
+	"mcpq/internal/servers/group"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
@@ -25,14 +25,10 @@ func (c *Client) List(ctx context.Context, list mcp.List) ([]rawjson.Value, erro
 
 // cachedTool returns a tool's definition if the server's ttlMs still covers it.
 func (c *Client) cachedTool(name string) rawjson.Value {
-	if !c.Conn.Server().Modern() || c.Alias != "" {
+	if !c.Conn.Server().Modern() {
 		return nil
 	}
-	entry, ok := cache.Load(c.CacheKey(mcp.Tools().Name)...)
-	if !ok || entry.Age >= entry.TTL {
-		return nil
-	}
-	return named(entry.Items, name)
+	return named(c.Vouched(mcp.Tools()), name)
 }
 
 func named(items []rawjson.Value, name string) rawjson.Value {
@@ -46,8 +42,11 @@ func named(items []rawjson.Value, name string) rawjson.Value {
 
 // Find returns a tool's or a prompt's definition, or an error that suggests another.
 func (c *Client) Find(ctx context.Context, list mcp.List, name string) (rawjson.Value, error) {
-	if c.IsGroup() {
-		ctx = relay.Seeking(ctx, name)
+	if c.Conn.Server().Info.Get("name").Is(group.ServerName) { // Its whole list may be a stored one.
+		page, err := c.Request(ctx, list.Method, group.Seeking(name))
+		if item := named(slices.Collect(page.Get(list.Member).Elements()), name); item != nil || err != nil {
+			return item, err
+		}
 	}
 	items, err := c.List(ctx, list)
 	if item := named(items, name); item != nil || err != nil {

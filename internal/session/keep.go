@@ -5,13 +5,12 @@ package session
 import (
 	"context"
 	"encoding/json"
-	"os"
 	"slices"
-	"strings"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/store/background"
 	"mcpq/internal/system/home"
+	"mcpq/internal/target"
 )
 
 // maxKept stops a variable that differs in every command from filling the machine with servers.
@@ -84,12 +83,5 @@ func (j *Job) keptIdentity(login string) string {
 	server := *j.Server
 	server.ConnectTimeout = 0        // That is over by the time of a later command.
 	whole, _ := json.Marshal(server) // A Server is plain data.
-	folder, _ := os.Getwd()          // Commands without a current folder have that in common.
-	environment := slices.DeleteFunc(os.Environ(), func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		// A shell changes the first three by itself, and mcpq sets the others for what it starts.
-		return slices.Contains([]string{"_", "SHLVL", "OLDPWD", "MCPQ_CHILD", "MCPQ_GROUPS"}, name)
-	})
-	slices.Sort(environment)
-	return home.Name(append(environment, string(whole), folder, login, string(j.Roots))...)
+	return home.Name(target.Surroundings(), string(whole), login, string(j.Roots))
 }

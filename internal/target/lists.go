@@ -4,10 +4,14 @@ package target
 
 import (
 	"errors"
+	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"mcpq/internal/servers/group"
 	"mcpq/internal/store/cache"
+	"mcpq/internal/system/home"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/mcpconn"
@@ -30,7 +34,35 @@ func (r *Route) Store(what string, server mcpconn.Server, listing mcpconn.Listin
 		return
 	}
 	about := rawjson.NewObject().WithText("protocol", server.Version).With("capabilities", server.Capabilities).With("instructions", server.Instructions)
+	if r.Command != nil && listing.TTL > 0 {
+		about = about.WithText("surroundings", Surroundings())
+	}
 	cache.Save(cache.Entry{Items: listing.Items, TTL: listing.TTL, About: about}, r.CacheKey(what)...)
+}
+
+// Surroundings returns a digest of the folder and the variables that a server would inherit.
+func Surroundings() string {
+	folder, _ := os.Getwd() // Commands without a current folder have that in common.
+	environment := slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		// A shell changes the first three by itself, and mcpq sets the others for what it starts.
+		return slices.Contains([]string{"_", "SHLVL", "OLDPWD", "MCPQ_CHILD", groupsVariable}, name)
+	})
+	slices.Sort(environment)
+	return home.Name(append(environment, folder)...)
+}
+
+// Vouched returns a list for as long as its server allows it to be relied on. A
+// process may list other things in other surroundings, so those must be the same.
+func (r *Route) Vouched(list mcp.List) []rawjson.Value {
+	if r.Alias != "" {
+		return nil
+	}
+	entry, found := cache.Load(r.CacheKey(list.Name)...)
+	if !found || entry.Age >= entry.TTL || r.Command != nil && !entry.About.Get("surroundings").Is(Surroundings()) {
+		return nil
+	}
+	return entry.Items
 }
 
 // Stored returns a list that was kept. It starts nothing.

@@ -15,7 +15,10 @@ import (
 const capabilities = `{"tools":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},` +
 	`"prompts":{"listChanged":true},"completions":{},"logging":{}}`
 
-func (c *connection) info() rawjson.Value { return mcp.Implementation("mcpq-group", c.Version) }
+// ServerName is what a group calls itself, by which a client knows one also behind a session or a bridge.
+const ServerName = "mcpq-group"
+
+func (c *connection) info() rawjson.Value { return mcp.Implementation(ServerName, c.Version) }
 
 func (c *connection) greet(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
 	result := rawjson.NewObject()

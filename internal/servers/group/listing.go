@@ -3,6 +3,7 @@ package group
 // This file has the lists that the client sees.
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -17,6 +18,13 @@ import (
 // maxPage is large because some hosts read only the first page.
 const maxPage = maxList
 
+const metaSought = "mcpq/sought"
+
+// Seeking returns the params of a list request that mean what relay.Seeking does, and can cross a wire.
+func Seeking(name string) rawjson.Value {
+	return rawjson.NewObject().WithPath(rawjson.Quote(name), mcp.Meta, metaSought)
+}
+
 // A part is what one member has of a list.
 type part struct {
 	*member
@@ -25,7 +33,7 @@ type part struct {
 
 func (c *connection) list(ctx context.Context, x relay.Exchange, kind mcp.List) (*jsonrpc.Message, error) {
 	x.MarkSent()
-	parts, err := c.sought(ctx, kind)
+	parts, err := c.sought(ctx, kind, cmp.Or(relay.Sought(ctx), x.Request.Params.Get(mcp.Meta, metaSought).Text()))
 	if parts == nil && err == nil {
 		parts, err = c.gather(ctx, kind)
 	}
@@ -58,8 +66,7 @@ func (c *connection) gather(ctx context.Context, kind mcp.List) (parts []part, e
 }
 
 // sought returns just the item that a request is made for, as its member has it now. It is nil if there is no such item.
-func (c *connection) sought(ctx context.Context, kind mcp.List) ([]part, error) {
-	name := relay.Sought(ctx)
+func (c *connection) sought(ctx context.Context, kind mcp.List, name string) ([]part, error) {
 	if name == "" || kind.Key != "name" {
 		return nil, nil
 	}
