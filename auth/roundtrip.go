@@ -9,6 +9,7 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/setting"
+	"mcpq/internal/wire/excuse"
 	"mcpq/internal/wire/secret"
 	"mcpq/internal/wire/sendonce"
 	"mcpq/internal/wire/weburl"
@@ -34,7 +35,11 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 		if !challenged || request.Method == http.MethodDelete {
 			return response, nil
 		}
-		if mayHaveRun(request, response, challenge) {
+		ran := mayHaveRun(request, response, challenge)
+		if response.StatusCode == http.StatusUnauthorized && challenge.problem != useNonce && excuse.Holds(ctx) {
+			return response, nil
+		}
+		if ran {
 			c.renewForNext(ctx, l)
 			return response, nil
 		}

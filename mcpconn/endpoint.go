@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -216,4 +217,20 @@ func (j originJar) Cookies(u *url.URL) []*http.Cookie {
 func mediaType(response *http.Response) string {
 	value, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
 	return cmp.Or(strings.ToLower(strings.TrimSpace(value)), "no content type")
+}
+
+// isCompressed reports a coding that net/http has not undone. Values such as "none" and "utf-8" are slips that change nothing.
+func isCompressed(response *http.Response) bool {
+	codings := strings.FieldsFunc(strings.ToLower(response.Header.Get("Content-Encoding")), func(r rune) bool { return r == ',' || r == ' ' })
+	return slices.ContainsFunc(codings, func(coding string) bool {
+		return slices.Contains([]string{"br", "zstd", "deflate", "gzip", "x-gzip", "compress", "dcb", "dcz"}, coding)
+	})
+}
+
+func (c *httpClient) cannotDecompress(response *http.Response) error {
+	advice := "the server, or a proxy before it, must keep to what it is asked for"
+	if c.Header.Get("Accept-Encoding") != "" {
+		advice = "leave out your own Accept-Encoding header"
+	}
+	return fault.Protocol.Errorf("%s answered with Content-Encoding %q, which mcpq did not ask for; %s", c, response.Header.Get("Content-Encoding"), advice)
 }

@@ -13,6 +13,7 @@ import (
 	"mcpq/internal/base/wait"
 	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/sse"
 )
 
@@ -107,6 +108,10 @@ func (t *streamableTransport) openStream(ctx context.Context, from sse.Position)
 }
 
 func (c *httpClient) eventStream(response *http.Response) (io.ReadCloser, error) {
+	if isCompressed(response) {
+		response.Body.Close()
+		return nil, c.cannotDecompress(response)
+	}
 	if mediaType(response) != sse.MediaType {
 		response.Body.Close()
 		return nil, fault.Protocol.Errorf("%s answered %s with %s, not with an event stream", c, response.Status, mediaType(response))
@@ -120,7 +125,7 @@ func (t *streamableTransport) startListening() {
 	if t.listening == nil {
 		grace, opened := context.WithTimeout(t.life, listenGrace)
 		t.listening = grace.Done()
-		go t.listen(opened)
+		go func() { t.deafen(t.listen(opened)) }()
 	}
 }
 
@@ -133,11 +138,37 @@ func (t *streamableTransport) awaitListening() {
 	}
 }
 
-// listen keeps the GET stream open, if the server offers one.
-func (t *streamableTransport) listen(opened func()) {
+// awaitElsewhere waits for the answer to a request that got 202, which some servers send on the GET stream.
+func (t *streamableTransport) awaitElsewhere(ctx context.Context, x Exchange, answered <-chan outcome, wasHearing bool) (*jsonrpc.Message, error) {
+	t.startListening()
+	t.awaitListening()
+	// With no stream open, the server may have dropped the answer.
+	if method := x.Request.Method; !wasHearing && len(answered) == 0 && mcp.IsRepeatable(method) && method != mcp.Initialize {
+		if response, err := t.postMessage(ctx, x.Request, x.Header); err == nil { // If not, the first one may yet be answered.
+			response.Body.Close()
+		}
+	}
+	select {
+	case result := <-answered:
+		return result.answer, result.err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-t.deaf.Done():
+	}
+	if len(answered) > 0 {
+		result := <-answered
+		return result.answer, result.err
+	}
+	// The cause is not wrapped, or it could pass for a rejection of this request.
+	return nil, fault.Protocol.Errorf("%s answered 202 Accepted, and has no stream for the answer (%v); is it an MCP endpoint?", t, context.Cause(t.deaf))
+}
+
+// listen keeps the GET stream open, if the server offers one, and returns why it no longer can.
+func (t *streamableTransport) listen(opened func()) error {
 	var position sse.Position
 	for attempt, offered, warned := 0, false, false; t.life.Err() == nil; attempt++ {
 		body, err := t.openStream(t.life, position)
+		t.hearing.Store(err == nil)
 		opened()
 		status, refused := errors.AsType[*statusError](err)
 		switch {
@@ -146,31 +177,38 @@ func (t *streamableTransport) listen(opened func()) {
 			if t.follow(body, &position) > time.Second {
 				attempt = 0
 			}
+		case t.alive.Err() != nil:
+			return context.Cause(t.alive)
 		case !offered && !isTemporary(err):
 			if t.OnNoStream != nil && t.life.Err() == nil {
 				t.OnNoStream()
 			}
-			return
+			return err
 		case refused && status.rejectsSession():
 			t.lost(errSessionGone)
-			return
+			return errSessionGone
 		case !t.Heal && isDialError(err):
 			t.lost(err)
-			return
+			return err
 		case offered && t.Heal && !warned && t.life.Err() == nil:
 			warned = true
 			t.warnf("%v; reconnecting", err)
 		}
 		_ = wait.For(t.life, max(position.Retry, wait.Backoff(attempt))) // The loop notices if life has ended.
 	}
+	return context.Cause(t.life)
 }
 
 // follow reads the GET stream to its end, and returns how long that took.
 func (t *streamableTransport) follow(body io.ReadCloser, position *sse.Position) time.Duration {
 	defer body.Close()
+	defer t.hearing.Store(false)
 	start := time.Now()
 	if _, err := t.readEvents(body, Exchange{Related: t.receive}, position); fault.KindOf(err) == fault.Protocol {
 		t.warnf("dropped a message from the server: %v", t.withHint(err))
+		if tooLarge, ok := frame.IsTooLarge(err); ok && jsonrpc.FromOutline(tooLarge.Outline).IsResponse() {
+			t.elsewhere.resolve(jsonrpc.FromOutline(tooLarge.Outline).ID, outcome{err: err})
+		}
 		position.LastID = "" // Resuming would replay that message without end.
 	}
 	return time.Since(start)

@@ -54,13 +54,10 @@ func (e *activeExchange) awaits(taskID string) bool {
 }
 
 func (e *activeExchange) answerForCaller(answer *jsonrpc.Message) *jsonrpc.Message {
-	if string(answer.ID) != string(e.Request.ID) {
-		answer = answer.WithID(e.Request.ID)
+	if string(answer.ID) == string(e.Request.ID) {
+		return answer
 	}
-	if e.Request.Method == mcp.Listen && answer.Result.Get(mcp.Meta, mcp.MetaSubscriptionID) != nil {
-		answer = answer.WithResult(answer.Result.WithPath(e.Request.ID, mcp.Meta, mcp.MetaSubscriptionID))
-	}
-	return answer
+	return mcp.WithSubscriptionID(answer.WithID(e.Request.ID), e.Request.ID)
 }
 
 // deliver hands a message to the caller, if that is still there.
@@ -69,19 +66,16 @@ func (e *activeExchange) deliver(m *jsonrpc.Message) bool {
 }
 
 func (e *activeExchange) withCallersIDs(m *jsonrpc.Message) *jsonrpc.Message {
-	if e.wire == e.Request || m.IsRequest() {
+	if m.IsRequest() {
 		return m
 	}
-	if m.Method == mcp.Progress {
+	if m.Method == mcp.Progress && e.wire != e.Request {
 		m = m.WithParams(m.Params.With(mcp.MetaProgressToken, e.callerToken))
 	}
 	if m.Method == mcp.Cancelled && e.Request.Method == mcp.Listen {
 		m = m.WithParams(m.Params.With("requestId", e.Request.ID))
 	}
-	if m.Params.Get(mcp.Meta, mcp.MetaSubscriptionID) != nil {
-		m = mcp.OnSubscription(e.Request.ID, m)
-	}
-	return m
+	return mcp.WithSubscriptionID(m, e.Request.ID)
 }
 
 // receive takes a message that the transport could not tie to an exchange.

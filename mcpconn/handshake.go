@@ -6,10 +6,12 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/excuse"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -32,13 +34,15 @@ type handshake struct {
 type handshakeResult struct {
 	server Server
 	err    error
+	// asked is the revision that initialize asked for, if that was sent.
+	asked string
 }
 
 func (h *handshake) run(ctx context.Context) (err error) {
 	if h.session, err = h.conn.dial(ctx); err != nil {
 		return err
 	}
-	result := h.greet(ctx)
+	result := h.tryOtherRevisions(ctx, h.greet(ctx))
 	if result.err != nil {
 		return h.explain(ctx, result.err)
 	}
@@ -107,10 +111,18 @@ func (h *handshake) modernFirst(ctx context.Context) handshakeResult {
 	case takeover != nil: // The host is given time to send its own initialize, since a server takes only one.
 		grace = max(grace, min(longProbeGrace, cmp.Or(h.conn.opts.ConnectTimeout/2, longProbeGrace)))
 	}
-	probe := inBackground(func() handshakeResult { return h.discover(ctx, s) })
-	silence := inBackground(func() bool { return h.conn.waitServerTime(ctx, grace) })
+	var mayLogIn atomic.Bool
+	probing := excuse.With(ctx, func() bool {
+		mayLogIn.Store(true)
+		return true
+	})
+	probe := inBackground(func() handshakeResult { return h.discover(probing, s) })
+	silence := inBackground(func() bool { return h.conn.waitServerTime(ctx, grace, s.isStarting) })
 	select {
 	case modern := <-probe:
+		if isUnauthorized(modern.err) {
+			return h.afterUnauthorizedProbe(ctx, modern, mayLogIn.Load())
+		}
 		return h.afterProbe(ctx, modern)
 	case host := <-takeover:
 		h.conn.opts.Initialize = host.Initialize
@@ -234,13 +246,14 @@ func (h *handshake) initialize(ctx context.Context, s *session, version string) 
 	if pinned {
 		version = string(c.opts.Protocol)
 	}
-	answer, err := c.ask(ctx, s, h.initializeRequest(version))
+	request := h.initializeRequest(version)
+	answer, err := c.ask(ctx, s, request)
 	if err != nil {
-		return handshakeResult{err: asVersionError(err)}
+		return handshakeResult{err: asVersionError(err), asked: request.Params.Get("protocolVersion").Text()}
 	}
 	agreed := answer.Result.Get("protocolVersion").Text()
 	// A host may know a revision that mcpq does not; it is for the host to judge.
-	usable := mcp.IsLegacy(agreed) || c.opts.Initialize != nil && agreed != mcp.ModernVersion
+	usable := mcp.IsLegacy(agreed) || agreed == earliestDraft || c.opts.Initialize != nil && agreed != mcp.ModernVersion
 	if !usable || pinned && agreed != version {
 		return handshakeResult{err: &versionError{[]string{agreed}}}
 	}
@@ -300,6 +313,9 @@ func (c *Conn) ask(ctx context.Context, s *session, request *jsonrpc.Message) (*
 	answer, err := s.transport.exchange(ctx, Exchange{Request: request, Related: related})
 	if err == nil {
 		_, err = answer.Outcome()
+		if string(answer.ID) != string(request.ID) { // The answer may be passed on to a host.
+			answer = answer.WithID(request.ID)
+		}
 	}
 	return answer, c.opts.withHint(err)
 }

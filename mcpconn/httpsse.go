@@ -13,6 +13,7 @@ import (
 	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/secret"
 	"mcpq/internal/wire/sse"
 	"mcpq/internal/wire/weburl"
 )
@@ -92,7 +93,11 @@ func (t *oldSSETransport) send(ctx context.Context, m *jsonrpc.Message) error {
 	t.client.trace(true, m)
 	header := http.Header{"Content-Type": {"application/json"}}
 	response, err := t.client.do(ctx, httpRequest{http.MethodPost, t.postURL, header, m})
-	switch status, refused := errors.AsType[*statusError](err); {
+	status, refused := errors.AsType[*statusError](err)
+	if refused && m.Method == mcp.Initialize {
+		status.announced = secret.URL(t.postURL)
+	}
+	switch {
 	case err == nil:
 		return response.Body.Close()
 	case refused && status.rejectsSession():
@@ -137,7 +142,7 @@ func (t *detectingTransport) exchange(ctx context.Context, x Exchange) (*jsonrpc
 	}
 	answer, err := t.streamable.post(ctx, x)
 	status, refused := errors.AsType[*statusError](err)
-	if !errors.Is(err, errOldTransport) && (!refused || !status.suggestsOldTransport()) {
+	if !errors.Is(err, errOldTransport) && (!refused || !status.suggestsOldTransport() || versionsIn(string(status.body)) != nil) {
 		return asAnswer(x.Request, answer, err)
 	}
 	old, oldErr := dialOldSSE(ctx, t.streamable.httpClient)

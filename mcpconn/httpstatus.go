@@ -18,6 +18,8 @@ type statusError struct {
 	status int
 	header http.Header
 	where  string
+	// announced is the address, if it is one that the server at where has named.
+	announced string
 	// request is what was posted, if anything was.
 	request *jsonrpc.Message
 	body    []byte
@@ -51,6 +53,10 @@ func (e *statusError) Error() string {
 		detail = weburl.Summary([]byte(jsonrpc.DecodeError(e.answer.Error).Message))
 	}
 	message := fmt.Sprintf("%s answered %d %s%s", e.where, e.status, http.StatusText(e.status), detail)
+	if e.announced != "" {
+		return fmt.Sprintf("%s asks for messages at %s, which answered %d %s%s; behind a proxy, a server must announce the path as clients see it",
+			e.where, e.announced, e.status, http.StatusText(e.status), detail)
+	}
 	switch e.status {
 	case http.StatusNotFound, http.StatusMethodNotAllowed:
 		return message + "; check the URL (many end in /mcp)"

@@ -64,7 +64,7 @@ func (c *Conn) withConnectTimeout(ctx context.Context) (context.Context, func())
 	ctx, cancel := context.WithCancelCause(ctx)
 	if limit := c.opts.ConnectTimeout; limit > 0 {
 		go func() {
-			if c.waitServerTime(ctx, limit) {
+			if c.waitServerTime(ctx, limit, func() bool { return false }) {
 				cancel(fault.Timeout.Errorf(c.opts.named("%s did not answer within %s; allow more with {ConnectTimeout}"),
 					c.target, units.FormatDuration(limit)))
 			}
@@ -74,14 +74,14 @@ func (c *Conn) withConnectTimeout(ctx context.Context) (context.Context, func())
 }
 
 // waitServerTime waits out d of the server's time, which stands still while a
-// person is being waited for. It returns false if ctx ends first.
-func (c *Conn) waitServerTime(ctx context.Context, d time.Duration) bool {
+// person is being waited for, and while isPaused. It returns false if ctx ends first.
+func (c *Conn) waitServerTime(ctx context.Context, d time.Duration, isPaused func() bool) bool {
 	const tick = 100 * time.Millisecond
 	for d > 0 {
 		if wait.For(ctx, min(d, tick)) != nil {
 			return false
 		}
-		if c.opts.WaitingForUser == nil || !c.opts.WaitingForUser() {
+		if !isPaused() && (c.opts.WaitingForUser == nil || !c.opts.WaitingForUser()) {
 			d -= tick
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"mcpq/internal/base/wait"
+	"mcpq/internal/system/child"
 )
 
 const (
@@ -33,6 +34,12 @@ func (s *session) awaitUnused(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, lastAnswerTime)
 	defer cancel()
 	_ = s.inUse.AwaitZero(ctx) // Closing the transport fails what is left.
+}
+
+// isStarting reports a process that has yet to read what it was sent. Its silence says nothing of its era.
+func (s *session) isStarting() bool {
+	t, isProcess := s.transport.(*stdioTransport)
+	return isProcess && child.IsUnread(t.stdin)
 }
 
 // Err returns why the server cannot be reached at the moment, or nil.

@@ -1,6 +1,7 @@
 package mcpconn
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -122,11 +123,11 @@ func (r *router) find(m *jsonrpc.Message) *activeExchange {
 	case m.Method == mcp.Progress:
 		return r.byToken[jsonrpc.Key(m.Params.Get(mcp.MetaProgressToken))]
 	case subscription != nil:
-		return r.byID[jsonrpc.Key(subscription)]
+		return r.withID(subscription)
 	case taskOf(m) != "":
 		return r.awaiting(taskOf(m))
 	case m.Method == mcp.Cancelled:
-		if e := r.byID[jsonrpc.Key(m.Params.Get("requestId"))]; e != nil && e.Request.Method == mcp.Listen {
+		if e := r.withID(m.Params.Get("requestId")); e != nil && e.Request.Method == mcp.Listen {
 			return e
 		}
 		return r.onlyCall()
@@ -137,6 +138,12 @@ func (r *router) find(m *jsonrpc.Message) *activeExchange {
 	default:
 		return nil
 	}
+}
+
+// withID allows for a server that changes the type of ids; see awaited.
+func (r *router) withID(id rawjson.Value) *activeExchange {
+	key := jsonrpc.Key(id)
+	return cmp.Or(r.byID[key], r.byID[jsonrpc.Retyped(key)])
 }
 
 func (r *router) awaiting(taskID string) *activeExchange {

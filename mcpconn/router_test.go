@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"mcpq/internal/base/wait"
 	"mcpq/mcpconn"
 	"mcpq/test/puppet"
 )
@@ -84,5 +85,24 @@ func TestNothingComesForACallThatIsOver(t *testing.T) {
 		if synctest.Wait(); len(over.related) > 0 {
 			t.Errorf("got %s", (<-over.related).Raw)
 		}
+	})
+}
+
+func TestALateAnswerIsNotTakenForTheSameIdInTheOtherType(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conn, _, p := connectLegacy(t, mcpconn.Options{ForHost: true})
+		ctx, cancel := context.WithCancel(t.Context())
+		startCall(ctx, conn, "number")
+		number := p.Expect("number")
+		cancel()
+		p.Expect("notifications/cancelled")
+		text := wait.Start(func() (*mcpconn.Message, error) {
+			return conn.Exchange(t.Context(), mcpconn.Exchange{Request: mcpconn.NewRequest(mcpconn.Value(`"1"`), "ping", nil)})
+		})
+		ping := p.Expect("ping")
+		p.ExpectNothing()
+		p.Reply(number, `"late"`)
+		p.Reply(ping, `"pong"`)
+		puppet.Match(t, puppet.Outcome(t, text), `"id":"1","result":"pong"`)
 	})
 }

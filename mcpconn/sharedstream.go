@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/wire/frame"
@@ -20,20 +19,13 @@ const maxBannerBraces = 16
 // they do on stdio and HTTP+SSE. One goroutine reads the stream, and any may wait on it.
 type sharedStream struct {
 	transportHooks
-
-	mu      sync.Mutex
-	waiting map[string]chan outcome
-	err     error
-	ended   chan struct{}
-}
-
-type outcome struct {
-	answer *jsonrpc.Message
-	err    error
+	awaited
+	// ended is closed once err is set.
+	ended chan struct{}
 }
 
 func newSharedStream(hooks transportHooks) *sharedStream {
-	return &sharedStream{transportHooks: hooks, waiting: map[string]chan outcome{}, ended: make(chan struct{})}
+	return &sharedStream{transportHooks: hooks, awaited: newAwaited(), ended: make(chan struct{})}
 }
 
 // exchange sends a request with send, and waits for its answer.
@@ -43,7 +35,7 @@ func (s *sharedStream) exchange(ctx context.Context, x Exchange, send func(conte
 	if err != nil {
 		return nil, err
 	}
-	defer s.forget(key, answered)
+	defer s.forget(key, answered, true)
 	if err := send(ctx, x.Request); err != nil {
 		return nil, err
 	}
@@ -62,64 +54,12 @@ func (s *sharedStream) exchange(ctx context.Context, x Exchange, send func(conte
 	}
 }
 
-func (s *sharedStream) expect(key string) (chan outcome, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.err != nil {
-		return nil, notRunError{s.err}
-	}
-	if s.waiting[key] != nil {
-		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "another request has this id")
-	}
-	s.waiting[key] = make(chan outcome, 1)
-	return s.waiting[key], nil
-}
-
-func (s *sharedStream) forget(key string, answered chan outcome) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.waiting[key] == answered {
-		delete(s.waiting, key)
-	}
-}
-
-// resolve ends the exchange with the given id. Without an id, it ends the only
-// exchange that there is.
-func (s *sharedStream) resolve(id rawjson.Value, result outcome) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	key := jsonrpc.Key(id)
-	if !id.Present() && len(s.waiting) == 1 {
-		for only := range s.waiting {
-			key = only
-		}
-	}
-	answered, ok := s.waiting[key]
-	if ok {
-		delete(s.waiting, key)
-		answered <- result
-	}
-	return ok
-}
-
 // end fails every exchange, now and later.
 func (s *sharedStream) end(err error) {
-	s.mu.Lock()
-	first := s.err == nil
-	if first {
-		s.err = err
-	}
-	s.mu.Unlock()
-	if !first {
-		return
-	}
-	s.lost(err) // This goes first, so that whoever is woken finds the transport given up.
-	close(s.ended)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for key, answered := range s.waiting {
-		delete(s.waiting, key)
-		answered <- outcome{err: err}
+	if s.refuseMore(err) {
+		s.lost(err) // This goes first, so that whoever is woken finds the transport given up.
+		close(s.ended)
+		s.failAll(err)
 	}
 }
 

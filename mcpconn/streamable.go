@@ -2,21 +2,22 @@ package mcpconn
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"io"
 	"maps"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/excuse"
 	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
-	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/sse"
 )
+
+const acceptBoth = "application/json, " + sse.MediaType
 
 // streamableTransport speaks Streamable HTTP, of either era. Each exchange runs on
 // its caller's goroutine, and one more keeps the GET stream open.
@@ -25,6 +26,12 @@ type streamableTransport struct {
 	life    context.Context
 	end     context.CancelCauseFunc
 	closing sync.Once
+	// elsewhere takes the answers that do not come in the response to their own request.
+	elsewhere awaited
+	// hearing is set while the GET stream is open, and deaf ends once it will not be again.
+	hearing atomic.Bool
+	deaf    context.Context
+	deafen  context.CancelCauseFunc
 
 	mu               sync.Mutex
 	session, version string          // The legacy handshake sets these.
@@ -32,8 +39,9 @@ type streamableTransport struct {
 }
 
 func newStreamableTransport(client *httpClient) *streamableTransport {
-	t := &streamableTransport{httpClient: client}
+	t := &streamableTransport{httpClient: client, elsewhere: newAwaited()}
 	t.life, t.end = context.WithCancelCause(context.Background())
+	t.deaf, t.deafen = context.WithCancelCause(t.life)
 	return t
 }
 
@@ -56,6 +64,7 @@ func (t *streamableTransport) post(ctx context.Context, x Exchange) (*jsonrpc.Me
 	}
 	// The response outlives ctx for a moment, so its connection can be used again.
 	wire, hangUp := context.WithCancelCause(t.life)
+	wire = excuse.With(wire, func() bool { return excuse.Holds(ctx) })
 	stop := context.AfterFunc(ctx, func() { hangUp(context.Cause(ctx)) })
 	defer stop()
 
@@ -85,7 +94,10 @@ func drain(body io.ReadCloser, hangUp context.CancelCauseFunc) {
 
 // readAnswer also returns the rest of the response, if that is still open.
 func (t *streamableTransport) readAnswer(ctx context.Context, x Exchange, modern bool) (answer *jsonrpc.Message, rest io.ReadCloser, err error) {
-	response, err := t.postMessage(ctx, x.Request, x.header)
+	key, wasHearing := jsonrpc.Key(x.Request.ID), t.hearing.Load()
+	answered, _ := t.elsewhere.expect(key) // A request whose id is taken can still be answered in its own response.
+	defer func() { t.elsewhere.forget(key, answered, ctx.Err() != nil) }()
+	response, err := t.postMessage(ctx, x.Request, x.Header)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -93,6 +105,14 @@ func (t *streamableTransport) readAnswer(ctx context.Context, x Exchange, modern
 		answer, rest, err = t.readStream(ctx, response.Body, x, !modern)
 	} else {
 		answer, err = t.readJSON(ctx, response, x)
+	}
+	switch {
+	case answer == nil && !modern && answered != nil && response.StatusCode == http.StatusAccepted:
+		answer, err = t.awaitElsewhere(ctx, x, answered, wasHearing)
+	case answer == nil && isCompressed(response):
+		return nil, nil, t.cannotDecompress(response)
+	case !modern && (answer == nil || answer.Error != nil):
+		err = t.checkOutcome(ctx, x.Request, answer, err)
 	}
 	if err == nil && x.Request.Method == mcp.Initialize {
 		t.mu.Lock()
@@ -115,42 +135,11 @@ func (t *streamableTransport) postMessage(ctx context.Context, m *jsonrpc.Messag
 	return response, err
 }
 
-// request returns a successful response, and notices when the session is gone.
-func (t *streamableTransport) request(ctx context.Context, r httpRequest) (*http.Response, error) {
-	response, err := t.do(ctx, r)
-	status, failed := errors.AsType[*statusError](err)
-	if !failed {
-		return response, err
-	}
-	if status.answer != nil {
-		t.trace(false, status.answer)
-	}
-	if r.method == http.MethodPost && r.header[mcp.HeaderSession] != nil && status.rejectsSession() && t.isAboutSession(ctx, status) {
-		t.lost(errSessionGone)
-		return nil, sessionRejected(err)
-	}
-	return nil, err
-}
-
-// isAboutSession settles with a ping whether an error was about the session, or a tool's own "not found".
-func (t *streamableTransport) isAboutSession(ctx context.Context, status *statusError) bool {
-	if !status.mayBeAboutTheCall() {
-		return true
-	}
-	ping := jsonrpc.NewRequest(rawjson.Quote(rand.Text()), mcp.Ping, nil)
-	response, err := t.do(ctx, httpRequest{http.MethodPost, t.URL, t.headerFor(ping), ping})
-	if err == nil {
-		response.Body.Close()
-		return false
-	}
-	if refusal, answered := errors.AsType[*statusError](err); answered && !isTemporary(err) {
-		return refusal.rejectsSession() && refusal.isLike(status)
-	}
-	return status.blamesSession()
-}
-
 func (t *streamableTransport) headerFor(m *jsonrpc.Message) http.Header {
-	header := t.sessionHeader("application/json, " + sse.MediaType)
+	header := t.sessionHeader(acceptBoth)
+	if m.Method == mcp.Initialize { // One that was refused may have left a session's id behind.
+		header = http.Header{"Accept": {acceptBoth}}
+	}
 	header["Content-Type"] = []string{"application/json"}
 	if version := m.Params.Get(mcp.Meta, mcp.MetaVersion); version != nil {
 		header[mcp.HeaderVersion] = []string{mcp.EncodeHeader(version.Text())}
@@ -203,11 +192,19 @@ func (t *streamableTransport) dispatchText(text []byte, x Exchange) (answer *jso
 		switch {
 		case !m.IsResponse():
 			x.Related(m)
-		case x.Request != nil && (!m.ID.Present() || jsonrpc.Key(m.ID) == jsonrpc.Key(x.Request.ID)):
+		case x.Request != nil && mayAnswer(m, x.Request):
 			answer = m
+		case m.ID.Present():
+			t.elsewhere.resolve(m.ID, outcome{answer: m})
 		}
 	}
 	return answer, nil
+}
+
+// mayAnswer is for a response on the request's own stream, where an id of the other type is not ambiguous.
+func mayAnswer(response, request *jsonrpc.Message) bool {
+	key, wanted := jsonrpc.Key(response.ID), jsonrpc.Key(request.ID)
+	return !response.ID.Present() || key == wanted || jsonrpc.Retyped(key) == wanted
 }
 
 func (t *streamableTransport) send(ctx context.Context, m *jsonrpc.Message) error {
@@ -224,14 +221,16 @@ func (t *streamableTransport) send(ctx context.Context, m *jsonrpc.Message) erro
 func (t *streamableTransport) close() {
 	t.closing.Do(func() {
 		t.end(ErrClosed)
-		header := t.sessionHeader("*/*")
-		if header[mcp.HeaderSession] == nil {
-			return
-		}
-		ctx, cancel := cleanupContext(t.life)
-		defer cancel()
-		if response, err := t.once(ctx, httpRequest{http.MethodDelete, t.URL, header, nil}); err == nil {
-			_ = response.Body.Close() // A server may refuse; the session then expires by itself.
+		if header := t.sessionHeader("*/*"); header[mcp.HeaderSession] != nil {
+			t.deleteSession(header)
 		}
 	})
+}
+
+func (t *streamableTransport) deleteSession(header http.Header) {
+	ctx, cancel := cleanupContext(t.life)
+	defer cancel()
+	if response, err := t.once(ctx, httpRequest{http.MethodDelete, t.URL, header, nil}); err == nil {
+		_ = response.Body.Close() // A server may refuse; the session then expires by itself.
+	}
 }

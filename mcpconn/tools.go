@@ -2,6 +2,7 @@ package mcpconn
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"sync"
 
@@ -117,11 +118,12 @@ func (c *Conn) exchangeToolCall(ctx context.Context, x Exchange) (*jsonrpc.Messa
 	if !c.mirrorsArguments() {
 		return c.deliver(ctx, x)
 	}
-	for relisted := false; ; relisted = true {
-		x.header = http.Header{}
+	for given, relisted := x.Header, false; ; relisted = true {
+		x.Header = http.Header{}
+		maps.Copy(x.Header, given)
 		for _, param := range c.ToolTraits(ctx, x.Request.Params.Get("name").Text()).Headers {
 			if value, ok := param.Value(x.Request.Params.Get("arguments")); ok {
-				x.header.Set(param.Header, mcp.EncodeHeader(value))
+				x.Header.Set(param.Header, mcp.EncodeHeader(value))
 			}
 		}
 		answer, err := c.deliver(ctx, x)

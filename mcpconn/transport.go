@@ -30,8 +30,8 @@ type Exchange struct {
 	Sent func()
 	// Owner tells apart the clients of a shared connection.
 	Owner string
-
-	header http.Header
+	// Header is added to the request if that goes by Streamable HTTP.
+	Header http.Header
 }
 
 // ExchangeFunc has the form of Conn.Exchange.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"mcpq/internal/relay"
 
@@ -62,8 +63,22 @@ func (s *Server) sharedServer(posted *jsonrpc.Message, header http.Header) relay
 				return nil, err
 			}
 		}
+		if x.Request == posted {
+			x.Header = paramHeaders(header)
+		}
 		return server.Modern.Exchange(ctx, x)
 	}
+}
+
+// paramHeaders returns the headers that an intermediary must forward, whether it knows them or not.
+func paramHeaders(all http.Header) http.Header {
+	params := http.Header{}
+	for name, values := range all {
+		if strings.HasPrefix(name, mcp.HeaderParam) {
+			params[name] = values
+		}
+	}
+	return params
 }
 
 // modernStatus returns the HTTP status that the modern era prescribes for an answer.

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"iter"
 
-	"mcpq/internal/base/fault"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -30,7 +29,7 @@ func Aside(ctx context.Context, next Upstream, x Exchange, method string, params
 	for _, key := range []string{mcp.MetaVersion, mcp.MetaClientInfo, mcp.MetaCapabilities} {
 		params = params.WithPath(x.Request.Params.Get(mcp.Meta, key), mcp.Meta, key)
 	}
-	x.Request = jsonrpc.NewRequest(rawjson.Quote("mcpq-"+rand.Text()), method, params)
+	x.Request, x.Header = jsonrpc.NewRequest(rawjson.Quote("mcpq-"+rand.Text()), method, params), nil
 	answer, err := next.Exchange(ctx, x)
 	if err != nil {
 		return nil, err
@@ -40,26 +39,24 @@ func Aside(ctx context.Context, next Upstream, x Exchange, method string, params
 
 // Items yields a list that next offers to the client of x, and last of all any failure.
 func Items(ctx context.Context, next Upstream, x Exchange, list mcp.List) iter.Seq2[rawjson.Value, error] {
-	const maxPages = 10000
 	return func(yield func(rawjson.Value, error) bool) {
-		var cursor rawjson.Value
-		for seen := map[string]bool{}; !seen[string(cursor)] && len(seen) < maxPages; {
-			seen[string(cursor)] = true
-			page, err := Aside(ctx, next, x, list.Method, rawjson.NewObject().With("cursor", cursor))
+		pager := mcp.Pager{List: list, Modern: mcp.IsModern(x.Request)}
+		for params := rawjson.NewObject(); params != nil; {
+			page, err := Aside(ctx, next, x, list.Method, params)
+			known := len(pager.Items)
+			if err == nil {
+				params, err = pager.Add(page)
+			}
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			for item := range page.Get(list.Member).Elements() {
+			for _, item := range pager.Items[known:] {
 				if !yield(item, nil) {
 					return
 				}
 			}
-			if cursor = page.Get("nextCursor"); mcp.IsLastPage(cursor, seen[string(cursor)], mcp.IsModern(x.Request)) {
-				return
-			}
 		}
-		yield(nil, fault.Protocol.Errorf("the server's list of %s has no end", list.Name))
 	}
 }
 

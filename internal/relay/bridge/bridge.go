@@ -48,6 +48,7 @@ func New(opts Options) *Bridge {
 	b.opts, b.pool, b.reads.Watch = opts, pool.New(opts.Options), b.watchResource
 	b.chain = []relay.Middleware{
 		opts.Failures.Middleware(),
+		middleware.TearDown(),
 		middleware.Timeout(opts.Timeout),
 		ondemand.Middleware(opts.OnDemand),
 		middleware.ReadOnly(opts.ReadOnly),

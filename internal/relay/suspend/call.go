@@ -80,7 +80,8 @@ func (c *Call) Notify(m *jsonrpc.Message) {
 	switch token := meta.Get(mcp.MetaProgressToken); {
 	case m.Method == mcp.Progress && token != nil:
 		c.related.Send(m.WithParams(m.Params.With(mcp.MetaProgressToken, token)))
-	case m.Method == mcp.Log && mcp.WantsLog(meta.Get(mcp.MetaLogLevel).Text(), m.Params.Get("level").Text()):
+	case m.Method == mcp.Log && mcp.WantsLog(meta.Get(mcp.MetaLogLevel).Text(), m.Params.Get("level").Text()),
+		m.Params.Get(mcp.Meta, mcp.MetaSubscriptionID) != nil:
 		c.related.Send(m)
 	}
 }

@@ -105,6 +105,10 @@ func (s *LegacySession) Exchange(ctx context.Context, x relay.Exchange) (*jsonrp
 	if !x.Request.IsRequest() {
 		return nil, s.send(ctx, x.Request)
 	}
+	return underHostsID(ctx, x, s.serve)
+}
+
+func (s *LegacySession) serve(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
 	switch params := x.Request.Params; x.Request.Method {
 	case mcp.Ping:
 		return relay.Respond(x.Request, nil, nil)

@@ -34,6 +34,10 @@ func (m *modernServer) Exchange(ctx context.Context, x relay.Exchange) (*jsonrpc
 	if !x.Request.IsRequest() {
 		return nil, nil // A modern host's one notification is cancellation, which ctx carries.
 	}
+	return underHostsID(ctx, x, m.serve)
+}
+
+func (m *modernServer) serve(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
 	result, err := m.result(ctx, x)
 	if err != nil {
 		result, err = modernError(x.Request, err)

@@ -4,6 +4,7 @@ package jsonrpc
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"mcpq/internal/wire/rawjson"
 )
@@ -203,4 +204,12 @@ func Key(id rawjson.Value) string {
 	default:
 		return string(id)
 	}
+}
+
+// Retyped returns the Key of the same id as a string if it is a number, and the reverse.
+func Retyped(key string) string {
+	if text, isString := strings.CutPrefix(key, `"`); isString {
+		return text
+	}
+	return `"` + key
 }

@@ -77,6 +77,28 @@ func OnSubscription(id rawjson.Value, notification *jsonrpc.Message) *jsonrpc.Me
 	return notification.WithParams(notification.Params.WithPath(id, Meta, MetaSubscriptionID))
 }
 
+// WithSubscriptionID gives a notification or an answer that names its stream the id by which its receiver knows that.
+// Extensions open streams too, so it does not go by the method.
+func WithSubscriptionID(m *jsonrpc.Message, id rawjson.Value) *jsonrpc.Message {
+	differs := func(v rawjson.Value) bool {
+		old := v.Get(Meta, MetaSubscriptionID)
+		return old != nil && string(old) != string(id)
+	}
+	switch {
+	case differs(m.Params):
+		return OnSubscription(id, m)
+	case differs(m.Result):
+		return m.WithResult(m.Result.WithPath(id, Meta, MetaSubscriptionID))
+	default:
+		return m
+	}
+}
+
+// TearDown returns the notification with which a server must end the stream that request id opened.
+func TearDown(id rawjson.Value) *jsonrpc.Message {
+	return OnSubscription(id, jsonrpc.NewNotification(Cancelled, rawjson.NewObject().With("requestId", id)))
+}
+
 // EndOfSubscription returns the answer with which the stream that request id opened ends gracefully.
 func EndOfSubscription(id rawjson.Value) *jsonrpc.Message {
 	return jsonrpc.NewResponse(id, Completed(Listen, rawjson.NewObject().WithPath(id, Meta, MetaSubscriptionID), nil), nil)

@@ -18,6 +18,8 @@ const (
 	HeaderVersion = "Mcp-Protocol-Version"
 	HeaderMethod  = "Mcp-Method"
 	HeaderName    = "Mcp-Name"
+	// HeaderParam begins the name of each header that mirrors an argument.
+	HeaderParam = "Mcp-Param-"
 )
 
 const (
@@ -126,7 +128,7 @@ func (f *headerFinder) visit(schema rawjson.Value, path []string, reachable bool
 }
 
 func (f *headerFinder) add(name string, schema rawjson.Value, path []string, reachable bool) {
-	header := "Mcp-Param-" + name
+	header := HeaderParam + name
 	var problem string
 	switch {
 	case !reachable || len(path) == 0:

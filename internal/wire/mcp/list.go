@@ -44,12 +44,6 @@ func ListOf(method string) (List, bool) {
 // Changed returns the notification that says that the list has changed.
 func (l List) Changed() string { return "notifications/" + l.Capability + "/list_changed" }
 
-// IsLastPage reports whether a page's nextCursor ends its list. An empty cursor
-// is a cursor in the modern era, until it is repeated. Older servers end with one.
-func IsLastPage(cursor rawjson.Value, repeated, modern bool) bool {
-	return !cursor.Present() || cursor.Is("") && (repeated || !modern)
-}
-
 // IsReadOnly reports whether a tool is marked as changing nothing.
 func IsReadOnly(tool rawjson.Value) bool { return tool.Get("annotations", "readOnlyHint").True() }
 

@@ -20,9 +20,12 @@ func CheckModern(request *jsonrpc.Message) error {
 	switch request.Method {
 	case Initialize, Ping, SetLogLevel, Subscribe, Unsubscribe, TaskResult, ListTasks:
 		return jsonrpc.MethodNotFound(request.Method)
-	default:
-		return nil
+	case Listen:
+		if request.Params.Get("notifications", "taskIds").Present() {
+			return RequireTasks(request.Params)
+		}
 	}
+	return nil
 }
 
 // UnsupportedVersion is the answer to a request for a revision that is not among the supported ones.
