@@ -49,6 +49,9 @@ func Main(q Quirks) error {
 
 // Handler returns the same servers over HTTP, or with "sse" over HTTP+SSE.
 func Handler(q Quirks) http.Handler {
+	if q.Has("field") {
+		return NewField(q)
+	}
 	if q.Has("raw") {
 		return NewRaw(q)
 	}

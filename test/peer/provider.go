@@ -41,6 +41,9 @@ type Provider struct {
 // NewProvider returns a provider with the given quirks.
 func NewProvider(q Quirks) *Provider {
 	p := &Provider{Quirks: q, server: NewRaw(nil), codes: map[string]url.Values{}, tokens: map[string]string{}, refresh: map[string]string{}}
+	if q.Has("field") {
+		p.server = NewField(q)
+	}
 	p.rotateKey()
 	return p
 }
@@ -53,6 +56,10 @@ func (p *Provider) rotateKey() {
 func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path == "/mcp" {
 		p.protect(w, r)
+		return
+	}
+	if r.URL.Path == "/restart" {
+		p.server.ServeHTTP(w, r)
 		return
 	}
 	_ = r.ParseForm()

@@ -49,6 +49,9 @@ func (r *Raw) parse(text string) rawMessage {
 	r.note("%.2000s", text)
 	m := rawMessage{text: text}
 	_ = json.Unmarshal([]byte(text), &m)
+	if r.Has("retypes") {
+		m.ID = retyped(m.ID)
+	}
 	return m
 }
 
@@ -91,6 +94,10 @@ func (r *Raw) answer(m rawMessage, send func(string)) string {
 		return m.result(`{"contents":[{"uri":%q,"text":"from %s"}]}`, m.Params.URI, r.Get("name"))
 	case m.Method == "resources/read":
 		return m.fail(-32002, "")
+	case m.Method == "novel/stream":
+		meta := fmt.Sprintf(`{"_meta":{"io.modelcontextprotocol/subscriptionId":%s}}`, m.ID)
+		send(`{"jsonrpc":"2.0","method":"notifications/novel","params":` + meta + `}`)
+		return m.result("%s", meta)
 	case m.Method == "initialize", m.Method == "absent":
 		return m.fail(-32601, "")
 	default:
@@ -115,9 +122,15 @@ func (r *Raw) discover(m rawMessage) string {
 }
 
 func (r *Raw) listTools(m rawMessage) string {
-	if path := r.Get("tools"); path != "" {
+	if path := os.ExpandEnv(r.Get("tools")); path != "" {
 		tools, _ := os.ReadFile(path)
+		if ttl := r.Get("ttl"); ttl != "" {
+			tools = append(tools, `,"ttlMs":`+ttl...)
+		}
 		return m.result(`{"tools":%s}`, strings.ReplaceAll(string(tools), "\n", ""))
+	}
+	if r.Has("stuck") {
+		return m.result(`{"tools":[{"name":%q}],"nextCursor":"last"}`, cmp.Or(m.Params.Cursor, "first"))
 	}
 	if r.Has("endless") {
 		return m.result(`{"tools":[],"nextCursor":"again"}`)

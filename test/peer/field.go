@@ -1,0 +1,139 @@
+package peer
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// Field is a legacy server over HTTP that departs from the specification in the ways that real ones do.
+// A request to /restart makes it forget its sessions. Its tools are those of Raw.
+type Field struct {
+	*Raw
+	events chan string
+
+	mu       sync.Mutex
+	sessions map[string]bool
+}
+
+// NewField returns a server with the given quirks.
+func NewField(q Quirks) *Field {
+	return &Field{Raw: NewRaw(q), events: make(chan string, 64), sessions: map[string]bool{}}
+}
+
+func (f *Field) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	f.note("%s %s %v", r.Method, r.URL.Path, r.Header)
+	switch {
+	case r.URL.Path == "/restart":
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		clear(f.sessions)
+	case r.URL.Path != "/mcp":
+		http.NotFound(w, r)
+	case r.Method == http.MethodGet && (f.Has("later") || f.Has("prefixed")):
+		f.streamEvents(w, r)
+	case r.Method != http.MethodPost, f.Has("prefixed"):
+		w.WriteHeader(http.StatusMethodNotAllowed)
+	default:
+		body, _ := io.ReadAll(r.Body)
+		if m := f.parse(string(body)); !f.refuses(w, r, m) {
+			f.respond(w, m)
+		}
+	}
+}
+
+func (f *Field) streamEvents(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	if f.Has("prefixed") {
+		_, _ = io.WriteString(w, "event: endpoint\ndata: /messages?key=hunter2\n\n")
+	}
+	for http.NewResponseController(w).Flush() == nil {
+		select {
+		case event := <-f.events:
+			_, _ = fmt.Fprintf(w, "data: %s\n\n", event)
+		case <-r.Context().Done():
+			return
+		}
+	}
+}
+
+func (f *Field) refuses(w http.ResponseWriter, r *http.Request, m rawMessage) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch only := f.Get("only"); {
+	case m.Method == "server/discover" && f.Has("gateway"), m.Method != "initialize" && f.Has("locked"):
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		w.WriteHeader(http.StatusUnauthorized)
+	case m.Method == "server/discover":
+		http.Error(w, "what?", http.StatusBadRequest)
+	case m.Method == "initialize" && only != "" && !strings.Contains(m.text, only):
+		f.refuseRevision(w, m, only)
+	case m.Method == "initialize":
+		session := fmt.Sprint("session-", f.count("session"))
+		w.Header().Set("Mcp-Session-Id", session)
+		f.sessions[session] = true
+		return false
+	case f.sessions[r.Header.Get("Mcp-Session-Id")], m.Method == "ping" && f.Has("pings"):
+		return false
+	default:
+		f.refuseSession(w, m)
+	}
+	return true
+}
+
+func (f *Field) refuseRevision(w http.ResponseWriter, m rawMessage, only string) {
+	switch f.Get("says") {
+	case "plain":
+		http.Error(w, "Try "+only, http.StatusBadRequest)
+	case "nothing":
+		reply(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32602,"message":"Bad protocol version"}}`, m.ID)
+	default:
+		reply(w, "%s", m.fail(-32602, `,"data":{"supported":["`+only+`"]}`))
+	}
+}
+
+func (f *Field) refuseSession(w http.ResponseWriter, m rawMessage) {
+	switch status, _ := strconv.Atoi(f.Get("lost")); {
+	case f.Has("lost=mute"):
+		w.Header().Set("Content-Type", "text/event-stream")
+		_, _ = io.WriteString(w, "data: {\"error\":\"gone\"}\n\n")
+	case status == http.StatusOK:
+		reply(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32002,"message":"not initialized"}}`, cmp.Or(string(m.ID), "null"))
+	default:
+		http.Error(w, "no such session", cmp.Or(status, http.StatusNotFound))
+	}
+}
+
+func (f *Field) respond(w http.ResponseWriter, m rawMessage) {
+	answer := f.answer(m, nil)
+	switch {
+	case answer == "":
+		w.WriteHeader(http.StatusAccepted)
+	case m.Method == "tools/call" && f.Has("grumbles"):
+		reply(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32002,"message":"the database session is not initialized"}}`, m.ID)
+	case m.Method != "initialize" && (f.Has("later") || f.Has("never")):
+		f.events <- answer
+		w.WriteHeader(http.StatusAccepted)
+	case f.Get("coding") != "":
+		w.Header().Set("Content-Encoding", f.Get("coding"))
+		reply(w, "%s", cmp.Or(f.Get("body"), answer))
+	default:
+		reply(w, "%s", answer)
+	}
+}
+
+// retyped returns a number as a string, and a string of digits as a number.
+func retyped(id json.RawMessage) json.RawMessage {
+	if _, err := strconv.Atoi(strings.Trim(string(id), `"`)); err != nil {
+		return id
+	}
+	if id[0] == '"' {
+		return id[1 : len(id)-1]
+	}
+	return json.RawMessage(`"` + string(id) + `"`)
+}
