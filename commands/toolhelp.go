@@ -13,8 +13,6 @@ import (
 	"mcpq/output"
 )
 
-const maxHelpDepth = 3
-
 func describeTool(ctx context.Context, in *invocation) error {
 	tool, err := in.Find(ctx, mcp.Tools(), in.name)
 	if err != nil {
@@ -41,16 +39,13 @@ func describeTool(ctx context.Context, in *invocation) error {
 func describeFields(input schema.Schema) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	var describe func(prefix string, s schema.Schema, depth int)
-	describe = func(prefix string, s schema.Schema, depth int) {
-		for _, field := range s.Fields() {
-			_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\n", output.OneLine(prefix+field.Name), field.TypeName(), output.OneLine(field.Notes())) // Writing to memory cannot fail.
-			if depth < maxHelpDepth {
-				describe(prefix+field.Name+".", field.Schema, depth+1)
-			}
+	for _, line := range input.Outline() {
+		notes := line.Notes()
+		if line.Like != "" {
+			notes += " (with the fields of " + line.Like + ")"
 		}
+		_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\n", output.OneLine(line.Name), line.TypeName(), output.OneLine(notes)) // Writing to memory cannot fail.
 	}
-	describe("", input, 1)
 	_ = table.Flush() // Writing to memory cannot fail.
 	return strings.TrimRight(text.String(), " \n")
 }

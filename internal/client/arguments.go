@@ -2,12 +2,14 @@ package client
 
 import (
 	"context"
+	"fmt"
 
 	"mcpq/internal/arguments/args"
 	"mcpq/internal/arguments/schema"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
+	"mcpq/output"
 )
 
 // Arguments are what the user gave for a request's params, with any files already read.
@@ -32,7 +34,23 @@ func (a *Arguments) build(s schema.Schema) (object rawjson.Value, warnings []str
 	if err == nil && !a.NoCheck {
 		warnings, err = s.Check(object)
 	}
+	doubts := args.Doubts(a.Words, s)
+	if err != nil && doubts != nil {
+		err = fmt.Errorf("%w\n%s", err, describeDoubt(doubts[0]))
+	}
+	for _, doubt := range doubts {
+		warnings = append(warnings, describeDoubt(doubt))
+	}
 	return object, warnings, fault.Usage.Wrap(err)
+}
+
+func describeDoubt(d args.Doubt) string {
+	const longest = 200
+	form := output.ShellWord(d.Key) + ":=" + output.ShellWord(d.JSON)
+	if len(form) > longest {
+		form = output.ShellWord(d.Key) + ":=JSON"
+	}
+	return fmt.Sprintf("%s=%.40s is one string, and is not read as JSON; for that, write %s", d.Key, d.Text, form)
 }
 
 func (a *Arguments) withMeta(params rawjson.Value) rawjson.Value {

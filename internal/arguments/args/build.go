@@ -120,3 +120,28 @@ func (a Arg) typed(s schema.Schema) rawjson.Value {
 	}
 	return text
 }
+
+// A Doubt is a word that is sent as text, although it looks like JSON for the array that is wanted.
+type Doubt struct {
+	Key, Text string
+	// JSON is what was probably meant.
+	JSON string
+}
+
+// Doubts returns those among the words.
+func Doubts(list []Arg, s schema.Schema) (doubts []Doubt) {
+	for _, word := range list {
+		text := strings.TrimSpace(word.Text)
+		if text != "null" && !strings.HasPrefix(text, "[") {
+			continue
+		}
+		meant, err := rawjson.Parse([]byte(text))
+		if _, property := locate(word.Key, s); err == nil && property.SaysArray() && word.typed(property.Items()).Kind() == rawjson.String {
+			if !property.Allows(meant.Kind()) {
+				text = "[]"
+			}
+			doubts = append(doubts, Doubt{word.Key, word.Text, text})
+		}
+	}
+	return doubts
+}

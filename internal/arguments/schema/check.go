@@ -2,10 +2,7 @@ package schema
 
 import (
 	"fmt"
-	"math"
-	"regexp"
 	"slices"
-	"strings"
 
 	"mcpq/internal/base/suggest"
 	"mcpq/internal/wire/rawjson"
@@ -15,144 +12,168 @@ import (
 const (
 	maxCheckDepth = 32
 	maxCheckSteps = 50000
+	// maxWarnings keeps a key that every row of a long array has from filling the screen.
+	maxWarnings = 10
 )
 
 // Check looks for the mistakes that people make when typing arguments: missing
 // and unknown keys, wrong types, values outside an enum. Unknown keys that the
 // schema allows come back as warnings.
 func (s Schema) Check(value rawjson.Value) (warnings []string, err error) {
-	c := checker{root: s.root}
-	err = c.check(s, value, place{})
-	return c.warnings, err
+	var c checker
+	if found := c.check(s, value, nil); found != nil {
+		err = found()
+	}
+	for _, warning := range c.warnings[:min(len(c.warnings), maxWarnings)] {
+		warnings = append(warnings, warning().Error())
+	}
+	return warnings, err
 }
+
+// A problem is put into words only if it is the one to report, which most in a union are not.
+type problem func() error
 
 type checker struct {
-	root     rawjson.Value
 	steps    int
-	warnings []string
+	warnings []problem
 }
 
-// A place is where a value stands in the arguments.
+// A place is where a value stands in the arguments. Nil is the whole of them.
 type place struct {
-	path  string
-	depth int
+	within *place
+	// name is empty for an element, which has an index.
+	name         string
+	index, level int
 }
 
-func (p place) member(name string) place {
-	return place{strings.TrimPrefix(p.path+"."+name, "."), p.depth + 1}
+func (p *place) member(name string) *place { return &place{p, name, -1, p.depth() + 1} }
+func (p *place) element(i int) *place      { return &place{p, "", i, p.depth() + 1} }
+
+func (p *place) depth() int {
+	if p == nil {
+		return 0
+	}
+	return p.level
 }
 
-func (p place) element(i int) place { return place{fmt.Sprintf("%s[%d]", p.path, i), p.depth + 1} }
+// String returns the key by which a command line reaches the place.
+func (p *place) String() string {
+	switch {
+	case p == nil:
+		return ""
+	case p.index >= 0:
+		return fmt.Sprintf("%s[%d]", p.within, p.index)
+	case p.within == nil:
+		return p.name
+	default:
+		return p.within.String() + "." + p.name
+	}
+}
 
-func (c *checker) check(s Schema, value rawjson.Value, at place) error {
-	if c.steps++; c.steps > maxCheckSteps || at.depth > maxCheckDepth {
+func (c *checker) check(s Schema, value rawjson.Value, at *place) (found problem) {
+	if c.steps++; c.steps > maxCheckSteps || at.depth() > maxCheckDepth {
 		return nil
 	}
-	var problem error
 	for _, b := range s.branches {
 		if !b.matches(value) {
 			continue
 		}
 		warned := len(c.warnings)
-		err := c.checkInside(s, b, value, at)
-		if err == nil {
+		inside := c.checkInside(s, b, value, at)
+		if inside == nil {
 			return nil
 		}
-		if c.warnings = c.warnings[:warned]; problem == nil || b.isNamedBy(value) {
-			problem = err
+		if c.warnings = c.warnings[:warned]; found == nil || b.isNamedBy(value) {
+			found = inside
 		}
 	}
-	if problem == nil && at.depth > 0 {
-		return mismatch(s, value, at)
+	// A server takes its own default, whatever it has said of the type.
+	if found == nil && at != nil && !(value.Kind() == rawjson.Null && s.Keyword("default").Kind() == rawjson.Null) {
+		return func() error { return mismatch(s, value, at) }
 	}
-	return problem
-}
-
-// Accepts reports whether a value has a type that the schema allows and, where it lists values, is one.
-func (s Schema) Accepts(value rawjson.Value) bool {
-	return slices.ContainsFunc(s.branches, func(b branch) bool { return b.matches(value) })
-}
-
-func (b branch) matches(value rawjson.Value) bool {
-	f := value.Float()
-	for _, part := range b {
-		types, enum := typesOf(part), enumOf(part)
-		if !admits(types, value.Kind()) || f != math.Trunc(f) && slices.Contains(types, "integer") && !slices.Contains(types, "number") {
-			return false
-		}
-		if enum != nil && !slices.ContainsFunc(enum, func(listed rawjson.Value) bool { return mayEqual(listed, value) }) {
-			return false
-		}
-	}
-	return true
+	return found
 }
 
 // isNamedBy reports whether an object's tag, such as "kind":"circle", picks this branch of a union.
 func (b branch) isNamedBy(object rawjson.Value) bool {
 	for name, value := range object.Members() {
-		if tags := b.all("properties", name.Text(), "const"); tags != nil && mayEqual(tags[0], value) {
-			return true
+		for _, property := range b.all("properties", name.Text()) {
+			if tag := property.read().enum; len(tag) == 1 && keyOf(tag[0]) == keyOf(value) {
+				return true
+			}
 		}
 	}
 	return false
 }
 
-func mayEqual(a, b rawjson.Value) bool {
-	return a.Kind() == b.Kind() && a.Text() == b.Text() && a.Float() == b.Float() && a.True() == b.True()
-}
-
-func mismatch(s Schema, value rawjson.Value, at place) error {
+func mismatch(s Schema, value rawjson.Value, at *place) error {
 	shown := fmt.Sprintf("%.60s", value.OneLine())
-	if choices := s.ownChoices(); choices != nil {
-		return fmt.Errorf("argument %q cannot be %s%s", at.path, shown, suggest.Hint(value.Display(), choices))
+	choices := s.ownChoices()
+	if choices != nil && !slices.Contains(choices, value.Display()) {
+		return fmt.Errorf("argument %q cannot be %s%s", at, shown, suggest.Hint(value.Display(), choices))
+	}
+	if choices != nil {
+		return fmt.Errorf("argument %q cannot be %s, which has the wrong type; write %s=%s", at, shown, at, value.Display())
 	}
 	hint := ""
 	if s.Allows(rawjson.Object) || s.Allows(rawjson.Array) {
-		hint = fmt.Sprintf("; give JSON with %s:=JSON", at.path)
+		hint = fmt.Sprintf("; give JSON with %s:=JSON", at)
 	}
-	return fmt.Errorf("argument %q must be %s, not %s%s", at.path, s.TypeName(), shown, hint)
+	return fmt.Errorf("argument %q must be %s, not %s%s", at, s.TypeName(), shown, hint)
 }
 
-func (c *checker) checkInside(s Schema, b branch, value rawjson.Value, at place) error {
-	if value.Kind() == rawjson.Object {
+func (c *checker) checkInside(s Schema, b branch, value rawjson.Value, at *place) problem {
+	switch value.Kind() {
+	case rawjson.Object:
 		return c.checkObject(s, b, value, at)
-	}
-	items, i := allOf(c.root, b.items()...), 0
-	for element := range value.Elements() {
-		if err := c.check(items, element, at.element(i)); err != nil {
-			return err
+	case rawjson.Array:
+		items, i := Schema{allOf(b.items())}, 0
+		for element := range value.Elements() {
+			if found := c.check(items, element, at.element(i)); found != nil {
+				return found
+			}
+			i++
 		}
-		i++
 	}
 	return nil
 }
 
-func (c *checker) checkObject(s Schema, b branch, object rawjson.Value, at place) error {
+func (c *checker) checkObject(s Schema, b branch, object rawjson.Value, at *place) problem {
 	var unknown []string
+	given := map[string]bool{}
 	for key, value := range object.Members() {
 		name := key.Text()
-		parts := b.all("properties", name)
-		if parts == nil {
-			parts = b.undeclared(name)
+		given[name] = true
+		nodes := b.all("properties", name)
+		isDeclared := nodes != nil
+		if !isDeclared {
+			nodes = b.undeclared(name)
 		}
-		member := allOf(c.root, parts...)
+		member, here := Schema{allOf(nodes)}, at.member(name)
 		if member.branches == nil {
-			return fmt.Errorf("unknown argument %q%s", at.member(name).path, suggest.Hint(name, s.Names()))
+			return func() error { return fmt.Errorf("unknown argument %q%s", here, suggest.Hint(name, s.Names())) }
 		}
-		if !s.Declares(name) && b.all("properties") != nil && member.types() == nil {
+		if !isDeclared && b.hasProperties() && member.types() == nil && !s.Declares(name) {
 			unknown = append(unknown, name)
-			c.warnings = append(c.warnings, fmt.Sprintf("the schema has no argument %q%s", at.member(name).path, suggest.Hint(name, s.Names())))
+			c.warnings = append(c.warnings, func() error {
+				return fmt.Errorf("the schema has no argument %q%s", here, suggest.Hint(name, s.Names()))
+			})
 		}
-		if err := c.check(member, value, at.member(name)); err != nil {
-			return err
+		if found := c.check(member, value, here); found != nil {
+			return found
 		}
 	}
-	for _, name := range b.required() {
-		if object.Get(name) == nil {
-			return missing(s.Property(name), at.member(name).path, suggest.Nearest(name, unknown))
+	if absent := slices.DeleteFunc(b.needs(), func(name string) bool { return given[name] }); len(absent) > 0 {
+		return func() error {
+			return missing(s.Property(absent[0]), at.member(absent[0]).String(), suggest.Nearest(absent[0], unknown))
 		}
 	}
 	return nil
+}
+
+// hasProperties is false for "properties": {}, which is how generators write an object that takes any key.
+func (b branch) hasProperties() bool {
+	return slices.ContainsFunc(b.all("properties"), func(n *node) bool { return n.within(rawjson.Object) != nil })
 }
 
 func missing(s Schema, path, typo string) error {
@@ -160,20 +181,4 @@ func missing(s Schema, path, typo string) error {
 		return fmt.Errorf("missing required argument %q; did you mean it by %q?", path, typo)
 	}
 	return fmt.Errorf("missing required argument %q; add %s=<%s>", path, path, s.TypeName())
-}
-
-// undeclared returns the schemas for a member that "properties" does not name.
-func (b branch) undeclared(name string) []rawjson.Value {
-	for _, patterns := range b.all("patternProperties") {
-		for pattern, part := range patterns.Members() {
-			matched, err := regexp.MatchString(pattern.Text(), name)
-			if err != nil { // ECMAScript has syntax that Go lacks.
-				return nil
-			}
-			if matched {
-				return []rawjson.Value{part}
-			}
-		}
-	}
-	return b.all("additionalProperties")
 }

@@ -16,10 +16,18 @@ type Field struct {
 
 // Fields returns the declared properties, in the schema's order.
 func (s Schema) Fields() []Field {
+	objects, needing := 0, map[string]int{}
+	for _, b := range s.branches {
+		if b.allows(rawjson.Object) {
+			objects++
+			for _, name := range appendNew(nil, b.needs()...) {
+				needing[name]++
+			}
+		}
+	}
 	var fields []Field
 	for _, name := range s.Names() {
-		optional := slices.ContainsFunc(s.branches, func(b branch) bool { return !slices.Contains(b.required(), name) })
-		fields = append(fields, Field{Schema: s.Property(name), Name: name, Required: !optional})
+		fields = append(fields, Field{Schema: s.Property(name), Name: name, Required: objects > 0 && needing[name] == objects})
 	}
 	return fields
 }
@@ -27,27 +35,25 @@ func (s Schema) Fields() []Field {
 // Names returns the names of the declared properties.
 func (s Schema) Names() []string {
 	var names []string
-	for _, b := range s.branches {
-		for _, properties := range b.all("properties") {
-			names = appendNew(names, properties.Names()...)
-		}
+	for _, properties := range s.declarations() {
+		names = append(names, properties.within(rawjson.Object)...)
 	}
-	return names
+	return appendNew(nil, names...)
 }
 
-func (b branch) required() []string {
-	var names []string
-	for _, list := range b.all("required") {
-		names = append(names, list.Strings()...)
+// declarations returns each "properties" once.
+func (s Schema) declarations() (nodes []*node) {
+	for _, b := range s.branches {
+		nodes = append(nodes, b.all("properties")...)
 	}
-	return names
+	return appendNew(nil, nodes...)
 }
 
 // Keyword returns the first value given for an annotation such as "description" or "default".
 func (s Schema) Keyword(name string) rawjson.Value {
 	for _, b := range s.branches {
-		if values := b.all(name); values != nil {
-			return values[0]
+		if nodes := b.all(name); nodes != nil {
+			return nodes[0].raw
 		}
 	}
 	return nil
@@ -64,9 +70,11 @@ func (s Schema) Choices() []string {
 func (s Schema) ownChoices() []string {
 	var choices []string
 	for _, b := range s.branches {
-		for _, part := range b {
-			for _, value := range enumOf(part) {
-				choices = append(choices, value.Display())
+		for _, p := range b {
+			for _, value := range p.enum() {
+				if b.matches(value) {
+					choices = append(choices, value.Display())
+				}
 			}
 		}
 	}
@@ -76,11 +84,9 @@ func (s Schema) ownChoices() []string {
 func (s Schema) types() []string {
 	var types []string
 	for _, b := range s.branches {
-		for _, part := range b {
-			types = appendNew(types, typesOf(part)...)
-		}
+		types = append(types, b.types()...)
 	}
-	return types
+	return appendNew(nil, types...)
 }
 
 // TypeName describes the type in a word or two: "integer", "string[]", "any".
@@ -110,9 +116,9 @@ func (s Schema) Signature() string {
 	return "(" + strings.Join(fields, ", ") + ")"
 }
 
-func appendNew(list []string, items ...string) []string {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(append(list, items...), func(item string) bool {
+func appendNew[T comparable](list []T, items ...T) []T {
+	seen := map[T]bool{}
+	return slices.DeleteFunc(append(list, items...), func(item T) bool {
 		defer func() { seen[item] = true }()
 		return seen[item]
 	})

@@ -4,160 +4,38 @@
 package schema
 
 import (
-	"net/url"
+	"math"
+	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"mcpq/internal/wire/rawjson"
 )
 
-// Bounds on following $ref, anyOf, oneOf and allOf.
-const (
-	maxExpansionSteps = 2000
-	maxExpansionDepth = 32
-	maxBranches       = 512
-)
-
 // Schema is a schema with its references and combinations multiplied out: a
-// value must satisfy one of the branches.
-type Schema struct {
-	root     rawjson.Value
-	branches []branch
-}
-
-// A branch is plain schemas, all of which a value must satisfy.
-type branch []rawjson.Value
+// value must satisfy one of the branches. It is safe for concurrent use.
+type Schema struct{ branches []branch }
 
 // New reads a schema. A nil one allows anything.
-func New(root rawjson.Value) Schema { return allOf(root, root) }
-
-func allOf(root rawjson.Value, parts ...rawjson.Value) Schema {
-	e := expander{root: root}
-	branches := []branch{nil}
-	for _, part := range parts {
-		branches = e.both(branches, e.expand(part, 0))
-	}
-	if e.steps > maxExpansionSteps {
-		branches = []branch{nil}
-	}
-	return Schema{root, branches}
-}
-
-type expander struct {
-	root  rawjson.Value
-	steps int
-}
-
-func (e *expander) expand(node rawjson.Value, depth int) []branch {
-	if e.steps++; e.steps > maxExpansionSteps || depth > maxExpansionDepth {
-		return []branch{nil}
-	}
-	if string(node) == "false" {
-		return nil
-	}
-	branches := []branch{{node}}
-	for keyword, value := range node.Members() {
-		switch keyword.Text() {
-		case "$ref":
-			branches = e.both(branches, e.expand(resolve(e.root, value.Text()), depth+1))
-		case "allOf":
-			for part := range value.Elements() {
-				branches = e.both(branches, e.expand(part, depth+1))
-			}
-		case "anyOf", "oneOf":
-			var choices []branch
-			for choice := range value.Elements() {
-				choices = append(choices, e.expand(choice, depth+1)...)
-			}
-			if choices != nil {
-				branches = e.both(branches, choices)
-			}
-		}
-	}
-	return branches
-}
-
-func (e *expander) both(left, right []branch) []branch {
-	if len(left)*len(right) > maxBranches {
-		e.steps = maxExpansionSteps + 1
-		return []branch{nil}
-	}
-	var product []branch
-	for _, l := range left {
-		for _, r := range right {
-			product = append(product, slices.Concat(l, r))
-		}
-	}
-	return product
-}
-
-// resolve follows a JSON Pointer within the schema. Nothing is ever fetched.
-func resolve(root rawjson.Value, ref string) rawjson.Value {
-	pointer, err := url.PathUnescape(ref)
-	if err != nil || pointer != "#" && !strings.HasPrefix(pointer, "#/") {
-		return nil
-	}
-	node := root
-	for _, step := range strings.Split(pointer, "/")[1:] {
-		elements := slices.Collect(node.Elements())
-		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(elements) {
-			node = elements[i]
-		} else {
-			node = node.Get(strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~"))
-		}
-	}
-	return node
-}
-
-// all returns each part's value for a keyword.
-func (b branch) all(path ...string) []rawjson.Value {
-	var values []rawjson.Value
-	for _, part := range b {
-		if value := part.Get(path...); value != nil {
-			values = append(values, value)
-		}
-	}
-	return values
-}
-
-func typesOf(part rawjson.Value) []string {
-	value := part.Get("type")
-	types := append(value.Strings(), value.Text())
-	return slices.DeleteFunc(types, func(name string) bool {
-		return !slices.Contains([]string{"string", "integer", "number", "boolean", "array", "object", "null"}, name)
-	})
-}
-
-func enumOf(part rawjson.Value) []rawjson.Value {
-	if only := part.Get("const"); only != nil {
-		return []rawjson.Value{only}
-	}
-	if listed := part.Get("enum"); listed != nil {
-		return slices.Collect(listed.Elements())
-	}
-	return nil
-}
-
-func (b branch) allows(kind rawjson.Kind) bool {
-	for _, part := range b {
-		enum := enumOf(part)
-		listed := enum == nil || slices.ContainsFunc(enum, func(v rawjson.Value) bool { return v.Kind() == kind })
-		if !listed || !admits(typesOf(part), kind) {
-			return false
-		}
-	}
-	return true
-}
-
-// admits reports whether a schema's list of types has room for a kind of value.
-func admits(types []string, kind rawjson.Kind) bool {
-	return len(types) == 0 || slices.Contains(types, string(kind)) || kind == rawjson.Number && slices.Contains(types, "integer")
-}
+func New(root rawjson.Value) Schema { return Schema{newDocument(root).branches()} }
 
 // Allows reports whether some value of this kind could be valid.
 func (s Schema) Allows(kind rawjson.Kind) bool {
 	return slices.ContainsFunc(s.branches, func(b branch) bool { return b.allows(kind) })
+}
+
+// Accepts reports whether a value has a type that the schema allows and, where it lists values, is one.
+func (s Schema) Accepts(value rawjson.Value) bool {
+	return slices.ContainsFunc(s.branches, func(b branch) bool { return b.matches(value) })
+}
+
+func (b branch) matches(value rawjson.Value) bool {
+	for _, p := range b {
+		if !admits(p.types(), value.Kind()) || p.enum() != nil && !p.read().listed[keyOf(value)] {
+			return false
+		}
+	}
+	f := value.Float()
+	return f == math.Trunc(f) || !b.wantsInteger()
 }
 
 // SaysArray reports whether the schema asks for an array in so many words.
@@ -171,36 +49,60 @@ func (s Schema) Declares(name string) bool {
 // Property returns the schema of an object's member.
 func (s Schema) Property(name string) Schema {
 	if s.Declares(name) {
-		return s.descend(func(b branch) []rawjson.Value { return b.all("properties", name) })
+		return s.descend(func(b branch) []*node { return b.all("properties", name) })
 	}
-	return s.descend(func(b branch) []rawjson.Value { return b.undeclared(name) })
+	return s.descend(func(b branch) []*node { return b.undeclared(name) })
 }
 
 // Items returns the schema of an array's elements.
 func (s Schema) Items() Schema { return s.descend(branch.items) }
 
-func (b branch) items() []rawjson.Value {
+func (b branch) items() []*node {
 	if b.all("prefixItems") != nil {
 		return nil
 	}
 	return b.all("items")
 }
 
+// undeclared returns the schemas for a member that "properties" does not name.
+func (b branch) undeclared(name string) []*node {
+	for _, patterns := range b.all("patternProperties") {
+		for _, pattern := range patterns.within(rawjson.Object) {
+			matched, err := regexp.MatchString(pattern, name)
+			if err != nil { // ECMAScript has syntax that Go lacks.
+				return nil
+			}
+			if matched {
+				return []*node{patterns.get(pattern)}
+			}
+		}
+	}
+	return b.all("additionalProperties")
+}
+
 // descend joins what the branches say of a child, passing over those that say nothing.
-func (s Schema) descend(child func(branch) []rawjson.Value) Schema {
-	joined := Schema{root: s.root}
+func (s Schema) descend(child func(branch) []*node) (joined Schema) {
 	for _, b := range s.branches {
-		joined.branches = append(joined.branches, s.ofParts(child(b))...)
+		if nodes := child(b); nodes != nil {
+			joined.branches = append(joined.branches, allOf(nodes)...)
+		}
 	}
 	if joined.branches == nil || len(joined.branches) > maxBranches {
-		joined.branches = []branch{nil}
+		joined.branches = anything()
 	}
 	return joined
 }
 
-func (s Schema) ofParts(parts []rawjson.Value) []branch {
-	if parts == nil {
-		return nil
+// needs returns the properties that must be given. A server fills in one that has
+// a default, and OpenAPI requires one that is readOnly only of a response.
+func (b branch) needs() (names []string) {
+	for _, p := range b {
+		for _, name := range p.read().required {
+			property := Schema{allOf(b.all("properties", name))}
+			if property.Keyword("default") == nil && !property.Keyword("readOnly").True() {
+				names = append(names, name)
+			}
+		}
 	}
-	return allOf(s.root, parts...).branches
+	return names
 }

@@ -27,6 +27,20 @@ func TestCheck(t *testing.T) {
 		{shapes, `{"shape":{"kind":"square","side":1}}`, ""},
 		{shapes, `{"shape":{"kind":"square"}}`, `missing required argument "shape.side"; add shape.side=<number>`},
 
+		// What servers take, though the letter of their schemas does not.
+		{`{"properties":{"a":{"enum":["x"],"default":"x"},"b":{"readOnly":true}},"required":["a","b"]}`, `{}`, ""},
+		{`{"properties":{"a":{"$ref":"#/$defs/a"}},"required":["a"],"$defs":{"a":{"default":0}}}`, `{}`, ""},
+		{`{"properties":{"a":{"type":"string","enum":["x"],"nullable":true}}}`, `{"a":null}`, ""},
+		{`{"properties":{"a":{"allOf":[{"type":"object"}],"nullable":true}}}`, `{"a":null}`, ""},
+		{`{"properties":{"a":{"type":"string","nullable":true}}}`, `{"a":1}`, `argument "a" must be string|null, not 1`},
+		{`{"properties":{"a":{"type":"string","default":null}}}`, `{"a":null}`, ""},
+		{`{"properties":{"a":{"type":"string","anyOf":[{"type":"string"},{"type":"null"}]}}}`, `{"a":null}`, ""},
+		{`{"properties":{"a":{"type":"object","anyOf":[{"type":"string"},{"type":"integer"}]}}}`, `{"a":1}`, ""},
+		{`{"properties":{"a":{"type":"integer","anyOf":[{"type":"string"},{"type":"number"}]}}}`, `{"a":"x"}`, `argument "a" must be integer, not "x"`},
+		{`{"properties":{"a":{"type":"array","enum":["x"]}}}`, `{"a":["x"]}`, ""},
+		{`{"properties":{"a":{"enum":[1,2]}}}`, `{"a":"1"}`, `argument "a" cannot be "1", which has the wrong type; write a=1`},
+		{`{"properties":{"a":{"type":"object","properties":{}}}}`, `{"a":{"any":1}}`, ""},
+
 		// What cannot be followed allows anything.
 		{`{"properties":{"a":{"$ref":"https://example.com/schema"}}}`, `{"a":1}`, ""},
 		{`{"$ref":"#"}`, `{"a":1}`, ""},
@@ -64,5 +78,37 @@ func TestDefaultsFillOnlyWhatIsAbsent(t *testing.T) {
 		"given":{"properties":{"c":{"default":3}}},"absent":{"properties":{"d":{"default":4}}}}}`))
 	if got, want := string(s.WithDefaults(rawjson.Value(`{"b":null,"given":{}}`))), `{"b":null,"given":{"c":3},"a":1}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAnOutlineHasEachDeclarationOnce(t *testing.T) {
+	s := New(rawjson.Value(`{"properties":{"self":{"$ref":"#"},"from":{"$ref":"#/$defs/p"},"to":{"$ref":"#/$defs/p"}},
+		"$defs":{"p":{"properties":{"x":{},"next":{"$ref":"#/$defs/p"}}}}}`))
+	var got []string
+	for _, line := range s.Outline() {
+		got = append(got, line.Name+"~"+line.Like)
+	}
+	if got, want := strings.Join(got, "|"), "self~the top level|from~|from.x~|from.next~from|to~from"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+// Allocations stand for work here, since they do not depend on the machine.
+func TestTheCostOfARowDoesNotGrowWithTheSchema(t *testing.T) {
+	costOfRows := func(definitions int) float64 {
+		padding := ""
+		for i := range definitions {
+			padding += fmt.Sprintf(`"d%d":{"enum":[1,2]},`, i)
+		}
+		s := New(rawjson.Value(`{"items":{"properties":{"a":{"$ref":"#/$defs/a"}}},"$defs":{` + padding + `"a":{"type":"string"}}}`))
+		rows := rawjson.Value("[" + strings.Repeat(`{"a":"x"},`, 100) + `{"a":1}]`)
+		return testing.AllocsPerRun(1, func() {
+			if _, err := s.Check(rows); err == nil {
+				t.Error("the last row was let through")
+			}
+		})
+	}
+	if small, large := costOfRows(1), costOfRows(1000); large > 1.1*small {
+		t.Errorf("%v allocations, and %v with a larger schema", small, large)
 	}
 }
