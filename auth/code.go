@@ -15,8 +15,8 @@ import (
 	"mcpq/internal/system/browse"
 )
 
-// grantByCode is the browser flow, with PKCE.
-func (f *flow) grantByCode(ctx context.Context) error {
+// authorizeInBrowser is the code flow, with PKCE.
+func (f *flow) authorizeInBrowser(ctx context.Context, askConsent bool) error {
 	if methods := f.Provider.PKCEMethods; !slices.Contains(methods, "S256") && (methods != nil || !f.vouchedFor) {
 		return fault.Auth.Errorf(f.names.In("%s does not say that it supports PKCE with S256; if you know that it does, pass it as {Issuer}"), f.Provider.Issuer)
 	}
@@ -33,7 +33,7 @@ func (f *flow) grantByCode(ctx context.Context) error {
 		return err
 	}
 	verifier := oauth2.GenerateVerifier()
-	f.showPage(f.authorizationURL(page, cb, verifier))
+	f.showPage(f.authorizationURL(page, cb, verifier, askConsent))
 	response, err := f.awaitRedirect(ctx, cb)
 	if err != nil {
 		// A provider that has forgotten a registered client says so only in the browser.
@@ -59,13 +59,13 @@ func (f *flow) openCallback() (*callback, error) {
 	return listenForCallback(wanted, state, f.names)
 }
 
-func (f *flow) authorizationURL(page *url.URL, cb *callback, verifier string) string {
+func (f *flow) authorizationURL(page *url.URL, cb *callback, verifier string, askConsent bool) string {
 	query := url.Values{
 		"response_type": {"code"}, "client_id": {f.Client.ID}, "redirect_uri": {cb.redirectURI}, "state": {cb.state},
 		"code_challenge": {oauth2.S256ChallengeFromVerifier(verifier)}, "code_challenge_method": {"S256"},
 	}
-	if slices.Contains(f.Scopes, offlineAccess) && slices.Contains(f.Provider.Scopes, "openid") {
-		query.Set("prompt", "consent") // OpenID Connect ignores offline_access without it.
+	if askConsent {
+		query.Set("prompt", "consent")
 	}
 	all := page.Query()
 	maps.Copy(all, f.request(query))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/secret"
 	"mcpq/internal/wire/weburl"
 )
@@ -16,11 +17,12 @@ const resourceWellKnown = "/.well-known/oauth-protected-resource"
 
 // resourceMetadata is a server's RFC 9728 document.
 type resourceMetadata struct {
-	Resource             string   `json:"resource"`
-	AuthorizationServers []string `json:"authorization_servers"`
-	Scopes               []string `json:"scopes_supported,omitzero"`
-	BearerMethods        []string `json:"bearer_methods_supported,omitzero"`
-	RequiresDPoP         bool     `json:"dpop_bound_access_tokens_required,omitzero"`
+	// Resource is a string, though some servers give an array of them.
+	Resource             rawjson.Value `json:"resource"`
+	AuthorizationServers []string      `json:"authorization_servers"`
+	Scopes               []string      `json:"scopes_supported,omitzero"`
+	BearerMethods        []string      `json:"bearer_methods_supported,omitzero"`
+	RequiresDPoP         bool          `json:"dpop_bound_access_tokens_required,omitzero"`
 }
 
 // provider is an authorization server's RFC 8414 document.
@@ -48,6 +50,8 @@ type flow struct {
 	owner *Client
 	// vouchedFor is set where the provider did not come from a server's metadata.
 	vouchedFor bool
+	// reusedClient is set where the client comes from an earlier registration.
+	reusedClient bool
 }
 
 func (c *Client) newFlow(ctx context.Context, l *login) *flow {
@@ -74,8 +78,12 @@ func (f *flow) plan(ctx context.Context, ch challenge, previous *login) (err err
 	}
 	metadata = cmp.Or(metadata, &resourceMetadata{})
 	f.Scopes = f.chooseScopes(ch, metadata, previous)
+	f.Asked = append([]string{}, f.Scopes...)
+	if previous != nil {
+		f.Quirks = previous.Quirks
+	}
 	if !f.Settings.NoResource {
-		f.Resource = cmp.Or(f.Settings.Resource, metadata.Resource, canonical(f.owner.opts.Server))
+		f.Resource = cmp.Or(f.Settings.Resource, metadata.resourceFor(f.owner.opts.Server), canonical(f.owner.opts.Server))
 	}
 	if f.Settings.DPoP == Always || f.Settings.DPoP != Never && (ch.dpop || metadata.RequiresDPoP) {
 		f.DPoPKey, err = newProofKey()
@@ -96,7 +104,7 @@ func (f *flow) chooseScopes(ch challenge, metadata *resourceMetadata, previous *
 		scopes = metadata.Scopes
 	}
 	if previous != nil {
-		scopes = union(previous.Scopes, scopes)
+		scopes = union(previous.scopesToKeep(), scopes)
 	}
 	// By itself, it would replace the provider's default scopes.
 	if len(scopes) > 0 && f.Settings.Grant.needsPerson() && slices.Contains(f.Provider.Scopes, offlineAccess) {
@@ -118,14 +126,23 @@ func (f *flow) findResource(ctx context.Context, ch challenge) (*resourceMetadat
 		case err != nil:
 			return nil, err
 		case !found || len(metadata.AuthorizationServers) == 0:
-		case f.Settings.Resource != "" || describes(metadata.Resource, server):
+		case f.Settings.Resource != "" || metadata.resourceFor(server) != "":
 			return &metadata, nil
 		default:
 			return nil, fault.Auth.Errorf(f.names.In("the metadata of %s is about another resource, %q; if that is right, pass it as {Resource}"),
-				secret.URL(server), metadata.Resource)
+				secret.URL(server), cmp.Or(metadata.resources()...))
 		}
 	}
 	return nil, nil
+}
+
+func (m *resourceMetadata) resources() []string {
+	return append(m.Resource.Strings(), m.Resource.Text())
+}
+
+// resourceFor returns the identifier that is the server's, or nothing.
+func (m *resourceMetadata) resourceFor(server *url.URL) string {
+	return cmp.Or(slices.DeleteFunc(m.resources(), func(resource string) bool { return !describes(resource, server) })...)
 }
 
 // describes reports whether a resource identifier is the server's URL, or a parent of it.
@@ -158,14 +175,31 @@ func (f *flow) findProvider(ctx context.Context, metadata *resourceMetadata) err
 	case f.Settings.Issuer != "" && !found.speaksFor(f.Settings.Issuer):
 		return fault.Auth.Errorf("%s has no metadata of its own, and the server's would send the login to another host", expected)
 	}
-	f.Provider = *found
+	f.Provider = *f.preferTenant(ctx, found, advertised)
 	return nil
+}
+
+// preferTenant allows for a provider whose documents for each tenant all name the bare host as their issuer,
+// and say more than that host's own. Such a one counts if it leads nowhere but to the issuer that the user named.
+func (f *flow) preferTenant(ctx context.Context, named *provider, advertised string) *provider {
+	if f.Settings.Issuer == "" || sameIssuer(advertised, named.Issuer) || !sameOrigin(advertised, named.Issuer) {
+		return named
+	}
+	tenant, err := f.lookUpProvider(ctx, advertised)
+	if err != nil || tenant == nil || tenant.Issuer != named.Issuer || !tenant.staysAt(named.Issuer) { // The issuer's own document will do.
+		return named
+	}
+	return tenant
 }
 
 // speaksFor keeps a server from lending the name of the user's issuer to endpoints of its own.
 func (p *provider) speaksFor(issuer string) bool {
+	return sameOrigin(p.source, issuer) || p.staysAt(issuer)
+}
+
+func (p *provider) staysAt(issuer string) bool {
 	isThere := func(address string) bool { return address == "" || sameOrigin(address, issuer) }
-	return isThere(p.source) || isThere(p.TokenEndpoint) && isThere(p.AuthorizationEndpoint) &&
+	return isThere(p.TokenEndpoint) && isThere(p.AuthorizationEndpoint) &&
 		isThere(p.DeviceEndpoint) && isThere(p.RevocationEndpoint) && isThere(p.RegistrationEndpoint)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -36,6 +37,9 @@ type fetcher struct {
 	// named are hosts that the user chose, wherever they are.
 	named         []string
 	open, guarded *http.Transport
+	// header goes to the origin of server alone, where a gateway may want it with every request.
+	server *url.URL
+	header http.Header
 }
 
 func (c *Client) newFetcher(ctx context.Context, s Settings) *fetcher {
@@ -43,7 +47,9 @@ func (c *Client) newFetcher(ctx context.Context, s Settings) *fetcher {
 	if from == zoneUnknown {
 		from = slices.Max(zonesOf(ctx, c.opts.Server.Hostname()))
 	}
-	return newFetcher(c.opts.Transport, c.opts.AllowHTTP, c.names(), from, s.Issuer, s.TokenEndpoint, s.IDPIssuer, s.IDPTokenEndpoint)
+	f := newFetcher(c.opts.Transport, c.opts.AllowHTTP, c.names(), from, s.Issuer, s.TokenEndpoint, s.IDPIssuer, s.IDPTokenEndpoint)
+	f.server, f.header = c.opts.Server, c.opts.Header
+	return f
 }
 
 func newFetcher(transport *http.Transport, allowHTTP bool, names setting.Namer, from zone, namedURLs ...string) *fetcher {
@@ -90,10 +96,22 @@ func (f *fetcher) RoundTrip(request *http.Request) (*http.Response, error) {
 	if _, err := f.check(request.Context(), request.URL.String()); err != nil {
 		return nil, err
 	}
+	if f.server != nil && weburl.SameOrigin(request.URL, f.server) {
+		request = withDefaultHeader(request, f.header)
+	}
 	if slices.Contains(f.named, request.URL.Host) || isProxied(f.open, request.URL) {
 		return sendonce.Transport{Base: f.open}.RoundTrip(request)
 	}
 	return sendonce.Transport{Base: f.guarded}.RoundTrip(request)
+}
+
+// withDefaultHeader leaves the request itself alone, since a redirect copies its header.
+func withDefaultHeader(original *http.Request, header http.Header) *http.Request {
+	request := original.WithContext(original.Context())
+	request.Header, request.Host = http.Header{}, header.Get("Host")
+	maps.Copy(request.Header, header)
+	maps.Copy(request.Header, original.Header)
+	return request
 }
 
 // A document is a provider's whole response.

@@ -40,8 +40,8 @@ func (f *flow) grant(ctx context.Context) error {
 
 // request returns what every request for authorization carries.
 func (f *flow) request(form url.Values) url.Values {
-	if len(f.Scopes) > 0 {
-		form.Set("scope", strings.Join(f.Scopes, " "))
+	if asked := f.asked(); len(asked) > 0 {
+		form.Set("scope", strings.Join(asked, " "))
 	}
 	if f.Resource != "" {
 		form.Set("resource", f.Resource)

@@ -29,8 +29,12 @@ type login struct {
 	Provider provider `json:"provider"`
 	Client   client   `json:"client"`
 	Resource string   `json:"resource,omitzero"`
-	Scopes   []string `json:"scopes,omitzero"`
-	DPoPKey  []byte   `json:"dpopKey,omitzero"`
+	// Scopes are those that were asked for, and those that were granted.
+	Scopes []string `json:"scopes,omitzero"`
+	// Asked is nil only in a login of the first release; see asked.
+	Asked   []string `json:"asked,omitzero"`
+	Quirks  quirks   `json:"quirks,omitzero"`
+	DPoPKey []byte   `json:"dpopKey,omitzero"`
 
 	AccessToken  string    `json:"accessToken"`
 	TokenType    string    `json:"tokenType,omitzero"`
@@ -72,7 +76,7 @@ func (c *Client) Login(ctx context.Context) error {
 		previous = nil
 	}
 	if previous != nil && c.opts.Scopes != nil {
-		previous.Scopes = nil
+		previous.Scopes, previous.Asked = nil, nil
 	}
 	ctx, cancel := c.withLoginTimeout(ctx)
 	defer cancel()

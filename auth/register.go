@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"mcpq/internal/base/fault"
@@ -32,6 +33,15 @@ type registration struct {
 	RedirectURI string    `json:"redirectUri"`
 	Grants      []string  `json:"grants"`
 	Expiry      time.Time `json:"expiry,omitzero"`
+	// Scopes is nil if the provider would not be told any, or if it is not known what it was told.
+	Scopes []string `json:"scopes,omitzero"`
+	// Endpoint tells apart the tenants that share an issuer.
+	Endpoint string `json:"endpoint,omitzero"`
+}
+
+// covers allows for the providers that give a client only the scopes that it has registered with.
+func (r *registration) covers(scopes []string) bool {
+	return r.Scopes == nil || len(union(r.Scopes, scopes)) == len(r.Scopes)
 }
 
 // knownClient returns the client that needs no registering, if there is one.
@@ -53,7 +63,8 @@ func (f *flow) earlierRegistration(grantType string) *registration {
 		return nil
 	}
 	r := f.owner.store.loadRegistration(f.Provider.Issuer)
-	if r == nil || !slices.Contains(r.Grants, grantType) || !r.Expiry.IsZero() && time.Now().After(r.Expiry) {
+	if r == nil || !slices.Contains(r.Grants, grantType) || !r.Expiry.IsZero() && time.Now().After(r.Expiry) ||
+		r.Endpoint != "" && f.Provider.RegistrationEndpoint != "" && r.Endpoint != f.Provider.RegistrationEndpoint {
 		return nil
 	}
 	return r
@@ -65,14 +76,27 @@ func (f *flow) chooseClient(ctx context.Context, grantType, redirectURI string) 
 	if f.Client, known = f.knownClient(); known {
 		return nil
 	}
-	if r := f.earlierRegistration(grantType); r != nil && (grantType != grantTypeCode || r.RedirectURI == redirectURI) {
-		f.Client = r.Client
+	earlier, scopes := f.earlierRegistration(grantType), f.asked()
+	if earlier != nil {
+		scopes = union(earlier.Scopes, scopes) // It may serve other servers of the same provider.
+	}
+	f.reusedClient = earlier != nil && earlier.covers(scopes) && (grantType != grantTypeCode || earlier.RedirectURI == redirectURI)
+	if f.reusedClient {
+		f.Client = earlier.Client
 		return nil
 	}
 	if f.Provider.RegistrationEndpoint == "" {
 		return fault.Auth.Errorf(f.names.In("%s does not register clients; create one there, and pass it with {ClientID}"), f.Provider.Issuer)
 	}
-	r, err := f.register(ctx, union([]string{grantTypeCode, "refresh_token", grantType}), redirectURI)
+	r := &registration{
+		RedirectURI: redirectURI, Grants: union([]string{grantTypeCode, "refresh_token", grantType}),
+		Scopes: append([]string{}, scopes...), Endpoint: f.Provider.RegistrationEndpoint,
+	}
+	err := f.register(ctx, r)
+	if isRejection(err) && len(scopes) > 0 { // Some providers let a client use scopes that they do not let it name.
+		r.Scopes = nil
+		err = f.register(ctx, r)
+	}
 	if isRejection(err) {
 		return fault.Auth.Errorf(f.names.In("cannot register a client: %w; if the server uses OAuth, create one there and pass it with {ClientID}"), err)
 	}
@@ -83,7 +107,8 @@ func (f *flow) chooseClient(ctx context.Context, grantType, redirectURI string) 
 	return f.owner.store.saveRegistration(f.Provider.Issuer, r, f.Settings.Store)
 }
 
-func (f *flow) register(ctx context.Context, grants []string, redirectURI string) (*registration, error) {
+// register fills in the client. It names no scope if it has none, since any takes the place of the provider's defaults.
+func (f *flow) register(ctx context.Context, r *registration) error {
 	method := preferred(f.Provider.AuthMethods, authNone, authBasic, authPost)
 	metadata := rawjson.Of(struct {
 		Name            string   `json:"client_name"`
@@ -92,32 +117,33 @@ func (f *flow) register(ctx context.Context, grants []string, redirectURI string
 		Grants          []string `json:"grant_types"`
 		ResponseTypes   []string `json:"response_types"`
 		Method          string   `json:"token_endpoint_auth_method"`
-	}{"mcpq", "native", []string{redirectURI}, grants, []string{"code"}, method})
+		Scope           string   `json:"scope,omitzero"`
+	}{"mcpq", "native", []string{r.RedirectURI}, r.Grants, []string{"code"}, method, strings.Join(r.Scopes, " ")})
 	for name, value := range f.Settings.ClientMetadata.Members() {
 		metadata = metadata.With(name.Text(), value)
 	}
 	request, err := f.newRequest(ctx, http.MethodPost, f.Provider.RegistrationEndpoint)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	setBody(request, "application/json", string(metadata))
 	doc, err := f.do(request)
 	if err = cmp.Or(err, doc.failure(request.URL)); err != nil {
-		return nil, err
+		return err
 	}
-	return f.readRegistration(doc.fields(), &registration{RedirectURI: redirectURI, Grants: grants})
+	return f.readRegistration(doc.fields(), r)
 }
 
-func (f *flow) readRegistration(answer rawjson.Value, r *registration) (*registration, error) {
+func (f *flow) readRegistration(answer rawjson.Value, r *registration) error {
 	r.Client = client{answer.Get("client_id").Text(), answer.Get("client_secret").Text(), answer.Get("token_endpoint_auth_method").Text()}
 	f.owner.opts.Secrets.Add(r.Client.Secret)
 	if seconds := answer.Get("client_secret_expires_at").Float(); seconds > 0 {
 		r.Expiry = time.Unix(int64(min(seconds, maxUnixTime)), 0).UTC()
 	}
 	if r.Client.ID == "" {
-		return nil, &rejection{from: f.Provider.Issuer, code: "the answer has no client_id"}
+		return &rejection{from: f.Provider.Issuer, code: "the answer has no client_id"}
 	}
-	return r, nil
+	return nil
 }
 
 // maxUnixTime is early enough to have a four-digit year.

@@ -43,7 +43,7 @@ func (c *Client) meet(ctx context.Context, ch challenge, refused *login, tried *
 	settings := c.settingsFor(stored)
 	if settings.Grant.needsPerson() && (!c.opts.Interactive || !mayPrompt) {
 		if stored != nil {
-			ch.scopes = union(stored.Scopes, ch.scopes)
+			ch.scopes = union(stored.scopesToKeep(), ch.scopes)
 		}
 		return nil, c.loginNeeded(ch, tried.renewal)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 
 	"mcpq/internal/base/fault"
 )
@@ -94,7 +93,7 @@ func (c *Client) renewLocked(ctx context.Context, l login) (*login, error) {
 	defer f.close()
 	var err error
 	if presented := l.RefreshToken; l.Settings.Grant.needsPerson() {
-		err = f.requestToken(ctx, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {presented}})
+		err = f.refresh(ctx)
 		l.RefreshTokenLasts = err == nil && l.RefreshToken == presented
 	} else {
 		err = f.grant(ctx)

@@ -66,6 +66,8 @@ type Settings struct {
 	ClientKeyID       string `json:"clientKeyId,omitzero"`
 	ClientMetadataURL string `json:"clientMetadataUrl,omitzero"`
 	Registration      string `json:"registration,omitzero"`
+	// ClientAssertionAudience is the aud of the assertions that ClientKeyFile signs: a URL, or "endpoint" for where each is sent.
+	ClientAssertionAudience string `json:"clientAssertionAudience,omitzero"`
 	// ClientMetadata overrides members of a dynamic registration.
 	ClientMetadata rawjson.Value `json:"clientMetadata,omitzero"`
 

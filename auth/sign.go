@@ -27,7 +27,7 @@ import (
 )
 
 // clientAssertion proves who the client is with private_key_jwt.
-func clientAssertion(s Settings, clientID, issuer string, names setting.Namer) (string, error) {
+func clientAssertion(s Settings, clientID, audience string, names setting.Namer) (string, error) {
 	key, err := readKey(s.ClientKeyFile)
 	if err != nil {
 		return "", fault.Usage.Errorf(names.In("{ClientKeyFile}: %w"), err)
@@ -35,7 +35,7 @@ func clientAssertion(s Settings, clientID, issuer string, names setting.Namer) (
 	key.KeyID = cmp.Or(s.ClientKeyID, key.KeyID)
 	now := time.Now()
 	return sign(key, new(jose.SignerOptions).WithType("JWT"), jwt.Claims{
-		Issuer: clientID, Subject: clientID, Audience: jwt.Audience{issuer}, ID: rand.Text(),
+		Issuer: clientID, Subject: clientID, Audience: jwt.Audience{audience}, ID: rand.Text(),
 		IssuedAt: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(now.Add(5 * time.Minute)),
 	})
 }

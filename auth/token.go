@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -15,14 +16,22 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// requestToken sends a grant to the token endpoint, and puts the tokens in the login.
+// requestToken is takeTokens for the login's resource.
 func (f *flow) requestToken(ctx context.Context, form url.Values) error {
 	if f.Resource != "" {
 		form.Set("resource", f.Resource)
 	}
+	return f.takeTokens(ctx, form)
+}
+
+// takeTokens sends a grant to the token endpoint, and puts the tokens in the login.
+func (f *flow) takeTokens(ctx context.Context, form url.Values) error {
 	answer, err := f.postAsClient(ctx, f.Provider.TokenEndpoint, form)
 	if rejected, ok := errors.AsType[*rejection](err); ok && rejected.code == "invalid_client" {
 		f.owner.store.forgetRegistration(f.Provider.Issuer) // The next login then registers anew.
+		if f.Settings.ClientKeyFile != "" && f.Settings.ClientAssertionAudience == "" {
+			err = fmt.Errorf(f.names.In("%w, or try {ClientAssertionAudience} "+audienceEndpoint), err)
+		}
 	}
 	if err != nil {
 		return err
@@ -34,7 +43,7 @@ func (f *flow) requestToken(ctx context.Context, form url.Values) error {
 	}
 	f.AccessToken, f.TokenType = access, answer.Get("token_type").Text()
 	f.RefreshToken = cmp.Or(refresh, f.RefreshToken)
-	f.Scopes = union(f.Scopes, []string{answer.Get("scope").Text()}) // A step-up then keeps those that were given unasked.
+	f.Scopes = union(f.Scopes, []string{answer.Get("scope").Text()})
 	f.Obtained, f.Expiry = time.Now().UTC(), time.Time{}
 	if lifetime := seconds(answer.Get("expires_in")); lifetime > 0 {
 		f.Expiry = f.Obtained.Add(lifetime)
@@ -86,7 +95,7 @@ func (f *flow) authenticate(request *http.Request, form url.Values) error {
 		return nil
 	}
 	if f.Settings.ClientKeyFile != "" {
-		assertion, err := clientAssertion(f.Settings, f.Client.ID, f.Provider.Issuer, f.names)
+		assertion, err := clientAssertion(f.Settings, f.Client.ID, f.assertionAudience(request.URL), f.names)
 		f.owner.opts.Secrets.AddTokens(assertion)
 		form.Set("client_id", f.Client.ID)
 		form.Set("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer")
@@ -98,6 +107,17 @@ func (f *flow) authenticate(request *http.Request, form url.Values) error {
 		preferred(f.Provider.AuthMethods, authBasic, authPost, authNone))
 	f.identify(request, form, client{f.Client.ID, clientSecret, method})
 	return err
+}
+
+// audienceEndpoint, as a ClientAssertionAudience, stands for the address to which the assertion is sent.
+const audienceEndpoint = "endpoint"
+
+// assertionAudience is the issuer unless the user says otherwise, since a server's metadata can name another provider's endpoint.
+func (f *flow) assertionAudience(endpoint *url.URL) string {
+	if f.Settings.ClientAssertionAudience == audienceEndpoint {
+		return endpoint.String()
+	}
+	return cmp.Or(f.Settings.ClientAssertionAudience, f.Provider.Issuer)
 }
 
 func (f *flow) identify(request *http.Request, form url.Values, c client) {

@@ -190,7 +190,7 @@ func (v *Verifier) metadataPath() string {
 // Metadata returns, by ServeMux pattern, the handlers that publish the RFC 9728 document.
 func (v *Verifier) Metadata() map[string]http.Handler {
 	document := rawjson.Of(resourceMetadata{
-		Resource: v.opts.Resource.String(), AuthorizationServers: []string{v.provider.Issuer},
+		Resource: rawjson.Quote(v.opts.Resource.String()), AuthorizationServers: []string{v.provider.Issuer},
 		Scopes: v.opts.Scopes, BearerMethods: []string{"header"},
 	})
 	handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -109,6 +109,7 @@ func (o *connectOptions) loginFlags() []cli.Flag {
 		file(&s.ClientSecretFile, "client-secret-file", "`FILE` its secret (or $MCPQ_CLIENT_SECRET)"),
 		file(&s.ClientKeyFile, "client-key", "`FILE` its private key, as PEM or JWK, for private_key_jwt"),
 		text(&s.ClientKeyID, "client-key-id", "`ID` that key's kid"),
+		text(&s.ClientAssertionAudience, "client-assertion-audience", "`URL` the aud of what that key signs (the issuer); \"endpoint\" is the token endpoint"),
 		text(&s.ClientMetadataURL, "client-metadata-url", "`URL` the client's metadata document"),
 		choice(&s.Registration, "registration", "how to get a client", auth.Auto, auth.RegisterCIMD, auth.RegisterDCR),
 		text(&s.RedirectURI, "redirect-uri", "`URL` where the browser comes back to"),

@@ -11,7 +11,8 @@ func flagFor(field string) string {
 
 		// These are fields of auth.
 		"AllowHTTP": "--allow-http", "AssertionFile": "--assertion-file", "AuthorizeParams": "--authorize-param",
-		"ClientID": "--client-id", "ClientKeyFile": "--client-key", "ClientMetadataURL": "--client-metadata-url",
+		"ClientAssertionAudience": "--client-assertion-audience",
+		"ClientID":                "--client-id", "ClientKeyFile": "--client-key", "ClientMetadataURL": "--client-metadata-url",
 		"Grant": "--grant", "Header": "-H", "IDPIssuer": "--idp-issuer", "IDPTokenEndpoint": "--idp-token-endpoint",
 		"Issuer": "--issuer", "NoBrowser": "--no-browser", "NoResource": "--no-resource", "RedirectURI": "--redirect-uri",
 		"Registration": "--registration", "Resource": "--resource", "Scopes": "--scope", "Store": "--store",

@@ -33,9 +33,11 @@ type Provider struct {
 	codes   map[string]url.Values
 	tokens  map[string]string // to their scopes
 	refresh map[string]string
-	down    bool
-	polls   int
-	key     jose.JSONWebKey
+	// registered is the scopes of the latest registration.
+	registered []string
+	down       bool
+	polls      int
+	key        jose.JSONWebKey
 }
 
 // NewProvider returns a provider with the given quirks.
@@ -67,6 +69,9 @@ func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	base := "http://" + r.Host
+	if p.serveQuirk(w, r, base) {
+		return
+	}
 	switch r.URL.Path {
 	case "/.well-known/oauth-protected-resource/mcp":
 		reply(w, `{"resource":"%s/mcp","authorization_servers":["%s/realm"],"scopes_supported":["read"]}`, base, base)
@@ -109,6 +114,10 @@ func (p *Provider) metadata(w http.ResponseWriter, base string) {
 	switch {
 	case p.Has("other-issuer"):
 		document["issuer"] = base + "/tenant"
+	case p.Has("tenant"):
+		document["issuer"] = base
+	case p.Get("consent") != "":
+		document["scopes_supported"] = []string{"openid", "offline_access"}
 	case p.Get("issuer") != "":
 		document["issuer"] = p.Get("issuer")
 	case p.Has("no-registration"):
@@ -153,7 +162,7 @@ func (p *Provider) token(w http.ResponseWriter, r *http.Request) {
 	if p.Has("short") && !r.Form.Has("refresh_token") {
 		lifetime = `"0.001"`
 	}
-	reply(w, `{"access_token":%q,"token_type":"Bearer","refresh_token":%q,"expires_in":%s}`, access, refresh, lifetime)
+	reply(w, `{"access_token":%q,"token_type":"Bearer",%s"expires_in":%s}`, access, p.lastingMembers(r.Form, refresh, scope), lifetime)
 }
 
 func (p *Provider) grant(r *http.Request) (scope, problem string) {
@@ -194,6 +203,10 @@ func (p *Provider) control(w http.ResponseWriter, form url.Values, base string) 
 		p.down = form.Get("do") == "down"
 	case "rotate":
 		p.rotateKey()
+	case "unregister":
+		p.registered = nil
+	case "key":
+		_ = json.NewEncoder(w).Encode(p.key)
 	case "mint":
 		lifetime, _ := time.ParseDuration(form.Get("for"))
 		signer, _ := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: p.key}, nil)

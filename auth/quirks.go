@@ -1,0 +1,115 @@
+package auth
+
+// This file has the ways in which providers differ that can only be found out by trying.
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// quirks are what has been found out about a login's provider.
+type quirks struct {
+	// These say what a refresh must be sent without.
+	RefreshWithoutScope    bool `json:"refreshWithoutScope,omitzero"`
+	RefreshWithoutResource bool `json:"refreshWithoutResource,omitzero"`
+	// ConsentHelps says whether prompt=consent brings a refresh token, once that has been tried.
+	ConsentHelps *bool `json:"consentHelps,omitzero"`
+}
+
+// asked returns the scopes to ask for again. What was granted may be a mix that the provider refuses
+// in a request: X/.default stands for all of X's scopes, and is granted together with them.
+func (l *login) asked() []string {
+	if l.Asked != nil {
+		return l.Asked
+	}
+	return slices.DeleteFunc(slices.Clone(l.Scopes), func(scope string) bool {
+		all := scope[:strings.LastIndex(scope, "/")+1] + ".default"
+		return scope != all && slices.Contains(l.Scopes, all)
+	})
+}
+
+// scopesToKeep includes the provider's defaults if nothing was asked for, since naming any scope replaces them.
+func (l *login) scopesToKeep() []string {
+	if asked := l.asked(); len(asked) > 0 {
+		return asked
+	}
+	return (&login{Scopes: l.Scopes}).asked()
+}
+
+// refresh sends the login's scopes and resource, without which some providers issue a token for something
+// else. Others refuse one of the two, so each is left out in turn, and the way that works is remembered.
+func (f *flow) refresh(ctx context.Context) error {
+	known := f.Quirks
+	first := f.refreshWith(ctx, known)
+	without := func(scope, resource bool) quirks {
+		return quirks{scope && len(f.asked()) > 0, resource && f.Resource != "", known.ConsentHelps}
+	}
+	ways := []quirks{without(false, true), without(true, false)}
+	if rejected, ok := errors.AsType[*rejection](first); ok && rejected.code == "invalid_scope" {
+		slices.Reverse(ways)
+	}
+	tried, err := []quirks{known}, first
+	for _, way := range append(ways, without(true, true), without(false, false)) {
+		if mayBeAboutParameters(err) && !slices.Contains(tried, way) {
+			tried, err = append(tried, way), f.refreshWith(ctx, way)
+		}
+	}
+	if mayBeAboutParameters(err) {
+		return first
+	}
+	return err
+}
+
+func (f *flow) refreshWith(ctx context.Context, way quirks) error {
+	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {f.RefreshToken}}
+	if asked := f.asked(); len(asked) > 0 && !way.RefreshWithoutScope {
+		form.Set("scope", strings.Join(asked, " "))
+	}
+	if f.Resource != "" && !way.RefreshWithoutResource {
+		form.Set("resource", f.Resource)
+	}
+	err := f.takeTokens(ctx, form)
+	if err == nil {
+		f.Quirks = way
+	}
+	return err
+}
+
+// mayBeAboutParameters is false for a token that is simply dead: presenting that again may count as theft.
+func mayBeAboutParameters(err error) bool {
+	rejected, ok := errors.AsType[*rejection](err)
+	if !ok || rejected.code == "invalid_client" {
+		return false
+	}
+	words := strings.ToLower(rejected.description)
+	return rejected.code != "invalid_grant" || strings.Contains(words, "scope") || strings.Contains(words, "resource")
+}
+
+// grantByCode asks for consent only where that turns out to be needed. OpenID Connect ignores offline_access
+// without it, but other providers then send an ordinary user to an administrator, and need no such thing.
+func (f *flow) grantByCode(ctx context.Context) error {
+	helps := f.Quirks.ConsentHelps
+	err := f.authorizeInBrowser(ctx, helps != nil && *helps)
+	if rejected, ok := errors.AsType[*rejection](err); ok && rejected.code == "invalid_scope" && f.reusedClient {
+		f.owner.store.forgetRegistration(f.Provider.Issuer) // The first release registered without scopes.
+		err = f.authorizeInBrowser(ctx, false)
+	}
+	if err != nil || f.RefreshToken != "" || helps != nil || !f.mayNeedConsent() {
+		return err
+	}
+	f.owner.opts.Say("That login would end with its token. The provider may give a lasting one with your consent.")
+	first := *f.login
+	if err := f.authorizeInBrowser(ctx, true); err != nil {
+		f.owner.opts.Say("mcpq: warning: the login cannot be renewed: " + err.Error())
+		*f.login = first
+	}
+	f.Quirks.ConsentHelps = new(f.RefreshToken != "")
+	return nil
+}
+
+func (f *flow) mayNeedConsent() bool {
+	return slices.Contains(f.asked(), offlineAccess) && slices.Contains(f.Provider.Scopes, "openid") && !f.request(url.Values{}).Has("prompt")
+}
