@@ -60,9 +60,9 @@ func seconds(value rawjson.Value) time.Duration {
 	return 0
 }
 
-// postAsClient posts a form with the client's credentials, and once more if a DPoP nonce is demanded.
+// postAsClient posts a form with the client's credentials, and again with what it is told that it lacks.
 func (f *flow) postAsClient(ctx context.Context, endpoint string, form url.Values) (rawjson.Value, error) {
-	for retried := false; ; retried = true {
+	for hasNonce := false; ; {
 		request, err := f.newRequest(ctx, http.MethodPost, endpoint)
 		if err == nil {
 			err = f.authenticate(request, form)
@@ -74,7 +74,13 @@ func (f *flow) postAsClient(ctx context.Context, endpoint string, form url.Value
 			return nil, err
 		}
 		answer, err := f.postForm(request, form)
-		if rejected, ok := errors.AsType[*rejection](err); !ok || rejected.code != useNonce || retried {
+		switch rejected, ok := errors.AsType[*rejection](err); {
+		case ok && rejected.code == useNonce && !hasNonce:
+			hasNonce = true
+		// Some providers want the id in the form as well as in the header, and others refuse it there.
+		case ok && f.Client.ID != "" && !form.Has("client_id") && strings.Contains(rejected.description, "client_id"):
+			form.Set("client_id", f.Client.ID)
+		default:
 			return answer, err
 		}
 	}

@@ -28,6 +28,9 @@ func (p *Provider) serveQuirk(w http.ResponseWriter, r *http.Request, base strin
 	case path == "/realm/authorize" && p.problemWith(r.Form) != "":
 		back := url.Values{"error": {p.problemWith(r.Form)}, "state": r.Form["state"]}
 		http.Redirect(w, r, r.Form.Get("redirect_uri")+"?"+back.Encode(), http.StatusFound)
+	case path == "/realm/token" && p.Has("named") && !r.Form.Has("client_id"):
+		w.WriteHeader(http.StatusUnauthorized)
+		reply(w, `{"error":"unauthorized_client","error_description":"no client_id"}`)
 	case path == "/realm/token" && p.problemWith(r.Form) != "":
 		w.WriteHeader(http.StatusBadRequest)
 		reply(w, `{"error":%q}`, p.problemWith(r.Form))
