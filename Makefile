@@ -45,7 +45,7 @@ lint: bin/golangci-lint
 interop conformance: test/node/node_modules
 	go test -tags $@ -count=1 -timeout 20m ./test/$@
 
-interop: test/hosts/node_modules
+interop: test/hosts/node_modules bin/python
 
 compat: build bin/apidiff
 	for commit in $(RELEASED); do test/compat/run.sh $$commit || exit; done
@@ -65,6 +65,9 @@ bench: test/bench/peers/node_modules test/node/node_modules
 %/node_modules: %/package-lock.json
 	cd $* && npm ci
 	touch $@
+
+bin/python:
+	micromamba create -y -q -p $(CURDIR)/$@ -c conda-forge fastmcp=3.1.0 mcp=1.28.1
 
 bin/golangci-lint:
 	GOBIN=$(CURDIR)/bin go install $(GOLANGCI_LINT)

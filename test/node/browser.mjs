@@ -1,6 +1,6 @@
-// A person at a browser: opens the address in Chromium, signs in, consents, and saves the last page's text.
+// A person at a browser: opens the address in Chromium, signs in, consents, and notes the last page's text.
 import { execSync } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
+import { appendFileSync } from 'node:fs';
 import { chromium } from 'playwright-core';
 
 const browser = await chromium.launch({
@@ -18,4 +18,4 @@ await page.click('button:has-text("Continue")');
 await page.waitForURL(/\/callback/);
 const text = await page.innerText('body');
 await browser.close();
-writeFileSync('page.txt', text);
+appendFileSync('page.txt', text);
