@@ -49,6 +49,9 @@ type Process struct {
 // Start starts a command. The caller must call Stop or Abort.
 func Start(spec Spec) (*Process, error) {
 	cmd := exec.Command(spec.Argv[0], spec.Argv[1:]...)
+	if spec.path() != "" {
+		cmd.Path, cmd.Err = spec.Program()
+	}
 	cmd.Dir = spec.Dir
 	cmd.Env = append(slices.DeleteFunc(cmd.Environ(), isOwnSecret), spec.Env...)
 	p := &Process{exited: make(chan struct{})}
