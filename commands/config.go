@@ -98,7 +98,7 @@ func runTrust(_ context.Context, e *env, o *trustOptions, words []string) error 
 		return fault.Usage.Errorf("this project has no config file with servers, such as .mcp.json")
 	}
 	for _, file := range files {
-		err := e.print(fmt.Sprintf("%s\n%s\n", file.Path, file.Servers().Indented()))
+		err := e.print(fmt.Sprintf("%s\n%s\n", file.Path, file.Shown().Indented()))
 		switch {
 		case err != nil || o.dryRun:
 		case o.revoke:

@@ -159,7 +159,7 @@ func (o *listOptions) itemRow(list mcp.List, item rawjson.Value, aligned bool) [
 }
 
 func listServers(ctx context.Context, e *env, o *listOptions, printer *output.Printer) error {
-	known, err := o.resolver(e).Known()
+	known, err := o.resolver(e).Checked()
 	if err != nil {
 		return err
 	}

@@ -48,8 +48,8 @@ func tokenCommand(e *env) *cli.Command {
 
 // withLogin opens a server that can have a login.
 func (o *connectOptions) withLogin(e *env, s *target.Server, interactive bool, use func(*target.Route) error) error {
-	if s.URL == "" {
-		return fault.Usage.Errorf("%s is not at a URL, and only such servers have logins", s)
+	if !target.IsURL(s.URL) {
+		return fault.Usage.Errorf("%s is not at a URL on the web, and only such servers have logins", s)
 	}
 	return o.withRoute(e, s, interactive, func(route *target.Route) error {
 		if route.Auth == nil {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"mcpq/internal/ask"
 	"mcpq/internal/base/fault"
@@ -37,6 +38,8 @@ type Client struct {
 	opts Options
 	// general answers the questions that cannot be tied to one request.
 	general *ask.Answerer
+	// warnedOf has as its keys the tools that have been called although they are switched off.
+	warnedOf sync.Map
 }
 
 // Connect returns a Client, which the caller must Close before it closes the route.

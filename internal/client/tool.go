@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"fmt"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/wire/mcp"
@@ -38,6 +39,7 @@ func (c *Client) WithProgress(call ToolCall) ToolCall {
 
 // CallTool returns a tool's final result, also if it comes by way of a task.
 func (c *Client) CallTool(ctx context.Context, call ToolCall) (rawjson.Value, error) {
+	c.warnIfSwitchedOff(call)
 	if c.hasLegacyTasks() && mcp.TaskSupport(call.Tool) == mcp.TaskRequired {
 		call.Params = call.Params.With("task", rawjson.NewObject())
 	}
@@ -53,6 +55,7 @@ func (c *Client) CallTool(ctx context.Context, call ToolCall) (rawjson.Value, er
 
 // Detach starts a call as a task, and returns what the server answers at once. That need not be a task.
 func (c *Client) Detach(ctx context.Context, call ToolCall) (rawjson.Value, error) {
+	c.warnIfSwitchedOff(call)
 	switch server := c.Conn.Server(); {
 	case server.Transient && !c.IsSession():
 		return nil, fault.Usage.Errorf(`--detach: the task would end with this command; keep the server with "mcpq session start", and call @NAME`)
@@ -67,6 +70,16 @@ func (c *Client) Detach(ctx context.Context, call ToolCall) (rawjson.Value, erro
 // AwaitTask returns the result of the request behind a task, which runs on if ctx ends.
 func (c *Client) AwaitTask(ctx context.Context, task rawjson.Value) (rawjson.Value, error) {
 	return c.answering(func(h mcpconn.Handler) (rawjson.Value, error) { return c.Conn.AwaitTask(ctx, task, h) })
+}
+
+func (c *Client) warnIfSwitchedOff(call ToolCall) {
+	if c.HostTools == nil {
+		return
+	}
+	name := call.Params.Get("name").Text()
+	if _, warned := c.warnedOf.LoadOrStore(name, nil); !warned && c.IsSwitchedOff(name) {
+		c.opts.Streams.Warn(fmt.Sprintf("the tool %q is switched off in the entry of %s", name, c.Server))
+	}
 }
 
 func (c *Client) hasLegacyTasks() bool {

@@ -107,7 +107,7 @@ func ownPath() (string, error) {
 
 // folderVariables are those that have moved mcpq's files. Some hosts pass on only a few variables of their own choice.
 func folderVariables() (env []string) {
-	for _, name := range []string{"MCPQ_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"} {
+	for _, name := range []string{"MCPQ_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "COPILOT_HOME"} {
 		if path, err := filepath.Abs(os.Getenv(name)); os.Getenv(name) != "" && err == nil {
 			env = append(env, name+"="+path)
 		}

@@ -16,11 +16,13 @@ type Known struct {
 
 const (
 	stateUsable   = "ok"
+	stateOff      = "off"
+	stateMissing  = "missing"
 	sourceSession = "session"
 )
 
 // IsUsable reports whether the name stands for this server.
-func (k Known) IsUsable() bool { return k.State == stateUsable }
+func (k Known) IsUsable() bool { return k.State == stateUsable || k.State == stateOff }
 
 // Known returns every server that has a name, in order of precedence. It starts none.
 func (r Resolver) Known() ([]Known, error) {
@@ -34,6 +36,9 @@ func (r Resolver) Known() ([]Known, error) {
 		}
 	}
 	if r.ConfigFile != "" {
+		if known == nil && err == nil {
+			r.Warn(r.ConfigFile + ` has no servers; an entry needs a "command" or a "url", under "mcpServers"`)
+		}
 		return known, err
 	}
 	sessions, _ := background.All() // With no home there are none.
@@ -45,6 +50,22 @@ func (r Resolver) Known() ([]Known, error) {
 	return append(known, builtIn), err
 }
 
+// Checked is Known, in which a server is not called ok if its command cannot be found.
+func (r Resolver) Checked() ([]Known, error) {
+	r, err := r.WithSnapshot()
+	if err != nil {
+		return nil, err
+	}
+	known, err := r.Known()
+	for i, k := range known {
+		// An entry that needs a variable still has a command to look for, unless the variable is in that.
+		if entry, _ := r.lookUp(k.Name, nil); k.State == stateUsable && len(entry.Command) > 0 && entry.Command[0] != "" && (&Server{Server: entry}).CheckCommand() != nil {
+			known[i].State = stateMissing
+		}
+	}
+	return known, err
+}
+
 func stateOf(entry config.Entry) string {
 	switch {
 	case entry.Untrusted:
@@ -53,12 +74,14 @@ func stateOf(entry config.Entry) string {
 		return "disabled"
 	case entry.Shadowed:
 		return "shadowed"
+	case entry.SwitchedOffIn() != "":
+		return stateOff
 	default:
 		return stateUsable
 	}
 }
 
-// Usable returns a reference to each known server that can be used.
+// Usable returns a reference to each known server that can be used, and is not switched off.
 func (r Resolver) Usable() ([]Ref, error) { return r.usable(func(Known) bool { return true }) }
 
 // Distinct is Usable without the names that only repeat others' tools: groups, and the sessions of named servers.
@@ -78,7 +101,7 @@ func (r Resolver) Distinct() ([]Ref, error) {
 func (r Resolver) usable(keep func(Known) bool) (refs []Ref, err error) {
 	known, err := r.Known()
 	for _, k := range known {
-		if k.IsUsable() && keep(k) {
+		if k.State == stateUsable && keep(k) {
 			refs = append(refs, Ref{Word: k.Name})
 		}
 	}

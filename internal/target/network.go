@@ -5,18 +5,48 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"net"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/system/textfile"
+	"mcpq/proxy"
 )
 
 // Network holds the HTTP settings that only mcp-remote's flags change.
 type Network struct {
 	IPv4Only, NoCookies bool
 	HeadersTimeout      time.Duration
+}
+
+// address returns where requests go and, if they go by a Unix socket, its path.
+// That is written unix:PATH, as the proxy prints it, or unix://PATH#/ROUTE, as VS Code takes it.
+func (s *Server) address() (u *url.URL, socket string, err error) {
+	written := s.URL
+	if rest, isSocket := strings.CutPrefix(written, SocketPrefix); isSocket {
+		var route string
+		socket, route, _ = strings.Cut(rest, "#")
+		if escaped, isURL := strings.CutPrefix(socket, "//"); isURL {
+			socket, _ = url.PathUnescape(escaped) // That leaves it empty.
+		}
+		if socket != "" {
+			written = "http://localhost/" + strings.TrimPrefix(cmp.Or(route, proxy.Path), "/")
+		}
+	}
+	if u, err = url.Parse(written); err != nil || !IsURL(written) || u.Hostname() == "" {
+		return nil, "", errors.New("the server's URL is not a valid http, https or unix URL")
+	}
+	return u, socket, nil
+}
+
+func socketTransport(path string) *http.Transport {
+	return newTransport(func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", path)
+	})
 }
 
 // HTTPTransport is the one HTTP configuration, for the server and for its logins.

@@ -3,7 +3,6 @@ package target
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -58,7 +57,7 @@ type Route struct {
 	*Server
 	Target  mcpconn.Target
 	Options mcpconn.Options
-	// Auth is nil unless the server is at a URL and the user brings no Authorization.
+	// Auth is nil unless the server is on the web and the user brings no Authorization.
 	Auth *auth.Client
 
 	// Session is the background session that the route leads to, once that is known.
@@ -155,9 +154,13 @@ func (o *Opener) openURL(r *Route) error {
 	if err != nil {
 		return err
 	}
-	address, _ := url.Parse(r.URL) // Resolve has checked it.
+	address, socket, _ := r.address() // Resolve has checked it.
+	name := ""
+	if socket != "" {
+		name, transport = SocketPrefix+socket+"#"+address.Path, socketTransport(socket)
+	}
 	endpoint := mcpconn.Endpoint{
-		URL: address, Transport: mcpconn.Transport(r.Transport), Header: http.Header{}, RoundTripper: transport, NoCookies: r.Network.NoCookies,
+		Name: name, URL: address, Transport: mcpconn.Transport(r.Transport), Header: http.Header{}, RoundTripper: transport, NoCookies: r.Network.NoCookies,
 	}
 	for _, header := range r.Headers {
 		name, value, _ := strings.Cut(header, ": ")
@@ -166,7 +169,7 @@ func (o *Opener) openURL(r *Route) error {
 	if endpoint.Header.Get("User-Agent") == "" {
 		endpoint.Header.Set("User-Agent", "mcpq/"+o.Version)
 	}
-	if endpoint.Header.Get("Authorization") == "" && address.User == nil {
+	if endpoint.Header.Get("Authorization") == "" && address.User == nil && socket == "" {
 		r.Auth = auth.NewClient(auth.Options{
 			Settings: r.Login, Server: address, Header: endpoint.Header, Transport: transport,
 			AllowHTTP: r.AllowHTTP, ForgetSecret: r.SecretIsConfigs, Secrets: &o.Streams.Secrets, Say: o.Streams.Say,

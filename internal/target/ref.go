@@ -11,9 +11,10 @@ import (
 
 // These are the SERVER words, or their beginnings, that are not URLs or names.
 const (
-	Demo          = "demo"
+	Demo          = config.BuiltIn
 	ScriptPrefix  = "script:"
 	SessionPrefix = "@"
+	SocketPrefix  = "unix:"
 	GroupPrefix   = "group:"
 	// AllServers is the group of every usable entry.
 	AllServers = GroupPrefix + "all"
@@ -40,7 +41,17 @@ func IsURL(word string) bool {
 }
 
 // isBuiltIn reports a word that has a meaning of its own, unless an entry has it for its name.
-func isBuiltIn(word string) bool { return word == Demo || strings.HasPrefix(word, GroupPrefix) }
+func isBuiltIn(word string) bool {
+	return word == Demo || strings.HasPrefix(word, GroupPrefix) || strings.HasPrefix(word, SocketPrefix)
+}
+
+// unnamed returns the server of a word that is no entry's name.
+func unnamed(word string) config.Server {
+	if IsURL(word) || strings.HasPrefix(word, SocketPrefix) {
+		return config.Server{URL: word}
+	}
+	return config.Server{Alias: word}
+}
 
 // IsName reports whether a word could name an entry in a config file.
 func IsName(word string) bool {

@@ -66,6 +66,9 @@ func (r Resolver) Resolve(ref Ref) (*Server, error) {
 		return nil, err
 	}
 	s.registerSecrets(r.Secrets)
+	for _, caveat := range s.Caveats {
+		r.Warn(caveat)
+	}
 	return s, fault.Usage.Wrap(s.check())
 }
 
@@ -77,7 +80,7 @@ func (r Resolver) Entry(ref Ref) (config.Server, error) {
 		return entry, err
 	case ref.Word == "":
 		entry.Command = ref.Command
-	case IsURL(ref.Word):
+	case unnamed(ref.Word).URL != "":
 		entry.URL = ref.Word
 	default:
 		entry.Alias = ref.Word
@@ -115,10 +118,8 @@ func (r Resolver) find(word string) (*config.Entry, error) {
 // lookUp follows a word through config entries, which may be aliases of each other.
 func (r Resolver) lookUp(word string, seen []string) (config.Server, error) {
 	switch {
-	case IsURL(word):
-		return config.Server{URL: word}, nil
 	case !IsName(word), isBuiltIn(word) && slices.Contains(seen, word):
-		return config.Server{Alias: word}, nil
+		return unnamed(word), nil
 	case len(seen) > maxAliases:
 		return config.Server{}, fault.Usage.Errorf("server %q is an alias of an alias, more than %d times over", seen[0], maxAliases)
 	}
@@ -127,7 +128,7 @@ func (r Resolver) lookUp(word string, seen []string) (config.Server, error) {
 	case err != nil:
 		return config.Server{}, err
 	case entry == nil && isBuiltIn(word):
-		return config.Server{Alias: word}, nil
+		return unnamed(word), nil
 	case entry == nil:
 		return config.Server{}, r.unknownServer(word)
 	}
@@ -169,7 +170,7 @@ func overlay(top, base config.Server) config.Server {
 	base.CACert, base.Cert, base.Key = cmp.Or(top.CACert, base.CACert), cmp.Or(top.Cert, base.Cert), cmp.Or(top.Key, base.Key)
 	base.ConnectTimeout, base.Timeout = cmp.Or(top.ConnectTimeout, base.ConnectTimeout), cmp.Or(top.Timeout, base.Timeout)
 	base.MaxMessage, base.AllowHTTP = cmp.Or(top.MaxMessage, base.MaxMessage), top.AllowHTTP || base.AllowHTTP
-	base.Keep = cmp.Or(top.Keep, base.Keep)
+	base.Keep, base.HostTools, base.Caveats = cmp.Or(top.Keep, base.Keep), slices.Concat(base.HostTools, top.HostTools), slices.Concat(base.Caveats, top.Caveats)
 	base.Tools, base.Prefix, base.MaxName = slices.Concat(base.Tools, top.Tools), cmp.Or(top.Prefix, base.Prefix), cmp.Or(top.MaxName, base.MaxName)
 	for name, value := range top.OAuth.Members() {
 		base.OAuth = base.OAuth.With(name.Text(), value)

@@ -144,7 +144,7 @@ func (r *roster) names() (names []string, err error) {
 	}
 	if r.alias == AllServers {
 		for _, entry := range r.resolver.snapshot.entries {
-			if entry.Usable() && IsName(entry.Name) {
+			if entry.Usable() && IsName(entry.Name) && entry.SwitchedOffIn() == "" {
 				names = append(names, entry.Name)
 			}
 		}
@@ -165,8 +165,11 @@ func (r *roster) names() (names []string, err error) {
 
 func (r *roster) exists(name string) (bool, error) {
 	snapshot := r.resolver.snapshot
-	switch {
-	case snapshot.usable[name] != nil, name == Demo, strings.HasPrefix(name, SessionPrefix):
+	switch entry := snapshot.usable[name]; {
+	case entry != nil && entry.SwitchedOffIn() != "":
+		r.resolver.Warn(fmt.Sprintf("server %q is left out, since it is switched off in %s", name, entry.SwitchedOffIn()))
+		return false, nil
+	case entry != nil, name == Demo, strings.HasPrefix(name, SessionPrefix):
 		return true, nil
 	case !IsName(name):
 		return false, fault.Usage.Errorf(`a member is an entry's name, demo or @NAME, as in group:a,b; give any other server a name with "mcpq config add"`)
@@ -192,6 +195,8 @@ func (r *roster) resolve(name string, last member) (m member, isMember bool) {
 	}
 	if m.err != nil {
 		m.server = nil
+	} else {
+		m.server = m.server.Offered()
 	}
 	whole, _ := json.Marshal(m.server) // A Server is plain data.
 	m.version = home.Name(string(whole), fmt.Sprint(m.err))

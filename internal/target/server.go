@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -17,6 +16,7 @@ import (
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
 	"mcpq/internal/store/config"
+	"mcpq/internal/system/child"
 	"mcpq/internal/system/home"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -58,14 +58,27 @@ func (s *Server) IsGroup() bool { return strings.HasPrefix(s.Alias, GroupPrefix)
 // ConnectLimit is how long starting and greeting the server may take.
 func (s *Server) ConnectLimit() time.Duration { return cmp.Or(s.ConnectTimeout, defaultConnectTimeout) }
 
-// CheckCommand fails if the server's program cannot be found, where that can be told without starting it.
+// CheckCommand fails if the server's program cannot be found.
 func (s *Server) CheckCommand() error {
-	if s.Command != nil && (s.Dir == "" || filepath.Base(s.Command[0]) == s.Command[0]) {
-		if _, err := exec.LookPath(s.Command[0]); err != nil {
-			return fault.Connection.Errorf("cannot start %q: %w", s.Command[0], errors.Unwrap(err))
-		}
+	if s.Command == nil {
+		return nil
+	}
+	if _, err := (child.Spec{Argv: s.Command, Env: s.Env, Dir: s.Dir}).Program(); err != nil {
+		return fault.Connection.Errorf("cannot start %q: %w", s.Command[0], errors.Unwrap(err))
 	}
 	return nil
+}
+
+// Offered returns the server as a bridge or a group has it, without the tools that are switched off in its host.
+func (s *Server) Offered() *Server {
+	offered := *s
+	offered.Tools, offered.HostTools = slices.Concat(s.Tools, s.HostTools), nil
+	return &offered
+}
+
+// IsSwitchedOff reports whether the server's host hides a tool.
+func (s *Server) IsSwitchedOff(tool string) bool {
+	return slices.ContainsFunc(s.HostTools, func(rule config.ToolRule) bool { return !rule.LetsThrough(tool) })
 }
 
 func (s *Server) readLogin(given auth.Settings, loggingIn bool) error {
@@ -119,9 +132,9 @@ func (s *Server) check() error {
 	if s.URL == "" {
 		return nil
 	}
-	u, err := url.Parse(s.URL)
-	if err != nil || !IsURL(s.URL) || u.Hostname() == "" {
-		return fmt.Errorf("the server's URL is not a valid http or https URL")
+	u, _, err := s.address()
+	if err != nil {
+		return err
 	}
 	hasCredentials := u.User != nil
 	for _, header := range s.Headers {
@@ -149,6 +162,10 @@ func anchored(s config.Server) config.Server {
 	if path, ok := strings.CutPrefix(s.Alias, ScriptPrefix); ok {
 		path, _ = filepath.Abs(path) // If that fails, so does reading the manifest.
 		s.Alias = ScriptPrefix + path
+	}
+	if path, ok := strings.CutPrefix(s.URL, SocketPrefix); ok && !strings.HasPrefix(path, "/") && !strings.Contains(path, "${") {
+		path, _ = filepath.Abs(path) // If that fails, so does connecting.
+		s.URL = SocketPrefix + path
 	}
 	return s
 }

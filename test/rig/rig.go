@@ -68,6 +68,7 @@ func New(packages map[string]string) (*Rig, error) {
 func HomeIn(dir string) []string {
 	return []string{
 		"HOME=" + filepath.Join(dir, "home"), "MCPQ_HOME=", "MCPQ_CONFIG=", "CODEX_HOME=", "CLAUDE_CONFIG_DIR=",
+		"GEMINI_CLI_HOME=", "COPILOT_HOME=", "CLINE_DIR=", "CLINE_DATA_DIR=", "CLINE_MCP_SETTINGS_PATH=", "KIRO_HOME=", "MCPORTER_CONFIG=", "LOCALAPPDATA=",
 		"XDG_CONFIG_HOME=", "XDG_STATE_HOME=", "XDG_CACHE_HOME=", "XDG_DATA_HOME=", "NO_PROXY=*", "no_proxy=*",
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -19,6 +19,9 @@ import (
 	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
 )
+
+// BuiltIn is the name of mcpq's own server.
+const BuiltIn = "demo"
 
 // Finder reads config files.
 type Finder struct {
@@ -42,6 +45,12 @@ type File struct {
 	project, workspace string
 	document           rawjson.Value
 	sections           []rawjson.Value
+	isLate             bool
+	// switches and dotEnvs read the host's other files, when they are first needed.
+	switches func() []switches
+	dotEnvs  func() ([]*File, error)
+	// variables is set only for a .env file, which has nothing else. Each is K=V.
+	variables []string
 }
 
 // Entry is one server in a file, with its variables not yet expanded.
@@ -154,16 +163,26 @@ func read(p place, projects []string) (*File, error) {
 			return nil, err
 		}
 	}
-	file := &File{Path: p.path, Host: p.host, named: named, project: p.project, workspace: workspaceOf(p, projects), document: document}
+	file := newFile(p, projects)
+	file.named, file.document = named, document
 	file.findSections(projects)
 	file.Untrusted = p.project != "" && !file.isTrusted()
 	return file, nil
+}
+
+func newFile(p place, projects []string) *File {
+	f := &File{Path: p.path, Host: p.host, project: p.project, workspace: workspaceOf(p, projects), isLate: p.isLate}
+	f.switches = sync.OnceValue(func() []switches { return f.allSwitches(projects) })
+	f.dotEnvs = sync.OnceValues(func() ([]*File, error) { return readDotEnvs(projects) })
+	return f
 }
 
 func workspaceOf(p place, projects []string) string {
 	dir := filepath.Dir(p.path)
 	userHome, _ := os.UserHomeDir() // Without a home, no folder is taken for it.
 	switch name := filepath.Base(dir); {
+	case hostNamed(p.host).splitsCommand:
+		return dir
 	case p.project != "":
 		return p.project
 	case (name == ".vscode" || name == ".cursor") && filepath.Dir(dir) != userHome:
@@ -207,7 +226,9 @@ func parseTOML(path string, text []byte) (rawjson.Value, error) {
 		return nil, fmt.Errorf("%s: nested too deeply", path)
 	}
 	var document struct {
-		Servers any `toml:"mcp_servers" json:"mcp_servers"`
+		Servers      any `toml:"mcp_servers" json:"mcp_servers"`
+		CallbackPort any `toml:"mcp_oauth_callback_port" json:"mcp_oauth_callback_port"`
+		CallbackURL  any `toml:"mcp_oauth_callback_url" json:"mcp_oauth_callback_url"`
 	}
 	err := toml.Unmarshal(text, &document)
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
@@ -224,15 +245,6 @@ func parseTOML(path string, text []byte) (rawjson.Value, error) {
 	return converted, nil
 }
 
-// sectionPath leads to the servers that are for every project.
-func (f *File) sectionPath() []string {
-	section := hostNamed(f.Host).section
-	if nested := f.document.Get(section, "servers"); f.Host == opencode && nested != nil && !isServer(nested) {
-		return []string{section, "servers"} // This is how opencode 2 writes it.
-	}
-	return []string{section}
-}
-
 func (f *File) findSections(projects []string) {
 	for _, dir := range projects {
 		if local := f.document.Get("projects", filepath.ToSlash(dir), commonSection); local != nil && f.project == "" {
@@ -242,20 +254,12 @@ func (f *File) findSections(projects []string) {
 	f.sections = append(f.sections, f.document.Get(f.sectionPath()...))
 }
 
-// isServer passes over what says neither what to run nor where to connect,
-// such as the settings of a Zed extension.
-func isServer(entry rawjson.Value) bool {
-	return slices.ContainsFunc([]string{"command", "url", "serverUrl", "httpUrl", "server"}, func(key string) bool {
-		return entry.Get(key).Present()
-	})
-}
-
 func (f *File) entries() iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		for _, section := range f.sections {
 			for name, raw := range section.Members() {
 				entry := Entry{File: f, Name: name.Text(), raw: raw}
-				if entry.Shadowed = entry.bridgesItsOwnName(); isServer(raw) && !yield(entry) {
+				if entry.Shadowed = f.isLate && entry.Name == BuiltIn || entry.bridgesItsOwnName(); isServer(raw) && !yield(entry) {
 					return
 				}
 			}

@@ -22,20 +22,23 @@ const (
 	bracedVariables   syntax = `\$\{([^{}]+)\}`
 	shellVariables    syntax = `\$\{([^{}]+)\}|\$([A-Za-z_]\w*)`
 	editorVariables   syntax = `\$\{((?:env|input|file):[^{}]+|workspaceFolder(?:Basename)?|userHome|pathSeparator|/)\}`
+	mcporterVariables syntax = `\$\{([^{}]+)\}|^\$env:(\w+)$`
 	opencodeVariables syntax = `\{((?:env|file):[^{}]+)\}`
 )
 
 // An expander fills in one entry, and remembers the first thing that went wrong.
 type expander struct {
-	file    *File
-	syntax  syntax
+	file *File
+	host
 	secrets *secret.Set
-	err     error
+	// dotEnv has the variables that are added to the environment's, each as K=V.
+	dotEnv []string
+	err    error
 }
 
 // Expand fills in ${VAR} and ${VAR:-default} in a value given on the command line.
 func Expand(text string, secrets *secret.Set) (string, error) {
-	x := &expander{file: &File{}, syntax: bracedVariables, secrets: secrets}
+	x := &expander{file: &File{}, host: hostNamed(own), secrets: secrets}
 	expanded := x.expand(text)
 	return expanded, x.err
 }
@@ -45,14 +48,42 @@ func (x *expander) fail(err error) { x.err = cmp.Or(x.err, err) }
 // text takes numbers and booleans for the strings that they were meant as.
 func (x *expander) text(value rawjson.Value) string { return x.expand(value.Or(nil).Display()) }
 
+// setting is text for the value of a variable or of a header.
+func (x *expander) setting(value rawjson.Value) string {
+	return x.expandOr(value.Or(nil).Display(), func(string) string { return "" })
+}
+
+// word is text for a command, an argument or a path.
+func (x *expander) word(value rawjson.Value) string { return x.inHome(x.text(value)) }
+
+func (x *expander) inHome(word string) string {
+	if x.expandsTilde && (word == "~" || len(word) > 1 && word[0] == '~' && os.IsPathSeparator(word[1])) {
+		return x.lookUp("userHome") + word[1:]
+	}
+	return word
+}
+
 func (x *expander) expand(text string) string {
+	return x.expandOr(text, func(written string) string { return written })
+}
+
+// expandOr takes what unset returns for a variable that is not set, where the host tolerates one.
+func (x *expander) expandOr(text string, unset func(written string) string) string {
 	if x.syntax == noVariables || !strings.ContainsAny(text, "${") {
 		return text
 	}
 	pattern := regexp.MustCompile(string(x.syntax))
 	return pattern.ReplaceAllStringFunc(text, func(match string) string {
-		return x.lookUp(cmp.Or(pattern.FindStringSubmatch(match)[1:]...))
+		reference := cmp.Or(pattern.FindStringSubmatch(match)[1:]...)
+		if _, isSet := x.lookUpEnv(reference); x.toleratesUnset && !isSet && !strings.Contains(reference, ":") && !isPredefined(reference) {
+			return unset(match)
+		}
+		return x.lookUp(reference)
 	})
+}
+
+func isPredefined(reference string) bool {
+	return slices.Contains([]string{"workspaceFolder", "workspaceFolderBasename", "userHome", "pathSeparator", "/"}, reference)
 }
 
 func (x *expander) lookUp(reference string) string {
@@ -70,6 +101,8 @@ func (x *expander) lookUp(reference string) string {
 		return dir
 	case "pathSeparator", "/":
 		return string(filepath.Separator)
+	case "CLAUDE_PLUGIN_ROOT":
+		return x.variable(kind, new(filepath.Dir(x.file.Path)))
 	case "input":
 		return x.input(name)
 	case "file":
@@ -80,7 +113,7 @@ func (x *expander) lookUp(reference string) string {
 }
 
 func (x *expander) variable(name string, fallback *string) string {
-	value, isSet := os.LookupEnv(name)
+	value, isSet := x.lookUpEnv(name)
 	switch {
 	case value == "" && fallback != nil:
 		return *fallback

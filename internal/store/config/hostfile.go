@@ -4,7 +4,6 @@ package config
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -58,7 +57,7 @@ func OpenHostFile(ctx context.Context, hostWord string, ofProject bool) (*HostFi
 	if err != nil {
 		return nil, err
 	}
-	f := &HostFile{File: &File{Path: p.path, Host: p.host, project: p.project, workspace: workspaceOf(p, projectFolders())}}
+	f := &HostFile{File: newFile(p, projectFolders())}
 	if f.unlock, err = home.Lock(ctx, filepath.Join(state, "config.lock"), nil); err != nil {
 		return nil, err
 	}
@@ -72,26 +71,30 @@ func OpenHostFile(ctx context.Context, hostWord string, ofProject bool) (*HostFi
 // Close lets other edits go ahead.
 func (f *HostFile) Close() { f.unlock() }
 
-// hostPlace prefers, of a host's several names for its file, one that is there.
+// hostPlace prefers, of a host's several names for its file, the newest that is there.
 func hostPlace(word string, ofProject bool) (place, error) {
 	i := slices.Index(HostWords(), word)
 	if i < 0 {
 		return place{}, suggest.CheckChoice(word, HostWords())
 	}
 	host := installableHosts()[i][1]
-	userHome, _ := os.UserHomeDir() // Without one, the path is relative and is passed over.
-	all := append(userPlaces(), place{host: copilot, path: filepath.Join(cmp.Or(os.Getenv("COPILOT_HOME"), filepath.Join(userHome, ".copilot")), "mcp-config.json")})
+	all := places(nil)
 	if projects := projectFolders(); ofProject {
-		all = append(projectPlaces(), place{host: copilot, path: ".github/mcp.json"})
+		all = append(projectPlaces(), lateProjectPlaces()...)
 		for i := 0; projects != nil && i < len(all); i++ {
 			all[i].project = projects[len(projects)-1]
 			all[i].path = filepath.Join(all[i].project, all[i].path)
 		}
 	}
 	all = slices.DeleteFunc(all, func(p place) bool { return p.host != host || !filepath.IsAbs(p.path) })
+	for _, p := range slices.Backward(all) {
+		if isFile(p.path) {
+			return p, nil
+		}
+	}
 	switch {
 	case len(all) > 0:
-		return all[max(slices.IndexFunc(all, func(p place) bool { return isFile(p.path) }), 0)], nil
+		return all[0], nil
 	case ofProject:
 		return place{}, errors.New(host + " has no file for a project; leave out --project")
 	default:

@@ -1,23 +1,32 @@
 package config
 
+// This file has what sets one host's format apart from another's.
+
 import (
-	"cmp"
-	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
-	"mcpq/internal/system/home"
 	"mcpq/internal/wire/rawjson"
 )
 
 // A host is a program with a config file of its own.
 type host struct {
-	name string
 	// section is the member that holds the servers.
 	section string
 	syntax  syntax
+	// mayBeBare lets a file without that member have its servers at the top level, as a plugin's does.
+	mayBeBare bool
+	// expandsTilde is for the command, its arguments and its folder.
+	expandsTilde bool
+	// toleratesUnset leaves a variable that is not set as it is written, or empty in env and headers.
+	toleratesUnset bool
+	// readsDotEnv takes variables from the first of its .env files too.
+	readsDotEnv bool
+	// splitsCommand takes a command without args for a whole command line, and runs it in the file's own folder.
+	splitsCommand bool
+	// socketPath is the request's path on a unix:// URL that names none, if that is not mcpq's own.
+	socketPath string
 }
 
 // The names of the hosts.
@@ -33,117 +42,46 @@ const (
 	zed           = "Zed"
 	opencode      = "opencode"
 	copilot       = "Copilot CLI"
+	cline         = "Cline"
+	roo           = "Roo Code"
+	kiro          = "Kiro"
+	lmStudio      = "LM Studio"
+	mcporter      = "mcporter"
 )
 
 const commonSection = "mcpServers"
 
 func hostNamed(name string) host {
 	switch name {
-	case claudeDesktop:
-		return host{name, commonSection, noVariables}
-	case cursor, windsurf:
-		return host{name, commonSection, editorVariables}
+	case claudeCode, copilot:
+		return host{section: commonSection, syntax: bracedVariables, mayBeBare: true}
+	case claudeDesktop, lmStudio:
+		return host{section: commonSection, syntax: noVariables}
+	case cursor, windsurf, cline, roo:
+		return host{section: commonSection, syntax: editorVariables}
 	case vsCode:
-		return host{name, "servers", editorVariables}
+		return host{section: "servers", syntax: editorVariables, expandsTilde: true, socketPath: "/"}
 	case gemini:
-		return host{name, commonSection, shellVariables}
+		return host{section: commonSection, syntax: shellVariables, toleratesUnset: true, readsDotEnv: true}
 	case codex:
-		return host{name, "mcp_servers", noVariables}
+		return host{section: "mcp_servers", syntax: noVariables}
 	case zed:
-		return host{name, "context_servers", noVariables}
+		return host{section: "context_servers", syntax: noVariables}
 	case opencode:
-		return host{name, "mcp", opencodeVariables}
+		return host{section: "mcp", syntax: opencodeVariables}
+	case mcporter:
+		return host{section: commonSection, syntax: mcporterVariables, expandsTilde: true, splitsCommand: true}
 	default:
-		return host{name, commonSection, bracedVariables}
+		return host{section: commonSection, syntax: bracedVariables}
 	}
-}
-
-// A place is where a host may have a file.
-type place struct {
-	host, path string
-	// project is the folder of the project that the file came with, if it did.
-	project string
-}
-
-// ownPath returns the path of mcpq's own config file.
-func ownPath() (string, error) {
-	dir, err := home.Config()
-	return filepath.Join(dir, "config.json"), err
-}
-
-// places returns every place, in order of precedence.
-func places(projects []string) []place {
-	user := userPlaces()
-	var all []place
-	for _, dir := range projects {
-		for _, p := range projectPlaces() {
-			p.path, p.project = filepath.Join(dir, p.path), dir
-			if !slices.ContainsFunc(user, func(u place) bool { return u.path == p.path }) {
-				all = append(all, p)
-			}
-		}
-	}
-	return append(all, user...)
-}
-
-func projectPlaces() []place {
-	return []place{
-		{host: claudeCode, path: ".mcp.json"},
-		{host: cursor, path: ".cursor/mcp.json"},
-		{host: vsCode, path: ".vscode/mcp.json"},
-		{host: gemini, path: ".gemini/settings.json"},
-		{host: codex, path: ".codex/config.toml"},
-		{host: zed, path: ".zed/settings.json"},
-		{host: opencode, path: "opencode.json"},
-		{host: opencode, path: "opencode.jsonc"},
-	}
-}
-
-func userPlaces() []place {
-	// A folder that cannot be found leaves a relative path, which is passed over.
-	ownFile, _ := ownPath()
-	homeDir, _ := os.UserHomeDir()
-	system, _ := os.UserConfigDir()
-	dotConfig := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(homeDir, ".config"))
-	zedDir := filepath.Join(dotConfig, "zed")
-	if runtime.GOOS == "windows" {
-		zedDir = filepath.Join(system, "Zed")
-	}
-	at := func(host string, path ...string) place { return place{host: host, path: filepath.Join(path...)} }
-	return slices.DeleteFunc([]place{
-		at(own, ownFile),
-		at(claudeCode, cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), homeDir), ".claude.json"),
-		at(claudeDesktop, system, "Claude/claude_desktop_config.json"),
-		at(cursor, homeDir, ".cursor/mcp.json"),
-		at(vsCode, system, "Code/User/mcp.json"),
-		at(windsurf, homeDir, ".codeium/windsurf/mcp_config.json"),
-		at(gemini, homeDir, ".gemini/settings.json"),
-		at(codex, cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(homeDir, ".codex")), "config.toml"),
-		at(zed, zedDir, "settings.json"),
-		at(opencode, dotConfig, "opencode/opencode.json"),
-		at(opencode, dotConfig, "opencode/opencode.jsonc"),
-	}, func(p place) bool { return !filepath.IsAbs(p.path) })
-}
-
-// projectFolders returns the current folder and, if that is another, the root of its repository.
-func projectFolders() []string {
-	current, err := os.Getwd()
-	if err != nil {
-		return nil
-	}
-	for dir := current; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return slices.Compact([]string{current, dir})
-		}
-	}
-	return []string{current}
 }
 
 // identify tells whose file the user named: by its name or else by its contents.
 func identify(path string, document rawjson.Value) string {
 	slashed := filepath.ToSlash(path)
 	for _, p := range append(projectPlaces(), place{host: claudeCode, path: ".claude.json"},
-		place{host: claudeDesktop, path: "claude_desktop_config.json"}, place{host: windsurf, path: "mcp_config.json"}) {
+		place{host: claudeDesktop, path: "claude_desktop_config.json"}, place{host: windsurf, path: "mcp_config.json"},
+		place{host: mcporter, path: "mcporter.json"}, place{host: mcporter, path: "mcporter.jsonc"}) {
 		if strings.HasSuffix(slashed, "/"+p.path) {
 			return p.host
 		}
@@ -153,5 +91,41 @@ func identify(path string, document rawjson.Value) string {
 			return name
 		}
 	}
+	if hasServers(document) {
+		return claudeCode
+	}
 	return own
+}
+
+// sectionPath leads to the servers that are for every project.
+func (f *File) sectionPath() []string {
+	h := hostNamed(f.Host)
+	switch nested := f.document.Get(h.section, "servers"); {
+	case f.Host == opencode && nested != nil && !isServer(nested):
+		return []string{h.section, "servers"} // This is how opencode 2 writes it.
+	case h.mayBeBare && (f.named || f.project != "") && f.document.Get(h.section) == nil && hasServers(f.document):
+		return nil
+	default:
+		return []string{h.section}
+	}
+}
+
+func hasServers(section rawjson.Value) bool {
+	for _, entry := range section.Members() {
+		if isServer(entry) {
+			return true
+		}
+	}
+	return false
+}
+
+// isServer passes over what says neither what to run nor where to connect,
+// such as the settings of a Zed extension.
+func isServer(entry rawjson.Value) bool {
+	for key, value := range entry.Members() {
+		if value.Present() && slices.ContainsFunc([]string{"command", "url", "serverUrl", "httpUrl", "baseUrl", "base_url", "server"}, key.Is) {
+			return true
+		}
+	}
+	return false
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -45,15 +46,24 @@ type Server struct {
 	Keep *time.Duration
 	// MaxName is the longest name that a group offers.
 	MaxName int
+
+	// HostTools has the rules by which hosts have switched tools off. They bind bridges and groups, and not a person.
+	HostTools []ToolRule `json:",omitzero"`
+	// Caveats are what to warn of when the server is used.
+	Caveats []string `json:"-"`
 }
 
 // Resolve expands the entry's variables, and tells secrets of their values.
 func (e Entry) Resolve(secrets *secret.Set) (Server, error) {
-	x := &expander{file: e.File, syntax: hostNamed(e.Host).syntax, secrets: secrets}
+	x := &expander{file: e.File, host: hostNamed(e.Host), secrets: secrets}
+	caveats := e.caveats()
+	if x.readsDotEnv {
+		caveats = append(caveats, x.loadDotEnv()...)
+	}
 	s := Server{
-		Alias: x.text(e.raw.Get("server")), URL: x.text(e.url()), Protocol: x.text(e.raw.Get("protocol")),
+		Alias: x.text(e.raw.Get("server")), URL: x.address(e.url()), Protocol: x.text(e.raw.Get("protocol")),
 		CACert: x.path(e.raw.Get("cacert")), Cert: x.path(e.raw.Get("cert")), Key: x.path(e.raw.Get("key")),
-		AllowHTTP: e.raw.Get("allowHttp").True(),
+		AllowHTTP: e.raw.Get("allowHttp").True(), HostTools: e.hostsToolRule().AsList(), Caveats: caveats,
 	}
 	// An alias may stand for a server of either kind.
 	if s.URL != "" || s.Alias != "" {
@@ -62,7 +72,10 @@ func (e Entry) Resolve(secrets *secret.Set) (Server, error) {
 	if s.Alias != "" {
 		s.Env, s.Dir = e.environment(x), x.path(e.raw.Get("cwd"))
 	} else if s.URL == "" {
-		s.Command, s.Env, s.Dir = e.command(x), e.environment(x), cmp.Or(x.path(e.raw.Get("cwd")), e.project)
+		s.Command, s.Env, s.Dir = e.command(x), append(x.dotEnv, e.environment(x)...), cmp.Or(x.path(e.raw.Get("cwd")), e.project)
+		if x.splitsCommand && !e.raw.Get("cwd").Present() {
+			s.Dir = e.workspace
+		}
 	}
 	if s.URL == "" && s.Alias == "" && (len(s.Command) == 0 || s.Command[0] == "") {
 		x.fail(fmt.Errorf("its command or URL is empty"))
@@ -76,7 +89,19 @@ func (e Entry) Resolve(secrets *secret.Set) (Server, error) {
 }
 
 func (e Entry) url() rawjson.Value {
-	return e.raw.Get("httpUrl").Or(e.raw.Get("serverUrl")).Or(e.raw.Get("url"))
+	address := e.raw.Get("httpUrl").Or(e.raw.Get("serverUrl")).Or(e.raw.Get("url"))
+	if !address.Present() && !e.raw.Get("command").Present() {
+		return e.raw.Get("baseUrl").Or(e.raw.Get("base_url"))
+	}
+	return address
+}
+
+func (x *expander) address(value rawjson.Value) string {
+	address := x.text(value)
+	if x.socketPath != "" && strings.HasPrefix(address, "unix://") && !strings.Contains(address, "#") {
+		return address + "#" + x.socketPath
+	}
+	return address
 }
 
 // transport heeds only mcpq's own key. Hosts fall back from their "type", so it is often wrong.
@@ -105,9 +130,21 @@ func (e Entry) command(x *expander) (argv []string) {
 		x.fail(fmt.Errorf(`"args" must be an array, not %s`, args.Kind()))
 	}
 	for _, word := range e.words() {
-		argv = append(argv, x.text(word))
+		argv = append(argv, x.word(word))
+	}
+	if x.splitsCommand && len(argv) == 1 && e.raw.Get("command").Kind() == rawjson.String && !isFile(argv[0]) {
+		return splitWords(argv[0])
 	}
 	return argv
+}
+
+// splitWords splits at spaces that are not within quotes.
+func splitWords(line string) (words []string) {
+	quoted := regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
+	for _, word := range regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`).FindAllString(line, -1) {
+		words = append(words, quoted.ReplaceAllString(word, "$1$2"))
+	}
+	return words
 }
 
 func (e Entry) environment(x *expander) (env []string) {
@@ -118,57 +155,10 @@ func (e Entry) environment(x *expander) (env []string) {
 	}
 	for name, value := range e.raw.Get("env").Or(e.raw.Get("environment")).Or(e.raw.Get("command", "env")).Members() {
 		if value.Present() {
-			env = append(env, name.Text()+"="+x.text(value))
+			env = append(env, name.Text()+"="+x.setting(value))
 		}
 	}
 	return env
-}
-
-func (e Entry) headers(x *expander) (headers []string) {
-	for name, value := range e.raw.Get("headers").Or(e.raw.Get("http_headers")).Members() {
-		headers = append(headers, name.Text()+": "+x.text(value))
-	}
-	for name, variable := range e.raw.Get("env_http_headers").Members() {
-		headers = append(headers, name.Text()+": "+x.variable(variable.Text(), nil))
-	}
-	if variable := e.raw.Get("bearer_token_env_var"); variable.Present() {
-		headers = append(headers, "Authorization: Bearer "+x.variable(variable.Text(), nil))
-	}
-	return headers
-}
-
-// oauth gathers the hosts' spellings under mcpq's.
-func (e Entry) oauth(x *expander) rawjson.Value {
-	given := e.raw.Get("oauth").Or(e.raw.Get("auth"))
-	given = given.WithDefault("scopes", given.Get("scope").Or(e.raw.Get("scopes"))).WithDefault("resource", e.raw.Get("oauth_resource"))
-	given = given.Renamed("CLIENT_ID", "clientId").Renamed("client_id", "clientId").Renamed("CLIENT_SECRET", "clientSecret")
-	if port := given.Get("callbackPort"); port.Present() {
-		given = given.WithDefault("redirectUri", rawjson.Quote("http://localhost:"+port.Display()+"/callback"))
-	}
-	options := rawjson.NewObject()
-	for name, value := range given.Members() {
-		if name.Is("scopes") && value.Kind() == rawjson.String {
-			value = rawjson.ArrayOf(value)
-		}
-		options = options.With(name.Text(), x.option(value))
-	}
-	return options
-}
-
-// option expands a string, or those of an array.
-func (x *expander) option(value rawjson.Value) rawjson.Value {
-	switch value.Kind() {
-	case rawjson.String:
-		return rawjson.Quote(x.text(value))
-	case rawjson.Array:
-		var elements []rawjson.Value
-		for element := range value.Elements() {
-			elements = append(elements, rawjson.Quote(x.text(element)))
-		}
-		return rawjson.ArrayOf(elements...)
-	default:
-		return value
-	}
 }
 
 // readLimits leaves the hosts' own timeouts alone: each has other units and another meaning.
@@ -219,7 +209,7 @@ func MaskWords(words []string) string {
 }
 
 func (x *expander) path(value rawjson.Value) string {
-	path := x.text(value)
+	path := x.word(value)
 	if path == "" || filepath.IsAbs(path) {
 		return path
 	}

@@ -12,22 +12,39 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// ProjectFiles returns the current project's files that have servers.
+// ProjectFiles returns the current project's files that have servers, and a .env file if some server would get its variables.
 func (f Finder) ProjectFiles() []*File {
-	var files []*File
-	for file, err := range (Finder{Warn: f.Warn}).files() {
-		if err != nil || file.project == "" {
-			break
+	var files, dotEnvs []*File
+	for file := range (Finder{Warn: f.Warn}).files() { // Only a named file gives an error.
+		if file.Servers().Names() == nil {
+			continue
 		}
-		if file.Servers().Names() != nil {
+		if file.project != "" {
 			files = append(files, file)
 		}
+		if hostNamed(file.Host).readsDotEnv {
+			dotEnvs, _ = file.dotEnvs() // Using the server says why one cannot be read.
+		}
+	}
+	if len(dotEnvs) > 0 && dotEnvs[0].project != "" {
+		files = append(files, dotEnvs[0])
 	}
 	return files
 }
 
+// Shown returns what a user reviews of a project's file.
+func (f *File) Shown() rawjson.Value {
+	if f.variables != nil {
+		return f.variableNames()
+	}
+	return f.Servers()
+}
+
 // Servers returns all that a project's file says about servers, which is what is trusted.
 func (f *File) Servers() rawjson.Value {
+	if f.variables != nil {
+		return rawjson.Of(f.variables)
+	}
 	servers := f.sections[len(f.sections)-1]
 	if inputs := f.document.Get("inputs"); inputs != nil && servers.Names() != nil {
 		return rawjson.NewObject().With("servers", servers).With("inputs", inputs).Compact()

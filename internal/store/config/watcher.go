@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,9 +46,11 @@ func (w *Watcher) state() string {
 	stateDir, _ := home.State() // Without one, nothing is trusted and nobody is logged in.
 	paths := []string{filepath.Join(stateDir, "trust"), filepath.Join(stateDir, "logins"), w.finder.Only}
 	if w.finder.Only == "" {
-		for _, p := range places(projectFolders()) {
+		projects := projectFolders()
+		for _, p := range append(places(projects), dotEnvPlaces(projects)...) {
 			paths = append(paths, p.path)
 		}
+		paths = slices.Concat(paths, switchPaths(gemini, projects), switchPaths(claudeCode, projects))
 	}
 	var state strings.Builder
 	for _, path := range paths {

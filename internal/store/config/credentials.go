@@ -1,0 +1,83 @@
+package config
+
+// This file reads an entry's headers and login options, which each host spells in its own way.
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"mcpq/internal/wire/rawjson"
+)
+
+func (e Entry) headers(x *expander) (headers []string) {
+	for name, value := range e.raw.Get("headers").Or(e.raw.Get("http_headers")).Members() {
+		headers = append(headers, name.Text()+": "+x.setting(value))
+	}
+	override := func(name, value string) {
+		headers = slices.DeleteFunc(headers, func(header string) bool { return strings.HasPrefix(strings.ToLower(header), strings.ToLower(name)+":") })
+		headers = append(headers, name+": "+value)
+	}
+	for name, variable := range e.raw.Get("env_http_headers").Members() {
+		if value := x.variable(variable.Text(), new("")); strings.TrimSpace(value) != "" {
+			override(name.Text(), value)
+		}
+	}
+	if variable := e.raw.Get("bearer_token_env_var").Or(e.raw.Get("bearerTokenEnv")); variable.Present() {
+		override("Authorization", "Bearer "+strings.TrimPrefix(x.variable(variable.Text(), nil), "Bearer "))
+	} else if token := e.raw.Get("bearerToken"); token.Present() {
+		override("Authorization", "Bearer "+x.text(token))
+	}
+	return headers
+}
+
+// oauth gathers the hosts' spellings under mcpq's.
+func (e Entry) oauth(x *expander) rawjson.Value {
+	given := e.raw.Get("oauth").Or(e.raw.Get("auth"))
+	if given.Kind() != rawjson.Object { // A word or a boolean only says that there is a login.
+		given = nil
+	}
+	given = given.WithDefault("scopes", given.Get("scope").Or(e.raw.Get("scopes"))).WithDefault("resource", e.raw.Get("oauth_resource"))
+	given = given.Renamed("CLIENT_ID", "clientId").Renamed("client_id", "clientId").WithDefault("clientId", e.raw.Get("oauthClientId"))
+	given = given.Renamed("CLIENT_SECRET", "clientSecret").Renamed("client_secret", "clientSecret")
+	if address := e.redirectURI(given); address != "" {
+		given = given.WithDefault("redirectUri", rawjson.Quote(address))
+	}
+	options := rawjson.NewObject()
+	for name, value := range given.Members() {
+		if name.Is("scopes") && value.Kind() == rawjson.String {
+			value = rawjson.ArrayOf(value)
+		}
+		options = options.With(name.Text(), x.option(value))
+	}
+	return options
+}
+
+// redirectURI returns the one that follows from Claude Code's or Codex's keys, if any does.
+func (e Entry) redirectURI(oauth rawjson.Value) string {
+	if port := oauth.Get("callbackPort"); port.Present() {
+		return "http://localhost:" + port.Display() + "/callback"
+	}
+	address := oauth.Get("callback_url").Or(e.document.Get("mcp_oauth_callback_url")).Text()
+	port := oauth.Get("callback_port").Or(e.document.Get("mcp_oauth_callback_port"))
+	if path, lacksPort := strings.CutPrefix(cmp.Or(address, "http://127.0.0.1/callback"), "http://127.0.0.1/"); lacksPort && port.Present() {
+		return "http://127.0.0.1:" + port.Display() + "/" + path
+	}
+	return address
+}
+
+// option expands a string, or those of an array.
+func (x *expander) option(value rawjson.Value) rawjson.Value {
+	switch value.Kind() {
+	case rawjson.String:
+		return rawjson.Quote(x.text(value))
+	case rawjson.Array:
+		var elements []rawjson.Value
+		for element := range value.Elements() {
+			elements = append(elements, rawjson.Quote(x.text(element)))
+		}
+		return rawjson.ArrayOf(elements...)
+	default:
+		return value
+	}
+}

@@ -1,0 +1,177 @@
+package config
+
+// This file says where the hosts keep their files.
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"mcpq/internal/system/home"
+	"mcpq/internal/system/textfile"
+)
+
+// A place is where a host may have a file.
+type place struct {
+	host, path string
+	// project is the folder of the project that the file came with, if it did.
+	project string
+	// isLate ranks a file after the built-in server, and so after all that an earlier mcpq read.
+	isLate bool
+}
+
+// ownPath returns the path of mcpq's own config file.
+func ownPath() (string, error) {
+	dir, err := home.Config()
+	return filepath.Join(dir, "config.json"), err
+}
+
+// places returns every place, in order of precedence.
+func places(projects []string) []place {
+	f := findFolders()
+	early, late := f.userPlaces(), f.lateUserPlaces()
+	inProjects := func(relative []place) (found []place) {
+		for _, dir := range projects {
+			for _, p := range relative {
+				p.path, p.project = filepath.Join(dir, p.path), dir
+				isUsers := func(u place) bool { return u.path == p.path }
+				if !slices.ContainsFunc(early, isUsers) && !slices.ContainsFunc(late, isUsers) {
+					found = append(found, p)
+				}
+			}
+		}
+		return found
+	}
+	rest := append(inProjects(lateProjectPlaces()), late...)
+	for i := range rest {
+		rest[i].isLate = true
+	}
+	return slices.Concat(inProjects(projectPlaces()), early, rest)
+}
+
+func projectPlaces() []place {
+	return []place{
+		{host: claudeCode, path: ".mcp.json"},
+		{host: cursor, path: ".cursor/mcp.json"},
+		{host: vsCode, path: ".vscode/mcp.json"},
+		{host: gemini, path: ".gemini/settings.json"},
+		{host: codex, path: ".codex/config.toml"},
+		{host: zed, path: ".zed/settings.json"},
+		{host: opencode, path: "opencode.json"},
+		{host: opencode, path: "opencode.jsonc"},
+	}
+}
+
+func lateProjectPlaces() []place {
+	return []place{
+		{host: windsurf, path: ".devin/mcp_config.json"},
+		{host: copilot, path: ".github/mcp.json"},
+		{host: roo, path: ".roo/mcp.json"},
+		{host: kiro, path: ".kiro/settings/mcp.json"},
+		{host: mcporter, path: "config/mcporter.json"},
+	}
+}
+
+// folders are those that the hosts start from. One that cannot be found is empty, and leaves a relative path, which is passed over.
+type folders struct {
+	home, system string
+	// dotConfig is for the programs that use ~/.config on macOS too, and appData for those that do so everywhere but on Windows.
+	dotConfig, appData string
+}
+
+func findFolders() (f folders) {
+	f.home, _ = os.UserHomeDir()     // See folders.
+	f.system, _ = os.UserConfigDir() // See folders.
+	f.dotConfig = f.movedBy("XDG_CONFIG_HOME", ".config")
+	if f.appData = f.dotConfig; runtime.GOOS == "windows" {
+		f.appData = f.system
+	}
+	return f
+}
+
+// movedBy returns the folder in a variable, or else the usual one in the home folder.
+func (f folders) movedBy(variable, usual string) string {
+	return cmp.Or(os.Getenv(variable), filepath.Join(f.home, usual))
+}
+
+func (f folders) geminiHome() string { return f.movedBy("GEMINI_CLI_HOME", "") }
+
+func (f folders) claudeFile() string {
+	return filepath.Join(f.movedBy("CLAUDE_CONFIG_DIR", ""), ".claude.json")
+}
+
+func at(host string, path ...string) place { return place{host: host, path: filepath.Join(path...)} }
+
+func onlyAbsolute(all ...place) []place {
+	return slices.DeleteFunc(all, func(p place) bool { return !filepath.IsAbs(p.path) })
+}
+
+func (f folders) userPlaces() []place {
+	ownFile, _ := ownPath() // See folders.
+	zedDir := "zed"
+	if runtime.GOOS == "windows" {
+		zedDir = "Zed"
+	}
+	return onlyAbsolute(
+		at(own, ownFile),
+		at(claudeCode, f.claudeFile()),
+		at(claudeDesktop, f.system, "Claude/claude_desktop_config.json"),
+		at(cursor, f.home, ".cursor/mcp.json"),
+		at(vsCode, f.system, "Code/User/mcp.json"),
+		at(windsurf, f.home, ".codeium/windsurf/mcp_config.json"),
+		at(gemini, f.geminiHome(), ".gemini/settings.json"),
+		at(codex, f.movedBy("CODEX_HOME", ".codex"), "config.toml"),
+		at(zed, f.appData, zedDir, "settings.json"),
+		at(opencode, f.dotConfig, "opencode/opencode.json"),
+		at(opencode, f.dotConfig, "opencode/opencode.jsonc"),
+	)
+}
+
+func (f folders) lateUserPlaces() []place {
+	extensions := filepath.Join(f.system, "Code/User/globalStorage")
+	clineData := cmp.Or(os.Getenv("CLINE_DATA_DIR"), filepath.Join(f.movedBy("CLINE_DIR", ".cline"), "data"))
+	lmStudioHome, _ := textfile.ReadLine(filepath.Join(f.home, ".lmstudio-home-pointer")) // Without one, it is in its usual folder.
+	return onlyAbsolute(append(packagedPlaces(),
+		at(windsurf, f.appData, "devin/mcp_config.json"),
+		at(copilot, f.movedBy("COPILOT_HOME", ".copilot"), "mcp-config.json"),
+		at(cline, cmp.Or(os.Getenv("CLINE_MCP_SETTINGS_PATH"), filepath.Join(clineData, "settings/cline_mcp_settings.json"))),
+		at(cline, extensions, "saoudrizwan.claude-dev/settings/cline_mcp_settings.json"),
+		at(roo, extensions, "rooveterinaryinc.roo-cline/settings/mcp_settings.json"),
+		at(kiro, f.movedBy("KIRO_HOME", ".kiro"), "settings/mcp.json"),
+		at(lmStudio, cmp.Or(lmStudioHome, filepath.Join(f.home, ".lmstudio")), "mcp.json"),
+		at(mcporter, os.Getenv("MCPORTER_CONFIG")),
+		at(mcporter, os.Getenv("XDG_CONFIG_HOME"), "mcporter/mcporter.json"),
+		at(mcporter, os.Getenv("XDG_CONFIG_HOME"), "mcporter/mcporter.jsonc"),
+		at(mcporter, f.home, ".mcporter/mcporter.json"),
+		at(mcporter, f.home, ".mcporter/mcporter.jsonc"),
+	)...)
+}
+
+// packagedPlaces are those of Claude Desktop where Windows has installed it as a package, which gets its own AppData.
+func packagedPlaces() (found []place) {
+	if local := os.Getenv("LOCALAPPDATA"); local != "" {
+		packages := filepath.Join(local, "Packages")
+		names, _ := fs.Glob(os.DirFS(packages), "Claude_*") // That fails only for a bad pattern.
+		for _, name := range names {
+			found = append(found, at(claudeDesktop, packages, name, "LocalCache/Roaming/Claude/claude_desktop_config.json"))
+		}
+	}
+	return found
+}
+
+// projectFolders returns the current folder and, if that is another, the root of its repository.
+func projectFolders() []string {
+	current, err := os.Getwd()
+	if err != nil {
+		return nil
+	}
+	for dir := current; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return slices.Compact([]string{current, dir})
+		}
+	}
+	return []string{current}
+}

@@ -1,0 +1,30 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+)
+
+// caveats say where an entry will not behave as it does in its host.
+func (e Entry) caveats() (lines []string) {
+	if path := e.SwitchedOffIn(); path != "" {
+		lines = append(lines, fmt.Sprintf("server %q is switched off in %s", e.Name, path))
+	}
+	// These keys change what runs, where it runs, or as whom it is called. Each is harmless with the value beside it.
+	for _, key := range [][3]string{
+		{"headersHelper", "", "pass its headers with -H"},
+		{"http_headers_helper", "", "pass its headers with -H"},
+		{"sandboxEnabled", "false", "the server runs with no sandbox"},
+		{"remote", "false", "the server runs on this machine"},
+		{"experimental_environment", "local", "the server runs on this machine"},
+		{"environment_id", "local", "the server runs on this machine"},
+		{"authProviderType", "dynamic_discovery", "pass a token with -H"},
+		{"oauth.authServerMetadataUrl", "", "name the provider with --issuer"},
+		{"oauth.authorizationUrl", "", "name the provider with --issuer"},
+	} {
+		if value := e.raw.Get(strings.Split(key[0], ".")...); value.Present() && value.Display() != key[1] {
+			lines = append(lines, fmt.Sprintf("%q of server %q is not honoured; %s", key[0], e.Name, key[2]))
+		}
+	}
+	return lines
+}
