@@ -77,11 +77,23 @@ func install(ctx context.Context, e *env, o *installOptions, words []string) err
 	default:
 		err = saveHostFile(e, file, fmt.Sprintf("installed %q in", name))
 	}
-	if repeated := bridge.Repeats(file.Entries()); err == nil && repeated != nil {
-		e.streams.Notef("%s repeats these entries of %s: %s\nTo have each only once, move them from that file to %s",
-			name, file.Host, strings.Join(repeated, ", "), o.resolver(e).Finder().OwnFile())
+	if err == nil {
+		o.noteRepeats(e, name, bridge, file)
 	}
 	return err
+}
+
+func (o *installOptions) noteRepeats(e *env, name string, bridge *target.Bridge, file *config.HostFile) {
+	same, namesakes := bridge.Repeats(file.Entries())
+	if same != nil {
+		e.streams.Notef("%s repeats these entries of %s: %s", name, file.Host, strings.Join(same, ", "))
+	}
+	if same != nil && !o.project {
+		e.streams.Notef("to have each only once, move them from that file to %s", o.resolver(e).Finder().OwnFile())
+	}
+	if namesakes != nil {
+		e.streams.Notef("%s has other servers under these names, so keep them or rename them: %s", name, strings.Join(namesakes, ", "))
+	}
 }
 
 // bridgeFlags returns the flags that are for serve-stdio, as they will mean the same from any folder.

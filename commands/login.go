@@ -89,7 +89,11 @@ func (o *connectOptions) withLogins(e *env, words []string, interactive bool, us
 func runLogin(ctx context.Context, e *env, o *connectOptions, words []string) error {
 	return o.withLogins(e, words, true, func(route *target.Route, isMember bool) error {
 		if isMember { // Connecting logs in only where that is needed.
-			return (&client.Stored{Route: route}).Refresh(ctx)
+			err := (&client.Stored{Route: route}).Refresh(ctx)
+			if err == nil {
+				e.streams.Notef("%s lets you in", route.Server)
+			}
+			return err
 		}
 		err := route.Auth.Login(ctx)
 		if err == nil {

@@ -24,6 +24,20 @@ func Sought(ctx context.Context) string {
 	return name
 }
 
+type gapsKey struct{}
+
+// MindingGaps has a listing tell note, on the goroutine that asks for it, of each server that it goes without.
+func MindingGaps(ctx context.Context, note func(reason string)) context.Context {
+	return context.WithValue(ctx, gapsKey{}, note)
+}
+
+// NoteGap calls what was given to MindingGaps, if anything was.
+func NoteGap(ctx context.Context, reason string) {
+	if note, ok := ctx.Value(gapsKey{}).(func(string)); ok {
+		note(reason)
+	}
+}
+
 // Aside makes a request of a middleware's own in the course of x, in the same era, and returns its result.
 func Aside(ctx context.Context, next Upstream, x Exchange, method string, params rawjson.Value) (rawjson.Value, error) {
 	for _, key := range []string{mcp.MetaVersion, mcp.MetaClientInfo, mcp.MetaCapabilities} {

@@ -30,6 +30,8 @@ type Bridge struct {
 	secrets *secret.Set
 	// names and destinations are those of the servers that it offers.
 	names, destinations []string
+	// sources has the file that each name comes from.
+	sources map[string]string
 }
 
 // BridgeTo refuses whatever would put a credential in the command.
@@ -126,6 +128,11 @@ func (b *Bridge) noteServers(r Resolver, ref Ref) {
 		roster, _ := newRoster(s, r.Secrets, func(string) {}, nil) // Entry has found no fault in it.
 		members, _ = roster.current()
 	}
+	r, _ = r.WithSnapshot() // The files have just been read.
+	b.sources = map[string]string{}
+	for name, entry := range r.snapshot.usable {
+		b.sources[name] = entry.Path
+	}
 	for _, m := range members {
 		if b.names = append(b.names, m.name); m.server != nil {
 			b.destinations = append(b.destinations, m.server.destination())
@@ -138,14 +145,17 @@ func (s *Server) destination() string {
 	return strings.Join(append([]string{s.URL, s.Alias}, s.Command...), "\x00")
 }
 
-// Repeats returns the names of a host's entries whose servers the bridge offers too.
-func (b *Bridge) Repeats(entries []config.Entry) (names []string) {
+// Repeats returns the names of a host's entries whose servers the bridge offers too, and of those that only share a name with one.
+func (b *Bridge) Repeats(entries []config.Entry) (same, namesakes []string) {
 	for _, entry := range entries {
 		s, _ := entry.Resolve(b.secrets) // One that cannot be resolved may still go by its name.
-		isOurs := slices.Equal(s.Command, b.Argv)
-		if !isOurs && !entry.Disabled() && (slices.Contains(b.names, entry.Name) || slices.Contains(b.destinations, (&Server{Server: s}).destination())) {
-			names = append(names, entry.Name)
+		switch isNamed := slices.Contains(b.names, entry.Name); {
+		case slices.Equal(s.Command, b.Argv), entry.Disabled(), entry.Shadowed:
+		case slices.Contains(b.destinations, (&Server{Server: s}).destination()), isNamed && b.sources[entry.Name] == entry.Path:
+			same = append(same, entry.Name)
+		case isNamed:
+			namesakes = append(namesakes, entry.Name)
 		}
 	}
-	return names
+	return same, namesakes
 }

@@ -151,6 +151,8 @@ func (r Resolver) unknownServer(word string) error {
 			names = append(names, entry.Name)
 		case entry.Untrusted:
 			return fault.Usage.Errorf(`server %q is in %s, which is new or has changed; review it with "mcpq config trust"`, word, entry.Path)
+		case !entry.Disabled():
+			return fault.Usage.Errorf(`server %q in %s only leads to another of that name, which is not known here; see "mcpq list"`, word, entry.Path)
 		default:
 			return fault.Usage.Errorf("server %q is disabled in %s", word, entry.Path)
 		}

@@ -51,7 +51,7 @@ type roster struct {
 	warned, warnings []string
 }
 
-// newRoster fails for a member that stands for nothing, which is likely a slip. Later, such a one is only left out.
+// newRoster fails for a member that was typed and stands for nothing, which is likely a slip. Later, or in an entry, such a one is only left out.
 func newRoster(group *Server, secrets *secret.Set, warn func(string), within []string) (*roster, error) {
 	r := &roster{word: group.Word, alias: group.Alias, within: within, warn: warn}
 	r.resolver = Resolver{ConfigFile: group.ConfigFile, Secrets: secrets, Warn: func(line string) { r.warnings = append(r.warnings, line) }}
@@ -176,10 +176,10 @@ func (r *roster) exists(name string) (bool, error) {
 	}
 	isOff := func(entry config.Entry) bool { return entry.Name == name && (entry.Disabled() || entry.Untrusted) }
 	err := r.resolver.unknownServer(name)
-	if r.revision == 0 && !slices.ContainsFunc(snapshot.entries, isOff) {
+	if r.revision == 0 && r.word == r.alias && !slices.ContainsFunc(snapshot.entries, isOff) {
 		return false, err
 	}
-	r.resolver.Warn(err.Error())
+	r.resolver.Warn(fmt.Sprintf("%s goes without a member: %v", r.word, err))
 	return false, nil
 }
 

@@ -4,6 +4,7 @@ package acceptance
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -134,4 +135,28 @@ func TestAMemberJoinsAfterItsLogin(t *testing.T) {
 	s.run("env", "BROWSER=fetch", "mcpq", "login", "docs", "--config", "servers.json")
 	h.await(toolsChanged)
 	s.expect(h.call(2, "docs__count"), `"text":"1"`)
+}
+
+func TestAMembersFirstCallFollowsItsRoots(t *testing.T) {
+	s := newSandbox(t)
+	s.writeEntries(shellEntry("a", "exec peer raw rooted log=peer.log"))
+	s.run("mcpq", "list", "a", "--config", "servers.json")
+	s.write("peer.log", "")
+	h := s.stdioHost("group:all", "--config", "servers.json")
+	h.say(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{"roots":{}}}}`, initialized, toolCall(1, "a__count", ""))
+	id := regexp.MustCompile(`"id":"[^"]*"`).FindString(h.await("roots/list"))
+	h.say(`{"jsonrpc":"2.0",` + id + `,"result":{"roots":[]}}`)
+	h.await(`"id":1`)
+	s.expect(s.log(), `(?s)"roots":\[\].*tools/call`)
+}
+
+func TestASlipInTheConfigKeepsTheMember(t *testing.T) {
+	s := newSandbox(t)
+	h := s.groupHost(shellEntry("a", "exec peer raw"))
+	h.call(1, "a__count")
+	s.writeEntries(`"a":{"programme":"sh"}`)
+	h.awaitWarning(`has no "command"`)
+	s.write("servers.json", "")
+	h.awaitWarning("is empty")
+	s.expect(h.call(2, "a__count"), `"text":"2"`)
 }

@@ -78,6 +78,9 @@ func (r *Raw) answer(m rawMessage, send func(string)) string {
 	case m.Method == "":
 		r.deliver(m)
 		return ""
+	case m.Method == "notifications/initialized" && r.Has("rooted"):
+		send(`{"jsonrpc":"2.0","id":7,"method":"roots/list"}`)
+		return ""
 	case m.ID == nil:
 		return ""
 	case m.Method == "server/discover":

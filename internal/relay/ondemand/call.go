@@ -27,7 +27,7 @@ func (r request) call(ctx context.Context, name string, arguments rawjson.Value,
 	}
 	input := schema.New(tool.Get("inputSchema"))
 	if _, err := input.Check(arguments); err != nil {
-		return r.fail("%v\nIt takes %s%s; %s has the details.", err, name, input.Signature(), describeTool)
+		return r.fail("%s\nIt takes %s%s; %s has the details.", withoutAdvice(err), name, input.Signature(), describeTool)
 	}
 	params := r.Request.Params.WithText("name", name).With("arguments", arguments).Without("task")
 	if !mcp.IsModern(r.Request) && mcp.TaskSupport(tool) == mcp.TaskRequired {

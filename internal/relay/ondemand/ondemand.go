@@ -48,8 +48,9 @@ func (r request) serveCall(ctx context.Context) (*jsonrpc.Message, error) {
 	if own == nil {
 		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "unknown tool %q; call it by way of %s", name, callTool)
 	}
-	if _, err := schema.New(own.Get("inputSchema")).Check(arguments); err != nil {
-		return r.fail("%v", err)
+	input := schema.New(own.Get("inputSchema"))
+	if _, err := input.Check(arguments); err != nil {
+		return r.fail("%s\nIt takes %s%s.", withoutAdvice(err), name, input.Signature())
 	}
 	switch name {
 	case searchTools:
@@ -72,7 +73,8 @@ func (r request) tools(ctx context.Context) (tools []rawjson.Value, err error) {
 }
 
 func (r request) search(ctx context.Context, query string, limit rawjson.Value) (*jsonrpc.Message, error) {
-	tools, err := r.tools(ctx)
+	var gaps []string
+	tools, err := r.tools(relay.MindingGaps(ctx, func(reason string) { gaps = append(gaps, "Not searched: "+reason) }))
 	if err != nil {
 		return nil, err
 	}
@@ -86,9 +88,9 @@ func (r request) search(ctx context.Context, query string, limit rawjson.Value) 
 		lines = append(lines, strings.TrimSpace(line+" "+search.FirstSentence(tool)))
 	}
 	if lines == nil {
-		return r.say(fmt.Sprintf("None of the %d tools matches. Try other words.", len(tools)))
+		lines = []string{fmt.Sprintf("None of the %d tools matches. Try other words.", len(tools))}
 	}
-	return r.say(strings.Join(lines, "\n"))
+	return r.say(strings.Join(append(lines, gaps...), "\n"))
 }
 
 func (r request) describe(ctx context.Context, name string) (*jsonrpc.Message, error) {
@@ -126,6 +128,13 @@ func (r request) say(text string) (*jsonrpc.Message, error) { return r.respond(t
 // fail answers with a result and not with an error, since a host shows its model only those.
 func (r request) fail(format string, args ...any) (*jsonrpc.Message, error) {
 	return r.respond(textResult(fmt.Sprintf(format, args...)).With("isError", rawjson.Bool(true)))
+}
+
+// withoutAdvice leaves out what a check says of a command line, which a model does not have.
+func withoutAdvice(err error) string {
+	problem, _, _ := strings.Cut(err.Error(), "; give JSON with ")
+	problem, _, _ = strings.Cut(problem, "; add ")
+	return problem
 }
 
 func textResult(text string) rawjson.Value {

@@ -86,8 +86,9 @@ type connection struct {
 
 	// hello is the client's initialize or server/discover, with which members are greeted in turn.
 	hello atomic.Pointer[jsonrpc.Message]
-	// roster is replaced, and never modified.
-	roster atomic.Pointer[roster]
+	// roster is replaced by whoever holds updating, and never modified.
+	updating sync.Mutex
+	roster   atomic.Pointer[roster]
 	// bySerial has every member that has not ended.
 	bySerial sync.Map
 	serials  atomic.Int64

@@ -72,6 +72,7 @@ func (c *connection) answer(ctx context.Context, response *jsonrpc.Message) erro
 		response = response.WithResult(response.Result.WithPath(rawjson.Quote(task), mcp.Meta, mcp.MetaRelatedTask, "taskId"))
 	}
 	_, err = link.Exchange(ctx, relay.Exchange{Request: response.WithID(id)})
+	m.roots.noteAnswer(id)
 	return err
 }
 
@@ -98,7 +99,7 @@ func (c *connection) listTasks(ctx context.Context, x relay.Exchange) (*jsonrpc.
 		}
 		asking, cancel := context.WithTimeout(ctx, usualPatience)
 		its := relay.Exchange{Request: x.Request, Related: m.relayTo(x.Related), Owner: x.Owner}
-		for task, err := range relay.Items(asking, link, its, mcp.List{Name: "tasks", Method: mcp.ListTasks, Member: "tasks"}) {
+		for task, err := range relay.Items(asking, link, its, mcp.List{Name: "tasks", Method: mcp.ListTasks, Member: "tasks", Key: "taskId"}) {
 			if err != nil {
 				m.warn(m.blame(err).Error())
 			} else {

@@ -2,6 +2,7 @@ package group
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"mcpq/internal/base/wait"
@@ -23,6 +24,8 @@ type link struct {
 	relay.Upstream
 	server Server
 	conn   *mcpconn.Conn
+	// settling is done before the first call.
+	settling sync.Once
 }
 
 func (l *link) close() {
@@ -44,7 +47,7 @@ func (m *member) open(life context.Context, hello *jsonrpc.Message) (*link, erro
 		server.Close()
 		return nil, err
 	}
-	l := &link{relay.Chain(m.upstream(life, conn, hello), middleware.Timeout(server.Timeout)), server, conn}
+	l := &link{Upstream: relay.Chain(m.upstream(life, conn, hello), middleware.Timeout(server.Timeout)), server: server, conn: conn}
 	if mcp.IsModern(hello) {
 		m.hearChanges(life, conn)
 	} else { // In this era they come unasked, by way of relayTo.
@@ -114,6 +117,7 @@ func (m *member) relayTo(client func(*jsonrpc.Message)) func(*jsonrpc.Message) {
 		case mcp.AllLists().Accepts(message):
 			m.listChanged(message)
 		case message.Method != mcp.ResourceUpdated: // A subscription hears of that, and knows the URI that its client used.
+			m.roots.note(message)
 			client(m.withGroupsIDs(message))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/translate"
 	"mcpq/internal/wire/jsonrpc"
@@ -33,6 +34,9 @@ type part struct {
 
 func (c *connection) list(ctx context.Context, x relay.Exchange, kind mcp.List) (*jsonrpc.Message, error) {
 	x.MarkSent()
+	if c.servesHosts() {
+		c.noticeEdits()
+	}
 	parts, err := c.sought(ctx, kind, cmp.Or(relay.Sought(ctx), x.Request.Params.Get(mcp.Meta, metaSought).Text()))
 	if parts == nil && err == nil {
 		parts, err = c.gather(ctx, kind)
@@ -60,9 +64,23 @@ func (c *connection) gather(ctx context.Context, kind mcp.List) (parts []part, e
 	for _, m := range members {
 		if known := m.await(ctx, kind); known != nil {
 			parts = append(parts, part{m, known})
+		} else {
+			relay.NoteGap(ctx, m.absence())
 		}
 	}
 	return parts, context.Cause(ctx)
+}
+
+// absence says why a member is left out, in words that are fit for any caller.
+func (m *member) absence() string {
+	r := m.current()
+	if r == nil || !wait.IsClosed(r.Done()) {
+		return m.Name + " has not answered yet."
+	}
+	if _, err := r.Wait(m.life); err != nil && fault.KindOf(err) == fault.Auth {
+		return m.Name + ` needs a login, which the user can make with "mcpq login".`
+	}
+	return m.Name + ` is not working; "mcpq status" tells the user why.`
 }
 
 // sought returns just the item that a request is made for, as its member has it now. It is nil if there is no such item.

@@ -110,7 +110,11 @@ func (m *member) want(kind mcp.List) {
 	switch f := l.fetch; {
 	case f == nil:
 		if l.known == nil || l.known.Expired {
-			m.refresh(l, m.group.patience())
+			if m.startDue.IsZero() {
+				m.startDue = time.Now().Add(m.group.patience())
+			}
+			m.refresh(l, 0)
+			l.fetch.due = m.startDue
 		}
 	case f.FailedBefore(recheckAfter):
 		m.refresh(l, 0)
@@ -190,10 +194,12 @@ func (m *member) live(ctx context.Context, kind mcp.List, name string) (*catalog
 	return f.Wait(ctx)
 }
 
+// refreshAll follows a start.
 func (m *member) refreshAll() {
 	for _, kind := range mcp.Lists() {
 		l := m.list(kind)
 		m.mu.Lock()
+		m.startDue = time.Time{}
 		m.refresh(l, 0)
 		m.mu.Unlock()
 	}

@@ -40,6 +40,7 @@ type member struct {
 	// busy counts the requests and fetches under way.
 	busy  wait.Count
 	lists [4]list
+	roots rootsQuestion
 
 	// mu guards what follows, and the lists.
 	mu sync.Mutex
@@ -49,6 +50,8 @@ type member struct {
 	called     bool
 	lastTurn   <-chan struct{}
 	lastWarned string
+	// startDue is when listings stop waiting for the member to start. It holds for them all, until it has started.
+	startDue time.Time
 }
 
 // A run lasts from when a member begins to be started until its processes are gone.
@@ -170,6 +173,7 @@ func (m *member) exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.Messa
 	if err != nil {
 		return nil, err
 	}
+	m.settleRoots(ctx, l, x)
 	return l.Exchange(ctx, x)
 }
 

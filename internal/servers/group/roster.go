@@ -24,9 +24,13 @@ func (c *connection) labelled(label string) *member { return c.roster.Load().byL
 
 func (c *connection) followRoster() {
 	for wait.For(c.life, rosterInterval) == nil {
-		if !c.updateRoster() {
-			continue
-		}
+		c.noticeEdits()
+	}
+}
+
+// noticeEdits is also called for each listing, so that a command that follows an edit finds it in effect.
+func (c *connection) noticeEdits() {
+	if c.updateRoster() {
 		for _, method := range []string{mcp.ToolsChanged, mcp.PromptsChanged, mcp.ResourcesChanged} {
 			c.announce(method)
 		}
@@ -34,8 +38,10 @@ func (c *connection) followRoster() {
 }
 
 // updateRoster leaves alone the members whose entries are as they were, and
-// reports whether there is any other. One goroutine at a time calls it.
+// reports whether there is any other.
 func (c *connection) updateRoster() (changed bool) {
+	c.updating.Lock()
+	defer c.updating.Unlock()
 	old := c.roster.Load()
 	wanted, revision := c.Roster()
 	if old.byLabel != nil && revision == old.revision {

@@ -129,7 +129,11 @@ func (f Finder) files() iter.Seq2[*File, error] {
 
 func (f Finder) read(p place, projects []string) (*File, error) {
 	file, err := read(p, projects)
-	switch last := f.lastGood[p.path]; {
+	last := f.lastGood[p.path]
+	if err == nil && last != nil {
+		err = file.checkAgainst(last)
+	}
+	switch {
 	case err == nil && f.lastGood != nil:
 		f.lastGood[p.path] = file
 	case last != nil && (f.Only != "" || !errors.Is(err, fs.ErrNotExist)):
@@ -138,6 +142,20 @@ func (f Finder) read(p place, projects []string) (*File, error) {
 		return last, nil
 	}
 	return file, err
+}
+
+// checkAgainst fails for an edit that leaves valid JSON, and is yet more likely a slip than a way to remove servers.
+func (f *File) checkAgainst(last *File) error {
+	before := last.document.Get(last.sectionPath()...)
+	if info, err := os.Stat(f.Path); err == nil && info.Size() == 0 && hasServers(before) {
+		return fmt.Errorf("%s is empty", f.Path)
+	}
+	for name, now := range f.document.Get(f.sectionPath()...).Members() {
+		if now.Kind() == rawjson.Object && !isServer(now) && isServer(before.Get(name.Text())) {
+			return fmt.Errorf(`%s: server %s has no "command" or "url"`, f.Path, name)
+		}
+	}
+	return nil
 }
 
 func isFile(path string) bool {

@@ -11,15 +11,14 @@ import (
 	"mcpq/internal/system/home"
 )
 
-// settleTime is how long files must stay as they are before they are read again. An editor that saves may empty one first.
+// settleTime is how long files that have changed are left before they are read again. An editor that saves may empty one first.
 const settleTime = 150 * time.Millisecond
 
 // A Watcher reads the config files again and again. One goroutine at a time uses it.
 type Watcher struct {
 	finder Finder
-	// read and seen say how the files were when they were last read, and last looked at.
-	read, seen string
-	seenSince  time.Time
+	// read says how the files were when they were last read.
+	read string
 }
 
 // Watch returns a Watcher of the finder's files.
@@ -34,12 +33,13 @@ func (w *Watcher) All() ([]Entry, error) {
 	return w.finder.All()
 }
 
-// Changed reports whether a file, or what is trusted, or a login may have changed since All.
+// Changed reports whether a file, or what is trusted, or a login may have changed since All. If so, it waits for them to settle.
 func (w *Watcher) Changed() bool {
-	if now := w.state(); now != w.seen {
-		w.seen, w.seenSince = now, time.Now()
+	if w.state() == w.read {
+		return false
 	}
-	return w.seen != w.read && time.Since(w.seenSince) > settleTime
+	time.Sleep(settleTime)
+	return true
 }
 
 func (w *Watcher) state() string {

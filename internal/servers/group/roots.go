@@ -1,0 +1,69 @@
+package group
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"mcpq/internal/base/wait"
+	"mcpq/internal/relay"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+const (
+	// rootsPatience bounds the wait for a member to ask for the roots, and for the client to give them.
+	rootsPatience = 2 * time.Second
+	// rootsSettling is how long a member is given to apply them, since nothing says when it has.
+	rootsSettling = 100 * time.Millisecond
+)
+
+// A rootsQuestion is a member's latest roots/list. It is safe for concurrent use.
+//
+// A legacy server asks as it starts. Alone it has the answer long before its first call, but a member is started by that call.
+type rootsQuestion struct {
+	mu       sync.Mutex
+	id       string
+	answered *wait.Attempt[time.Time]
+}
+
+func (q *rootsQuestion) note(message *jsonrpc.Message) {
+	if message.Method == mcp.ListRoots {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.id, q.answered = jsonrpc.Key(message.ID), wait.NewAttempt[time.Time]()
+	}
+}
+
+func (q *rootsQuestion) noteAnswer(id rawjson.Value) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.id == jsonrpc.Key(id) {
+		q.id = ""
+		q.answered.Finish(time.Now(), nil)
+	}
+}
+
+// settle returns once a member that has just started has its roots, if it wants them. If that takes too long, the call goes ahead.
+func (q *rootsQuestion) settle(ctx context.Context, l *link) {
+	ctx, cancel := context.WithTimeout(ctx, rootsPatience)
+	defer cancel()
+	_ = l.conn.Ping(ctx) // Whatever it answers, it has asked by then.
+	q.mu.Lock()
+	answered := q.answered
+	q.mu.Unlock()
+	if answered == nil {
+		return
+	}
+	if at, err := answered.Wait(ctx); err == nil {
+		_ = wait.For(ctx, rootsSettling-time.Since(at)) // The call notices if it has been cancelled.
+	}
+}
+
+func (m *member) settleRoots(ctx context.Context, l *link, x relay.Exchange) {
+	hello := m.group.hello.Load()
+	if mcp.MayAskForInput(x.Request.Method) && !l.conn.Server().Modern() && hello.Params.Get("capabilities", "roots") != nil {
+		l.settling.Do(func() { m.roots.settle(ctx, l) })
+	}
+}
