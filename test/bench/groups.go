@@ -68,7 +68,7 @@ func (b bench) groupCalls() {
 }
 
 func isReady(health string) bool {
-	response := must(http.Get(health))
+	response := must(http.Get(health)) //nolint:bodyclose // It is closed on the next line.
 	defer response.Body.Close()
 	return bytes.Contains(must(io.ReadAll(response.Body)), []byte(`"state":"ready"`))
 }

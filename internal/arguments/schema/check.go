@@ -88,7 +88,7 @@ func (c *checker) check(s Schema, value rawjson.Value, at *place) (found problem
 		}
 	}
 	// A server takes its own default, whatever it has said of the type.
-	if found == nil && at != nil && !(value.Kind() == rawjson.Null && s.Keyword("default").Kind() == rawjson.Null) {
+	if found == nil && at != nil && (value.Present() || s.Keyword("default").Kind() != rawjson.Null) {
 		return func() error { return mismatch(s, value, at) }
 	}
 	return found

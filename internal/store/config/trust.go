@@ -15,8 +15,8 @@ import (
 // ProjectFiles returns the current project's files that have servers, and a .env file if some server would get its variables.
 func (f Finder) ProjectFiles() []*File {
 	var files, dotEnvs []*File
-	for file := range (Finder{Warn: f.Warn}).files() { // Only a named file gives an error.
-		if file.Servers().Names() == nil {
+	for file, err := range (Finder{Warn: f.Warn}).files() {
+		if err != nil || file.Servers().Names() == nil {
 			continue
 		}
 		if file.project != "" {
