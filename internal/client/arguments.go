@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"mcpq/internal/arguments/args"
@@ -34,6 +35,9 @@ func (a *Arguments) build(s schema.Schema) (object rawjson.Value, warnings []str
 	if err == nil && !a.NoCheck {
 		warnings, err = s.Check(object)
 	}
+	if missing, ok := errors.AsType[schema.Missing](err); ok {
+		err = fmt.Errorf("%w\nfor example: %s", err, output.ShellWords(exampleWords(missing)...))
+	}
 	doubts := args.Doubts(a.Words, s)
 	if err != nil && doubts != nil {
 		err = fmt.Errorf("%w\n%s", err, describeDoubt(doubts[0]))
@@ -42,6 +46,13 @@ func (a *Arguments) build(s schema.Schema) (object rawjson.Value, warnings []str
 		warnings = append(warnings, describeDoubt(doubt))
 	}
 	return object, warnings, fault.Usage.Wrap(err)
+}
+
+func exampleWords(missing schema.Missing) (words []string) {
+	for _, gap := range missing {
+		words = append(words, args.WordsAt(gap.Key(), gap.Schema().PropertyExample(), gap.Schema())...)
+	}
+	return words
 }
 
 func describeDoubt(d args.Doubt) string {

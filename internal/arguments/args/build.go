@@ -2,34 +2,39 @@ package args
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"mcpq/internal/arguments/schema"
 	"mcpq/internal/wire/rawjson"
 )
 
-const maxKeyDepth = 64
-
 // Build sets args in base, typed by the schema. Text that fits no type that the
 // schema allows stays a string, for schema.Check or the server to refuse.
 func Build(base rawjson.Value, list []Arg, s schema.Schema) (rawjson.Value, error) {
-	object := base.Or(rawjson.NewObject())
+	tree, err := Gather(list, s)
+	if err != nil {
+		return nil, err
+	}
+	return tree.Over(base)
+}
+
+// Gather types args, for setting them in any number of objects.
+func Gather(list []Arg, s schema.Schema) (*Tree, error) {
+	var tree Tree
 	keys, byKey := group(list)
-	paths := map[string]string{} // It maps each path that has been set, joined, to the key that set it.
-	for _, key := range keys {
-		path, property := locate(key, s)
-		if len(path) > maxKeyDepth {
-			return nil, fmt.Errorf("argument %.40q is nested more than %d levels deep", key, maxKeyDepth)
-		}
-		value, err := Value(byKey[key], property)
+	for _, text := range keys {
+		key, err := Locate(text, s)
 		if err != nil {
 			return nil, err
 		}
-		object = object.WithPath(value, path...)
-		paths[strings.Join(path, "\x00")] = key
+		value, err := Value(byKey[text], key.Schema)
+		if err == nil {
+			err = tree.Set(key, value)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return object, conflict(paths)
+	return &tree, nil
 }
 
 // Flat is Build for keys in which a dot is just a dot, and no schema.
@@ -54,34 +59,6 @@ func group(list []Arg) (keys []string, byKey map[string][]Arg) {
 		byKey[arg.Key] = append(byKey[arg.Key], arg)
 	}
 	return keys, byKey
-}
-
-func conflict(paths map[string]string) error {
-	for path, key := range paths {
-		for i := range len(path) {
-			if outer, set := paths[path[:i]]; set && path[i] == 0 {
-				return fmt.Errorf("arguments %q and %q both set %q", outer, key, outer)
-			}
-		}
-	}
-	return nil
-}
-
-// locate splits a key at its dots, except within names that the schema declares.
-func locate(key string, s schema.Schema) (path []string, property schema.Schema) {
-	parts := strings.Split(key, ".")
-	if slices.Contains(parts, "") || len(parts) > maxKeyDepth && s.Declares(key) {
-		parts = []string{key}
-	}
-	for len(parts) > 0 && len(parts) <= maxKeyDepth {
-		n := len(parts)
-		for n > 1 && !s.Declares(strings.Join(parts[:n], ".")) {
-			n--
-		}
-		name := strings.Join(parts[:n], ".")
-		path, parts, s = append(path, name), parts[n:], s.Property(name)
-	}
-	return append(path, parts...), s
 }
 
 // Value returns the value that the words for one key make up.
@@ -119,29 +96,4 @@ func (a Arg) typed(s schema.Schema) rawjson.Value {
 		return literal.OneLine()
 	}
 	return text
-}
-
-// A Doubt is a word that is sent as text, although it looks like JSON for the array that is wanted.
-type Doubt struct {
-	Key, Text string
-	// JSON is what was probably meant.
-	JSON string
-}
-
-// Doubts returns those among the words.
-func Doubts(list []Arg, s schema.Schema) (doubts []Doubt) {
-	for _, word := range list {
-		text := strings.TrimSpace(word.Text)
-		if text != "null" && !strings.HasPrefix(text, "[") {
-			continue
-		}
-		meant, err := rawjson.Parse([]byte(text))
-		if _, property := locate(word.Key, s); err == nil && property.SaysArray() && word.typed(property.Items()).Kind() == rawjson.String {
-			if !property.Allows(meant.Kind()) {
-				text = "[]"
-			}
-			doubts = append(doubts, Doubt{word.Key, word.Text, text})
-		}
-	}
-	return doubts
 }

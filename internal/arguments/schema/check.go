@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -22,7 +23,7 @@ const (
 func (s Schema) Check(value rawjson.Value) (warnings []string, err error) {
 	var c checker
 	if found := c.check(s, value, nil); found != nil {
-		err = found()
+		err = found.err()
 	}
 	for _, warning := range c.warnings[:min(len(c.warnings), maxWarnings)] {
 		warnings = append(warnings, warning().Error())
@@ -31,11 +32,34 @@ func (s Schema) Check(value rawjson.Value) (warnings []string, err error) {
 }
 
 // A problem is put into words only if it is the one to report, which most in a union are not.
-type problem func() error
+type problem struct {
+	// describe is nil if nothing is wrong but what is missing.
+	describe func() error
+	missing  Missing
+}
+
+func (p *problem) err() error {
+	if p.describe != nil {
+		return p.describe()
+	}
+	return p.missing
+}
+
+// join returns both if they are only about what is missing, and otherwise other. Either may be nil.
+func (p *problem) join(other *problem) *problem {
+	if p == nil || other == nil || other.describe != nil {
+		return cmp.Or(other, p)
+	}
+	p.missing = append(p.missing, other.missing...)
+	p.missing = p.missing[:min(len(p.missing), maxMissing)]
+	return p
+}
+
+func (p *problem) isFinal() bool { return p != nil && p.describe != nil }
 
 type checker struct {
 	steps    int
-	warnings []problem
+	warnings []func() error
 }
 
 // A place is where a value stands in the arguments. Nil is the whole of them.
@@ -70,7 +94,7 @@ func (p *place) String() string {
 	}
 }
 
-func (c *checker) check(s Schema, value rawjson.Value, at *place) (found problem) {
+func (c *checker) check(s Schema, value rawjson.Value, at *place) (found *problem) {
 	if c.steps++; c.steps > maxCheckSteps || at.depth() > maxCheckDepth {
 		return nil
 	}
@@ -89,7 +113,7 @@ func (c *checker) check(s Schema, value rawjson.Value, at *place) (found problem
 	}
 	// A server takes its own default, whatever it has said of the type.
 	if found == nil && at != nil && (value.Present() || s.Keyword("default").Kind() != rawjson.Null) {
-		return func() error { return mismatch(s, value, at) }
+		return &problem{describe: func() error { return mismatch(s, value, at) }}
 	}
 	return found
 }
@@ -122,23 +146,23 @@ func mismatch(s Schema, value rawjson.Value, at *place) error {
 	return fmt.Errorf("argument %q must be %s, not %s%s", at, s.TypeName(), shown, hint)
 }
 
-func (c *checker) checkInside(s Schema, b branch, value rawjson.Value, at *place) problem {
+func (c *checker) checkInside(s Schema, b branch, value rawjson.Value, at *place) (found *problem) {
 	switch value.Kind() {
 	case rawjson.Object:
 		return c.checkObject(s, b, value, at)
 	case rawjson.Array:
 		items, i := Schema{allOf(b.items())}, 0
 		for element := range value.Elements() {
-			if found := c.check(items, element, at.element(i)); found != nil {
-				return found
+			if found = found.join(c.check(items, element, at.element(i))); found.isFinal() {
+				break
 			}
 			i++
 		}
 	}
-	return nil
+	return found
 }
 
-func (c *checker) checkObject(s Schema, b branch, object rawjson.Value, at *place) problem {
+func (c *checker) checkObject(s Schema, b branch, object rawjson.Value, at *place) (found *problem) {
 	var unknown []string
 	given := map[string]bool{}
 	for key, value := range object.Members() {
@@ -151,7 +175,7 @@ func (c *checker) checkObject(s Schema, b branch, object rawjson.Value, at *plac
 		}
 		member, here := Schema{allOf(nodes)}, at.member(name)
 		if member.branches == nil {
-			return func() error { return fmt.Errorf("unknown argument %q%s", here, suggest.Hint(name, s.Names())) }
+			return &problem{describe: func() error { return fmt.Errorf("unknown argument %q%s", here, suggest.Hint(name, s.Names())) }}
 		}
 		if !isDeclared && b.hasProperties() && member.types() == nil && !s.Declares(name) {
 			unknown = append(unknown, name)
@@ -159,26 +183,19 @@ func (c *checker) checkObject(s Schema, b branch, object rawjson.Value, at *plac
 				return fmt.Errorf("the schema has no argument %q%s", here, suggest.Hint(name, s.Names()))
 			})
 		}
-		if found := c.check(member, value, here); found != nil {
+		if found = found.join(c.check(member, value, here)); found.isFinal() {
 			return found
 		}
 	}
-	if absent := slices.DeleteFunc(b.needs(), func(name string) bool { return given[name] }); len(absent) > 0 {
-		return func() error {
-			return missing(s.Property(absent[0]), at.member(absent[0]).String(), suggest.Nearest(absent[0], unknown))
+	for _, name := range b.needs() {
+		if !given[name] {
+			given[name], found = true, found.join(&problem{missing: Missing{{Schema{[]branch{b}}, at.member(name), unknown}}})
 		}
 	}
-	return nil
+	return found
 }
 
 // hasProperties is false for "properties": {}, which is how generators write an object that takes any key.
 func (b branch) hasProperties() bool {
 	return slices.ContainsFunc(b.all("properties"), func(n *node) bool { return n.within(rawjson.Object) != nil })
-}
-
-func missing(s Schema, path, typo string) error {
-	if typo != "" {
-		return fmt.Errorf("missing required argument %q; did you mean it by %q?", path, typo)
-	}
-	return fmt.Errorf("missing required argument %q; add %s=<%s>", path, path, s.TypeName())
 }

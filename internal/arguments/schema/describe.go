@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -103,6 +105,27 @@ func (s Schema) TypeName() string {
 	return strings.Join(types, "|")
 }
 
+// maxChoices is how many of the listed values a description has.
+const maxChoices = 40
+
+func (s Schema) someChoices() []string {
+	choices := s.Choices()
+	if len(choices) > maxChoices {
+		return append(choices[:maxChoices], fmt.Sprintf("%d more", len(choices)-maxChoices))
+	}
+	return choices
+}
+
+// Summary returns the listed values if there are any, and otherwise the type.
+func (s Schema) Summary() string { return cmp.Or(strings.Join(s.someChoices(), "|"), s.TypeName()) }
+
+// RequiredFirst returns the fields in that order, and otherwise in the schema's.
+func (s Schema) RequiredFirst() []Field {
+	fields := s.Fields()
+	optional := slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return f.Required })
+	return append(slices.DeleteFunc(fields, func(f Field) bool { return !f.Required }), optional...)
+}
+
 // Signature lists the properties and their types in brackets. An optional one has a question mark.
 func (s Schema) Signature() string {
 	var fields []string
@@ -147,7 +170,7 @@ func (f Field) Notes() string {
 	if f.Required {
 		notes = append(notes, "required")
 	}
-	if choices := f.Choices(); choices != nil {
+	if choices := f.someChoices(); choices != nil {
 		notes = append(notes, "one of "+strings.Join(choices, ", "))
 	}
 	if fallback := f.Keyword("default"); fallback != nil {

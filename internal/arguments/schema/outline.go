@@ -10,12 +10,16 @@ type Line struct {
 	Like string
 }
 
-// Outline returns the fields, each followed by its own. It goes into each declaration
+// Outline returns the fields, the required ones first, each followed by its own. It goes into each declaration
 // once, so it is no longer than the schema, however that refers to itself.
 func (s Schema) Outline() []Line {
 	o := outliner{shown: map[*node]string{}}
-	o.enter(s, "the top level")
-	o.addFields(s, "", 1)
+	inner, key := Field{Schema: s}.Inside()
+	o.enter(inner, "the top level")
+	if key != "" {
+		key += "."
+	}
+	o.addFields(inner, key, 1)
 	return o.lines
 }
 
@@ -37,19 +41,29 @@ func (o *outliner) enter(s Schema, key string) (like string, isNew bool) {
 }
 
 func (o *outliner) addFields(s Schema, prefix string, depth int) {
-	for _, field := range s.Fields() {
+	for _, field := range s.RequiredFirst() {
 		field.Name = prefix + field.Name
-		inner, key := field.Schema, field.Name
-		if depth == maxOutlineDepth {
-			o.lines = append(o.lines, Line{Field: field})
-			continue
-		}
-		like, isNew := o.enter(inner, key)
-		if !isNew {
-			o.lines = append(o.lines, Line{field, like})
-			continue
-		}
 		o.lines = append(o.lines, Line{Field: field})
-		o.addFields(inner, key+".", depth+1)
+		if depth == maxOutlineDepth {
+			continue
+		}
+		inner, key := field.Inside()
+		if like, isNew := o.enter(inner, key); isNew {
+			o.addFields(inner, key+".", depth+1)
+		} else {
+			o.lines[len(o.lines)-1].Like = like
+		}
 	}
+}
+
+// Inside returns the schema that has the field's own fields, and the key that they follow. For an array, that is its first element.
+func (f Field) Inside() (s Schema, key string) {
+	s, key = f.Schema, f.Name
+	for range maxOutlineDepth {
+		if s.declarations() != nil || !s.SaysArray() {
+			break
+		}
+		s, key = s.Element(0), key+"[0]"
+	}
+	return s, key
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"mcpq/internal/wire/rawjson"
 )
@@ -56,6 +57,18 @@ func (s Schema) Property(name string) Schema {
 
 // Items returns the schema of an array's elements.
 func (s Schema) Items() Schema { return s.descend(branch.items) }
+
+// Element is Items, but for an array whose elements each have a schema of their own.
+func (s Schema) Element(i int) Schema {
+	return s.descend(func(b branch) []*node {
+		for _, keyword := range []string{"prefixItems", "items"} {
+			if tuple := b.all(keyword); tuple != nil && i < len(tuple[0].within(rawjson.Array)) {
+				return b.all(keyword, strconv.Itoa(i))
+			}
+		}
+		return b.items()
+	})
+}
 
 func (b branch) items() []*node {
 	if b.all("prefixItems") != nil {

@@ -1,0 +1,92 @@
+package args
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"mcpq/internal/wire/rawjson"
+)
+
+// A Tree gathers values at keys, which may come in any order. The zero value is empty.
+type Tree struct {
+	// key is the first that has reached this place.
+	key   string
+	value rawjson.Value
+
+	names    []string
+	members  map[string]*Tree
+	elements map[int]*Tree
+}
+
+// Set fails if another key has set the same place, or one within or around it.
+func (t *Tree) Set(key Key, value rawjson.Value) error {
+	for _, s := range key.steps {
+		if t.value != nil || s.index < 0 && t.elements != nil || s.index >= 0 && t.members != nil {
+			return clash(t.key, key.Text)
+		}
+		t = t.child(s, key.Text)
+	}
+	if t.value != nil || t.members != nil || t.elements != nil {
+		return clash(key.Text, t.key)
+	}
+	t.value = value
+	return nil
+}
+
+func clash(outer, inner string) error {
+	return fmt.Errorf("arguments %q and %q both set %q", outer, inner, outer)
+}
+
+func (t *Tree) child(s step, key string) *Tree {
+	if s.index >= 0 {
+		return childIn(&t.elements, s.index, key)
+	}
+	if t.members[s.name] == nil {
+		t.names = append(t.names, s.name)
+	}
+	return childIn(&t.members, s.name, key)
+}
+
+func childIn[K comparable](children *map[K]*Tree, at K, key string) *Tree {
+	if *children == nil {
+		*children = map[K]*Tree{}
+	}
+	if (*children)[at] == nil {
+		(*children)[at] = &Tree{key: key}
+	}
+	return (*children)[at]
+}
+
+// Over returns base with the tree's values in it. It fails if that would leave a hole in an array.
+func (t *Tree) Over(base rawjson.Value) (rawjson.Value, error) {
+	switch {
+	case t.value != nil:
+		return t.value, nil
+	case t.elements != nil:
+		return t.overArray(slices.Collect(base.Elements()))
+	}
+	for _, name := range t.names {
+		member, err := t.members[name].Over(base.Get(name))
+		if err != nil {
+			return nil, err
+		}
+		base = base.With(name, member)
+	}
+	return base.Or(rawjson.NewObject()), nil
+}
+
+func (t *Tree) overArray(elements []rawjson.Value) (_ rawjson.Value, err error) {
+	for _, i := range slices.Sorted(maps.Keys(t.elements)) {
+		if i > len(elements) {
+			return nil, fmt.Errorf("argument %q leaves out element %d; number them from 0, with no gaps", t.elements[i].key, len(elements))
+		}
+		if i == len(elements) {
+			elements = append(elements, nil)
+		}
+		if elements[i], err = t.elements[i].Over(elements[i]); err != nil {
+			return nil, err
+		}
+	}
+	return rawjson.ArrayOf(elements...), nil
+}

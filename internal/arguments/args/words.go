@@ -1,0 +1,88 @@
+package args
+
+// This file goes from a value back to the words that give it.
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/wire/rawjson"
+)
+
+// maxWordsPerKey keeps a long array from becoming a longer command line.
+const maxWordsPerKey = 24
+
+// Words returns a command line's words for an object of arguments.
+func Words(object rawjson.Value, s schema.Schema) (words []string) {
+	for name, value := range object.Members() {
+		only := rawjson.NewObject().With(name.Text(), value)
+		switch plain, whole := WordsAt(name.Text(), value, s.Property(name.Text())), []string{jsonWord(name.Text(), value)}; {
+		case len(plain) <= maxWordsPerKey && give(plain, only, s):
+			words = append(words, plain...)
+		case give(whole, only, s):
+			words = append(words, whole...)
+		default: // No word can have this key.
+			return []string{"--args", string(object.Compact())}
+		}
+	}
+	return words
+}
+
+func give(words []string, want rawjson.Value, s schema.Schema) bool {
+	if slices.ContainsFunc(words, func(word string) bool {
+		_, operator, _ := split(word)
+		return word[0] == '-' || strings.Contains(operator, "@")
+	}) {
+		return false
+	}
+	list, err := new(Source).Parse(words)
+	if err != nil {
+		return false
+	}
+	got, err := Build(nil, list, s)
+	return err == nil && bytes.Equal(got.Compact(), want.Compact())
+}
+
+// WordsAt returns the plainest words for a value of a schema at a key. Unlike Words, it does not allow for odd keys.
+func WordsAt(key string, value rawjson.Value, s schema.Schema) (words []string) {
+	switch value.Kind() {
+	case rawjson.Object:
+		for name, member := range value.Members() {
+			words = append(words, WordsAt(key+"."+name.Text(), member, s.Property(name.Text()))...)
+		}
+	case rawjson.Array:
+		words = elementWords(key, slices.Collect(value.Elements()), s)
+	default:
+		typed, _ := Value([]Arg{{Text: value.Display()}}, s) // That fails only for several words.
+		if text := value.Display(); typed.Kind() == value.Kind() && !strings.ContainsFunc(text, unicode.IsControl) {
+			words = []string{key + "=" + text}
+		}
+	}
+	if words == nil {
+		return []string{jsonWord(key, value)}
+	}
+	return words
+}
+
+func elementWords(key string, elements []rawjson.Value, s schema.Schema) (words []string) {
+	if !s.SaysArray() {
+		return nil
+	}
+	isFlat := !s.Allows(rawjson.String) && !slices.ContainsFunc(elements, func(v rawjson.Value) bool {
+		return v.Kind() != rawjson.String && v.Kind() != rawjson.Number || strings.ContainsFunc(v.Text(), unicode.IsControl)
+	})
+	for i, element := range elements {
+		if isFlat && s.Element(i).Allows(rawjson.String) == (element.Kind() == rawjson.String) {
+			words = append(words, key+"="+element.Display())
+		} else {
+			words = append(words, WordsAt(fmt.Sprintf("%s[%d]", key, i), element, s.Element(i))...)
+		}
+	}
+	return words
+}
+
+func jsonWord(key string, value rawjson.Value) string { return key + ":=" + string(value.Compact()) }
