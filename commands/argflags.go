@@ -21,6 +21,7 @@ const argumentForms = `Each ARG is one of:
   k@FILE     the file's exact text (- is stdin)
   k:@FILE    the file's JSON
   a.b=v      nested
+  a[0].b=v   within an array's element
   k=x k=y    an array, where the schema says so`
 
 type argumentOptions struct {

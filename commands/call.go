@@ -34,7 +34,7 @@ mcpq call echo message=hi -- npx -y @modelcontextprotocol/server-everything`,
 func runCall(ctx context.Context, e *env, o *callOptions, words []string) error {
 	return o.invoke(ctx, e, words, func(ctx context.Context, in *invocation) error {
 		if e.line.has("help") {
-			return describeTool(ctx, in)
+			return in.describe(ctx, mcp.Tools())
 		}
 		call, err := in.PrepareCall(ctx, in.name, in.arguments)
 		switch {

@@ -26,6 +26,7 @@ func (o *invokeOptions) flags(e *env) []cli.Flag {
 // An invocation is a command of the form SERVER NAME [ARG...], connected and ready.
 type invocation struct {
 	*client.Client
+	line      commandLine
 	printer   *output.Printer
 	name      string
 	arguments *client.Arguments
@@ -39,7 +40,7 @@ func (o *invokeOptions) invoke(ctx context.Context, e *env, words []string, run 
 	if err != nil {
 		return err
 	}
-	in := &invocation{name: rest[0], dryRun: o.arguments.dryRun}
+	in := &invocation{line: e.line, name: rest[0], dryRun: o.arguments.dryRun}
 	if in.printer, err = o.output.printer(e); err != nil {
 		return err
 	}

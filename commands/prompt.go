@@ -13,7 +13,7 @@ func promptCommand(e *env) *cli.Command {
 	return &cli.Command{
 		Usage: "get a prompt", ArgsUsage: "SERVER PROMPT [ARG...]",
 		UsageText:   `mcpq prompt demo review code@main.go focus=clarity`,
-		Description: "Prints the text of the prompt's messages, with their roles when there are several.",
+		Description: "Prints the text of the prompt's messages, with their roles when there are several. With --help after PROMPT, describes that prompt.",
 		Flags:       o.flags(e),
 		Action:      action(e, &o, runPrompt),
 	}
@@ -21,6 +21,9 @@ func promptCommand(e *env) *cli.Command {
 
 func runPrompt(ctx context.Context, e *env, o *invokeOptions, words []string) error {
 	return o.invoke(ctx, e, words, func(ctx context.Context, in *invocation) error {
+		if e.line.has("help") {
+			return in.describe(ctx, mcp.Prompts())
+		}
 		params, err := in.PromptParams(ctx, in.name, in.arguments)
 		if err != nil {
 			return err

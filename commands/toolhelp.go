@@ -1,53 +1,52 @@
 package commands
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"slices"
 	"strings"
-	"text/tabwriter"
 
+	"mcpq/internal/arguments/args"
 	"mcpq/internal/arguments/schema"
+	"mcpq/internal/client"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/output"
 )
 
-func describeTool(ctx context.Context, in *invocation) error {
-	tool, err := in.Find(ctx, mcp.Tools(), in.name)
+// describe prints the help of a tool or a prompt.
+func (in *invocation) describe(ctx context.Context, list mcp.List) error {
+	item, err := in.Find(ctx, list, in.name)
 	if err != nil {
 		return err
 	}
 	if in.printer.Structured() {
-		return in.printer.Value(ctx, tool)
+		return in.printer.Value(ctx, item)
 	}
-	input := schema.New(tool.Get("inputSchema"))
+	p, input := in.printer, client.SchemaOf(list, item)
 	var help strings.Builder
 	section := func(heading, body string) {
 		if body != "" {
-			help.WriteString("\n" + heading + body + "\n")
+			help.WriteString("\n" + heading + body)
 		}
 	}
-	help.WriteString(in.name + input.Signature() + "\n")
-	section("", strings.TrimSpace(tool.Get("description").Or(tool.Get("title")).Text()))
-	section("Arguments:\n", describeFields(input))
-	section("Hints: ", strings.Join(hintsOf(tool), ", "))
-	section("Example:\n  ", exampleCall(in, input))
-	return in.printer.Text(help.String())
+	help.WriteString(p.Paragraphs(in.name + input.Signature()))
+	section("", p.Paragraphs(strings.TrimSpace(item.Get("description").Or(item.Get("title")).Text())))
+	section("Arguments:\n", p.Columns(outlineRows(input)))
+	section("Returns:\n", p.Columns(outlineRows(schema.New(item.Get("outputSchema")))))
+	section("Hints: ", p.Paragraphs(strings.Join(hintsOf(item), ", ")))
+	section("Example:\n  ", in.commandLine(args.Words(input.Example(), input))+"\n")
+	return p.Text(help.String())
 }
 
-func describeFields(input schema.Schema) string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, line := range input.Outline() {
+func outlineRows(s schema.Schema) (rows [][]string) {
+	for _, line := range s.Outline() {
 		notes := line.Notes()
 		if line.Like != "" {
 			notes += " (with the fields of " + line.Like + ")"
 		}
-		_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\n", output.OneLine(line.Name), line.TypeName(), output.OneLine(notes)) // Writing to memory cannot fail.
+		rows = append(rows, []string{line.Name, line.TypeName(), notes})
 	}
-	_ = table.Flush() // Writing to memory cannot fail.
-	return strings.TrimRight(text.String(), " \n")
+	return rows
 }
 
 func hintsOf(tool rawjson.Value) (hints []string) {
@@ -64,52 +63,30 @@ func hintsOf(tool rawjson.Value) (hints []string) {
 	return hints
 }
 
-// exampleCall gives the required arguments or, if there are none, the first.
-func exampleCall(in *invocation, input schema.Schema) string {
-	words := []string{"mcpq", "call"}
+// commandLine returns the command that gives these words to the same tool or prompt.
+func (in *invocation) commandLine(arguments []string) string {
+	words := []string{"mcpq", in.line.command().Name}
 	if in.Word != "" {
 		words = append(words, in.String())
 	}
-	words = append(words, in.name)
-	fields, given := input.Fields(), len(words)
-	for _, field := range fields {
-		if field.Required {
-			words = append(words, exampleWord(field))
-		}
-	}
-	if len(words) == given && len(fields) > 0 {
-		words = append(words, exampleWord(fields[0]))
-	}
+	words = slices.Concat(words, []string{in.name}, arguments, in.line.repeatedFlags())
 	if in.Word == "" {
 		words = append(append(words, "--"), in.Command...)
 	}
 	return in.printer.Secrets.Redact(output.ShellWords(words...))
 }
 
-func exampleWord(field schema.Field) string {
-	s := field.Schema
-	value := s.Keyword("default").Or(nil)
-	for example := range s.Keyword("examples").Elements() {
-		value = value.Or(example)
+// repeatedFlags returns the flags that were given, but for those that chose the arguments or asked for help.
+func (l commandLine) repeatedFlags() (words []string) {
+	for _, flag := range l.flags {
+		name, value, _ := strings.Cut(flag, "=")
+		switch {
+		case slices.Contains([]string{"--help", "--interactive", "--edit", "--args"}, name), l.has("help") && name == "--output":
+		case takesValue(findFlag(l.command().Flags, name)):
+			words = append(words, name, value)
+		case value == "true":
+			words = append(words, name)
+		}
 	}
-	if value.Kind() == rawjson.Array || value.Kind() == rawjson.Object {
-		return field.Name + ":=" + string(value.Compact())
-	}
-	if s.SaysArray() {
-		s = s.Items()
-	}
-	return field.Name + "=" + cmp.Or(value.Display(), cmp.Or(s.Choices()...), placeholderFor(s))
-}
-
-func placeholderFor(s schema.Schema) string {
-	switch {
-	case s.Allows(rawjson.String):
-		return "text"
-	case s.Allows(rawjson.Number):
-		return cmp.Or(s.Keyword("minimum").Display(), "1")
-	case s.Allows(rawjson.Boolean):
-		return "true"
-	default:
-		return "{}"
-	}
+	return words
 }

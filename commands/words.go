@@ -44,7 +44,7 @@ func (l commandLine) values(flag string) (values []string) {
 }
 
 func (l commandLine) asksForToolHelp() bool {
-	return l.command().Name == "call" && (len(l.positionals) > 1 || len(l.positionals) == 1 && l.tail != nil)
+	return (l.command().Name == "call" || l.command().Name == "prompt") && (len(l.positionals) > 1 || len(l.positionals) == 1 && l.tail != nil)
 }
 
 func (l commandLine) usageErrorf(format string, args ...any) error {
@@ -103,7 +103,25 @@ func (s *scanner) subcommand(word string) {
 		names = append(names, command.Name)
 	}
 	s.positionals = []string{word}
-	s.fail(fault.Usage.Errorf("unknown command %q%s", word, cmp.Or(suggest.Hint(word, names), `; see "mcpq --help"`)))
+	s.fail(fault.Usage.Errorf("unknown command %q%s", word, cmp.Or(s.commandMeant(word), suggest.Hint(word, names), `; see "mcpq --help"`)))
+}
+
+// commandMeant answers the words that other clients have for commands.
+func (s *scanner) commandMeant(word string) string {
+	switch {
+	case len(s.path) > 1:
+		return ""
+	case word == "tools":
+		return `; "mcpq list SERVER" shows a server's tools`
+	case word == "resources", word == "prompts", word == "templates":
+		return `; run "mcpq list SERVER ` + word + `"`
+	case word == "servers":
+		return `; "mcpq list" shows them`
+	case word == "describe", word == "info", word == "inspect", word == "schema":
+		return `; "mcpq call SERVER TOOL --help" describes a tool, and "mcpq status SERVER" a server`
+	default:
+		return ""
+	}
 }
 
 // shortFlags reads -ve as -v -e, and -qFILTER as -q FILTER.

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
-	"github.com/yosida95/uritemplate/v3"
 
 	"mcpq/internal/arguments/schema"
 	"mcpq/internal/store/config"
@@ -204,99 +203,4 @@ func methods() []string {
 		all = append(all, list.Method)
 	}
 	return all
-}
-
-// argument completes a key, a file after key@, or a value after key=.
-func (at Position) argument(source Source) []Candidate {
-	end := strings.IndexAny(at.Word, "=@") + 1
-	if end > 0 && at.Word[end-1] == '@' {
-		return paths(at.Word[:end], at.Word[end:])
-	}
-	fields, ref := at.fields(source)
-	if end == 0 {
-		return at.keys(fields)
-	}
-	key := at.Word[:end-1]
-	if ref != nil {
-		return at.serversValues(source, ref, key)
-	}
-	for _, field := range fields {
-		if field.Name == key {
-			return plain(key+"=", choicesOf(field.Schema))
-		}
-	}
-	return nil
-}
-
-// fields returns the arguments of what the command line names and, if the
-// server can complete their values, its reference for that.
-func (at Position) fields(source Source) (fields []schema.Field, ref rawjson.Value) {
-	server, name := at.Positionals[0], at.Positionals[1]
-	list := mcp.Tools()
-	switch at.Command.Name {
-	case "request":
-		return nil, nil
-	case "read":
-		if template, err := uritemplate.New(name); err == nil {
-			for _, variable := range template.Varnames() {
-				fields = append(fields, schema.Field{Name: variable})
-			}
-		}
-		return fields, rawjson.NewObject().WithText("type", "ref/resource").WithText("uri", name)
-	case "prompt":
-		list, ref = mcp.Prompts(), rawjson.NewObject().WithText("type", "ref/prompt").WithText("name", name)
-	}
-	for _, item := range source.Items(server, list) {
-		if item.Get("name").Is(name) {
-			return withNested(source.Arguments(list, item).Fields()), ref
-		}
-	}
-	return nil, nil
-}
-
-func withNested(fields []schema.Field) []schema.Field {
-	for _, outer := range slices.Clone(fields) {
-		for _, inner := range outer.Fields() {
-			inner.Name = outer.Name + "." + inner.Name
-			fields = append(fields, inner)
-		}
-	}
-	return fields
-}
-
-func (at Position) keys(fields []schema.Field) (candidates []Candidate) {
-	given := at.given()
-	for _, field := range fields {
-		if given.Get(field.Name) == nil || field.SaysArray() {
-			candidates = append(candidates, Candidate{field.Name + "=", field.Keyword("description").Text()})
-		}
-	}
-	return candidates
-}
-
-func (at Position) given() rawjson.Value {
-	given := rawjson.NewObject()
-	for _, word := range at.Positionals[2:] {
-		if key, value, ok := strings.Cut(word, "="); ok {
-			given = given.WithText(strings.TrimSuffix(key, ":"), value)
-		}
-	}
-	return given
-}
-
-func choicesOf(s schema.Schema) []string {
-	if choices := s.Choices(); choices != nil || s.Allows(rawjson.String) || !s.Allows(rawjson.Boolean) {
-		return choices
-	}
-	return []string{"true", "false"}
-}
-
-func (at Position) serversValues(source Source, ref rawjson.Value, key string) (candidates []Candidate) {
-	params := rawjson.NewObject().With("ref", ref).
-		With("argument", rawjson.NewObject().WithText("name", key).WithText("value", at.Word[len(key)+1:])).
-		WithPath(at.given(), "context", "arguments")
-	for _, value := range source.Values(at.Positionals[0], params) {
-		candidates = append(candidates, Candidate{Value: key + "=" + value.Text()})
-	}
-	return candidates
 }

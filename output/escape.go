@@ -52,10 +52,3 @@ func ShellWords(words ...string) string {
 	}
 	return strings.Join(quoted, " ")
 }
-
-func truncate(text string, width int) string {
-	if runes := []rune(text); len(runes) > width {
-		return string(runes[:max(width-1, 0)]) + "…"
-	}
-	return text
-}

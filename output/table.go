@@ -2,7 +2,6 @@ package output
 
 import (
 	"strings"
-	"unicode/utf8"
 )
 
 // Table prints a row a line: tab-separated in a pipe, and aligned under a
@@ -27,27 +26,24 @@ func (p *Printer) Table(heading []string, rows [][]string) error {
 // Aligned reports whether Table is writing for a person.
 func (p *Printer) Aligned() bool { return p.Path == "" && IsTerminal(p.Out) }
 
-func writeAligned(out *Sink, screen int, rows [][]string) {
-	const gap, minLast = 2, 20
-	last := len(rows[0]) - 1
-	widths := make([]int, last)
+// Columns returns rows that are indented and lined up, with every cell wrapped to fit the screen.
+func (p *Printer) Columns(rows [][]string) string {
+	const indent = "  "
+	var text strings.Builder
+	l := newLayout(rows, widthOf(p.Out)-len(indent))
 	for _, row := range rows {
-		for i := range row {
-			if row[i] = escape(OneLine(row[i])); i < last {
-				widths[i] = min(max(widths[i], utf8.RuneCountInString(row[i])), screen/2)
-			}
+		for _, line := range l.lines(row) {
+			text.WriteString(indent + line + "\n")
 		}
 	}
+	return text.String()
+}
+
+func writeAligned(out *Sink, screen int, rows [][]string) {
+	l := newLayout(rows, screen)
 	for n, row := range rows {
-		var line strings.Builder
-		for i, width := range widths {
-			line.WriteString(row[i] + strings.Repeat(" ", gap+max(width-utf8.RuneCountInString(row[i]), 0)))
-		}
-		line.WriteString(truncate(row[last], max(screen-utf8.RuneCountInString(line.String())-1, minLast)))
-		text := strings.TrimRight(line.String(), " ")
-		if n == 0 && out.color {
-			text = bold + text + reset
-		}
-		_, _ = out.WriteString(text + "\n") // Flush reports any failure.
+		last := len(row) - 1
+		row[last] = truncate(row[last], l[last])
+		l.write(out, row, n == 0)
 	}
 }

@@ -84,6 +84,14 @@ func TestTerminalOutput(t *testing.T) {
 	s.terminal("env", "NO_COLOR=1", "mcpq", "call", "demo", "add", "a=1", "b=2", "-q", "data").await(`^\{\r\n  "sum": 3\r\n\}`)
 }
 
+func TestATableLinesUp(t *testing.T) {
+	s := newSandbox(t)
+	long := `{"properties":{"` + strings.Repeat("a", 40) + `":{},"` + strings.Repeat("b", 40) + `":{}}}`
+	s.write("tools.json", `[{"name":"天気","description":"first"},{"name":"long","description":"second`+strings.Repeat(" 字", 50)+`","inputSchema":`+long+`}]`)
+	s.terminal("mcpq", "list", "--", "peer", "raw", "tools=tools.json").
+		await(`\n天気\(\) {54}first\r\nlong\(a{40}\?: any, {8}second( 字){17}…\r\nb{40}\?: any\)\r\n`)
+}
+
 func TestAFormIsAskedOnATerminal(t *testing.T) {
 	for _, era := range []string{"legacy", "modern"} {
 		t.Run(era, func(t *testing.T) {
