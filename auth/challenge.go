@@ -54,8 +54,8 @@ func challengeOf(response *http.Response) (challenge, bool) {
 
 // mayHaveRun reports a refusal that may be a tool's own, passed on from whatever
 // the tool called: it has a result, or an error under the request's id and no
-// challenge. It leaves the body to be read again.
-func mayHaveRun(request *http.Request, response *http.Response, ch challenge) bool {
+// challenge. It returns the body, and leaves it to be read again.
+func mayHaveRun(request *http.Request, response *http.Response, ch challenge) ([]byte, bool) {
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxDocument))
 	response.Body = struct {
 		io.Reader
@@ -66,7 +66,7 @@ func mayHaveRun(request *http.Request, response *http.Response, ch challenge) bo
 	if answer != nil {
 		ran = answer.ID.Present() && (answer.Error == nil || !ch.stated)
 	}
-	return ran && !isRepeatable(request)
+	return body, ran && !isRepeatable(request)
 }
 
 func isRepeatable(request *http.Request) bool {

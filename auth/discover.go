@@ -126,7 +126,7 @@ func (f *flow) findResource(ctx context.Context, ch challenge) (*resourceMetadat
 		case err != nil:
 			return nil, err
 		case !found || len(metadata.AuthorizationServers) == 0:
-		case f.Settings.Resource != "" || metadata.resourceFor(server) != "":
+		case f.Settings.Resource != "" || string(metadata.Resource.Compact()) == "[]" || metadata.resourceFor(server) != "":
 			return &metadata, nil
 		default:
 			return nil, fault.Auth.Errorf(f.names.In("the metadata of %s is about another resource, %q; if that is right, pass it as {Resource}"),

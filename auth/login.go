@@ -32,7 +32,9 @@ type login struct {
 	// Scopes are those that were asked for, and those that were granted.
 	Scopes []string `json:"scopes,omitzero"`
 	// Asked is nil only in a login of the first release; see asked.
-	Asked   []string `json:"asked,omitzero"`
+	Asked []string `json:"asked,omitzero"`
+	// Granted is what the provider last said that the tokens are good for, if it has said.
+	Granted []string `json:"granted,omitzero"`
 	Quirks  quirks   `json:"quirks,omitzero"`
 	DPoPKey []byte   `json:"dpopKey,omitzero"`
 

@@ -39,6 +39,18 @@ func (l *login) scopesToKeep() []string {
 	return (&login{Scopes: l.Scopes}).asked()
 }
 
+// scopesToRenew leaves out those that the user or the provider withheld, which a refresh must not ask for.
+// A provider need not list offline_access as granted, and may spell all the others in a way of its own.
+func (l *login) scopesToRenew() []string {
+	isGranted := func(scope string) bool { return slices.Contains(l.Granted, scope) }
+	if !slices.ContainsFunc(l.asked(), isGranted) {
+		return l.asked()
+	}
+	return slices.DeleteFunc(slices.Clone(l.asked()), func(scope string) bool {
+		return !isGranted(scope) && scope != offlineAccess && !strings.HasSuffix(scope, "/.default")
+	})
+}
+
 // refresh sends the login's scopes and resource, without which some providers issue a token for something
 // else. Others refuse one of the two, so each is left out in turn, and the way that works is remembered.
 func (f *flow) refresh(ctx context.Context) error {
@@ -60,12 +72,15 @@ func (f *flow) refresh(ctx context.Context) error {
 	if mayBeAboutParameters(err) {
 		return first
 	}
+	if isRejection(err) && f.Asked == nil && len(f.asked()) > 0 && len(tried) == 1 { // The first release did not note what was withheld.
+		return f.refreshWith(ctx, without(true, false))
+	}
 	return err
 }
 
 func (f *flow) refreshWith(ctx context.Context, way quirks) error {
 	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {f.RefreshToken}}
-	if asked := f.asked(); len(asked) > 0 && !way.RefreshWithoutScope {
+	if asked := f.scopesToRenew(); len(asked) > 0 && !way.RefreshWithoutScope {
 		form.Set("scope", strings.Join(asked, " "))
 	}
 	if f.Resource != "" && !way.RefreshWithoutResource {
@@ -105,6 +120,7 @@ func (f *flow) grantByCode(ctx context.Context) error {
 	if err := f.authorizeInBrowser(ctx, true); err != nil {
 		f.owner.opts.Say("mcpq: warning: the login cannot be renewed: " + err.Error())
 		*f.login = first
+		return nil
 	}
 	f.Quirks.ConsentHelps = new(f.RefreshToken != "")
 	return nil

@@ -93,7 +93,7 @@ func (f *flow) chooseClient(ctx context.Context, grantType, redirectURI string) 
 		Scopes: append([]string{}, scopes...), Endpoint: f.Provider.RegistrationEndpoint,
 	}
 	err := f.register(ctx, r)
-	if isRejection(err) && len(scopes) > 0 { // Some providers let a client use scopes that they do not let it name.
+	if err != nil && len(scopes) > 0 { // Some providers let a client use scopes that they do not let it name.
 		r.Scopes = nil
 		err = f.register(ctx, r)
 	}

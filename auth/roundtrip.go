@@ -35,8 +35,8 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 		if !challenged || request.Method == http.MethodDelete {
 			return response, nil
 		}
-		ran := mayHaveRun(request, response, challenge)
-		if response.StatusCode == http.StatusUnauthorized && challenge.problem != useNonce && excuse.Holds(ctx) {
+		body, ran := mayHaveRun(request, response, challenge)
+		if response.StatusCode == http.StatusUnauthorized && challenge.problem != useNonce && excuse.Holds(ctx, body) {
 			return response, nil
 		}
 		if ran {

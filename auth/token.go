@@ -44,6 +44,9 @@ func (f *flow) takeTokens(ctx context.Context, form url.Values) error {
 	f.AccessToken, f.TokenType = access, answer.Get("token_type").Text()
 	f.RefreshToken = cmp.Or(refresh, f.RefreshToken)
 	f.Scopes = union(f.Scopes, []string{answer.Get("scope").Text()})
+	if granted := union([]string{answer.Get("scope").Text()}); granted != nil {
+		f.Granted = granted
+	}
 	f.Obtained, f.Expiry = time.Now().UTC(), time.Time{}
 	if lifetime := seconds(answer.Get("expires_in")); lifetime > 0 {
 		f.Expiry = f.Obtained.Add(lifetime)

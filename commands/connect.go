@@ -92,8 +92,11 @@ func (l commandLine) loginCommand(server string) string {
 		definition := findFlag(l.command().Flags, name)
 		switch {
 		case definition == nil, name == "--login", name == "--no-login":
+		case name == "--header" && !strings.Contains(value, "${"): // Any header may be a credential.
+			header, _, _ := strings.Cut(value, ":")
+			words = append(words, "-H", header+": ...")
 		case man.Describe(definition).Heading != man.LoginFlags &&
-			!slices.Contains([]string{"--config", "--header-file", "--cacert", "--cert", "--key", "--allow-http"}, name):
+			!slices.Contains([]string{"--config", "--header", "--header-file", "--cacert", "--cert", "--key", "--allow-http"}, name):
 		case takesValue(definition):
 			words = append(words, name, value)
 		case value == "true":

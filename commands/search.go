@@ -86,5 +86,5 @@ func (o *searchOptions) toolsOf(ctx context.Context, e *env, ref target.Ref) (to
 			return err
 		})
 	})
-	return tools, err
+	return slices.DeleteFunc(tools, func(tool rawjson.Value) bool { return s.IsSwitchedOff(tool.Get("name").Text()) }), err
 }

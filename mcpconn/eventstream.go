@@ -139,7 +139,7 @@ func (t *streamableTransport) awaitListening() {
 }
 
 // awaitElsewhere waits for the answer to a request that got 202, which some servers send on the GET stream.
-func (t *streamableTransport) awaitElsewhere(ctx context.Context, x Exchange, answered <-chan outcome, wasHearing bool) (*jsonrpc.Message, error) {
+func (t *streamableTransport) awaitElsewhere(ctx context.Context, x Exchange, answered <-chan outcome, gap <-chan struct{}, wasHearing bool) (*jsonrpc.Message, error) {
 	t.startListening()
 	t.awaitListening()
 	// With no stream open, the server may have dropped the answer.
@@ -154,10 +154,14 @@ func (t *streamableTransport) awaitElsewhere(ctx context.Context, x Exchange, an
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	case <-t.deaf.Done():
+	case <-gap:
 	}
 	if len(answered) > 0 {
 		result := <-answered
 		return result.answer, result.err
+	}
+	if t.deaf.Err() == nil {
+		return nil, t.endedEarly(ctx, io.EOF)
 	}
 	// The cause is not wrapped, or it could pass for a rejection of this request.
 	return nil, fault.Protocol.Errorf("%s answered 202 Accepted, and has no stream for the answer (%v); is it an MCP endpoint?", t, context.Cause(t.deaf))
@@ -210,6 +214,9 @@ func (t *streamableTransport) follow(body io.ReadCloser, position *sse.Position)
 			t.elsewhere.resolve(jsonrpc.FromOutline(tooLarge.Outline).ID, outcome{err: err})
 		}
 		position.LastID = "" // Resuming would replay that message without end.
+	}
+	if position.LastID == "" {
+		close(*t.gap.Swap(new(make(chan struct{}))))
 	}
 	return time.Since(start)
 }

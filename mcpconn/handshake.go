@@ -112,7 +112,7 @@ func (h *handshake) modernFirst(ctx context.Context) handshakeResult {
 		grace = max(grace, min(longProbeGrace, cmp.Or(h.conn.opts.ConnectTimeout/2, longProbeGrace)))
 	}
 	var mayLogIn atomic.Bool
-	probing := excuse.With(ctx, func() bool {
+	probing := excuse.With(ctx, func([]byte) bool {
 		mayLogIn.Store(true)
 		return true
 	})

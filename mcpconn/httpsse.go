@@ -8,8 +8,10 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/excuse"
 	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -25,6 +27,8 @@ type oldSSETransport struct {
 	client       *httpClient
 	postURL      *url.URL
 	hangUp       context.CancelCauseFunc
+	// hasWorked is set once a request other than initialize has been taken.
+	hasWorked atomic.Bool
 }
 
 func dialOldSSE(ctx context.Context, client *httpClient) (transport, error) {
@@ -86,21 +90,26 @@ func (t *oldSSETransport) transient() bool { return true }
 func (t *oldSSETransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
 	// Some servers hold the POST until they have answered on the stream.
 	x.MarkSent()
-	return t.sharedStream.exchange(ctx, x, t.send)
+	answer, err := t.sharedStream.exchange(ctx, x, t.send)
+	if err == nil {
+		t.checkAnswer(ctx, x.Request, answer)
+	}
+	return answer, err
 }
 
 func (t *oldSSETransport) send(ctx context.Context, m *jsonrpc.Message) error {
 	t.client.trace(true, m)
 	header := http.Header{"Content-Type": {"application/json"}}
-	response, err := t.client.do(ctx, httpRequest{http.MethodPost, t.postURL, header, m})
+	response, err := t.client.do(excuse.With(ctx, t.disowns), httpRequest{http.MethodPost, t.postURL, header, m})
 	status, refused := errors.AsType[*statusError](err)
 	if refused && m.Method == mcp.Initialize {
 		status.announced = secret.URL(t.postURL)
 	}
 	switch {
 	case err == nil:
+		t.hasWorked.CompareAndSwap(false, m.IsRequest() && m.Method != mcp.Initialize)
 		return response.Body.Close()
-	case refused && status.rejectsSession():
+	case refused && (status.rejectsSession() || isUnauthorized(err) && !status.unreadable && t.disowns(status.body)):
 		t.sharedStream.lost(errSessionGone)
 		if !status.mayBeAboutTheCall() || status.blamesSession() {
 			return sessionRejected(err)

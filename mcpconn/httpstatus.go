@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/wire/jsonrpc"
@@ -59,6 +60,9 @@ func (e *statusError) Error() string {
 	}
 	switch e.status {
 	case http.StatusNotFound, http.StatusMethodNotAllowed:
+		if strings.HasSuffix(e.where, "#/") { // That is a socket's URL.
+			return message + "; check the URL (many end in #/mcp)"
+		}
 		return message + "; check the URL (many end in /mcp)"
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return message + "; check the credentials"

@@ -13,6 +13,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"time"
 
 	"mcpq/internal/wire/excuse"
@@ -28,7 +29,7 @@ const inquiryTime = 10 * time.Second
 func (t *streamableTransport) request(ctx context.Context, r httpRequest) (*http.Response, error) {
 	inSession := r.header[mcp.HeaderSession] != nil
 	asked, isLost := false, false
-	isDenied := func() bool {
+	isDenied := func([]byte) bool {
 		asked, isLost = true, t.failsOnlyInThisSession(ctx, symptom{status: http.StatusUnauthorized}, mcp.Ping)
 		return isLost
 	}
@@ -46,7 +47,7 @@ func (t *streamableTransport) request(ctx context.Context, r httpRequest) (*http
 	}
 	switch {
 	case !inSession:
-	case status.status == http.StatusUnauthorized && (isLost || !asked && isDenied()):
+	case status.status == http.StatusUnauthorized && (isLost || !asked && isDenied(nil)):
 		return nil, t.giveUp(r.message, status.isAnswered() || status.unreadable, err)
 	case r.method == http.MethodPost && status.rejectsSession() && t.isAboutSession(ctx, status):
 		return nil, t.giveUp(r.message, false, err)
@@ -113,16 +114,18 @@ func (e *statusError) symptom() symptom { return symptom{status: e.status} }
 func (t *streamableTransport) failsOnlyInThisSession(ctx context.Context, seen symptom, methods ...string) bool {
 	ctx, cancel := context.WithTimeout(ctx, inquiryTime)
 	defer cancel()
-	header := t.sessionHeader(acceptBoth)
-	for _, method := range methods {
-		if t.alive.Err() != nil { // Another request has found it out.
-			return true
-		}
-		if t.try(ctx, header, method, nil).symptom == seen {
-			return t.worksInNewSession(ctx, header.Get(mcp.HeaderVersion), method, seen)
+	if t.inquiring.Acquire(ctx) != nil {
+		return false
+	}
+	defer t.inquiring.Release()
+	if t.alive.Err() == nil { // Otherwise another request has found it out.
+		header := t.sessionHeader(acceptBoth)
+		i := slices.IndexFunc(methods, func(method string) bool { return t.try(ctx, header, method, nil).symptom == seen })
+		if i >= 0 && t.worksInNewSession(ctx, header.Get(mcp.HeaderVersion), methods[i], seen) {
+			t.lost(errSessionGone)
 		}
 	}
-	return false
+	return t.alive.Err() != nil
 }
 
 func (t *streamableTransport) worksInNewSession(ctx context.Context, version, method string, seen symptom) bool {
@@ -153,7 +156,7 @@ func (t *streamableTransport) try(ctx context.Context, header http.Header, metho
 		m = m.WithID(rawjson.Quote(rand.Text()))
 	}
 	header.Set("Content-Type", "application/json")
-	ctx, cancel := context.WithTimeout(excuse.With(ctx, func() bool { return true }), inquiryTime)
+	ctx, cancel := context.WithTimeout(excuse.Always(ctx), inquiryTime)
 	defer cancel()
 	response, err := t.once(ctx, httpRequest{http.MethodPost, t.URL, header, m})
 	if err != nil {
@@ -183,4 +186,23 @@ func (t *streamableTransport) isAboutSession(ctx context.Context, status *status
 		return refusal.rejectsSession() && refusal.isLike(status)
 	}
 	return status.blamesSession()
+}
+
+// disowns reports a 401 that is about the session. Over HTTP+SSE a session cannot be
+// tried out cheaply, so this goes by the words, and only for one that has worked.
+func (t *oldSSETransport) disowns(body []byte) bool {
+	return t.hasWorked.Load() && speaksOfSession(body)
+}
+
+// checkAnswer gives the session up for the next request if a list fails as this one has.
+func (t *oldSSETransport) checkAnswer(ctx context.Context, request, answer *jsonrpc.Message) {
+	if request.Method == mcp.Initialize || !speaksOfSession(answer.Error) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, inquiryTime)
+	defer cancel()
+	list, err := t.sharedStream.exchange(ctx, Exchange{Request: jsonrpc.NewRequest(rawjson.Quote(rand.Text()), mcp.ListTools, nil)}, t.send)
+	if err == nil && symptomOf(list) == symptomOf(answer) {
+		t.sharedStream.lost(errSessionGone)
+	}
 }

@@ -26,7 +26,7 @@ func isUnauthorized(err error) bool {
 // afterUnauthorizedProbe allows for a gateway that answers 401 to the methods that it does not know.
 // Only if initialize fails too is the probe sent again, and may then lead to a login.
 func (h *handshake) afterUnauthorizedProbe(ctx context.Context, modern handshakeResult, mayLogIn bool) handshakeResult {
-	tentatively := excuse.With(ctx, func() bool { return true })
+	tentatively := excuse.Always(ctx)
 	legacy := h.tryOtherRevisions(tentatively, h.initialize(tentatively, h.session, ""))
 	switch {
 	case legacy.err == nil:
@@ -36,7 +36,7 @@ func (h *handshake) afterUnauthorizedProbe(ctx context.Context, modern handshake
 	}
 	// The first 401 is left to the login. One that comes after it is the gateway's again.
 	challenges := 0
-	modern = h.discover(excuse.With(ctx, func() bool {
+	modern = h.discover(excuse.With(ctx, func([]byte) bool {
 		challenges++
 		return challenges > 1
 	}), h.session)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
 	"mcpq/internal/wire/excuse"
 	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
@@ -32,6 +33,10 @@ type streamableTransport struct {
 	hearing atomic.Bool
 	deaf    context.Context
 	deafen  context.CancelCauseFunc
+	// gap is closed, and replaced, when that stream ends with no way to get what it had yet to bring.
+	gap atomic.Pointer[chan struct{}]
+	// inquiring is held by whoever is finding out whether the session is lost.
+	inquiring wait.Lock
 
 	mu               sync.Mutex
 	session, version string          // The legacy handshake sets these.
@@ -39,7 +44,8 @@ type streamableTransport struct {
 }
 
 func newStreamableTransport(client *httpClient) *streamableTransport {
-	t := &streamableTransport{httpClient: client, elsewhere: newAwaited()}
+	t := &streamableTransport{httpClient: client, elsewhere: newAwaited(), inquiring: wait.NewLock()}
+	t.gap.Store(new(make(chan struct{})))
 	t.life, t.end = context.WithCancelCause(context.Background())
 	t.deaf, t.deafen = context.WithCancelCause(t.life)
 	return t
@@ -64,7 +70,7 @@ func (t *streamableTransport) post(ctx context.Context, x Exchange) (*jsonrpc.Me
 	}
 	// The response outlives ctx for a moment, so its connection can be used again.
 	wire, hangUp := context.WithCancelCause(t.life)
-	wire = excuse.With(wire, func() bool { return excuse.Holds(ctx) })
+	wire = excuse.With(wire, func(body []byte) bool { return excuse.Holds(ctx, body) })
 	stop := context.AfterFunc(ctx, func() { hangUp(context.Cause(ctx)) })
 	defer stop()
 
@@ -94,7 +100,7 @@ func drain(body io.ReadCloser, hangUp context.CancelCauseFunc) {
 
 // readAnswer also returns the rest of the response, if that is still open.
 func (t *streamableTransport) readAnswer(ctx context.Context, x Exchange, modern bool) (answer *jsonrpc.Message, rest io.ReadCloser, err error) {
-	key, wasHearing := jsonrpc.Key(x.Request.ID), t.hearing.Load()
+	key, gap, wasHearing := jsonrpc.Key(x.Request.ID), *t.gap.Load(), t.hearing.Load()
 	answered, _ := t.elsewhere.expect(key) // A request whose id is taken can still be answered in its own response.
 	defer func() { t.elsewhere.forget(key, answered, ctx.Err() != nil) }()
 	response, err := t.postMessage(ctx, x.Request, x.Header)
@@ -108,7 +114,7 @@ func (t *streamableTransport) readAnswer(ctx context.Context, x Exchange, modern
 	}
 	switch {
 	case answer == nil && !modern && answered != nil && response.StatusCode == http.StatusAccepted:
-		answer, err = t.awaitElsewhere(ctx, x, answered, wasHearing)
+		answer, err = t.awaitElsewhere(ctx, x, answered, gap, wasHearing)
 	case answer == nil && isCompressed(response):
 		return nil, nil, t.cannotDecompress(response)
 	case !modern && (answer == nil || answer.Error != nil):

@@ -28,16 +28,18 @@ func NewField(q Quirks) *Field {
 
 func (f *Field) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.note("%s %s %v", r.Method, r.URL.Path, r.Header)
-	switch {
+	switch isOld := f.Has("prefixed") || f.Has("oldsse"); {
 	case r.URL.Path == "/restart":
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		clear(f.sessions)
+	case r.URL.Path == "/messages" && f.Has("oldsse"):
+		f.postToStream(w, r)
 	case r.URL.Path != "/mcp":
 		http.NotFound(w, r)
-	case r.Method == http.MethodGet && (f.Has("later") || f.Has("prefixed")):
+	case r.Method == http.MethodGet && (f.Has("later") || isOld):
 		f.streamEvents(w, r)
-	case r.Method != http.MethodPost, f.Has("prefixed"):
+	case r.Method != http.MethodPost, isOld:
 		w.WriteHeader(http.StatusMethodNotAllowed)
 	default:
 		body, _ := io.ReadAll(r.Body)
@@ -52,13 +54,42 @@ func (f *Field) streamEvents(w http.ResponseWriter, r *http.Request) {
 	if f.Has("prefixed") {
 		_, _ = io.WriteString(w, "event: endpoint\ndata: /messages?key=hunter2\n\n")
 	}
+	f.mu.Lock()
+	events := f.events
+	f.mu.Unlock()
+	if f.Has("oldsse") {
+		events = make(chan string, 64)
+		f.mu.Lock()
+		f.events, f.sessions["stream"] = events, true
+		f.mu.Unlock()
+		_, _ = io.WriteString(w, "event: endpoint\ndata: /messages\n\n")
+	}
 	for http.NewResponseController(w).Flush() == nil {
 		select {
-		case event := <-f.events:
+		case event := <-events:
+			if f.Has("drops") && strings.Contains(event, `"content"`) {
+				return
+			}
 			_, _ = fmt.Fprintf(w, "data: %s\n\n", event)
 		case <-r.Context().Done():
 			return
 		}
+	}
+}
+
+// postToStream serves the transport of 2024-11-05, for the latest stream.
+func (f *Field) postToStream(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	m := f.parse(string(body))
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case !f.sessions["stream"] && f.Has("lost=401"):
+		f.refuseSession(w, m)
+	case !f.sessions["stream"]:
+		f.events <- fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32002,"message":"not initialized"}}`, m.ID)
+	case m.ID != nil:
+		f.events <- f.answer(m, nil)
 	}
 }
 

@@ -86,6 +86,9 @@ func (p *Provider) lastingMembers(form url.Values, refresh, scope string) string
 	if scope == "api/.default" {
 		members = `"scope":"api/.default api/named",`
 	}
+	if p.Has("withholds") {
+		members = `"scope":"read",`
+	}
 	if p.Has("consent=needed") && form.Has("code") && !p.codes[form.Get("code")].Has("prompt") {
 		return members
 	}

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -111,11 +112,20 @@ func (c *checker) check(s Schema, value rawjson.Value, at *place) (found *proble
 			found = inside
 		}
 	}
-	// A server takes its own default, whatever it has said of the type.
-	if found == nil && at != nil && (value.Present() || s.Keyword("default").Kind() != rawjson.Null) {
+	if found == nil && at != nil && !s.mayTakeAnyway(value) {
 		return &problem{describe: func() error { return mismatch(s, value, at) }}
 	}
 	return found
+}
+
+// mayTakeAnyway allows for a schema at odds with itself. Its server takes its own default,
+// null if any part is nullable, and one of two types that cannot both hold.
+func (s Schema) mayTakeAnyway(value rawjson.Value) bool {
+	return bytes.Equal(s.Keyword("default").Compact(), value.Compact()) || slices.ContainsFunc(s.branches, func(b branch) bool {
+		return slices.ContainsFunc(b, func(p part) bool {
+			return value.Kind() == rawjson.Null && p.get("nullable").value().True() || !b.isPossible() && p.types() != nil && (branch{p}).matches(value)
+		})
+	})
 }
 
 // isNamedBy reports whether an object's tag, such as "kind":"circle", picks this branch of a union.
@@ -140,7 +150,7 @@ func mismatch(s Schema, value rawjson.Value, at *place) error {
 		return fmt.Errorf("argument %q cannot be %s, which has the wrong type; write %s=%s", at, shown, at, value.Display())
 	}
 	hint := ""
-	if s.Allows(rawjson.Object) || s.Allows(rawjson.Array) {
+	if value.Kind() == rawjson.String && (s.Allows(rawjson.Object) || s.Allows(rawjson.Array)) {
 		hint = fmt.Sprintf("; give JSON with %s:=JSON", at)
 	}
 	return fmt.Errorf("argument %q must be %s, not %s%s", at, s.TypeName(), shown, hint)
@@ -177,7 +187,7 @@ func (c *checker) checkObject(s Schema, b branch, object rawjson.Value, at *plac
 		if member.branches == nil {
 			return &problem{describe: func() error { return fmt.Errorf("unknown argument %q%s", here, suggest.Hint(name, s.Names())) }}
 		}
-		if !isDeclared && b.hasProperties() && member.types() == nil && !s.Declares(name) {
+		if !isDeclared && b.hasProperties() && member.types() == nil && b.all("patternProperties") == nil && !s.Declares(name) {
 			unknown = append(unknown, name)
 			c.warnings = append(c.warnings, func() error {
 				return fmt.Errorf("the schema has no argument %q%s", here, suggest.Hint(name, s.Names()))

@@ -81,7 +81,7 @@ func identify(path string, document rawjson.Value) string {
 	slashed := filepath.ToSlash(path)
 	for _, p := range append(projectPlaces(), place{host: claudeCode, path: ".claude.json"},
 		place{host: claudeDesktop, path: "claude_desktop_config.json"}, place{host: windsurf, path: "mcp_config.json"},
-		place{host: mcporter, path: "mcporter.json"}, place{host: mcporter, path: "mcporter.jsonc"}) {
+		place{host: copilot, path: "mcp-config.json"}, place{host: mcporter, path: "mcporter.json"}, place{host: mcporter, path: "mcporter.jsonc"}) {
 		if strings.HasSuffix(slashed, "/"+p.path) {
 			return p.host
 		}

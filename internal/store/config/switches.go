@@ -114,6 +114,7 @@ func (e Entry) hostsToolRule() (rule ToolRule) {
 		names := value.Strings()
 		switch {
 		case value.Kind() != rawjson.Array, slices.Contains(names, ""), slices.Contains(names, "*"):
+		case key.Is("tools") && e.Host == own: // Other programs that write this format mean other things by it.
 		case slices.ContainsFunc([]string{"enabled_tools", "includeTools", "allowedTools", "allowed_tools", "tools"}, key.Is):
 			rule.Allow = []string{""} // An empty list allows no tool, and none has an empty name.
 			for _, name := range names {

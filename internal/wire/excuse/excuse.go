@@ -7,12 +7,17 @@ import "context"
 type key struct{}
 
 // With has a request's 401 handed back to its sender whenever holds reports true.
-func With(ctx context.Context, holds func() bool) context.Context {
+func With(ctx context.Context, holds func(body []byte) bool) context.Context {
 	return context.WithValue(ctx, key{}, holds)
 }
 
-// Holds asks the sender of a request that has got a 401.
-func Holds(ctx context.Context) bool {
-	holds, ok := ctx.Value(key{}).(func() bool)
-	return ok && holds()
+// Always is With for a request that must never lead to a login.
+func Always(ctx context.Context) context.Context {
+	return With(ctx, func([]byte) bool { return true })
+}
+
+// Holds asks the sender of a request that has got a 401 with this body.
+func Holds(ctx context.Context, body []byte) bool {
+	holds, ok := ctx.Value(key{}).(func([]byte) bool)
+	return ok && holds(body)
 }
