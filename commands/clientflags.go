@@ -29,7 +29,7 @@ type clientOptions struct {
 }
 
 func (o *clientOptions) flags(e *env) []cli.Flag {
-	return slices.Concat(o.output.flags(), o.answers.flags(), o.connectFlags(e))
+	return slices.Concat(o.output.flags(), o.output.tableFlags(), o.answers.flags(), o.connectFlags(e))
 }
 
 // withClient connects to a server for as long as use takes.

@@ -1,8 +1,11 @@
 package commands
 
 import (
+	"strings"
+
 	"github.com/urfave/cli/v2"
 
+	"mcpq/internal/base/fault"
 	"mcpq/output"
 )
 
@@ -10,6 +13,9 @@ type outputOptions struct {
 	json, exitStatus bool
 	filter, path     string
 	variables        []string
+	format           string
+	columns          []string
+	rawCells         bool
 }
 
 // lineFlags are for commands that print a line at a time.
@@ -28,10 +34,28 @@ func (o *outputOptions) flags() []cli.Flag {
 	)...)
 }
 
+func (o *outputOptions) tableFlags() []cli.Flag {
+	return group("Output",
+		choice(&o.format, "format", "print rows under a header", output.Formats()...),
+		parsedInto(&o.columns, "columns", "`NAMES` pick and order the columns, as in a,b.c", func(names string) (columns []string, err error) {
+			for name := range strings.SplitSeq(names, ",") {
+				columns = append(columns, strings.TrimSpace(name))
+			}
+			return columns, nil
+		}),
+		toggle(&o.rawCells, "raw-cells", "put no ' before a text that a spreadsheet would evaluate"),
+	)
+}
+
 // printer compiles the filter, so it comes before anything is sent.
 func (o *outputOptions) printer(e *env) (p *output.Printer, err error) {
-	p = &output.Printer{Streams: e.streams, JSON: o.json, ExitStatus: o.exitStatus, Path: o.path}
-	if o.filter != "" {
+	p = &output.Printer{Streams: e.streams, JSON: o.json, ExitStatus: o.exitStatus, Path: o.path, Format: o.format, Picked: o.columns, RawCells: o.rawCells}
+	switch {
+	case o.format != "" && o.json:
+		return nil, fault.Usage.Errorf("--format and --json contradict each other")
+	case o.format == "" && (o.columns != nil || o.rawCells):
+		return nil, fault.Usage.Errorf("--columns and --raw-cells need --format table, csv or tsv")
+	case o.filter != "":
 		p.Filter, err = output.CompileFilter(o.filter, o.variables)
 	}
 	return p, err

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/itchyny/gojq"
 
@@ -24,10 +25,16 @@ def text: _mcpq_result
 def data: _mcpq_result | if .structuredContent != null then .structuredContent else text | _mcpq_parse end;
 .`
 
-// Filter is a compiled jq program.
+// Filter is a compiled jq program. It runs on one input at a time.
 type Filter struct {
 	code   *gojq.Code
 	values []any
+	// asksForOrder spares most filters the cost of remembering it.
+	asksForOrder bool
+
+	running sync.Mutex
+	// order is that of the run under way, if it is wanted.
+	order *keyOrder
 }
 
 // CompileFilter compiles a program, with variables given as name=value.
@@ -42,7 +49,7 @@ func CompileFilter(source string, variables []string) (*Filter, error) {
 	}
 	query.FuncDefs = append(definitions.FuncDefs, query.FuncDefs...)
 
-	filter := new(Filter)
+	filter := &Filter{asksForOrder: strings.Contains(source, "keys_unsorted")}
 	var names []string
 	for _, variable := range variables {
 		name, value, ok := strings.Cut(variable, "=")
@@ -52,20 +59,21 @@ func CompileFilter(source string, variables []string) (*Filter, error) {
 		names, filter.values = append(names, "$"+name), append(filter.values, value)
 	}
 	filter.code, err = gojq.Compile(query, gojq.WithVariables(names), gojq.WithEnvironLoader(os.Environ),
-		gojq.WithFunction("_mcpq_parse", 0, 0, parseText))
+		gojq.WithFunction("_mcpq_parse", 0, 0, filter.parseText),
+		gojq.WithFunction("keys_unsorted", 0, 0, func(input any, _ []any) any { return filter.order.keysUnsorted(input) }))
 	if err != nil {
 		return nil, fault.Usage.Errorf("--jq: %w", err)
 	}
 	return filter, nil
 }
 
-func parseText(input any, _ []any) any {
+func (f *Filter) parseText(input any, _ []any) any {
 	text, _ := input.(string)
 	value, err := rawjson.Parse([]byte(text))
 	if err != nil {
 		return fmt.Errorf("data: there is no structuredContent, and the text is %w", err)
 	}
-	decoded, err := decode(value)
+	decoded, err := f.decode(value)
 	if err != nil {
 		return err
 	}
@@ -73,16 +81,23 @@ func parseText(input any, _ []any) any {
 }
 
 // decode keeps numbers as literals, which gojq passes on digit for digit.
-func decode(value rawjson.Value) (decoded any, err error) {
+func (f *Filter) decode(value rawjson.Value) (decoded any, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(value))
-	decoder.UseNumber()
+	if decoder.UseNumber(); f.order != nil {
+		return f.order.decode(decoder)
+	}
 	err = decoder.Decode(&decoded)
 	return decoded, err
 }
 
-// run yields each of the filter's outputs.
-func (f *Filter) run(ctx context.Context, input rawjson.Value, yield func(rawjson.Value) error) error {
-	decoded, err := decode(input)
+// run yields each of the filter's outputs, whose keys are sorted unless they are to be inOrder.
+func (f *Filter) run(ctx context.Context, input rawjson.Value, inOrder bool, yield func(rawjson.Value) error) error {
+	f.running.Lock()
+	defer f.running.Unlock()
+	if f.order = nil; inOrder || f.asksForOrder {
+		f.order = newKeyOrder()
+	}
+	decoded, err := f.decode(input)
 	if err != nil {
 		return FilterError{err}
 	}
@@ -91,7 +106,12 @@ func (f *Filter) run(ctx context.Context, input rawjson.Value, yield func(rawjso
 		if err, failed := value.(error); failed {
 			return filterError(ctx, err)
 		}
-		encoded, _ := gojq.Marshal(value) // It never fails.
+		var encoded []byte
+		if inOrder {
+			encoded = f.order.appendJSON(nil, value)
+		} else {
+			encoded, _ = gojq.Marshal(value) // It never fails.
+		}
 		if err := yield(encoded); err != nil {
 			return err
 		}

@@ -22,12 +22,19 @@ type Printer struct {
 	ExitStatus bool
 	// Path is a file, a folder if it ends in a separator, or empty for stdout.
 	Path string
+	// Format, if set, is one of Formats, and makes rows of what would be printed. Picked then chooses their columns.
+	Format string
+	Picked []string
+	// RawCells leaves as they are the texts that a spreadsheet would evaluate.
+	RawCells bool
 
 	lastWasTrue bool
 }
 
-// Structured reports whether JSON, filtered or not, was asked for.
-func (p *Printer) Structured() bool { return p.JSON || p.Filter != nil || p.ExitStatus }
+// Structured reports whether JSON, filtered or not or made into rows, was asked for.
+func (p *Printer) Structured() bool {
+	return p.JSON || p.Filter != nil || p.ExitStatus || p.Format != ""
+}
 
 // Verdict returns the failure that ExitStatus calls for, if any.
 func (p *Printer) Verdict() error {
@@ -57,10 +64,39 @@ func (p *Printer) to(write func(*Sink) error) error {
 	}
 	path, err := p.Path, error(nil)
 	if isFolder(path) {
-		path, err = inFolder(path, "result.json")
+		path, err = inFolder(path, "result."+cmp.Or(p.Format, "json"))
 	}
 	if err == nil {
 		err = writeFile(path, func(w io.Writer) error { return fill(&Sink{Writer: bufio.NewWriter(w)}) })
+	}
+	return WriteError(err)
+}
+
+// Stream writes a payload that comes a piece at a time. If write says that it is
+// only a part, the file at Path stays as it was, and the part is put beside it.
+func (p *Printer) Stream(write func(*Sink) (isWhole bool, err error)) error {
+	if info, err := os.Stat(p.Path); p.Path == "" || p.Path == "-" || isFolder(p.Path) || err == nil && (!info.Mode().IsRegular() || isDescriptor(p.Path)) {
+		return p.to(func(out *Sink) error {
+			_, err := write(out)
+			return err
+		})
+	}
+	file, err := atomicfile.Create(p.Path, 0o666)
+	if err != nil {
+		return fault.Local.Errorf("cannot write the output: %w", err)
+	}
+	defer file.Discard()
+	out := &Sink{Writer: bufio.NewWriter(file)}
+	isWhole, err := write(out)
+	switch err = cmp.Or(err, out.Flush()); {
+	case err != nil:
+		return WriteError(err)
+	case isWhole:
+		return WriteError(file.Commit())
+	}
+	partial := p.Path + ".partial"
+	if err = cmp.Or(file.Finish(), os.Rename(file.Name(), partial)); err == nil {
+		p.Notef("what was done is in %s", partial)
 	}
 	return WriteError(err)
 }
@@ -79,7 +115,12 @@ func writeFile(path string, fill func(io.Writer) error) error {
 
 // Value prints JSON, through the filter if there is one.
 func (p *Printer) Value(ctx context.Context, value rawjson.Value) error {
-	err := p.to(func(out *Sink) error { return p.filter(ctx, out, value, out.terminal) })
+	err := p.to(func(out *Sink) error {
+		if p.Format != "" {
+			return p.tabulate(ctx, out, value)
+		}
+		return p.filter(ctx, out, value, out.terminal)
+	})
 	if err != nil {
 		return err
 	}
@@ -107,7 +148,7 @@ func (p *Printer) filter(ctx context.Context, out *Sink, input rawjson.Value, in
 	if p.Filter == nil {
 		return emit(input)
 	}
-	return p.Filter.run(ctx, input, emit)
+	return p.Filter.run(ctx, input, false, emit)
 }
 
 // Text prints text of mcpq's own that may quote a server.

@@ -15,10 +15,13 @@ import (
 // returned as an error, and never written to a file.
 func (p *Printer) ToolResult(ctx context.Context, result rawjson.Value) error {
 	if err := ToolFailure(result); err != nil {
-		if p.Structured() && p.Path == "" {
+		if p.Structured() && p.Path == "" && p.Format == "" {
 			_ = p.Value(ctx, result) // The tool's failure is the one to report.
 		}
 		return err
+	}
+	if p.Format != "" && p.Filter == nil {
+		result = DataOf(result).Or(rawjson.NewObject().WithText("text", TextOf(result)))
 	}
 	if p.Structured() {
 		return p.Value(ctx, result)
@@ -51,14 +54,31 @@ func ToolFailure(result rawjson.Value) error {
 	if !result.Get("isError").True() {
 		return nil
 	}
+	text := cmp.Or(TextOf(result), result.Get("structuredContent").Display(), "the tool failed, and gave no reason")
+	return fault.Failed.Wrap(errors.New(text))
+}
+
+// TextOf returns the text blocks of a tool's result, joined.
+func TextOf(result rawjson.Value) string {
 	var lines []string
 	for _, b := range blocksOf(result.Get("content"), contentBlock) {
 		if b.isText() {
 			lines = append(lines, b.text.Text())
 		}
 	}
-	text := cmp.Or(strings.Join(lines, "\n"), result.Get("structuredContent").Display(), "the tool failed, and gave no reason")
-	return fault.Failed.Wrap(errors.New(text))
+	return strings.Join(lines, "\n")
+}
+
+// DataOf returns a result's structured content, or else its text if that is a JSON object or array, or else nil.
+func DataOf(result rawjson.Value) rawjson.Value {
+	if structured := result.Get("structuredContent"); structured.Present() {
+		return structured
+	}
+	if text := strings.TrimSpace(TextOf(result)); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
+		data, _ := rawjson.Parse([]byte(text)) // Otherwise it is just text.
+		return data
+	}
+	return nil
 }
 
 // Resource prints the exact bytes of a resource.

@@ -1,0 +1,117 @@
+package output
+
+// This file remembers the order of the server's keys, which gojq's maps do not keep.
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/itchyny/gojq"
+
+	"mcpq/internal/wire/rawjson"
+)
+
+// A keyOrder is for one run of a filter.
+type keyOrder struct {
+	// byObject is by the address of each map that was decoded, which it keeps from being used again.
+	byObject map[uintptr]decodedObject
+	// firstSeen ranks the keys of an object that the filter has made.
+	firstSeen map[string]int
+}
+
+type decodedObject struct {
+	object map[string]any
+	keys   []string
+}
+
+func newKeyOrder() *keyOrder { return &keyOrder{map[uintptr]decodedObject{}, map[string]int{}} }
+
+// decode takes the next value. Numbers stay literals.
+func (o *keyOrder) decode(in *json.Decoder) (any, error) {
+	switch token, err := in.Token(); token {
+	case json.Delim('{'):
+		return o.decodeObject(in)
+	case json.Delim('['):
+		elements := []any{}
+		for err == nil && in.More() {
+			elements = append(elements, nil)
+			elements[len(elements)-1], err = o.decode(in)
+		}
+		_, end := in.Token()
+		return elements, cmp.Or(err, end)
+	default:
+		return token, err
+	}
+}
+
+func (o *keyOrder) decodeObject(in *json.Decoder) (any, error) {
+	d := decodedObject{object: map[string]any{}}
+	for in.More() {
+		token, err := in.Token()
+		key, _ := token.(string) // Without an error, it is one.
+		if _, isRepeated := d.object[key]; !isRepeated {
+			d.keys = append(d.keys, key)
+		}
+		o.firstSeen[key] = cmp.Or(o.firstSeen[key], len(o.firstSeen)+1)
+		if err == nil {
+			d.object[key], err = o.decode(in)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	o.byObject[reflect.ValueOf(d.object).Pointer()] = d
+	_, err := in.Token()
+	return d.object, err
+}
+
+// keys of an object that the filter has made come in the order in which the server first used them, and then sorted.
+func (o *keyOrder) keys(object map[string]any) []string {
+	if d, found := o.byObject[reflect.ValueOf(object).Pointer()]; found {
+		return d.keys
+	}
+	rank := func(key string) int { return cmp.Or(o.firstSeen[key], len(o.firstSeen)+1) }
+	return slices.SortedFunc(maps.Keys(object), func(a, b string) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b)) })
+}
+
+func (o *keyOrder) keysUnsorted(input any) any {
+	keys := []any{}
+	switch input := input.(type) {
+	case map[string]any:
+		for _, key := range o.keys(input) {
+			keys = append(keys, key)
+		}
+	case []any:
+		for i := range input {
+			keys = append(keys, i)
+		}
+	default:
+		return fmt.Errorf("keys_unsorted cannot be applied to: %s", gojq.TypeOf(input))
+	}
+	return keys
+}
+
+// appendJSON is gojq.Marshal with the keys in order.
+func (o *keyOrder) appendJSON(text []byte, value any) []byte {
+	switch value := value.(type) {
+	case map[string]any:
+		text = append(text, '{')
+		for i, key := range o.keys(value) {
+			text = o.appendJSON(append(append(append(text, ","[:min(i, 1)]...), rawjson.Quote(key)...), ':'), value[key])
+		}
+		return append(text, '}')
+	case []any:
+		text = append(text, '[')
+		for i, element := range value {
+			text = o.appendJSON(append(text, ","[:min(i, 1)]...), element)
+		}
+		return append(text, ']')
+	default:
+		scalar, _ := gojq.Marshal(value) // It never fails.
+		return append(text, scalar...)
+	}
+}
