@@ -84,6 +84,9 @@ func (c *Conn) Call(ctx context.Context, method string, params rawjson.Value, h 
 	next := params
 	for round := range maxInputRounds {
 		result, err := withVersionRetry(func() (rawjson.Value, error) { return c.round(ctx, method, next, h) })
+		if round > 0 {
+			err = begun(err)
+		}
 		if err != nil || !result.Get(mcp.ResultType).Is(mcp.ResultInputRequired) {
 			return result, err
 		}

@@ -154,13 +154,13 @@ func (c *Conn) onSomeSession(ctx context.Context, send func(*session) error) err
 	for resends := 0; ; resends++ {
 		s, err := c.session(ctx)
 		if err != nil {
-			return err
+			return progressError{err, false}
 		}
 		s.inUse.Begin()
 		err = send(s)
 		s.inUse.End()
 		if !isNotRun(err) || ctx.Err() != nil || resends == maxResends {
-			return err
+			return markIfUnsent(err)
 		}
 	}
 }

@@ -21,6 +21,11 @@ const (
 // returns the result of the request behind it. Task is the last that was heard
 // of it. The task runs on if ctx ends; see CancelTask.
 func (c *Conn) AwaitTask(ctx context.Context, task rawjson.Value, h Handler) (rawjson.Value, error) {
+	result, err := c.awaitTask(ctx, task, h)
+	return result, begun(err)
+}
+
+func (c *Conn) awaitTask(ctx context.Context, task rawjson.Value, h Handler) (rawjson.Value, error) {
 	params := mcp.TaskParams(task.Get("taskId").Text())
 	var answered []string
 	for polled := false; ; polled = true {
