@@ -16,8 +16,8 @@ type Key struct {
 	Text string
 	// Schema is that of the value there.
 	Schema schema.Schema
-	// IsDeclared is set if the schema names the first property on the way.
-	IsDeclared bool
+	// IsKnown is set if the schema declares each name on the way, or else takes any there.
+	IsKnown bool
 
 	steps []step
 }
@@ -31,10 +31,16 @@ type step struct {
 // Top returns the name of the argument that the key is, or is within.
 func (k Key) Top() string { return k.steps[0].name }
 
+// Overlaps reports whether two keys are the same, or one is within the other.
+func (k Key) Overlaps(other Key) bool {
+	n := min(len(k.steps), len(other.steps))
+	return slices.Equal(k.steps[:n], other.steps[:n])
+}
+
 // Locate splits a key at its dots, except within names that the schema declares. It
 // takes [N] for an index only where the schema has an array, and no property of that very name.
 func Locate(text string, s schema.Schema) (Key, error) {
-	key, parts := Key{Text: text, Schema: s}, strings.Split(text, ".")
+	key, parts := Key{Text: text, Schema: s, IsKnown: true}, strings.Split(text, ".")
 	if slices.Contains(parts, "") || len(parts) > maxKeyDepth && s.Declares(text) {
 		parts = []string{text}
 	}
@@ -51,7 +57,6 @@ func Locate(text string, s schema.Schema) (Key, error) {
 	if len(parts)+len(key.steps) > maxKeyDepth {
 		return key, fmt.Errorf("argument %.40q is nested more than %d levels deep", text, maxKeyDepth)
 	}
-	key.IsDeclared = s.Declares(key.Top())
 	return key, nil
 }
 
@@ -63,6 +68,7 @@ func (k *Key) enter(part string, anyway bool) bool {
 	if !anyway && !k.Schema.Declares(part) {
 		return false
 	}
+	k.IsKnown = k.IsKnown && (k.Schema.Declares(part) || k.Schema.TakesAnyKey())
 	k.steps, k.Schema = append(k.steps, step{part, -1}), k.Schema.Property(part)
 	return true
 }

@@ -32,6 +32,9 @@ type Source struct {
 	usedStdin bool
 }
 
+// ReserveStdin keeps any word from reading it.
+func (s *Source) ReserveStdin() { s.usedStdin = true }
+
 // Parse reads words of the forms k=v, k:=JSON, k@FILE and k:@FILE.
 func (s *Source) Parse(words []string) ([]Arg, error) {
 	list := make([]Arg, len(words))

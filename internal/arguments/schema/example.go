@@ -22,8 +22,8 @@ func (s Schema) PropertyExample() rawjson.Value { return new(exampler).of(s, 1) 
 
 type exampler struct{ steps int }
 
-// takes is Check for a value that need not be the whole of the arguments.
-func (s Schema) takes(value rawjson.Value) bool {
+// Takes is Check for a value that need not be the whole of the arguments.
+func (s Schema) Takes(value rawjson.Value) bool {
 	return value != nil && new(checker).check(s, value, &place{}) == nil
 }
 
@@ -32,12 +32,12 @@ func (e *exampler) of(s Schema, depth int) (example rawjson.Value) {
 		return rawjson.NewObject()
 	}
 	for _, given := range append([]rawjson.Value{s.Keyword("default"), s.Keyword("example")}, slices.Collect(s.Keyword("examples").Elements())...) {
-		if depth > 0 && given.Present() && !isEmpty(given) && s.takes(given) {
+		if depth > 0 && given.Present() && !isEmpty(given) && s.Takes(given) {
 			return given.Compact()
 		}
 	}
 	for _, b := range s.branches {
-		if example = e.ofBranch(b, depth); example.Present() && s.takes(example) {
+		if example = e.ofBranch(b, depth); example.Present() && s.Takes(example) {
 			break
 		}
 	}
@@ -78,7 +78,7 @@ func (e *exampler) ofObject(s Schema, b branch, depth int) rawjson.Value {
 	for _, name := range names {
 		object = object.With(name, e.of(s.Property(name), depth+1))
 	}
-	if !s.takes(object) && b.needs() == nil {
+	if !s.Takes(object) && b.needs() == nil {
 		return rawjson.NewObject()
 	}
 	return object

@@ -47,6 +47,13 @@ func (s Schema) Declares(name string) bool {
 	return slices.ContainsFunc(s.branches, func(b branch) bool { return b.all("properties", name) != nil })
 }
 
+// TakesAnyKey reports an object that declares no property, and forbids none.
+func (s Schema) TakesAnyKey() bool {
+	return slices.ContainsFunc(s.branches, func(b branch) bool {
+		return b.allows(rawjson.Object) && allOf(b.all("additionalProperties")) != nil
+	}) && !slices.ContainsFunc(s.branches, branch.hasProperties)
+}
+
 // Property returns the schema of an object's member.
 func (s Schema) Property(name string) Schema {
 	if s.Declares(name) {

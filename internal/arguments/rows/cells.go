@@ -1,0 +1,116 @@
+package rows
+
+// This file types a table's cells.
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"mcpq/internal/arguments/args"
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/base/suggest"
+	"mcpq/internal/wire/rawjson"
+)
+
+func (t *table) arguments(number int, cells []string) (rawjson.Value, error) {
+	var tree args.Tree
+	for i, c := range t.header.columns {
+		value, err := t.value(c, t.words(i, cells))
+		if err == nil && value != nil {
+			err = tree.Set(c.key, value)
+		}
+		if err != nil {
+			return nil, t.cellError(number, i, err)
+		}
+	}
+	arguments, err := tree.Over(nil)
+	if err != nil {
+		return nil, fmt.Errorf("row %d: %w", number, err)
+	}
+	return arguments, nil
+}
+
+// words returns the filled cells of a column, and of those that repeat its key.
+func (t *table) words(first int, cells []string) (words []string) {
+	for _, i := range t.sameKey[first] {
+		if i < len(cells) && isFilled(cells[i]) {
+			words = append(words, cells[i])
+		}
+	}
+	return words
+}
+
+// value returns nil if there is nothing to send.
+func (t *table) value(c column, texts []string) (rawjson.Value, error) {
+	if texts == nil {
+		return nil, nil
+	}
+	if c.isJSON {
+		value, err := rawjson.Parse([]byte(texts[0]))
+		return value.OneLine(), err
+	}
+	s, words := c.key.Schema, make([]args.Arg, len(texts))
+	each := s
+	if s.SaysArray() {
+		each = s.Items()
+		if _, err := rawjson.Parse([]byte(texts[0])); err == nil && strings.HasPrefix(texts[0], "[") {
+			t.noteOnce(c.name, fmt.Sprintf("warning: a cell of %q is one element, and is not read as JSON; for that, name the column %s:=", c.name, c.key.Text))
+		}
+	}
+	for i, text := range texts {
+		words[i].Text = tidied(text, each)
+	}
+	value, err := args.Value(words, s)
+	if err != nil || t.NoCheck {
+		return value, err
+	}
+	if value.Kind() != rawjson.Array {
+		return value, checkCell(value, s)
+	}
+	for element := range value.Elements() {
+		err = cmp.Or(err, checkCell(element, each))
+	}
+	return value, err
+}
+
+// tidied takes a number with space around it, and a spreadsheet's TRUE, where the text itself would not do.
+func tidied(text string, s schema.Schema) string {
+	if s.Allows(rawjson.String) {
+		return text
+	}
+	text = strings.TrimSpace(text)
+	if strings.EqualFold(text, "true") || strings.EqualFold(text, "false") {
+		return strings.ToLower(text)
+	}
+	return text
+}
+
+func checkCell(value rawjson.Value, s schema.Schema) error {
+	text := value.Display()
+	if value.Kind() == rawjson.Number && strings.Contains(text, "E+") && s.TypeName() == "integer" {
+		return fmt.Errorf("%s looks like a long number that a spreadsheet has rounded; format the column as text there", text)
+	}
+	if s.Takes(value) || value.Kind() == rawjson.Object {
+		return nil
+	}
+	if choices := s.Choices(); choices != nil {
+		return fmt.Errorf("%.60q is not one of the choices%s", text, suggest.Hint(text, choices))
+	}
+	if value.Kind() == rawjson.String && s.Allows(rawjson.Number) {
+		return notANumber(text)
+	}
+	return fmt.Errorf("it must be %s, not %.60q", s.TypeName(), text)
+}
+
+func notANumber(text string) error {
+	cause := "is not a number; write only digits, with a point if need be"
+	switch {
+	case regexp.MustCompile(`^-?[\d.]+(,[\d.]+)+$`).MatchString(text):
+		cause = "is ambiguous, since a comma may mark decimals or thousands; write 1.5 or 1500"
+	case regexp.MustCompile(`^-?0\d+$`).MatchString(text):
+		cause = "would lose its leading zeros as the number that the tool wants; take them off if that is right"
+	}
+	return fmt.Errorf("%.60q %s", text, cause)
+}

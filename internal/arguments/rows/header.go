@@ -1,0 +1,174 @@
+package rows
+
+// This file finds a table's header, below any title, and by it the separator.
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"mcpq/internal/base/suggest"
+)
+
+// These bound the search for the header.
+const (
+	maxTitleLines = 50
+	maxHeaderSize = 1 << 20
+)
+
+// A candidate is a line, read as a header with the separator that suits it best.
+type candidate struct {
+	// index counts the lines before it, and end the bytes up to the next.
+	index, end int
+	separator  rune
+	isPadded   bool
+	columns    []column
+	// sent and filled count the columns that are arguments, and those that have a name.
+	sent, filled int
+}
+
+type headerSearch struct {
+	*Options
+	in         *bufio.Reader
+	seen       bytes.Buffer
+	lines      int
+	separators []rune
+}
+
+// findHeader returns the first line that has every required argument, and what follows it. Failing that, it returns the likeliest.
+func findHeader(in *bufio.Reader, opts *Options) (header candidate, rest io.Reader, err error) {
+	s := &headerSearch{Options: opts, in: in, separators: []rune{',', '\t', ';', '|'}}
+	for tries := 0; tries < maxTitleLines; tries++ {
+		next, err := s.next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return header, nil, err
+		}
+		isEnough := header.sent > 0 && s.lacking(header.columns) == nil
+		if isEnough && (next.filled <= 1 || next.sent < header.sent || s.lacking(next.columns) != nil) {
+			break
+		}
+		if isEnough || next.sent > header.sent || next.sent == header.sent && next.filled > header.filled {
+			header = next
+		}
+		// A lone word may be a title that happens to be an argument's name, which the next line will show.
+		if header.sent > 0 && header.filled > 1 && s.lacking(header.columns) == nil {
+			break
+		}
+	}
+	return header, io.MultiReader(bytes.NewReader(s.seen.Bytes()[header.end:]), in), nil
+}
+
+// next passes over empty lines and comments, and heeds a spreadsheet's "sep=;".
+func (s *headerSearch) next() (best candidate, err error) {
+	for best.filled == 0 {
+		line, err := s.readLine()
+		if line == "" {
+			return best, err
+		}
+		text := strings.TrimRight(line, "\r\n")
+		if named, found := strings.CutPrefix(strings.Trim(text, `"`), "sep="); found && len(named) == 1 && named != `"` {
+			s.separators = []rune{rune(named[0])}
+		} else if !strings.HasPrefix(text, "# ") {
+			best = s.read(text)
+		}
+		best.index, best.end = s.lines, s.seen.Len()
+		s.lines++
+	}
+	return best, nil
+}
+
+// readLine goes on to the next line while a cell's quotes are open.
+func (s *headerSearch) readLine() (line string, err error) {
+	for err == nil && (line == "" || !strings.HasSuffix(line, "\n") || hasOpenQuote(line)) {
+		var part []byte
+		if part, err = s.in.ReadSlice('\n'); errors.Is(err, bufio.ErrBufferFull) {
+			err = nil
+		}
+		line += string(part)
+		if s.seen.Write(part); s.seen.Len() > maxHeaderSize {
+			return "", errors.New("it has no header in its first 1MiB")
+		}
+	}
+	return line, err
+}
+
+func hasOpenQuote(line string) bool {
+	last := strings.LastIndexByte(line, '"')
+	return strings.Count(line, `"`)%2 == 1 && (last == 0 || strings.IndexByte(",;\t|", line[last-1]) >= 0)
+}
+
+func (s *headerSearch) read(text string) (best candidate) {
+	for i, separator := range s.separators {
+		reader := csv.NewReader(strings.NewReader(text))
+		reader.Comma, reader.LazyQuotes, reader.TrimLeadingSpace = separator, true, isPadded(text, separator)
+		names, _ := reader.Read() // A line that cannot be read has no columns.
+		c := candidate{separator: separator, isPadded: reader.TrimLeadingSpace}
+		for _, name := range names {
+			column := s.column(name)
+			if c.columns = append(c.columns, column); column.isSent {
+				c.sent++
+			}
+			if strings.Trim(name, " \t,;") != "" {
+				c.filled++
+			}
+		}
+		if i == 0 || c.sent > best.sent || c.sent == best.sent && len(c.columns) > len(best.columns) {
+			best = c
+		}
+	}
+	return best
+}
+
+// isPadded reports a header that was typed with a space after each separator, as its rows then are.
+func isPadded(text string, separator rune) bool {
+	count := strings.Count(text, string(separator))
+	return separator != '\t' && count > 0 && strings.Count(text, string(separator)+" ") == count
+}
+
+// check fails if no row could be a call.
+func (o *Options) check(header candidate) error {
+	var names []string
+	for _, c := range header.columns {
+		names = append(names, c.name)
+	}
+	switch lacking := o.lacking(header.columns); {
+	case lacking != nil && !o.NoCheck:
+		advice := fmt.Sprintf("rename a column, or give %s=VALUE for every row", lacking[0])
+		if meant := suggest.Nearest(lacking[0], names); meant != "" {
+			advice = fmt.Sprintf("is it %q? Then rename that", meant)
+		}
+		return fmt.Errorf("the header has no column for the required %s, only %s; %s", quoted(lacking), quoted(names), advice)
+	case header.sent == 0:
+		return fmt.Errorf("none of the columns %s is an argument of the tool, which takes %s", quoted(names), o.Schema.Signature())
+	default:
+		return nil
+	}
+}
+
+// withNewlines returns a text whose lines end in a carriage return alone, as on old Macs, with newlines there.
+func withNewlines(in *bufio.Reader) *bufio.Reader {
+	seen, _ := in.Peek(in.Buffered()) // That much is there.
+	if i := bytes.IndexAny(seen, "\r\n"); i < 0 || seen[i] == '\n' || i+1 == len(seen) || seen[i+1] == '\n' {
+		return in
+	}
+	return bufio.NewReader(returnsAsNewlines{in})
+}
+
+type returnsAsNewlines struct{ io.Reader }
+
+func (r returnsAsNewlines) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	for i := slices.Index(p[:n], '\r'); i >= 0 && i < n; i++ {
+		if p[i] == '\r' {
+			p[i] = '\n'
+		}
+	}
+	return n, err
+}
