@@ -42,7 +42,7 @@ func named(items []rawjson.Value, name string) rawjson.Value {
 
 // Find returns a tool's or a prompt's definition, or an error that suggests another.
 func (c *Client) Find(ctx context.Context, list mcp.List, name string) (rawjson.Value, error) {
-	if c.Conn.Server().Info.Get("name").Is(group.ServerName) { // Its whole list may be a stored one.
+	if c.ReachesGroup() { // Its whole list may be a stored one.
 		page, err := c.Request(ctx, list.Method, group.Seeking(name))
 		if item := named(slices.Collect(page.Get(list.Member).Elements()), name); item != nil || err != nil {
 			return item, err
@@ -54,6 +54,9 @@ func (c *Client) Find(ctx context.Context, list mcp.List, name string) (rawjson.
 	}
 	return nil, UnknownItem(list, name, items)
 }
+
+// ReachesGroup reports a server that is a group, also behind a session or a bridge.
+func (c *Client) ReachesGroup() bool { return c.Conn.Server().Info.Get("name").Is(group.ServerName) }
 
 // UnknownItem is the error for a name that is not among the items of a list.
 func UnknownItem(list mcp.List, name string, items []rawjson.Value) error {

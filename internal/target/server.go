@@ -186,3 +186,11 @@ func (s *Server) Identity() string {
 	}
 	return home.Name(parts...)
 }
+
+// Whereabouts is Identity without the credentials, which may be renewed in the course of a job.
+func (s *Server) Whereabouts() string {
+	isCredential := func(pair string) bool { return secret.Suggests(pair[:max(strings.IndexAny(pair, ":="), 0)]) }
+	bare := *s
+	bare.Headers, bare.Env = slices.DeleteFunc(slices.Clone(s.Headers), isCredential), slices.DeleteFunc(slices.Clone(s.Env), isCredential)
+	return bare.Identity()
+}

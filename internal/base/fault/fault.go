@@ -15,7 +15,9 @@ type Kind string
 
 // The kinds of failure.
 const (
-	Failed      Kind = "tool"
+	Failed Kind = "tool"
+	// Unknown is a call of an earlier run, which may or may not have been made.
+	Unknown     Kind = "unknown"
 	Usage       Kind = "usage"
 	Local       Kind = "local"
 	Connection  Kind = "connection"
@@ -33,7 +35,7 @@ const (
 // ExitCode is the status with which a command ends on this kind of failure.
 func (k Kind) ExitCode() int {
 	switch k {
-	case Failed:
+	case Failed, Unknown:
 		return 1
 	case Usage, Local:
 		return 2

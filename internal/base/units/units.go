@@ -55,3 +55,17 @@ func FormatSize(n int) string {
 	}
 	return strconv.Itoa(n) + " bytes"
 }
+
+// ParseRate reads 5/s, 60/m, 100/h or 1/2s, and returns the time that each one has.
+func ParseRate(text string) (time.Duration, error) {
+	number, per, _ := strings.Cut(text, "/")
+	count, _ := strconv.ParseFloat(number, 64) // Anything else is no count.
+	period, err := time.ParseDuration(per)
+	if err != nil {
+		period, _ = time.ParseDuration("1" + per) // Anything else is no period.
+	}
+	if each := float64(period) / count; count > 0 && each >= 1 && each <= float64(24*time.Hour) {
+		return time.Duration(each), nil
+	}
+	return 0, fmt.Errorf("%q is not a rate such as 5/s or 60/m, of at least one a day", text)
+}

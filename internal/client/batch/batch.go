@@ -2,7 +2,6 @@
 package batch
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,12 +9,16 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"mcpq/internal/arguments/args"
+	"mcpq/internal/arguments/schema"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/client"
-	"mcpq/internal/wire/frame"
+	"mcpq/internal/system/spool"
 	"mcpq/internal/wire/rawjson"
+	"mcpq/output"
 )
 
 // lookahead is how many lines, for each worker, may wait behind a slow one.
@@ -23,19 +26,38 @@ const lookahead = 4
 
 // Options say what the lines are, and how to work on them.
 type Options struct {
-	// Tool, if set, makes each line that tool's arguments.
-	Tool              string
-	Parallel          int
-	FailFast, NoCheck bool
-	Warn              func(string)
+	// Tool, if set, makes each line that tool's arguments, and Words go into each of them.
+	Tool  string
+	Words []args.Arg
+	// Rows takes the input for a table, or for JSON in any layout, and not for JSON Lines.
+	Rows     bool
+	Parallel int
+	// Interval is the least time between two calls.
+	Interval time.Duration
+	// Journal, if set, is the file in which each line is noted as it starts and ends.
+	Journal                   string
+	FailFast, NoCheck, DryRun bool
+	Streams                   *output.Streams
 }
 
 // A Batch is a pipeline. One goroutine reads, and queues each line twice: for
 // whichever worker is free, and in order for the one goroutine that calls Next and Stop.
 type Batch struct {
 	Options
-	client  *client.Client
-	tools   tools
+	// Header has the columns of a table, each of them null.
+	Header rawjson.Value
+
+	client *client.Client
+	tools  tools
+	// input is the schema of Tool, and given has the Words.
+	input schema.Schema
+	given *args.Tree
+
+	pacer   pacer
+	journal *journal
+	// reread has the input that was read to check it against the journal.
+	reread *spool.File
+
 	failed  atomic.Bool
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
@@ -49,10 +71,17 @@ type Batch struct {
 // to the goroutine of its worker until done is closed.
 type Line struct {
 	Number int
-	Result rawjson.Value
-	Err    error
+	// Row is the input as it was, where that is rows.
+	Row rawjson.Value
+	// Params takes the place of Result in a dry run.
+	Result, Params rawjson.Value
+	Err            error
 
-	text    []byte
+	// place counts the lines from 1, without what is passed over.
+	place int
+	text  []byte
+	// request is the arguments or, without a Tool, the whole request.
+	request rawjson.Value
 	done    chan struct{}
 	skipped bool
 }
@@ -60,17 +89,61 @@ type Line struct {
 // Failed reports an error, or a result that reports one.
 func (l *Line) Failed() bool { return l.Err != nil || l.Result.Get("isError").True() }
 
-// Start begins to work on the lines of in. Unless it fails, the caller must call Stop.
-func Start(ctx context.Context, c *client.Client, in io.Reader, opts Options) (*Batch, error) {
-	b := &Batch{Options: opts, client: c, tools: tools{listing: wait.NewLock()}, ordered: make(chan *Line, lookahead*opts.Parallel)}
+// Input returns the row, or else the line's own JSON if it has any.
+func (l *Line) Input() rawjson.Value { return l.Row.Or(l.request) }
+
+// Open finds every mistake that it can before any call.
+func Open(ctx context.Context, c *client.Client, opts Options) (b *Batch, err error) {
+	b = &Batch{
+		Options: opts, client: c, tools: tools{listing: wait.NewLock()}, input: schema.New(nil),
+		pacer: pacer{interval: opts.Interval, turn: wait.NewLock()}, ordered: make(chan *Line, lookahead*opts.Parallel),
+	}
 	if b.Tool != "" {
-		if _, err := b.lookUp(ctx, b.Tool); err != nil {
+		tool, err := b.lookUp(ctx, b.Tool)
+		if err != nil {
 			return nil, err
 		}
+		b.input = schema.New(tool.definition.Get("inputSchema"))
+	}
+	if b.given, err = args.Gather(b.Words, b.input); err == nil {
+		err = b.checkGiven()
+	}
+	return b, fault.Usage.Wrap(err)
+}
+
+// checkGiven leaves what is missing to the lines.
+func (b *Batch) checkGiven() error {
+	given, err := b.given.Over(nil)
+	if err != nil || b.NoCheck {
+		return err
+	}
+	_, err = b.input.Check(given)
+	if _, onlyLacks := errors.AsType[schema.Missing](err); onlyLacks {
+		return nil
+	}
+	return err
+}
+
+// Start begins to work on the lines of in. Unless it fails, the caller must call Stop.
+func (b *Batch) Start(ctx context.Context, in io.Reader) error {
+	next, err := wait.Do(ctx, func() (next source, err error) {
+		if b.Journal != "" && !b.DryRun {
+			in, err = b.resume(in)
+		}
+		if err == nil {
+			next, b.Header, err = b.open(in, func(note string) { b.Streams.Notef("%s", note) })
+		}
+		if err != nil {
+			b.closeFiles()
+		}
+		return next, err
+	})
+	if err != nil {
+		return err
 	}
 	ctx, b.cancel = context.WithCancel(ctx)
 	work := make(chan *Line, b.Parallel)
-	go b.read(ctx, frame.NewReader(in, c.MaxMessage), work)
+	go b.read(ctx, next, work)
 	for range b.Parallel {
 		b.workers.Go(func() {
 			for line, _ := wait.On(ctx, work); line != nil; line, _ = wait.On(ctx, work) { // There is no line once ctx has ended.
@@ -78,7 +151,7 @@ func Start(ctx context.Context, c *client.Client, in io.Reader, opts Options) (*
 			}
 		})
 	}
-	return b, nil
+	return nil
 }
 
 // Next returns the next line with its outcome, or nil after the last. It calls
@@ -116,6 +189,7 @@ func await[T any](ctx context.Context, c <-chan T, beforeWaiting func() error) (
 func (b *Batch) Stop() (started []*Line) {
 	b.cancel()
 	b.workers.Wait()
+	b.closeFiles()
 	rest := []*Line{b.awaited}
 	for len(b.ordered) > 0 {
 		rest = append(rest, <-b.ordered)
@@ -123,29 +197,36 @@ func (b *Batch) Stop() (started []*Line) {
 	return slices.DeleteFunc(rest, func(line *Line) bool { return line == nil || !wait.IsClosed(line.done) || line.skipped })
 }
 
-func (b *Batch) read(ctx context.Context, in *frame.Reader, work chan<- *Line) {
-	defer close(b.ordered)
-	defer close(work)
-	for number := 1; ctx.Err() == nil && !b.stopped(); number++ {
-		text, err := in.Line()
-		if errors.Is(err, io.EOF) {
-			return
-		}
-		if err != nil || !isBlankOrComment(bytes.TrimSpace(text)) {
-			unreadable := fault.Usage.Wrap(frame.WithHint(err, b.client.Options.NameSetting))
-			line := &Line{Number: number, text: text, Err: unreadable, done: make(chan struct{})}
-			if wait.Send(ctx, b.ordered, line) != nil || wait.Send(ctx, work, line) != nil {
-				return
-			}
-		}
-		if _, tooLarge := frame.IsTooLarge(err); err != nil && !tooLarge {
-			return
-		}
+func (b *Batch) closeFiles() {
+	if b.journal != nil {
+		b.journal.close()
+	}
+	if b.reread != nil {
+		b.reread.Discard()
 	}
 }
 
-func isBlankOrComment(line []byte) bool {
-	return len(line) == 0 || line[0] == '#' || bytes.HasPrefix(line, []byte("//"))
+// Err returns why the batch has stopped before the end of its input, if that was not for a line's failure.
+func (b *Batch) Err() error {
+	if b.journal == nil {
+		return nil
+	}
+	return b.journal.failure()
+}
+
+func (b *Batch) read(ctx context.Context, next source, work chan<- *Line) {
+	defer close(b.ordered)
+	defer close(work)
+	for place := 1; ctx.Err() == nil && !b.stopped(); place++ {
+		line := next()
+		if line == nil {
+			return
+		}
+		line.place, line.done = place, make(chan struct{})
+		if wait.Send(ctx, b.ordered, line) != nil || wait.Send(ctx, work, line) != nil {
+			return
+		}
+	}
 }
 
 func (b *Batch) process(ctx context.Context, line *Line) {
@@ -153,14 +234,38 @@ func (b *Batch) process(ctx context.Context, line *Line) {
 	if line.skipped = b.stopped() || ctx.Err() != nil; line.skipped {
 		return
 	}
+	if line.Err == nil && line.request == nil {
+		line.request, line.Err = rawjson.Parse(line.text)
+		line.Err = fault.Usage.Wrap(line.Err)
+	}
+	// A failure of an earlier run does not stop this one, or it could never get past it.
+	if b.journal != nil && b.journal.recall(line) {
+		return
+	}
 	if line.Err == nil {
-		ctx, cancel := b.client.WithTimeout(ctx)
-		defer cancel()
-		line.Result, line.Err = b.send(ctx, line.text)
+		b.carryOut(ctx, line)
 	}
 	if line.Failed() {
 		b.failed.Store(true)
 	}
 }
 
-func (b *Batch) stopped() bool { return b.FailFast && b.failed.Load() }
+func (b *Batch) carryOut(ctx context.Context, line *Line) {
+	r, err := b.prepare(ctx, line)
+	if line.Err = err; err != nil || b.DryRun {
+		line.Params = r.Params
+		return
+	}
+	if line.skipped = b.pacer.await(ctx) != nil || b.stopped(); line.skipped {
+		return
+	}
+	if b.journal != nil {
+		if line.skipped = b.journal.begin(line) != nil; line.skipped {
+			return
+		}
+		defer b.journal.finish(line, &b.Streams.Secrets)
+	}
+	line.Result, line.Err = b.send(ctx, r)
+}
+
+func (b *Batch) stopped() bool { return b.FailFast && b.failed.Load() || b.Err() != nil }

@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -14,42 +15,58 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// send makes the request that one line of a batch asks for.
-func (b *Batch) send(ctx context.Context, text []byte) (rawjson.Value, error) {
-	object, err := rawjson.Parse(text)
-	switch tool, method := object.Get("tool"), object.Get("method"); {
-	case err != nil:
-		return nil, fault.Usage.Wrap(err)
-	case b.Tool != "":
-		return b.call(ctx, b.Tool, object)
-	case tool.Text() != "" && object.Without("tool", "arguments").Names() == nil:
-		return b.call(ctx, tool.Text(), object.Get("arguments").Or(rawjson.NewObject()))
-	case method.Text() != "" && object.Without("method", "params", "jsonrpc", "id").Names() == nil:
-		return b.client.Request(ctx, method.Text(), object.Get("params").Or(nil))
-	default:
-		return nil, fault.Usage.Errorf(`expected {"tool":...,"arguments":...} or {"method":...,"params":...}, with no other members`)
-	}
+// A request is a line that is ready to be sent. Its method is empty for a tool's call.
+type request struct {
+	method string
+	client.ToolCall
 }
 
-func (b *Batch) call(ctx context.Context, name string, arguments rawjson.Value) (rawjson.Value, error) {
-	if arguments.Kind() != rawjson.Object {
-		return nil, fault.Usage.Errorf("the arguments must be a JSON object, not %s", arguments.Kind())
+func (b *Batch) prepare(ctx context.Context, line *Line) (r request, err error) {
+	switch object := line.request; {
+	case b.Tool != "":
+		r, err = b.prepareCall(ctx, b.Tool, object)
+	case object.Get("tool").Text() != "" && object.Without("tool", "arguments").Names() == nil:
+		r, err = b.prepareCall(ctx, object.Get("tool").Text(), object.Get("arguments").Or(rawjson.NewObject()))
+	case object.Get("method").Text() != "" && object.Without("method", "params", "jsonrpc", "id").Names() == nil:
+		r.method, r.Params = object.Get("method").Text(), object.Get("params").Or(nil)
+	default:
+		err = fault.Usage.Errorf(`expected {"tool":...,"arguments":...} or {"method":...,"params":...}, with no other members`)
 	}
+	if err != nil && b.Rows {
+		err = fmt.Errorf("row %d: %w", line.Number, err)
+	}
+	return r, err
+}
+
+func (b *Batch) prepareCall(ctx context.Context, name string, arguments rawjson.Value) (r request, err error) {
+	if arguments.Kind() != rawjson.Object {
+		return r, fault.Usage.Errorf("the arguments must be a JSON object, not %s", arguments.Kind())
+	}
+	arguments, _ = b.given.Over(arguments) // Open has found no hole in them.
 	tool, err := b.lookUp(ctx, name)
 	if err == nil && !b.NoCheck {
 		err = b.check(tool, arguments)
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		r.Tool, r.Params = tool.definition, rawjson.NewObject().WithText("name", name).With("arguments", arguments)
 	}
-	return b.client.CallTool(ctx, client.ToolCall{Tool: tool.definition, Params: rawjson.NewObject().WithText("name", name).With("arguments", arguments)})
+	return r, err
+}
+
+func (b *Batch) send(ctx context.Context, r request) (rawjson.Value, error) {
+	ctx, cancel := b.client.WithTimeout(ctx)
+	defer cancel()
+	if r.method != "" {
+		return b.client.Request(ctx, r.method, r.Params)
+	}
+	return b.client.CallTool(ctx, r.ToolCall)
 }
 
 // check warns once for each tool, not for each line.
 func (b *Batch) check(tool *listedTool, arguments rawjson.Value) error {
 	warnings, err := tool.input.Check(arguments)
 	if len(warnings) > 0 && err == nil {
-		tool.warned.Do(func() { b.Warn(warnings[0]) })
+		tool.warned.Do(func() { b.Streams.Warn(warnings[0]) })
 	}
 	return fault.Usage.Wrap(err)
 }
@@ -79,7 +96,7 @@ type listedTool struct {
 // lookUp lists again for a tool that it does not know, since an earlier line
 // may have added it, but not again and again for the same one.
 func (b *Batch) lookUp(ctx context.Context, name string) (*listedTool, error) {
-	if b.client.IsGroup() {
+	if b.client.ReachesGroup() {
 		return b.lookUpInGroup(ctx, name)
 	}
 	known := &b.tools
