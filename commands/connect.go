@@ -84,6 +84,11 @@ func (o *connectOptions) paste(e *env) func(context.Context) (string, error) {
 	return nil
 }
 
+func withoutValue(header string) string {
+	name, _, _ := strings.Cut(header, ":")
+	return name + ": ..."
+}
+
 // loginCommand repeats the flags that decide which login is used, and how it is reached.
 func (l commandLine) loginCommand(server string) string {
 	words := []string{"mcpq", "login", server} // Whatever is secret in it is masked on the way out.
@@ -93,8 +98,7 @@ func (l commandLine) loginCommand(server string) string {
 		switch {
 		case definition == nil, name == "--login", name == "--no-login":
 		case name == "--header" && !strings.Contains(value, "${"): // Any header may be a credential.
-			header, _, _ := strings.Cut(value, ":")
-			words = append(words, "-H", header+": ...")
+			words = append(words, "-H", withoutValue(value))
 		case man.Describe(definition).Heading != man.LoginFlags &&
 			!slices.Contains([]string{"--config", "--header", "--header-file", "--cacert", "--cert", "--key", "--allow-http"}, name):
 		case takesValue(definition):

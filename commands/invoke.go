@@ -33,9 +33,17 @@ type invocation struct {
 	dryRun    bool
 }
 
-// invoke finds every mistake that it can before it starts a server, and then
-// calls run under --timeout.
+// invoke is withInvocation that calls run under --timeout.
 func (o *invokeOptions) invoke(ctx context.Context, e *env, words []string, run func(context.Context, *invocation) error) error {
+	return o.withInvocation(ctx, e, words, func(ctx context.Context, in *invocation) error {
+		ctx, cancel := in.WithTimeout(ctx)
+		defer cancel()
+		return run(ctx, in)
+	})
+}
+
+// withInvocation finds every mistake that it can before it starts a server.
+func (o *invokeOptions) withInvocation(ctx context.Context, e *env, words []string, run func(context.Context, *invocation) error) error {
 	ref, rest, err := e.line.splitServer(words, 1, anyNumber)
 	if err != nil {
 		return err
@@ -61,8 +69,6 @@ func (o *invokeOptions) invoke(ctx context.Context, e *env, words []string, run 
 	}
 	return o.withRoute(e, s, o.mayLogIn(e), func(route *target.Route) error {
 		return o.connect(ctx, e, route, answers, func(c *client.Client) error {
-			ctx, cancel := c.WithTimeout(ctx)
-			defer cancel()
 			in.Client = c
 			return run(ctx, in)
 		})

@@ -82,6 +82,8 @@ func (l commandLine) repeatedFlags() (words []string) {
 		name, value, _ := strings.Cut(flag, "=")
 		switch {
 		case slices.Contains([]string{"--help", "--interactive", "--edit", "--args"}, name), l.has("help") && name == "--output":
+		case name == "--header" && !strings.Contains(value, "${"): // Any header may be a credential.
+			words = append(words, "-H", withoutValue(value))
 		case takesValue(findFlag(l.command().Flags, name)):
 			words = append(words, name, value)
 		case value == "true":

@@ -8,6 +8,9 @@ import (
 
 func truncate(text string, width int) string { return runewidth.Truncate(text, max(width, 1), "…") }
 
+// Fit makes a text one harmless line of at most so many columns.
+func Fit(text string, width int) string { return truncate(escape(OneLine(text)), width) }
+
 // wrap breaks a line at spaces, and within a word only if that is wider than a line by itself.
 func wrap(text string, width int) (lines []string) {
 	var line strings.Builder

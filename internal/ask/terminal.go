@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
@@ -50,5 +49,5 @@ func (t *Terminal) converse(ctx context.Context, talk func() (rawjson.Value, err
 
 func (t *Terminal) confirm(ctx context.Context, question string) (bool, error) {
 	line, err := t.streams.AskContext(ctx, question+" [y/N] ")
-	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(line)), "y"), err
+	return isYes(line), err
 }

@@ -1,0 +1,89 @@
+package ask
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"unicode/utf8"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/system/textfile"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/output"
+)
+
+// Edit opens an object in the user's editor, and returns it once check passes it. If that
+// never happens, the file stays, since what was typed there may have been much work.
+func (t *Terminal) Edit(ctx context.Context, object rawjson.Value, check func(rawjson.Value) error) (rawjson.Value, error) {
+	file, err := os.CreateTemp("", "mcpq-*.json")
+	if err != nil {
+		return nil, err
+	}
+	path := file.Name()
+	_, err = file.Write(append(object.Indented(), '\n'))
+	if err = cmp.Or(err, file.Close()); err != nil {
+		return nil, errors.Join(err, os.Remove(path))
+	}
+	for again := true; again; {
+		if err = t.runEditor(ctx, path); err != nil {
+			break
+		}
+		if object, err = readEdited(path, check); err == nil || errors.Is(err, errEmptied) {
+			_ = os.Remove(path) // The system clears its temporary folder in time.
+			return object, err
+		}
+		again = t.offerAnotherEdit(ctx, err)
+	}
+	return nil, fault.Usage.Errorf("%w\nnothing was called; go on with --edit --args @%s", err, output.ShellWord(path))
+}
+
+var errEmptied = fault.Usage.Wrap(errors.New("the file was left empty, so nothing was called"))
+
+func readEdited(path string, check func(rawjson.Value) error) (rawjson.Value, error) {
+	text, err := textfile.Read(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case textfile.IsBlank(text):
+		return nil, errEmptied
+	}
+	object, err := textfile.JSON(text)
+	switch {
+	case err != nil:
+		return nil, err
+	case object.Kind() != rawjson.Object || !utf8.Valid(text):
+		return nil, errors.New("expected a JSON object, in UTF-8")
+	default:
+		return object.Compact(), check(object)
+	}
+}
+
+func (t *Terminal) offerAnotherEdit(ctx context.Context, problem error) bool {
+	if !t.streams.Interactive() {
+		return false
+	}
+	t.streams.Say("mcpq: " + problem.Error())
+	yes, _ := t.confirm(ctx, "Edit again?") // Without an answer, the problem is what is reported.
+	return yes
+}
+
+// runEditor leaves the editor in mcpq's own process group, which has the terminal.
+func (t *Terminal) runEditor(ctx context.Context, path string) error {
+	editor := strings.TrimSpace(cmp.Or(os.Getenv("EDITOR"), os.Getenv("VISUAL")))
+	argv := []string{"sh", "-c", cmp.Or(editor, "vi") + ` "$1"`, "sh", path}
+	if runtime.GOOS == "windows" {
+		argv = append(strings.Fields(cmp.Or(editor, "notepad")), path)
+	}
+	t.streams.ClearStatus()
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = t.streams.In, t.streams.Err, t.streams.Err // Stdout is for the result alone.
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("the editor failed (%w); set EDITOR to another", err)
+	}
+	return nil
+}
