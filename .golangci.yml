@@ -35,7 +35,7 @@ linters:
         on-system:
           list-mode: lax
           files: ["**/internal/store/**", "**/internal/arguments/**", "**/internal/search/**", "**/mcpconn/**", "**/output/**", "!$test"]
-          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments/schema]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments/schema, mcpq/internal/arguments/args]
           deny: *upward
         auth:
           list-mode: lax

@@ -120,7 +120,7 @@ func (f *flow) grantByCode(ctx context.Context) error {
 	if err := f.authorizeInBrowser(ctx, true); err != nil {
 		f.owner.opts.Say("mcpq: warning: the login cannot be renewed: " + err.Error())
 		*f.login = first
-		return nil
+		return nil //nolint:nilerr // The first login is good, and the user has been told.
 	}
 	f.Quirks.ConsentHelps = new(f.RefreshToken != "")
 	return nil

@@ -3,9 +3,7 @@
 package main
 
 import (
-	"bufio"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"syscall"
@@ -143,28 +141,6 @@ func (b bench) scripts() {
 	}
 	must(b.command("mcpq", "config", "add", "t", "--", b.Bin("trivial"), "-tools", "100").Output())
 	row("Tab, 100 tools, from the cache", b.ours("say", "mcpq", "__complete", "fish", "=s", "call", "t").timeCell())
-	for _, lines := range []int{100_000, 1_000_000} {
-		took, memory := b.batch(lines)
-		row(fmt.Sprintf("batch --parallel 8, %d lines", lines), fmt.Sprintf("%.0f calls/s, %.1f MiB", float64(lines)/took.Seconds(), float64(memory)/1024))
-	}
-}
-
-func (b bench) batch(lines int) (took time.Duration, memory int64) {
-	cmd := b.command("mcpq", "batch", "say", "--parallel", "8", "--", b.Bin("trivial"))
-	stdin, stdout := must(cmd.StdinPipe()), bufio.NewScanner(must(cmd.StdoutPipe()))
-	began := time.Now()
-	defer start(cmd)()
-	go func() {
-		for range lines / 1000 {
-			_, _ = io.WriteString(stdin, strings.Repeat("{\"size\":0}\n", 1000))
-		}
-	}()
-	for range lines {
-		if !stdout.Scan() || !strings.Contains(stdout.Text(), `"ok"`) {
-			failure{}.Fatal("batch printed ", stdout.Text())
-		}
-	}
-	return time.Since(began), peak(cmd.Process.Pid)
 }
 
 func (b bench) scale() {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"mcpq/internal/base/units"
@@ -164,7 +165,22 @@ func (t *table) checkShape(number int, cells []string, text []byte) error {
 		return fmt.Errorf("row %d has %d cells, but the header ends at column %s; put quotes around a cell that has %q in it",
 			number, len(cells), t.names[len(t.names)-1], t.records.Comma)
 	}
+	if !t.NoCheck && isTotals(cells) {
+		return fmt.Errorf("row %d looks like the table's totals, and is not sent; delete it, or give --no-check if it is data", number)
+	}
 	return nil
+}
+
+// isTotals reports a row that has the word for a sum, and besides that only numbers.
+func isTotals(cells []string) bool {
+	first := slices.IndexFunc(cells, isFilled)
+	switch strings.ToLower(strings.Trim(cells[first], " :")) {
+	case "total", "totals", "subtotal", "grand total":
+		rest := cells[first+1:]
+		return slices.ContainsFunc(rest, isFilled) && !strings.ContainsFunc(strings.Join(rest, ""), unicode.IsLetter)
+	default:
+		return false
+	}
 }
 
 func (t *table) cellError(number, index int, err error) error {
