@@ -34,7 +34,7 @@ linters:
           deny: *upward
         on-system:
           list-mode: lax
-          files: ["**/internal/store/**", "**/internal/arguments/**", "**/internal/search/**", "**/mcpconn/**", "**/output/**", "!$test"]
+          files: ["**/internal/store/**", "**/internal/arguments/**", "**/internal/search/**", "**/internal/contract/**", "**/mcpconn/**", "**/output/**", "!$test"]
           allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments/schema, mcpq/internal/arguments/args]
           deny: *upward
         auth:
@@ -60,7 +60,7 @@ linters:
         client-and-session:
           list-mode: lax
           files: ["**/internal/client/**", "**/internal/session/**", "!$test"]
-          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments, mcpq/internal/store, mcpq/internal/relay, mcpq/internal/servers, mcpq/mcpconn, mcpq/auth, mcpq/proxy, mcpq/output, mcpq/internal/target, mcpq/internal/ask, mcpq/internal/client]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments, mcpq/internal/store, mcpq/internal/relay, mcpq/internal/servers, mcpq/mcpconn, mcpq/auth, mcpq/proxy, mcpq/output, mcpq/internal/target, mcpq/internal/ask, mcpq/internal/contract, mcpq/internal/client]
           deny: *upward
         examples:
           list-mode: lax

@@ -1,0 +1,222 @@
+package contract
+
+// This file knows what each keyword of a schema rules out.
+
+import (
+	"bytes"
+	"math"
+	"math/big"
+	"slices"
+	"strings"
+
+	"mcpq/internal/wire/rawjson"
+)
+
+func everyType() []string { return []string{"array", "boolean", "null", "number", "object", "string"} }
+
+// typesOf returns the types that a schema's type and its listed values leave.
+func typesOf(n *node) []string {
+	types := everyType()
+	if n.isFalse() {
+		return nil
+	} else if keyword := n.value("type"); keyword.Kind() == rawjson.String {
+		types = []string{keyword.Text()}
+	} else if keyword != nil {
+		types = keyword.Strings()
+	}
+	values, isListed := valuesOf(n)
+	if !isListed {
+		return types
+	}
+	var found []string
+	for _, value := range values {
+		name := string(value.Kind())
+		if number := exactly(value); number != nil && number.IsInt() {
+			name = "integer"
+		}
+		if covers(types, name) && !slices.Contains(found, name) {
+			found = append(found, name)
+		}
+	}
+	return found
+}
+
+func typesIn(branches []branch) (types []string) {
+	for _, b := range branches {
+		types = append(types, b.types...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(types)))
+}
+
+func covers(types []string, name string) bool {
+	return slices.Contains(types, name) || name == "integer" && slices.Contains(types, "number")
+}
+
+func typeNames(types []string) string {
+	switch {
+	case types == nil:
+		return "none"
+	case slices.Equal(types, everyType()):
+		return "any"
+	default:
+		return strings.Join(types, " or ")
+	}
+}
+
+// valuesOf returns the values that enum and const leave, if either is there.
+func valuesOf(n *node) (values []rawjson.Value, isListed bool) {
+	values = slices.Collect(n.value("enum").Elements())
+	switch only := n.value("const"); {
+	case only == nil:
+		return values, n.get("enum") != nil
+	case n.get("enum") == nil || slices.ContainsFunc(values, func(v rawjson.Value) bool { return keyOf(v) == keyOf(only) }):
+		return []rawjson.Value{only}, true
+	default:
+		return nil, true
+	}
+}
+
+// keyOf is the same for 1 and 1.0.
+func keyOf(value rawjson.Value) string {
+	if number := exactly(value); number != nil {
+		return number.RatString()
+	}
+	return string(value)
+}
+
+// exactly returns nil for what is no number, or has an exponent that would take long to write out.
+func exactly(value rawjson.Value) *big.Rat {
+	const maxDigits = 400
+	if size := math.Abs(value.Float()); value.Kind() != rawjson.Number || len(value) > maxDigits || math.IsInf(size, 0) || size == 0 && bytes.ContainsAny(value, "eE") {
+		return nil
+	}
+	number, _ := new(big.Rat).SetString(string(value)) // Every number of JSON is one.
+	return number
+}
+
+// subjectOf returns the type whose values a keyword is about, or nothing if it is about all.
+func subjectOf(keyword string) string {
+	switch keyword {
+	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf":
+		return "number"
+	case "minLength", "maxLength", "pattern":
+		return "string"
+	case "minItems", "maxItems", "uniqueItems", "items":
+		return "array"
+	case "minProperties", "maxProperties", "properties", "required", "additionalProperties":
+		return "object"
+	default:
+		return ""
+	}
+}
+
+// compareKeywords takes a narrow branch of one type.
+func (c *comparison) compareKeywords(path string, narrow branch, wide *node) {
+	name := narrow.types[0]
+	c.compareValues(path, name, narrow.node, wide)
+	for _, keyword := range keysOfBoth(narrow.all(), wide.all()) {
+		subject := subjectOf(keyword)
+		switch {
+		case isAnnotation(keyword), isStorage(keyword), subject != "" && !covers([]string{subject}, name):
+		case slices.Contains([]string{"type", "enum", "const", "items", "properties", "required", "additionalProperties"}, keyword):
+		case keyword == "$ref" && !same(targetOf(narrow.node), targetOf(wide), map[pair]bool{}),
+			keyword != "$ref" && !same(narrow.get(keyword), wide.get(keyword), map[pair]bool{}):
+			c.reportKeyword(classOf(keyword, narrow.node, wide), path, keyword, narrow.node, wide)
+		}
+	}
+	switch isEntangled := entangles(narrow.node) || entangles(wide); {
+	case isEntangled && !same(narrow.node, wide, map[pair]bool{}):
+		c.report(Notice, path, "it has changed, and has keywords that depend on each other")
+	case isEntangled:
+	case name == "array":
+		c.compare(path+"[]", narrow.get("items"), wide.get("items"))
+	}
+	if name == "object" {
+		c.compareProperties(path, narrow.node, wide)
+	}
+}
+
+func targetOf(n *node) *node {
+	if n == nil {
+		return nil
+	}
+	return n.target
+}
+
+// entangles reports a schema in which what one keyword rules out depends on others.
+func entangles(n *node) bool {
+	return n.value("items").Kind() == rawjson.Array || slices.ContainsFunc([]string{"patternProperties", "prefixItems", "unevaluatedProperties", "unevaluatedItems"},
+		func(keyword string) bool { return n.get(keyword) != nil })
+}
+
+// compareValues looks at the listed values that have one type.
+func (c *comparison) compareValues(path, name string, narrow, wide *node) {
+	const gained, lost = " is now allowed", " is no longer allowed"
+	few, fewAreListed := valuesOf(narrow)
+	many, manyAreListed := valuesOf(wide)
+	if fewAreListed != manyAreListed {
+		keyword := "enum"
+		if narrow.get("const") != nil || wide.get("const") != nil {
+			keyword = "const"
+		}
+		c.reportKeyword(safeIf(fewAreListed || name == "null"), path, keyword, narrow, wide)
+		return
+	}
+	report := func(class Class, values, others []rawjson.Value, text string) {
+		known := map[string]bool{}
+		for _, other := range others {
+			known[keyOf(other)] = true
+		}
+		for _, value := range values {
+			if covers([]string{string(value.Kind())}, name) && !known[keyOf(value)] {
+				c.report(class, path, "the value "+string(value)+text)
+			}
+		}
+	}
+	report(Breaking, few, many, pick(c, lost, gained))
+	report(Safe, many, few, pick(c, gained, lost))
+}
+
+// classOf judges a keyword that differs.
+func classOf(keyword string, narrow, wide *node) Class {
+	had, has := narrow.value(keyword), wide.value(keyword)
+	switch {
+	case subjectOf(keyword) == "" && keyword != "format":
+		return Notice
+	case keyword == "uniqueItems":
+		return safeIf(!has.True() || had.True())
+	case has == nil:
+		return Safe
+	case keyword == "pattern" || keyword == "format":
+		if had == nil {
+			return Breaking
+		}
+		return Notice
+	case exactly(has) == nil, had != nil && exactly(had) == nil, keyword == "multipleOf" && exactly(has).Sign() == 0:
+		return Notice
+	case keyword == "multipleOf":
+		return safeIf(had != nil && new(big.Rat).Quo(exactly(had), exactly(has)).IsInt())
+	default:
+		return safeIf(keepsBound(keyword, exactly(has), narrow))
+	}
+}
+
+// keepsBound reports whether a schema's own bounds keep its values within another's.
+func keepsBound(keyword string, bound *big.Rat, n *node) bool {
+	sign, inclusive, exclusive := 1, "minimum", "exclusiveMinimum"
+	if strings.Contains(strings.ToLower(keyword), "max") {
+		sign, inclusive, exclusive = -1, "maximum", "exclusiveMaximum"
+	}
+	isWithin := func(own string, margin int) bool {
+		value := exactly(n.value(own))
+		return value != nil && sign*value.Cmp(bound) >= margin
+	}
+	switch keyword {
+	case inclusive:
+		return isWithin(inclusive, 0) || isWithin(exclusive, 0)
+	case exclusive:
+		return isWithin(inclusive, 1) || isWithin(exclusive, 0)
+	default: // It is a count, which is never below zero.
+		return isWithin(keyword, 0) || sign > 0 && bound.Sign() <= 0
+	}
+}

@@ -1,0 +1,239 @@
+package contract
+
+// This file shows that whatever one schema accepts, another does, or else says where that fails.
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"mcpq/internal/wire/rawjson"
+)
+
+// maxSteps bounds the pairs that one comparison looks at, which unions within unions multiply.
+const maxSteps = 100_000
+
+// A side is what a schema is for. An input may widen, and an output may narrow.
+type side string
+
+const (
+	input  side = "input"
+	output side = "output"
+)
+
+// A comparison goes through a narrow schema, and a wide one that has to accept all that the narrow one does.
+type comparison struct {
+	side    side
+	changes []Change
+	// seen has the pairs that are being compared or have been, so that each is reported once and a cycle ends.
+	seen map[pair]bool
+	// outer is the comparison for which this one is trying a branch.
+	outer *comparison
+	steps *int
+}
+
+func diffSchemas(s side, before, after rawjson.Value) []Change {
+	narrow, narrowIsFollowed := readDocument(before.Or(rawjson.NewObject()))
+	wide, wideIsFollowed := readDocument(after.Or(rawjson.NewObject()))
+	if s == output {
+		narrow, wide = wide, narrow
+	}
+	c := &comparison{side: s, seen: map[pair]bool{}, steps: new(int)}
+	if c.compare("", narrow, wide); *c.steps > maxSteps {
+		c.report(Notice, "", "it has changed, and is too intricate to compare")
+	}
+	if !narrowIsFollowed || !wideIsFollowed {
+		c.report(Notice, "", "it has changed, and has a reference that cannot be followed")
+	}
+	said := map[Change]bool{} // Each type of a union meets the same keywords.
+	return slices.DeleteFunc(c.changes, func(change Change) (isRepeat bool) {
+		isRepeat, said[change] = said[change], true
+		return isRepeat
+	})
+}
+
+func (c *comparison) report(class Class, path, text string) {
+	c.changes = append(c.changes, Change{Class: class, Change: strings.TrimSpace(string(c.side)+" "+path) + ": " + text})
+}
+
+// pick returns the first for an input, where the narrow schema is the earlier one, and else the second.
+func pick[T any](c *comparison, forInput, forOutput T) T {
+	if c.side == input {
+		return forInput
+	}
+	return forOutput
+}
+
+func (c *comparison) reportKeyword(class Class, path, keyword string, narrow, wide *node) {
+	was, is := pick(c, narrow, wide).value(keyword), pick(c, wide, narrow).value(keyword)
+	if bytes.Equal(was, is) {
+		c.report(class, path, "something that "+keyword+" refers to has changed")
+	} else {
+		c.report(class, path, described(keyword, was, is))
+	}
+}
+
+func (c *comparison) isNew(p pair) bool {
+	for outer := c; outer != nil; outer = outer.outer {
+		if outer.seen[p] {
+			return false
+		}
+	}
+	c.seen[p] = true
+	*c.steps++
+	return *c.steps <= maxSteps
+}
+
+func (c *comparison) compare(path string, narrow, wide *node) {
+	if narrow, wide = narrow.flat(), wide.flat(); narrow == nil && wide == nil || !c.isNew(pair{narrow, wide}) {
+		return
+	}
+	switch {
+	case narrow.isFalse() && wide.isFalse():
+	case narrow.isFalse():
+		c.report(Safe, path, pick(c, "is now allowed", "no longer occurs"))
+	case wide.isFalse():
+		c.report(pick(c, Breaking, Notice), path, pick(c, "is no longer allowed", "may now occur, which the earlier schema ruled out"))
+	default:
+		c.compareAnnotations(path, narrow, wide)
+		c.compareUnions(path, narrow, wide)
+	}
+}
+
+func (c *comparison) compareAnnotations(path string, narrow, wide *node) {
+	for _, keyword := range keysOfBoth(narrow.all(), wide.all()) {
+		if isAnnotation(keyword) && !bytes.Equal(narrow.value(keyword), wide.value(keyword)) {
+			c.reportKeyword(Notice, path, keyword, narrow, wide)
+		}
+	}
+}
+
+// A branch is one way to satisfy a schema, for the types that it has.
+type branch struct {
+	*node
+	types []string
+	// isInner is set within a union, whose own annotations are not the branch's.
+	isInner bool
+}
+
+// branchesOf takes oneOf for anyOf, which leaves out that just one branch may fit.
+func branchesOf(n *node, depth int) (branches []branch) {
+	const maxDepth = 3
+	for _, keyword := range []string{"anyOf", "oneOf"} {
+		if n.saysOnly(keyword) && n.get(keyword).elements != nil && depth < maxDepth && (depth == 0 || keyword == "anyOf" && len(n.members) == 1) {
+			for _, inner := range n.get(keyword).elements {
+				branches = append(branches, branchesOf(inner.flat(), depth+1)...)
+			}
+			return branches
+		}
+	}
+	return []branch{{n, typesOf(n), depth > 0}}
+}
+
+func (c *comparison) compareUnions(path string, narrow, wide *node) {
+	if (narrow.saysOnly("oneOf") || wide.saysOnly("oneOf")) && !same(narrow.get("oneOf"), wide.get("oneOf"), map[pair]bool{}) {
+		c.report(Notice, path, "oneOf has changed, and its branches may overlap")
+	}
+	narrows, wides := branchesOf(narrow, 0), branchesOf(wide, 0)
+	used := make([]bool, len(wides))
+	for _, n := range narrows {
+		for _, name := range n.types {
+			if i := c.fit(path, branch{n.node, []string{name}, n.isInner}, wides); i >= 0 {
+				used[i] = true
+			}
+		}
+	}
+	if c.compareTypes(path, typesIn(narrows), typesIn(wides)) && slices.Contains(used, false) {
+		c.report(Safe, path, pick(c, "has a further alternative", "has lost an alternative"))
+	}
+}
+
+// fit reports the changes to the branch that suits a narrow one best, and returns its index, or -1 if none has its type.
+func (c *comparison) fit(path string, narrow branch, wides []branch) int {
+	var best *comparison
+	at := -1
+	for i, wide := range wides {
+		if !covers(wide.types, narrow.types[0]) || best != nil && best.changes == nil || *c.steps > maxSteps {
+			continue
+		}
+		*c.steps++
+		trial := &comparison{side: c.side, seen: map[pair]bool{}, outer: c, steps: c.steps}
+		if narrow.isInner && wide.isInner {
+			trial.compareAnnotations(path, narrow.node, wide.node)
+		}
+		if trial.compareKeywords(path, narrow, wide.node); best == nil || trial.cost() < best.cost() {
+			best, at = trial, i
+		}
+	}
+	if best != nil {
+		c.changes = append(c.changes, best.changes...)
+		maps.Copy(c.seen, best.seen)
+	}
+	return at
+}
+
+// cost orders trials by their worst change, and then by how many they have.
+func (c *comparison) cost() int {
+	worst := -1
+	for _, change := range c.changes {
+		worst = max(worst, change.Class.rank())
+	}
+	return worst<<24 + len(c.changes)
+}
+
+// compareTypes reports whether they are the same.
+func (c *comparison) compareTypes(path string, narrow, wide []string) bool {
+	within := func(a, b []string) bool {
+		return !slices.ContainsFunc(a, func(name string) bool { return !covers(b, name) })
+	}
+	if within(narrow, wide) && within(wide, narrow) {
+		return true
+	}
+	c.report(safeIf(within(narrow, wide)), path, fmt.Sprintf("type was %s, and is now %s", typeNames(pick(c, narrow, wide)), typeNames(pick(c, wide, narrow))))
+	return false
+}
+
+func safeIf(holds bool) Class {
+	if holds {
+		return Safe
+	}
+	return Breaking
+}
+
+func (c *comparison) compareProperties(path string, narrow, wide *node) {
+	inner := func(name string) string { return strings.TrimPrefix(path+"."+name, ".") }
+	declared, allowed := narrow.get("properties").all(), wide.get("properties").all()
+	was, is := pick(c, declared, allowed), pick(c, allowed, declared)
+	for _, name := range keysOfBoth(declared, allowed) {
+		switch {
+		case is[name] == nil:
+			c.report(Breaking, inner(name), "was removed")
+		case was[name] != nil:
+			c.compare(inner(name), declared[name], allowed[name])
+		case pick(c, narrow, wide).get("additionalProperties").isFalse():
+			c.report(pick(c, Safe, Notice), inner(name), pick(c, "was added", "was added, which the earlier schema ruled out"))
+		case c.side == output && wide.get("additionalProperties").all() == nil:
+			c.report(Safe, inner(name), "was added")
+		default:
+			c.report(Notice, inner(name), "was added, where any key was allowed before")
+		}
+	}
+	c.compareRequired(inner, narrow.value("required").Strings(), wide.value("required").Strings())
+	c.compare(inner("*"), narrow.get("additionalProperties"), wide.get("additionalProperties"))
+}
+
+func (c *comparison) compareRequired(pathOf func(string) string, narrow, wide []string) {
+	const gained, lost = "is now required", "is no longer required"
+	for _, name := range wide {
+		if !slices.Contains(narrow, name) {
+			c.report(Breaking, pathOf(name), pick(c, gained, lost))
+		}
+	}
+	for _, name := range narrow {
+		if !slices.Contains(wide, name) {
+			c.report(Safe, pathOf(name), pick(c, lost, gained))
+		}
+	}
+}

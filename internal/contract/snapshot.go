@@ -1,0 +1,111 @@
+// Package contract writes down what a server offers, and says what a change to that means for those who use it.
+package contract
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/system/home"
+	"mcpq/internal/system/textfile"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+const (
+	snapshotKind = "mcpq snapshot"
+	// maxNesting keeps a snapshot's indentation from outgrowing its content.
+	maxNesting = 256
+)
+
+// A Snapshot is what a server offers, in a form that does not depend on how the server has ordered it.
+type Snapshot struct {
+	instructions, capabilities rawjson.Value
+	// lists has each list's items by the list's name, sorted by their keys.
+	lists map[string][]rawjson.Value
+}
+
+// New makes a snapshot of a server's greeting, and of the items that fetch returns for each list.
+func New(instructions, capabilities rawjson.Value, fetch func(mcp.List) ([]rawjson.Value, error)) (*Snapshot, error) {
+	if err := checkNesting("the greeting", instructions, capabilities); err != nil {
+		return nil, err
+	}
+	s := &Snapshot{canonical(instructions.Or(nil), asData), canonical(capabilities.Or(rawjson.NewObject()), asData), map[string][]rawjson.Value{}}
+	for _, list := range mcp.Lists() {
+		items, err := fetch(list)
+		if err = cmp.Or(err, checkNesting("the list of "+list.Name, items...)); err != nil {
+			return nil, err
+		}
+		s.lists[list.Name] = sortedItems(list, items)
+	}
+	return s, nil
+}
+
+func checkNesting(what string, values ...rawjson.Value) error {
+	if slices.ContainsFunc(values, func(v rawjson.Value) bool { return textfile.Nesting(v) > maxNesting }) {
+		return fault.Protocol.Errorf("%s is nested more deeply than the %d levels that a snapshot may have", what, maxNesting)
+	}
+	return nil
+}
+
+func sortedItems(list mcp.List, items []rawjson.Value) []rawjson.Value {
+	type keyed struct {
+		key  string
+		item rawjson.Value
+	}
+	all := make([]keyed, len(items))
+	for i, item := range items {
+		all[i] = keyed{item.Get(list.Key).Text(), canonical(item, asItem)}
+	}
+	slices.SortFunc(all, func(a, b keyed) int { return cmp.Or(cmp.Compare(a.key, b.key), bytes.Compare(a.item, b.item)) })
+	sorted := make([]rawjson.Value, len(all))
+	for i := range all {
+		sorted[i] = all[i].item
+	}
+	return sorted
+}
+
+// Read opens a snapshot's file, whose order and layout may have been changed since.
+func Read(path string) (*Snapshot, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, fault.Usage.Wrap(err)
+	}
+	s, err := parse(text)
+	if err != nil {
+		return nil, fault.Usage.Errorf("%s: %w", path, err)
+	}
+	return s, nil
+}
+
+func parse(text []byte) (*Snapshot, error) {
+	const advice = `make one with "mcpq snapshot SERVER -o FILE"`
+	document, err := textfile.JSON(text)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("it is not a snapshot (%w); %s", err, advice)
+	case !document.Get("kind").Is(snapshotKind):
+		return nil, fmt.Errorf("it is not a snapshot; %s", advice)
+	}
+	if err := home.CheckVersion("it", document); err != nil {
+		return nil, err
+	}
+	return New(document.Get("instructions"), document.Get("capabilities"), func(list mcp.List) ([]rawjson.Value, error) {
+		if document.Get(list.Member).Kind() != rawjson.Array {
+			return nil, fmt.Errorf("it has no array of %s; %s", list.Member, advice)
+		}
+		return slices.Collect(document.Get(list.Member).Elements()), nil
+	})
+}
+
+// Text returns the snapshot as it is saved.
+func (s *Snapshot) Text() []byte {
+	document := rawjson.NewObject().With("version", rawjson.Int(home.FormatVersion)).WithText("kind", snapshotKind).
+		With("capabilities", s.capabilities).With("instructions", s.instructions)
+	for _, list := range mcp.Lists() {
+		document = document.With(list.Member, rawjson.ArrayOf(s.lists[list.Name]...))
+	}
+	return append(document.Indented(), '\n')
+}
