@@ -32,7 +32,7 @@ type commandEntry struct {
 }
 
 func commandTable() []commandEntry {
-	const use, script, setUp, bridge, shell = "Use a server", "Script", "Set up", "Bridge", "Shell"
+	const use, script, test, setUp, bridge, shell = "Use a server", "Script", "Test", "Set up", "Bridge", "Shell"
 	return []commandEntry{
 		{use, "call", callCommand},
 		{use, "list", listCommand},
@@ -44,6 +44,8 @@ func commandTable() []commandEntry {
 		{script, "watch", watchCommand},
 		{script, "task", taskCommand},
 		{script, "session", sessionCommand},
+		{test, "snapshot", snapshotCommand},
+		{test, "diff", diffCommand},
 		{setUp, "status", statusCommand},
 		{setUp, "config", configCommand},
 		{setUp, "login", loginCommand},

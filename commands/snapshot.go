@@ -1,0 +1,50 @@
+package commands
+
+import (
+	"context"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpq/internal/client"
+	"mcpq/internal/contract"
+	"mcpq/internal/target"
+)
+
+func snapshotCommand(e *env) *cli.Command {
+	var o clientOptions
+	return &cli.Command{
+		Usage: "write down what a server offers", ArgsUsage: "SERVER",
+		UsageText: `mcpq snapshot demo -o demo.snapshot.json`,
+		Description: "Prints the server's tools, prompts, resources, templates, capabilities and instructions as sorted, indented JSON. " +
+			`It is the same however the server orders them, so it suits version control and "mcpq diff".`,
+		Flags: slices.Concat(group("Output", text(&o.output.path, "output,o", "`FILE` write to a file, whole or not at all")),
+			o.answers.flags(), o.connectFlags(e)),
+		Action: action(e, &o, runSnapshot),
+	}
+}
+
+func runSnapshot(ctx context.Context, e *env, o *clientOptions, words []string) error {
+	ref, _, err := e.line.splitServer(words, 0, 0)
+	if err != nil {
+		return err
+	}
+	printer, err := o.output.printer(e)
+	if err != nil {
+		return err
+	}
+	snapshot, err := o.snapshot(ctx, e, ref)
+	if err != nil {
+		return err
+	}
+	return printer.Text(string(snapshot.Text()))
+}
+
+func (o *clientOptions) snapshot(ctx context.Context, e *env, ref target.Ref) (snapshot *contract.Snapshot, err error) {
+	o.live = true
+	err = o.withClient(ctx, e, ref, func(c *client.Client) (err error) {
+		snapshot, err = c.Snapshot(ctx)
+		return err
+	})
+	return snapshot, err
+}
