@@ -14,15 +14,17 @@ import (
 	"mcpq/internal/base/units"
 	"mcpq/internal/client"
 	"mcpq/internal/client/batch"
+	"mcpq/internal/system/junit"
 	"mcpq/internal/system/textfile"
+	"mcpq/output"
 )
 
 const maxParallel = 1024
 
 type batchOptions struct {
 	clientOptions
-	batch batch.Options
-	rows  string
+	batch       batch.Options
+	rows, junit string
 }
 
 func batchCommand(e *env) *cli.Command {
@@ -34,7 +36,8 @@ mcpq batch crm lookup --rows people.csv --parallel 8 --journal run.log --format 
 echo '{"method":"resources/read","params":{"uri":"demo://about"}}' | mcpq batch demo`,
 		Description: `Reads JSON Lines: the arguments if TOOL is given, and otherwise {"tool":...,"arguments":...} or {"method":...,"params":...}. ` +
 			`Writes {"line":N,"result":...} or {"line":N,"error":...} for each, in order and as soon as it can. ` +
-			"The ARGs go into every call. Exits 1 if any line fails. --timeout is for each line.",
+			"The ARGs go into every call. Exits 1 if any line fails. --timeout is for each line. " +
+			`A full line may also have "id", "assert" and "expect":"error". -e looks only at the last output; to test every line, use --assert.`,
 		Flags: slices.Concat(group("Batch",
 			text(&o.rows, "rows", "`FILE` read CSV, TSV or JSON, whose columns are the arguments; - is stdin"),
 			number(&o.batch.Parallel, "parallel", "how many lines to work on at once"),
@@ -43,7 +46,8 @@ echo '{"method":"resources/read","params":{"uri":"demo://about"}}' | mcpq batch 
 			toggle(&o.batch.FailFast, "fail-fast", "start no more lines once one has failed"),
 			toggle(&o.batch.NoCheck, "no-check", "send even what the schema does not allow"),
 			toggle(&o.batch.DryRun, "dry-run", "print each line's params, and send nothing"),
-		), o.flags(e)),
+			text(&o.junit, "junit", "`FILE` write a JUnit report, with a test for each line"),
+		), o.flags(e), o.output.assertFlags()),
 		Action: action(e, &o, runBatch),
 	}
 }
@@ -55,6 +59,10 @@ func runBatch(ctx context.Context, e *env, o *batchOptions, words []string) erro
 	}
 	printer, err := o.output.printer(e)
 	if err != nil {
+		return err
+	}
+	o.batch.Variables = o.output.variables
+	if o.batch.Assertions, err = output.CompileAssertions(o.output.assertions, o.output.variables); err != nil {
 		return err
 	}
 	in, err := o.openInput(e)
@@ -69,11 +77,17 @@ func runBatch(ctx context.Context, e *env, o *batchOptions, words []string) erro
 		ctx = untilStdoutCloses(ctx, e)
 	}
 	return o.withClient(ctx, e, ref, func(c *client.Client) error {
-		lines, err := batch.Open(ctx, c, o.batch)
-		if err != nil {
+		p := &batchPrinter{Printer: printer}
+		if p.lines, err = batch.Open(ctx, c, o.batch); err != nil {
 			return err
 		}
-		return printBatch(ctx, e, printer, c, lines, textfile.NewReader(in))
+		if o.junit != "" {
+			if p.junit, err = junit.Create(o.junit, e.streams.Secrets.Redact(ref.String())); err != nil {
+				return fault.Local.Errorf("--junit: %w", err)
+			}
+			defer p.junit.Discard()
+		}
+		return p.printBatch(ctx, e, c, textfile.NewReader(in))
 	})
 }
 
@@ -86,7 +100,7 @@ func (o *batchOptions) check() error {
 	switch {
 	case o.batch.Parallel > maxParallel:
 		return fault.Usage.Errorf("--parallel may be up to %d", maxParallel)
-	case isJournal(o.output.path):
+	case isJournal(o.output.path), isJournal(o.junit):
 		return fault.Usage.Errorf("the output would replace the journal; name another file")
 	default:
 		return nil

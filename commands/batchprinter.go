@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"mcpq/internal/base/wait"
 	"mcpq/internal/client"
 	"mcpq/internal/client/batch"
+	"mcpq/internal/system/junit"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/output"
 )
@@ -25,22 +27,29 @@ type batchPrinter struct {
 	out   *output.Sink
 	// sheet is set where there is a Format.
 	sheet *output.Sheet
+	// junit is optional.
+	junit *junit.Report
 
 	done, failed atomic.Int64
 	filterErr    error
 }
 
 // printBatch starts the batch only once its output is known to be writable.
-func printBatch(ctx context.Context, e *env, printer *output.Printer, c *client.Client, lines *batch.Batch, in io.Reader) error {
-	p := &batchPrinter{Printer: printer, lines: lines}
+func (p *batchPrinter) printBatch(ctx context.Context, e *env, c *client.Client, in io.Reader) error {
 	var stopped error
-	err := printer.Stream(func(out *output.Sink) (isWhole bool, err error) {
+	err := p.Stream(func(out *output.Sink) (isWhole bool, err error) {
 		p.out = out
 		if stopped, err = p.run(ctx, in, e.shutdown); err != nil {
 			return false, err
 		}
 		return stopped == nil, nil
 	})
+	if p.junit != nil {
+		if cut := cmp.Or(err, stopped); cut != nil { // The report must not look like that of a whole run.
+			p.junit.Add("the batch runs to its end", 0, p.Secrets.Redact(cut.Error()))
+		}
+		e.shutdown.closer(func() { err = cmp.Or(err, output.WriteError(p.junit.Save())) })()
+	}
 	return cmp.Or(err, stopped, p.verdict(c))
 }
 
@@ -118,22 +127,23 @@ func (p *batchPrinter) printRest(ctx context.Context, lines []*batch.Line, print
 }
 
 func (p *batchPrinter) print(ctx context.Context, line *batch.Line) (err error) {
-	if p.done.Add(1); line.Failed() {
-		if p.failed.Add(1); p.Filter != nil || p.Picked != nil && !slices.Contains(p.Picked, "error") { // The failure may not be shown.
-			p.Notef("line %d: %v", line.Number, failureOf(line))
+	if p.done.Add(1); line.Failure != nil {
+		if p.failed.Add(1); line.IsUnmet() || p.Filter != nil || p.Picked != nil && !slices.Contains(p.Picked, "error") { // The failure may not be shown.
+			p.Notef("line %d: %v", line.Number, line.Failure)
 		}
 	}
+	p.report(line)
 	// An interrupt must not stop the filter, or the line would be lost or half printed.
 	switch ctx = context.WithoutCancel(ctx); {
 	case p.sheet == nil:
-		err = p.Line(ctx, p.out, p.objectOf(line))
+		err = p.Line(ctx, p.out, p.lines.Object(line))
 	case p.Filter != nil:
-		err = p.sheet.AddOutputs(ctx, p.objectOf(line))
+		err = p.sheet.AddOutputs(ctx, p.lines.Object(line))
 	default:
 		err = p.sheet.Add(p.partsOf(line)...)
 	}
 	if _, isFilter := errors.AsType[output.FilterError](err); isFilter { // The other lines' results are still wanted.
-		if !line.Failed() {
+		if line.Failure == nil {
 			p.Notef("line %d: %v", line.Number, err)
 			p.filterErr = output.Silent{Err: err}
 		}
@@ -142,14 +152,19 @@ func (p *batchPrinter) print(ctx context.Context, line *batch.Line) (err error) 
 	return err
 }
 
-func failureOf(line *batch.Line) error { return cmp.Or(line.Err, output.ToolFailure(line.Result)) }
-
-func (p *batchPrinter) objectOf(line *batch.Line) rawjson.Value {
-	object := rawjson.NewObject().With("line", rawjson.Int(int64(line.Number))).With("row", line.Row)
-	if line.Err != nil {
-		return object.With("error", p.ErrorJSON(line.Err))
+func (p *batchPrinter) report(line *batch.Line) {
+	if p.junit == nil {
+		return
 	}
-	return object.With("params", line.Params).With("result", line.Result)
+	name := strings.TrimSpace(fmt.Sprintf("line %d %s", line.Number, cmp.Or(line.Input().Get("tool").Text(), line.Input().Get("method").Text())))
+	p.junit.Add(cmp.Or(line.ID.Or(nil).Display(), name), line.Took, p.reasonOf(line))
+}
+
+func (p *batchPrinter) reasonOf(line *batch.Line) string {
+	if line.Failure == nil {
+		return ""
+	}
+	return p.Secrets.Redact(line.Failure.Error())
 }
 
 // firstParts gives a sheet the columns that it has whatever becomes of the rows.
@@ -162,16 +177,16 @@ func (p *batchPrinter) firstParts() []output.Part {
 
 // partsOf returns the input's columns, then the members of data or else the text, then the error.
 func (p *batchPrinter) partsOf(line *batch.Line) []output.Part {
-	data, failure := line.Params.Get("arguments"), ""
-	if line.Failed() {
-		failure = p.Secrets.Redact(failureOf(line).Error())
+	data := line.Params.Get("arguments")
+	if line.Failure != nil && !line.IsUnmet() {
+		data = nil
 	} else if line.Result.Get("content") == nil && line.Result.Get("structuredContent") == nil { // It is not a tool's.
 		data = data.Or(line.Result)
 	} else if data = output.DataOf(line.Result); data.Kind() != rawjson.Object {
 		data = rawjson.NewObject().WithText("text", cmp.Or(output.TextOf(line.Result), data.Or(nil).Display()))
 	}
 	return []output.Part{
-		{Name: "row", Rank: 1, Value: line.Input()}, {Name: "data", Rank: 2, Value: data}, {Value: rawjson.NewObject().WithText("error", failure)},
+		{Name: "row", Rank: 1, Value: line.Input()}, {Name: "data", Rank: 2, Value: data}, {Value: rawjson.NewObject().WithText("error", p.reasonOf(line))},
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 )
 
 type callOptions struct {
@@ -63,7 +64,7 @@ func (o *callOptions) call(ctx context.Context, in *invocation) error {
 	case err != nil:
 		return err
 	case in.dryRun:
-		return in.printer.Value(ctx, call.Params)
+		return in.show(ctx, call.Params, in.printer.Value)
 	case o.detach:
 		return detach(ctx, in, call)
 	}
@@ -71,20 +72,23 @@ func (o *callOptions) call(ctx context.Context, in *invocation) error {
 	if err != nil {
 		return err
 	}
-	return in.printer.ToolResult(ctx, result)
+	return in.show(ctx, result, in.printer.ToolResult)
 }
 
 func detach(ctx context.Context, in *invocation, call client.ToolCall) error {
 	result, err := in.Detach(ctx, call)
-	switch task := mcp.CreatedTask(result); {
-	case err != nil:
+	if err != nil {
 		return err
-	case task == nil:
-		in.printer.Warn("the server made no task, and answered at once; this is its result")
-		return in.printer.ToolResult(ctx, result)
-	case in.printer.Structured():
-		return in.printer.Value(ctx, result)
-	default:
-		return in.printer.Text(task.Get("taskId").Text() + "\n")
 	}
+	return in.show(ctx, result, func(ctx context.Context, result rawjson.Value) error {
+		switch task := mcp.CreatedTask(result); {
+		case task == nil:
+			in.printer.Warn("the server made no task, and answered at once; this is its result")
+			return in.printer.ToolResult(ctx, result)
+		case in.printer.Structured():
+			return in.printer.Value(ctx, result)
+		default:
+			return in.printer.Text(task.Get("taskId").Text() + "\n")
+		}
+	})
 }

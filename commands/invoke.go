@@ -20,17 +20,18 @@ type invokeOptions struct {
 }
 
 func (o *invokeOptions) flags(e *env) []cli.Flag {
-	return slices.Concat(o.arguments.flags(), o.clientOptions.flags(e))
+	return slices.Concat(o.arguments.flags(), o.clientOptions.flags(e), o.output.assertFlags())
 }
 
 // An invocation is a command of the form SERVER NAME [ARG...], connected and ready.
 type invocation struct {
 	*client.Client
-	line      commandLine
-	printer   *output.Printer
-	name      string
-	arguments *client.Arguments
-	dryRun    bool
+	line       commandLine
+	printer    *output.Printer
+	name       string
+	arguments  *client.Arguments
+	dryRun     bool
+	assertions output.Assertions
 }
 
 // invoke is withInvocation that calls run under --timeout.
@@ -50,6 +51,9 @@ func (o *invokeOptions) withInvocation(ctx context.Context, e *env, words []stri
 	}
 	in := &invocation{line: e.line, name: rest[0], dryRun: o.arguments.dryRun}
 	if in.printer, err = o.output.printer(e); err != nil {
+		return err
+	}
+	if in.assertions, err = output.CompileAssertions(o.output.assertions, o.output.variables); err != nil {
 		return err
 	}
 	s, err := o.resolver(e).Resolve(ref)
@@ -78,11 +82,19 @@ func (o *invokeOptions) withInvocation(ctx context.Context, e *env, words []stri
 // get makes the request and prints its result with show, or with --dry-run prints the params.
 func (in *invocation) get(ctx context.Context, method string, params rawjson.Value, show func(context.Context, rawjson.Value) error) error {
 	if in.dryRun {
-		return in.printer.Value(ctx, params)
+		return in.show(ctx, params, in.printer.Value)
 	}
 	result, err := in.Get(ctx, method, params)
 	if err != nil {
 		return err
 	}
-	return show(ctx, result)
+	return in.show(ctx, result, show)
+}
+
+// show prints a result, and then holds it to the assertions.
+func (in *invocation) show(ctx context.Context, result rawjson.Value, write func(context.Context, rawjson.Value) error) error {
+	if err := write(ctx, result); err != nil {
+		return err
+	}
+	return in.assertions.Check(ctx, result)
 }

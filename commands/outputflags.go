@@ -13,6 +13,7 @@ type outputOptions struct {
 	json, exitStatus bool
 	filter, path     string
 	variables        []string
+	assertions       []string
 	format           string
 	columns          []string
 	rawCells         bool
@@ -45,6 +46,10 @@ func (o *outputOptions) tableFlags() []cli.Flag {
 		}),
 		toggle(&o.rawCells, "raw-cells", "put no ' before a text that a spreadsheet would evaluate"),
 	)
+}
+
+func (o *outputOptions) assertFlags() []cli.Flag {
+	return group("Output", repeated(&o.assertions, "assert", "`FILTER` exit 1 unless this has outputs, and none is false or null"))
 }
 
 // printer compiles the filter, so it comes before anything is sent.

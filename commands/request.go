@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 )
 
 func requestCommand(e *env) *cli.Command {
@@ -28,15 +29,18 @@ func runRequest(ctx context.Context, e *env, o *invokeOptions, words []string) e
 			return err
 		}
 		if in.dryRun {
-			return in.printer.Value(ctx, params)
+			return in.show(ctx, params, in.printer.Value)
 		}
 		result, err := in.Send(ctx, in.name, params)
-		if result == nil || err != nil {
+		if err != nil {
 			return err
 		}
-		if in.printer.JSON = in.printer.JSON || in.printer.Filter == nil; in.name == mcp.CallTool {
-			return in.printer.ToolResult(ctx, result)
+		if result == nil {
+			return in.assertions.Check(ctx, rawjson.Value("null"))
 		}
-		return in.printer.Value(ctx, result)
+		if in.printer.JSON = in.printer.JSON || in.printer.Filter == nil; in.name == mcp.CallTool {
+			return in.show(ctx, result, in.printer.ToolResult)
+		}
+		return in.show(ctx, result, in.printer.Value)
 	})
 }

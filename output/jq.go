@@ -39,9 +39,17 @@ type Filter struct {
 
 // CompileFilter compiles a program, with variables given as name=value.
 func CompileFilter(source string, variables []string) (*Filter, error) {
-	query, err := gojq.Parse(source)
+	filter, err := compile(source, variables)
 	if err != nil {
 		return nil, fault.Usage.Errorf("--jq: %w", err)
+	}
+	return filter, nil
+}
+
+func compile(source string, variables []string) (*Filter, error) {
+	query, err := gojq.Parse(source)
+	if err != nil {
+		return nil, err
 	}
 	definitions, err := gojq.Parse(prelude)
 	if err != nil {
@@ -61,10 +69,7 @@ func CompileFilter(source string, variables []string) (*Filter, error) {
 	filter.code, err = gojq.Compile(query, gojq.WithVariables(names), gojq.WithEnvironLoader(os.Environ),
 		gojq.WithFunction("_mcpq_parse", 0, 0, filter.parseText),
 		gojq.WithFunction("keys_unsorted", 0, 0, func(input any, _ []any) any { return filter.order.keysUnsorted(input) }))
-	if err != nil {
-		return nil, fault.Usage.Errorf("--jq: %w", err)
-	}
-	return filter, nil
+	return filter, err
 }
 
 func (f *Filter) parseText(input any, _ []any) any {

@@ -137,7 +137,7 @@ func (p *Printer) Line(ctx context.Context, out *Sink, value rawjson.Value) erro
 
 func (p *Printer) filter(ctx context.Context, out *Sink, input rawjson.Value, indent bool) error {
 	emit := func(value rawjson.Value) error {
-		p.lastWasTrue = value.Present() && string(value) != "false"
+		p.lastWasTrue = isTrue(value)
 		if value.Kind() == rawjson.String && p.Filter != nil && !p.JSON {
 			out.text(value)
 		} else {

@@ -37,7 +37,10 @@ type Options struct {
 	// Journal, if set, is the file in which each line is noted as it starts and ends.
 	Journal                   string
 	FailFast, NoCheck, DryRun bool
-	Streams                   *output.Streams
+	// Assertions are for every line, and Variables for those that a line has of its own.
+	Assertions output.Assertions
+	Variables  []string
+	Streams    *output.Streams
 }
 
 // A Batch is a pipeline. One goroutine reads, and queues each line twice: for
@@ -71,23 +74,25 @@ type Batch struct {
 // to the goroutine of its worker until done is closed.
 type Line struct {
 	Number int
-	// Row is the input as it was, where that is rows.
-	Row rawjson.Value
+	// Row is the input as it was, where that is rows. ID is what a full line calls itself.
+	Row, ID rawjson.Value
 	// Params takes the place of Result in a dry run.
 	Result, Params rawjson.Value
 	Err            error
+	// Failure is why the line counts as failed: its Err, its tool's failure, or what was expected of it.
+	Failure error
+	Took    time.Duration
 
 	// place counts the lines from 1, without what is passed over.
 	place int
 	text  []byte
 	// request is the arguments or, without a Tool, the whole request.
 	request rawjson.Value
+	expects expectations
+	unmet   error
 	done    chan struct{}
 	skipped bool
 }
-
-// Failed reports an error, or a result that reports one.
-func (l *Line) Failed() bool { return l.Err != nil || l.Result.Get("isError").True() }
 
 // Input returns the row, or else the line's own JSON if it has any.
 func (l *Line) Input() rawjson.Value { return l.Row.Or(l.request) }
@@ -99,7 +104,7 @@ func Open(ctx context.Context, c *client.Client, opts Options) (b *Batch, err er
 		pacer: pacer{interval: opts.Interval, turn: wait.NewLock()}, ordered: make(chan *Line, lookahead*opts.Parallel),
 	}
 	if b.Tool != "" {
-		tool, err := b.lookUp(ctx, b.Tool)
+		tool, err := b.lookUp(ctx, b.Tool, b.NoCheck)
 		if err != nil {
 			return nil, err
 		}
@@ -238,14 +243,15 @@ func (b *Batch) process(ctx context.Context, line *Line) {
 		line.request, line.Err = rawjson.Parse(line.text)
 		line.Err = fault.Usage.Wrap(line.Err)
 	}
-	// A failure of an earlier run does not stop this one, or it could never get past it.
-	if b.journal != nil && b.journal.recall(line) {
-		return
+	if line.Err == nil && b.Tool == "" {
+		line.Err = b.readExpectations(line)
 	}
-	if line.Err == nil {
+	isRecalled := b.journal != nil && b.journal.recall(line)
+	if line.Err == nil && !isRecalled {
 		b.carryOut(ctx, line)
 	}
-	if line.Failed() {
+	// A failure of an earlier run does not stop this one, or it could never get past it.
+	if line.Failure = b.judge(ctx, line); line.Failure != nil && !isRecalled {
 		b.failed.Store(true)
 	}
 }
@@ -265,7 +271,9 @@ func (b *Batch) carryOut(ctx context.Context, line *Line) {
 		}
 		defer b.journal.finish(line, &b.Streams.Secrets)
 	}
+	start := time.Now()
 	line.Result, line.Err = b.send(ctx, r)
+	line.Took = time.Since(start)
 }
 
 func (b *Batch) stopped() bool { return b.FailFast && b.failed.Load() || b.Err() != nil }

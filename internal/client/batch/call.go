@@ -22,15 +22,16 @@ type request struct {
 }
 
 func (b *Batch) prepare(ctx context.Context, line *Line) (r request, err error) {
+	noCheck := b.NoCheck || line.expects.isError // It is the server's refusal that is being tested.
 	switch object := line.request; {
 	case b.Tool != "":
-		r, err = b.prepareCall(ctx, b.Tool, object)
-	case object.Get("tool").Text() != "" && object.Without("tool", "arguments").Names() == nil:
-		r, err = b.prepareCall(ctx, object.Get("tool").Text(), object.Get("arguments").Or(rawjson.NewObject()))
-	case object.Get("method").Text() != "" && object.Without("method", "params", "jsonrpc", "id").Names() == nil:
+		r, err = b.prepareCall(ctx, b.Tool, object, noCheck)
+	case object.Get("tool").Text() != "" && object.Without("tool", "arguments", "id", "assert", "expect").Names() == nil:
+		r, err = b.prepareCall(ctx, object.Get("tool").Text(), object.Get("arguments").Or(rawjson.NewObject()), noCheck)
+	case object.Get("method").Text() != "" && object.Without("method", "params", "jsonrpc", "id", "assert", "expect").Names() == nil:
 		r.method, r.Params = object.Get("method").Text(), object.Get("params").Or(nil)
 	default:
-		err = fault.Usage.Errorf(`expected {"tool":...,"arguments":...} or {"method":...,"params":...}, with no other members`)
+		err = fault.Usage.Errorf(`expected {"tool":...,"arguments":...} or {"method":...,"params":...}, with no other members but id, assert and expect`)
 	}
 	if err != nil && b.Rows {
 		err = fmt.Errorf("row %d: %w", line.Number, err)
@@ -38,13 +39,13 @@ func (b *Batch) prepare(ctx context.Context, line *Line) (r request, err error) 
 	return r, err
 }
 
-func (b *Batch) prepareCall(ctx context.Context, name string, arguments rawjson.Value) (r request, err error) {
+func (b *Batch) prepareCall(ctx context.Context, name string, arguments rawjson.Value, noCheck bool) (r request, err error) {
 	if arguments.Kind() != rawjson.Object {
 		return r, fault.Usage.Errorf("the arguments must be a JSON object, not %s", arguments.Kind())
 	}
 	arguments, _ = b.given.Over(arguments) // Open has found no hole in them.
-	tool, err := b.lookUp(ctx, name)
-	if err == nil && !b.NoCheck {
+	tool, err := b.lookUp(ctx, name, noCheck)
+	if err == nil && !noCheck {
 		err = b.check(tool, arguments)
 	}
 	if err == nil {
@@ -95,9 +96,9 @@ type listedTool struct {
 
 // lookUp lists again for a tool that it does not know, since an earlier line
 // may have added it, but not again and again for the same one.
-func (b *Batch) lookUp(ctx context.Context, name string) (*listedTool, error) {
+func (b *Batch) lookUp(ctx context.Context, name string, noCheck bool) (*listedTool, error) {
 	if b.client.ReachesGroup() {
-		return b.lookUpInGroup(ctx, name)
+		return b.lookUpInGroup(ctx, name, noCheck)
 	}
 	known := &b.tools
 	if err := known.listing.Acquire(ctx); err != nil {
@@ -113,14 +114,14 @@ func (b *Batch) lookUp(ctx context.Context, name string) (*listedTool, error) {
 			known.byName[item.Get("name").Text()] = &listedTool{definition: item, input: schema.New(item.Get("inputSchema"))}
 		}
 	}
-	if tool := known.byName[name]; tool != nil || b.NoCheck {
+	if tool := known.byName[name]; tool != nil || noCheck {
 		return cmp.Or(tool, new(listedTool)), nil
 	}
 	return nil, cmp.Or(known.err, client.UnknownItem(mcp.Tools(), name, known.items))
 }
 
 // lookUpInGroup asks for each tool by itself, so that only its member is started and no line waits for another's.
-func (b *Batch) lookUpInGroup(ctx context.Context, name string) (*listedTool, error) {
+func (b *Batch) lookUpInGroup(ctx context.Context, name string, noCheck bool) (*listedTool, error) {
 	mine := wait.NewAttempt[*listedTool]()
 	stored, isShared := b.tools.sought.LoadOrStore(name, mine)
 	attempt := stored.(*wait.Attempt[*listedTool])
@@ -133,7 +134,7 @@ func (b *Batch) lookUpInGroup(ctx context.Context, name string) (*listedTool, er
 		}
 	}
 	tool, err := attempt.Wait(ctx)
-	if err != nil && b.NoCheck {
+	if err != nil && noCheck {
 		return new(listedTool), nil
 	}
 	return tool, err

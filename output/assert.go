@@ -1,0 +1,109 @@
+package output
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/itchyny/gojq"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/rawjson"
+)
+
+// An Assertion is a jq program that must have outputs, none of them false or null. It is safe for concurrent use.
+type Assertion struct {
+	source    string
+	variables []string
+	filter    *Filter
+}
+
+// Assertions must all hold.
+type Assertions []Assertion
+
+// CompileAssertions compiles programs, with variables given as name=value.
+func CompileAssertions(sources, variables []string) (all Assertions, err error) {
+	for _, source := range sources {
+		filter, err := compile(source, variables)
+		if err != nil {
+			return nil, fault.Usage.Errorf("the assertion `%s`: %w", source, err)
+		}
+		all = append(all, Assertion{source, variables, filter})
+	}
+	return all, nil
+}
+
+// Check returns a failure that names each assertion that does not hold for the input, and what it saw.
+func (all Assertions) Check(ctx context.Context, input rawjson.Value) error {
+	var failures []string
+	for _, a := range all {
+		switch reason, err := a.whyNot(ctx, input); {
+		case err != nil:
+			return err
+		case reason != "":
+			failures = append(failures, fmt.Sprintf("the assertion `%s` failed: %s", a.source, reason))
+		}
+	}
+	if failures == nil {
+		return nil
+	}
+	return fault.Failed.Wrap(errors.New(strings.Join(failures, "\n")))
+}
+
+// errEnough stops a filter that may have no end.
+var errEnough = errors.New("no more outputs are needed")
+
+func (a Assertion) whyNot(ctx context.Context, input rawjson.Value) (reason string, err error) {
+	reason = "it has no output"
+	err = a.filter.run(ctx, input, false, func(value rawjson.Value) error {
+		if reason = ""; !isTrue(value) {
+			reason = "it gave " + string(value)
+			return errEnough
+		}
+		return nil
+	})
+	if failure, isFilter := errors.AsType[FilterError](err); isFilter {
+		return failure.err.Error(), nil
+	}
+	if err != nil && !errors.Is(err, errEnough) || reason == "" {
+		return "", err
+	}
+	return a.explain(ctx, reason, input), nil
+}
+
+func isTrue(value rawjson.Value) bool { return value.Present() && string(value) != "false" }
+
+// explain shows the left side of a comparison, which says more than "false", or else the input.
+func (a Assertion) explain(ctx context.Context, reason string, input rawjson.Value) string {
+	const mostValues, mostColumns = 5, 300
+	left := leftSide(a.source)
+	var seen []string
+	if filter, err := compile(left, a.variables); left != "" && err == nil {
+		_ = filter.run(ctx, input, false, func(value rawjson.Value) error { // However it ends, what it has given is shown.
+			if seen = append(seen, string(value)); len(seen) == mostValues {
+				return errEnough
+			}
+			return nil
+		})
+	}
+	if seen == nil {
+		return reason + " for " + truncate(string(input.OneLine()), mostColumns)
+	}
+	return left + " is " + truncate(strings.Join(seen, ", "), mostColumns)
+}
+
+// leftSide returns a program without the comparison that it ends in, or nothing if it ends in none.
+func leftSide(source string) string {
+	query, _ := gojq.Parse(source) // It has been compiled.
+	last := query
+	for last.Op == gojq.OpPipe {
+		last = last.Right
+	}
+	if !slices.Contains([]gojq.Operator{gojq.OpEq, gojq.OpNe, gojq.OpLt, gojq.OpLe, gojq.OpGt, gojq.OpGe}, last.Op) || last.FuncDefs != nil {
+		return ""
+	}
+	*last = *last.Left
+	return query.String()
+}
