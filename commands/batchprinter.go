@@ -80,7 +80,7 @@ func (p *batchPrinter) run(ctx context.Context, in io.Reader, shutdown *shutdown
 
 // showProgress leaves a terminal alone that the lines themselves are printed on.
 func (p *batchPrinter) showProgress(ctx context.Context) (end func()) {
-	if !output.IsTerminal(p.Err) || p.Aligned() && (p.sheet == nil || p.Picked != nil) {
+	if !output.IsTerminal(p.Err) || p.Aligned() && (p.sheet == nil || p.Picked != "") {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -128,7 +128,7 @@ func (p *batchPrinter) printRest(ctx context.Context, lines []*batch.Line, print
 
 func (p *batchPrinter) print(ctx context.Context, line *batch.Line) (err error) {
 	if p.done.Add(1); line.Failure != nil {
-		if p.failed.Add(1); line.IsUnmet() || p.Filter != nil || p.Picked != nil && !slices.Contains(p.Picked, "error") { // The failure may not be shown.
+		if p.failed.Add(1); line.IsUnmet() || p.Filter != nil || p.Picked != "" && !slices.Contains(p.PickedColumns(), "error") { // The failure may not be shown.
 			p.Notef("line %d: %v", line.Number, line.Failure)
 		}
 	}

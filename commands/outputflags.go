@@ -1,8 +1,6 @@
 package commands
 
 import (
-	"strings"
-
 	"github.com/urfave/cli/v2"
 
 	"mcpq/internal/base/fault"
@@ -15,7 +13,7 @@ type outputOptions struct {
 	variables        []string
 	assertions       []string
 	format           string
-	columns          []string
+	columns          string
 	rawCells         bool
 }
 
@@ -38,12 +36,7 @@ func (o *outputOptions) flags() []cli.Flag {
 func (o *outputOptions) tableFlags() []cli.Flag {
 	return group("Output",
 		choice(&o.format, "format", "print rows under a header", output.Formats()...),
-		parsedInto(&o.columns, "columns", "`NAMES` pick and order the columns, as in a,b.c", func(names string) (columns []string, err error) {
-			for name := range strings.SplitSeq(names, ",") {
-				columns = append(columns, strings.TrimSpace(name))
-			}
-			return columns, nil
-		}),
+		text(&o.columns, "columns", "`NAMES` pick and order the columns, as in a,b.c"),
 		toggle(&o.rawCells, "raw-cells", "put no ' before a text that a spreadsheet would evaluate"),
 	)
 }
@@ -58,7 +51,7 @@ func (o *outputOptions) printer(e *env) (p *output.Printer, err error) {
 	switch {
 	case o.format != "" && o.json:
 		return nil, fault.Usage.Errorf("--format and --json contradict each other")
-	case o.format == "" && (o.columns != nil || o.rawCells):
+	case o.format == "" && (o.columns != "" || o.rawCells):
 		return nil, fault.Usage.Errorf("--columns and --raw-cells need --format table, csv or tsv")
 	case o.filter != "":
 		p.Filter, err = output.CompileFilter(o.filter, o.variables)

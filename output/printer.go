@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/system/atomicfile"
@@ -22,9 +23,9 @@ type Printer struct {
 	ExitStatus bool
 	// Path is a file, a folder if it ends in a separator, or empty for stdout.
 	Path string
-	// Format, if set, is one of Formats, and makes rows of what would be printed. Picked then chooses their columns.
+	// Format, if set, is one of Formats, and makes rows of what would be printed. Picked then names their columns, with commas between.
 	Format string
-	Picked []string
+	Picked string
 	// RawCells leaves as they are the texts that a spreadsheet would evaluate.
 	RawCells bool
 
@@ -34,6 +35,17 @@ type Printer struct {
 // Structured reports whether JSON, filtered or not or made into rows, was asked for.
 func (p *Printer) Structured() bool {
 	return p.JSON || p.Filter != nil || p.ExitStatus || p.Format != ""
+}
+
+// PickedColumns returns the names in Picked, or nil if there are none.
+func (p *Printer) PickedColumns() (names []string) {
+	if p.Picked == "" {
+		return nil
+	}
+	for name := range strings.SplitSeq(p.Picked, ",") {
+		names = append(names, strings.TrimSpace(name))
+	}
+	return names
 }
 
 // Verdict returns the failure that ExitStatus calls for, if any.

@@ -37,6 +37,7 @@ type column struct {
 // were picked, it holds the rows back in a file until Finish. One goroutine uses it.
 type Sheet struct {
 	printer *Printer
+	picked  []string
 	out     *Sink
 	// parts is what the latest row had, for their names and ranks.
 	parts   []Part
@@ -54,13 +55,14 @@ type Sheet struct {
 
 // NewSheet returns a Sheet, which the caller must Discard. Parts name the columns that it has even with no rows.
 func (p *Printer) NewSheet(out *Sink, parts ...Part) (s *Sheet, err error) {
-	s = &Sheet{printer: p, out: out, indexes: map[column]int{}, found: make([]bool, len(p.Picked))}
+	picked := p.PickedColumns()
+	s = &Sheet{printer: p, out: out, picked: picked, indexes: map[column]int{}, found: make([]bool, len(picked))}
 	s.csv = csv.NewWriter(&s.line)
 	if _, err = s.cells(parts); err != nil {
 		return nil, err
 	}
-	if p.Picked != nil && p.Format != formatTable {
-		s.writeHeader(slices.Clone(p.Picked))
+	if picked != nil && p.Format != formatTable {
+		s.writeHeader(slices.Clone(picked))
 		return s, nil
 	}
 	if s.held, err = spool.NewRows(); err != nil {
@@ -93,8 +95,8 @@ func (s *Sheet) Add(parts ...Part) error {
 
 // cells returns a row's texts in the order in which their columns were first seen, or were picked.
 func (s *Sheet) cells(parts []Part) (cells []string, err error) {
-	if s.parts = parts; s.printer.Picked != nil {
-		for i, name := range s.printer.Picked {
+	if s.parts = parts; s.picked != nil {
+		for i, name := range s.picked {
 			value := pick(parts, name)
 			cells, s.found[i] = append(cells, s.printer.cell(value)), s.found[i] || value != nil
 		}
@@ -165,7 +167,7 @@ func follow(row rawjson.Value, path string) (nested rawjson.Value) {
 
 // Finish prints what was held back.
 func (s *Sheet) Finish() error {
-	for i, name := range s.printer.Picked {
+	for i, name := range s.picked {
 		if !s.found[i] {
 			s.printer.Warn("no row has the column " + strconv.Quote(name) + suggest.Hint(name, s.lastNames()))
 		}
@@ -191,11 +193,11 @@ func (s *Sheet) lastNames() (names []string) {
 
 // header returns the columns part by part: where each is among a row's cells, and its name.
 func (s *Sheet) header() (order []int, names []string) {
-	for i := range max(len(s.columns), len(s.printer.Picked)) {
+	for i := range max(len(s.columns), len(s.picked)) {
 		order = append(order, i)
 	}
-	if s.printer.Picked != nil {
-		return order, slices.Clone(s.printer.Picked)
+	if s.picked != nil {
+		return order, slices.Clone(s.picked)
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(s.columns[a].part, s.columns[b].part) })
 	for _, i := range order {
