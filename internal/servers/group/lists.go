@@ -42,6 +42,7 @@ type list struct {
 type fetch struct {
 	*wait.Attempt[*catalog]
 	created time.Time
+	isFirst bool
 	// due is when listings stop waiting for it.
 	due time.Time
 	// begun is set once a later change could be missed. The member's lock guards it, and due.
@@ -116,6 +117,8 @@ func (m *member) want(kind mcp.List) {
 			m.refresh(l, 0)
 			l.fetch.due = m.startDue
 		}
+	case f.isFirst && f.due.IsZero() && l.known == nil && !wait.IsClosed(f.Done()): // The member's start has begun it, and nobody waits for it yet.
+		f.due = time.Now().Add(m.group.patience())
 	case f.FailedBefore(recheckAfter):
 		m.refresh(l, 0)
 	case isRunning && time.Since(f.created) > recheckAfter && wait.IsClosed(f.Done()) &&
@@ -232,7 +235,7 @@ func (m *member) listChanged(notice *jsonrpc.Message) {
 // refresh sees to it that a fetch begins after now, for which listings wait so long. The caller holds the lock.
 func (m *member) refresh(l *list, patience time.Duration) {
 	if previous := l.fetch; previous == nil || previous.begun {
-		f := &fetch{Attempt: wait.NewAttempt[*catalog](), created: time.Now()}
+		f := &fetch{Attempt: wait.NewAttempt[*catalog](), created: time.Now(), isFirst: previous == nil}
 		l.fetch = f
 		m.busy.Begin()
 		m.group.spawn(func() {
