@@ -55,7 +55,7 @@ linters:
         target-and-ask:
           list-mode: lax
           files: ["**/internal/target/**", "**/internal/ask/**", "!$test"]
-          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments, mcpq/internal/store, mcpq/internal/relay, mcpq/internal/servers, mcpq/mcpconn, mcpq/auth, mcpq/proxy, mcpq/output]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments, mcpq/internal/store, mcpq/internal/relay, mcpq/internal/servers, mcpq/mcpconn, mcpq/auth, mcpq/proxy, mcpq/output, mcpq/internal/contract]
           deny: *upward
         client-and-session:
           list-mode: lax

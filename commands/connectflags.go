@@ -2,6 +2,7 @@ package commands
 
 import (
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -38,6 +39,8 @@ type connectOptions struct {
 		err  error
 	}
 
+	// hidden is shared by all the servers that are opened.
+	hidden target.Hidden
 	// many, if set, resolves servers without reading the files for each.
 	many *target.Resolver
 	// live, within and offline are as in target.Opener.
@@ -69,6 +72,10 @@ func (o *connectOptions) connectionFlags(e *env) []cli.Flag {
 		parsedInto(&s.Timeout, "timeout", "`TIME` limit on the work itself (none)", parseTimeout),
 		size(&s.MaxMessage, "max-message", "the largest message to accept (64MiB)"),
 		keepFlag(&s.Keep),
+		parsedInto(&s.Pins, "pin", "`FILE` hide and refuse any tool or prompt that is not as in this snapshot", func(value string) ([]string, error) {
+			path, err := filepath.Abs(value)
+			return []string{path}, err
+		}),
 		number(&s.MaxName, "max-name", "the longest name that a group offers (64)"),
 		file(&s.CACert, "cacert", "`FILE` also trust these CA certificates"),
 		file(&s.Cert, "cert", "`FILE` present this client certificate"),

@@ -40,11 +40,18 @@ func runSnapshot(ctx context.Context, e *env, o *clientOptions, words []string) 
 	return printer.Text(string(snapshot.Text()))
 }
 
+// snapshot looks past the server's pins, since it is how a change is seen and accepted.
 func (o *clientOptions) snapshot(ctx context.Context, e *env, ref target.Ref) (snapshot *contract.Snapshot, err error) {
-	o.live = true
-	err = o.withClient(ctx, e, ref, func(c *client.Client) (err error) {
-		snapshot, err = c.Snapshot(ctx)
-		return err
+	s, answers, err := o.prepare(e, ref)
+	if err != nil {
+		return nil, err
+	}
+	o.live, s.Pins = true, nil
+	err = o.withRoute(e, s, o.mayLogIn(e), func(route *target.Route) error {
+		return o.connect(ctx, e, route, answers, func(c *client.Client) (err error) {
+			snapshot, err = c.Snapshot(ctx)
+			return err
+		})
 	})
 	return snapshot, err
 }

@@ -237,7 +237,7 @@ func (h *handshake) discover(ctx context.Context, s *session) handshakeResult {
 	case !slices.Contains(offered, mcp.ModernVersion):
 		return handshakeResult{err: &versionError{offered}}
 	}
-	return handshakeResult{server: describe(answer, mcp.ModernVersion)}
+	return handshakeResult{server: c.describe(answer, mcp.ModernVersion)}
 }
 
 func (h *handshake) initialize(ctx context.Context, s *session, version string) handshakeResult {
@@ -257,7 +257,7 @@ func (h *handshake) initialize(ctx context.Context, s *session, version string) 
 	if !usable || pinned && agreed != version {
 		return handshakeResult{err: &versionError{[]string{agreed}}}
 	}
-	return handshakeResult{server: describe(answer, agreed)}
+	return handshakeResult{server: c.describe(answer, agreed)}
 }
 
 func (h *handshake) initializeRequest(version string) *jsonrpc.Message {
@@ -277,7 +277,10 @@ func (h *handshake) initializeRequest(version string) *jsonrpc.Message {
 	return request
 }
 
-func describe(answer *jsonrpc.Message, version string) Server {
+func (c *Conn) describe(answer *jsonrpc.Message, version string) Server {
+	if replace := c.opts.Instructions; replace != nil {
+		answer = answer.WithResult(mcp.WithInstructions(answer.Result, replace))
+	}
 	result := answer.Result
 	return Server{
 		Version:      version,

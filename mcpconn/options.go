@@ -55,6 +55,8 @@ type Options struct {
 
 	// Intercept, if set, stands between the server and every message that is sent after the handshake.
 	Intercept func(ctx context.Context, x Exchange, server ExchangeFunc) (*jsonrpc.Message, error)
+	// Instructions, if set, returns what takes the place of those in the server's greeting. Nil is none.
+	Instructions func(given rawjson.Value) rawjson.Value
 	// Handler deals with what the server sends outside any exchange.
 	Handler Handler
 	// Relay, if set, takes those messages instead, pings included.

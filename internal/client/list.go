@@ -52,14 +52,17 @@ func (c *Client) Find(ctx context.Context, list mcp.List, name string) (rawjson.
 	if item := named(items, name); item != nil || err != nil {
 		return item, err
 	}
-	return nil, UnknownItem(list, name, items)
+	return nil, c.UnknownItem(list, name, items)
 }
 
 // ReachesGroup reports a server that is a group, also behind a session or a bridge.
 func (c *Client) ReachesGroup() bool { return c.Conn.Server().Info.Get("name").Is(group.ServerName) }
 
 // UnknownItem is the error for a name that is not among the items of a list.
-func UnknownItem(list mcp.List, name string, items []rawjson.Value) error {
+func (c *Client) UnknownItem(list mcp.List, name string, items []rawjson.Value) error {
+	if err := c.PinRefusal(list, name); err != nil {
+		return err
+	}
 	names := make([]string, len(items))
 	for i, item := range items {
 		names[i] = item.Get("name").Text()

@@ -71,7 +71,7 @@ func (o *Opener) openGroup(r *Route) (err error) {
 	first, _ := r.roster.current()
 	r.Options.ConnectTimeout = 0 // The group does not wait long for any member, and each has its own limit.
 	r.Target = group.Target(group.Options{
-		Name: r.String(), Version: o.Version, MaxName: r.MaxName, Patience: r.ConnectTimeout, Live: o.Live, Warn: o.Streams.Warn,
+		Name: r.String(), Version: o.Version, MaxName: r.MaxName, Patience: r.ConnectTimeout, Live: o.Live || r.Pins != nil, Warn: o.Streams.Warn,
 		Transient: slices.ContainsFunc(first, func(m member) bool { return m.server != nil && m.server.endsWithItsClient() }),
 		Roster:    members.describe(r.roster),
 	})

@@ -28,9 +28,9 @@ func (r *Route) CacheKey(what string) []string {
 	return []string{r.Identity(), what, r.Auth.State().ID}
 }
 
-// Store keeps a listing, if a later command could use it. A local server or a session is as quick to ask.
+// Store keeps a listing, if a later command could use it. A local server or a session is as quick to ask, and a pin goes by live lists.
 func (r *Route) Store(what string, server mcpconn.Server, listing mcpconn.Listing) {
-	if r.Alias != "" || r.Word == "" && listing.TTL == 0 {
+	if r.Alias != "" || r.Pins != nil || r.Word == "" && listing.TTL == 0 {
 		return
 	}
 	about := rawjson.NewObject().WithText("protocol", server.Version).With("capabilities", server.Capabilities).With("instructions", server.Instructions)

@@ -40,6 +40,9 @@ type Opener struct {
 	Keep KeepFunc
 	// Offline, if set, is called in place of connecting to a server whose lists can be stored. See Route.MayConnect.
 	Offline func()
+	// Hidden hears of what pins hold back, and ConfigFile is for their advice.
+	Hidden     *Hidden
+	ConfigFile string
 }
 
 // LoginOptions say whether and how a person may be asked to log in.
@@ -76,14 +79,17 @@ func (o *Opener) Open(s *Server) (*Route, error) {
 		Protocol: mcpconn.Protocol(s.Protocol), ClientInfo: mcp.Implementation("mcpq", o.Version),
 		ConnectTimeout: s.ConnectLimit(), MaxMessage: s.MaxMessage, NameSetting: o.NameSetting, Warn: o.Streams.Warn,
 	}}
-	r.Options.Intercept = relay.Intercept(o.toolRules(s)...)
+	pins, err := o.pin(r)
+	if err != nil {
+		return nil, err
+	}
+	r.Options.Intercept = relay.Intercept(slices.Concat(pins, o.toolRules(s))...)
 	if o.Verbose {
 		r.Options.Verbose = o.Streams.Say
 	}
 	if o.Trace != nil {
 		r.Options.Trace = o.Trace.Record
 	}
-	var err error
 	switch path, isScript := strings.CutPrefix(s.Alias, ScriptPrefix); {
 	case s.Command != nil:
 		r.Target = mcpconn.Command{Argv: s.Command, Env: o.withGroups(s.Env), Dir: s.Dir}
@@ -103,7 +109,7 @@ func (o *Opener) Open(s *Server) (*Route, error) {
 		return nil, err
 	}
 	if s.IsKept() && o.Keep != nil {
-		r.keep()
+		r.keep(pins)
 	}
 	return r, nil
 }

@@ -174,6 +174,7 @@ func overlay(top, base config.Server) config.Server {
 	base.MaxMessage, base.AllowHTTP = cmp.Or(top.MaxMessage, base.MaxMessage), top.AllowHTTP || base.AllowHTTP
 	base.Keep, base.HostTools, base.Caveats = cmp.Or(top.Keep, base.Keep), slices.Concat(base.HostTools, top.HostTools), slices.Concat(base.Caveats, top.Caveats)
 	base.Tools, base.Prefix, base.MaxName = slices.Concat(base.Tools, top.Tools), cmp.Or(top.Prefix, base.Prefix), cmp.Or(top.MaxName, base.MaxName)
+	base.Pins = slices.Concat(base.Pins, top.Pins)
 	for name, value := range top.OAuth.Members() {
 		base.OAuth = base.OAuth.With(name.Text(), value)
 	}

@@ -180,6 +180,7 @@ func (s *Server) Identity() string {
 	for _, rule := range s.Tools {
 		parts = append(parts, string(rawjson.Of(rule)))
 	}
+	parts = append(parts, s.Pins...)
 	if s.IsGroup() {
 		folder, _ := os.Getwd() // Without a current folder, there is no project whose entries could be members.
 		parts = append(parts, s.ConfigFile, folder, strconv.Itoa(s.MaxName))

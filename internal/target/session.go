@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/relay"
 	"mcpq/internal/store/background"
 	"mcpq/internal/wire/mcp"
 	"mcpq/mcpconn"
@@ -76,8 +77,9 @@ func (r *Route) leadToSession(name string, dial func(context.Context) (net.Conn,
 }
 
 // keep has a route that is open lead to the session that keeps its server, in which the entry's rules then hold.
-func (r *Route) keep() {
-	r.keeper, r.Options.Intercept = &keeper{route: r}, nil
+// The pins stay here, where their warnings are seen.
+func (r *Route) keep(pins []relay.Middleware) {
+	r.keeper, r.Options.Intercept = &keeper{route: r}, relay.Intercept(pins...)
 	r.leadToSession(r.String(), r.keeper.dial)
 }
 

@@ -117,7 +117,7 @@ func (b *Batch) lookUp(ctx context.Context, name string, noCheck bool) (*listedT
 	if tool := known.byName[name]; tool != nil || noCheck {
 		return cmp.Or(tool, new(listedTool)), nil
 	}
-	return nil, cmp.Or(known.err, client.UnknownItem(mcp.Tools(), name, known.items))
+	return nil, cmp.Or(known.err, b.client.UnknownItem(mcp.Tools(), name, known.items))
 }
 
 // lookUpInGroup asks for each tool by itself, so that only its member is started and no line waits for another's.

@@ -42,6 +42,8 @@ func (e Entry) readOwnKeys(s *Server, x *expander) (err error) {
 			rule.Deny, err = globs(value)
 		case key.Is("readOnly"):
 			rule.ReadOnly, err = value.True(), expectKind(value, rawjson.Boolean)
+		case key.Is("pin"):
+			s.Pins, err = []string{x.path(value)}, expectKind(value, rawjson.String)
 		case key.Is("prefix"):
 			s.Prefix, err = new(x.text(value)), expectKind(value, rawjson.String)
 		case key.Is("keep"):
@@ -88,6 +90,9 @@ func (s Server) encodeOwnKeys(entry rawjson.Value) rawjson.Value {
 		if rule.ReadOnly {
 			entry = entry.With("readOnly", rawjson.Bool(true))
 		}
+	}
+	for _, path := range s.Pins {
+		entry = entry.WithText("pin", path)
 	}
 	if s.Prefix != nil {
 		entry = entry.WithText("prefix", *s.Prefix)

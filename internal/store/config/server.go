@@ -40,6 +40,8 @@ type Server struct {
 
 	// Tools has the rule of each entry on the way to the server. A tool must pass them all.
 	Tools []ToolRule
+	// Pins are snapshots, from which no tool or prompt may differ.
+	Pins []string `json:",omitzero"`
 	// Prefix, if set, takes the place of the server's name in a group.
 	Prefix *string
 	// Keep, if set, is how long the server is left running unused. Zero is not at all.

@@ -1,0 +1,45 @@
+package contract
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+// ItemChanges returns how a tool or a prompt differs from the snapshot's, and nothing only if it does not at all.
+// It leaves out how a tool is run, which no model reads and which only one era lists.
+func (s *Snapshot) ItemChanges(list mcp.List, item rawjson.Value) []Change {
+	name, items := item.Get(list.Key).Text(), s.lists[list.Name]
+	if err := checkNesting("it", item); err != nil {
+		return []Change{{Notice, name, err.Error()}}
+	}
+	item = canonical(item.Without("execution"), asItem)
+	first, _ := slices.BinarySearchFunc(items, name, func(item rawjson.Value, name string) int { return strings.Compare(item.Get(list.Key).Text(), name) })
+	changes := []Change{{Safe, name, "was added"}}
+	for _, pinned := range items[first:] {
+		if pinned.Get(list.Key).Text() != name {
+			break
+		}
+		if pinned = pinned.Without("execution"); bytes.Equal(pinned, item) {
+			return nil
+		}
+		if changes = diffItems(pinned, item); len(changes) == 0 {
+			changes = []Change{{Notice, name, "is written differently"}}
+		}
+	}
+	return changes
+}
+
+// Instructions returns the snapshot's, and how those that a server gives differ from them, if they do.
+func (s *Snapshot) Instructions(given rawjson.Value) (pinned rawjson.Value, change string) {
+	if given = given.Or(nil); given.Kind() == rawjson.String {
+		given = canonical(given, asData)
+	}
+	if !bytes.Equal(given, s.instructions) {
+		change = described("instructions", s.instructions, given)
+	}
+	return s.instructions, change
+}

@@ -1,0 +1,8 @@
+package mcp
+
+import "mcpq/internal/wire/rawjson"
+
+// WithInstructions returns a greeting with what replace makes of its instructions, and with no second member of that name.
+func WithInstructions(greeting rawjson.Value, replace func(rawjson.Value) rawjson.Value) rawjson.Value {
+	return greeting.Without("instructions").With("instructions", replace(greeting.Get("instructions")))
+}
