@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -26,6 +27,9 @@ type Catalog struct {
 
 	MaxTasks     int
 	TaskLifetime time.Duration
+
+	// inputs has the input of each tool that has been called, by its name.
+	inputs sync.Map
 }
 
 // Tool is a tool. Its exported JSON is its definition.

@@ -1,15 +1,13 @@
 package local
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/google/jsonschema-go/jsonschema"
 
 	"mcpq/internal/arguments/schema"
+	"mcpq/internal/arguments/validate"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/suspend"
 	"mcpq/internal/wire/jsonrpc"
@@ -28,7 +26,7 @@ func (s *Server) callTool(ctx context.Context, r request) (rawjson.Value, error)
 	if tool.Task == mcp.TaskRequired && noTasks != nil {
 		return nil, noTasks
 	}
-	arguments, err := tool.prepare(r.Params.Get("arguments").Or(rawjson.NewObject()))
+	arguments, err := r.catalog.inputOf(tool).prepare(r.Params.Get("arguments").Or(rawjson.NewObject()))
 	if err != nil {
 		return Failure("invalid arguments: %v", err), nil
 	}
@@ -57,52 +55,32 @@ func (s *Server) runAsking(ctx context.Context, r request, run func(context.Cont
 	})
 }
 
-func (t Tool) prepare(arguments rawjson.Value) (rawjson.Value, error) {
+// An input is a tool's schema, compiled. It is safe for concurrent use.
+type input struct {
+	schema.Schema
+	strict *validate.Schema
+	err    error
+}
+
+func (c *Catalog) inputOf(t Tool) *input {
+	if known, found := c.inputs.Load(t.Name); found {
+		return known.(*input)
+	}
+	in := &input{Schema: schema.New(t.InputSchema)}
+	in.strict, in.err = validate.Compile(t.InputSchema)
+	c.inputs.Store(t.Name, in)
+	return in
+}
+
+func (in *input) prepare(arguments rawjson.Value) (rawjson.Value, error) {
 	if arguments.Kind() != rawjson.Object {
 		return nil, fmt.Errorf("expected an object, not %s", arguments.Kind())
 	}
-	input := schema.New(t.InputSchema)
-	arguments = input.WithDefaults(arguments)
-	if _, err := input.Check(arguments); err != nil {
-		return nil, err // Check has plainer words than Validate for the commonest mistakes.
+	arguments = in.WithDefaults(arguments)
+	if _, err := in.Check(arguments); err != nil || in.err != nil {
+		return nil, cmp.Or(err, in.err) // Check has plainer words than Validate for the commonest mistakes.
 	}
-	return arguments, Validate(t.InputSchema, arguments)
-}
-
-// CheckSchema reports why a schema cannot be used. Remote references are never fetched.
-func CheckSchema(document rawjson.Value) error {
-	_, err := compile(document)
-	return err
-}
-
-func compile(document rawjson.Value) (*jsonschema.Resolved, error) {
-	var parsed jsonschema.Schema
-	if err := json.Unmarshal(document, &parsed); err != nil {
-		return nil, err
-	}
-	switch dialect := parsed.Schema; {
-	case strings.Contains(dialect, "json-schema.org/draft-07/"):
-		parsed.Schema = "http://json-schema.org/draft-07/schema#"
-	case dialect == "" || strings.Contains(dialect, "json-schema.org/draft/2020-12/"):
-		parsed.Schema = ""
-	default:
-		return nil, fmt.Errorf("the dialect %q is not supported; use 2020-12 or draft-07", dialect)
-	}
-	return parsed.Resolve(nil)
-}
-
-// Validate checks a value against every keyword of a schema.
-func Validate(document, value rawjson.Value) error {
-	resolved, err := compile(document)
-	if err != nil {
-		return err
-	}
-	var decoded any
-	// Strictly: with a duplicate name, a command might read the value that was not checked.
-	if err := value.DecodeStrictly(&decoded); err != nil {
-		return err
-	}
-	return resolved.Validate(decoded)
+	return arguments, in.strict.Validate(arguments)
 }
 
 // report sends progress and a log message, each if the request asked for it.

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"mcpq/internal/arguments/schema"
+	"mcpq/internal/arguments/validate"
 	"mcpq/internal/servers/local"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -45,6 +46,10 @@ func (m *manifest) addTool(name string, spec toolSpec) error {
 	if err := spec.check(); err != nil {
 		return err
 	}
+	promised, err := validate.Compile(spec.OutputSchema.Or(rawjson.NewObject()))
+	if err != nil {
+		return fmt.Errorf("outputSchema: %w", err)
+	}
 	command, err := m.runner.command(spec.commandSpec, schema.New(spec.InputSchema).Names())
 	if err != nil {
 		return err
@@ -60,7 +65,7 @@ func (m *manifest) addTool(name string, spec toolSpec) error {
 			if err != nil {
 				return nil, err
 			}
-			return spec.result(name, stdout), nil
+			return spec.result(name, stdout, promised), nil
 		},
 	})
 	return nil
@@ -77,21 +82,18 @@ func (spec toolSpec) check() error {
 	case spec.OutputSchema != nil && spec.Output != outputJSON:
 		return errors.New(`"outputSchema" needs "output": "json"`)
 	}
-	if err := local.CheckSchema(spec.InputSchema); err != nil {
+	if _, err := validate.Compile(spec.InputSchema); err != nil {
 		return fmt.Errorf("inputSchema: %w", err)
-	}
-	if err := local.CheckSchema(spec.OutputSchema.Or(rawjson.NewObject())); err != nil {
-		return fmt.Errorf("outputSchema: %w", err)
 	}
 	_, err := mcp.ParamHeaders(rawjson.NewObject().With("inputSchema", spec.InputSchema))
 	return err
 }
 
-func (spec toolSpec) result(name string, stdout []byte) rawjson.Value {
+func (spec toolSpec) result(name string, stdout []byte, promised *validate.Schema) rawjson.Value {
 	uri := "output:" + url.PathEscape(name)
 	switch {
 	case spec.Output == outputJSON || spec.Output == outputContent:
-		return spec.jsonResult(stdout)
+		return spec.jsonResult(stdout, promised)
 	case spec.Output != outputText:
 		return local.Result(local.Media(uri, spec.Output, stdout))
 	case !utf8.Valid(stdout): // As text, it would lose bytes.
@@ -101,7 +103,7 @@ func (spec toolSpec) result(name string, stdout []byte) rawjson.Value {
 	}
 }
 
-func (spec toolSpec) jsonResult(stdout []byte) rawjson.Value {
+func (spec toolSpec) jsonResult(stdout []byte, promised *validate.Schema) rawjson.Value {
 	value, err := rawjson.Parse(stdout)
 	switch value = value.OneLine(); {
 	case err != nil:
@@ -112,7 +114,7 @@ func (spec toolSpec) jsonResult(stdout []byte) rawjson.Value {
 		return rawjson.NewObject().With("content", value)
 	}
 	if spec.OutputSchema != nil {
-		if err := local.Validate(spec.OutputSchema, value); err != nil {
+		if err := promised.Validate(value); err != nil {
 			return local.Failure("the command's output does not match outputSchema: %v", err)
 		}
 	}
