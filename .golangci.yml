@@ -34,7 +34,7 @@ linters:
           deny: *upward
         on-system:
           list-mode: lax
-          files: ["**/internal/store/**", "**/internal/arguments/**", "**/internal/search/**", "**/internal/contract/**", "**/mcpconn/**", "**/output/**", "!$test"]
+          files: ["**/internal/store/**", "**/internal/arguments/**", "**/internal/search/**", "**/internal/contract/**", "**/internal/check/**", "**/mcpconn/**", "**/output/**", "!$test"]
           allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments/schema, mcpq/internal/arguments/args]
           deny: *upward
         auth:
@@ -45,7 +45,7 @@ linters:
         relay:
           list-mode: lax
           files: ["**/internal/relay/**", "**/proxy/**", "!$test"]
-          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/arguments/schema, mcpq/internal/search, mcpq/mcpconn, mcpq/internal/relay]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/arguments/schema, mcpq/internal/search, mcpq/internal/check, mcpq/mcpconn, mcpq/internal/relay]
           deny: *upward
         servers:
           list-mode: lax
@@ -60,7 +60,7 @@ linters:
         client-and-session:
           list-mode: lax
           files: ["**/internal/client/**", "**/internal/session/**", "!$test"]
-          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments, mcpq/internal/store, mcpq/internal/relay, mcpq/internal/servers, mcpq/mcpconn, mcpq/auth, mcpq/proxy, mcpq/output, mcpq/internal/target, mcpq/internal/ask, mcpq/internal/contract, mcpq/internal/client]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments, mcpq/internal/store, mcpq/internal/relay, mcpq/internal/servers, mcpq/mcpconn, mcpq/auth, mcpq/proxy, mcpq/output, mcpq/internal/target, mcpq/internal/ask, mcpq/internal/contract, mcpq/internal/check, mcpq/internal/client]
           deny: *upward
         examples:
           list-mode: lax

@@ -1,0 +1,127 @@
+// Package check finds in a server what breaks other clients, and mends what can be mended on the way to them.
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mcpq/internal/wire/rawjson"
+)
+
+// A Severity says who breaks.
+type Severity string
+
+// An Error breaks the specification or an official client, and a Warning some host.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+)
+
+// The rules' names, which scripts may rely on.
+const (
+	StrayOutput     = "stray-output"
+	Handshake       = "handshake"
+	Envelope        = "envelope"
+	ResultShape     = "result-shape"
+	OutputMismatch  = "output-mismatch"
+	Capability      = "capability"
+	Pages           = "pages"
+	DuplicateName   = "duplicate-name"
+	NoAnswer        = "no-answer"
+	OAuthMetadata   = "oauth-metadata"
+	MissingProgram  = "missing-program"
+	SchemaRoot      = "schema-root"
+	SchemaRequired  = "schema-required"
+	SchemaInvalid   = "schema-invalid"
+	DanglingRef     = "dangling-ref"
+	BooleanSchema   = "boolean-schema"
+	ErrorCode       = "error-code"
+	IgnoresEOF      = "ignores-eof"
+	ForeignOrigin   = "foreign-origin"
+	ToolName        = "tool-name"
+	TooManyTools    = "too-many-tools"
+	RootCombination = "root-combination"
+	PropertyKey     = "property-key"
+	ArrayItems      = "array-items"
+	NestedBoolean   = "nested-boolean"
+)
+
+// A Rule is one kind of finding.
+type Rule struct {
+	Name     string
+	Severity Severity
+	Hosts    []string
+	// Mend is the advice to the server's author.
+	Mend string
+	// find, in a rule about schemas, says what is wrong with one of them, if anything is. Repair then returns one that is right.
+	find   func(place) string
+	repair func(place) rawjson.Value
+}
+
+// Rules returns them all, in the order in which repairs are made.
+func Rules() []Rule {
+	all, sdk := []string{"any client"}, []string{"the TypeScript SDK"}
+	return []Rule{
+		{Name: StrayOutput, Severity: Error, Hosts: all, Mend: "write logs to stderr"},
+		{Name: Handshake, Severity: Error, Hosts: all, Mend: "answer with a known revision, capabilities, and the server's name and version"},
+		{Name: Envelope, Severity: Error, Hosts: sdk, Mend: "send only the members that JSON-RPC 2.0 has"},
+		{Name: ResultShape, Severity: Error, Hosts: sdk, Mend: "give each member the type that the specification has for it, and leave out what is null"},
+		{Name: OutputMismatch, Severity: Error, Hosts: sdk, Mend: "return structuredContent that suits the outputSchema"},
+		{Name: Capability, Severity: Error, Hosts: all, Mend: "declare just the capabilities whose methods work"},
+		{Name: Pages, Severity: Error, Hosts: all, Mend: "leave nextCursor out of the last page"},
+		{Name: DuplicateName, Severity: Error, Hosts: all, Mend: "list each item once, under a name of its own"},
+		{Name: NoAnswer, Severity: Error, Hosts: all, Mend: "answer ping with {}, and an unknown method with the error -32601"},
+		{Name: OAuthMetadata, Severity: Error, Hosts: all, Mend: "publish the metadata of RFC 9728 and RFC 8414, with S256"},
+		{Name: MissingProgram, Severity: Error, Hosts: all, Mend: "install it, or correct the manifest"},
+		{SchemaRoot, Error, sdk, `give it "type": "object"`, findBadRoot, repairRoot},
+		{SchemaRequired, Error, sdk, "list the names in an array, beside properties", findBadRequired, without("required")},
+		{SchemaInvalid, Error, all, "write it as JSON Schema has it", findInvalidKeyword, withoutInvalidKeywords},
+		{DanglingRef, Error, all, "define what it refers to in $defs", findDanglingRef, without("$ref")},
+		{BooleanSchema, Error, []string{"the TypeScript SDK", "Claude Code"}, `write {} for true, and {"not": {}} for false`, findBooleanArgument, spellOut},
+		{Name: ErrorCode, Severity: Warning, Hosts: []string{"clients that probe for a method"}, Mend: "answer an unknown method with the error -32601"},
+		{Name: IgnoresEOF, Severity: Warning, Hosts: []string{"hosts that send no signal"}, Mend: "exit when stdin ends"},
+		{Name: ForeignOrigin, Severity: Warning, Hosts: []string{"users with a browser"}, Mend: "answer 403 to an Origin that is not yours, or any web page may call it"},
+		{Name: ToolName, Severity: Warning, Hosts: []string{"Claude Desktop", "OpenAI"}, Mend: "use up to 64 of A-Z, a-z, 0-9, _ and -"},
+		{Name: TooManyTools, Severity: Warning, Hosts: []string{"Copilot"}, Mend: "offer up to 128, or bridge the server with --on-demand"},
+		{RootCombination, Warning, []string{"Anthropic"}, "make it one object, with the properties of all the branches", findRootCombination, mergeBranches},
+		{PropertyKey, Warning, []string{"Anthropic"}, "use up to 64 of A-Z, a-z, 0-9, _, . and -", findOddKey, nil},
+		{ArrayItems, Warning, []string{"VS Code", "OpenAI", "Gemini"}, `add "items", if only as {}`, findArrayWithoutItems, addItems},
+		{NestedBoolean, Warning, []string{"Claude Code"}, "write {} for true", findNestedTrue, spellOut},
+	}
+}
+
+// Repairs reports whether Repair mends what the rule finds.
+func (r Rule) Repairs() bool { return r.repair != nil }
+
+// A Finding is one breach of a rule.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	Rule     string   `json:"rule"`
+	Item     string   `json:"item"`
+	// Path is a JSON Pointer into the item.
+	Path    string   `json:"path"`
+	Message string   `json:"message"`
+	Hosts   []string `json:"hosts"`
+}
+
+// Found returns a finding of the rule that has this name.
+func Found(name, item, path, format string, args ...any) Finding {
+	rules := Rules()
+	return rules[slices.IndexFunc(rules, func(r Rule) bool { return r.Name == name })].finding(item, path, fmt.Sprintf(format, args...))
+}
+
+func (r Rule) finding(item, path, what string) Finding {
+	return Finding{r.Severity, r.Name, item, path, what + "; " + r.Mend, r.Hosts}
+}
+
+// Text returns the message with its place, and who breaks.
+func (f Finding) Text() string {
+	return strings.TrimPrefix(f.Path+": ", ": ") + f.Message + " (breaks " + strings.Join(f.Hosts, ", ") + ")"
+}
+
+// Sort puts the errors first.
+func Sort(findings []Finding) {
+	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Severity, b.Severity) })
+}
