@@ -18,6 +18,7 @@ func (o *bridgeOptions) flags() []cli.Flag {
 	return group("Relay", append(
 		toolFilterFlags(&o.Tools.Allow, &o.Tools.Deny, &o.ReadOnly),
 		toggle(&o.OnDemand, "on-demand", "offer four tools, with which a model finds and calls the rest"),
+		toggle(&o.Repair, "repair", "rewrite the listed schemas where a known host would reject them"),
 		choice(&o.Restart, "restart", "when to start a stdio server again (on-crash)", "never", "on-crash", "always"),
 	)...)
 }

@@ -24,12 +24,15 @@ type clientOptions struct {
 	connectOptions
 	output  outputOptions
 	answers answerOptions
+	strict  bool
 	// adjust, if set, changes the options of each connection.
 	adjust func(*mcpconn.Options)
 }
 
 func (o *clientOptions) flags(e *env) []cli.Flag {
-	return slices.Concat(o.output.flags(), o.output.tableFlags(), o.answers.flags(), o.connectFlags(e))
+	return slices.Concat(o.output.flags(), o.output.tableFlags(), group("Output",
+		toggle(&o.strict, "strict", "exit 3 on a result that breaks the specification or its outputSchema"),
+	), o.answers.flags(), o.connectFlags(e))
 }
 
 // withClient connects to a server for as long as use takes.
@@ -51,7 +54,7 @@ func (o *clientOptions) prepare(e *env, ref target.Ref) (*target.Server, *ask.An
 }
 
 func (o *clientOptions) connect(ctx context.Context, e *env, route *target.Route, answers *ask.Answers, use func(*client.Client) error) error {
-	c, err := client.Connect(ctx, route, client.Options{Answers: answers, Streams: e.streams, Verbose: o.verbose, Adjust: o.adjust})
+	c, err := client.Connect(ctx, route, client.Options{Answers: answers, Streams: e.streams, Verbose: o.verbose, Strict: o.strict, Adjust: o.adjust})
 	if err != nil {
 		return err
 	}

@@ -79,5 +79,5 @@ func printChanges(ctx context.Context, printer *output.Printer, changes []contra
 	for i, change := range changes {
 		rows[i] = []string{string(change.Class), change.Item, change.Change}
 	}
-	return printer.Table([]string{"CLASS", "ITEM", "CHANGE"}, rows)
+	return printer.Report(rows)
 }

@@ -44,6 +44,7 @@ func commandTable() []commandEntry {
 		{script, "watch", watchCommand},
 		{script, "task", taskCommand},
 		{script, "session", sessionCommand},
+		{test, "check", checkCommand},
 		{test, "snapshot", snapshotCommand},
 		{test, "diff", diffCommand},
 		{setUp, "status", statusCommand},

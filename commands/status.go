@@ -47,7 +47,7 @@ func runStatus(ctx context.Context, e *env, o *clientOptions, words []string) er
 	reports := make([]client.Report, len(refs))
 	var printing sync.Mutex
 	client.ForEach(len(refs), func(i int) {
-		reports[i] = check(ctx, e, o, refs[i])
+		reports[i] = statusOf(ctx, e, o, refs[i])
 		printing.Lock()
 		defer printing.Unlock()
 		if !printer.Structured() { // A person sees each report as it comes.
@@ -63,8 +63,8 @@ func runStatus(ctx context.Context, e *env, o *clientOptions, words []string) er
 	return err
 }
 
-// check tells of the login even if the server cannot be reached.
-func check(ctx context.Context, e *env, o *clientOptions, ref target.Ref) client.Report {
+// statusOf tells of the login even if the server cannot be reached.
+func statusOf(ctx context.Context, e *env, o *clientOptions, ref target.Ref) client.Report {
 	r, start := client.Report{Name: ref.String()}, time.Now()
 	if ref.Word == "" {
 		r.Name = ref.Command[0]

@@ -55,6 +55,11 @@ type Options struct {
 
 	// Intercept, if set, stands between the server and every message that is sent after the handshake.
 	Intercept func(ctx context.Context, x Exchange, server ExchangeFunc) (*jsonrpc.Message, error)
+	// OnStray, if set, hears of text among a server's messages that is none.
+	OnStray func(text []byte)
+	// OnLinger, if set, hears of a Command that is still running ExitPatience after its input was closed.
+	OnLinger     func()
+	ExitPatience time.Duration
 	// Instructions, if set, returns what takes the place of those in the server's greeting. Nil is none.
 	Instructions func(given rawjson.Value) rawjson.Value
 	// Handler deals with what the server sends outside any exchange.

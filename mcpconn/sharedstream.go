@@ -125,6 +125,9 @@ func messageAfterBanner(text []byte) (banner []byte, m *jsonrpc.Message) {
 func (s *sharedStream) skip(text []byte) {
 	if len(bytes.TrimSpace(text)) > 0 {
 		s.verbosef("skipped output that is not JSON-RPC: %.2000s", text)
+		if s.OnStray != nil {
+			s.OnStray(text)
+		}
 	}
 }
 

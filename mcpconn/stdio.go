@@ -258,6 +258,9 @@ func (t *stdioTransport) close() {
 		t.end(ErrClosed)
 		closesWithin(t.written, drainGrace) // Only cancellations can be left, which stopping the server implies.
 		t.stdin.Close()
+		if t.OnLinger != nil && !closesWithin(t.exited, t.ExitPatience) {
+			t.OnLinger()
+		}
 		t.process.Stop(exitGrace)
 		t.stdout.Close()
 	})

@@ -23,6 +23,14 @@ func (p *Printer) Table(heading []string, rows [][]string) error {
 	})
 }
 
+// Report is Table for rows whose last cell matters as a whole, so a terminal gets it wrapped and not cut.
+func (p *Printer) Report(rows [][]string) error {
+	if p.Aligned() && len(rows) > 0 {
+		return p.Text(p.Columns(rows))
+	}
+	return p.Table(nil, rows)
+}
+
 // Aligned reports whether Table is writing for a person.
 func (p *Printer) Aligned() bool { return p.Path == "" && IsTerminal(p.Out) }
 

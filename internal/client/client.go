@@ -13,6 +13,7 @@ import (
 	"mcpq/internal/ask"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/units"
+	"mcpq/internal/relay"
 	"mcpq/internal/target"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -27,6 +28,8 @@ type Options struct {
 	// Streams show progress, and with Verbose the server's logs.
 	Streams *output.Streams
 	Verbose bool
+	// Strict refuses a result that breaks the specification or its outputSchema.
+	Strict bool
 	// Adjust, if set, changes the options of the connection.
 	Adjust func(*mcpconn.Options)
 }
@@ -40,6 +43,8 @@ type Client struct {
 	general *ask.Answerer
 	// warnedOf has as its keys the tools that have been called although they are switched off.
 	warnedOf sync.Map
+	// outputs has each outputSchema that Strict has needed, compiled, by its text.
+	outputs sync.Map
 }
 
 // Connect returns a Client, which the caller must Close before it closes the route.
@@ -55,11 +60,20 @@ func Connect(ctx context.Context, route *target.Route, opts Options) (_ *Client,
 	if opts.Verbose {
 		conn.LogLevel = "debug"
 	}
+	if opts.Strict {
+		conn.Intercept = relay.Around(relay.OnRequests(strictly), conn.Intercept)
+	}
 	if opts.Adjust != nil {
 		opts.Adjust(&conn)
 	}
 	if c.Conn, err = mcpconn.Connect(ctx, route.Target, conn); err != nil {
 		return nil, c.explain(err)
+	}
+	if opts.Strict {
+		if err := breach(c.greetingFindings()); err != nil {
+			c.Close()
+			return nil, err
+		}
 	}
 	return c, nil
 }

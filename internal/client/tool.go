@@ -44,13 +44,19 @@ func (c *Client) CallTool(ctx context.Context, call ToolCall) (rawjson.Value, er
 		call.Params = call.Params.With("task", rawjson.NewObject())
 	}
 	result, err := c.Request(ctx, mcp.CallTool, call.Params)
-	if task := mcp.CreatedTask(result); task != nil && err == nil {
+	task := mcp.CreatedTask(result)
+	if task != nil && err == nil {
 		result, err = c.AwaitTask(ctx, task)
 		if ctx.Err() != nil || fault.KindOf(err) == fault.Input {
 			c.Conn.CancelTask(ctx, task.Get("taskId").Text())
 		}
 	}
-	return complete(result, err)
+	if result, err = complete(result, err); err == nil && c.opts.Strict {
+		if err := c.holdToOutput(call.Tool, result, task != nil); err != nil {
+			return nil, err
+		}
+	}
+	return result, err
 }
 
 // Detach starts a call as a task, and returns what the server answers at once. That need not be a task.

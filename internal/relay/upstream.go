@@ -62,8 +62,21 @@ func OnRequests(serve Policy) Middleware {
 	})
 }
 
-// Intercept returns the middleware as mcpconn.Options takes it, which is nil if there is none.
-func Intercept(middleware ...Middleware) func(context.Context, Exchange, mcpconn.ExchangeFunc) (*jsonrpc.Message, error) {
+// An Interceptor is middleware as mcpconn.Options takes it.
+type Interceptor = func(context.Context, Exchange, mcpconn.ExchangeFunc) (*jsonrpc.Message, error)
+
+// Around puts a middleware in front of an Interceptor, which may be nil.
+func Around(outer Middleware, inner Interceptor) Interceptor {
+	if inner == nil {
+		return Intercept(outer)
+	}
+	return Intercept(outer, OnMessages(func(ctx context.Context, x Exchange, next Upstream) (*jsonrpc.Message, error) {
+		return inner(ctx, x, next.Exchange)
+	}))
+}
+
+// Intercept returns nil if there is no middleware.
+func Intercept(middleware ...Middleware) Interceptor {
 	if !slices.ContainsFunc(middleware, func(m Middleware) bool { return m != nil }) {
 		return nil
 	}

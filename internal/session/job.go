@@ -47,6 +47,9 @@ func (j *Job) identity() string {
 	if j.ReadOnly || j.OnDemand { // Without them, the digest is that of a session that the first release started.
 		parts = append(parts, fmt.Sprint(j.ReadOnly, j.OnDemand))
 	}
+	if j.Repair {
+		parts = append(parts, "repair")
+	}
 	return home.Name(parts...)
 }
 

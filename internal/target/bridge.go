@@ -4,6 +4,8 @@ import (
 	"log/slog"
 	"time"
 
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/middleware"
 	"mcpq/mcpconn"
 	"mcpq/proxy"
 )
@@ -16,6 +18,7 @@ type Bridging struct {
 	Restart            mcpconn.Restart
 	Tools              proxy.ToolFilter
 	ReadOnly, OnDemand bool
+	Repair             bool `json:",omitzero"`
 }
 
 // patience ends before the timeout does, so that the cause is what is reported.
@@ -32,8 +35,12 @@ func (r *Route) ForBridge(b Bridging) proxy.Options {
 	conn := r.Options
 	conn.Restart, conn.Heal = b.Restart, true
 	conn.Patience = r.patience()
+	log := slog.New(slog.NewTextHandler(o.Streams, &slog.HandlerOptions{Level: level}))
+	if b.Repair {
+		conn.Intercept = relay.Around(middleware.Repair(log), conn.Intercept)
+	}
 	return proxy.Options{
 		Target: r.Target, Conn: conn, Tools: b.Tools, ReadOnly: b.ReadOnly, OnDemand: b.OnDemand, Timeout: r.Timeout, Redact: o.Streams.Secrets.Redact,
-		Log: slog.New(slog.NewTextHandler(o.Streams, &slog.HandlerOptions{Level: level})),
+		Log: log,
 	}
 }

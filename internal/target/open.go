@@ -201,6 +201,14 @@ func (o *Opener) openScript(r *Route, path string) error {
 	return fault.Usage.Wrap(err)
 }
 
+// MissingPrograms returns an error for each that the server's manifest names in vain, if it has one.
+func (s *Server) MissingPrograms() []error {
+	if path, isScript := strings.CutPrefix(s.Alias, ScriptPrefix); isScript {
+		return script.MissingPrograms(path, s.Env)
+	}
+	return nil
+}
+
 // serveLocally puts a bridge in between for the legacy era, which no local server speaks.
 func (r *Route) serveLocally(server relay.Upstream, stop func()) {
 	if r.Target, r.close = relay.Target(r.Alias, server), stop; r.Options.Protocol.IsLegacy() {

@@ -44,6 +44,11 @@ func (r *runner) command(spec commandSpec, names []string) (c *command, err erro
 	if filepath.Base(c.program) != c.program {
 		c.program = r.path(c.program)
 	}
+	program := child.Spec{Argv: []string{c.program}, Env: slices.Clone(r.env), Dir: c.dir}
+	if path, isSet := spec.Env["PATH"]; isSet {
+		program.Env = append(program.Env, "PATH="+path)
+	}
+	r.programs = append(r.programs, program)
 	code := codeWords(spec.Command)
 	if end := slices.Index(spec.Command, "--"); end > 0 && (code == nil || end > slices.Max(code)+1) { // Right after the code of sh -c, "--" is only $0.
 		c.optionsEnd = end - 1

@@ -22,6 +22,8 @@ type runner struct {
 	env                       []string
 	maxOutput, maxConcurrency int
 	slots                     *slots
+	// programs has what each command runs, and where.
+	programs []child.Spec
 }
 
 func (r *runner) path(path string) string {

@@ -2,6 +2,8 @@ package script
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"time"
 
@@ -22,6 +24,21 @@ type Server struct {
 func (s *Server) Close() {
 	s.stopWatching()
 	s.Server.Close()
+}
+
+// MissingPrograms returns an error for each program of a manifest that cannot be found.
+func MissingPrograms(path string, env []string) (missing []error) {
+	m, err := load(path, runner{env: env})
+	if err != nil {
+		return []error{err}
+	}
+	seen := map[string]bool{}
+	for _, spec := range m.runner.programs {
+		if _, err := spec.Program(); err != nil && !seen[spec.Argv[0]] {
+			seen[spec.Argv[0]], missing = true, append(missing, fmt.Errorf("cannot start %q: %w", spec.Argv[0], errors.Unwrap(err)))
+		}
+	}
+	return missing
 }
 
 // Open serves a manifest, and follows edits to it until Close. An edit that

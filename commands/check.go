@@ -1,0 +1,142 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/suggest"
+	"mcpq/internal/check"
+	"mcpq/internal/client"
+	"mcpq/internal/system/junit"
+	"mcpq/internal/target"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/output"
+)
+
+type checkOptions struct {
+	clientOptions
+	failOn  check.Severity
+	ignored []string
+	junit   string
+}
+
+func checkCommand(e *env) *cli.Command {
+	o := checkOptions{failOn: check.Error}
+	return &cli.Command{
+		Usage: "find what in a server breaks other clients", ArgsUsage: "SERVER",
+		UsageText: `mcpq check demo
+mcpq check --fail-on warning --junit check.xml -- node server.js`,
+		Description: "Prints severity, rule, item and message, tab-separated, and exits 1 on an error. An error breaks the specification " +
+			"or an official client, and a warning breaks some host. It never calls a tool. Each request has 20 seconds, unless --timeout says otherwise.",
+		Flags: slices.Concat(group("Check",
+			choice(&o.failOn, "fail-on", "exit 1 from this severity up (error)", string(check.Error), string(check.Warning)),
+			repeated(&o.ignored, "ignore", "`RULE` leave out this rule's findings"),
+			text(&o.junit, "junit", "`FILE` write a JUnit report, with a test for each rule"),
+		), o.output.flags(), o.output.tableFlags(), o.connectFlags(e)),
+		Action: action(e, &o, runCheck),
+	}
+}
+
+func runCheck(ctx context.Context, e *env, o *checkOptions, words []string) error {
+	ref, _, err := e.line.splitServer(words, 0, 0)
+	if err = cmp.Or(err, o.checkIgnored()); err != nil {
+		return err
+	}
+	printer, err := o.output.printer(e)
+	if err != nil {
+		return err
+	}
+	findings, cut := o.inspect(ctx, e, ref)
+	if cut != nil && findings == nil {
+		return cut
+	}
+	if err := cmp.Or(printFindings(ctx, printer, findings), o.report(e, ref, findings, cut)); err != nil {
+		return err
+	}
+	if cut == nil && slices.ContainsFunc(findings, o.fails) {
+		return output.Silent{Err: fault.Failed.Errorf("the server failed its check")}
+	}
+	return cut
+}
+
+func (o *checkOptions) fails(f check.Finding) bool {
+	return f.Severity == check.Error || o.failOn == check.Warning
+}
+
+func (o *checkOptions) checkIgnored() error {
+	var names []string
+	for _, rule := range check.Rules() {
+		names = append(names, rule.Name)
+	}
+	for _, name := range o.ignored {
+		if err := suggest.CheckChoice(name, names); err != nil {
+			return fault.Usage.Errorf("--ignore: %w", err)
+		}
+	}
+	return nil
+}
+
+// inspect goes to the server itself, past whatever its entry keeps, hides or pins.
+func (o *checkOptions) inspect(ctx context.Context, e *env, ref target.Ref) (findings []check.Finding, err error) {
+	s, answers, err := o.prepare(e, ref)
+	if err != nil {
+		return nil, err
+	}
+	o.live, o.direct = true, true
+	s.Pins, s.Tools, s.Timeout = nil, nil, cmp.Or(s.Timeout, surveyTimeout)
+	err = o.withRoute(e, s, o.mayLogIn(e), func(route *target.Route) (err error) {
+		findings, err = client.Inspect(ctx, route, client.Options{Answers: answers, Streams: e.streams, Verbose: o.verbose}, e.shutdown.closer)
+		return err
+	})
+	var kept []check.Finding
+	for _, f := range findings {
+		if f.Message = e.streams.Secrets.Redact(f.Message); !slices.Contains(o.ignored, f.Rule) {
+			kept = append(kept, f)
+		}
+	}
+	check.Sort(kept)
+	return kept, err
+}
+
+func printFindings(ctx context.Context, printer *output.Printer, findings []check.Finding) error {
+	if printer.Structured() {
+		return printer.Value(ctx, rawjson.Of(append([]check.Finding{}, findings...)))
+	}
+	rows := make([][]string, len(findings))
+	for i, f := range findings {
+		rows[i] = []string{string(f.Severity), f.Rule, f.Item, f.Text()}
+	}
+	return printer.Report(rows)
+}
+
+func (o *checkOptions) report(e *env, ref target.Ref, findings []check.Finding, cut error) error {
+	if o.junit == "" {
+		return nil
+	}
+	report, err := junit.Create(o.junit, e.streams.Secrets.Redact(ref.String()))
+	if err != nil {
+		return output.WriteError(fmt.Errorf("--junit: %w", err))
+	}
+	defer report.Discard()
+	for _, rule := range check.Rules() {
+		var lines []string
+		for _, f := range findings {
+			if f.Rule == rule.Name && o.fails(f) {
+				lines = append(lines, f.Item+": "+f.Text())
+			}
+		}
+		if rule.Name != check.OutputMismatch && !slices.Contains(o.ignored, rule.Name) { // Only a call could show that one.
+			report.Add(rule.Name, 0, strings.Join(lines, "\n"))
+		}
+	}
+	if cut != nil {
+		report.Add("the check runs to its end", 0, e.streams.Secrets.Redact(cut.Error()))
+	}
+	return output.WriteError(report.Save())
+}

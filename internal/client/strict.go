@@ -1,0 +1,89 @@
+package client
+
+// This file has --strict, which takes from a server only what the specification allows.
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"mcpq/internal/arguments/validate"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/check"
+	"mcpq/internal/relay"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+// breach returns the first error among the findings, or nil.
+func breach(findings []check.Finding) error {
+	i := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Severity == check.Error })
+	if i < 0 {
+		return nil
+	}
+	return fault.Protocol.Errorf("%s breaks the rule %s: %s", findings[i].Item, findings[i].Rule, findings[i].Text())
+}
+
+// strictly leaves the result of a task to holdToOutput, which knows what it is the result of.
+func strictly(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
+	answer, err := next.Exchange(ctx, x)
+	if err != nil {
+		return nil, err
+	}
+	findings, result, isModern := check.Message(answer.Raw), answer.Result, mcp.IsModern(x.Request)
+	if answer.Error == nil && mcp.CreatedTask(result) == nil && !result.Get(mcp.ResultType).Is(mcp.ResultInputRequired) {
+		findings = append(findings, check.Result(x.Request.Method, result, isModern)...)
+	}
+	if list, isList := mcp.ListOf(x.Request.Method); isList {
+		findings = append(findings, check.Items(list, slices.Collect(result.Get(list.Member).Elements()), isModern)...)
+	}
+	if err := breach(findings); err != nil {
+		return nil, err
+	}
+	return answer, nil
+}
+
+func (c *Client) greetingFindings() []check.Finding {
+	server, method := c.Conn.Server(), mcp.Initialize
+	if server.Modern() {
+		method = mcp.Discover
+	}
+	return append(check.Message(server.Greeting.Raw), check.Result(method, server.Greeting.Result, server.Modern())...)
+}
+
+// holdToOutput checks a call's final result against what its tool has promised.
+func (c *Client) holdToOutput(tool, result rawjson.Value, isTasks bool) error {
+	item, promised, structured := "tool "+tool.Get("name").Text(), tool.Get("outputSchema"), result.Get("structuredContent")
+	if isTasks {
+		if err := breach(check.Result(mcp.CallTool, result.Without("structuredContent"), false)); err != nil {
+			return err
+		}
+	}
+	switch {
+	case promised == nil, result.Get("isError").True():
+		return nil
+	case structured == nil:
+		return breach([]check.Finding{check.Found(check.OutputMismatch, item, "/structuredContent", "it is missing")})
+	}
+	compiled := c.compiled(item, promised)
+	if compiled == nil {
+		return nil
+	}
+	if err := compiled.Validate(structured); err != nil {
+		return breach([]check.Finding{check.Found(check.OutputMismatch, item, "/structuredContent", "%.500v", err)})
+	}
+	return nil
+}
+
+// compiled returns nil for a schema that may be sound, but is beyond the validator.
+func (c *Client) compiled(item string, schema rawjson.Value) *validate.Schema {
+	known, found := c.outputs.Load(string(schema))
+	if !found {
+		compiled, err := validate.Compile(schema)
+		if known, found = c.outputs.LoadOrStore(string(schema), compiled); err != nil && !found {
+			c.opts.Streams.Warn(fmt.Sprintf("the results of %s are not held to its outputSchema: %v", item, err))
+		}
+	}
+	return known.(*validate.Schema)
+}
