@@ -50,7 +50,7 @@ linters:
         servers:
           list-mode: lax
           files: ["**/internal/servers/**", "!$test"]
-          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments, mcpq/mcpconn, mcpq/internal/relay, mcpq/internal/servers]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments, mcpq/internal/store/recording, mcpq/mcpconn, mcpq/internal/relay, mcpq/internal/servers]
           deny: *upward
         target-and-ask:
           list-mode: lax

@@ -26,6 +26,9 @@ func Seeking(name string) rawjson.Value {
 	return rawjson.NewObject().WithPath(rawjson.Quote(name), mcp.Meta, metaSought)
 }
 
+// SoughtIn returns the name that was given to Seeking, if any was.
+func SoughtIn(params rawjson.Value) string { return params.Get(mcp.Meta, metaSought).Text() }
+
 // A part is what one member has of a list.
 type part struct {
 	*member
@@ -37,7 +40,7 @@ func (c *connection) list(ctx context.Context, x relay.Exchange, kind mcp.List) 
 	if c.servesHosts() {
 		c.noticeEdits()
 	}
-	parts, err := c.sought(ctx, kind, cmp.Or(relay.Sought(ctx), x.Request.Params.Get(mcp.Meta, metaSought).Text()))
+	parts, err := c.sought(ctx, kind, cmp.Or(relay.Sought(ctx), SoughtIn(x.Request.Params)))
 	if parts == nil && err == nil {
 		parts, err = c.gather(ctx, kind)
 	}

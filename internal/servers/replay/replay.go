@@ -1,0 +1,82 @@
+// Package replay is a server that answers from a recording, in whichever era that was made.
+package replay
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+
+	"mcpq/internal/base/wait"
+	"mcpq/internal/relay"
+	"mcpq/internal/store/recording"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/mcpconn"
+)
+
+// A server is shared by all the connections to it. It is safe for concurrent use.
+type server struct {
+	*script
+	// questions has a channel for each that is open, by the key of its id, which is closed by the answer.
+	questions sync.Map
+}
+
+// Target returns the server of a recording. Redact masks a request as the recorded ones were.
+func Target(name string, exchanges []recording.Exchange, redact func(rawjson.Value) rawjson.Value) mcpconn.Target {
+	s := &server{script: newScript(exchanges, redact)}
+	return mcpconn.Stateful{Name: name, Open: func(mcpconn.Options, func(*jsonrpc.Message)) (mcpconn.ExchangeFunc, func()) {
+		return s.Exchange, func() {}
+	}}
+}
+
+// Exchange implements relay.Upstream.
+func (s *server) Exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
+	request := x.Request
+	if x.MarkSent(); !request.IsRequest() {
+		if open, found := s.questions.LoadAndDelete(jsonrpc.Key(request.ID)); found {
+			close(open.(chan struct{}))
+		}
+		return nil, nil
+	}
+	recorded, err := s.next(request, relay.Sought(ctx))
+	if err != nil && request.Method == mcp.Ping {
+		return relay.Respond(request, rawjson.NewObject(), nil)
+	} else if err != nil {
+		return jsonrpc.NewResponse(request.ID, nil, err), nil
+	}
+	for _, raw := range recorded.Related {
+		if err := s.send(ctx, x, message(raw)); err != nil {
+			return nil, err
+		}
+	}
+	if recorded.Answer == nil {
+		<-ctx.Done()
+		return nil, context.Cause(ctx)
+	}
+	return mcp.WithSubscriptionID(message(recorded.Answer).WithID(request.ID), request.ID), nil
+}
+
+func message(raw rawjson.Value) *jsonrpc.Message {
+	messages, _, _ := jsonrpc.Split(raw) // It was parsed when it was read.
+	return messages[0]
+}
+
+// send gives a message the ids of today's request, and waits if it is a question.
+func (s *server) send(ctx context.Context, x relay.Exchange, m *jsonrpc.Message) error {
+	switch token := x.Request.Params.Get(mcp.Meta, mcp.MetaProgressToken); {
+	case x.Related == nil, m.Method == mcp.Progress && token == nil:
+	case m.Method == mcp.Progress:
+		x.Related(m.WithParams(m.Params.With(mcp.MetaProgressToken, token)))
+	case !m.IsRequest():
+		x.Related(mcp.WithSubscriptionID(m, x.Request.ID))
+	default:
+		id, answered := rawjson.Quote("replay-"+rand.Text()), make(chan struct{})
+		s.questions.Store(jsonrpc.Key(id), answered)
+		defer s.questions.Delete(jsonrpc.Key(id))
+		x.Related(m.WithID(id))
+		_, err := wait.On(ctx, answered)
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+package replay
+
+// This file finds the exchange that a request repeats.
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"strings"
+	"sync"
+
+	"mcpq/internal/servers/group"
+	"mcpq/internal/store/recording"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+// A key is the same for requests that ask the same.
+type key struct {
+	method, params, sought string
+	isModern               bool
+}
+
+// A script is safe for concurrent use.
+type script struct {
+	redact func(rawjson.Value) rawjson.Value
+	// keys are in the order in which they first occur.
+	keys []key
+
+	mu sync.Mutex
+	// left has, for each key, the exchanges that are yet to be given, or else the last one.
+	left map[key][]recording.Exchange
+}
+
+func newScript(exchanges []recording.Exchange, redact func(rawjson.Value) rawjson.Value) *script {
+	s := &script{redact: redact, left: map[key][]recording.Exchange{}}
+	for _, x := range exchanges {
+		k := keyOf(message(x.Request), x.Sought)
+		if s.left[k] == nil {
+			s.keys = append(s.keys, k)
+		}
+		s.left[k] = append(s.left[k], x)
+	}
+	return s
+}
+
+// keyOf leaves out what a greeting says of its client.
+func keyOf(request *jsonrpc.Message, sought string) key {
+	if request.Method == mcp.Initialize || request.Method == mcp.Discover {
+		return key{method: request.Method}
+	}
+	params := request.Params.Or(rawjson.NewObject()).Without(mcp.Meta)
+	if request.Method == mcp.CallTool || request.Method == mcp.GetPrompt {
+		params = params.WithDefault("arguments", rawjson.NewObject())
+	}
+	return key{request.Method, sorted(params), cmp.Or(sought, group.SoughtIn(request.Params)), mcp.IsModern(request)}
+}
+
+// sorted keeps the digits of numbers.
+func sorted(value rawjson.Value) string {
+	var decoded any
+	var text strings.Builder
+	decoder, encoder := json.NewDecoder(bytes.NewReader(value)), json.NewEncoder(&text)
+	decoder.UseNumber()
+	encoder.SetEscapeHTML(false)
+	if decoder.Decode(&decoded) != nil || encoder.Encode(decoded) != nil {
+		return string(value)
+	}
+	return strings.TrimSpace(text.String())
+}
+
+// next takes a whole list for one that is sought in, if there is no other.
+func (s *script) next(request *jsonrpc.Message, sought string) (recording.Exchange, error) {
+	k := keyOf(request.WithParams(s.redact(request.Params.Or(rawjson.NewObject()))), sought)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.left[k] == nil {
+		k.sought = ""
+	}
+	left := s.left[k]
+	if left == nil {
+		return recording.Exchange{}, s.notRecorded(k)
+	}
+	s.left[k] = left[min(1, len(left)-1):]
+	return left[0], nil
+}
+
+// notRecorded has the code of an unknown method only for a greeting, by which a client finds the era. For
+// a list, that would read as an empty one.
+func (s *script) notRecorded(wanted key) error {
+	if wanted.params == "" {
+		return jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "the recording has no %s, since it was made in the other era", wanted.method)
+	}
+	nearest, best := s.keys[0], -1
+	for _, k := range s.keys {
+		if score := likeness(wanted, k); score > best {
+			nearest, best = k, score
+		}
+	}
+	era := ""
+	if nearest.isModern != wanted.isModern && nearest.params != "" {
+		era = ", in the other era"
+	}
+	return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%s %.300s was not recorded; the nearest is %s %.300s%s", wanted.method, wanted.params, nearest.method, nearest.params, era)
+}
+
+// likeness counts the method most, then the item's name, and then what the params begin and end with alike.
+func likeness(a, b key) (score int) {
+	const sameMethod, sameName = 1 << 30, 1 << 29
+	if a.method != b.method {
+		return 0
+	}
+	if score = sameMethod; bytes.Equal(rawjson.Value(a.params).Get("name"), rawjson.Value(b.params).Get("name")) {
+		score += sameName
+	}
+	shorter, front, back := min(len(a.params), len(b.params)), 0, 0
+	for front < shorter && a.params[front] == b.params[front] {
+		front++
+	}
+	for front+back < shorter && a.params[len(a.params)-1-back] == b.params[len(b.params)-1-back] {
+		back++
+	}
+	return score + min(front+back, sameName-1)
+}

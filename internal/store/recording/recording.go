@@ -1,0 +1,133 @@
+// Package recording keeps exchanges as JSON Lines. Each line is one, whole, with
+// the format's version, so that many processes can append and a crash costs only its last.
+package recording
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"mcpq/internal/system/home"
+	"mcpq/internal/system/textfile"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/secret"
+)
+
+const (
+	kind = "mcpq exchange"
+	// lineStart is how every line begins, whatever its version.
+	lineStart = `{"kind":"` + kind + `"`
+	maxSize   = 1 << 30
+)
+
+// An Exchange is a request, the messages that came with it, and its answer. A subscription may have none.
+type Exchange struct {
+	Request, Answer rawjson.Value
+	Related         []rawjson.Value
+	// Sought is the one item that a list was asked for, if it was.
+	Sought string
+}
+
+// A Writer is safe for concurrent use, and is closed by exiting.
+type Writer struct {
+	file    *os.File
+	secrets *secret.Set
+	warn    func(string)
+	warned  sync.Once
+}
+
+// Append opens a recording or starts one, and leaves any other file alone. Warn hears of the first exchange that is lost.
+func Append(path string, secrets *secret.Set, warn func(string)) (*Writer, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	const enough = 4096
+	start, _ := io.ReadAll(textfile.NewReader(io.NewSectionReader(file, 0, enough))) // A pipe has no start to go by.
+	if !beginsLikeOne(start) {
+		return nil, errors.Join(fmt.Errorf("%s is not a recording, and has been left as it is; name another file", path), file.Close())
+	}
+	return &Writer{file: file, secrets: secrets, warn: warn}, nil
+}
+
+func beginsLikeOne(text []byte) bool {
+	line, _, _ := bytes.Cut(bytes.TrimSpace(text), []byte("\n"))
+	return bytes.HasPrefix(line, []byte(lineStart)) || strings.HasPrefix(lineStart, string(line))
+}
+
+// Add appends in one write, so that the lines of several writers never mix.
+func (w *Writer) Add(x Exchange) {
+	line := rawjson.NewObject().WithText("kind", kind).With("version", rawjson.Int(home.FormatVersion))
+	if x.Sought != "" {
+		line = line.WithText("sought", x.Sought)
+	}
+	line = line.With("request", w.clean(x.Request))
+	if x.Related != nil {
+		line = line.With("related", w.clean(rawjson.ArrayOf(x.Related...)))
+	}
+	if x.Answer != nil {
+		line = line.With("answer", w.clean(x.Answer))
+	}
+	if _, err := w.file.Write(slices.Concat(w.endOfCutLine(), line, []byte("\n"))); err != nil {
+		w.Lose(err.Error())
+	}
+}
+
+// Lose says that the recording lacks something, which is not worth failing a call for.
+func (w *Writer) Lose(reason string) {
+	w.warned.Do(func() { w.warn("the recording is incomplete: " + reason) })
+}
+
+func (w *Writer) clean(message rawjson.Value) rawjson.Value {
+	return w.secrets.RedactJSON(message.OneLine())
+}
+
+// endOfCutLine keeps what a crash has left from spoiling the next line too.
+func (w *Writer) endOfCutLine() []byte {
+	last := []byte("\n")
+	if info, err := w.file.Stat(); err == nil && info.Size() > 0 {
+		_, _ = w.file.ReadAt(last, info.Size()-1) // What cannot be read is taken to be whole.
+	}
+	if last[0] == '\n' {
+		return nil
+	}
+	return []byte("\n")
+}
+
+// Read returns the whole exchanges of a recording, and warns if there is one that is not.
+func Read(path string, warn func(string)) (all []Exchange, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := textfile.ReadAll(textfile.NewReader(file), path, maxSize)
+	if err != nil {
+		return nil, err
+	}
+	var damaged []int
+	for i, line := range bytes.Split(text, []byte("\n")) {
+		entry, err := rawjson.Parse(line)
+		switch line = bytes.TrimSpace(line); {
+		case len(line) == 0, line[0] == '#', bytes.HasPrefix(line, []byte("//")):
+		case err != nil || !entry.Get("kind").Is(kind) || entry.Get("request", "method") == nil:
+			damaged = append(damaged, i+1)
+		case home.CheckVersion(path, entry) != nil:
+			return nil, home.CheckVersion(path, entry)
+		default:
+			all = append(all, Exchange{entry.Get("request"), entry.Get("answer"), slices.Collect(entry.Get("related").Elements()), entry.Get("sought").Text()})
+		}
+	}
+	if all == nil {
+		return nil, fmt.Errorf("%s is not a recording, or has no whole exchange on a line; make one with --record FILE", path)
+	}
+	if damaged != nil {
+		warn(fmt.Sprintf("%s: line %d is cut short or damaged; %d such in all are passed over", path, damaged[0], len(damaged)))
+	}
+	return all, nil
+}
