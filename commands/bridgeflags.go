@@ -5,12 +5,14 @@ import (
 
 	"mcpq/internal/target"
 	"mcpq/mcpconn"
+	"mcpq/proxy"
 )
 
 // bridgeOptions are the flags of the commands that offer a server to hosts.
 type bridgeOptions struct {
 	connectOptions
 	target.Bridging
+	hostTraceFile string
 }
 
 func (o *bridgeOptions) flags() []cli.Flag {
@@ -21,6 +23,22 @@ func (o *bridgeOptions) flags() []cli.Flag {
 		toggle(&o.Repair, "repair", "rewrite the listed schemas where a known host would reject them"),
 		choice(&o.Restart, "restart", "when to start a stdio server again (on-crash)", "never", "on-crash", "always"),
 	)...)
+}
+
+// faceFlags are for the two bridges, and not for a session.
+func (o *bridgeOptions) faceFlags() []cli.Flag {
+	return append(o.flags(), group("Relay",
+		text(&o.hostTraceFile, "trace-host", "`FILE` write the host's side as JSON Lines, with what was malformed or refused"),
+	)...)
+}
+
+func (o *bridgeOptions) forFace(e *env, route *target.Route) (proxy.Options, error) {
+	opts := route.ForBridge(o.Bridging)
+	file, err := openTrace(e.streams, "--trace-host", o.hostTraceFile)
+	if file != nil {
+		opts.TraceHost = file.RecordText
+	}
+	return opts, err
 }
 
 func toolFilterFlags(allow, deny *[]string, readOnly *bool) []cli.Flag {

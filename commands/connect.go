@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/store/recording"
 	"mcpq/internal/system/trace"
 	"mcpq/internal/target"
 	"mcpq/man"
@@ -47,12 +48,11 @@ func (o *connectOptions) withRoute(e *env, s *target.Server, interactive bool, u
 
 // open returns a route, which the caller must close. Interactive allows a browser login.
 func (o *connectOptions) open(e *env, s *target.Server, interactive bool) (*target.Route, error) {
-	o.trace.once.Do(func() { o.trace.file, o.trace.err = openTrace(e.streams, o.traceFile) })
-	if o.trace.err != nil {
-		return nil, o.trace.err
+	if o.files.once.Do(func() { o.files.err = o.openFiles(e.streams) }); o.files.err != nil {
+		return nil, o.files.err
 	}
 	opener := target.Opener{
-		Version: Version, Streams: e.streams, Verbose: o.verbose, Trace: o.trace.file, NameSetting: flagFor,
+		Version: Version, Streams: e.streams, Verbose: o.verbose, Trace: o.files.trace, Record: o.files.record, NameSetting: flagFor,
 		Live: o.live, Within: o.within, Keep: o.keepFunc(e), Offline: o.offline, Hidden: &o.hidden, ConfigFile: o.configFile,
 		Login: target.LoginOptions{
 			Interactive: interactive && !o.noLogin, NoBrowser: o.noBrowser, Timeout: o.loginTimeout,
@@ -62,7 +62,17 @@ func (o *connectOptions) open(e *env, s *target.Server, interactive bool) (*targ
 	return opener.Open(s)
 }
 
-func openTrace(streams *output.Streams, path string) (*trace.File, error) {
+func (o *connectOptions) openFiles(streams *output.Streams) (err error) {
+	if o.files.trace, err = openTrace(streams, "--trace", o.traceFile); err != nil || o.recordFile == "" {
+		return err
+	}
+	if o.files.record, err = recording.Append(o.recordFile, &streams.Secrets, streams.Warn); err != nil {
+		return fault.Usage.Errorf("--record: %w", err)
+	}
+	return nil
+}
+
+func openTrace(streams *output.Streams, flag, path string) (*trace.File, error) {
 	switch path {
 	case "":
 		return nil, nil
@@ -71,7 +81,7 @@ func openTrace(streams *output.Streams, path string) (*trace.File, error) {
 	}
 	file, err := trace.Open(path)
 	if err != nil {
-		return nil, fault.Usage.Errorf("--trace: %w", err)
+		return nil, fault.Usage.Errorf("%s: %w", flag, err)
 	}
 	return trace.New(file, &streams.Secrets, streams.Warn), nil
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"mcpq/internal/store/recording"
 	"mcpq/internal/target"
 
 	"github.com/urfave/cli/v2"
@@ -30,13 +31,14 @@ type connectOptions struct {
 	target.Overrides
 	configFile string
 
-	verbose   bool
-	traceFile string
-	// trace is that file, opened once for however many servers.
-	trace struct {
-		once sync.Once
-		file *trace.File
-		err  error
+	verbose               bool
+	traceFile, recordFile string
+	// files are those, opened once for however many servers.
+	files struct {
+		once   sync.Once
+		trace  *trace.File
+		record *recording.Writer
+		err    error
 	}
 
 	// hidden is shared by all the servers that are opened.
@@ -83,6 +85,7 @@ func (o *connectOptions) connectionFlags(e *env) []cli.Flag {
 		toggle(&s.AllowHTTP, "allow-http", "allow credentials over plain HTTP beyond loopback"),
 		toggle(&o.verbose, "verbose,v", "show the server's stderr and logs"),
 		text(&o.traceFile, "trace", "`FILE` write every message as JSON Lines, credentials redacted"),
+		text(&o.recordFile, "record", "`FILE` append the exchanges, credentials redacted, for replay:FILE to answer from"),
 		toggle(&e.streams.Quiet, "quiet", "show no warnings and no progress"),
 	)
 }

@@ -39,7 +39,7 @@ func proxyCommand(e *env) *cli.Command {
 mcpq proxy script:tools.json --listen 0.0.0.0:8765 --token-file tokens.txt --allow-host tools.example.com`,
 		Description: "Prints its URL when it is ready. /mcp serves hosts of both eras, and /sse those of 2024; " +
 			"there are /healthz and /metrics too. SIGTERM lets requests finish. --timeout is for each request.",
-		Flags:  slices.Concat(o.listenFlags(), o.flags(), o.limitFlags(), o.connectFlags(e)),
+		Flags:  slices.Concat(o.listenFlags(), o.faceFlags(), o.limitFlags(), o.connectFlags(e)),
 		Action: action(e, &o, runProxy),
 	}
 }
@@ -98,7 +98,10 @@ func (o *proxyOptions) serve(ctx context.Context, e *env, route *target.Route) e
 		return err
 	}
 	route.OfferAt(address, o.publicURL)
-	opts := route.ForBridge(o.Bridging)
+	opts, err := o.forFace(e, route)
+	if err != nil {
+		return err
+	}
 	if o.http.Body = cmp.Or(o.http.Body, route.MaxMessage); o.shared {
 		opts.Sharing = proxy.ShareByEra
 	}

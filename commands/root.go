@@ -21,6 +21,7 @@ mcpq call read_text_file path=notes.txt -- npx -y @modelcontextprotocol/server-f
   demo                 the built-in server
   @NAME                a background session
   script:FILE          the commands in a manifest
+  replay:FILE          the answers in a recording
   group:A,B            these servers as one; group:all is every entry`,
 		Flags: []cli.Flag{toggle(new(bool), "version", "print the version")},
 	}

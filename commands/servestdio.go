@@ -27,7 +27,7 @@ mcpq serve-stdio script:tools.json
 mcpq serve-stdio https://example.com/mcp --deny-tool 'delete_*'`,
 		Description: "For hosts that can only start a command. It translates between protocol eras, logs in when it must, " +
 			"and reconnects. It also takes the arguments of mcp-remote. --timeout is for each request.",
-		Flags:  withRemoteFlags(e, &o, slices.Concat(o.flags(), o.connectFlags(e))),
+		Flags:  withRemoteFlags(e, &o, slices.Concat(o.faceFlags(), o.connectFlags(e))),
 		Action: action(e, &o, serveStdio),
 	}
 }
@@ -47,7 +47,10 @@ func serveStdio(ctx context.Context, e *env, o *serveStdioOptions, words []strin
 	// Where a group has started this bridge as a member, ten of them must not each open a browser.
 	o.within = target.EnclosingGroups()
 	err = o.withRoute(e, s.Offered(), o.within == nil || o.forceLogin, func(route *target.Route) error {
-		opts := route.ForBridge(o.Bridging)
+		opts, err := o.forFace(e, route)
+		if err != nil {
+			return err
+		}
 		opts.Ping = o.remote.ping
 		return proxy.ServeStdio(untilStdoutCloses(ctx, e), opts, e.streams.In, e.streams.Out)
 	})

@@ -94,7 +94,7 @@ func (o *sessionOptions) job(e *env, words []string) (*session.Job, error) {
 	}
 	job := &session.Job{
 		Name: strings.TrimPrefix(words[0], target.SessionPrefix), Bridging: o.Bridging, Idle: *cmp.Or(o.Keep, &o.idle), WhilePID: o.whilePID,
-		TraceFile: o.traceFile,
+		TraceFile: o.traceFile, RecordFile: o.recordFile,
 	}
 	if job.Roots, err = ask.Roots(o.roots); err == nil {
 		err = background.CheckName(job.Name)
@@ -130,7 +130,7 @@ func runSession(ctx context.Context, e *env, job *session.Job, ready func() erro
 		return err
 	}
 	defer e.shutdown.closer(p.Leave)()
-	o := connectOptions{verbose: true, traceFile: job.TraceFile} // Its stderr is the log.
+	o := connectOptions{verbose: true, traceFile: job.TraceFile, recordFile: job.RecordFile} // Its stderr is the log.
 	return o.withRoute(e, job.Server, false, func(route *target.Route) error {
 		route.OfferAt(target.SessionPrefix + job.Name)
 		p.Offer(ctx, route.ForBridge(job.Bridging), e.streams.ErrorJSON)

@@ -163,8 +163,10 @@ func paths(prefix, typed string) (candidates []Candidate) {
 
 func (at Position) servers(source Source) Answer {
 	const script = "script:"
-	if path, ok := strings.CutPrefix(at.Word, script); ok {
-		return Answer{Candidates: paths(script, path)}
+	for _, prefix := range []string{script, "replay:"} {
+		if path, ok := strings.CutPrefix(at.Word, prefix); ok {
+			return Answer{Candidates: paths(prefix, path)}
+		}
 	}
 	if strings.HasPrefix(at.Word, group) {
 		return Answer{Candidates: members(at.Word, source.Servers())}

@@ -16,9 +16,10 @@ jobs:
         run: |
           echo "MCPQ_HOME=$RUNNER_TEMP/mcpq" >>"$GITHUB_ENV"
           MCPQ_HOME=$RUNNER_TEMP/mcpq mcpq login "$SERVER" --grant client-credentials --client-id nightly
-      - name: The server is up, and its tools have not changed
-        run: |
-          mcpq status "$SERVER"
-          mcpq list "$SERVER" -q '.[].name' | diff expected-tools.txt -
-      - name: Every sample call succeeds
-        run: mcpq batch "$SERVER" --parallel 4 --timeout 2m <sample-calls.jsonl >results.jsonl
+      # docs/testing.md explains the next three steps.
+      - name: Other clients can use the server
+        run: mcpq check "$SERVER" --junit check.xml
+      - name: No change breaks its callers
+        run: mcpq diff server.snapshot.json "$SERVER"
+      - name: Every sample call gives what it should
+        run: mcpq batch "$SERVER" --strict --parallel 4 --timeout 2m --junit calls.xml <sample-calls.jsonl >results.jsonl

@@ -4,7 +4,8 @@ set -eu
 
 # The session ends with this script, even if the script is killed.
 session=report-$$
-mcpq session start "$session" "script:$(dirname "$0")/tools.json" --while-pid $$
+# RECORD=FILE keeps a recording of a run, and SERVER=replay:FILE repeats it offline.
+mcpq session start "$session" "${SERVER:-script:$(dirname "$0")/tools.json}" --while-pid $$ ${RECORD:+--record "$RECORD"}
 trap 'mcpq session stop "$session"' EXIT
 
 # A long job runs as a task while the rest goes on.

@@ -282,13 +282,17 @@ func (c *Conn) describe(answer *jsonrpc.Message, version string) Server {
 		answer = answer.WithResult(mcp.WithInstructions(answer.Result, replace))
 	}
 	result := answer.Result
-	return Server{
+	server := Server{
 		Version:      version,
 		Info:         result.Get(mcp.Meta, mcp.MetaServerInfo).Or(result.Get("serverInfo")),
 		Capabilities: result.Get("capabilities").Or(rawjson.NewObject()),
 		Instructions: result.Get("instructions"),
 		Greeting:     answer,
 	}
+	if c.opts.OnGreeting != nil {
+		c.opts.OnGreeting(server)
+	}
+	return server
 }
 
 // withVersionRetry asks once more when a server rejects our revision and yet

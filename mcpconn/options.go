@@ -55,6 +55,8 @@ type Options struct {
 
 	// Intercept, if set, stands between the server and every message that is sent after the handshake.
 	Intercept func(ctx context.Context, x Exchange, server ExchangeFunc) (*jsonrpc.Message, error)
+	// OnGreeting, if set, hears of each handshake that succeeds.
+	OnGreeting func(Server)
 	// OnStray, if set, hears of text among a server's messages that is none.
 	OnStray func(text []byte)
 	// OnLinger, if set, hears of a Command that is still running ExitPatience after its input was closed.

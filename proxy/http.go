@@ -31,6 +31,7 @@ const (
 // Server is the HTTP face. It is safe for concurrent use.
 type Server struct {
 	opts     HTTPOptions
+	trace    tracer
 	bridge   *bridge.Bridge
 	log      *slog.Logger
 	workers  workers
@@ -53,7 +54,7 @@ type Server struct {
 // NewServer returns a Server, which starts nothing until it is used. The caller must Close it.
 func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 	httpOpts.Limits = httpOpts.orDefault()
-	s := &Server{opts: httpOpts, health: health{checking: wait.NewLock()}, budget: budget{limit: int64(httpOpts.Memory)}}
+	s := &Server{opts: httpOpts, trace: opts.TraceHost, health: health{checking: wait.NewLock()}, budget: budget{limit: int64(httpOpts.Memory)}}
 	opts.Conn.Throttle = s.budget.awaitReaders
 	bridgeOpts := opts.forBridge()
 	if !httpOpts.ShowStderr {

@@ -35,7 +35,7 @@ func (s *Server) postInitialize(w http.ResponseWriter, r *http.Request, p post) 
 		w.Header().Set(mcp.HeaderSession, sess.ID)
 	}
 	if err == nil {
-		(&reply{w: w}).json(http.StatusOK, answer)
+		(&reply{w: w, trace: s.trace}).json(http.StatusOK, answer)
 	}
 	return err
 }

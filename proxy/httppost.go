@@ -82,6 +82,7 @@ func (s *Server) readPost(w http.ResponseWriter, r *http.Request, p *post) bool 
 		return false
 	}
 	_ = control.SetReadDeadline(time.Time{}) // That fails only on a connection that has broken.
+	s.trace.note(false, body)
 	p.messages, p.batch, err = jsonrpc.Split(body)
 	switch {
 	case err != nil:

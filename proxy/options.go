@@ -33,6 +33,8 @@ type Options struct {
 	// Roots, if set, is the result of roots/list on a shared connection.
 	Roots   rawjson.Value
 	Sharing Sharing
+	// TraceHost, if set, is called concurrently with what hosts send, whether or not that is JSON, and with what they are sent.
+	TraceHost func(sent bool, text []byte)
 	// Redact, if set, masks credentials in the failures that hosts are told of.
 	Redact func(string) string
 	Log    *slog.Logger
@@ -70,5 +72,14 @@ func (o Options) forBridge() bridge.Options {
 		SharesLegacy: o.Sharing != ShareNothing, ReadOnly: o.ReadOnly, OnDemand: o.OnDemand,
 		Tools:   middleware.ToolFilter{Allow: o.Tools.Allow, Deny: o.Tools.Deny, Warn: o.Conn.Warn},
 		Timeout: o.Timeout, Failures: middleware.Failures{Redact: o.Redact},
+	}
+}
+
+// A tracer is Options.TraceHost, and may be nil.
+type tracer func(sent bool, text []byte)
+
+func (t tracer) note(sent bool, text []byte) {
+	if t != nil {
+		t(sent, text)
 	}
 }

@@ -36,5 +36,5 @@ func (s *Server) refuse(w http.ResponseWriter, request *jsonrpc.Message, err err
 	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}
-	(&reply{w: w}).json(status, answer)
+	(&reply{w: w, trace: s.trace}).json(status, answer)
 }

@@ -25,6 +25,7 @@ const (
 // say than one answer. It is used by one goroutine, and remembers a failure.
 type reply struct {
 	w         http.ResponseWriter
+	trace     tracer
 	streaming bool
 	err       error
 	// holdsOthersUp, if set, reports whether unread answers keep other requests waiting.
@@ -32,7 +33,7 @@ type reply struct {
 }
 
 func (s *Server) newReply(w http.ResponseWriter) *reply {
-	return &reply{w: w, holdsOthersUp: func() bool { return s.budget.isFullOfAnswers() && s.unanswered.Load() > 0 }}
+	return &reply{w: w, trace: s.trace, holdsOthersUp: func() bool { return s.budget.isFullOfAnswers() && s.unanswered.Load() > 0 }}
 }
 
 func (r *reply) startStream() {
@@ -60,6 +61,7 @@ func (r *reply) drain(box *outbox) {
 }
 
 func (r *reply) event(m *jsonrpc.Message) {
+	r.trace.note(true, m.Raw)
 	r.startStream()
 	r.write(sse.Encode("message", m.Raw)...)
 }
@@ -114,6 +116,7 @@ func (r *reply) flush() {
 
 // json sends the whole response.
 func (r *reply) json(status int, m *jsonrpc.Message) {
+	r.trace.note(true, m.Raw)
 	header := r.w.Header()
 	header["Content-Type"] = []string{"application/json"}
 	header["Content-Length"] = []string{strconv.Itoa(len(m.Raw))}

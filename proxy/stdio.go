@@ -32,7 +32,7 @@ func ServeStdio(ctx context.Context, opts Options, in io.Reader, out io.Writer) 
 	bridgeOpts.OneHost = true
 	b := bridge.New(bridgeOpts)
 	defer b.Close()
-	f := &stdioFace{out: bufio.NewWriterSize(out, 32<<10), log: bridgeOpts.Log, names: opts.Conn.NameSetting}
+	f := &stdioFace{out: bufio.NewWriterSize(out, 32<<10), log: bridgeOpts.Log, names: opts.Conn.NameSetting, trace: opts.TraceHost}
 	f.backlog.start, f.backlog.byID = f.start, map[string]*job{}
 	f.life, f.abort = context.WithCancelCause(ctx)
 	defer f.abort(nil)
@@ -61,6 +61,7 @@ type stdioFace struct {
 	host            *bridge.Host
 	log             *slog.Logger
 	names           setting.Namer
+	trace           tracer
 	workers         workers
 	life, listening context.Context
 	abort           context.CancelCauseFunc
@@ -88,6 +89,7 @@ func (f *stdioFace) read(in *frame.Reader) error {
 		if err = cmp.Or(err, f.life.Err()); err != nil {
 			return err
 		}
+		f.trace.note(false, text)
 		f.headed.Store(headed)
 		if messages, batch, err := jsonrpc.Split(text); err != nil {
 			f.reject(rawjson.OutlineOf(text), jsonrpc.Errorf(jsonrpc.CodeParse, "%v", err))
@@ -200,6 +202,7 @@ func (f *stdioFace) write(m *jsonrpc.Message) {
 		f.noteQuestion(m)
 		f.backlog.changed.Broadcast() // See awaitRoom.
 	}
+	f.trace.note(true, m.Raw)
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	// Flush reports any failure.

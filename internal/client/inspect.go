@@ -172,8 +172,10 @@ func (in *inspection) tryUnknownMethod(ctx context.Context) {
 	switch rpc, isAnswer := errors.AsType[*jsonrpc.Error](err); {
 	case err == nil:
 		in.add(check.Found(check.NoAnswer, method, "", "it gave a result"))
-	case !isAnswer:
+	case fault.KindOf(err) == fault.Timeout, in.Conn.Err() != nil:
 		in.add(check.Found(check.NoAnswer, method, "", "it got no answer: %v", err))
+	case !isAnswer:
+		in.add(check.Found(check.ErrorCode, method, "", "it was refused, but not in JSON-RPC: %v", err))
 	case rpc.Code != jsonrpc.CodeMethodNotFound:
 		in.add(check.Found(check.ErrorCode, method, "", "its error's code is %d", rpc.Code))
 	}

@@ -30,10 +30,10 @@ type Job struct {
 	Server  *target.Server
 	Secrets []string
 	target.Bridging
-	Roots     rawjson.Value `json:",omitzero"`
-	Idle      time.Duration
-	WhilePID  int
-	TraceFile string
+	Roots                 rawjson.Value `json:",omitzero"`
+	Idle                  time.Duration
+	WhilePID              int
+	TraceFile, RecordFile string
 }
 
 // ReadJob is how the session's process gets its Job.

@@ -64,6 +64,7 @@ func (o *Opener) openGroup(r *Route) (err error) {
 	}
 	members := *o
 	members.Within = append(slices.Clip(o.Within), key)
+	members.Record = nil
 	members.Login.Interactive = false // A member's calls say how to log in.
 	if r.roster, err = newRoster(r.Server, &o.Streams.Secrets, o.Streams.Warn, members.Within); err != nil {
 		return err

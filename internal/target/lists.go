@@ -55,7 +55,7 @@ func Surroundings() string {
 // Vouched returns a list for as long as its server allows it to be relied on. A
 // process may list other things in other surroundings, so those must be the same.
 func (r *Route) Vouched(list mcp.List) []rawjson.Value {
-	if r.Alias != "" {
+	if r.Alias != "" || r.opener.Record != nil { // A replay will be asked for the list.
 		return nil
 	}
 	entry, found := cache.Load(r.CacheKey(list.Name)...)

@@ -14,6 +14,7 @@ import (
 	"mcpq/internal/servers/demo"
 	"mcpq/internal/servers/script"
 	"mcpq/internal/store/background"
+	"mcpq/internal/store/recording"
 	"mcpq/internal/system/trace"
 	"mcpq/internal/wire/mcp"
 	"mcpq/mcpconn"
@@ -28,7 +29,8 @@ type Opener struct {
 	// Streams take warnings, and learn of credentials.
 	Streams *output.Streams
 	Verbose bool
-	// Trace is optional.
+	// Trace and Record are optional.
+	Record      *recording.Writer
 	Trace       *trace.File
 	NameSetting func(field string) string
 	Login       LoginOptions
@@ -99,6 +101,8 @@ func (o *Opener) Open(s *Server) (*Route, error) {
 		err = o.openURL(r)
 	case s.IsSession():
 		err = o.openSession(r)
+	case strings.HasPrefix(s.Alias, ReplayPrefix):
+		err = o.openReplay(r, strings.TrimPrefix(s.Alias, ReplayPrefix))
 	case isScript:
 		err = o.openScript(r, path)
 	default:
@@ -110,6 +114,9 @@ func (o *Opener) Open(s *Server) (*Route, error) {
 	}
 	if s.IsKept() && o.Keep != nil {
 		r.keep(pins)
+	}
+	if o.Record != nil {
+		r.record(o.Record)
 	}
 	return r, nil
 }

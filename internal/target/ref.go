@@ -13,6 +13,7 @@ import (
 const (
 	Demo          = config.BuiltIn
 	ScriptPrefix  = "script:"
+	ReplayPrefix  = "replay:"
 	SessionPrefix = "@"
 	SocketPrefix  = "unix:"
 	GroupPrefix   = "group:"
@@ -42,7 +43,7 @@ func IsURL(word string) bool {
 
 // isBuiltIn reports a word that has a meaning of its own, unless an entry has it for its name.
 func isBuiltIn(word string) bool {
-	return word == Demo || strings.HasPrefix(word, GroupPrefix) || strings.HasPrefix(word, SocketPrefix)
+	return word == Demo || strings.HasPrefix(word, GroupPrefix) || strings.HasPrefix(word, ReplayPrefix) || strings.HasPrefix(word, SocketPrefix)
 }
 
 // unnamed returns the server of a word that is no entry's name.

@@ -159,9 +159,11 @@ func anchored(s config.Server) config.Server {
 	if s.Dir == "" && slices.ContainsFunc(s.Command, isHere) {
 		s.Dir, _ = os.Getwd() // Without a current folder, no relative path would have been found.
 	}
-	if path, ok := strings.CutPrefix(s.Alias, ScriptPrefix); ok {
-		path, _ = filepath.Abs(path) // If that fails, so does reading the manifest.
-		s.Alias = ScriptPrefix + path
+	for _, prefix := range []string{ScriptPrefix, ReplayPrefix} {
+		if path, ok := strings.CutPrefix(s.Alias, prefix); ok {
+			path, _ = filepath.Abs(path) // If that fails, so does reading the file.
+			s.Alias = prefix + path
+		}
 	}
 	if path, ok := strings.CutPrefix(s.URL, SocketPrefix); ok && !strings.HasPrefix(path, "/") && !strings.Contains(path, "${") {
 		path, _ = filepath.Abs(path) // If that fails, so does connecting.

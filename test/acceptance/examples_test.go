@@ -63,6 +63,17 @@ func TestExampleScript(t *testing.T) {
 	s.expect(string(rig.Must(s.command("mcpq", "session", "list").Output())(s)), "^$")
 }
 
+func TestExampleScriptRunsFromItsRecording(t *testing.T) {
+	s := newSandbox(t)
+	s.write("a.txt", "one two three\n")
+	run := func(setting string) string {
+		return string(rig.Must(s.command("env", setting, "sh", filepath.Join(rig.Root(), "examples", "report.sh"), "a.txt").CombinedOutput())(s))
+	}
+	live := run("RECORD=run.jsonl")
+	s.expect(live, "^3 words in a.txt\n")
+	s.expect(run("SERVER=replay:run.jsonl"), "^"+regexp.QuoteMeta(live)+"$")
+}
+
 func TestExampleMakefile(t *testing.T) {
 	s := newSandbox(t)
 	s.needs("make")

@@ -93,6 +93,10 @@ func (r *Raw) answer(m rawMessage, send func(string)) string {
 		return r.callTool(m, send)
 	case strings.HasPrefix(m.Method, "tasks/"):
 		return r.task(m, send)
+	case r.Has("sound") && m.Method == "resources/list":
+		return m.result(`{"resources":[]}`)
+	case r.Has("sound") && m.Method != "ping":
+		return m.fail(-32601, "")
 	case m.Method == "resources/read" && m.Params.URI == r.Get("holds"):
 		return m.result(`{"contents":[{"uri":%q,"text":"from %s"}]}`, m.Params.URI, r.Get("name"))
 	case m.Method == "resources/read":

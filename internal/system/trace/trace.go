@@ -46,13 +46,24 @@ func Open(path string) (*os.File, error) {
 }
 
 // Record appends a message in one write, so that the lines of several writers never mix.
-func (f *File) Record(sent bool, message rawjson.Value) {
+func (f *File) Record(sent bool, message rawjson.Value) { f.add(sent, "message", message.OneLine()) }
+
+// RecordText is Record for what may not be JSON, which it then gives as "text".
+func (f *File) RecordText(sent bool, text []byte) {
+	if message, err := rawjson.Parse(text); err == nil {
+		f.Record(sent, message)
+	} else {
+		f.add(sent, "text", rawjson.Quote(text))
+	}
+}
+
+func (f *File) add(sent bool, member string, value rawjson.Value) {
 	direction := "received"
 	if sent {
 		direction = "sent"
 	}
 	line := rawjson.NewObject().WithText("time", time.Now().UTC().Format(time.RFC3339Nano)).
-		WithText("direction", direction).With("message", f.secrets.RedactJSON(message.OneLine()))
+		WithText("direction", direction).With(member, f.secrets.RedactJSON(value))
 	if _, err := f.out.Write(append(line, '\n')); err != nil { // A trace is not worth failing a call for.
 		f.warned.Do(func() { f.warn(fmt.Sprintf("the trace is incomplete: %v", err)) })
 	}

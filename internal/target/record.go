@@ -1,0 +1,45 @@
+package target
+
+import (
+	"context"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/units"
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/middleware"
+	"mcpq/internal/servers/replay"
+	"mcpq/internal/store/recording"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/mcpconn"
+)
+
+// maxRelated bounds the notifications of one exchange, which are held until it ends.
+const maxRelated = 64 << 20
+
+// record notes what the route's user is given, after the entry's rules, and of a group what the group says.
+func (r *Route) record(out *recording.Writer) {
+	r.Options.OnGreeting = func(server mcpconn.Server) {
+		method := mcp.Initialize
+		if server.Modern() {
+			method = mcp.Discover
+		}
+		out.Add(recording.Exchange{Request: jsonrpc.NewRequest(server.Greeting.ID, method, nil).Raw, Answer: server.Greeting.Raw})
+	}
+	r.Options.Intercept = relay.Around(middleware.Record{
+		Add: func(ctx context.Context, request, answer rawjson.Value, related []rawjson.Value) {
+			out.Add(recording.Exchange{Request: request, Answer: answer, Related: related, Sought: relay.Sought(ctx)})
+		},
+		Limit:    maxRelated,
+		Overflow: func() { out.Lose("one request had over " + units.FormatSize(maxRelated) + " of notifications") },
+	}.Middleware(), r.Options.Intercept)
+}
+
+func (o *Opener) openReplay(r *Route, path string) error {
+	exchanges, err := recording.Read(path, o.Streams.Warn)
+	if err == nil {
+		r.Target = replay.Target(r.Alias, exchanges, o.Streams.Secrets.RedactJSON)
+	}
+	return fault.Usage.Wrap(err)
+}
