@@ -92,9 +92,6 @@ func Rules() []Rule {
 	}
 }
 
-// Repairs reports whether Repair mends what the rule finds.
-func (r Rule) Repairs() bool { return r.repair != nil }
-
 // A Finding is one breach of a rule.
 type Finding struct {
 	Severity Severity `json:"severity"`

@@ -84,6 +84,14 @@ func keyOf(value rawjson.Value) string {
 	return string(value)
 }
 
+// equal compares canonical values, whose numbers may yet be written in different ways.
+func equal(a, b rawjson.Value) bool {
+	spelled := func(v rawjson.Value) rawjson.Value {
+		return v.MapScalars(func(scalar rawjson.Value) rawjson.Value { return rawjson.Value(keyOf(scalar)) })
+	}
+	return bytes.Equal(a, b) || a != nil && b != nil && bytes.Equal(spelled(a), spelled(b))
+}
+
 // exactly returns nil for what is no number, or has an exponent that would take long to write out.
 func exactly(value rawjson.Value) *big.Rat {
 	const maxDigits = 400

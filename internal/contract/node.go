@@ -3,7 +3,6 @@ package contract
 // This file reads a schema for comparing. Unlike package schema, it never passes over what it does not know.
 
 import (
-	"bytes"
 	"maps"
 	"net/url"
 	"slices"
@@ -151,9 +150,9 @@ func same(a, b *node, assumed map[pair]bool) bool {
 	case assumed[pair{a, b}]:
 		return true
 	case a.members == nil && a.elements == nil || b.members == nil && b.elements == nil:
-		return bytes.Equal(a.raw, b.raw)
+		return equal(a.raw, b.raw)
 	}
 	assumed[pair{a, b}] = true
-	equal := func(a, b *node) bool { return same(a, b, assumed) }
-	return maps.EqualFunc(a.members, b.members, equal) && slices.EqualFunc(a.elements, b.elements, equal) && equal(a.target, b.target)
+	alike := func(a, b *node) bool { return same(a, b, assumed) }
+	return maps.EqualFunc(a.members, b.members, alike) && slices.EqualFunc(a.elements, b.elements, alike) && alike(a.target, b.target)
 }

@@ -23,7 +23,7 @@ func (s *Snapshot) ItemChanges(list mcp.List, item rawjson.Value) []Change {
 		if pinned.Get(list.Key).Text() != name {
 			break
 		}
-		if pinned = pinned.Without("execution"); bytes.Equal(pinned, item) {
+		if pinned = pinned.Without("execution"); equal(pinned, item) {
 			return nil
 		}
 		if changes = diffItems(pinned, item); len(changes) == 0 {

@@ -104,7 +104,7 @@ func (c *comparison) compare(path string, narrow, wide *node) {
 
 func (c *comparison) compareAnnotations(path string, narrow, wide *node) {
 	for _, keyword := range keysOfBoth(narrow.all(), wide.all()) {
-		if isAnnotation(keyword) && !bytes.Equal(narrow.value(keyword), wide.value(keyword)) {
+		if isAnnotation(keyword) && !equal(narrow.value(keyword), wide.value(keyword)) {
 			c.reportKeyword(Notice, path, keyword, narrow, wide)
 		}
 	}

@@ -33,6 +33,7 @@ func TestAChangeIsJudgedByItsMeaning(t *testing.T) {
 		asInput, asOutput Class
 	}{
 		{`{"required":["a","b"],"enum":[1,2]}`, `{"enum":[2,1.0],"required":["b","a"]}`, "", ""},
+		{`{"default":[10.0],"minimum":1e1}`, `{"default":[10],"minimum":10}`, "", ""},
 		{`{"type":["string","null"]}`, `{"anyOf":[{"type":"null"},{"type":"string"}]}`, "", ""},
 		{`{"type":"string","title":"T"}`, `{"allOf":[{"$ref":"#/$defs/s"}],"title":"T","$defs":{"s":{"type":"string"}}}`, "", ""},
 		{fmt.Sprintf(tree, "A", "integer"), fmt.Sprintf(tree, "B", "integer"), "", ""},

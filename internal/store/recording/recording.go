@@ -112,7 +112,7 @@ func Read(path string, warn func(string)) (all []Exchange, err error) {
 	}
 	var damaged []int
 	for i, line := range bytes.Split(text, []byte("\n")) {
-		entry, err := rawjson.Parse(line)
+		entry, err := textfile.JSON(line)
 		switch line = bytes.TrimSpace(line); {
 		case len(line) == 0, line[0] == '#', bytes.HasPrefix(line, []byte("//")):
 		case err != nil || !entry.Get("kind").Is(kind) || entry.Get("request", "method") == nil:
