@@ -121,7 +121,7 @@ func subjectOf(keyword string) string {
 // compareKeywords takes a narrow branch of one type.
 func (c *comparison) compareKeywords(path string, narrow branch, wide *node) {
 	name := narrow.types[0]
-	c.compareValues(path, name, narrow.node, wide)
+	c.compareValues(path, narrow, wide)
 	for _, keyword := range keysOfBoth(narrow.all(), wide.all()) {
 		subject := subjectOf(keyword)
 		switch {
@@ -158,9 +158,13 @@ func entangles(n *node) bool {
 }
 
 // compareValues looks at the listed values that have one type.
-func (c *comparison) compareValues(path, name string, narrow, wide *node) {
+func (c *comparison) compareValues(path string, part branch, wide *node) {
 	const gained, lost = " is now allowed", " is no longer allowed"
+	narrow, name := part.node, part.types[0]
 	few, fewAreListed := valuesOf(narrow)
+	if part.only != nil {
+		few = []rawjson.Value{part.only}
+	}
 	many, manyAreListed := valuesOf(wide)
 	if fewAreListed != manyAreListed {
 		keyword := "enum"
@@ -182,7 +186,7 @@ func (c *comparison) compareValues(path, name string, narrow, wide *node) {
 		}
 	}
 	report(Breaking, few, many, pick(c, lost, gained))
-	report(Safe, many, few, pick(c, gained, lost))
+	report(Safe, many, part.known, pick(c, gained, lost))
 }
 
 // classOf judges a keyword that differs.

@@ -116,6 +116,9 @@ type branch struct {
 	types []string
 	// isInner is set within a union, whose own annotations are not the branch's.
 	isInner bool
+	// only, if set, is the one of its listed values that is being looked at, and known has those of the whole union.
+	only  rawjson.Value
+	known []rawjson.Value
 }
 
 // branchesOf takes oneOf for anyOf, which leaves out that just one branch may fit.
@@ -129,7 +132,7 @@ func branchesOf(n *node, depth int) (branches []branch) {
 			return branches
 		}
 	}
-	return []branch{{n, typesOf(n), depth > 0}}
+	return []branch{{node: n, types: typesOf(n), isInner: depth > 0}}
 }
 
 func (c *comparison) compareUnions(path string, narrow, wide *node) {
@@ -138,16 +141,37 @@ func (c *comparison) compareUnions(path string, narrow, wide *node) {
 	}
 	narrows, wides := branchesOf(narrow, 0), branchesOf(wide, 0)
 	used := make([]bool, len(wides))
-	for _, n := range narrows {
-		for _, name := range n.types {
-			if i := c.fit(path, branch{n.node, []string{name}, n.isInner}, wides); i >= 0 {
-				used[i] = true
-			}
+	for _, part := range partsOf(narrows, len(wides) > 1) {
+		if i := c.fit(path, part, wides); i >= 0 {
+			used[i] = true
 		}
 	}
 	if c.compareTypes(path, typesIn(narrows), typesIn(wides)) && slices.Contains(used, false) {
 		c.report(Safe, path, pick(c, "has a further alternative", "has lost an alternative"))
 	}
+}
+
+// partsOf splits branches by type, and if need be by listed value, since each may fit another branch of the wide schema.
+func partsOf(branches []branch, byValue bool) (parts []branch) {
+	var known []rawjson.Value
+	for _, b := range branches {
+		values, _ := valuesOf(b.node)
+		known = append(known, values...)
+	}
+	for _, b := range branches {
+		values, isListed := valuesOf(b.node)
+		if !isListed || !byValue {
+			values = []rawjson.Value{nil}
+		}
+		for _, name := range b.types {
+			for _, value := range values {
+				if value == nil || covers([]string{string(value.Kind())}, name) {
+					parts = append(parts, branch{b.node, []string{name}, b.isInner, value, known})
+				}
+			}
+		}
+	}
+	return parts
 }
 
 // fit reports the changes to the branch that suits a narrow one best, and returns its index, or -1 if none has its type.

@@ -34,6 +34,8 @@ func TestAChangeIsJudgedByItsMeaning(t *testing.T) {
 	}{
 		{`{"required":["a","b"],"enum":[1,2]}`, `{"enum":[2,1.0],"required":["b","a"]}`, "", ""},
 		{`{"default":[10.0],"minimum":1e1}`, `{"default":[10],"minimum":10}`, "", ""},
+		{`{"enum":["a","b"]}`, `{"anyOf":[{"const":"a"},{"const":"b"}]}`, "", ""},
+		{`{"enum":["a","b"]}`, `{"anyOf":[{"const":"a"},{"const":"c"}]}`, Breaking, Breaking},
 		{`{"type":["string","null"]}`, `{"anyOf":[{"type":"null"},{"type":"string"}]}`, "", ""},
 		{`{"type":"string","title":"T"}`, `{"allOf":[{"$ref":"#/$defs/s"}],"title":"T","$defs":{"s":{"type":"string"}}}`, "", ""},
 		{fmt.Sprintf(tree, "A", "integer"), fmt.Sprintf(tree, "B", "integer"), "", ""},
