@@ -63,6 +63,9 @@ func runWatch(ctx context.Context, e *env, o *watchOptions, words []string) erro
 		}
 	}
 	return o.withClient(ctx, e, ref, func(c *client.Client) error {
+		if o.recordFile != "" && !c.Conn.Server().Modern() {
+			e.streams.Warn("a legacy server's changes are not recorded; watch it through a session, with --protocol modern")
+		}
 		ctx, cancel := c.WithTimeout(ctx)
 		defer cancel()
 		ctx, changes, stop := c.Follow(ctx, mcp.Filter{Tools: !o.noLists, Prompts: !o.noLists, Resources: !o.noLists, URIs: uris})

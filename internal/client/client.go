@@ -45,6 +45,8 @@ type Client struct {
 	warnedOf sync.Map
 	// outputs has each outputSchema that Strict has needed, compiled, by its text.
 	outputs sync.Map
+	// found has the definition of each tool that Strict has had to look up, by its name.
+	found sync.Map
 }
 
 // Connect returns a Client, which the caller must Close before it closes the route.
@@ -125,7 +127,7 @@ func (c *Client) Send(ctx context.Context, method string, params rawjson.Value) 
 	case method == mcp.Initialize && !server.Modern(): // It may be sent only once, and has been.
 		return server.Greeting.Result, nil
 	default:
-		return c.Request(ctx, method, params)
+		return c.RequestAny(ctx, method, params)
 	}
 }
 

@@ -52,6 +52,31 @@ func (c *Client) greetingFindings() []check.Finding {
 	return append(check.Message(server.Greeting.Raw), check.Result(method, server.Greeting.Result, server.Modern())...)
 }
 
+// RequestAny is Request for a method that the user has named. If that is a tool's call, Strict needs the tool.
+func (c *Client) RequestAny(ctx context.Context, method string, params rawjson.Value) (rawjson.Value, error) {
+	if !c.opts.Strict || method != mcp.CallTool {
+		return c.Request(ctx, method, params)
+	}
+	name := params.Get("name").Text()
+	tool, isKnown := c.found.Load(name)
+	if !isKnown {
+		definition, err := c.lookUp(ctx, mcp.Tools(), name, &Arguments{NoCheck: true})
+		if err != nil {
+			return nil, err
+		}
+		if tool = definition; definition != nil {
+			c.found.Store(name, definition)
+		}
+	}
+	result, err := c.Request(ctx, method, params)
+	if err == nil && mcp.CreatedTask(result) == nil {
+		if err := c.holdToOutput(tool.(rawjson.Value), result, false); err != nil {
+			return nil, err
+		}
+	}
+	return result, err
+}
+
 // holdToOutput checks a call's final result against what its tool has promised.
 func (c *Client) holdToOutput(tool, result rawjson.Value, isTasks bool) error {
 	item, promised, structured := "tool "+tool.Get("name").Text(), tool.Get("outputSchema"), result.Get("structuredContent")

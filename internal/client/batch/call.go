@@ -58,7 +58,7 @@ func (b *Batch) send(ctx context.Context, r request) (rawjson.Value, error) {
 	ctx, cancel := b.client.WithTimeout(ctx)
 	defer cancel()
 	if r.method != "" {
-		return b.client.Request(ctx, r.method, r.Params)
+		return b.client.RequestAny(ctx, r.method, r.Params)
 	}
 	return b.client.CallTool(ctx, r.ToolCall)
 }
