@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"net/url"
 	"regexp/syntax"
 	"slices"
 	"strconv"
@@ -136,16 +135,16 @@ func findDanglingRef(p place) string {
 }
 
 func resolve(root rawjson.Value, ref string) rawjson.Value {
-	pointer, err := url.PathUnescape(ref)
-	if err != nil || pointer != "#" && !strings.HasPrefix(pointer, "#/") {
+	steps, isPointer := rawjson.PointerSteps(ref)
+	if !isPointer {
 		return nil
 	}
-	for _, step := range strings.Split(pointer, "/")[1:] {
+	for _, step := range steps {
 		elements := slices.Collect(root.Elements())
 		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(elements) {
 			root = elements[i]
 		} else {
-			root = root.Get(strings.NewReplacer("~1", "/", "~0", "~").Replace(step))
+			root = root.Get(step)
 		}
 	}
 	return root

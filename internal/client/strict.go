@@ -45,10 +45,8 @@ func strictly(ctx context.Context, x relay.Exchange, next relay.Upstream) (*json
 }
 
 func (c *Client) greetingFindings() []check.Finding {
-	server, method := c.Conn.Server(), mcp.Initialize
-	if server.Modern() {
-		method = mcp.Discover
-	}
+	server := c.Conn.Server()
+	method := mcp.GreetingMethod(server.Modern())
 	return append(check.Message(server.Greeting.Raw), check.Result(method, server.Greeting.Result, server.Modern())...)
 }
 

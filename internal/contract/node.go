@@ -4,10 +4,8 @@ package contract
 
 import (
 	"maps"
-	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 
 	"mcpq/internal/wire/rawjson"
 )
@@ -53,15 +51,15 @@ func readNode(raw rawjson.Value, objects *[]*node) *node {
 
 // find follows a JSON Pointer.
 func (n *node) find(ref string) *node {
-	pointer, err := url.PathUnescape(ref)
-	if err != nil || pointer != "#" && !strings.HasPrefix(pointer, "#/") {
+	steps, isPointer := rawjson.PointerSteps(ref)
+	if !isPointer {
 		return nil
 	}
-	for _, step := range strings.Split(pointer, "/")[1:] {
+	for _, step := range steps {
 		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(n.list()) {
 			n = n.elements[i]
 		} else {
-			n = n.get(strings.NewReplacer("~1", "/", "~0", "~").Replace(step))
+			n = n.get(step)
 		}
 	}
 	return n

@@ -21,10 +21,7 @@ const maxRelated = 64 << 20
 // record notes what the route's user is given, after the entry's rules, and of a group what the group says.
 func (r *Route) record(out *recording.Writer) {
 	r.Options.OnGreeting = func(server mcpconn.Server) {
-		method := mcp.Initialize
-		if server.Modern() {
-			method = mcp.Discover
-		}
+		method := mcp.GreetingMethod(server.Modern())
 		out.Add(recording.Exchange{Request: jsonrpc.NewRequest(server.Greeting.ID, method, nil).Raw, Answer: server.Greeting.Raw})
 	}
 	r.Options.Intercept = relay.Around(middleware.Record{

@@ -1,10 +1,8 @@
 package schema
 
 import (
-	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"mcpq/internal/wire/rawjson"
@@ -150,13 +148,9 @@ func admits(types []string, kind rawjson.Kind) bool {
 
 // resolve follows a JSON Pointer within the document. Nothing is ever fetched.
 func (n *node) resolve(ref string) *node {
-	pointer, err := url.PathUnescape(ref)
-	if err != nil || pointer != "#" && !strings.HasPrefix(pointer, "#/") {
+	steps, isPointer := rawjson.PointerSteps(ref)
+	if !isPointer {
 		return nil
 	}
-	found := n.root
-	for _, step := range strings.Split(pointer, "/")[1:] {
-		found = found.get(strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~"))
-	}
-	return found
+	return n.root.get(steps...)
 }

@@ -6,3 +6,11 @@ import "mcpq/internal/wire/rawjson"
 func WithInstructions(greeting rawjson.Value, replace func(rawjson.Value) rawjson.Value) rawjson.Value {
 	return greeting.Without("instructions").With("instructions", replace(greeting.Get("instructions")))
 }
+
+// GreetingMethod returns the request by which a client of an era greets its server.
+func GreetingMethod(isModern bool) string {
+	if isModern {
+		return Discover
+	}
+	return Initialize
+}
