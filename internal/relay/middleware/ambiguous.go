@@ -7,15 +7,20 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// isAmbiguous reports a member that is there twice, or in a spelling that lax parsers accept.
-func isAmbiguous(object rawjson.Value, name string) bool {
-	count := 0
+// isAmbiguous reports whether any of these members is there twice, or in a spelling that lax parsers accept.
+func isAmbiguous(object rawjson.Value, names ...string) bool {
+	seen := make([]bool, len(names))
 	for key := range object.Members() {
-		text, _, _ := strings.Cut(key.Text(), "\x00")
-		if strings.EqualFold(text, name) {
-			if count++; count > 1 || !key.Is(name) {
+		exact := key.Text()
+		lax, _, _ := strings.Cut(exact, "\x00")
+		for i, name := range names {
+			if !strings.EqualFold(lax, name) {
+				continue
+			}
+			if seen[i] || exact != name {
 				return true
 			}
+			seen[i] = true
 		}
 	}
 	return false
@@ -23,7 +28,7 @@ func isAmbiguous(object rawjson.Value, name string) bool {
 
 // hasAmbiguousEnvelope reports a message whose method or params a server might read differently.
 func hasAmbiguousEnvelope(m *jsonrpc.Message) bool {
-	return isAmbiguous(m.Raw, "method") || isAmbiguous(m.Raw, "params")
+	return isAmbiguous(m.Raw, "method", "params")
 }
 
 func ambiguousMessage() error {

@@ -75,8 +75,7 @@ func (o *taskOwners) forgetOne(most string) {
 func (o *taskOwners) admit(name string, request *jsonrpc.Message) error {
 	var ids []string
 	switch params := request.Params; {
-	case hasAmbiguousEnvelope(request), isAmbiguous(params, "taskId"),
-		isAmbiguous(params, "notifications"), isAmbiguous(params.Get("notifications"), "taskIds"):
+	case hasAmbiguousEnvelope(request), isAmbiguous(params, "taskId", "notifications"), isAmbiguous(params.Get("notifications"), "taskIds"):
 		return ambiguousMessage()
 	case mcp.IsAboutTask(request.Method):
 		ids = []string{params.Get("taskId").Text()}
