@@ -59,6 +59,7 @@ func New(opts Options) *Bridge {
 		middleware.PrivateToCallers(),
 		middleware.CallersServers(opts.Name, opts.IsGroup),
 		ondemand.Middleware(opts.OnDemand),
+		middleware.CallersReadOnly(),
 		middleware.CallersTools(func(line string) { opts.Log.Warn(line) }),
 		middleware.ReadOnly(opts.ReadOnly),
 		opts.Tools.Middleware(),

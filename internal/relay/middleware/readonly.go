@@ -15,17 +15,19 @@ func ReadOnly(wanted bool) relay.Middleware {
 	if !wanted {
 		return nil
 	}
-	return relay.OnMessages(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
-		name, isCall, err := calledTool(x.Request)
-		if isCall && err == nil {
-			err = admitIfReadOnly(ctx, x, next, name)
-		}
-		if err != nil {
-			return nil, err
-		}
-		answer, err := next.Exchange(ctx, x)
-		return keepTools(ctx, x.Request, answer, mcp.IsReadOnly), err
-	})
+	return relay.OnMessages(serveReadOnly)
+}
+
+func serveReadOnly(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
+	name, isCall, err := calledTool(x.Request)
+	if isCall && err == nil {
+		err = admitIfReadOnly(ctx, x, next, name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	answer, err := next.Exchange(ctx, x)
+	return keepTools(ctx, x.Request, answer, mcp.IsReadOnly), err
 }
 
 func admitIfReadOnly(ctx context.Context, x relay.Exchange, next relay.Upstream, name string) error {

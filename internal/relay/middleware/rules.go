@@ -10,22 +10,38 @@ import (
 	"mcpq/internal/wire/mcp"
 )
 
-// CallersTools holds each caller to the tools that its rule allows. Warn hears once of each glob that matches nothing.
+// CallersTools holds each caller to the tools that its globs allow. Warn hears once of each glob that matches nothing.
 func CallersTools(warn func(string)) relay.Middleware {
 	var accounts sync.Map // It has each rule's toolFilter.accounted, by the rule's name.
 	return relay.OnMessages(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
 		rule := caller.Of(ctx).Rule
-		if !rule.LimitsTools() {
+		globs := filterFor(rule)
+		if globs.isEmpty() {
 			return next.Exchange(ctx, x)
 		}
-		accounted, _ := accounts.LoadOrStore(rule.Name, new(sync.Map))
-		filter := filterFor(rule)
-		filter.Warn = func(line string) { warn("caller " + rule.Name + ": " + line) }
-		return relay.Chain(next, ReadOnly(rule.ReadOnly), filter.middleware(accounted.(*sync.Map), true)).Exchange(ctx, x)
+		filter := &toolFilter{ToolFilter: globs}
+		if x.Request.Method == mcp.ListTools {
+			accounted, _ := accounts.LoadOrStore(rule.Name, new(sync.Map))
+			filter.accounted, filter.Warn = accounted.(*sync.Map), func(line string) { warn("caller " + rule.Name + ": " + line) }
+		}
+		return filter.serve(ctx, x, next)
+	})
+}
+
+// CallersReadOnly holds the callers whose rule says so to the tools that are marked read-only.
+func CallersReadOnly() relay.Middleware {
+	return relay.OnMessages(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
+		if rule := caller.Of(ctx).Rule; rule != nil && rule.ReadOnly {
+			return serveReadOnly(ctx, x, next)
+		}
+		return next.Exchange(ctx, x)
 	})
 }
 
 func filterFor(rule *caller.Rule) ToolFilter {
+	if rule == nil {
+		return ToolFilter{}
+	}
 	f := ToolFilter{Allow: rule.AllowTools, Deny: rule.DenyTools}
 	if f.Allow != nil && len(f.Allow) == 0 {
 		f.Deny = []string{"*"}

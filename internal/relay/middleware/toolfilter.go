@@ -25,12 +25,12 @@ type ToolFilter struct {
 	Warn func(string)
 }
 
-// A toolFilter is a ToolFilter at work. It is safe for concurrent use.
+// A toolFilter is a ToolFilter at work on one message.
 type toolFilter struct {
 	ToolFilter
 	// outer is the filter that the request has passed before this one, if it has.
 	outer *toolFilter
-	// accounted, if set, has as its keys the patterns that have matched, or have been warned of.
+	// accounted has as its keys the patterns that have matched, or have been warned of. It is nil unless the request is for a list.
 	accounted *sync.Map
 }
 
@@ -39,24 +39,21 @@ type filterKey struct{}
 // Middleware returns the policy, or nil if the filter is empty. It looks at every
 // message, because a server might run a call that comes as a notification.
 func (f ToolFilter) Middleware() relay.Middleware {
-	return f.middleware(new(sync.Map), false)
-}
-
-func (f ToolFilter) middleware(accounted *sync.Map, isCallers bool) relay.Middleware {
-	if len(f.Allow)+len(f.Deny) == 0 {
+	if f.isEmpty() {
 		return nil
 	}
+	accounted := new(sync.Map)
 	return relay.OnMessages(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
-		working := &toolFilter{f, filterOf(ctx), accounted}
-		answer, err := working.serve(context.WithValue(ctx, filterKey{}, working), x, next)
-		// A caller with a rule may not have been shown every tool that the bridge's own filter is for.
-		isWhole := relay.Sought(ctx) == "" && (isCallers || !caller.Of(ctx).Rule.LimitsServers())
-		if isWhole && isToolList(x.Request, answer) && answer.Result.Get("nextCursor").Text() == "" {
-			working.warnOfUnmatched()
+		working := &toolFilter{ToolFilter: f}
+		// A caller with a rule may not be shown every tool that this filter is for.
+		if x.Request.Method == mcp.ListTools && !caller.Of(ctx).Rule.LimitsServers() {
+			working.accounted = accounted
 		}
-		return answer, err
+		return working.serve(ctx, x, next)
 	})
 }
+
+func (f ToolFilter) isEmpty() bool { return len(f.Allow)+len(f.Deny) == 0 }
 
 func filterOf(ctx context.Context) *toolFilter {
 	f, _ := ctx.Value(filterKey{}).(*toolFilter) // Most requests pass none.
@@ -71,8 +68,7 @@ func IsDenied(ctx context.Context, name string) bool {
 			return true
 		}
 	}
-	rule := caller.Of(ctx).Rule
-	return rule != nil && (&toolFilter{ToolFilter: filterFor(rule)}).denies(name)
+	return (&toolFilter{ToolFilter: filterFor(caller.Of(ctx).Rule)}).denies(name)
 }
 
 func (f *toolFilter) serve(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
@@ -82,8 +78,16 @@ func (f *toolFilter) serve(ctx context.Context, x relay.Exchange, next relay.Ups
 	case isCall && !f.permits(name):
 		return nil, denyTool(ctx, name)
 	}
-	answer, err := next.Exchange(ctx, x)
-	return keepTools(ctx, x.Request, answer, func(tool rawjson.Value) bool { return f.permits(tool.Get("name").Text()) }), err
+	f.outer = filterOf(ctx)
+	answer, err := next.Exchange(context.WithValue(ctx, filterKey{}, f), x)
+	if !isToolList(x.Request, answer) {
+		return answer, err
+	}
+	answer = keepTools(ctx, x.Request, answer, func(tool rawjson.Value) bool { return f.permits(tool.Get("name").Text()) })
+	if f.accounted != nil && relay.Sought(ctx) == "" && answer.Result.Get("nextCursor").Text() == "" {
+		f.warnOfUnmatched()
+	}
+	return answer, err
 }
 
 // denyTool tells only the access log that there is more to it than a wrong name.
