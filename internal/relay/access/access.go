@@ -2,6 +2,7 @@
 package access
 
 import (
+	"bytes"
 	"context"
 	"net/http"
 	"strconv"
@@ -106,25 +107,32 @@ func Short(text string) string {
 
 // Line returns the entry as a line of JSON. A field that is empty is there too, but for the rare ones.
 func (e Entry) Line() []byte {
-	line := e.Time.UTC().AppendFormat(append(make([]byte, 0, maxText), `{"time":"`...), "2006-01-02T15:04:05.000Z")
-	line = append(line, '"')
-	add := func(name, text string) {
-		line = append(append(append(append(line, `,"`...), name...), `":`...), rawjson.Quote(text)...)
-	}
-	add("caller", e.Caller.Label())
+	line := append(appendTime(append(make([]byte, 0, maxText), `{"time":"`...), e.Time), '"')
+	add := func(lead, text string) { line = rawjson.AppendQuote(append(line, lead...), text) }
+	add(`,"caller":`, e.Caller.Label())
 	if subject := e.Caller.Claims.Get("sub").Text(); subject != "" {
-		add("subject", Short(subject))
+		add(`,"subject":`, Short(subject))
 	}
-	add("server", e.Server)
-	add("method", e.Method)
-	add("name", e.Name)
-	add("outcome", string(e.Outcome))
-	line = strconv.AppendFloat(append(line, `,"ms":`...), float64(e.Took.Microseconds())/1000, 'f', -1, 64)
+	add(`,"server":`, e.Server)
+	add(`,"method":`, e.Method)
+	add(`,"name":`, e.Name)
+	add(`,"outcome":`, string(e.Outcome))
+	line = appendThousandths(strconv.AppendInt(append(line, `,"ms":`...), e.Took.Milliseconds(), 10), int(e.Took.Microseconds()%1000))
 	if e.Status != 0 {
 		line = strconv.AppendInt(append(line, `,"status":`...), int64(e.Status), 10)
 	}
 	if e.Traceparent != "" {
-		add("traceparent", e.Traceparent)
+		add(`,"traceparent":`, e.Traceparent)
 	}
 	return append(line, "}\n"...)
+}
+
+// appendTime writes UTC to the millisecond. A layout that asks for those is parsed anew each time, and RFC3339 is not.
+func appendTime(line []byte, t time.Time) []byte {
+	line = bytes.TrimSuffix(t.UTC().AppendFormat(line, time.RFC3339), []byte("Z"))
+	return append(appendThousandths(line, t.Nanosecond()/1e6), 'Z')
+}
+
+func appendThousandths(line []byte, n int) []byte {
+	return append(line, '.', byte('0'+n/100), byte('0'+n/10%10), byte('0'+n%10))
 }

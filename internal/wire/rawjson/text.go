@@ -11,8 +11,13 @@ import (
 // Quote encodes a string. JSON cannot carry invalid UTF-8, which becomes
 // U+FFFD: callers that must not lose bytes check first.
 func Quote[Text ~string | ~[]byte](text Text) Value {
-	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(text)+2), text) // The only failure is invalid UTF-8, which is replaced.
-	return quoted
+	return AppendQuote(make([]byte, 0, len(text)+2), text)
+}
+
+// AppendQuote is Quote onto the end of a buffer.
+func AppendQuote[Text ~string | ~[]byte](buffer []byte, text Text) []byte {
+	buffer, _ = jsontext.AppendQuote(buffer, text) // The only failure is invalid UTF-8, which is replaced.
+	return buffer
 }
 
 func (v Value) unquoted() []byte {
