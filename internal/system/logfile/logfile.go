@@ -2,6 +2,7 @@
 package logfile
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -31,19 +32,22 @@ func (f *File) reopen() error {
 	if err != nil {
 		return err
 	}
+	opened, err := out.Stat()
+	if err != nil {
+		return errors.Join(err, out.Close())
+	}
 	if f.out != nil {
 		_ = f.out.Close() // Each of its writes has been checked.
 	}
-	f.out = out
-	f.opened, err = out.Stat()
-	return err
+	f.out, f.opened = out, opened
+	return nil
 }
 
 // Write appends one line, in one write, to whichever file now has the path.
 func (f *File) Write(line []byte) (n int, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if now, missing := os.Stat(f.path); missing != nil || !os.SameFile(now, f.opened) {
+	if !isAt(f.path, f.opened) {
 		err = f.reopen()
 	}
 	if err == nil && f.torn {
