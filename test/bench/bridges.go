@@ -108,27 +108,35 @@ type bridge struct {
 	prefix string
 	call   caller
 	pid    int
-	times  []time.Duration
 }
 
-// compare times 3,000 calls through each bridge, in turns of 250, after two turns to warm up. The first is the yardstick.
-func compare(title, ratio string, bridges []*bridge) {
+// takeTurns returns the median of 3,000 calls through each bridge, made in turns of 250 after two turns to warm up.
+func takeTurns(bridges []*bridge) (medians []time.Duration) {
 	const turns, calls = 14, 250
+	times := make([][]time.Duration, len(bridges))
 	for turn := range turns {
-		for _, b := range bridges {
+		for n, b := range bridges {
 			for i := range calls {
-				b.times = append(b.times, b.call.timed(toolLine(b.prefix+"say", 1+turn*calls+i, 0)))
+				times[n] = append(times[n], b.call.timed(toolLine(b.prefix+"say", 1+turn*calls+i, 0)))
 			}
 		}
 	}
+	for _, all := range times {
+		medians = append(medians, median(all[2*calls:]))
+	}
+	return medians
+}
+
+// compare prints a table in which the first bridge is the yardstick.
+func compare(title, ratio string, bridges []*bridge) {
+	took := takeTurns(bridges)
 	table(title, "bridge", "median call", ratio, "peak memory")
-	direct := median(bridges[0].times[2*calls:])
-	for _, b := range bridges {
-		took, memory := median(b.times[2*calls:]), ""
+	for i, b := range bridges {
+		memory := ""
 		if b.pid != 0 {
 			memory = mib(peak(b.pid))
 		}
-		row(b.name, ms(took), fmt.Sprintf("%.2f", float64(took)/float64(direct)), memory)
+		row(b.name, ms(took[i]), fmt.Sprintf("%.2f", float64(took[i])/float64(took[0])), memory)
 	}
 }
 

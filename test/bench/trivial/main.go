@@ -74,7 +74,7 @@ func (s server) answer(w io.Writer, r request) {
 		for i := 1; i < s.tools; i++ {
 			say(`{"name":"tool%d",%s,`, i, rest)
 		}
-		say(`{"name":"say",%s]}`, rest)
+		say(`{"name":"say","annotations":{"readOnlyHint":true},%s]}`, rest)
 	case "tools/call":
 		say(`"result":{"content":[{"type":"text","text":"ok`)
 		writeLines(w, r.Params.Arguments.Size)
