@@ -20,8 +20,12 @@ type commandSpec struct {
 	AllowOptions []string          `json:"allowOptions"`
 	Confirm      *string           `json:"confirm"`
 	Stdin        *string           `json:"stdin"`
-	OKExit       []uint32          `json:"okExit"`
+	OKExit       exitCodes         `json:"okExit"`
 }
+
+type exitCodes []uint32
+
+func (exitCodes) Shape() string { return "an array of exit codes" }
 
 // A command is a program and the patterns for its words and variables.
 type command struct {
@@ -33,7 +37,7 @@ type command struct {
 	// question and stdin are nil unless the manifest sets them.
 	question, stdin pattern
 	allowOptions    []string
-	okExit          []uint32
+	okExit          exitCodes
 	timeout         time.Duration
 }
 
@@ -46,7 +50,7 @@ func (r *runner) command(spec commandSpec, names []string) (c *command, err erro
 		allowOptions: spec.AllowOptions, timeout: time.Duration(spec.Timeout), runsMake: slices.ContainsFunc(spec.Command.texts(), isMake),
 	}
 	if c.okExit == nil {
-		c.okExit = []uint32{0}
+		c.okExit = exitCodes{0}
 	}
 	if filepath.Base(c.program) != c.program {
 		c.program = r.path(c.program)

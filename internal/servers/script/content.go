@@ -123,7 +123,7 @@ func (m *manifest) addSkills(dirs rawjson.Value) error {
 			err = fmt.Errorf("%s is there already", folder.URI)
 		}
 		if err != nil {
-			return misplaced{fmt.Errorf("skill %s: %w", name, err), name}
+			return textfile.At(name, fmt.Errorf("skill %s: %w", name, err))
 		}
 		m.catalog.AddSkill(folder)
 	}

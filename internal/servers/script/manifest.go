@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"time"
 
-	"mcpq/internal/base/suggest"
 	"mcpq/internal/base/units"
 	"mcpq/internal/servers/local"
 	"mcpq/internal/system/textfile"
@@ -45,6 +43,8 @@ type manifestSpec struct {
 
 type size int
 
+func (size) Shape() string { return `a size such as "16MiB"` }
+
 func (s *size) UnmarshalJSON(text []byte) error {
 	n, err := units.ParseSize(rawjson.Value(text).Display())
 	*s = size(n)
@@ -52,6 +52,8 @@ func (s *size) UnmarshalJSON(text []byte) error {
 }
 
 type duration time.Duration
+
+func (duration) Shape() string { return `a duration such as "30s"` }
 
 func (d *duration) UnmarshalJSON(text []byte) error {
 	parsed, err := units.ParseDuration(rawjson.Value(text).Display())
@@ -67,12 +69,6 @@ type manifest struct {
 	files map[string]string
 	// skills holds, by folder, the stamp of each skill as it was read.
 	skills map[string]string
-}
-
-// misplaced is a mistake at a known place in the manifest.
-type misplaced struct {
-	error
-	at rawjson.Value
 }
 
 // load reads a manifest. Base has what its commands share with those of earlier readings.
@@ -94,18 +90,14 @@ func parse(path string, text []byte, base runner) (*manifest, error) {
 	}
 	m := &manifest{runner: &base, files: map[string]string{}, skills: map[string]string{}}
 	if err := m.read(root, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))); err != nil {
-		at := root
-		if mistake, ok := errors.AsType[misplaced](err); ok {
-			at = mistake.at
-		}
-		return nil, fmt.Errorf("%s: line %d: %w", path, textfile.Line(text, root, at), err)
+		return nil, textfile.Locate(path, text, root, err)
 	}
 	return m, nil
 }
 
 func (m *manifest) read(root rawjson.Value, fileName string) error {
 	var spec manifestSpec
-	if err := decode(root, &spec); err != nil {
+	if err := textfile.DecodeFields(root, &spec); err != nil {
 		return err
 	}
 	m.runner.maxOutput = cmp.Or(int(spec.MaxOutput), defaultMaxOutput)
@@ -129,73 +121,21 @@ func (m *manifest) read(root rawjson.Value, fileName string) error {
 // eachEntry decodes and adds the members of a section, in the manifest's order.
 func eachEntry[Spec any](section rawjson.Value, kind string, add func(name string, spec Spec) error) error {
 	if section.Present() && section.Kind() != rawjson.Object {
-		return misplaced{fmt.Errorf("%ss must be an object, keyed by name", kind), section}
+		return textfile.At(section, fmt.Errorf("%ss must be an object, keyed by name", kind))
 	}
 	seen := map[string]bool{}
 	for key, entry := range section.Members() {
 		var spec Spec
-		name, err := key.Text(), decode(entry, &spec)
+		name, err := key.Text(), textfile.DecodeFields(entry, &spec)
 		if seen[name] {
 			err = errors.New("is defined twice")
 		}
 		if seen[name] = true; err == nil {
 			err = add(name, spec)
 		}
-		if _, placed := errors.AsType[misplaced](err); err != nil && !placed {
-			err = misplaced{err, key}
-		}
 		if err != nil {
-			return fmt.Errorf("%s %q: %w", kind, name, err)
+			return fmt.Errorf("%s %q: %w", kind, name, textfile.At(key, err))
 		}
 	}
 	return nil
-}
-
-// decode fills a struct member by member, so that a mistake has a place. An
-// unknown key is refused: a mistyped limit must not pass for no limit.
-func decode(object rawjson.Value, spec any) error {
-	if object.Kind() != rawjson.Object {
-		return misplaced{fmt.Errorf("expected an object, not %s", object.Kind()), object}
-	}
-	var names []string
-	fields := map[string]reflect.Value{}
-	value := reflect.ValueOf(spec).Elem()
-	for _, field := range reflect.VisibleFields(value.Type()) {
-		if name := field.Tag.Get("json"); name != "" {
-			names, fields[name] = append(names, name), value.FieldByIndex(field.Index)
-		}
-	}
-	for key, member := range object.Members() {
-		field, known := fields[key.Text()]
-		if !known {
-			return misplaced{fmt.Errorf("unknown key %s%s", key, suggest.Hint(key.Text(), names)), key}
-		}
-		if member.Decode(field.Addr().Interface()) != nil {
-			return misplaced{fmt.Errorf("%s must be %s", key, expected(field.Interface())), key}
-		}
-	}
-	return nil
-}
-
-func expected(field any) string {
-	switch field.(type) {
-	case size:
-		return `a size such as "16MiB"`
-	case duration:
-		return `a duration such as "30s"`
-	case []string:
-		return "an array of strings"
-	case wordSpecs:
-		return `an array of strings, and of conditionals such as {"if": "all", "then": ["-a"]}`
-	case []uint32:
-		return "an array of exit codes"
-	case map[string]string:
-		return "an object of strings"
-	case uint16:
-		return "a number up to 65535"
-	case bool:
-		return "true or false"
-	default:
-		return "a string"
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"mcpq/internal/base/suggest"
+	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -13,6 +14,10 @@ import (
 type wordSpecs []wordSpec
 
 type wordSpec struct{ text, condition string }
+
+func (wordSpecs) Shape() string {
+	return `an array of strings, and of conditionals such as {"if": "all", "then": ["-a"]}`
+}
 
 func (w *wordSpecs) UnmarshalJSON(text []byte) error {
 	var elements []rawjson.Value
@@ -33,7 +38,7 @@ func (w *wordSpecs) UnmarshalJSON(text []byte) error {
 			If   string   `json:"if"`
 			Then []string `json:"then"`
 		}
-		if err := decode(element, &conditional); err != nil || conditional.If == "" || len(conditional.Then) == 0 {
+		if err := textfile.DecodeFields(element, &conditional); err != nil || conditional.If == "" || len(conditional.Then) == 0 {
 			return errors.New("not a conditional")
 		}
 		for _, word := range conditional.Then {
