@@ -12,18 +12,12 @@ import (
 	"strings"
 	"unicode"
 
-	"mcpq/internal/base/suggest"
 	"mcpq/internal/base/units"
 	"mcpq/internal/relay/caller"
-	"mcpq/internal/system/home"
-	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
 )
 
-const (
-	maxCallers = 10000
-	maxName    = 64
-)
+const maxName = 64
 
 // An Entry is one caller as the file has it. It has a token, or else a subject or claims.
 type Entry struct {
@@ -37,25 +31,6 @@ type Entry struct {
 	ReadOnly     bool     `json:"readOnly,omitzero"`
 	Rate         string   `json:"rate,omitzero"`
 	MaxSessions  int      `json:"maxSessions,omitzero"`
-}
-
-func entryKeys() []string {
-	return []string{"tokenSha256", "subject", "claims", "allowTools", "denyTools", "allowServers", "readOnly", "rate", "maxSessions"}
-}
-
-func shapeOf(key string) string {
-	switch key {
-	case "claims", "allowTools", "denyTools", "allowServers":
-		return `a list, such as ["a", "b"]`
-	case "readOnly":
-		return "true or false"
-	case "maxSessions":
-		return "a whole number"
-	case "rate":
-		return `a text such as "60/m"`
-	default:
-		return "a text"
-	}
 }
 
 // NewToken gives the entry a new token, of which it keeps only the digest.
@@ -129,72 +104,4 @@ func (e Entry) check() error {
 	default:
 		return nil
 	}
-}
-
-// Parse reads a callers file, in its order. A blank one has no callers.
-func Parse(path string, text []byte) (entries []Entry, err error) {
-	if textfile.IsBlank(text) {
-		return nil, nil
-	}
-	root, err := textfile.JSON(text)
-	if err == nil {
-		err = cmp.Or(home.CheckVersion("it", root), checkKeys(root, []string{"$schema", "version", "callers"}))
-	}
-	all := root.Get("callers")
-	if err == nil && all != nil && all.Kind() != rawjson.Object {
-		err = errors.New(`"callers" must be an object, keyed by name`)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	names, tokens := map[string]bool{}, map[string]string{}
-	for key, value := range all.Members() {
-		e, err := parseEntry(key.Text(), value)
-		switch {
-		case err != nil:
-		case len(entries) == maxCallers:
-			err = fmt.Errorf("a file may have up to %d callers", maxCallers)
-		case names[e.Name]:
-			err = errors.New("is defined twice")
-		case !e.IsForJWTs() && tokens[e.TokenSHA256] != "":
-			err = fmt.Errorf("has the same token as %q", tokens[e.TokenSHA256])
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: line %d: caller %s: %w", path, textfile.Line(text, root, key), key, err)
-		}
-		entries, names[e.Name], tokens[e.TokenSHA256] = append(entries, e), true, e.Name
-	}
-	return entries, nil
-}
-
-func parseEntry(name string, value rawjson.Value) (e Entry, err error) {
-	if err := checkKeys(value, entryKeys()); err != nil {
-		return e, err
-	}
-	for key, member := range value.Members() {
-		if rawjson.NewObject().With(key.Text(), member).Decode(&e) != nil {
-			return e, fmt.Errorf("%s must be %s", key, shapeOf(key.Text()))
-		}
-	}
-	e.Name, e.TokenSHA256 = name, strings.ToLower(e.TokenSHA256)
-	return e, e.check()
-}
-
-// checkKeys refuses an unknown key, since a mistyped limit must not pass for no limit.
-func checkKeys(object rawjson.Value, known []string) error {
-	if object.Kind() != rawjson.Object {
-		return fmt.Errorf("expected an object, not %s", object.Kind())
-	}
-	seen := map[string]bool{}
-	for key := range object.Members() {
-		switch name := key.Text(); {
-		case !slices.Contains(known, name):
-			return fmt.Errorf("unknown key %s%s", key, suggest.Hint(name, known))
-		case seen[name]:
-			return fmt.Errorf("%s is there twice", key)
-		default:
-			seen[name] = true
-		}
-	}
-	return nil
 }

@@ -1,0 +1,87 @@
+package callers
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"mcpq/internal/system/home"
+	"mcpq/internal/system/textfile"
+	"mcpq/internal/wire/rawjson"
+)
+
+const maxCallers = 10000
+
+// Parse reads a callers file, in its order. A blank one has no callers.
+func Parse(path string, text []byte) ([]Entry, error) {
+	if textfile.IsBlank(text) {
+		return nil, nil
+	}
+	root, err := textfile.JSON(text)
+	if err == nil {
+		err = home.CheckVersion("it", root)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	entries, err := entriesOf(root)
+	if err != nil {
+		return nil, textfile.Locate(path, text, root, err)
+	}
+	return entries, nil
+}
+
+func entriesOf(root rawjson.Value) (entries []Entry, err error) {
+	var file struct {
+		Schema  rawjson.Value `json:"$schema"`
+		Version rawjson.Value `json:"version"`
+		Callers rawjson.Value `json:"callers"`
+	}
+	if err := decode(root, &file); err != nil {
+		return nil, err
+	}
+	all := root.Get("callers") // Unlike the field, this has a place in the text.
+	if all != nil && all.Kind() != rawjson.Object {
+		return nil, textfile.At(all, errors.New(`"callers" must be an object, keyed by name`))
+	}
+	names, tokens := map[string]bool{}, map[string]string{}
+	for key, value := range all.Members() {
+		e, err := parseEntry(key.Text(), value)
+		switch {
+		case err != nil:
+		case len(entries) == maxCallers:
+			err = fmt.Errorf("a file may have up to %d callers", maxCallers)
+		case names[e.Name]:
+			err = errors.New("is defined twice")
+		case !e.IsForJWTs() && tokens[e.TokenSHA256] != "":
+			err = fmt.Errorf("has the same token as %q", tokens[e.TokenSHA256])
+		}
+		if err != nil {
+			return nil, fmt.Errorf("caller %s: %w", key, textfile.At(key, err))
+		}
+		entries, names[e.Name], tokens[e.TokenSHA256] = append(entries, e), true, e.Name
+	}
+	return entries, nil
+}
+
+func parseEntry(name string, value rawjson.Value) (e Entry, err error) {
+	err = decode(value, &e)
+	e.Name, e.TokenSHA256 = name, strings.ToLower(e.TokenSHA256)
+	return e, cmp.Or(err, e.check())
+}
+
+// decode also refuses a key that is there twice, since the second would undo a limit that the first has set.
+func decode(object rawjson.Value, spec any) error {
+	if err := textfile.DecodeFields(object, spec); err != nil {
+		return err
+	}
+	seen := map[string]bool{}
+	for key := range object.Members() {
+		if seen[key.Text()] {
+			return textfile.At(key, fmt.Errorf("%s is there twice", key))
+		}
+		seen[key.Text()] = true
+	}
+	return nil
+}
