@@ -38,7 +38,7 @@ type provider struct {
 	AcceptsMetadataURL    bool     `json:"client_id_metadata_document_supported,omitzero"`
 	NamesItself           bool     `json:"authorization_response_iss_parameter_supported,omitzero"`
 
-	source string // This is the URL that it came from.
+	source string // This is the URL that it came from, and is empty if the endpoints were guessed.
 }
 
 // A flow is one errand to a provider, which fills in a login.

@@ -97,17 +97,25 @@ func (f *flow) chooseClient(ctx context.Context, grantType, redirectURI string) 
 		r.Scopes = nil
 		err = f.register(ctx, r)
 	}
-	if isRejection(err) {
-		return fault.Auth.Errorf(f.names.In("cannot register a client: %w; if the server uses OAuth, create one there and pass it with {ClientID}"), err)
-	}
 	if err != nil {
-		return err
+		return f.adviseOnRegistration(err)
 	}
 	f.Client = r.Client
 	return f.owner.store.saveRegistration(f.Provider.Issuer, r, f.Settings.Store)
 }
 
 // register fills in the client. It names no scope if it has none, since any takes the place of the provider's defaults.
+func (f *flow) adviseOnRegistration(err error) error {
+	if !isRejection(err) {
+		return err
+	}
+	advice := "; if the server uses OAuth, create one there and pass it with {ClientID}"
+	if f.Provider.source == "" {
+		advice += "\nit has no OAuth metadata, so it may want a token instead: pass that with {Header}"
+	}
+	return fault.Auth.Errorf(f.names.In("cannot register a client: %w"+advice), err)
+}
+
 func (f *flow) register(ctx context.Context, r *registration) error {
 	method := preferred(f.Provider.AuthMethods, authNone, authBasic, authPost)
 	metadata := rawjson.Of(struct {
