@@ -72,7 +72,7 @@ func ReadLines(path string) ([]string, error) {
 
 // Lines returns the lines of a text, trimmed, without blank ones and # comments.
 func Lines(text []byte) (lines []string) {
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 			lines = append(lines, line)
 		}
