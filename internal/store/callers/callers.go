@@ -85,7 +85,8 @@ func (e Entry) check() error {
 	}
 	isNoClaim := func(claim string) bool { return strings.Index(claim, "=") < 1 }
 	isNotOneName := func(name string) bool { return name == "" || strings.Contains(name, ",") }
-	switch {
+	isPadded := func(name string) bool { return name != strings.TrimSpace(name) }
+	switch names := slices.Concat(e.AllowTools, e.DenyTools, e.AllowServers); {
 	case e.Name == "" || len(e.Name) > maxName || strings.ContainsFunc(e.Name, isOdd) || e.Name[0] == '-':
 		return fmt.Errorf("a name has up to %d letters, digits and ._-@+, and does not begin with -", maxName)
 	case e.IsForJWTs() == (e.TokenSHA256 != ""):
@@ -94,8 +95,10 @@ func (e Entry) check() error {
 		return errors.New(`"tokenSha256" must be 64 hex digits`)
 	case e.Claims != nil && len(e.Claims) == 0, slices.ContainsFunc(e.Claims, isNoClaim):
 		return errors.New("a claim is written KEY=VALUE")
-	case slices.ContainsFunc(slices.Concat(e.AllowTools, e.DenyTools, e.AllowServers), isNotOneName):
+	case slices.ContainsFunc(names, isNotOneName):
 		return errors.New("a glob or a member cannot be empty or have a comma; give each one by itself")
+	case slices.ContainsFunc(names, isPadded): // It would match nothing, and a denial must not fail so.
+		return errors.New("a glob or a member cannot begin or end with a space")
 	case e.MaxSessions < 0:
 		return errors.New(`"maxSessions" cannot be negative`)
 	case e.Rate != "":

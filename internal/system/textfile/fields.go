@@ -73,7 +73,7 @@ func shapeOf(field any) string {
 	case map[string]string:
 		return "an object of strings"
 	case int:
-		return "a whole number"
+		return "a whole number, with no point or quotes"
 	case uint16:
 		return "a number up to 65535"
 	case bool:
