@@ -27,6 +27,20 @@ func TestVersion1Opens(t *testing.T) {
 	}
 }
 
+func TestIDsThatAFloatCannotTellApartAreTwoSubscriptions(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "cursor")
+	rig.Must(0, os.WriteFile(path, []byte(`{"version":1,"event":"a","arguments":{"channel":9007199254740993},"cursor":"7"}`), 0o600))(t)
+	for channel, isSame := range map[string]bool{"9007199254740993": true, "9007199254740992": false, `"9007199254740993"`: false} {
+		b, err := Open(t.Context(), path, "a", rawjson.Value(`{"channel":`+channel+`}`), nil)
+		if err == nil {
+			b.Close()
+		}
+		if (err == nil) != isSame {
+			t.Errorf("channel %s: got %v", channel, err)
+		}
+	}
+}
+
 // FuzzCursorFile checks that a file which opens once opens again, with what was added.
 func FuzzCursorFile(f *testing.F) {
 	f.Add(version1)
