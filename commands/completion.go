@@ -97,6 +97,10 @@ func complete(ctx context.Context, e *env, words []string, offline func()) (stri
 	source.options.offline, source.options.direct = offline, true
 	defer func() { source.close() }()
 	at := completions.Position{Command: line.command(), Positionals: line.positionals, Flag: line.unfinished, Word: request.Current}
+	at.Root = func() *cli.Command { return rootCommand(e, nil) }
+	if events := line.values("event"); events != nil {
+		at.Event = events[len(events)-1]
+	}
 	reply := request.Reply(completions.Complete(at, source))
 	if offline == nil {
 		return reply, errors.Join(e.print(reply), e.streams.Out.Close())

@@ -12,7 +12,7 @@ import (
 	"github.com/yosida95/uritemplate/v3"
 )
 
-// This file completes the ARGs of a tool, a prompt or a URI template.
+// This file completes the ARGs of a tool, a prompt, an event or a URI template.
 
 // argument completes a key, a file after key@, or a value after key=.
 func (at Position) argument(source Source) []Candidate {
@@ -60,6 +60,8 @@ func (at Position) input(source Source) (input schema.Schema, ref rawjson.Value)
 			}
 		}
 		return schema.New(variables), rawjson.NewObject().WithText("type", "ref/resource").WithText("uri", name)
+	case "watch":
+		list = mcp.Events()
 	case "prompt":
 		list, ref = mcp.Prompts(), rawjson.NewObject().WithText("type", "ref/prompt").WithText("name", name)
 	}

@@ -35,6 +35,10 @@ type Position struct {
 	// Flag, if set, is the flag whose value Word is.
 	Flag cli.Flag
 	Word string
+	// Event is the one that watch has been given, whose ARGs stand where URIs would.
+	Event string
+	// Root, if set, builds the whole tree of commands, which only help needs.
+	Root func() *cli.Command
 }
 
 // Source knows the servers. It gives nothing where it cannot answer.
@@ -67,6 +71,11 @@ func (at Position) complete(source Source) Answer {
 		return at.flags()
 	case at.Command.Subcommands != nil:
 		return Answer{Candidates: commands(at.Command, at.Word)}
+	case at.Command.Name == "help" && at.Root != nil:
+		return Answer{Candidates: at.topics()}
+	case at.Event != "" && len(at.Positionals) > 0:
+		at.Positionals = slices.Concat(at.Positionals[:1], []string{at.Event}, at.Positionals[1:])
+		return Answer{Candidates: at.argument(source)}
 	}
 	switch role := at.role(); role {
 	case "SERVER":
@@ -115,6 +124,21 @@ func commands(parent *cli.Command, typed string) (candidates []Candidate) {
 		if typed == "" || !slices.ContainsFunc(all, isAhead) {
 			candidates = append(candidates, Candidate{command.Name, command.Usage})
 		}
+	}
+	return candidates
+}
+
+// topics completes the words of help.
+func (at Position) topics() []Candidate {
+	parent := at.Root()
+	for _, name := range at.Positionals {
+		if parent = parent.Command(name); parent == nil {
+			return nil
+		}
+	}
+	candidates := commands(parent, at.Word)
+	if len(at.Positionals) == 0 {
+		candidates = append(candidates, Candidate{"connection", "the flags for reaching a server"}, Candidate{"agents", "one page for a coding agent"})
 	}
 	return candidates
 }
