@@ -60,7 +60,7 @@ func New(opts Options) *Bridge {
 		middleware.CallersServers(opts.Name, opts.IsGroup),
 		ondemand.Middleware(opts.OnDemand),
 		middleware.CallersReadOnly(),
-		middleware.CallersTools(func(line string) { opts.Log.Warn(line) }),
+		middleware.CallersTools(opts.Tools.Warn),
 		middleware.ReadOnly(opts.ReadOnly),
 		opts.Tools.Middleware(),
 		middleware.TaskOwners(),

@@ -10,7 +10,7 @@ import (
 	"mcpq/internal/wire/mcp"
 )
 
-// CallersTools holds each caller to the tools that its globs allow. Warn hears once of each glob that matches nothing.
+// CallersTools holds each caller to the tools that its globs allow. Warn, if set, hears once of each glob that matches nothing.
 func CallersTools(warn func(string)) relay.Middleware {
 	var accounts sync.Map // It has each rule's toolFilter.accounted, by the rule's name.
 	return relay.OnMessages(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
@@ -20,7 +20,7 @@ func CallersTools(warn func(string)) relay.Middleware {
 			return next.Exchange(ctx, x)
 		}
 		filter := &toolFilter{ToolFilter: globs}
-		if x.Request.Method == mcp.ListTools {
+		if x.Request.Method == mcp.ListTools && warn != nil {
 			accounted, _ := accounts.LoadOrStore(rule.Name, new(sync.Map))
 			filter.accounted, filter.Warn = accounted.(*sync.Map), func(line string) { warn("caller " + rule.Name + ": " + line) }
 		}

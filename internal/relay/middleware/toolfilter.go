@@ -63,12 +63,19 @@ func filterOf(ctx context.Context) *toolFilter {
 // IsDenied reports whether a request's caller, or a filter that it has passed, is denied a name. It
 // lets a group hold such filters to its members' own names, which only it knows.
 func IsDenied(ctx context.Context, name string) bool {
+	denied := (&toolFilter{ToolFilter: filterFor(caller.Of(ctx).Rule)}).denies(name)
 	for f := filterOf(ctx); f != nil; f = f.outer {
-		if f.denies(name) {
-			return true
-		}
+		denied = f.denies(name) || denied // Each is asked, so that each knows that its glob has matched.
 	}
-	return (&toolFilter{ToolFilter: filterFor(caller.Of(ctx).Rule)}).denies(name)
+	return denied
+}
+
+// NoteHidden shows the filters that a list's request has passed a tool that is left out before
+// it reaches them. They would otherwise take a glob for that tool to be a mistake.
+func NoteHidden(ctx context.Context, name string) {
+	for f := filterOf(ctx); f != nil; f = f.outer {
+		f.permits(name)
+	}
 }
 
 func (f *toolFilter) serve(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
@@ -152,11 +159,14 @@ func keepTools(ctx context.Context, request, answer *jsonrpc.Message, keep func(
 	}
 	sought := relay.Sought(ctx)
 	return answer.WithResult(answer.Result.With("tools", answer.Result.Get("tools").Filtered(func(tool rawjson.Value) bool {
-		kept := keep(tool)
-		if !kept && sought != "" && tool.Get("name").Is(sought) {
+		if keep(tool) {
+			return true
+		}
+		name := tool.Get("name").Text()
+		if NoteHidden(ctx, name); sought != "" && name == sought {
 			access.NotesOf(ctx).Deny()
 		}
-		return kept
+		return false
 	})))
 }
 

@@ -34,6 +34,9 @@ type Options struct {
 	// Transient is set if any member's tasks end with the connection.
 	Transient bool
 	Warn      func(string)
+
+	// warned has as its keys the lines of warnOfUnknownMembers, which all the group's connections share.
+	warned *sync.Map
 }
 
 // A Member is a server as a group is told of it.
@@ -67,6 +70,7 @@ type Listing struct {
 
 // Target returns the group as a server to connect to.
 func Target(opts Options) mcpconn.Target {
+	opts.warned = new(sync.Map)
 	open := func(client mcpconn.Options, notify func(*jsonrpc.Message)) (mcpconn.ExchangeFunc, func()) {
 		c := newConnection(opts, client, notify)
 		return c.Exchange, c.close
@@ -93,9 +97,6 @@ type connection struct {
 	// bySerial has every member that has not ended.
 	bySerial sync.Map
 	serials  atomic.Int64
-
-	// unknownMembers has as its keys the names of which warnOfUnknownMembers has warned.
-	unknownMembers sync.Map
 
 	legacy    legacyClient
 	listeners listeners

@@ -10,6 +10,7 @@ import (
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/caller"
+	"mcpq/internal/relay/middleware"
 	"mcpq/internal/relay/translate"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -117,10 +118,14 @@ func (c *connection) named(ctx context.Context, x relay.Exchange, kind mcp.List,
 		needsTranslating := p.catalog.Protocol == mcp.ModernVersion && !mcp.IsModern(x.Request)
 		for _, item := range p.catalog.Items {
 			own := item.Get("name").Text()
-			if own == "" || isDenied(ctx, kind, own) {
+			if own == "" {
 				continue
 			}
 			name := p.offered(own)
+			if isDenied(ctx, kind, own) {
+				middleware.NoteHidden(ctx, name)
+				continue
+			}
 			if other := owners[name]; other != nil && other != p.member {
 				return nil, clash(name, other, p.member)
 			}

@@ -36,8 +36,9 @@ func (c *connection) warnOfUnknownMembers(rule *caller.Rule) {
 		if slices.ContainsFunc(c.members(), func(m *member) bool { return m.Name == name }) {
 			continue
 		}
-		if _, hasWarned := c.unknownMembers.LoadOrStore(name, nil); !hasWarned {
-			c.Warn(fmt.Sprintf("caller %s: the group has no member %q", rule.Name, name))
+		line := fmt.Sprintf("caller %s: the group has no member %q", rule.Name, name)
+		if _, hasWarned := c.warned.LoadOrStore(line, nil); !hasWarned {
+			c.Warn(line)
 		}
 	}
 }
