@@ -6,18 +6,13 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"mcpq/internal/base/units"
 	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/rawjson"
 )
-
-const maxName = 64
 
 // An Entry is one caller as the file has it. It has a token, or else a subject or claims.
 type Entry struct {
@@ -75,36 +70,5 @@ func hasClaim(claims rawjson.Value, claim string) bool {
 		return slices.Contains(strings.Fields(value.Text()), want)
 	default:
 		return value.Present() && value.Kind() != rawjson.Object && value.Display() == want
-	}
-}
-
-func (e Entry) check() error {
-	digest, _ := hex.DecodeString(e.TokenSHA256) // What is not hex comes out too short.
-	isOdd := func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-@+", r)
-	}
-	isNoClaim := func(claim string) bool { return strings.Index(claim, "=") < 1 }
-	isNotOneName := func(name string) bool { return name == "" || strings.Contains(name, ",") }
-	isPadded := func(name string) bool { return name != strings.TrimSpace(name) }
-	switch names := slices.Concat(e.AllowTools, e.DenyTools, e.AllowServers); {
-	case e.Name == "" || len(e.Name) > maxName || strings.ContainsFunc(e.Name, isOdd) || e.Name[0] == '-':
-		return fmt.Errorf("a name has up to %d letters, digits and ._-@+, and does not begin with -", maxName)
-	case e.IsForJWTs() == (e.TokenSHA256 != ""):
-		return errors.New(`needs either "tokenSha256", or "subject" or "claims"`)
-	case !e.IsForJWTs() && (len(digest) != sha256.Size || len(e.TokenSHA256) != 2*sha256.Size):
-		return errors.New(`"tokenSha256" must be 64 hex digits`)
-	case e.Claims != nil && len(e.Claims) == 0, slices.ContainsFunc(e.Claims, isNoClaim):
-		return errors.New("a claim is written KEY=VALUE")
-	case slices.ContainsFunc(names, isNotOneName):
-		return errors.New("a glob or a member cannot be empty or have a comma; give each one by itself")
-	case slices.ContainsFunc(names, isPadded): // It would match nothing, and a denial must not fail so.
-		return errors.New("a glob or a member cannot begin or end with a space")
-	case e.MaxSessions < 0:
-		return errors.New(`"maxSessions" cannot be negative`)
-	case e.Rate != "":
-		_, err := units.ParseRate(e.Rate)
-		return err
-	default:
-		return nil
 	}
 }

@@ -35,7 +35,7 @@ func Read(path string) ([]Entry, error) {
 
 // Add puts a caller at the end of a file, which it makes if need be.
 func Add(ctx context.Context, path string, e Entry) error {
-	if err := e.check(); err != nil {
+	if _, err := e.check(); err != nil {
 		return fault.Usage.Errorf("caller %q: %w", e.Name, err)
 	}
 	return edit(ctx, path, func(text []byte, entries []Entry) ([]byte, error) {

@@ -1,7 +1,6 @@
 package callers
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -55,7 +54,7 @@ func entriesOf(root rawjson.Value) (entries []Entry, err error) {
 		case names[e.Name]:
 			err = errors.New("is defined twice")
 		case !e.IsForJWTs() && tokens[e.TokenSHA256] != "":
-			err = fmt.Errorf("has the same token as %q", tokens[e.TokenSHA256])
+			err = textfile.At(value.Get("tokenSha256"), fmt.Errorf("has the same token as %q", tokens[e.TokenSHA256]))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("caller %s: %w", key, textfile.At(key, err))
@@ -66,20 +65,29 @@ func entriesOf(root rawjson.Value) (entries []Entry, err error) {
 }
 
 func parseEntry(name string, value rawjson.Value) (e Entry, err error) {
-	err = decode(value, &e)
+	if err := decode(value, &e); err != nil {
+		return e, err
+	}
 	e.Name, e.TokenSHA256 = name, strings.ToLower(e.TokenSHA256)
-	return e, cmp.Or(err, e.check())
+	key, err := e.check()
+	if key != "" {
+		err = textfile.At(value.Get(key), err)
+	}
+	return e, err
 }
 
-// decode also refuses a key that is there twice, since the second would undo a limit that the first has set.
+// decode also refuses a key that is null or is there twice, either of which would lift a limit unnoticed.
 func decode(object rawjson.Value, spec any) error {
 	if err := textfile.DecodeFields(object, spec); err != nil {
 		return err
 	}
 	seen := map[string]bool{}
-	for key := range object.Members() {
-		if seen[key.Text()] {
+	for key, value := range object.Members() {
+		switch {
+		case seen[key.Text()]:
 			return textfile.At(key, fmt.Errorf("%s is there twice", key))
+		case !value.Present():
+			return textfile.At(key, fmt.Errorf("%s is null; give it a value, or leave it out", key))
 		}
 		seen[key.Text()] = true
 	}
