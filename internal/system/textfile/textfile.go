@@ -92,7 +92,11 @@ func JSON(text []byte) (rawjson.Value, error) {
 	}
 	standard, err := hujson.Standardize(append(bytes.Clone(text), '\n'))
 	if err != nil {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
+		problem := strings.TrimPrefix(err.Error(), "hujson: ")
+		if end := strings.IndexAny(problem, "\r\n"); end >= 0 { // The parser quotes a string up to the next quote, wherever that is.
+			problem = problem[:end] + " (is a closing quote missing?)"
+		}
+		return nil, errors.New(problem)
 	}
 	return rawjson.Parse(standard)
 }

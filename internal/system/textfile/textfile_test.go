@@ -14,3 +14,10 @@ func TestLinesAreTheSameHoweverTheyEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestAMissingQuoteIsToldOfInOneLine(t *testing.T) {
+	const want = `line 1, column 7: invalid literal: "x, (is a closing quote missing?)`
+	if _, err := JSON([]byte("{\"a\": \"x,\r\n\"b\": 1}")); err == nil || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
