@@ -104,7 +104,6 @@ func (f *flow) chooseClient(ctx context.Context, grantType, redirectURI string) 
 	return f.owner.store.saveRegistration(f.Provider.Issuer, r, f.Settings.Store)
 }
 
-// register fills in the client. It names no scope if it has none, since any takes the place of the provider's defaults.
 func (f *flow) adviseOnRegistration(err error) error {
 	if !isRejection(err) {
 		return err
@@ -116,6 +115,7 @@ func (f *flow) adviseOnRegistration(err error) error {
 	return fault.Auth.Errorf(f.names.In("cannot register a client: %w"+advice), err)
 }
 
+// register fills in the client. It names no scope if it has none, since any takes the place of the provider's defaults.
 func (f *flow) register(ctx context.Context, r *registration) error {
 	method := preferred(f.Provider.AuthMethods, authNone, authBasic, authPost)
 	metadata := rawjson.Of(struct {
