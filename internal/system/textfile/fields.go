@@ -3,10 +3,13 @@ package textfile
 // This file reads the objects of a file in which every key is mcpq's own.
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
 	"strings"
+
+	"github.com/tailscale/hujson"
 
 	"mcpq/internal/base/suggest"
 	"mcpq/internal/wire/rawjson"
@@ -29,7 +32,7 @@ func At(place rawjson.Value, mistake error) error {
 // Locate puts a file's name and line before a mistake in it. Root is JSON(text), and is the place of a mistake that has no other.
 func Locate(path string, text []byte, root rawjson.Value, mistake error) error {
 	placed, _ := errors.AsType[misplaced](At(root, mistake)) // At sees to it that there is one.
-	return fmt.Errorf("%s: line %d: %w", path, Line(text, root, placed.at), mistake)
+	return fmt.Errorf("%s: line %d: %w", path, lineOf(text, root, placed.at), mistake)
 }
 
 // A Shaped is the type of a field that says for itself what a file must give it.
@@ -81,4 +84,16 @@ func shapeOf(field any) string {
 	default:
 		return "a string"
 	}
+}
+
+// lineOf returns the line of text on which part begins, where root is JSON(text)
+// and part was read from root.
+func lineOf(text []byte, root, part rawjson.Value) int {
+	return 1 + bytes.Count(text[:start(text)+root.OffsetOf(part)], []byte("\n"))
+}
+
+// start returns the offset of the value in text, which JSON has accepted.
+func start(text []byte) int {
+	parsed, _ := hujson.Parse(append(bytes.Clone(text), '\n')) // The text has been parsed once already.
+	return parsed.StartOffset
 }

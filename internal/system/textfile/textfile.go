@@ -81,7 +81,7 @@ func Lines(text []byte) (lines []string) {
 }
 
 // JSON parses JSON that may have comments and trailing commas. Offsets in the
-// result are those in text, less any leading space; see Line.
+// result are those in text, less any leading space; see Locate.
 func JSON(text []byte) (rawjson.Value, error) {
 	value, err := rawjson.Parse(text)
 	if err == nil || errors.Is(err, rawjson.ErrTooDeep) {
@@ -123,16 +123,4 @@ func Nesting(text []byte) (deepest int) {
 		}
 	}
 	return deepest
-}
-
-// Line returns the line of text on which part begins, where root is JSON(text)
-// and part was read from root.
-func Line(text []byte, root, part rawjson.Value) int {
-	return 1 + bytes.Count(text[:start(text)+root.OffsetOf(part)], []byte("\n"))
-}
-
-// start returns the offset of the value in text, which JSON has accepted.
-func start(text []byte) int {
-	parsed, _ := hujson.Parse(append(bytes.Clone(text), '\n')) // The text has been parsed once already.
-	return parsed.StartOffset
 }
