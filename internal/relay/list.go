@@ -12,16 +12,32 @@ import (
 
 type soughtKey struct{}
 
+type sought struct {
+	name       string
+	isForGuard bool
+}
+
 // Seeking marks a list request as made for the sake of one item that is about to be used.
 // A group then asks only the member whose item that is, and does not go by a stored list.
 func Seeking(ctx context.Context, name string) context.Context {
-	return context.WithValue(ctx, soughtKey{}, name)
+	return context.WithValue(ctx, soughtKey{}, sought{name: name})
 }
 
-// Sought returns the name that was given to Seeking, if any was.
-func Sought(ctx context.Context) string {
-	name, _ := ctx.Value(soughtKey{}).(string) // Without one, the whole list is wanted.
-	return name
+// Guarding is Seeking where the item's definition decides whether it may be used.
+// A group then does not go by what the running member has listed earlier, either.
+func Guarding(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, soughtKey{}, sought{name: name, isForGuard: true})
+}
+
+// Sought returns the name that was given to Seeking or Guarding, if any was.
+func Sought(ctx context.Context) string { return soughtIn(ctx).name }
+
+// IsGuarding reports whether a list request is marked by Guarding.
+func IsGuarding(ctx context.Context) bool { return soughtIn(ctx).isForGuard }
+
+func soughtIn(ctx context.Context) sought {
+	s, _ := ctx.Value(soughtKey{}).(sought) // Without one, the whole list is wanted.
+	return s
 }
 
 type gapsKey struct{}

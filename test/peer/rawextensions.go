@@ -12,6 +12,9 @@ import (
 // capabilities has an extension for each of the quirks "skills" and "events", which name files.
 func (r *Raw) capabilities() string {
 	declared := rawCapabilities
+	if r.Has("quiet") {
+		declared = strings.Replace(declared, `"listChanged":true`, "", 1)
+	}
 	for _, name := range []string{"skills", "events"} {
 		if r.Get(name) != "" {
 			declared = strings.Replace(declared, `"extensions":{`, `"extensions":{"io.modelcontextprotocol/`+name+`":{},`, 1)

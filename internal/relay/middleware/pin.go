@@ -59,7 +59,7 @@ func (p Pin) admit(ctx context.Context, x relay.Exchange, next relay.Upstream) e
 	if !x.Request.IsRequest() {
 		return NotAsPinned(list, name)
 	}
-	for item, err := range relay.Items(relay.Seeking(ctx, name), next, x, list) {
+	for item, err := range relay.Items(relay.Guarding(ctx, name), next, x, list) {
 		if err != nil || item.Get("name").Is(name) && p.Accepts(list, item) {
 			return err
 		}

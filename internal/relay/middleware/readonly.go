@@ -34,7 +34,7 @@ func admitIfReadOnly(ctx context.Context, x relay.Exchange, next relay.Upstream,
 	if !x.Request.IsRequest() {
 		return denyTool(ctx, name)
 	}
-	tool, err := relay.FindTool(relay.Seeking(ctx, name), next, x, name)
+	tool, err := relay.FindTool(relay.Guarding(ctx, name), next, x, name)
 	if err == nil && !mcp.IsReadOnly(tool) {
 		err = denyTool(ctx, name)
 	}

@@ -18,7 +18,11 @@ const cancelTimeout = 2 * time.Second
 // call makes the request into one for the real tool, whose answer passes unchanged.
 func (r request) call(ctx context.Context, name string, arguments rawjson.Value, onlyReading bool) (*jsonrpc.Message, error) {
 	access.NotesOf(ctx).Tool(name)
-	tool, err := relay.FindTool(relay.Seeking(ctx, name), r.next, r.Exchange, name)
+	looking := relay.Seeking
+	if onlyReading {
+		looking = relay.Guarding
+	}
+	tool, err := relay.FindTool(looking(ctx, name), r.next, r.Exchange, name)
 	switch {
 	case err != nil:
 		return nil, err

@@ -91,24 +91,33 @@ func (m *member) absence() string {
 	return m.Name + ` is not working; "mcpq status" tells the user why.`
 }
 
-// sought returns just the item that a request is made for, as its member has it now. It is nil if there is no such item.
+// sought returns just the item that a request is made for, as its member has it now. It is nil if the whole list is to be given.
 func (c *connection) sought(ctx context.Context, kind mcp.List, name string) ([]part, error) {
 	if name == "" || kind.Key != "name" {
 		return nil, nil
 	}
-	m, _, err := c.find(ctx, kind, name, func() {})
+	m, own, err := c.find(ctx, kind, name, func() {})
 	if m == nil {
 		return nil, err
 	}
-	live, err := m.live(ctx, kind, name)
+	var live *catalog
+	if relay.IsGuarding(ctx) {
+		live, err = m.askForGuard(ctx, kind, own.Text())
+	} else {
+		live, err = m.live(ctx, kind, name)
+	}
 	if err != nil {
 		return nil, m.blame(err)
 	}
-	listing := live.Listing
-	if listing.Items = []rawjson.Value{live.byName()[name]}; listing.Items[0] == nil {
+	switch listing, item := live.Listing, live.byName()[name]; {
+	case item != nil:
+		listing.Items = []rawjson.Value{item}
+		return []part{{m, m.newCatalog(listing)}}, nil
+	case relay.IsGuarding(ctx): // The whole list may still have the item, as it was.
+		return []part{}, nil
+	default:
 		return nil, nil
 	}
-	return []part{{m, m.newCatalog(listing)}}, nil
 }
 
 // named joins the members' tools, or their prompts.

@@ -13,6 +13,8 @@ import (
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/units"
 	"mcpq/internal/base/wait"
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -197,6 +199,17 @@ func (m *member) live(ctx context.Context, kind mcp.List, name string) (*catalog
 	return f.Wait(ctx)
 }
 
+// askForGuard returns a list that the member gives now, and which need have no item but the one named.
+func (m *member) askForGuard(ctx context.Context, kind mcp.List, own string) (*catalog, error) {
+	m.busy.Begin()
+	defer m.busy.End()
+	running, err := m.connect(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	return m.ask(relay.Guarding(caller.WithinServer(ctx), own), running, kind)
+}
+
 // refreshAll follows a start.
 func (m *member) refreshAll() {
 	for _, kind := range mcp.Lists() {
@@ -259,7 +272,7 @@ func (m *member) carryOut(l *list, f *fetch) {
 	m.mu.Unlock()
 	var fresh *catalog
 	if err == nil {
-		fresh, err = m.ask(running, l.List)
+		fresh, err = m.ask(m.life, running, l.List)
 	}
 	if err != nil {
 		if matters {
@@ -287,14 +300,14 @@ func (m *member) connectToList() (*memberConn, error) {
 }
 
 // ask goes by the member's capabilities, but for tools, which some servers have without saying so.
-func (m *member) ask(running *memberConn, kind mcp.List) (*catalog, error) {
+func (m *member) ask(ctx context.Context, running *memberConn, kind mcp.List) (*catalog, error) {
 	server := running.conn.Server()
 	listing := Listing{Protocol: server.Version, Capabilities: server.Capabilities, Instructions: server.Instructions}
 	if kind != mcp.Tools() && !server.Offers(kind.Capability) {
 		return m.newCatalog(listing), nil
 	}
 	limit := running.server.ListTimeout
-	ctx, cancel := context.WithTimeoutCause(m.life, limit, fault.Timeout.Errorf("its %s were not listed within %s", kind.Name, units.FormatDuration(limit)))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fault.Timeout.Errorf("its %s were not listed within %s", kind.Name, units.FormatDuration(limit)))
 	defer cancel()
 	fetched, err := running.conn.List(ctx, kind)
 	if err != nil && (server.Offers(kind.Capability) || fault.KindOf(err) != fault.RPC) {
@@ -303,7 +316,9 @@ func (m *member) ask(running *memberConn, kind mcp.List) (*catalog, error) {
 	if sizeOf(fetched.Items) > maxList {
 		return nil, errListTooLarge(kind)
 	}
-	running.server.Store(kind.Name, server, fetched)
+	if relay.Sought(ctx) == "" {
+		running.server.Store(kind.Name, server, fetched)
+	}
 	listing.Items = fetched.Items
 	return m.newCatalog(listing), nil
 }
