@@ -131,6 +131,7 @@ func (c *Conn) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, erro
 	case method == mcp.CallTool:
 		return c.exchangeWithHeaders(ctx, x, c.tools)
 	case method == mcp.ListTools:
+		c.vouchForTools(ctx)
 		return c.exchangeList(ctx, x, c.tools)
 	case mcp.IsAboutEvent(method):
 		return c.exchangeWithHeaders(ctx, x, c.events)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay/caller"
@@ -25,6 +26,8 @@ type traitCatalog struct {
 	list mcp.List
 	// loading is held by whoever lists the tools, so that the others wait for that list.
 	loading wait.Lock
+	// forgotten counts the times that the list has become out of date.
+	forgotten atomic.Int64
 
 	mu       sync.Mutex
 	traits   map[string]ToolTraits
@@ -64,6 +67,7 @@ func (c *traitCatalog) forget() {
 	defer c.mu.Unlock()
 	clear(c.traits)
 	c.complete = false
+	c.forgotten.Add(1)
 }
 
 // LearnTool tells the connection of a tool's definition that the caller has from elsewhere.

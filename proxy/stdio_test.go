@@ -23,6 +23,11 @@ type stdioRig struct {
 // newStdioRig has the host send initialize and then more, before the server has answered any of it.
 func newStdioRig(t *testing.T, opts proxy.Options, more ...string) stdioRig {
 	t.Helper()
+	return newStdioRigGreeted(t, puppet.LegacyGreeting, opts, more...)
+}
+
+func newStdioRigGreeted(t *testing.T, serversGreeting string, opts proxy.Options, more ...string) stdioRig {
+	t.Helper()
 	server := puppet.NewServer(t)
 	opts.Target = server.Target()
 	in, hostOut := io.Pipe()
@@ -38,7 +43,7 @@ func newStdioRig(t *testing.T, opts proxy.Options, more ...string) stdioRig {
 	r.server = server.Accept()
 	greeting := r.server.Expect(`"id":0,"method":"initialize"`)
 	r.server.ExpectNothing()
-	r.server.Reply(greeting, puppet.LegacyGreeting)
+	r.server.Reply(greeting, serversGreeting)
 	r.host.Expect(`"id":0,"result"`)
 	return r
 }

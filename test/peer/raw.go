@@ -185,6 +185,8 @@ func (r *Raw) callTool(m rawMessage, send func(string)) string {
 		return `[{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"first"}},` + m.say("second") + `]`
 	case "job":
 		return r.startTask(m)
+	case "announce":
+		send(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
 	}
 	return m.result(`{"content":[],"structuredContent":%s}`, m.Params.Arguments)
 }

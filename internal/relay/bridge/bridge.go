@@ -5,6 +5,7 @@ package bridge
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -37,9 +38,11 @@ type Options struct {
 
 // Bridge offers one server to hosts. It is safe for concurrent use.
 type Bridge struct {
-	opts   Options
-	pool   *pool.Pool
-	chain  []relay.Middleware
+	opts Options
+	pool *pool.Pool
+	// outer and inner are what all chains share, and chain is that of the requests that have no Host.
+	outer, inner, chain []relay.Middleware
+
 	reads  middleware.SharedReads
 	losses atomic.Int64
 }
@@ -52,23 +55,29 @@ func New(opts Options) *Bridge {
 		b.reads.Invalidate()
 	}
 	b.opts, b.pool, b.reads.Watch = opts, pool.New(opts.Options), b.watchResource
-	b.chain = []relay.Middleware{
+	b.outer = []relay.Middleware{
 		opts.Failures.Middleware(),
 		middleware.TearDown(),
 		middleware.Timeout(opts.Timeout),
 		middleware.PrivateToCallers(),
 		middleware.CallersServers(opts.Name, opts.IsGroup),
 		ondemand.Middleware(opts.OnDemand),
-		middleware.CallersReadOnly(),
+	}
+	b.inner = []relay.Middleware{
 		middleware.CallersTools(opts.Tools.Warn),
-		middleware.ReadOnly(opts.ReadOnly),
 		opts.Tools.Middleware(),
 		middleware.TaskOwners(),
 	}
 	if opts.OneConnection { // Its callers are all the same person.
-		b.chain = append(b.chain, middleware.OneOwner(), b.reads.Middleware())
+		b.inner = append(b.inner, middleware.OneOwner(), b.reads.Middleware())
 	}
+	b.chain = b.newChain()
 	return b
+}
+
+// newChain returns a chain for the requests to one server. A host may have a server of its own, with other tools.
+func (b *Bridge) newChain() []relay.Middleware {
+	return slices.Concat(b.outer, []relay.Middleware{middleware.ReadOnlyOnOneServer(b.opts.ReadOnly)}, b.inner)
 }
 
 // Close ends every connection, and waits for the children to be gone.
@@ -88,15 +97,19 @@ func (b *Bridge) Shared(ctx context.Context) (*pool.Server, error) {
 	return b.pool.Shared(pool.Modern, nil).Wait(ctx)
 }
 
-// Serve passes a message through the chain to an Upstream. It returns a request's
-// one answer, and nil if the host cancelled it or the message needs none.
-func (b *Bridge) Serve(ctx context.Context, x relay.Exchange, to relay.Upstream) (answer *jsonrpc.Message) {
+// Serve passes a message through the chain to an Upstream that leads to the Shared server. It
+// returns a request's one answer, and nil if the host cancelled it or the message needs none.
+func (b *Bridge) Serve(ctx context.Context, x relay.Exchange, to relay.Upstream) *jsonrpc.Message {
+	return b.serve(ctx, x, relay.Chain(to, b.chain...))
+}
+
+func (b *Bridge) serve(ctx context.Context, x relay.Exchange, chain relay.Upstream) (answer *jsonrpc.Message) {
 	if b.opts.Record != nil && !x.Request.IsResponse() {
 		var end func(*jsonrpc.Message)
 		ctx, end = b.beginRecord(ctx, x.Request)
 		defer func() { end(answer) }()
 	}
-	answer, err := relay.Chain(to, b.chain...).Exchange(ctx, x)
+	answer, err := chain.Exchange(ctx, x)
 	if _, cancelled := errors.AsType[mcpconn.Cancellation](context.Cause(ctx)); cancelled {
 		return nil
 	}

@@ -23,6 +23,8 @@ type Host struct {
 	ID     string
 	bridge *Bridge
 	life   context.Context
+	// chain ends at route.
+	chain relay.Upstream
 	// notify takes what the server sends outside any request.
 	notify func(*jsonrpc.Message)
 	// modernCalls counts the modern requests in flight, but for subscriptions.
@@ -42,6 +44,7 @@ type Host struct {
 // NewHost returns a Host that lasts until life ends. Notify takes what the server sends outside any request.
 func (b *Bridge) NewHost(life context.Context, notify func(*jsonrpc.Message)) *Host {
 	h := &Host{ID: rand.Text(), bridge: b, life: life, requests: map[string]context.CancelCauseFunc{}}
+	h.chain = relay.Chain(relay.Func(h.route), b.newChain()...)
 	h.notify = func(m *jsonrpc.Message) {
 		b.reads.Observe(m)
 		notify(m)
@@ -85,7 +88,7 @@ func (h *Host) Handle(ctx context.Context, x relay.Exchange) *jsonrpc.Message {
 		defer finish()
 	}
 	x.Owner = h.ID
-	return h.bridge.Serve(ctx, x, relay.Func(h.route))
+	return h.bridge.serve(ctx, x, h.chain)
 }
 
 // begin makes a request one that can be cancelled. Finish is nil if its id is in use.

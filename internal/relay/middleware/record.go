@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"mcpq/internal/base/vouch"
 	"mcpq/internal/relay"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -22,6 +23,7 @@ type Record struct {
 // Middleware returns the policy.
 func (r Record) Middleware() relay.Middleware {
 	return relay.OnRequests(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
+		vouch.Withhold(ctx) // A replay vouches for nothing, so it must find every request that it will be sent.
 		var mu sync.Mutex
 		var related []rawjson.Value
 		size, passOn := 0, x.Related

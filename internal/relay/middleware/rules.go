@@ -28,16 +28,6 @@ func CallersTools(warn func(string)) relay.Middleware {
 	})
 }
 
-// CallersReadOnly holds the callers whose rule says so to the tools that are marked read-only.
-func CallersReadOnly() relay.Middleware {
-	return relay.OnMessages(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
-		if rule := caller.Of(ctx).Rule; rule != nil && rule.ReadOnly {
-			return serveReadOnly(ctx, x, next)
-		}
-		return next.Exchange(ctx, x)
-	})
-}
-
 func filterFor(rule *caller.Rule) ToolFilter {
 	if rule == nil {
 		return ToolFilter{}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/base/vouch"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/access"
 	"mcpq/internal/relay/middleware"
@@ -51,13 +52,7 @@ func (c *connection) forwardByName(ctx context.Context, x relay.Exchange, kind m
 
 // find returns the member that offers a name, or nil, and its own name for that. It calls beforeWaiting if it must ask.
 func (c *connection) find(ctx context.Context, kind mcp.List, name string, beforeWaiting func()) (m *member, own rawjson.Value, err error) {
-	var candidates []*member
-	for _, m := range c.members() {
-		if m.mayOffer(name) {
-			candidates = append(candidates, m)
-		}
-	}
-	candidates = admitted(ctx, candidates...)
+	candidates := admitted(ctx, c.whoMayOffer(name)...)
 	if m, own, err = listedBy(ctx, candidates, kind, name); m != nil || err != nil || len(candidates) == 0 {
 		return m, own, err
 	}
@@ -74,6 +69,23 @@ func (c *connection) find(ctx context.Context, kind mcp.List, name string, befor
 		}
 	}
 	return findUnlisted(ctx, slices.MaxFunc(candidates, func(a, b *member) int { return cmp.Compare(len(a.start), len(b.start)) }), kind, name)
+}
+
+func (c *connection) whoMayOffer(name string) (members []*member) {
+	for _, m := range c.members() {
+		if m.mayOffer(name) {
+			members = append(members, m)
+		}
+	}
+	return members
+}
+
+// vouchForOwner limits a member's promise about an item to the time that its name can lead nowhere
+// else. Where two members may offer a name, it may lead to another for each caller.
+func (c *connection) vouchForOwner(ctx context.Context, name string) {
+	roster := c.roster.Load()
+	isOnly := len(c.whoMayOffer(name)) == 1
+	vouch.Limit(ctx, func() bool { return isOnly && c.roster.Load() == roster })
 }
 
 func listedBy(ctx context.Context, candidates []*member, kind mcp.List, name string) (found *member, own rawjson.Value, err error) {

@@ -96,6 +96,7 @@ func (c *connection) sought(ctx context.Context, kind mcp.List, name string) ([]
 	if name == "" || kind.Key != "name" {
 		return nil, nil
 	}
+	c.vouchForOwner(ctx, name)
 	m, own, err := c.find(ctx, kind, name, func() {})
 	if m == nil {
 		return nil, err
