@@ -16,8 +16,8 @@ import (
 
 // A guarded is one way to run a proxy, and what has been measured of it.
 type guarded struct {
-	name, token string
-	flags       []string
+	name, token, prefix string
+	args                []string
 
 	took   []time.Duration
 	ratios []float64
@@ -27,19 +27,31 @@ type guarded struct {
 // callers times what rules and the access log add to a call, among 1,000 callers. Two
 // proxies that are alike can differ by as much as that, so it starts them afresh many times.
 func (b bench) callers() {
-	const rounds = 25
 	token, reader := b.writeTeam(1000)
-	logged := []string{"--callers", "team.json", "--access-log", "calls.jsonl"}
-	ways := []*guarded{
-		{name: "one plain token", token: token, flags: []string{"--token-file", "tokens"}},
-		{name: "1,000 callers with rules", token: token, flags: []string{"--callers", "team.json"}},
-		{name: "the same, and the access log", token: token, flags: logged},
-		{name: "the same, for a caller who is also read-only", token: reader, flags: logged},
-	}
+	plain, ruled := []string{"--token-file", "tokens"}, []string{"--callers", "team.json"}
+	logged := slices.Concat(ruled, []string{"--access-log", "calls.jsonl"})
+	member := entry{Command: b.Bin("trivial"), Args: []string{"-announces"}}
+	quiet, announcing := []string{"--", member.Command}, slices.Concat([]string{"--", member.Command}, member.Args)
+	group := []string{"group:all", "--config", b.write("announcing.json", configFile{map[string]entry{"a": member, "b": member}})}
+	b.compareGuarded("Callers", []*guarded{
+		{name: "one plain token", token: token, args: slices.Concat(plain, quiet)},
+		{name: "1,000 callers with rules", token: token, args: slices.Concat(ruled, quiet)},
+		{name: "the same, and the access log", token: token, args: slices.Concat(logged, quiet)},
+		{name: "the same and read-only, if the server announces changes", token: reader, args: slices.Concat(logged, announcing)},
+		{name: "the same and read-only, if it does not", token: reader, args: slices.Concat(logged, quiet)},
+	})
+	b.compareGuarded("Callers of a group of two servers that announce changes", []*guarded{
+		{name: "one plain token", token: token, prefix: "a__", args: slices.Concat(plain, group)},
+		{name: "1,000 callers with rules, the access log and read-only", token: reader, prefix: "a__", args: slices.Concat(logged, group)},
+	})
+}
+
+func (b bench) compareGuarded(title string, ways []*guarded) {
+	const rounds = 25
 	for range rounds {
 		b.timeGuarded(ways)
 	}
-	table("Callers", "bridge", "median call", "times the first", "peak memory")
+	table(title, "bridge", "median call", "times the first", "peak memory")
 	for _, w := range ways {
 		ratio := fmt.Sprintf("%.2f (%.2f to %.2f)", median(w.ratios), slices.Min(w.ratios), slices.Max(w.ratios))
 		row(w.name, ms(median(w.took)), ratio, mib(w.memory))
@@ -50,7 +62,7 @@ func (b bench) callers() {
 func (b bench) writeTeam(size int) (token, reader string) {
 	all := rawjson.NewObject()
 	for i := range size {
-		e := callers.Entry{AllowTools: []string{"get_*", "say"}, DenyTools: []string{"delete_*"}, Rate: "1000000/s", ReadOnly: i == size-1}
+		e := callers.Entry{AllowTools: []string{"get_*", "*say"}, DenyTools: []string{"delete_*"}, Rate: "1000000/s", ReadOnly: i == size-1}
 		token, reader = reader, e.NewToken()
 		all = all.With("caller-"+strconv.Itoa(i), rawjson.Of(e))
 	}
@@ -62,9 +74,9 @@ func (b bench) writeTeam(size int) (token, reader string) {
 func (b bench) timeGuarded(ways []*guarded) {
 	var proxies []*bridge
 	for _, w := range ways {
-		url, pid, stop := b.listen(slices.Concat([]string{"mcpq", "proxy", "--listen", "{port}"}, w.flags, []string{"--", b.Bin("trivial")})...)
+		url, pid, stop := b.listen(slices.Concat([]string{"mcpq", "proxy", "--listen", "{port}"}, w.args)...)
 		defer stop()
-		proxies = append(proxies, &bridge{call: bearing(w.token, url).greet(), pid: pid})
+		proxies = append(proxies, &bridge{prefix: w.prefix, call: bearing(w.token, url).greet(), pid: pid})
 	}
 	took := takeTurns(proxies)
 	for i, w := range ways {

@@ -23,12 +23,16 @@ type request struct {
 	}
 }
 
-type server struct{ tools int }
+type server struct {
+	tools     int
+	announces bool
+}
 
 func main() {
 	var s server
 	address := flag.String("http", "", "listen on this address, not on stdio")
 	flag.IntVar(&s.tools, "tools", 1, "how many tools to list")
+	flag.BoolVar(&s.announces, "announces", false, "declare that a change to the tools would be announced")
 	flag.Parse()
 	if *address != "" {
 		log.Fatal(http.ListenAndServe(*address, s))
@@ -67,7 +71,8 @@ func (s server) answer(w io.Writer, r request) {
 	say(`{"jsonrpc":"2.0","id":%s,`, r.ID)
 	switch r.Method {
 	case "initialize":
-		say(`"result":{"protocolVersion":%q,"capabilities":{"tools":{}},"serverInfo":{"name":"trivial","version":"1"}}`, r.Params.ProtocolVersion)
+		say(`"result":{"protocolVersion":%q,"capabilities":{"tools":{"listChanged":%t}},"serverInfo":{"name":"trivial","version":"1"}}`,
+			r.Params.ProtocolVersion, s.announces)
 	case "tools/list":
 		const rest = `"description":"Says ok, or as many bytes as it is asked for","inputSchema":{"type":"object","properties":{"size":{"type":"integer"}}}}`
 		say(`"result":{"tools":[`)
