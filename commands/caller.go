@@ -53,7 +53,7 @@ func (o *callerOptions) ruleFlags() []cli.Flag {
 	rule := &o.entry
 	return append(toolFilterFlags(&rule.AllowTools, &rule.DenyTools, &rule.ReadOnly),
 		repeated(&rule.AllowServers, "allow-server", "`MEMBER` offer only these members of a group"),
-		notEmpty(&rule.Rate, "rate", "`RATE` take calls no faster than this, as in 5/s or 60/m"),
+		notEmpty((*string)(&rule.Rate), "rate", "`RATE` take calls no faster than this, as in 5/s or 60/m"),
 		number(&rule.MaxSessions, "max-sessions", "legacy sessions at once"),
 		notEmpty(&rule.Subject, "subject", "`SUB` be the rule for JWTs with this subject"),
 		repeated(&rule.Claims, "claim", "`KEY=VALUE` be the rule for JWTs that have all of these claims"),
@@ -176,7 +176,7 @@ func ruleText(e callers.Entry) string {
 	if e.ReadOnly {
 		words = append(words, "--read-only")
 	}
-	if add("--rate", e.Rate); e.MaxSessions > 0 {
+	if add("--rate", string(e.Rate)); e.MaxSessions > 0 {
 		add("--max-sessions", strconv.Itoa(e.MaxSessions))
 	}
 	return output.ShellWords(words...)

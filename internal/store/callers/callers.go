@@ -24,9 +24,15 @@ type Entry struct {
 	DenyTools    []string `json:"denyTools,omitzero"`
 	AllowServers []string `json:"allowServers,omitzero"`
 	ReadOnly     bool     `json:"readOnly,omitzero"`
-	Rate         string   `json:"rate,omitzero"`
+	Rate         Rate     `json:"rate,omitzero"`
 	MaxSessions  int      `json:"maxSessions,omitzero"`
 }
+
+// A Rate is as it was written.
+type Rate string
+
+// Shape implements textfile.Shaped.
+func (Rate) Shape() string { return `a rate such as "60/m"` }
 
 // NewToken gives the entry a new token, of which it keeps only the digest.
 func (e *Entry) NewToken() string {
@@ -43,7 +49,7 @@ func Digest(token string) string {
 
 // Rule returns what the entry allows.
 func (e Entry) Rule() *caller.Rule {
-	rate, _ := units.ParseRate(e.Rate) // The entry has been checked, so this fails only if it has no rate.
+	rate, _ := units.ParseRate(string(e.Rate)) // The entry has been checked, so this fails only if it has no rate.
 	return &caller.Rule{
 		Name: e.Name, AllowTools: e.AllowTools, DenyTools: e.DenyTools, AllowServers: e.AllowServers,
 		ReadOnly: e.ReadOnly, Rate: rate, MaxSessions: e.MaxSessions,

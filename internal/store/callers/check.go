@@ -17,7 +17,7 @@ const maxName = 64
 // check returns an entry's first mistake, with the key that has it if any one does.
 func (e Entry) check() (key string, err error) {
 	digest, _ := hex.DecodeString(e.TokenSHA256) // What is not hex comes out too short.
-	_, badRate := units.ParseRate(e.Rate)
+	_, badRate := units.ParseRate(string(e.Rate))
 	isOdd := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-@+", r)
 	}
