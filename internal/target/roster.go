@@ -1,11 +1,13 @@
 package target
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/store/config"
@@ -37,6 +39,8 @@ type roster struct {
 	// within is the keys of this group and of those around it.
 	within []string
 	warn   func(string)
+	// keep is the least time for which each member is kept.
+	keep time.Duration
 
 	mu       sync.Mutex
 	resolver Resolver
@@ -55,6 +59,9 @@ type roster struct {
 func newRoster(group *Server, secrets *secret.Set, warn func(string), within []string) (*roster, error) {
 	r := &roster{word: group.Word, alias: group.Alias, within: within, warn: warn}
 	r.resolver = Resolver{ConfigFile: group.ConfigFile, Secrets: secrets, Warn: func(line string) { r.warnings = append(r.warnings, line) }}
+	if group.Keep != nil {
+		r.keep = *group.Keep
+	}
 	r.resolver.ConnectTimeout, r.resolver.MaxMessage = group.ConnectTimeout, group.MemberMaxMessage
 	r.watcher = r.resolver.Finder().Watch()
 	err := r.read()
@@ -197,6 +204,9 @@ func (r *roster) resolve(name string, last member) (m member, isMember bool) {
 		m.server = nil
 	} else {
 		m.server = m.server.Offered()
+		if r.keep > 0 {
+			m.server.Keep = new(max(r.keep, *cmp.Or(m.server.Keep, &r.keep)))
+		}
 	}
 	whole, _ := json.Marshal(m.server) // A Server is plain data.
 	m.version = home.Name(string(whole), fmt.Sprint(m.err))

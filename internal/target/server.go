@@ -49,8 +49,8 @@ func (s *Server) String() string { return Ref{s.Word, s.Command}.String() }
 // IsSession reports whether the server is a background session.
 func (s *Server) IsSession() bool { return strings.HasPrefix(s.Alias, SessionPrefix) }
 
-// IsKept reports whether the server is to be left running for later commands.
-func (s *Server) IsKept() bool { return s.Keep != nil && *s.Keep > 0 && !s.IsSession() }
+// IsKept reports whether the server is to be left running for later commands. A group is not: its members inherit its Keep.
+func (s *Server) IsKept() bool { return s.Keep != nil && *s.Keep > 0 && !s.IsSession() && !s.IsGroup() }
 
 // IsGroup reports whether the server is many.
 func (s *Server) IsGroup() bool { return strings.HasPrefix(s.Alias, GroupPrefix) }
