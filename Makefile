@@ -1,13 +1,13 @@
 PREFIX ?= /usr/local
 FUZZTIME ?= 3m
 
-export BUILD_FLAGS := -trimpath -ldflags=-s
+# The tag leaves out a Markdown parser that urfave/cli would set up at every start.
+export BUILD_FLAGS := -trimpath -ldflags=-s -tags=urfave_cli_no_docs
 TEST_TAGS := interop,conformance,soak,compat
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
-APIDIFF := golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
-# The commits that have been released, with all of which today's mcpq must stay compatible.
-RELEASED := 03d2c0d
+# The commits that have been released. Today's mcpq must open what each of them stores.
+RELEASED := 03d2c0d 4956c93
 SHARE := $(DESTDIR)$(PREFIX)/share
 
 build:
@@ -46,7 +46,7 @@ interop conformance: test/node/node_modules
 
 interop: test/hosts/node_modules bin/python
 
-compat: build bin/apidiff
+compat:
 	for commit in $(RELEASED); do test/compat/run.sh $$commit || exit; done
 
 windows:
@@ -73,9 +73,6 @@ bin/python:
 
 bin/golangci-lint:
 	GOBIN=$(CURDIR)/bin go install $(GOLANGCI_LINT)
-
-bin/apidiff:
-	GOBIN=$(CURDIR)/bin go install $(APIDIFF)
 
 bin/nfpm:
 	GOBIN=$(CURDIR)/bin go install $(NFPM)

@@ -34,6 +34,7 @@ require (
 	github.com/danieljoos/wincred v1.2.3 // indirect
 	github.com/godbus/dbus/v5 v5.2.2 // indirect
 	github.com/itchyny/timefmt-go v0.1.9 // indirect
+	github.com/russross/blackfriday/v2 v2.1.0 // indirect
 	github.com/segmentio/asm v1.1.3 // indirect
 	github.com/segmentio/encoding v0.5.4 // indirect
 	golang.org/x/sync v0.25.0 // indirect
@@ -42,5 +43,3 @@ require (
 )
 
 tool github.com/modelcontextprotocol/go-sdk/conformance/everything-server
-
-replace github.com/cpuguy83/go-md2man/v2 => ./internal/nomd2man

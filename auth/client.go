@@ -45,9 +45,7 @@ type Options struct {
 	Timeout time.Duration
 	// Say tells the user what to do.
 	Say func(string)
-	// Paste, if set, reads the address to which a browser elsewhere was redirected.
-	Paste func() (string, error)
-	// PasteContext takes the place of Paste, and returns when its context ends, as that does with the login.
+	// PasteContext, if set, reads the address to which a browser elsewhere was redirected. Its context ends with the login.
 	PasteContext func(context.Context) (string, error)
 	// NameSetting, if set, returns what the program calls a field of these options,
 	// such as a flag. Errors use that name in their advice.
@@ -79,9 +77,6 @@ func NewClient(opts Options) *Client {
 	opts.LoginCommand = cmp.Or(opts.LoginCommand, "Client.Login")
 	if opts.Say == nil {
 		opts.Say = func(string) {}
-	}
-	if opts.PasteContext == nil && opts.Paste != nil {
-		opts.PasteContext = func(context.Context) (string, error) { return opts.Paste() }
 	}
 	opts.Secrets.Add(opts.ClientSecret)
 	opts.Scopes = union(opts.Scopes)

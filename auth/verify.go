@@ -148,12 +148,6 @@ func (v *Verifier) verify(ctx context.Context, token string) (claims accessClaim
 	}
 }
 
-// Admit is Identify that gives only the caller's name.
-func (v *Verifier) Admit(w http.ResponseWriter, r *http.Request) (name string, ok bool) {
-	who, ok := v.Identify(w, r)
-	return who.Name, ok
-}
-
 // Identify returns the caller behind a request, or writes a challenge and returns false.
 func (v *Verifier) Identify(w http.ResponseWriter, r *http.Request) (who caller.Caller, ok bool) {
 	token, isBearer := bearer.Token(r)

@@ -12,9 +12,10 @@ import (
 // greeter stands in for a real server in the examples. A program would give
 // Connect a Command or an Endpoint.
 func greeter() mcpconn.Target {
-	return mcpconn.InProcess{Name: "greeter", Serve: func(_ context.Context, request *mcpconn.Message, related func(*mcpconn.Message)) *mcpconn.Message {
-		reply := func(result string) *mcpconn.Message {
-			return mcpconn.NewResponse(request.ID, mcpconn.Value(result), nil)
+	return mcpconn.InProcess{Name: "greeter", Exchange: func(_ context.Context, x mcpconn.Exchange) (*mcpconn.Message, error) {
+		request := x.Request
+		reply := func(result string) (*mcpconn.Message, error) {
+			return mcpconn.NewResponse(request.ID, mcpconn.Value(result), nil), nil
 		}
 		switch name := request.Params.Get("inputResponses", "who", "content", "name"); {
 		case request.Method == "server/discover":
@@ -24,11 +25,11 @@ func greeter() mcpconn.Target {
 		case request.Params.Get("name").Is("count"):
 			for _, step := range []string{"one", "two"} {
 				progress := mcpconn.Value(`{}`).With("progressToken", request.Params.Get("_meta", "progressToken")).WithText("message", step)
-				related(mcpconn.NewNotification("notifications/progress", progress))
+				x.Related(mcpconn.NewNotification("notifications/progress", progress))
 			}
 			return reply(`{"structuredContent":{"total":9007199254740993}}`)
 		case !request.Params.Get("name").Is("greet"):
-			return mcpconn.NewResponse(request.ID, nil, &mcpconn.Error{Code: -32602, Message: "unknown tool"})
+			return mcpconn.NewResponse(request.ID, nil, &mcpconn.Error{Code: -32602, Message: "unknown tool"}), nil
 		case name == nil:
 			return reply(`{"resultType":"input_required","inputRequests":{"who":{"method":"elicitation/create","params":{"message":"Name?"}}}}`)
 		default:

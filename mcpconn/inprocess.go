@@ -8,26 +8,18 @@ import (
 	"mcpq/internal/wire/jsonrpc"
 )
 
-// InProcess is a modern server that lives in this process. It has one of Serve and Exchange.
+// InProcess is a modern server that lives in this process.
 type InProcess struct {
 	Name string
-	// Serve answers one request. It is called concurrently, returns soon after
-	// ctx ends, and calls related one message at a time.
-	Serve func(ctx context.Context, request *jsonrpc.Message, related func(*jsonrpc.Message)) *jsonrpc.Message
-	// Exchange is Serve in the form of Conn.Exchange, so that it can fail without an answer.
-	Exchange func(context.Context, Exchange) (*jsonrpc.Message, error)
+	// Exchange answers one request. It is called concurrently, returns soon after
+	// its context ends, and calls Related one message at a time.
+	Exchange ExchangeFunc
 }
 
 func (p InProcess) String() string { return p.Name }
 
 func (p InProcess) dial(_ context.Context, hooks transportHooks) (transport, error) {
-	switch {
-	case p.Exchange != nil:
-	case p.Serve != nil:
-		p.Exchange = func(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
-			return p.Serve(ctx, x.Request, x.Related), nil
-		}
-	default:
+	if p.Exchange == nil {
 		return nil, fault.Usage.Errorf("the in-process server has nothing to serve with")
 	}
 	return inProcessTransport{server: p, transportHooks: hooks}, nil

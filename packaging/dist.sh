@@ -11,7 +11,7 @@ for os in linux darwin windows; do
 		mkdir -p "$STAGE/completions"
 		# shellcheck disable=SC2086 # BUILD_FLAGS is several words
 		GOOS=$os GOARCH=$ARCH CGO_ENABLED=0 go build $BUILD_FLAGS -o "$STAGE/" .
-		cp -R README.md docs examples "$STAGE"
+		cp -R README.md CHANGELOG.md docs examples "$STAGE"
 		cp -R man/pages "$STAGE/man"
 		cp completions/mcpq.* "$STAGE/completions"
 		if [ $os = windows ]; then

@@ -68,7 +68,13 @@ func TestTheCallerReachesALocalServerInBothEras(t *testing.T) {
 }
 
 func TestAGuardNamesOrRefusesTheCaller(t *testing.T) {
-	endpoint := serve(t, proxy.HTTPOptions{Guard: proxy.TokenGuard([]string{"first", "second"})})
+	endpoint := serve(t, proxy.HTTPOptions{Identify: func(w http.ResponseWriter, r *http.Request) (proxy.Caller, bool) {
+		isKnown := r.Header.Get("Authorization") == "Bearer second"
+		if !isKnown {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		return proxy.Caller{Name: "token 2"}, isKnown
+	}})
 	puppet.Match(t, ask(t, endpoint, "{}"), "401")
 	endpoint.Header = http.Header{"Authorization": {"Bearer second"}}
 	puppet.Match(t, ask(t, endpoint, "{}"), `^(\{token 2 \[\] \}){2}$`)

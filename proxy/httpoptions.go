@@ -14,9 +14,7 @@ type HTTPOptions struct {
 	Limits
 	// AllowOrigins and AllowHosts add to the loopback ones. "*" allows all.
 	AllowOrigins, AllowHosts []string
-	// Guard, if set, admits requests.
-	Guard Guard
-	// Identify takes the place of Guard, and tells more of the caller than a name.
+	// Identify, if set, returns the caller behind a request, or writes the refusal and returns false.
 	Identify func(w http.ResponseWriter, r *http.Request) (caller Caller, ok bool)
 	// Public holds handlers, by pattern, that need no admission.
 	Public map[string]http.Handler
@@ -37,21 +35,13 @@ type HTTPOptions struct {
 	HangUpCancels bool
 }
 
-// A Guard names the caller behind a request, or writes the refusal and returns false.
-type Guard func(w http.ResponseWriter, r *http.Request) (caller string, ok bool)
-
-func (o *HTTPOptions) hasGuard() bool { return o.Identify != nil || o.Guard != nil }
+func (o *HTTPOptions) hasGuard() bool { return o.Identify != nil }
 
 func (o *HTTPOptions) identify(w http.ResponseWriter, r *http.Request) (Caller, bool) {
-	switch {
-	case o.Identify != nil:
-		return o.Identify(w, r)
-	case o.Guard != nil:
-		name, ok := o.Guard(w, r)
-		return Caller{Name: name}, ok
-	default:
+	if o.Identify == nil {
 		return Caller{}, true
 	}
+	return o.Identify(w, r)
 }
 
 // Limits bound what clients can make the HTTP face do. A size or count of zero is that of DefaultLimits.
