@@ -13,6 +13,7 @@ import (
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/links"
 	"mcpq/internal/wire/mcp"
 	"mcpq/mcpconn"
 )
@@ -122,7 +123,7 @@ func (c *connection) subscribe(ctx, life context.Context, x relay.Exchange, uri 
 	}
 	listener, label := mcpconn.Listener{Filter: mcp.Filter{URIs: []string{own}}, Changed: send, Sent: x.Sent}, m.label
 	if own != uri {
-		listener.Changed = func(update *jsonrpc.Message) { send(update.WithParams(withURI(update.Params, m.qualify, "uri"))) }
+		listener.Changed = func(update *jsonrpc.Message) { send(update.WithParams(links.At(update.Params, m.qualify, "uri"))) }
 	}
 	begun := wait.NewAttempt[any]()
 	var once sync.Once

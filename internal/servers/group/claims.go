@@ -3,39 +3,18 @@ package group
 // This file decides which member a URI belongs to.
 
 import (
+	"bytes"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/yosida95/uritemplate/v3"
 
+	"mcpq/internal/wire/links"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
 
-// A URI that must say whose it is gets one of these in front, and then the member's label and a slash.
-const (
-	qualifier = "mcpq://"
-	// viewQualifier is for the views of MCP Apps, which hosts take only with this scheme.
-	viewQualifier = "ui://mcpq/"
-)
-
-// qualify also makes of a template one whose expansions are qualified.
-func (m *member) qualify(uri string) string {
-	if strings.HasPrefix(uri, "ui://") {
-		return viewQualifier + m.label + "/" + uri
-	}
-	return qualifier + m.label + "/" + uri
-}
-
-func unqualify(uri string) (label, own string, ok bool) {
-	for _, start := range []string{qualifier, viewQualifier} {
-		if rest, found := strings.CutPrefix(uri, start); found {
-			return strings.Cut(rest, "/")
-		}
-	}
-	return "", "", false
-}
+func (m *member) qualify(uri string) string { return links.Qualify(m.label, uri) }
 
 // claims is what the members' lists said at one time. It is not modified once it is shared.
 type claims struct {
@@ -71,7 +50,7 @@ func (cs *claims) addThoseOf(m *member) {
 		return uri
 	}
 	for _, tool := range m.knownItems(mcp.Tools()) {
-		withViews(tool, claim)
+		links.InViews(tool, claim)
 	}
 	for _, resource := range m.knownItems(mcp.Resources()) {
 		claim(resource.Get("uri").Text())
@@ -109,7 +88,7 @@ func (cs *claims) claimants(uri string) []*member {
 
 // public returns the URI by which the client can read one of a member's.
 func (cs *claims) public(m *member, uri string) string {
-	_, _, isQualified := unqualify(uri) // It then comes from a group within this one.
+	_, _, isQualified := links.Unqualify(uri) // It then comes from a group within this one.
 	if isQualified || slices.ContainsFunc(cs.claimants(uri), func(other *member) bool { return other != m }) {
 		return m.qualify(uri)
 	}
@@ -154,4 +133,18 @@ func (l *uriOwners) claim(uri, label string) bool {
 		l.recent[uri] = label
 	}
 	return true
+}
+
+// withPublicLinks gives the links in a member's result the URIs by which they can be read back.
+func (c *connection) withPublicLinks(m *member, result rawjson.Value) rawjson.Value {
+	if !bytes.Contains(result, []byte(`"uri"`)) && !bytes.Contains(result, []byte(`resourceUri"`)) {
+		return result
+	}
+	return links.InResult(result, func(uri string) string {
+		claims := c.currentClaims()
+		if claims.claimants(uri) == nil && !c.uriOwners.claim(uri, m.label) {
+			return m.qualify(uri)
+		}
+		return claims.public(m, uri)
+	})
 }

@@ -11,13 +11,14 @@ import (
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/access"
 	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/links"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
 
 // withPrefix gives an event, or a kind of event, the name that the group offers it under.
 func (m *member) withPrefix(event rawjson.Value) rawjson.Value {
-	return withURI(event, func(name string) string { return m.lead + name }, "name")
+	return links.At(event, func(name string) string { return m.lead + name }, "name")
 }
 
 func (c *connection) listEvents(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
@@ -55,7 +56,7 @@ func (c *connection) forwardByEvent(ctx context.Context, x relay.Exchange) (*jso
 	if err != nil || answer.Result == nil {
 		return answer, err
 	}
-	return answer.WithResult(withEach(answer.Result, "events", m.withPrefix)), nil
+	return answer.WithResult(links.EditEach(answer.Result, "events", m.withPrefix)), nil
 }
 
 // eventOwner goes by the prefix where that settles it, so that a member which is down is not taken to have no such event.

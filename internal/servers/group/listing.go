@@ -13,6 +13,7 @@ import (
 	"mcpq/internal/relay/middleware"
 	"mcpq/internal/relay/translate"
 	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/links"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
@@ -145,7 +146,7 @@ func (c *connection) named(ctx context.Context, x relay.Exchange, kind mcp.List,
 			if name != own {
 				item = item.WithText("name", name)
 			}
-			items = append(items, withViews(item, func(uri string) string { return c.currentClaims().public(p.member, uri) }))
+			items = append(items, links.InViews(item, func(uri string) string { return c.currentClaims().public(p.member, uri) }))
 		}
 	}
 	return items, nil
@@ -160,7 +161,7 @@ func (c *connection) addressed(kind mcp.List, parts []part) (items []rawjson.Val
 	claims := c.currentClaims()
 	for _, p := range parts {
 		for _, item := range p.catalog.Items {
-			items = append(items, withURI(item, func(uri string) string { return claims.public(p.member, uri) }, kind.Key))
+			items = append(items, links.At(item, func(uri string) string { return claims.public(p.member, uri) }, kind.Key))
 		}
 	}
 	return items

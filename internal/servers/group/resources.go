@@ -12,13 +12,14 @@ import (
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/access"
 	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/links"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
 
 // locate returns the caller's members that a client's URI may belong to, and what they call it.
 func (c *connection) locate(ctx context.Context, uri string, beforeWaiting func()) (candidates []*member, own string) {
-	if label, own, isQualified := unqualify(uri); isQualified {
+	if label, own, isQualified := links.Unqualify(uri); isQualified {
 		if m := c.labelled(label); m != nil {
 			return admitted(ctx, m), own
 		}
@@ -59,8 +60,8 @@ func (c *connection) read(ctx context.Context, x relay.Exchange) (*jsonrpc.Messa
 	if err != nil || answer.Result == nil {
 		return answer, err
 	}
-	qualified := func(contents rawjson.Value) rawjson.Value { return withURI(contents, candidates[0].qualify, "uri") }
-	return answer.WithResult(withEach(answer.Result, "contents", qualified)), nil
+	qualified := func(contents rawjson.Value) rawjson.Value { return links.At(contents, candidates[0].qualify, "uri") }
+	return answer.WithResult(links.EditEach(answer.Result, "contents", qualified)), nil
 }
 
 // readFromAny asks every candidate, since the first to answer need not be the one that was meant.

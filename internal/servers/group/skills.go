@@ -10,6 +10,7 @@ import (
 	"mcpq/internal/relay/access"
 	"mcpq/internal/skill"
 	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/links"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
@@ -27,11 +28,11 @@ func filesOf(entries ...rawjson.Value) (uris []string) {
 }
 
 func (m *member) qualifyItem(item rawjson.Value) rawjson.Value {
-	return withURI(item, m.qualify, "uri")
+	return links.At(item, m.qualify, "uri")
 }
 
 func (m *member) qualifySkill(entry rawjson.Value) rawjson.Value {
-	return withEach(m.qualifyItem(entry), "resources", m.qualifyItem)
+	return links.EditEach(m.qualifyItem(entry), "resources", m.qualifyItem)
 }
 
 func (c *connection) listSkills(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
@@ -74,7 +75,7 @@ func (c *connection) serveSkill(ctx context.Context, x relay.Exchange) (*jsonrpc
 		}
 		access.NotesOf(ctx).Member(p.Name)
 		if own != uri {
-			answer = answer.WithResult(withEach(withMember(answer.Result, "skill", p.qualifySkill), "resources", p.qualifyItem))
+			answer = answer.WithResult(links.EditEach(links.EditMember(answer.Result, "skill", p.qualifySkill), "resources", p.qualifyItem))
 		}
 		break
 	}
@@ -86,7 +87,7 @@ func (c *connection) serveSkill(ctx context.Context, x relay.Exchange) (*jsonrpc
 
 // skillOwners returns the member whose skill a URI is in or, since a skill need not be listed, all that might have it.
 func (c *connection) skillOwners(ctx context.Context, x relay.Exchange, uri string) (candidates []part, own string, err error) {
-	if label, own, isQualified := unqualify(uri); isQualified {
+	if label, own, isQualified := links.Unqualify(uri); isQualified {
 		named := slices.DeleteFunc(slices.Clone(c.membersFor(ctx)), func(m *member) bool { return m.label != label })
 		candidates, err = gatherLive(ctx, x, named, mcp.Skills())
 		return candidates, own, err

@@ -1,0 +1,73 @@
+// Package links knows where in a message the URIs of resources are, and how a group says whose they are.
+package links
+
+import (
+	"slices"
+
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+// A Renamer returns a URI, or a longer one.
+type Renamer func(uri string) string
+
+// InResult renames the links in the result of a tool, of a prompt or of a task.
+func InResult(result rawjson.Value, rename Renamer) rawjson.Value {
+	inBlock := func(block rawjson.Value) rawjson.Value {
+		if block.Get("type").Is("resource_link") {
+			return At(block, rename, "uri")
+		}
+		return At(block, rename, "resource", "uri")
+	}
+	inToolResult := func(result rawjson.Value) rawjson.Value {
+		return InViews(EditEach(result, "content", inBlock), rename)
+	}
+	result = EditEach(result, "messages", func(message rawjson.Value) rawjson.Value { return EditMember(message, "content", inBlock) })
+	return inToolResult(EditMember(result, "result", inToolResult))
+}
+
+// InViews renames the view of a tool or of its result, which is the resource that shows it.
+func InViews(v rawjson.Value, rename Renamer) rawjson.Value {
+	return EditMember(v, mcp.Meta, func(meta rawjson.Value) rawjson.Value {
+		meta = At(meta, rename, "ui", "resourceUri")
+		// These are older spellings, which servers send beside that one.
+		return At(At(meta, rename, "ui/resourceUri"), rename, "openai/outputTemplate")
+	})
+}
+
+// At renames the URI at a path.
+func At(v rawjson.Value, rename Renamer, path ...string) rawjson.Value {
+	if uri := v.Get(path...).Text(); uri != "" {
+		if renamed := rename(uri); renamed != uri {
+			return v.WithPath(rawjson.Quote(renamed), path...)
+		}
+	}
+	return v
+}
+
+// EditMember keeps the bytes of v unless edit adds to the member.
+func EditMember(v rawjson.Value, name string, edit func(rawjson.Value) rawjson.Value) rawjson.Value {
+	if old := v.Get(name); old != nil {
+		if edited := edit(old); len(edited) != len(old) {
+			return v.With(name, edited)
+		}
+	}
+	return v
+}
+
+// EditEach is EditMember for each element of an array.
+func EditEach(v rawjson.Value, name string, edit func(rawjson.Value) rawjson.Value) rawjson.Value {
+	return EditMember(v, name, func(array rawjson.Value) rawjson.Value {
+		edited, copied := rawjson.Value(nil), 0
+		for element := range array.Elements() {
+			if changed := edit(element); len(changed) != len(element) {
+				at := array.OffsetOf(element)
+				edited, copied = append(append(edited, array[copied:at]...), changed...), at+len(element)
+			}
+		}
+		if edited == nil {
+			return array
+		}
+		return slices.Concat(edited, array[copied:])
+	})
+}
