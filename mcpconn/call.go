@@ -96,7 +96,7 @@ func (c *Conn) callInRounds(ctx context.Context, method string, params rawjson.V
 		inRound := question.WithRound(ctx, question.Round{Over: over, Withdraw: withdraw})
 		result, err := withVersionRetry(func() (rawjson.Value, error) { return c.round(inRound, method, next, h) })
 		if round > 0 {
-			err = begun(err)
+			err = fault.Begun(err)
 		}
 		if err != nil || !result.Get(mcp.ResultType).Is(mcp.ResultInputRequired) {
 			return result, err
@@ -130,10 +130,14 @@ func (c *Conn) Ping(ctx context.Context) error {
 		method = mcp.Discover
 	}
 	_, err := c.Call(ctx, method, nil, Handler{})
-	if rpc, answered := errors.AsType[*jsonrpc.Error](err); answered {
+	switch rpc, answered := errors.AsType[*jsonrpc.Error](err); {
+	case !answered:
+		return err
+	case rpc.Relayed() != nil:
 		return rpc.Relayed()
+	default:
+		return nil
 	}
-	return err
 }
 
 // round asks once more if the network loses a request that changes nothing.

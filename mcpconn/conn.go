@@ -160,7 +160,7 @@ func (c *Conn) onSomeSession(ctx context.Context, send func(*session) error) err
 	for resends := 0; ; resends++ {
 		s, err := c.session(ctx)
 		if err != nil {
-			return progressError{err, false}
+			return fault.NotRun(err)
 		}
 		s.inUse.Begin()
 		err = send(s)

@@ -43,20 +43,10 @@ type Command struct {
 
 func (c Command) String() string { return cmp.Or(c.Argv[:min(1, len(c.Argv))]...) }
 
-const stderrHeading = "; its stderr ended with:"
-
-// WithoutStderr returns the message of a failure without what it quotes of a
-// server's standard error, which is not for everyone who may call the server.
-func WithoutStderr(message string) (rest string, cut bool) {
-	rest, _, cut = strings.Cut(message, stderrHeading)
-	return rest, cut
-}
-
 // exitError reports that a Command's process ended.
 type exitError struct {
 	name   string
 	status error
-	stderr string
 }
 
 func (e *exitError) Error() string {
@@ -64,11 +54,15 @@ func (e *exitError) Error() string {
 	if e.status != nil {
 		status = e.status.Error()
 	}
-	message := fmt.Sprintf("server %s exited (%s)", e.name, status)
-	if e.stderr != "" {
-		message += stderrHeading + "\n  " + strings.ReplaceAll(e.stderr, "\n", "\n  ")
+	return fmt.Sprintf("server %s exited (%s)", e.name, status)
+}
+
+// withStderr adds what the process last wrote there, which may be anything and so is only for the operator.
+func (e *exitError) withStderr(tail string) error {
+	if tail == "" {
+		return e
 	}
-	return message
+	return fault.ForOperator(fmt.Errorf("%w; its stderr ended with:\n  %s", e, strings.ReplaceAll(tail, "\n", "\n  ")), e.Error())
 }
 
 // A stdioTransport has three goroutines: write, read and awaitExit. Each closes its
@@ -245,7 +239,7 @@ func (t *stdioTransport) awaitExit() {
 	t.stdout.End()
 	select {
 	case <-t.drained:
-		t.end(&exitError{name: t.name, status: status, stderr: t.stderr.Tail()})
+		t.end((&exitError{name: t.name, status: status}).withStderr(t.stderr.Tail()))
 	case <-t.ended:
 	}
 }

@@ -22,7 +22,7 @@ const (
 // of it. The task runs on if ctx ends; see CancelTask.
 func (c *Conn) AwaitTask(ctx context.Context, task rawjson.Value, h Handler) (rawjson.Value, error) {
 	result, err := c.awaitTask(ctx, task, h)
-	return result, begun(err)
+	return result, fault.Begun(err)
 }
 
 func (c *Conn) awaitTask(ctx context.Context, task rawjson.Value, h Handler) (rawjson.Value, error) {

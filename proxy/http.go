@@ -63,7 +63,7 @@ func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 	opts.Conn.Throttle = s.budget.awaitReaders
 	bridgeOpts := opts.forBridge()
 	if !httpOpts.ShowStderr {
-		bridgeOpts.Failures.StderrLog = bridgeOpts.Log
+		bridgeOpts.Failures.OperatorsLog = bridgeOpts.Log
 	}
 	bridgeOpts.Record = func(e access.Entry) {
 		if s.metrics.tools.count(e); !opts.logAccess(e) {

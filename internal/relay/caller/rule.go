@@ -14,7 +14,9 @@ import (
 const followInterval = 250 * time.Millisecond
 
 // ErrLockedOut ends what a caller had open when its access was ended or narrowed.
-var ErrLockedOut = fault.Auth.Errorf("this caller's access has been changed or ended")
+var ErrLockedOut = error(&fault.Failure{Class: fault.Auth, Message: lockedOut, Public: lockedOut})
+
+const lockedOut = "this caller's access has been changed or ended"
 
 // A Rule says what a caller may do. It is not modified once it is shared, and its zero value allows everything.
 type Rule struct {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"log/slog"
 
+	"mcpq/internal/base/fault"
 	"mcpq/internal/relay"
 	"mcpq/internal/wire/jsonrpc"
-	"mcpq/mcpconn"
 )
 
 // Failures says what a host is told of a failure that arose in mcpq, here or in
@@ -14,8 +14,10 @@ import (
 type Failures struct {
 	// Redact, if set, masks credentials.
 	Redact func(string) string
-	// StderrLog, if set, takes what a dead child last wrote, in place of the host.
-	StderrLog *slog.Logger
+	// OperatorsLog is set if the hosts are not the operator's own. It then takes what only the operator may see.
+	OperatorsLog *slog.Logger
+	// TellsNotRun has a failure say if its request is known not to have run.
+	TellsNotRun bool
 }
 
 // Middleware gives every request an answer, so nothing outside it sees an error.
@@ -25,22 +27,24 @@ func (f Failures) Middleware() relay.Middleware {
 		if err != nil {
 			answer = relay.Failure(x.Request, err)
 		}
-		if answer.Error != nil {
-			if failure := jsonrpc.DecodeError(answer.Error).Relayed(); failure != nil {
-				answer = answer.WithError(answer.Error.WithText("message", f.withoutSecrets(failure.Error())))
-			}
+		if answer.Error == nil {
+			return answer, nil
+		}
+		if failure := jsonrpc.DecodeError(answer.Error).Relayed(); failure != nil {
+			failure.NotRun = f.TellsNotRun && !fault.MayHaveRun(err)
+			answer = answer.WithError(jsonrpc.EncodeError(jsonrpc.FailureError(f.forHost(*failure))))
 		}
 		return answer, nil
 	})
 }
 
-func (f Failures) withoutSecrets(message string) string {
-	if rest, cut := mcpconn.WithoutStderr(message); cut && f.StderrLog != nil {
-		f.StderrLog.Error("a request failed", "error", message)
-		message = rest + "; the proxy's log has its stderr"
+func (f Failures) forHost(failure fault.Failure) *fault.Failure {
+	if failure.Public != "" && failure.Public != failure.Message && f.OperatorsLog != nil {
+		f.OperatorsLog.Error("a request failed", "error", failure.Message)
+		failure.Message, failure.Public = failure.Public+"; the proxy's operator has the details in its log", ""
 	}
 	if f.Redact != nil {
-		return f.Redact(message)
+		failure.Message, failure.Public = f.Redact(failure.Message), f.Redact(failure.Public)
 	}
-	return message
+	return &failure
 }

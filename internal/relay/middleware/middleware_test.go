@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/caller"
@@ -115,8 +116,8 @@ func TestTimeoutSparesASubscription(t *testing.T) {
 func TestFailuresAreEditedAndAServersErrorsAreNot(t *testing.T) {
 	const text = "password exited; its stderr ended with: private"
 	var log strings.Builder
-	failures := Failures{Redact: strings.NewReplacer("password", "masked").Replace, StderrLog: slog.New(slog.NewTextHandler(&log, nil))}
-	for want, err := range map[string]error{`"masked exited; the proxy's log has its stderr"`: errors.New(text), text: jsonrpc.Errorf(1, text)} {
+	failures := Failures{Redact: strings.NewReplacer("password", "masked").Replace, OperatorsLog: slog.New(slog.NewTextHandler(&log, nil))}
+	for want, err := range map[string]error{`"masked exited; the proxy's operator`: fault.ForOperator(errors.New(text), "password exited"), text: jsonrpc.Errorf(1, text)} {
 		failing := relay.Func(func(context.Context, relay.Exchange) (*jsonrpc.Message, error) { return nil, err })
 		expect(t.Context(), t, relay.Chain(failing, failures.Middleware()), `"id":1,"method":"ping"`, `"id":1,"error".*`+want)
 	}

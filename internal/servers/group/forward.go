@@ -41,7 +41,7 @@ func (c *connection) forwardByName(ctx context.Context, x relay.Exchange, kind m
 	m, own, err := c.find(ctx, kind, name, x.MarkSent)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, fault.NotRun(err)
 	case m == nil:
 		return refuse(x, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "unknown %s %q", kind.Singular(), name))
 	default:

@@ -172,7 +172,7 @@ func (m *member) exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.Messa
 		_, err = wait.On(ctx, before)
 	}
 	if err != nil {
-		return nil, err
+		return nil, fault.NotRun(err)
 	}
 	m.settleRoots(ctx, l, x)
 	return l.Exchange(caller.WithinServer(ctx), x)
@@ -195,8 +195,8 @@ func (m *member) takeTurn() (before <-chan struct{}, done func()) {
 	})
 }
 
-// blame keeps the kind of a failure but not its cause, which a bridge would show without the member's name.
-func (m *member) blame(err error) error { return fault.KindOf(err).Errorf("%s: %v", m.Name, err) }
+// blame keeps all of a failure but its cause, which a bridge would show without the member's name.
+func (m *member) blame(err error) error { return fault.Describe(err).Within(m.Name) }
 
 // warn says each thing once, however often it is found.
 func (m *member) warn(line string) {

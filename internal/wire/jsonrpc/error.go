@@ -17,8 +17,12 @@ const (
 	CodeInternal       = -32603
 )
 
-// kindKey marks an error that arose in mcpq, not in the server behind it.
-const kindKey = "mcpq/kind"
+// These keys in an error's data describe a failure that arose in mcpq, and not in the server behind it.
+const (
+	kindKey   = "mcpq/kind"
+	publicKey = "mcpq/public"
+	notRunKey = "mcpq/notRun"
+)
 
 // Error is the error member of a response.
 type Error struct {
@@ -49,13 +53,29 @@ func (e *Error) Error() string { return fmt.Sprintf("%s (JSON-RPC error %d)", e.
 // Kind implements fault.Classified.
 func (e *Error) Kind() fault.Kind { return fault.RPC }
 
-// Relayed returns the failure that an mcpq relay reported with e, or nil if e
-// is a server's own error.
-func (e *Error) Relayed() error {
-	if kind := e.Data.Get(kindKey).Text(); kind != "" {
-		return fault.Kind(kind).Wrap(errors.New(e.Message))
+// Relayed returns the failure that an mcpq relay reported with e, or nil if e is a server's own error.
+// It does not believe that the request has not run: the server may be passing on what a request of its own met.
+func (e *Error) Relayed() *fault.Failure {
+	kind := e.Data.Get(kindKey).Text()
+	if kind == "" {
+		return nil
 	}
-	return nil
+	return &fault.Failure{Class: fault.Kind(kind), Message: e.Message, Public: e.Data.Get(publicKey).Text()}
+}
+
+// SaysNotRun reports whether the relay that made e knew that the request had not run.
+func (e *Error) SaysNotRun() bool { return e.Data.Get(notRunKey).True() }
+
+// FailureError is the error with which a relay reports a failure.
+func FailureError(f *fault.Failure) *Error {
+	data := rawjson.NewObject().WithText(kindKey, string(f.Class))
+	if f.Public != "" {
+		data = data.WithText(publicKey, f.Public)
+	}
+	if f.NotRun {
+		data = data.With(notRunKey, rawjson.Bool(true))
+	}
+	return &Error{Code: CodeInternal, Message: f.Message, Data: data}
 }
 
 // DecodeError reads an error member.
@@ -71,8 +91,10 @@ func DecodeError(raw rawjson.Value) *Error {
 // EncodeError returns the error member for err. A peer's error keeps its bytes.
 func EncodeError(err error) rawjson.Value {
 	rpc, ok := errors.AsType[*Error](err)
-	if kind := fault.KindOf(err); !ok || kind != fault.RPC {
-		rpc = Errorf(CodeInternal, "%v", err).WithData(rawjson.NewObject().WithText(kindKey, string(kind)))
+	if !ok || fault.KindOf(err) != fault.RPC {
+		failure := fault.Describe(err)
+		failure.NotRun = false // Only a session tells its client, which does not pass that on.
+		rpc = FailureError(failure)
 	}
 	if rpc.raw != nil {
 		return rpc.raw
