@@ -25,8 +25,13 @@ linters:
             - {pkg: github.com/urfave/cli, desc: "only commands, completions and man know the command line"}
         wire:
           list-mode: lax
-          files: ["**/internal/wire/**", "**/internal/relay/caller/**", "!$test"]
+          files: ["**/internal/wire/**", "!$test"]
           allow: [mcpq/internal/base, mcpq/internal/wire]
+          deny: *upward
+        policy:
+          list-mode: lax
+          files: ["**/internal/policy/**", "**/internal/relay/caller/**", "!$test"]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/policy]
           deny: *upward
         system:
           list-mode: lax

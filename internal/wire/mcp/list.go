@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"slices"
 	"strings"
 
 	"mcpq/internal/wire/jsonrpc"
@@ -55,4 +56,10 @@ func IsReadOnly(tool rawjson.Value) bool { return tool.Get("annotations", "readO
 // UnknownTool is the answer to a call of a tool that does not exist, or is hidden.
 func UnknownTool(name string) error {
 	return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "unknown tool %q", name)
+}
+
+// IsAppOnly reports whether a tool is meant only for a person in an app's view, and not for a model.
+func IsAppOnly(tool rawjson.Value) bool {
+	visibility := tool.Get(Meta, "ui", "visibility")
+	return visibility.Kind() == rawjson.Array && !slices.Contains(visibility.Strings(), "model")
 }
