@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/policy"
 	"mcpq/internal/system/logfile"
 	"mcpq/internal/target"
 	"mcpq/mcpconn"
@@ -20,9 +21,8 @@ type bridgeOptions struct {
 }
 
 func (o *bridgeOptions) flags() []cli.Flag {
-	o.Restart = mcpconn.RestartOnCrash
-	return group("Relay", append(
-		toolFilterFlags(&o.Tools.Allow, &o.Tools.Deny, &o.ReadOnly),
+	o.Restart, o.forHosts = mcpconn.RestartOnCrash, true
+	return append(ruleFlags(&o.Rule), group("Relay",
 		toggle(&o.OnDemand, "on-demand", "offer four tools, with which a model finds and calls the rest"),
 		toggle(&o.Repair, "repair", "rewrite the listed schemas where a known host would reject them"),
 		choice(&o.Restart, "restart", "when to start a stdio server again (on-crash)", "never", "on-crash", "always"),
@@ -63,10 +63,10 @@ func (o *bridgeOptions) openAccessLog(e *env) (io.Writer, error) {
 	return file, nil
 }
 
-func toolFilterFlags(allow, deny *[]string, readOnly *bool) []cli.Flag {
-	return []cli.Flag{
-		repeated(allow, "allow-tool", "`GLOB` offer only the tools that match"),
-		repeated(deny, "deny-tool", "`GLOB` hide and refuse the tools that match"),
-		toggle(readOnly, "read-only", "offer only the tools that are marked read-only"),
+// ruleFlags are the same for a bridge, an entry and a caller.
+func ruleFlags(rule *policy.Rule) (flags []cli.Flag) {
+	for _, field := range rule.Fields() {
+		flags = append(flags, checkedList(field.List, field.Flag, field.Usage, field.Check))
 	}
+	return group("Rules", append(flags, toggle(&rule.ReadOnly, policy.ReadOnlyFlag, "offer only the tools that are marked read-only"))...)
 }

@@ -35,7 +35,7 @@ mcpq proxy demo --callers team.json`,
 			UsageText: "mcpq caller add ci --callers team.json --allow-tool 'crm__*' --rate 60/m\nmcpq caller add staff --callers team.json --claim groups=staff",
 			Description: "The token is printed only now, since the file keeps just its digest. " +
 				"With --subject or --claim there is none, and the rule is for those JWTs of --oauth-issuer; the first rule that matches wins.",
-			Flags: flags(o.ruleFlags()...), Action: action(e, &o, addCaller),
+			Flags: append(flags(o.entryFlags()...), ruleFlags(&o.entry.Rule)...), Action: action(e, &o, addCaller),
 		}, {
 			Name: "list", Usage: "list the callers and their rules", ArgsUsage: "[NAME]", UsageText: "mcpq caller list --callers team.json",
 			Flags: flags(), Action: action(e, &o, listCallers),
@@ -49,15 +49,14 @@ mcpq proxy demo --callers team.json`,
 	}
 }
 
-func (o *callerOptions) ruleFlags() []cli.Flag {
+func (o *callerOptions) entryFlags() []cli.Flag {
 	rule := &o.entry
-	return append(toolFilterFlags(&rule.AllowTools, &rule.DenyTools, &rule.ReadOnly),
-		repeated(&rule.AllowServers, "allow-server", "`MEMBER` offer only these members of a group"),
+	return []cli.Flag{
 		notEmpty((*string)(&rule.Rate), "rate", "`RATE` take calls no faster than this, as in 5/s or 60/m"),
 		number(&rule.MaxSessions, "max-sessions", "legacy sessions at once"),
 		notEmpty(&rule.Subject, "subject", "`SUB` be the rule for JWTs with this subject"),
 		repeated(&rule.Claims, "claim", "`KEY=VALUE` be the rule for JWTs that have all of these claims"),
-	)
+	}
 }
 
 // begin checks the line, and all that could keep a token from being printed once it is made.
@@ -167,15 +166,7 @@ func ruleText(e callers.Entry) string {
 	}
 	add("--subject", e.Subject)
 	add("--claim", e.Claims...)
-	add("--allow-server", e.AllowServers...)
-	add("--allow-tool", e.AllowTools...)
-	add("--deny-tool", e.DenyTools...)
-	if e.AllowTools != nil && len(e.AllowTools) == 0 || e.AllowServers != nil && len(e.AllowServers) == 0 {
-		add("--deny-tool", "*")
-	}
-	if e.ReadOnly {
-		words = append(words, "--read-only")
-	}
+	words = append(words, e.Words()...)
 	if add("--rate", string(e.Rate)); e.MaxSessions > 0 {
 		add("--max-sessions", strconv.Itoa(e.MaxSessions))
 	}

@@ -89,7 +89,7 @@ func (o *checkOptions) inspect(ctx context.Context, e *env, ref target.Ref) (fin
 		return nil, err
 	}
 	o.live, o.direct = true, true
-	s.Pins, s.Tools, s.Timeout = nil, nil, cmp.Or(s.Timeout, surveyTimeout)
+	s.Pins, s.Rules, s.Timeout = nil, nil, cmp.Or(s.Timeout, surveyTimeout)
 	err = o.withRoute(e, s, o.mayLogIn(e), func(route *target.Route) (err error) {
 		findings, err = client.Inspect(ctx, route, client.Options{Answers: answers, Streams: e.streams, Verbose: o.verbose}, e.shutdown.closer)
 		return err

@@ -3,7 +3,9 @@ package commands
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"mcpq/internal/policy"
 	"mcpq/internal/target"
 
 	"github.com/urfave/cli/v2"
@@ -16,13 +18,13 @@ type trustOptions struct{ revoke, dryRun bool }
 
 type addOptions struct {
 	connectOptions
-	tools config.ToolRule
+	rule policy.Rule
 }
 
 func (o *addOptions) flags(e *env) []cli.Flag {
 	prefix := parsedInto(&o.Prefix, "prefix", "`TEXT` begin its names with this in a group, and not with NAME; may be empty",
 		func(value string) (*string, error) { return &value, nil })
-	return append(group("Entry", append(toolFilterFlags(&o.tools.Allow, &o.tools.Deny, &o.tools.ReadOnly), prefix)...), o.connectFlags(e)...)
+	return slices.Concat(group("Entry", prefix), ruleFlags(&o.rule), o.connectFlags(e))
 }
 
 func configCommand(e *env) *cli.Command {
@@ -66,7 +68,7 @@ func addServer(ctx context.Context, e *env, o *addOptions, words []string) error
 	if err != nil {
 		return err
 	}
-	o.Tools = o.tools.AsList()
+	o.Rules = o.rule.AsRules()
 	entry, err := o.resolver(e).Entry(ref)
 	if err != nil {
 		return err

@@ -53,7 +53,7 @@ func (o *connectOptions) open(e *env, s *target.Server, interactive bool) (*targ
 	}
 	opener := target.Opener{
 		Version: Version, Streams: e.streams, Verbose: o.verbose, Trace: o.files.trace, Record: o.files.record, NameSetting: flagFor,
-		Live: o.live, Within: o.within, Keep: o.keepFunc(e), Offline: o.offline, Hidden: &o.hidden, ConfigFile: o.configFile,
+		ForHosts: o.forHosts, Live: o.live, Within: o.within, Keep: o.keepFunc(e), Offline: o.offline, Hidden: &o.hidden, ConfigFile: o.configFile,
 		Login: target.LoginOptions{
 			Interactive: interactive && !o.noLogin, NoBrowser: o.noBrowser, Timeout: o.loginTimeout,
 			Paste: o.paste(e), Command: e.line.loginCommand,

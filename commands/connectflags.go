@@ -45,10 +45,10 @@ type connectOptions struct {
 	hidden target.Hidden
 	// many, if set, resolves servers without reading the files for each.
 	many *target.Resolver
-	// live, within and offline are as in target.Opener.
-	live    bool
-	within  []string
-	offline func()
+	// forHosts, live, within and offline are as in target.Opener.
+	forHosts, live bool
+	within         []string
+	offline        func()
 	// direct passes over the keep of an entry.
 	direct bool
 

@@ -103,8 +103,18 @@ func choice[T ~string](into *T, names, usage string, choices ...string) cli.Flag
 
 // repeated adds to into each time that the flag is given.
 func repeated(into *[]string, names, usage string) cli.Flag {
+	return checkedList(into, names, usage, func(string) error { return nil })
+}
+
+// checkedList is repeated for values that must pass a check.
+func checkedList(into *[]string, names, usage string, check func(string) error) cli.Flag {
 	long, short := splitNames(names)
 	return &cli.StringSliceFlag{Name: long, Aliases: short, Usage: usage, KeepSpace: true, Action: func(_ *cli.Context, values []string) error {
+		for _, value := range values {
+			if err := check(value); err != nil {
+				return fault.Usage.Errorf("--%s: %w", long, err)
+			}
+		}
 		*into = append(*into, values...)
 		return nil
 	}}

@@ -29,7 +29,7 @@ func (o *connectOptions) keepFunc(e *env) target.KeepFunc {
 	}
 	return func(ctx context.Context, opener *target.Opener, s *target.Server) (slot background.Slot, _ *background.Record, err error) {
 		server := *s
-		server.Keep, server.Timeout, server.Pins = nil, 0, nil // Each command applies its own timeout and pins.
+		server.Keep, server.Timeout, server.Pins, server.Rules, server.HostRules = nil, 0, nil, nil, nil // Each command applies its own timeout and rules.
 		job := session.Job{Server: &server, Idle: *s.Keep, Secrets: e.streams.Secrets.Values()}
 		job.Restart = mcpconn.RestartOnCrash
 		if job.Roots, err = ask.Roots(e.line.values("root")); err != nil {

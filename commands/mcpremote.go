@@ -40,7 +40,7 @@ func withRemoteFlags(e *env, o *serveStdioOptions, flags []cli.Flag) []cli.Flag 
 		text(&r.callbackPath, "callback-path", ""),
 		parsedInto(&r.clientInfo, "static-oauth-client-info", "", readJSON),
 		parsedInto(&r.clientMetadata, "static-oauth-client-metadata", "", readJSON),
-		repeated(&o.Tools.Deny, "ignore-tool", ""),
+		repeated(&o.Rule.DenyTools, "ignore-tool", ""),
 		duration(&o.loginTimeout, "auth-timeout", ""),
 		toggle(&o.verbose, "debug", ""),
 		toggle(&e.streams.Quiet, "silent", ""),

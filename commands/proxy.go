@@ -105,6 +105,7 @@ func (o *proxyOptions) serve(ctx context.Context, e *env, route *target.Route) e
 	if o.http.Body = cmp.Or(o.http.Body, route.MaxMessage); o.shared {
 		opts.Sharing = proxy.ShareByEra
 	}
+	opts.PassRoots = o.passRoots
 	server := proxy.NewServer(opts, o.http)
 	defer e.shutdown.closer(server.Close)()
 	e.shutdown.allow(o.http.Drain)

@@ -28,7 +28,7 @@ type guardOptions struct {
 	tokenFile, callersFile, metricsTokenFile string
 	oauthIssuer, oauthAudience, publicURL    string
 	requiredScopes                           []string
-	builtin, noAuth                          bool
+	builtin, noAuth, passRoots               bool
 }
 
 func (o *guardOptions) guardFlags() []cli.Flag {
@@ -40,6 +40,7 @@ func (o *guardOptions) guardFlags() []cli.Flag {
 		notEmpty(&o.oauthAudience, "oauth-audience", "`AUD` the audience of those JWTs, if it is not --public-url"),
 		repeated(&o.requiredScopes, "require-scope", "`SCOPE` require this scope in the JWT"),
 		text(&o.publicURL, "public-url", "`URL` where clients reach /mcp; the audience of their tokens"),
+		toggle(&o.passRoots, "pass-roots", "let the callers' roots reach the server, which may then open other folders to them"),
 		toggle(&o.noAuth, "no-auth", "listen beyond loopback without any of those"),
 		notEmpty(&o.metricsTokenFile, "metrics-token-file", "`FILE` let these bearer tokens read /metrics, and nothing else"),
 	)

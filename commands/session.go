@@ -130,7 +130,7 @@ func runSession(ctx context.Context, e *env, job *session.Job, ready func() erro
 		return err
 	}
 	defer e.shutdown.closer(p.Leave)()
-	o := connectOptions{verbose: true, traceFile: job.TraceFile, recordFile: job.RecordFile} // Its stderr is the log.
+	o := connectOptions{forHosts: true, verbose: true, traceFile: job.TraceFile, recordFile: job.RecordFile} // Its stderr is the log.
 	return o.withRoute(e, job.Server, false, func(route *target.Route) error {
 		route.OfferAt(target.SessionPrefix + job.Name)
 		p.Offer(ctx, route.ForBridge(job.Bridging), e.streams.ErrorJSON)

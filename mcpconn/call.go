@@ -1,6 +1,7 @@
 package mcpconn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/question"
@@ -31,8 +33,9 @@ type Handler struct {
 	Answer func(ctx context.Context, question *jsonrpc.Message) (rawjson.Value, error)
 	// TaskStatus takes each report on a task that is being waited for.
 	TaskStatus func(task rawjson.Value)
-	// Sent is as in Exchange.
-	Sent func()
+	// Sent and Origin are as in Exchange. Without an Origin, the request is the program's own.
+	Sent   func()
+	Origin *Origin
 }
 
 func (h Handler) answer(ctx context.Context, asked *jsonrpc.Message) (rawjson.Value, error) {
@@ -156,6 +159,7 @@ func (c *Conn) request(ctx context.Context, method string, params rawjson.Value,
 		Request: jsonrpc.NewRequest(c.NewID(), method, params),
 		Related: func(m *jsonrpc.Message) { c.Handle(ctx, h, m) },
 		Sent:    h.Sent,
+		Origin:  cmp.Or(h.Origin, caller.Operator()),
 	})
 	if err != nil {
 		return nil, err

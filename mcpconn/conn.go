@@ -16,6 +16,7 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -53,6 +54,11 @@ type Conn struct {
 	// relay is Options.Relay, or that of a Takeover.
 	relay atomic.Pointer[func(*jsonrpc.Message)]
 
+	// intercepted is exchange, behind Options.Intercept.
+	intercepted ExchangeFunc
+
+	listed        listedLists
+	streams       listStreams
 	router        router
 	questions     question.Pending
 	tools, events *traitCatalog
@@ -79,6 +85,7 @@ func Connect(ctx context.Context, target Target, opts Options) (*Conn, error) {
 	c.tools, c.events = newTraitCatalog(mcp.Tools()), newTraitCatalog(mcp.Events())
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	c.relay.Store(&opts.Relay)
+	c.intercepted = c.exchange
 	if opts.ForHost {
 		// The host's ids pass unchanged, so ours must be ones that it won't choose.
 		c.idPrefix = "mcpq-" + rand.Text()[:8] + "-"
@@ -89,6 +96,9 @@ func Connect(ctx context.Context, target Target, opts Options) (*Conn, error) {
 		return nil, err
 	}
 	c.adopt(s)
+	if opts.Intercept != nil {
+		c.intercepted = opts.Intercept(c.life, c, c.exchange)
+	}
 	if opts.LogLevel != "" {
 		c.AskForLogs(ctx, opts.LogLevel)
 	}
@@ -117,26 +127,23 @@ func (c *Conn) Close() {
 // request is sent again only if it is known not to have run. Any other message
 // is sent as by Send, and has no answer.
 func (c *Conn) Exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
-	if c.opts.Intercept != nil {
-		return c.opts.Intercept(ctx, x, c.exchange)
-	}
-	return c.exchange(ctx, x)
+	return c.intercepted(ctx, x)
 }
 
 func (c *Conn) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
 	if !x.Request.IsRequest() {
 		return nil, c.send(ctx, x.Request)
 	}
+	if list, isList := mcp.ListOf(x.Request.Method); isList {
+		return c.exchangeList(ctx, x, list)
+	}
 	switch method := x.Request.Method; {
 	case method == mcp.CallTool:
 		return c.exchangeWithHeaders(ctx, x, c.tools)
-	case method == mcp.ListTools:
-		c.vouchForTools(ctx)
-		return c.exchangeList(ctx, x, c.tools)
 	case mcp.IsAboutEvent(method):
 		return c.exchangeWithHeaders(ctx, x, c.events)
 	case method == mcp.ListEvents:
-		return c.exchangeList(ctx, x, c.events)
+		return c.exchangeAndLearn(ctx, x, c.events)
 	case method == mcp.Listen:
 		return c.exchangeListen(ctx, x)
 	}
@@ -173,10 +180,10 @@ func (c *Conn) onSomeSession(ctx context.Context, send func(*session) error) err
 
 // Send delivers a notification, or the answer to a request of the server's.
 func (c *Conn) Send(ctx context.Context, m *jsonrpc.Message) error {
-	if c.opts.Intercept == nil || m.IsRequest() {
+	if m.IsRequest() {
 		return c.send(ctx, m)
 	}
-	_, err := c.Exchange(ctx, Exchange{Request: m})
+	_, err := c.Exchange(ctx, Exchange{Request: m, Origin: caller.Operator()})
 	return err
 }
 

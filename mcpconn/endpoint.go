@@ -45,6 +45,8 @@ type Endpoint struct {
 	// *http.Transport is kept from replaying them; any other must see to that itself.
 	RoundTripper http.RoundTripper
 	NoCookies    bool
+	// IsSession is set if the server is one of mcpq's background sessions, in which tasks outlast the connection.
+	IsSession bool
 }
 
 func (e Endpoint) String() string { return cmp.Or(e.Name, secret.URL(cmp.Or(e.URL, new(url.URL)))) }

@@ -177,6 +177,9 @@ func (t *streamableTransport) listen(opened func()) error {
 		status, refused := errors.AsType[*statusError](err)
 		switch {
 		case err == nil:
+			if offered && position.LastID == "" {
+				t.resumed()
+			}
 			offered, warned = true, false
 			if t.follow(body, &position) > time.Second {
 				attempt = 0

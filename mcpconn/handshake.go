@@ -11,6 +11,7 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/excuse"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -317,7 +318,7 @@ func asVersionError(err error) error {
 // ask makes one request on a given session, and treats an error answer as an error.
 func (c *Conn) ask(ctx context.Context, s *session, request *jsonrpc.Message) (*jsonrpc.Message, error) {
 	related := func(m *jsonrpc.Message) { c.receive(s, m) }
-	answer, err := s.transport.exchange(ctx, Exchange{Request: request, Related: related})
+	answer, err := s.transport.exchange(ctx, Exchange{Request: request, Related: related, Origin: caller.Operator()})
 	if err == nil {
 		_, err = answer.Outcome()
 		if string(answer.ID) != string(request.ID) { // The answer may be passed on to a host.

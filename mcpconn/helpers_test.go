@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"mcpq/internal/base/wait"
+	"mcpq/internal/relay/caller"
 	"mcpq/mcpconn"
 	"mcpq/test/puppet"
 	"mcpq/test/rig"
@@ -42,7 +43,7 @@ func startCall(ctx context.Context, conn *mcpconn.Conn, owner string) call {
 	params := fmt.Appendf(nil, `{"name":%q,"_meta":{"progressToken":1}}`, owner)
 	return call{related: related, Attempt: wait.Start(func() (*mcpconn.Message, error) {
 		return conn.Exchange(ctx, mcpconn.Exchange{
-			Request: mcpconn.NewRequest(mcpconn.Value("1"), "tools/call", params), Owner: owner,
+			Request: mcpconn.NewRequest(mcpconn.Value("1"), "tools/call", params), Origin: caller.From(caller.Caller{}, owner),
 			Related: func(m *mcpconn.Message) { related <- m },
 		})
 	})}

@@ -40,7 +40,9 @@ func (c *Conn) Listen(ctx context.Context, l Listener) error {
 func (c *Conn) listenModern(ctx context.Context, l Listener) error {
 	ready := false
 	notify := func(m *jsonrpc.Message) {
-		if m.Method == mcp.Acknowledged && !ready {
+		if m.Method == mcp.Acknowledged && ready {
+			c.recheckLists()
+		} else if m.Method == mcp.Acknowledged {
 			ready = true
 			agreed, _ := mcp.FilterOf(m.Params) // A filter that cannot be read counts as an empty one.
 			l.Ready(agreed)
@@ -68,20 +70,22 @@ var errTornDown = errors.New("the server ended the subscription")
 func (c *Conn) exchangeListen(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	related, acknowledged, attempt := x.Related, false, 0
+	related, acknowledged, attempt := wait.NewOutlet(x.Related), false, 0
+	defer related.Replace(nil)
+	defer c.streams.all.Delete(related)
 	x.Related = func(m *jsonrpc.Message) {
 		if m.Method == mcp.Acknowledged {
 			if attempt = 0; acknowledged {
+				c.recheckLists()
 				return
 			}
 			acknowledged = true
+			defer c.streams.all.Store(related, x.Request)
 		}
 		if m.Method == mcp.Cancelled { // The result that should follow is optional.
 			time.AfterFunc(drainGrace, func() { end(errTornDown) })
 		}
-		if related != nil {
-			related(m)
-		}
+		related.Send(m)
 	}
 	for ; ; attempt++ {
 		answer, err := c.deliver(ctx, x)

@@ -68,7 +68,7 @@ func (t *streamableTransport) giveUp(m *jsonrpc.Message, mayHaveRun bool, err er
 
 // checkOutcome looks into a legacy request that got a 200 and no result. It returns the error that is to stand.
 func (t *streamableTransport) checkOutcome(ctx context.Context, request, answer *jsonrpc.Message, err error) error {
-	switch hasID := t.transient(); {
+	switch hasID := t.hasSessionID(); {
 	case request.Method == mcp.Initialize, ctx.Err() != nil, answer != nil && !speaksOfSession(answer.Error):
 	case hasID && t.failsOnlyInThisSession(ctx, symptomOf(answer), mcp.Ping, mcp.ListTools): // A ping is allowed before initialize.
 		return t.giveUp(request, true, err)

@@ -54,7 +54,8 @@ type Options struct {
 	OnNoStream func()
 
 	// Intercept, if set, stands between the server and every message that is sent after the handshake.
-	Intercept func(ctx context.Context, x Exchange, server ExchangeFunc) (*jsonrpc.Message, error)
+	// It is called once, and life ends with the connection.
+	Intercept func(life context.Context, conn *Conn, server ExchangeFunc) ExchangeFunc
 	// OnGreeting, if set, hears of each handshake that succeeds.
 	OnGreeting func(Server)
 	// OnStray, if set, hears of text among a server's messages that is none.

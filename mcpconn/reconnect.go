@@ -111,6 +111,7 @@ func (c *Conn) reopen(lost *session, failures int) (s *session, err error) {
 		c.ForgetTools()
 		c.router.forgetServer()
 		c.adopt(s)
+		c.recheckLists()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

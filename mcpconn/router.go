@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/question"
@@ -43,7 +44,7 @@ type router struct {
 
 // An endedCall is what is left of a call.
 type endedCall struct {
-	owner string
+	owner caller.Owner
 	at    time.Time
 }
 
@@ -80,16 +81,16 @@ func (r *router) remove(e *activeExchange, shared, cancelled bool) {
 }
 
 func (r *router) recordEnd(e *activeExchange, cancelled bool) {
-	if r.ended[0].owner != e.Owner {
+	if r.ended[0].owner != e.Origin.Owner() {
 		r.ended[1] = r.ended[0]
 	}
-	if r.ended[0] = (endedCall{e.Owner, time.Now()}); !cancelled {
+	if r.ended[0] = (endedCall{e.Origin.Owner(), time.Now()}); !cancelled {
 		return
 	}
 	if r.forgetOldCancellations(); len(r.cancelled) < maxCancelled {
 		r.cancelled[e.id] = r.ended[0]
 	} else {
-		r.cancelled[""] = endedCall{"too many to tell", time.Now()}
+		r.cancelled[""] = endedCall{caller.Owner{Client: "too many to tell"}, time.Now()}
 	}
 }
 
@@ -166,7 +167,7 @@ func (r *router) onlyCall() (only *activeExchange) {
 	}
 	r.forgetOldCancellations()
 	for _, cancelled := range r.cancelled {
-		if cancelled.owner != only.Owner {
+		if cancelled.owner != only.Origin.Owner() {
 			return nil
 		}
 	}
@@ -176,7 +177,7 @@ func (r *router) onlyCall() (only *activeExchange) {
 // onlyRecentCall is onlyCall for messages that may also follow their call.
 func (r *router) onlyRecentCall() *activeExchange {
 	only := r.onlyCall()
-	if only == nil || slices.ContainsFunc(r.ended[:], func(t endedCall) bool { return t.owner != only.Owner && time.Since(t.at) < logEcho }) {
+	if only == nil || slices.ContainsFunc(r.ended[:], func(t endedCall) bool { return t.owner != only.Origin.Owner() && time.Since(t.at) < logEcho }) {
 		return nil
 	}
 	return only

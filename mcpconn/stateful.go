@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/jsonrpc"
 )
 
@@ -15,40 +16,56 @@ type Stateful struct {
 	Name string
 	// Transient is set if the server's tasks end with the connection.
 	Transient bool
-	// Open is given the options of the connection, and where to send what belongs to no
-	// request. Serve takes every message as Conn.Exchange does, and calls MarkSent.
-	Open func(client Options, notify func(*jsonrpc.Message)) (serve ExchangeFunc, stop func())
+	// Open is given the options of the connection, and where to send what belongs to no request.
+	Open func(client Options, notify func(*jsonrpc.Message)) StatefulServer
+}
+
+// A StatefulServer serves one connection.
+type StatefulServer interface {
+	// Exchange takes every message as Conn.Exchange does, and calls MarkSent.
+	Exchange(context.Context, Exchange) (*jsonrpc.Message, error)
+	Close()
 }
 
 func (s Stateful) String() string { return s.Name }
 
+// Stateful returns the server behind a connection to a Stateful target, and otherwise nil.
+func (c *Conn) Stateful() StatefulServer {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t, isStateful := c.current.transport.(*statefulTransport); isStateful {
+		return t.server
+	}
+	return nil
+}
+
 type statefulTransport struct {
-	server Stateful
-	serve  ExchangeFunc
-	stop   func()
+	server      StatefulServer
+	isTransient bool
+	closing     sync.Once
 }
 
 func (s Stateful) dial(_ context.Context, hooks transportHooks) (transport, error) {
 	if s.Open == nil {
 		return nil, fault.Usage.Errorf("the in-process server has nothing to serve with")
 	}
-	serve, stop := s.Open(*hooks.Options, hooks.receive)
-	return &statefulTransport{server: s, serve: serve, stop: sync.OnceFunc(stop)}, nil
+	return &statefulTransport{server: s.Open(*hooks.Options, hooks.receive), isTransient: s.Transient}, nil
 }
 
 func (t *statefulTransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
-	answer, err := t.serve(ctx, x)
+	answer, err := t.server.Exchange(ctx, x)
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	return answer, nil
 }
 
+// send carries what has passed the gates already, or is the connection's own.
 func (t *statefulTransport) send(ctx context.Context, m *jsonrpc.Message) error {
-	_, err := t.serve(ctx, Exchange{Request: m})
+	_, err := t.server.Exchange(ctx, Exchange{Request: m, Origin: caller.Operator()})
 	return err
 }
 
 func (t *statefulTransport) kind() Transport { return TransportInProcess }
-func (t *statefulTransport) transient() bool { return t.server.Transient }
-func (t *statefulTransport) close()          { t.stop() }
+func (t *statefulTransport) transient() bool { return t.isTransient }
+func (t *statefulTransport) close()          { t.closing.Do(t.server.Close) }

@@ -53,7 +53,11 @@ func newStreamableTransport(client *httpClient) *streamableTransport {
 
 func (t *streamableTransport) kind() Transport { return TransportHTTP }
 
-func (t *streamableTransport) transient() bool { return t.sessionHeader("")[mcp.HeaderSession] != nil }
+func (t *streamableTransport) transient() bool { return t.hasSessionID() && !t.IsSession }
+
+func (t *streamableTransport) hasSessionID() bool {
+	return t.sessionHeader("")[mcp.HeaderSession] != nil
+}
 
 func (t *streamableTransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
 	answer, err := t.post(ctx, x)

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"mcpq/internal/base/wait"
-	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -20,7 +19,7 @@ type ToolTraits struct {
 	TaskSupport string // Only the legacy era has it.
 }
 
-// traitCatalog remembers the traits of the tools that have passed by in lists, or of the
+// traitCatalog remembers the tools that have passed by in lists, or of the
 // kinds of event, which are called for in the same way. It is safe for concurrent use.
 type traitCatalog struct {
 	list mcp.List
@@ -30,30 +29,47 @@ type traitCatalog struct {
 	forgotten atomic.Int64
 
 	mu       sync.Mutex
-	traits   map[string]ToolTraits
+	tools    map[string]learnedTool
 	complete bool
 }
 
-func newTraitCatalog(list mcp.List) *traitCatalog {
-	return &traitCatalog{list: list, loading: wait.NewLock(), traits: map[string]ToolTraits{}}
+type learnedTool struct {
+	traits     ToolTraits
+	definition rawjson.Value
+	// asked is the count of forgotten when its list was asked for.
+	asked int64
 }
 
-func (c *traitCatalog) add(tool rawjson.Value) error {
+func newTraitCatalog(list mcp.List) *traitCatalog {
+	return &traitCatalog{list: list, loading: wait.NewLock(), tools: map[string]learnedTool{}}
+}
+
+func (c *traitCatalog) add(tool rawjson.Value, asked int64) error {
 	headers, err := mcp.ParamHeaders(tool)
 	if err != nil {
 		headers = nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.traits[tool.Get("name").Text()] = ToolTraits{Headers: headers, TaskSupport: mcp.TaskSupport(tool)}
+	c.tools[tool.Get("name").Text()] = learnedTool{ToolTraits{Headers: headers, TaskSupport: mcp.TaskSupport(tool)}, tool, asked}
 	return err
 }
 
 func (c *traitCatalog) find(name string) (traits ToolTraits, settled bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	traits, found := c.traits[name]
-	return traits, found || c.complete
+	tool, found := c.tools[name]
+	return tool.traits, found || c.complete
+}
+
+// unchanged returns a tool's definition, unless the list has become out of date since it was asked for.
+func (c *traitCatalog) unchanged(name string) rawjson.Value {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if tool := c.tools[name]; tool.asked == c.forgotten.Load() {
+		return tool.definition
+	}
+	return nil
 }
 
 func (c *traitCatalog) markComplete() {
@@ -65,13 +81,13 @@ func (c *traitCatalog) markComplete() {
 func (c *traitCatalog) forget() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	clear(c.traits)
+	clear(c.tools)
 	c.complete = false
 	c.forgotten.Add(1)
 }
 
 // LearnTool tells the connection of a tool's definition that the caller has from elsewhere.
-func (c *Conn) LearnTool(tool rawjson.Value) { _ = c.tools.add(tool) } // A tool with invalid annotations is learned without headers.
+func (c *Conn) LearnTool(tool rawjson.Value) { _ = c.tools.add(tool, -1) } // A tool with invalid annotations is learned without headers.
 
 // ForgetTools makes the next ToolTraits, and the next EventTraits, ask the server.
 func (c *Conn) ForgetTools() {
@@ -98,8 +114,7 @@ func (c *Conn) traits(ctx context.Context, catalog *traitCatalog, name string) T
 	if traits, settled := catalog.find(name); settled {
 		return traits
 	}
-	// The list serves every caller, so it must not be cut down to what this one may see.
-	if _, err := c.List(caller.With(ctx, caller.Caller{}), catalog.list); err == nil {
+	if _, err := c.List(ctx, catalog.list); err == nil {
 		catalog.markComplete()
 	}
 	traits, _ := catalog.find(name)
@@ -111,16 +126,17 @@ func (c *Conn) mirrorsArguments() bool {
 	return server.Modern() && server.Transport == TransportHTTP
 }
 
-// exchangeList leaves out tools with invalid x-mcp-header annotations, as
+// exchangeAndLearn leaves out tools with invalid x-mcp-header annotations, as
 // a Streamable HTTP client must.
-func (c *Conn) exchangeList(ctx context.Context, x Exchange, catalog *traitCatalog) (*jsonrpc.Message, error) {
+func (c *Conn) exchangeAndLearn(ctx context.Context, x Exchange, catalog *traitCatalog) (*jsonrpc.Message, error) {
+	asked := catalog.forgotten.Load()
 	answer, err := c.deliver(ctx, x)
 	if err != nil {
 		return nil, err
 	}
 	strict, tools := c.mirrorsArguments(), answer.Result.Get(catalog.list.Member)
 	valid := tools.Filtered(func(tool rawjson.Value) bool {
-		err := catalog.add(tool)
+		err := catalog.add(tool, asked)
 		if err != nil && strict {
 			c.opts.warnf("left out %s %s: %v", catalog.list.Singular(), tool.Get("name"), err)
 		}

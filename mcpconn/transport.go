@@ -28,8 +28,8 @@ type Exchange struct {
 	// Sent, if set, is called once later messages can no longer overtake the
 	// request. It may be called again, or never if the exchange fails.
 	Sent func()
-	// Owner tells apart the clients of a shared connection.
-	Owner string
+	// Origin says whose request it is. It also tells apart the clients of a shared connection.
+	Origin *Origin
 	// Header is added to the request if that goes by Streamable HTTP.
 	Header http.Header
 }
@@ -66,6 +66,8 @@ type transportHooks struct {
 	receive func(*jsonrpc.Message)
 	// patience returns how long to wait for a server that is down.
 	patience func() time.Duration
+	// resumed reports that a stream of notifications is open again, and may have missed some.
+	resumed func()
 	// lost reports that the transport can carry nothing more, and so ends alive.
 	lost  func(error)
 	alive context.Context //nolint:containedctx // It is the transport's own life.

@@ -2,6 +2,7 @@ package mcpconn
 
 import (
 	"mcpq/internal/base/fault"
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -25,6 +26,8 @@ type (
 	Filter = mcp.Filter
 	// ParamHeader is an argument that a tool wants mirrored in an HTTP header.
 	ParamHeader = mcp.ParamHeader
+	// Origin says on whose behalf a request is made. A program that only calls a server needs none.
+	Origin = caller.Origin
 	// FailureKind is a class of failure, such as "connection", "auth" or "timeout".
 	FailureKind = fault.Kind
 )

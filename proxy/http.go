@@ -13,7 +13,6 @@ import (
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/access"
 	"mcpq/internal/relay/bridge"
-	"mcpq/internal/relay/caller"
 
 	"mcpq/internal/base/wait"
 	"mcpq/internal/wire/card"
@@ -62,7 +61,8 @@ func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 	s := &Server{opts: httpOpts, trace: opts.TraceHost, health: health{checking: wait.NewLock()}, budget: budget{limit: int64(httpOpts.Memory)}}
 	opts.Conn.Throttle = s.budget.awaitReaders
 	bridgeOpts := opts.forBridge()
-	if !httpOpts.ShowStderr {
+	bridgeOpts.Gate.ForCallers, bridgeOpts.Failures.TellsNotRun = httpOpts.hasGuard(), httpOpts.IsSession
+	if !httpOpts.IsSession {
 		bridgeOpts.Failures.OperatorsLog = bridgeOpts.Log
 	}
 	bridgeOpts.Record = func(e access.Entry) {
@@ -97,8 +97,10 @@ func (s *Server) Connect(ctx context.Context) (mcpconn.Server, error) {
 
 func (s *Server) named(advice string) string { return s.sessions.names.In(advice) }
 
-// IdleFor returns how long no client has had a request or a stream open.
-func (s *Server) IdleFor() time.Duration {
+// IdleFor returns how long no client has had a request or a stream open, and no task has been at work.
+func (s *Server) IdleFor() time.Duration { return min(s.unusedFor(), s.bridge.Ledger.IdleFor()) }
+
+func (s *Server) unusedFor() time.Duration {
 	if !s.active.IsZero() {
 		return 0
 	}
@@ -151,7 +153,7 @@ func (s *Server) drain(server *http.Server) {
 // awaitQuiet returns once no handler has been running for a moment, in which net/http flushes the last answers.
 func (s *Server) awaitQuiet(ctx context.Context) {
 	const moment = 50 * time.Millisecond
-	for ctx.Err() == nil && s.IdleFor() < moment {
+	for ctx.Err() == nil && s.unusedFor() < moment {
 		if s.active.AwaitZero(ctx) == nil {
 			_ = wait.For(ctx, moment) // The loop notices if ctx has ended.
 		}
@@ -200,7 +202,7 @@ func (s *Server) admitted(serve http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		watched := &watchedRefusal{w, http.StatusUnauthorized}
 		who, ok := s.opts.identify(watched, r)
-		if r = r.WithContext(caller.With(r.Context(), who)); !ok {
+		if r = r.WithContext(context.WithValue(r.Context(), callerKey{}, who)); !ok {
 			s.noteRefusal(r, nil, watched.status)
 			return
 		}

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"mcpq/internal/relay"
-	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/mcpconn"
 	"mcpq/proxy"
@@ -18,11 +17,11 @@ import (
 )
 
 // whoAmI is a modern server that answers every request with its caller.
-func whoAmI(ctx context.Context, x relay.Exchange) (*mcpconn.Message, error) {
+func whoAmI(_ context.Context, x relay.Exchange) (*mcpconn.Message, error) {
 	if x.Request.Method == "initialize" {
 		return nil, &mcpconn.Error{Code: -32601}
 	}
-	who := caller.Of(ctx)
+	who := x.Origin.Who()
 	return relay.Respond(x.Request, rawjson.Value(puppet.ModernGreeting).WithText("caller", fmt.Sprintf("{%s %s %s}", who.Name, who.Scopes, who.Claims)), nil)
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
-	"mcpq/internal/relay/caller"
 
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -21,7 +20,7 @@ const abandonedGrace = time.Second
 func alwaysOK(*jsonrpc.Message) int { return http.StatusOK }
 
 func (s *Server) postInitialize(w http.ResponseWriter, r *http.Request, p post) error {
-	sess, err := s.sessions.open(caller.Of(r.Context()))
+	sess, err := s.sessions.open(callerOf(r))
 	if err != nil {
 		return err
 	}
@@ -32,7 +31,7 @@ func (s *Server) postInitialize(w http.ResponseWriter, r *http.Request, p post) 
 	if err != nil || answer.Error != nil {
 		s.sessions.close(sess, "not started")
 	} else {
-		w.Header().Set(mcp.HeaderSession, sess.ID)
+		w.Header().Set(mcp.HeaderSession, sess.id)
 	}
 	if err == nil {
 		(&reply{w: w, trace: s.trace}).json(http.StatusOK, answer)
@@ -52,7 +51,7 @@ func (s *Server) startSession(sess *session, p post) (answer *jsonrpc.Message, e
 		return nil, err
 	}
 	defer func() { p.answered(answer) }()
-	return sess.Handle(caller.With(ctx, p.from()), relay.Exchange{Request: p.first(), Related: sess.box.push}), nil
+	return sess.Handle(ctx, relay.Exchange{Origin: s.opts.originOf(p.request, sess.id), Request: p.first(), Related: sess.box.push}), nil
 }
 
 func (s *Server) sessionOf(r *http.Request) (*session, error) {
@@ -65,7 +64,7 @@ func (s *Server) sessionOf(r *http.Request) (*session, error) {
 	case version != "" && !mcp.IsLegacy(version):
 		return nil, mcp.UnsupportedVersion(version, mcp.Versions()...)
 	default:
-		return s.sessions.find(id, caller.Of(r.Context()))
+		return s.sessions.find(id, callerOf(r))
 	}
 }
 
@@ -78,7 +77,7 @@ func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, p post) e
 	box := newOutbox(&s.budget)
 	defer box.discard()
 	within := s.working
-	if s.opts.HangUpCancels && p.needsAnswer() {
+	if s.opts.IsSession && p.needsAnswer() {
 		var cancel context.CancelCauseFunc
 		within, cancel = relay.Until(r.Context(), s.working)
 		defer cancel(nil)
@@ -88,6 +87,7 @@ func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, p post) e
 	case err != nil:
 		return err
 	case p.needsAnswer():
+		defer sess.attend()()
 		s.respond(w, r, p, box, alwaysOK, work)
 	default:
 		work()
@@ -113,15 +113,15 @@ func (s *Server) prepare(within context.Context, sess *session, p post, box *out
 		}
 		answered = p.answered
 	}
-	done := sess.use()
+	done, origin := sess.use(), s.opts.originOf(p.request, sess.id)
 	return func() (answer *jsonrpc.Message) {
-		ctx, cancel := relay.Until(caller.With(sess.life, p.from()), within)
+		ctx, cancel := relay.Until(sess.life, within)
 		defer cancel(nil)
 		defer func() { answered(answer); detach(); done() }()
 		if !p.needsAnswer() {
-			defer context.AfterFunc(p.posting, func() { cancel(wait.For(ctx, abandonedGrace)) })()
+			defer context.AfterFunc(p.request.Context(), func() { cancel(wait.For(ctx, abandonedGrace)) })()
 		}
-		x := relay.Exchange{Request: p.first(), Related: box.push}
+		x := relay.Exchange{Request: p.first(), Related: box.push, Origin: origin}
 		if p.batch {
 			return sess.HandleBatch(ctx, p.messages, x, p.hold)
 		}

@@ -39,21 +39,22 @@ func (s *Server) postModern(w http.ResponseWriter, r *http.Request, p post) erro
 
 	box, header := newOutbox(&s.budget), r.Header
 	defer box.discard()
-	defer p.from().Follow(func() { announceTools(request, box) }, cancel)()
+	if request.Method == mcp.Listen { // The ledger ends it if its caller is locked out.
+		defer s.bridge.Follow(p.from(), func(notice *jsonrpc.Message) { announce(request, notice, box) }, nil)()
+	}
 	// Callers without a login are told apart as well as can be, by what they call themselves.
-	owner := p.from().Name + "\n" + request.Params.Get(mcp.Meta, mcp.MetaClientInfo, "name").Text()
+	origin := s.opts.originOf(r, "modern "+request.Params.Get(mcp.Meta, mcp.MetaClientInfo, "name").Text())
 	s.respond(w, r, p, box, modernStatus, func() (answer *jsonrpc.Message) {
 		defer func() { p.answered(answer) }()
-		x := relay.Exchange{Request: request, Related: box.push, Owner: owner}
+		x := relay.Exchange{Request: request, Related: box.push, Origin: origin}
 		return s.bridge.Serve(ctx, x, s.sharedServer(request, header))
 	})
 	return nil
 }
 
-// announceTools tells a subscription that wants to know that the caller's tools have changed.
-func announceTools(request *jsonrpc.Message, box *outbox) {
-	notice := jsonrpc.NewNotification(mcp.ToolsChanged, nil)
-	if filter, err := mcp.FilterOf(request.Params); err == nil && request.Method == mcp.Listen && filter.Accepts(notice) {
+// announce tells a subscription that wants to know that one of its caller's lists has changed.
+func announce(request, notice *jsonrpc.Message, box *outbox) {
+	if filter, err := mcp.FilterOf(request.Params); err == nil && filter.Accepts(notice) {
 		box.push(mcp.OnSubscription(request.ID, notice))
 	}
 }

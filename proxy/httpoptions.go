@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/frame"
 )
 
@@ -27,15 +28,28 @@ type HTTPOptions struct {
 	// PublicURL, if set, is where clients reach Path.
 	PublicURL string
 	TLS       *tls.Config
-	// ShowStderr tells callers what a child that died last wrote to its standard
-	// error. That may be anything, so it suits only callers who are the operator.
-	ShowStderr bool
-	// HangUpCancels cancels the request of a legacy client that hangs up. The legacy
-	// era forbids that, because networks fail, so it suits only a local socket.
-	HangUpCancels bool
+	// IsSession is for a background session, whose socket only the operator's own processes can reach. Each request says whose
+	// it is, and is told all of a failure. A legacy client that hangs up has cancelled, which over a network it has not.
+	IsSession bool
 }
 
 func (o *HTTPOptions) hasGuard() bool { return o.Identify != nil }
+
+type callerKey struct{}
+
+// callerOf returns the caller that was admitted for a request.
+func callerOf(r *http.Request) Caller {
+	c, _ := r.Context().Value(callerKey{}).(Caller) // One that has not been admitted is nobody's.
+	return c
+}
+
+// originOf returns whose a request is. Client tells the hosts of one caller apart.
+func (o *HTTPOptions) originOf(r *http.Request, client string) *caller.Origin {
+	if o.IsSession {
+		return caller.Decode(r.Header.Get(caller.Header))
+	}
+	return caller.From(callerOf(r), client)
+}
 
 func (o *HTTPOptions) identify(w http.ResponseWriter, r *http.Request) (Caller, bool) {
 	if o.Identify == nil {

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -25,16 +24,16 @@ const maxInitialize = 1 << 20
 type post struct {
 	messages []*jsonrpc.Message
 	batch    bool
-	posting  context.Context //nolint:containedctx // It is the HTTP request's, and ends when the client hangs up.
+	request  *http.Request
 	*admission
 }
 
 // newPost returns a post that is yet to be read, which the caller must release.
 func (s *Server) newPost(r *http.Request) post {
-	return post{posting: r.Context(), admission: s.newAdmission()}
+	return post{request: r, admission: s.newAdmission()}
 }
 
-func (p post) from() caller.Caller { return caller.Of(p.posting) }
+func (p post) from() caller.Caller { return callerOf(p.request) }
 
 func (p post) first() *jsonrpc.Message { return p.messages[0] }
 
@@ -119,7 +118,7 @@ func withTraceparent(r *http.Request, m *jsonrpc.Message) *jsonrpc.Message {
 // checkRate counts the messages that put the server to use, and not those that a host sends by itself to stay in step.
 func (s *Server) checkRate(p post) error {
 	who, uses := p.from(), 0
-	if who.Rule == nil || who.Rule.Rate.Count == 0 {
+	if who.Access == nil || who.Access.Rate.Count == 0 {
 		return nil
 	}
 	for _, m := range p.messages {
@@ -127,10 +126,10 @@ func (s *Server) checkRate(p post) error {
 			uses++
 		}
 	}
-	if uses > who.Rule.Rate.Count {
-		return refusef(http.StatusBadRequest, "this caller may make %d calls at once; send a smaller batch", who.Rule.Rate.Count)
+	if uses > who.Access.Rate.Count {
+		return refusef(http.StatusBadRequest, "this caller may make %d calls at once; send a smaller batch", who.Access.Rate.Count)
 	}
-	if wait := s.rates.Take(who.Name, who.Rule.Rate, uses); wait > 0 {
+	if wait := s.rates.Take(who.Name, who.Access.Rate, uses); wait > 0 {
 		err := jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "this caller is over its rate; try again in %s", units.FormatDuration(wait.Truncate(time.Second)+time.Second))
 		return &refusal{http.StatusTooManyRequests, err, wait}
 	}

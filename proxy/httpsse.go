@@ -4,14 +4,12 @@ import (
 	"context"
 	"net/http"
 
-	"mcpq/internal/relay/caller"
-
 	"mcpq/internal/wire/sse"
 )
 
 // getOldSSE opens a session of the 2024 transport, which lasts as long as this stream.
 func (s *Server) getOldSSE(w http.ResponseWriter, r *http.Request) {
-	sess, err := s.sessions.open(caller.Of(r.Context()))
+	sess, err := s.sessions.open(callerOf(r))
 	if err != nil {
 		s.refuse(w, r, nil, err)
 		return
@@ -26,12 +24,12 @@ func (s *Server) getOldSSE(w http.ResponseWriter, r *http.Request) {
 	})()
 	out := s.newReply(w)
 	out.startStream()
-	out.write(sse.Encode("endpoint", []byte("message?sessionId="+sess.ID))...)
+	out.write(sse.Encode("endpoint", []byte("message?sessionId="+sess.id))...)
 	sess.stream(ctx, out)
 }
 
 func (s *Server) postOldSSE(w http.ResponseWriter, r *http.Request) {
-	sess, err := s.sessions.find(r.URL.Query().Get("sessionId"), caller.Of(r.Context()))
+	sess, err := s.sessions.find(r.URL.Query().Get("sessionId"), callerOf(r))
 	if err == nil && !sess.oldSSE.Load() { // Its answers would wait for a reader that may never come.
 		err = refusef(http.StatusBadRequest, "this session was not opened with GET /sse; post to %s", Path)
 	}

@@ -5,13 +5,16 @@
 package proxy
 
 import (
+	"cmp"
 	"io"
 	"log/slog"
 	"time"
 
+	"mcpq/internal/policy"
 	"mcpq/internal/relay/access"
 	"mcpq/internal/relay/bridge"
 	"mcpq/internal/relay/caller"
+	"mcpq/internal/relay/gate"
 	"mcpq/internal/relay/middleware"
 	"mcpq/internal/relay/pool"
 	"mcpq/internal/wire/rawjson"
@@ -21,15 +24,16 @@ import (
 // Options say which server to offer, and how. Only Target is required.
 type Options struct {
 	Target mcpconn.Target
-	// Name is what callers' rules and the access log call the server.
-	Name string
+	// Names are what rules may call the server. The access log uses the first.
+	Names []string
 	// IsGroup is set if Target is one of mcpq's groups, whose members they name instead.
 	IsGroup bool
 	// Conn is the template for every connection to the server. Its NameSetting also names the fields of HTTPOptions.
-	Conn  mcpconn.Options
-	Tools ToolFilter
-	// ReadOnly offers only the tools that are marked read-only.
-	ReadOnly bool
+	Conn mcpconn.Options
+	// Rule holds for every host.
+	Rule Rule
+	// PassRoots lets the roots of authenticated callers reach the server.
+	PassRoots bool
 	// OnDemand offers four tools, with which a model finds, describes and calls the others.
 	OnDemand bool
 	// Timeout, if set, bounds every request but a subscription.
@@ -48,15 +52,14 @@ type Options struct {
 	Log    *slog.Logger
 }
 
-// ToolFilter hides tools and refuses calls to them, by the globs in Allow and Deny.
-// In those, * stands for any text and ? for any one character. Deny wins, and ignores case.
-type ToolFilter struct{ Allow, Deny []string }
-
-// Caller is whoever a request is from: a stable Name, the Scopes and Claims of its token, and its Rule.
+// Caller is whoever a request is from: a stable Name, the Scopes and Claims of its token, and its Access.
 type Caller = caller.Caller
 
-// Rule says which tools and servers a Caller may use, and how much.
-type Rule = caller.Rule
+// Access says what a Caller may use, and how much.
+type Access = caller.Access
+
+// Rule limits the servers, tools, resources, prompts and events that may be seen and used, by lists of globs.
+type Rule = policy.Rule
 
 // Sharing says which hosts share a connection. Modern ones always do.
 type Sharing int
@@ -81,12 +84,12 @@ func (o Options) forBridge() bridge.Options {
 		record = func(e access.Entry) { o.logAccess(e) }
 	}
 	return bridge.Options{
-		Name: o.Name, IsGroup: o.IsGroup, Record: record,
+		Name: cmp.Or(o.Names...), Record: record, Rules: o.Rule.AsRules(),
+		Gate: gate.Options{Names: o.Names, IsGroup: o.IsGroup, PassRoots: o.PassRoots, Warn: o.Conn.Warn},
 		Options: pool.Options{
 			Target: o.Target, Conn: o.Conn, Roots: o.Roots, Ping: o.Ping, OneConnection: o.Sharing == ShareAll, Log: o.Log,
 		},
-		SharesLegacy: o.Sharing != ShareNothing, ReadOnly: o.ReadOnly, OnDemand: o.OnDemand,
-		Tools:   middleware.ToolFilter{Allow: o.Tools.Allow, Deny: o.Tools.Deny, Warn: o.Conn.Warn},
+		SharesLegacy: o.Sharing != ShareNothing, OnDemand: o.OnDemand,
 		Timeout: o.Timeout, Failures: middleware.Failures{Redact: o.Redact},
 	}
 }

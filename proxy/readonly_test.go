@@ -14,7 +14,7 @@ func TestAListThatANoticeOvertakesIsNotReliedOnAgain(t *testing.T) {
 		call       = `"id":%d,"method":"tools/call","params":{"name":"look"}`
 	)
 	synctest.Test(t, func(t *testing.T) {
-		r := newStdioRigGreeted(t, announcing, proxy.Options{ReadOnly: true})
+		r := newStdioRigGreeted(t, announcing, proxy.Options{Rule: proxy.Rule{ReadOnly: true}})
 		r.host.Send(call, 1)
 		list := r.server.Expect("tools/list")
 		r.server.Send(`"method":"notifications/tools/list_changed"`)

@@ -50,5 +50,5 @@ func (s *Server) noteRefusal(r *http.Request, request *jsonrpc.Message, status i
 	if request == nil {
 		request = withTraceparent(r, jsonrpc.NewRequest(rawjson.Int(0), r.Method+" "+r.URL.Path, nil))
 	}
-	s.bridge.RecordStatus(r.Context(), request, status)
+	s.bridge.RecordStatus(callerOf(r), request, status)
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"mcpq/internal/relay/bridge"
+	"mcpq/internal/relay/caller"
+	"mcpq/internal/relay/ledger"
 
 	"mcpq/internal/base/wait"
 	"mcpq/internal/wire/jsonrpc"
@@ -19,6 +21,8 @@ var errSessionEnded = errors.New("the session has ended")
 // A session is a legacy host on the HTTP face. It is safe for concurrent use.
 type session struct {
 	*bridge.Host
+	// id is random, and names the session to its host.
+	id string
 	// caller is the name of the only caller who may use it.
 	caller string
 	life   context.Context
@@ -32,13 +36,15 @@ type session struct {
 	oldSSE atomic.Bool
 
 	// changed tells of every change to what usage guards.
-	changed   wait.Signal
-	usage     sync.Mutex
-	busy      int
-	lastUsed  time.Time
-	posts     map[*posted]bool
-	streams   int
-	endStream context.CancelFunc
+	changed wait.Signal
+	usage   sync.Mutex
+	// busy counts the posts whose work is under way, and attended those whose client still waits for the answer.
+	busy, attended int
+	lastAttended   time.Time
+	lastUsed       time.Time
+	posts          map[*posted]bool
+	streams        int
+	endStream      context.CancelFunc
 }
 
 // A posted is a request in flight, and where its stream is.
@@ -109,29 +115,64 @@ func (sess *session) takeStream(ctx context.Context) (context.Context, func()) {
 	}
 }
 
-// idle returns how long the session has had no request, and whether it has a stream open.
-func (sess *session) idle() (d time.Duration, listening bool) {
+// attend marks the client as present until the function that it returns is called.
+func (sess *session) attend() (done func()) {
+	change := func(by int) {
+		sess.usage.Lock()
+		defer sess.usage.Unlock()
+		sess.attended, sess.lastAttended = sess.attended+by, time.Now()
+	}
+	change(+1)
+	return func() { change(-1) }
+}
+
+// isAbandoned reports a client that hung up on a call, and has not been back for a long time.
+func (sess *session) isAbandoned() bool {
 	sess.usage.Lock()
 	defer sess.usage.Unlock()
-	if sess.busy == 0 {
-		d = max(time.Since(sess.lastUsed), 1)
+	return !sess.lastAttended.IsZero() && time.Since(sess.lastAttended) > ledger.QuestionTime
+}
+
+// An activity is the state of a session at one moment.
+type activity struct {
+	// idle is how long it has had no running work, and zero if it has some.
+	idle time.Duration
+	// isPresent is set if the client waits for an answer or listens.
+	isListening, isPresent bool
+	hasTasks               bool
+}
+
+// activity goes by the session's share of the ledger. A call that waits for its client to answer is not running. It keeps
+// the session only while the client is there, and for as long as a person may take.
+func (sess *session) activity(loads map[caller.Owner]ledger.Load) activity {
+	load := loads[caller.Owner{Caller: sess.caller, Client: sess.id}]
+	sess.usage.Lock()
+	defer sess.usage.Unlock()
+	a := activity{isListening: sess.streams > 0, isPresent: sess.streams+sess.attended > 0, hasTasks: load.Tasks+load.Waiting > 0}
+	switch since := max(time.Since(sess.lastUsed), 1); {
+	case sess.busy > load.Questions || a.hasTasks:
+		sess.lastUsed = time.Now()
+	case sess.busy == 0 || !a.isPresent || since > ledger.QuestionTime:
+		a.idle = since
 	}
-	return d, sess.streams > 0
+	return a
 }
 
 // awaitQuiet returns once no request is in flight, or ctx has ended.
 func (sess *session) awaitQuiet(ctx context.Context) {
 	_ = sess.changed.Until(ctx, func() bool { // Its callers go on in either case.
-		idle, _ := sess.idle()
-		return idle > 0
+		sess.usage.Lock()
+		defer sess.usage.Unlock()
+		return sess.busy == 0
 	})
 }
 
 // discardWhenUnread frees the outbox of a session that has ended, once its stream has had its last words.
 func (sess *session) discardWhenUnread() {
 	_ = sess.changed.Until(context.Background(), func() bool { // That context never ends.
-		_, listening := sess.idle()
-		return !listening
+		sess.usage.Lock()
+		defer sess.usage.Unlock()
+		return sess.streams == 0
 	})
 	sess.box.discard()
 }

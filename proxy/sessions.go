@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -13,11 +14,10 @@ import (
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/bridge"
 	"mcpq/internal/relay/caller"
+	"mcpq/internal/relay/ledger"
 
 	"mcpq/internal/base/setting"
 	"mcpq/internal/base/wait"
-	"mcpq/internal/wire/jsonrpc"
-	"mcpq/internal/wire/mcp"
 )
 
 // startQueueTime is how long a new session waits for its turn to start.
@@ -41,36 +41,34 @@ type sessions struct {
 func (t *sessions) open(who caller.Caller) (*session, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if who.Rule != nil && who.Rule.MaxSessions > 0 && !t.keepBelow(who.Name, who.Rule.MaxSessions) {
-		return nil, refusef(http.StatusTooManyRequests, "this caller's %d sessions are all busy, and it may have no more", who.Rule.MaxSessions)
+	if who.Access != nil && who.Access.MaxSessions > 0 && !t.keepBelow(who.Name, who.Access.MaxSessions) {
+		return nil, refusef(http.StatusTooManyRequests, "this caller's %d sessions are all busy, and it may have no more", who.Access.MaxSessions)
 	}
 	if len(t.all) >= t.limits.Sessions && !t.evict(who.Name) {
 		return nil, refusef(http.StatusServiceUnavailable, t.names.In("all %d sessions are busy, or are other callers' share; see {Sessions}"), len(t.all))
 	}
-	sess := &session{caller: who.Name, box: newOutbox(t.budget), created: time.Now(), lastUsed: time.Now(), posts: map[*posted]bool{}}
-	sess.life, sess.end = context.WithCancelCause(caller.With(context.Background(), who))
-	sess.Host = t.bridge.NewHost(sess.life, sess.deliver)
+	sess := &session{id: rand.Text(), caller: who.Name, box: newOutbox(t.budget), created: time.Now(), lastUsed: time.Now(), posts: map[*posted]bool{}}
+	sess.life, sess.end = context.WithCancelCause(context.Background())
+	sess.Host = t.bridge.NewHost(sess.life, caller.From(who, sess.id), sess.deliver)
 	context.AfterFunc(sess.life, sess.discardWhenUnread)
-	context.AfterFunc(sess.life, who.Follow(
-		func() { sess.deliver(jsonrpc.NewNotification(mcp.ToolsChanged, nil)) },
-		func(cause error) {
-			sess.end(cause)
-			t.close(sess, "locked out")
-		}))
-	t.all[sess.ID] = sess
+	context.AfterFunc(sess.life, t.bridge.Follow(who, sess.deliver, func(cause error) {
+		sess.end(cause)
+		t.close(sess, "locked out")
+	}))
+	t.all[sess.id] = sess
 	t.log.Debug("session opened", "sessions", len(t.all))
 	return sess, nil
 }
 
 // keepBelow ends a caller's longest idle sessions until it has fewer than limit, and reports whether it has.
 func (t *sessions) keepBelow(name string, limit int) bool {
-	held, idle := 0, map[*session]time.Duration{}
+	held, idle, loads := 0, map[*session]time.Duration{}, t.bridge.Ledger.ByOwner()
 	for _, sess := range t.all {
 		if sess.caller != name {
 			continue
 		}
 		held++
-		if d, _ := sess.idle(); d > 0 {
+		if d := sess.activity(loads).idle; d > 0 {
 			idle[sess] = d
 		}
 	}
@@ -86,7 +84,7 @@ func (t *sessions) keepBelow(name string, limit int) bool {
 // evict ends the longest idle session of whoever holds the most, counting the
 // one that the newcomer wants. Nobody loses one to a caller who would then hold more.
 func (t *sessions) evict(newcomer string) bool {
-	held := map[string]int{newcomer: 1}
+	held, loads := map[string]int{newcomer: 1}, t.bridge.Ledger.ByOwner()
 	for _, sess := range t.all {
 		held[sess.caller]++
 	}
@@ -98,7 +96,7 @@ func (t *sessions) evict(newcomer string) bool {
 	var highest rank
 	for _, sess := range t.all {
 		r := rank{held: held[sess.caller]}
-		if r.idle, _ = sess.idle(); sess.caller == newcomer {
+		if r.idle = sess.activity(loads).idle; sess.caller == newcomer {
 			r.own = 1
 		}
 		higher := cmp.Or(cmp.Compare(r.held, highest.held), cmp.Compare(r.own, highest.own), cmp.Compare(r.idle, highest.idle)) > 0
@@ -154,8 +152,8 @@ func (t *sessions) close(sess *session, reason string) {
 }
 
 func (t *sessions) remove(sess *session, reason string) {
-	if t.all[sess.ID] == sess {
-		delete(t.all, sess.ID)
+	if t.all[sess.id] == sess {
+		delete(t.all, sess.id)
 		sess.end(errSessionEnded)
 		t.log.Debug("session closed", "reason", reason, "sessions", len(t.all))
 	}
@@ -178,15 +176,23 @@ func (t *sessions) count() int {
 func (t *sessions) sweep(ctx context.Context) {
 	const interval = 250 * time.Millisecond
 	for wait.For(ctx, interval) == nil {
-		t.mu.Lock()
-		for _, sess := range t.all {
-			switch idle, listening := sess.idle(); {
-			case t.limits.Idle > 0 && idle > t.limits.Idle && !listening:
-				t.remove(sess, "idle")
-			case t.limits.Lifetime > 0 && idle > 0 && time.Since(sess.created) > t.limits.Lifetime:
-				t.remove(sess, "too old")
-			}
+		if t.count() > 0 {
+			t.endUnwanted(t.bridge.Ledger.ByOwner())
 		}
-		t.mu.Unlock()
+	}
+}
+
+func (t *sessions) endUnwanted(loads map[caller.Owner]ledger.Load) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, sess := range t.all {
+		switch a, isOld := sess.activity(loads), t.limits.Lifetime > 0 && time.Since(sess.created) > t.limits.Lifetime; {
+		case t.limits.Idle > 0 && a.idle > t.limits.Idle && !a.isListening:
+			t.remove(sess, "idle")
+		case isOld && a.idle > 0:
+			t.remove(sess, "too old")
+		case isOld && !a.isPresent && !a.hasTasks && sess.isAbandoned():
+			t.remove(sess, "too old, and its client has gone")
+		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"mcpq/internal/base/setting"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/bridge"
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/question"
 
 	"mcpq/internal/base/units"
@@ -37,7 +38,7 @@ func ServeStdio(ctx context.Context, opts Options, in io.Reader, out io.Writer) 
 	f.backlog.start, f.backlog.byID = f.start, map[string]*job{}
 	f.life, f.abort = context.WithCancelCause(ctx)
 	defer f.abort(nil)
-	f.host, f.workers = b.NewHost(f.life, f.write), newWorkers(f.life)
+	f.host, f.workers = b.NewHost(f.life, caller.Operator(), f.write), newWorkers(f.life)
 	// The children are stopped even if a write to a host that has stopped reading keeps us here.
 	defer context.AfterFunc(f.life, b.Close)()
 	var endListening context.CancelCauseFunc
@@ -119,7 +120,7 @@ func (f *stdioFace) reject(outline rawjson.Value, err *jsonrpc.Error) {
 	if err.Code == jsonrpc.CodeParse && !m.IsRequest() {
 		m.ID = nil
 	}
-	f.write(f.bridge.Refuse(f.life, m, err))
+	f.write(f.bridge.Refuse(caller.Caller{}, m, err))
 }
 
 // accept deals with answers and cancellations out of turn, since whatever holds up the backlog may be waiting for them.
@@ -150,7 +151,7 @@ func (f *stdioFace) start(j *job) {
 }
 
 func (f *stdioFace) handle(j *job) *jsonrpc.Message {
-	x := relay.Exchange{Request: j.messages[0], Related: f.write, Sent: func() { f.backlog.sent(j) }}
+	x := relay.Exchange{Request: j.messages[0], Related: f.write, Origin: caller.Operator(), Sent: func() { f.backlog.sent(j) }}
 	if !j.batch {
 		return f.host.Handle(j.ctx, x)
 	}
@@ -164,7 +165,7 @@ func (f *stdioFace) handle(j *job) *jsonrpc.Message {
 func (f *stdioFace) refuse(messages []*jsonrpc.Message) {
 	for _, m := range messages {
 		if m.IsRequest() {
-			f.write(f.bridge.Refuse(f.life, m, jsonrpc.Errorf(jsonrpc.CodeInternal, "%s of requests are waiting, which is the limit", units.FormatSize(maxWaitingBytes))))
+			f.write(f.bridge.Refuse(caller.Caller{}, m, jsonrpc.Errorf(jsonrpc.CodeInternal, "%s of requests are waiting, which is the limit", units.FormatSize(maxWaitingBytes))))
 		} else {
 			f.log.Warn("dropped a message from the host, because too many are waiting", "method", m.Method)
 		}
@@ -177,7 +178,7 @@ func (f *stdioFace) answer(response *jsonrpc.Message) {
 	f.answering.Begin()
 	go func() {
 		defer f.answering.End()
-		f.host.Handle(f.life, relay.Exchange{Request: response})
+		f.host.Handle(f.life, relay.Exchange{Request: response, Origin: caller.Operator()})
 	}()
 }
 

@@ -24,7 +24,7 @@ func (g Gate) Identify(w http.ResponseWriter, r *http.Request) (caller.Caller, b
 	token, isBearer := bearer.Token(r)
 	if name, current := g.standingOf(token); isBearer && current != nil {
 		if rule, ok := current(); ok {
-			who := caller.Caller{Name: name, Rule: rule, Current: current}
+			who := caller.Caller{Name: name, Access: rule, Current: current}
 			who.Name = who.Label()
 			return who, true
 		}
@@ -41,12 +41,12 @@ func (g Gate) Identify(w http.ResponseWriter, r *http.Request) (caller.Caller, b
 }
 
 // standingOf returns how to ask for the rule of a token's bearer, or nil for an unknown token. One without a rule has a name.
-func (g Gate) standingOf(token string) (name string, current func() (*caller.Rule, bool)) {
+func (g Gate) standingOf(token string) (name string, current func() (*caller.Access, bool)) {
 	if account, ok := g.Roster.AccountOf(token); ok {
-		return "", func() (*caller.Rule, bool) { return g.Roster.ruleOf(account) }
+		return "", func() (*caller.Access, bool) { return g.Roster.ruleOf(account) }
 	}
 	if login, ok := g.Builtin.Verify(token); ok {
-		return "", func() (*caller.Rule, bool) {
+		return "", func() (*caller.Access, bool) {
 			rule, ok := g.Roster.ruleOf(login.Account)
 			return rule, ok && g.Builtin.Stands(login)
 		}
@@ -55,11 +55,11 @@ func (g Gate) standingOf(token string) (name string, current func() (*caller.Rul
 	if name = g.Tokens.nameOf(digest); name == "" {
 		return "", nil
 	}
-	var rule *caller.Rule
+	var rule *caller.Access
 	if g.Roster != nil { // Even the whole of a list is then not for every caller.
-		rule = new(caller.Rule)
+		rule = new(caller.Access)
 	}
-	return name, func() (*caller.Rule, bool) { return rule, g.Tokens.nameOf(digest) != "" }
+	return name, func() (*caller.Access, bool) { return rule, g.Tokens.nameOf(digest) != "" }
 }
 
 func (g Gate) identifyJWT(w http.ResponseWriter, r *http.Request) (caller.Caller, bool) {
@@ -68,8 +68,8 @@ func (g Gate) identifyJWT(w http.ResponseWriter, r *http.Request) (caller.Caller
 		return who, ok
 	}
 	claims := who.Claims
-	who.Current = func() (*caller.Rule, bool) { return g.Roster.ruleFor(claims) }
-	if who.Rule, ok = who.Current(); !ok {
+	who.Current = func() (*caller.Access, bool) { return g.Roster.ruleFor(claims) }
+	if who.Access, ok = who.Current(); !ok {
 		http.Error(w, "the token is valid, but no caller's rule matches it; ask the server's operator", http.StatusForbidden)
 	}
 	return who, ok

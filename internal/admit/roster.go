@@ -20,7 +20,7 @@ type index struct {
 
 type member struct {
 	callers.Entry
-	rule    *caller.Rule
+	rule    *caller.Access
 	account string
 }
 
@@ -40,7 +40,7 @@ func newIndex(entries []callers.Entry) *index {
 	all := &index{byToken: map[string]*member{}, byAccount: map[string]*member{}}
 	for _, e := range entries {
 		// A new token makes a new account, which is how rotating it ends the caller's logins.
-		m := &member{e, e.Rule(), home.Name(e.Name, e.TokenSHA256)}
+		m := &member{e, e.Access(), home.Name(e.Name, e.TokenSHA256)}
 		if e.IsForJWTs() {
 			all.forJWTs = append(all.forJWTs, m)
 		} else {
@@ -76,7 +76,7 @@ func (r *Roster) NameOf(account string) string {
 	return ""
 }
 
-func (r *Roster) ruleOf(account string) (*caller.Rule, bool) {
+func (r *Roster) ruleOf(account string) (*caller.Access, bool) {
 	if m := r.index().byAccount[account]; m != nil {
 		return m.rule, true
 	}
@@ -84,7 +84,7 @@ func (r *Roster) ruleOf(account string) (*caller.Rule, bool) {
 }
 
 // ruleFor returns the first rule that matches a JWT.
-func (r *Roster) ruleFor(claims rawjson.Value) (*caller.Rule, bool) {
+func (r *Roster) ruleFor(claims rawjson.Value) (*caller.Access, bool) {
 	for _, m := range r.index().forJWTs {
 		if m.Matches(claims) {
 			return m.rule, true

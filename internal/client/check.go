@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mcpq/auth"
+	"mcpq/internal/relay/catalog"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
@@ -63,6 +64,9 @@ func (c *Client) Describe(ctx context.Context, r *Report, start time.Time) error
 			}
 			r.Counts[list.Name] = len(items)
 		}
+	}
+	if catalog.IsGroup(c.Conn) { // Its lists go without the members that are dead.
+		return catalog.Of(c.Conn).Check(ctx)
 	}
 	return nil
 }

@@ -63,7 +63,7 @@ func Connect(ctx context.Context, route *target.Route, opts Options) (_ *Client,
 		conn.LogLevel = "debug"
 	}
 	if opts.Strict {
-		conn.Intercept = relay.Around(relay.OnRequests(strictly), conn.Intercept)
+		conn.Intercept = relay.Around(relay.Intercept(relay.OnRequests(strictly)), conn.Intercept)
 	}
 	if opts.Adjust != nil {
 		opts.Adjust(&conn)

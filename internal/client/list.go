@@ -8,7 +8,6 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
-	"mcpq/internal/servers/group"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
@@ -20,7 +19,7 @@ func (c *Client) List(ctx context.Context, list mcp.List) ([]rawjson.Value, erro
 	}
 	listing, err := c.Conn.List(ctx, list)
 	if err == nil {
-		c.Store(list.Name, c.Conn.Server(), listing)
+		c.Store(list.Name, c.opts.Answers.Capabilities(), c.Conn.Server(), listing)
 	}
 	return listing.Items, c.explain(err)
 }
@@ -43,7 +42,7 @@ func (c *Client) cachedTool(name string) rawjson.Value {
 	if !c.Conn.Server().Modern() {
 		return nil
 	}
-	return named(c.Vouched(mcp.Tools()), name)
+	return named(c.Vouched(mcp.Tools(), c.opts.Answers.Capabilities()), name)
 }
 
 func named(items []rawjson.Value, name string) rawjson.Value {
@@ -58,7 +57,7 @@ func named(items []rawjson.Value, name string) rawjson.Value {
 // Find returns the definition of a tool, a prompt or an event, or an error that suggests another.
 func (c *Client) Find(ctx context.Context, list mcp.List, name string) (rawjson.Value, error) {
 	if c.ReachesGroup() && list != mcp.Events() { // Its whole list may be a stored one.
-		page, err := c.Request(ctx, list.Method, group.Seeking(name))
+		page, err := c.Request(ctx, list.Method, mcp.Lookup{Name: name}.Params())
 		if item := named(slices.Collect(page.Get(list.Member).Elements()), name); item != nil || err != nil {
 			return item, err
 		}
@@ -71,7 +70,7 @@ func (c *Client) Find(ctx context.Context, list mcp.List, name string) (rawjson.
 }
 
 // ReachesGroup reports a server that is a group, also behind a session or a bridge.
-func (c *Client) ReachesGroup() bool { return c.Conn.Server().Info.Get("name").Is(group.ServerName) }
+func (c *Client) ReachesGroup() bool { return c.Conn.Server().Info.Get("name").Is(mcp.GroupName) }
 
 // UnknownItem is the error for a name that is not among the items of a list.
 func (c *Client) UnknownItem(list mcp.List, name string, items []rawjson.Value) error {

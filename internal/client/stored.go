@@ -40,7 +40,7 @@ func (s *Stored) Completions(ctx context.Context, params rawjson.Value, maxAge t
 }
 
 func (s *Stored) fetch(ctx context.Context, what string, maxAge time.Duration, request func() (mcpconn.Listing, error)) []rawjson.Value {
-	cached, found := cache.Load(s.Route.CacheKey(what)...)
+	cached, found := cache.Load(s.Route.CacheKey(what, usualCapabilities())...)
 	if found && cached.Age < maxAge || s.connect(ctx) != nil {
 		return cached.Items
 	}
@@ -48,7 +48,7 @@ func (s *Stored) fetch(ctx context.Context, what string, maxAge time.Duration, r
 	if err != nil {
 		return cached.Items
 	}
-	s.Route.Store(what, s.conn.Server(), listing)
+	s.Route.Store(what, usualCapabilities(), s.conn.Server(), listing)
 	return listing.Items
 }
 
@@ -60,7 +60,7 @@ func (s *Stored) Refresh(ctx context.Context) error {
 	}
 	listing, err := s.conn.List(ctx, mcp.Tools())
 	if err == nil {
-		s.Route.Store(mcp.Tools().Name, s.conn.Server(), listing)
+		s.Route.Store(mcp.Tools().Name, usualCapabilities(), s.conn.Server(), listing)
 	}
 	return err
 }
@@ -68,7 +68,7 @@ func (s *Stored) Refresh(ctx context.Context) error {
 func (s *Stored) connect(ctx context.Context) (err error) {
 	if err = s.Route.MayConnect(); s.conn == nil && err == nil {
 		opts := s.Route.Options
-		opts.Capabilities = new(ask.Answers).Capabilities() // Some servers list their tools by these, so they are those of a call.
+		opts.Capabilities = usualCapabilities()
 		s.conn, err = mcpconn.Connect(ctx, s.Route.Target, opts)
 	}
 	return err
@@ -80,3 +80,6 @@ func (s *Stored) Close() {
 		s.conn.Close()
 	}
 }
+
+// usualCapabilities are those of a call without flags. Some servers list their tools by them.
+func usualCapabilities() rawjson.Value { return new(ask.Answers).Capabilities() }

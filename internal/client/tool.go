@@ -63,7 +63,7 @@ func (c *Client) CallTool(ctx context.Context, call ToolCall) (rawjson.Value, er
 func (c *Client) Detach(ctx context.Context, call ToolCall) (rawjson.Value, error) {
 	c.warnIfSwitchedOff(call)
 	switch server := c.Conn.Server(); {
-	case server.Transient && !c.IsSession():
+	case server.Transient:
 		return nil, fault.Usage.Errorf(`--detach: the task would end with this command; keep the server with "mcpq session start", and call @NAME`)
 	case c.hasLegacyTasks() && mcp.AllowsTask(mcp.TaskSupport(call.Tool)):
 		call.Params = call.Params.With("task", rawjson.NewObject())
@@ -79,7 +79,7 @@ func (c *Client) AwaitTask(ctx context.Context, task rawjson.Value) (rawjson.Val
 }
 
 func (c *Client) warnIfSwitchedOff(call ToolCall) {
-	if c.HostTools == nil {
+	if c.HostRules == nil {
 		return
 	}
 	name := call.Params.Get("name").Text()

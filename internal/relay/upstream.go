@@ -63,25 +63,22 @@ func OnRequests(serve Policy) Middleware {
 }
 
 // An Interceptor is middleware as mcpconn.Options takes it.
-type Interceptor = func(context.Context, Exchange, mcpconn.ExchangeFunc) (*jsonrpc.Message, error)
+type Interceptor = func(life context.Context, conn *mcpconn.Conn, server mcpconn.ExchangeFunc) mcpconn.ExchangeFunc
 
-// Around puts a middleware in front of an Interceptor, which may be nil.
-func Around(outer Middleware, inner Interceptor) Interceptor {
+// Around puts an Interceptor in front of another, which may be nil.
+func Around(outer, inner Interceptor) Interceptor {
 	if inner == nil {
-		return Intercept(outer)
+		return outer
 	}
-	return Intercept(outer, OnMessages(func(ctx context.Context, x Exchange, next Upstream) (*jsonrpc.Message, error) {
-		return inner(ctx, x, next.Exchange)
-	}))
+	return func(life context.Context, conn *mcpconn.Conn, server mcpconn.ExchangeFunc) mcpconn.ExchangeFunc {
+		return outer(life, conn, inner(life, conn, server))
+	}
 }
 
-// Intercept returns nil if there is no middleware.
-func Intercept(middleware ...Middleware) Interceptor {
-	if !slices.ContainsFunc(middleware, func(m Middleware) bool { return m != nil }) {
-		return nil
-	}
-	return func(ctx context.Context, x Exchange, server mcpconn.ExchangeFunc) (*jsonrpc.Message, error) {
-		return Chain(Func(server), middleware...).Exchange(ctx, x)
+// Intercept makes an Interceptor of a Middleware.
+func Intercept(middleware Middleware) Interceptor {
+	return func(_ context.Context, _ *mcpconn.Conn, server mcpconn.ExchangeFunc) mcpconn.ExchangeFunc {
+		return middleware(Func(server)).Exchange
 	}
 }
 

@@ -43,14 +43,7 @@ func ReadJob(in io.Reader) (*Job, bool) {
 }
 
 func (j *Job) identity() string {
-	parts := []string{j.Server.Identity(), fmt.Sprintf("%q", j.Tools), string(j.Roots)}
-	if j.ReadOnly || j.OnDemand { // Without them, the digest is that of a session that the first release started.
-		parts = append(parts, fmt.Sprint(j.ReadOnly, j.OnDemand))
-	}
-	if j.Repair {
-		parts = append(parts, "repair")
-	}
-	return home.Name(parts...)
+	return home.Name(j.Server.Identity(), string(rawjson.Of(j.Rule)), string(j.Roots), fmt.Sprint(j.OnDemand, j.Repair))
 }
 
 // Start joins the job's session, or runs this program with serveArgs to be it.

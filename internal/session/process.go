@@ -47,7 +47,7 @@ func (p *Process) Offer(ctx context.Context, opts proxy.Options, describe func(e
 			opts.Log.Error("the next caller cannot be told of the restart", "error", err)
 		}
 	}
-	p.server = proxy.NewServer(opts, proxy.HTTPOptions{Limits: p.job.limits(), ShowStderr: true, HangUpCancels: true, Public: p.control.Routes()})
+	p.server = proxy.NewServer(opts, proxy.HTTPOptions{Limits: p.job.limits(), IsSession: true, Public: p.control.Routes()})
 }
 
 func (j *Job) limits() proxy.Limits {

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"time"
 
+	"mcpq/internal/policy"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/middleware"
 	"mcpq/mcpconn"
@@ -15,10 +16,10 @@ const bridgePatience = 30 * time.Second
 
 // Bridging is what the user says of how a server is offered to hosts.
 type Bridging struct {
-	Restart            mcpconn.Restart
-	Tools              proxy.ToolFilter
-	ReadOnly, OnDemand bool
-	Repair             bool `json:",omitzero"`
+	Restart  mcpconn.Restart
+	Rule     policy.Rule
+	OnDemand bool
+	Repair   bool `json:",omitzero"`
 }
 
 // patience ends before the timeout does, so that the cause is what is reported.
@@ -37,10 +38,10 @@ func (r *Route) ForBridge(b Bridging) proxy.Options {
 	conn.Patience = r.patience()
 	log := slog.New(slog.NewTextHandler(o.Streams, &slog.HandlerOptions{Level: level}))
 	if b.Repair {
-		conn.Intercept = relay.Around(middleware.Repair(log), conn.Intercept)
+		conn.Intercept = relay.Around(relay.Intercept(middleware.Repair(log)), conn.Intercept)
 	}
 	return proxy.Options{
-		Target: r.Target, Conn: conn, Tools: b.Tools, ReadOnly: b.ReadOnly, OnDemand: b.OnDemand, Timeout: r.Timeout, Redact: o.Streams.Secrets.Redact,
-		Name: r.String(), IsGroup: r.roster != nil, Log: log,
+		Target: r.Target, Conn: conn, Rule: b.Rule, OnDemand: b.OnDemand, Timeout: r.Timeout, Redact: o.Streams.Secrets.Redact,
+		Names: []string{r.String()}, IsGroup: r.roster != nil, Log: log,
 	}
 }

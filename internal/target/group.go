@@ -72,7 +72,7 @@ func (o *Opener) openGroup(r *Route) (err error) {
 	first, _ := r.roster.current()
 	r.Options.ConnectTimeout = 0 // The group does not wait long for any member, and each has its own limit.
 	r.Target = group.Target(group.Options{
-		Name: r.String(), Version: o.Version, MaxName: r.MaxName, Patience: r.ConnectTimeout, Live: o.Live || r.Pins != nil, Warn: o.Streams.Warn,
+		Name: r.String(), ForHosts: o.ForHosts, Version: o.Version, MaxName: r.MaxName, Patience: r.ConnectTimeout, Live: o.Live || r.Pins != nil, Warn: o.Streams.Warn,
 		Transient: slices.ContainsFunc(first, func(m member) bool { return m.server != nil && m.server.endsWithItsClient() }),
 		Roster:    members.describe(r.roster),
 	})
@@ -87,17 +87,24 @@ func (o *Opener) describe(r *roster) func() ([]group.Member, int) {
 		members, revision := r.current()
 		described := make([]group.Member, len(members))
 		for i, m := range members {
+			depth := 0
+			if m.server != nil && (m.server.IsGroup() || m.server.IsSession()) {
+				depth = 1
+			}
 			described[i] = group.Member{
-				Name: m.name, Prefix: m.prefix(), Version: m.version,
-				Stored: func(list mcp.List) (group.Listing, bool) { return o.storedOf(m, list) },
-				Open:   func(ctx context.Context) (group.Server, error) { return o.openMember(ctx, m) },
+				Depth: depth,
+				Name:  m.name, Prefix: m.prefix(), Version: m.version,
+				Stored: func(list mcp.List, capabilities rawjson.Value) (group.Listing, bool) {
+					return o.storedOf(m, list, capabilities)
+				},
+				Open: func(ctx context.Context) (group.Server, error) { return o.openMember(ctx, m) },
 			}
 		}
 		return described, revision
 	}
 }
 
-func (o *Opener) storedOf(m member, list mcp.List) (group.Listing, bool) {
+func (o *Opener) storedOf(m member, list mcp.List, capabilities rawjson.Value) (group.Listing, bool) {
 	if m.err != nil || m.server.Alias != "" {
 		return group.Listing{}, false
 	}
@@ -106,7 +113,7 @@ func (o *Opener) storedOf(m member, list mcp.List) (group.Listing, bool) {
 		return group.Listing{}, false
 	}
 	defer route.Close()
-	return route.Stored(list)
+	return route.Stored(list, capabilities)
 }
 
 func (o *Opener) openMember(ctx context.Context, m member) (group.Server, error) {

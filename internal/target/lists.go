@@ -4,6 +4,7 @@ package target
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -17,19 +18,36 @@ import (
 	"mcpq/mcpconn"
 )
 
-// storedListAge is how long a group or a search goes by a list without asking its server.
-const storedListAge = 7 * 24 * time.Hour
+const (
+	// storedListAge is how long a group or a search goes by a list without asking its server.
+	storedListAge = 7 * 24 * time.Hour
+	// emptyListAge takes its place for a list with no items, as a server may give while it warms up.
+	emptyListAge = time.Hour
+)
 
-// CacheKey returns where something that the server has said is kept.
-func (r *Route) CacheKey(what string) []string {
+// CacheKey returns where something is kept that the server has said to a client with these capabilities.
+func (r *Route) CacheKey(what string, capabilities rawjson.Value) []string {
 	if r.Auth == nil {
-		return []string{r.Identity(), what}
+		return []string{r.Identity(), what, r.clientKind(capabilities)}
 	}
-	return []string{r.Identity(), what, r.Auth.State().ID}
+	return []string{r.Identity(), what, r.clientKind(capabilities), r.Auth.State().ID}
+}
+
+// clientKind is the same for the clients that a server has no reason to give different lists. A session greets its server as itself.
+func (r *Route) clientKind(capabilities rawjson.Value) string {
+	if r.keeper != nil {
+		return "session"
+	}
+	names := slices.Concat(capabilities.Without("tasks", "extensions", "experimental").Names(), capabilities.Get("experimental").Names())
+	if capabilities.Get("elicitation", "url") != nil {
+		names = append(names, "elicitation of URLs")
+	}
+	slices.Sort(names)
+	return fmt.Sprintf("%q %q", names, mcp.Extensions(capabilities))
 }
 
 // Store keeps a listing, if a later command could use it. A local server or a session is as quick to ask, and a pin goes by live lists.
-func (r *Route) Store(what string, server mcpconn.Server, listing mcpconn.Listing) {
+func (r *Route) Store(what string, capabilities rawjson.Value, server mcpconn.Server, listing mcpconn.Listing) {
 	if r.Alias != "" || r.Pins != nil || r.Word == "" && listing.TTL == 0 {
 		return
 	}
@@ -37,7 +55,7 @@ func (r *Route) Store(what string, server mcpconn.Server, listing mcpconn.Listin
 	if r.Command != nil && listing.TTL > 0 {
 		about = about.WithText("surroundings", Surroundings())
 	}
-	cache.Save(cache.Entry{Items: listing.Items, TTL: listing.TTL, About: about}, r.CacheKey(what)...)
+	cache.Save(cache.Entry{Items: listing.Items, TTL: listing.TTL, About: about}, r.CacheKey(what, capabilities)...)
 }
 
 // Surroundings returns a digest of the folder and the variables that a server would inherit.
@@ -54,11 +72,11 @@ func Surroundings() string {
 
 // Vouched returns a list for as long as its server allows it to be relied on. A
 // process may list other things in other surroundings, so those must be the same.
-func (r *Route) Vouched(list mcp.List) []rawjson.Value {
+func (r *Route) Vouched(list mcp.List, capabilities rawjson.Value) []rawjson.Value {
 	if r.Alias != "" || r.opener.Record != nil { // A replay will be asked for the list.
 		return nil
 	}
-	entry, found := cache.Load(r.CacheKey(list.Name)...)
+	entry, found := cache.Load(r.CacheKey(list.Name, capabilities)...)
 	if !found || entry.Age >= entry.TTL || r.Command != nil && !entry.About.Get("surroundings").Is(Surroundings()) {
 		return nil
 	}
@@ -66,15 +84,27 @@ func (r *Route) Vouched(list mcp.List) []rawjson.Value {
 }
 
 // Stored returns a list that was kept. It starts nothing.
-func (r *Route) Stored(list mcp.List) (group.Listing, bool) {
+func (r *Route) Stored(list mcp.List, capabilities rawjson.Value) (group.Listing, bool) {
 	if r.Alias != "" {
 		return group.Listing{}, false
 	}
-	entry, found := cache.Load(r.CacheKey(list.Name)...)
+	entry, found := cache.Load(r.CacheKey(list.Name, capabilities)...)
 	return group.Listing{
-		Items: entry.Items, Expired: entry.Age > storedListAge, Protocol: entry.About.Get("protocol").Text(),
+		Items: entry.Items, Expired: entry.Age > lifetimeOf(list, entry), Protocol: entry.About.Get("protocol").Text(),
 		Capabilities: entry.About.Get("capabilities"), Instructions: entry.About.Get("instructions"),
 	}, found && entry.About != nil
+}
+
+// lifetimeOf gives no time at all to an empty list of tools. Nobody calls such a member, so nothing else would correct it.
+func lifetimeOf(list mcp.List, entry cache.Entry) time.Duration {
+	switch {
+	case len(entry.Items) > 0, !entry.About.Get("capabilities", list.Capability).Present():
+		return storedListAge
+	case list == mcp.Tools():
+		return -1
+	default:
+		return emptyListAge
+	}
 }
 
 // MayConnect fails if only what is stored may be used. A group may always connect, since it asks this of each member.

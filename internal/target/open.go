@@ -3,14 +3,13 @@ package target
 import (
 	"context"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
 	"mcpq/auth"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/relay"
-	"mcpq/internal/relay/middleware"
+	"mcpq/internal/relay/gate"
 	"mcpq/internal/servers/demo"
 	"mcpq/internal/servers/script"
 	"mcpq/internal/store/background"
@@ -34,6 +33,8 @@ type Opener struct {
 	Trace       *trace.File
 	NameSetting func(field string) string
 	Login       LoginOptions
+	// ForHosts is set if the servers are offered to the hosts of a bridge.
+	ForHosts bool
 	// Live keeps groups from going by stored lists.
 	Live bool
 	// Within is the groups of which whatever is opened is a member, by their keys.
@@ -81,11 +82,11 @@ func (o *Opener) Open(s *Server) (*Route, error) {
 		Protocol: mcpconn.Protocol(s.Protocol), ClientInfo: mcp.Implementation("mcpq", o.Version),
 		ConnectTimeout: s.ConnectLimit(), MaxMessage: s.MaxMessage, NameSetting: o.NameSetting, Warn: o.Streams.Warn,
 	}}
-	pins, err := o.pin(r)
+	rules, err := o.rulesOf(r, s)
 	if err != nil {
 		return nil, err
 	}
-	r.Options.Intercept = relay.Intercept(slices.Concat(pins, o.toolRules(s))...)
+	r.Options.Intercept = gate.New(gate.Options{Names: []string{s.String()}, IsGroup: s.IsGroup(), Warn: func(line string) { o.Streams.Warn(s.String() + ": " + line) }}, rules).Intercept
 	if o.Verbose {
 		r.Options.Verbose = o.Streams.Say
 	}
@@ -113,7 +114,7 @@ func (o *Opener) Open(s *Server) (*Route, error) {
 		return nil, err
 	}
 	if s.IsKept() && o.Keep != nil {
-		r.keep(pins)
+		r.keep()
 	}
 	if o.Record != nil {
 		r.record(o.Record)
@@ -145,18 +146,6 @@ func (o *Opener) LogIn(ctx context.Context, s *Server) error {
 		return fault.Auth.Errorf("%s has refused the credentials that it was given", s)
 	}
 	return r.Auth.Login(ctx)
-}
-
-// toolRules are those of the server's entry. They sit in the connection, and so hold for whatever uses that.
-func (o *Opener) toolRules(s *Server) (chain []relay.Middleware) {
-	warn := func(line string) { o.Streams.Warn(s.String() + ": " + line) }
-	readOnly := false
-	for _, rule := range s.Tools {
-		chain = append(chain, middleware.ToolFilter{Allow: rule.Allow, Deny: rule.Deny, Warn: warn}.Middleware())
-		readOnly = readOnly || rule.ReadOnly
-	}
-	// This one comes first, so that the globs see every tool and a warning is true.
-	return slices.Insert(chain, 0, middleware.ReadOnly(readOnly))
 }
 
 // Close stops a local server's work, and waits for a login that is being renewed.

@@ -4,12 +4,13 @@ package target
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
 	"mcpq/internal/contract"
-	"mcpq/internal/relay"
-	"mcpq/internal/relay/middleware"
+	"mcpq/internal/policy"
+	"mcpq/internal/relay/gate"
 	"mcpq/internal/store/config"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -50,24 +51,24 @@ func (r *Route) PinRefusal(list mcp.List, name string) error {
 	defer h.mu.Unlock()
 	for item := range h.changes {
 		if item.list == list.Name && (item.name == name || r.IsGroup() && strings.HasSuffix(name, "__"+item.name)) {
-			return middleware.NotAsPinned(list, name)
+			return gate.NotAsPinned(list, name)
 		}
 	}
 	return nil
 }
 
-// pin returns the middleware of a route's pins, and has them hold for its greeting too.
-func (o *Opener) pin(r *Route) (chain []relay.Middleware, err error) {
-	for _, path := range r.Pins {
+// rulesOf returns a server's rules with those of its pins, and has the pins hold for the route's greeting too.
+func (o *Opener) rulesOf(r *Route, s *Server) (policy.Rules, error) {
+	rules := slices.Clip(s.Rules)
+	for _, path := range s.Pins {
 		snapshot, err := contract.Read(path)
 		if err != nil {
 			return nil, fmt.Errorf("the pin of %s: %w", r, err)
 		}
-		p := pin{o, r.Server, path, snapshot}
-		chain = append(chain, middleware.Pin{Accepts: p.accepts, Instructions: p.instructions}.Middleware())
-		r.Options.Instructions = p.instructions
+		p := &pin{o, r.Server, path, snapshot}
+		rules, r.Options.Instructions = append(rules, &policy.Rule{Pin: p}), p.Instructions
 	}
-	return chain, nil
+	return rules, nil
 }
 
 type pin struct {
@@ -77,8 +78,10 @@ type pin struct {
 	snapshot *contract.Snapshot
 }
 
-func (p pin) accepts(list mcp.List, item rawjson.Value) bool {
+// Accepts implements policy.Pin.
+func (p *pin) Accepts(kind policy.Kind, item rawjson.Value) bool {
 	const mostShown = 5
+	list := kind.List()
 	changes := p.snapshot.ItemChanges(list, item)
 	if changes == nil {
 		return true
@@ -95,7 +98,8 @@ func (p pin) accepts(list mcp.List, item rawjson.Value) bool {
 	return false
 }
 
-func (p pin) instructions(given rawjson.Value) rawjson.Value {
+// Instructions implements policy.Pin.
+func (p *pin) Instructions(given rawjson.Value) rawjson.Value {
 	pinned, change := p.snapshot.Instructions(given)
 	if change != "" {
 		p.tell(hiddenItem{pin: p.path}, "the pinned instructions are used: "+change)
@@ -103,7 +107,7 @@ func (p pin) instructions(given rawjson.Value) rawjson.Value {
 	return pinned
 }
 
-func (p pin) tell(item hiddenItem, change string) {
+func (p *pin) tell(item hiddenItem, change string) {
 	if !p.opener.Hidden.isNews(item, change) {
 		return
 	}

@@ -1,8 +1,6 @@
 package target
 
 import (
-	"context"
-
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/units"
 	"mcpq/internal/relay"
@@ -24,13 +22,13 @@ func (r *Route) record(out *recording.Writer) {
 		method := mcp.GreetingMethod(server.Modern())
 		out.Add(recording.Exchange{Request: jsonrpc.NewRequest(server.Greeting.ID, method, nil).Raw, Answer: server.Greeting.Raw})
 	}
-	r.Options.Intercept = relay.Around(middleware.Record{
-		Add: func(ctx context.Context, request, answer rawjson.Value, related []rawjson.Value) {
-			out.Add(recording.Exchange{Request: request, Answer: answer, Related: related, Sought: relay.Sought(ctx)})
+	r.Options.Intercept = relay.Around(relay.Intercept(middleware.Record{
+		Add: func(request, answer rawjson.Value, related []rawjson.Value) {
+			out.Add(recording.Exchange{Request: request, Answer: answer, Related: related})
 		},
 		Limit:    maxRelated,
 		Overflow: func() { out.Lose("one request had over " + units.FormatSize(maxRelated) + " of notifications") },
-	}.Middleware(), r.Options.Intercept)
+	}.Middleware()), r.Options.Intercept)
 }
 
 func (o *Opener) openReplay(r *Route, path string) error {

@@ -172,8 +172,8 @@ func overlay(top, base config.Server) config.Server {
 	base.CACert, base.Cert, base.Key = cmp.Or(top.CACert, base.CACert), cmp.Or(top.Cert, base.Cert), cmp.Or(top.Key, base.Key)
 	base.ConnectTimeout, base.Timeout = cmp.Or(top.ConnectTimeout, base.ConnectTimeout), cmp.Or(top.Timeout, base.Timeout)
 	base.MaxMessage, base.AllowHTTP = cmp.Or(top.MaxMessage, base.MaxMessage), top.AllowHTTP || base.AllowHTTP
-	base.Keep, base.HostTools, base.Caveats = cmp.Or(top.Keep, base.Keep), slices.Concat(base.HostTools, top.HostTools), slices.Concat(base.Caveats, top.Caveats)
-	base.Tools, base.Prefix, base.MaxName = slices.Concat(base.Tools, top.Tools), cmp.Or(top.Prefix, base.Prefix), cmp.Or(top.MaxName, base.MaxName)
+	base.Keep, base.HostRules, base.Caveats = cmp.Or(top.Keep, base.Keep), slices.Concat(base.HostRules, top.HostRules), slices.Concat(base.Caveats, top.Caveats)
+	base.Rules, base.Prefix, base.MaxName = slices.Concat(base.Rules, top.Rules), cmp.Or(top.Prefix, base.Prefix), cmp.Or(top.MaxName, base.MaxName)
 	base.Pins = slices.Concat(base.Pins, top.Pins)
 	for name, value := range top.OAuth.Members() {
 		base.OAuth = base.OAuth.With(name.Text(), value)

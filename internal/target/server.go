@@ -15,6 +15,7 @@ import (
 	"mcpq/auth"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
+	"mcpq/internal/policy"
 	"mcpq/internal/store/config"
 	"mcpq/internal/system/child"
 	"mcpq/internal/system/home"
@@ -72,13 +73,13 @@ func (s *Server) CheckCommand() error {
 // Offered returns the server as a bridge or a group has it, without the tools that are switched off in its host.
 func (s *Server) Offered() *Server {
 	offered := *s
-	offered.Tools, offered.HostTools = slices.Concat(s.Tools, s.HostTools), nil
+	offered.Rules, offered.HostRules = slices.Concat(s.Rules, s.HostRules), nil
 	return &offered
 }
 
 // IsSwitchedOff reports whether the server's host hides a tool.
 func (s *Server) IsSwitchedOff(tool string) bool {
-	return slices.ContainsFunc(s.HostTools, func(rule config.ToolRule) bool { return !rule.LetsThrough(tool) })
+	return s.HostRules.DecideByName(policy.Subject{Kind: policy.Tool, Names: []string{tool}}) != policy.Allowed
 }
 
 func (s *Server) readLogin(given auth.Settings, loggingIn bool) error {
@@ -179,8 +180,8 @@ func (s *Server) Identity() string {
 		fmt.Sprintf("%q", [][]string{fixed.Command, fixed.Env, fixed.Headers}),
 		fixed.Dir, fixed.URL, fixed.Alias, fixed.Protocol, fixed.Cert, s.Login.Profile,
 	}
-	for _, rule := range s.Tools {
-		parts = append(parts, string(rawjson.Of(rule)))
+	for _, rule := range s.Rules {
+		parts = append(parts, ruleText(*rule)...)
 	}
 	parts = append(parts, s.Pins...)
 	if s.IsGroup() {
@@ -196,4 +197,20 @@ func (s *Server) Whereabouts() string {
 	bare := *s
 	bare.Headers, bare.Env = slices.DeleteFunc(slices.Clone(s.Headers), isCredential), slices.DeleteFunc(slices.Clone(s.Env), isCredential)
 	return bare.Identity()
+}
+
+// ruleText spells a rule for a digest. Journals of format version 1 hold a digest of the first part, so that cannot change.
+func ruleText(rule policy.Rule) []string {
+	tools := struct {
+		Allow, Deny []string
+		ReadOnly    bool
+	}{rule.AllowTools, rule.DenyTools, rule.ReadOnly}
+	if tools.Allow != nil && len(tools.Allow) == 0 {
+		tools.Allow = []string{""}
+	}
+	parts := []string{string(rawjson.Of(tools))}
+	if rule.AllowTools, rule.DenyTools, rule.ReadOnly = nil, nil, false; rule.LimitsAnything() {
+		parts = append(parts, string(rawjson.Of(rule)))
+	}
+	return parts
 }

@@ -5,14 +5,18 @@ package target
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net"
+	"net/http"
 	"net/url"
 	"strings"
 	"sync/atomic"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/relay"
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/store/background"
+	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/mcpconn"
 	"mcpq/proxy"
@@ -68,18 +72,18 @@ func (r *Route) leadToSession(name string, dial func(context.Context) (net.Conn,
 	transport, closeRest := newTransport(func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }), r.close
 	r.Target = mcpconn.Endpoint{
 		Name: name, URL: &url.URL{Scheme: "http", Host: "localhost", Path: proxy.Path},
-		Transport: mcpconn.TransportHTTP, RoundTripper: transport, NoCookies: true,
+		Transport: mcpconn.TransportHTTP, RoundTripper: transport, NoCookies: true, IsSession: true,
 	}
+	r.Options.Intercept = relay.Around(r.Options.Intercept, relay.Intercept(relay.OnRequests(acrossSocket)))
 	r.close = func() {
 		transport.CloseIdleConnections()
 		closeRest()
 	}
 }
 
-// keep has a route that is open lead to the session that keeps its server, in which the entry's rules then hold.
-// The pins stay here, where their warnings are seen.
-func (r *Route) keep(pins []relay.Middleware) {
-	r.keeper, r.Options.Intercept = &keeper{route: r}, relay.Intercept(pins...)
+// keep has a route that is open lead to the session that keeps its server. The entry's rules stay here.
+func (r *Route) keep() {
+	r.keeper = &keeper{route: r}
 	r.leadToSession(r.String(), r.keeper.dial)
 }
 
@@ -119,4 +123,21 @@ func (r *Route) Wake(ctx context.Context) error {
 		r.adopt(session)
 	}
 	return err
+}
+
+// acrossSocket tells a session whose request it is, and turns the session's own failures back into what they were.
+func acrossSocket(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
+	header := http.Header{caller.Header: {x.Origin.Encode()}}
+	maps.Copy(header, x.Header)
+	x.Header = header
+	answer, err := next.Exchange(ctx, x)
+	if err != nil || answer.Error == nil {
+		return answer, err
+	}
+	rpc := jsonrpc.DecodeError(answer.Error)
+	if failure := rpc.Relayed(); failure != nil {
+		failure.NotRun = rpc.SaysNotRun()
+		return nil, failure
+	}
+	return answer, nil
 }

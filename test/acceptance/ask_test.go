@@ -22,6 +22,7 @@ func (s sandbox) askingHost(answerTimeout string) (stdioHost, rawjson.Value) {
 }
 
 func TestACommandDoesNotOutlastAQuestionThatGetsNoAnswer(t *testing.T) {
+	t.Parallel()
 	for name, leave := range map[string]func(stdioHost, rawjson.Value){
 		"cancelled": func(h stdioHost, _ rawjson.Value) { h.say(cancellation(1)) },
 		"gone":      func(h stdioHost, _ rawjson.Value) { h.die() },

@@ -26,6 +26,7 @@ func (p runningProxy) expectHealthy() {
 }
 
 func TestHealthChecksLeaveTheServerItsLock(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		flag, server string
 		starts       int

@@ -63,6 +63,7 @@ func (f *feed) killServer() {
 }
 
 func TestWatchingLosesNoEventWhateverIsKilled(t *testing.T) {
+	t.Parallel()
 	for _, delivery := range []string{"push", "poll"} {
 		for _, route := range []string{"direct", "serve-stdio", "proxy"} {
 			t.Run(delivery+"/"+route, func(t *testing.T) {

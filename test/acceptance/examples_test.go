@@ -15,6 +15,7 @@ import (
 // TestDocumentedExamples runs every console block in the README and the docs.
 // Lines that begin with "$ " are commands, and the rest is what they print.
 func TestDocumentedExamples(t *testing.T) {
+	t.Parallel()
 	pages := append(rig.Must(filepath.Glob(filepath.Join(rig.Root(), "docs", "*.md")))(t), filepath.Join(rig.Root(), "README.md"))
 	for _, page := range pages {
 		text := string(rig.Must(os.ReadFile(page))(t))

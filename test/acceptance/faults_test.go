@@ -101,6 +101,7 @@ func TestTheLongestIdleSessionMakesRoom(t *testing.T) {
 }
 
 func TestSessionsExpire(t *testing.T) {
+	t.Parallel()
 	for _, flag := range []string{"--idle", "--lifetime"} {
 		t.Run(flag, func(t *testing.T) {
 			s := newSandbox(t)

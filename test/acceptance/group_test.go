@@ -46,7 +46,7 @@ func TestAHostIsToldWhenAStoredListWasWrong(t *testing.T) {
 	entry := shellEntry("a", "exec peer raw tools=tools.json log=peer.log")
 	s.writeEntries(entry)
 	s.write("tools.json", `[{"name":"old"}]`)
-	s.run("mcpq", "list", "a", "--config", "servers.json")
+	s.run("sh", "-c", `echo "$0" | mcpq serve-stdio group:all --config servers.json`, initialize) // A list is stored for one kind of client.
 	s.write("tools.json", `[{"name":"new"}]`)
 	s.write("peer.log", "")
 

@@ -56,6 +56,7 @@ func mirrorVia(s sandbox, route string, server []string) []string {
 }
 
 func TestAnyValuePassesByteForByte(t *testing.T) {
+	t.Parallel()
 	r := rand.New(rand.NewPCG(2026, 728))
 	values := make([]string, 300)
 	for i := range values {

@@ -144,12 +144,14 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 // TestEveryServer runs the same scripts against the official SDK's server, named
 // "s", over every transport and in both eras, and through each kind of relay.
 func TestEveryServer(t *testing.T) {
+	t.Parallel()
 	for _, cell := range []string{
 		"stdio legacy", "stdio modern", "http legacy", "http modern", "sse legacy",
 		"stdio legacy as-modern", "stdio modern as-legacy", "http legacy as-modern", "http modern as-legacy",
 		"stdio legacy as-modern grouped", "stdio modern as-legacy grouped", "http legacy as-legacy grouped", "http modern as-modern grouped",
 	} {
 		t.Run(cell, func(t *testing.T) {
+			t.Parallel()
 			runScripts(t, "everyserver", func(env *testscript.Env) error { return configure(env, strings.Fields(cell)) })
 		})
 	}

@@ -17,6 +17,7 @@ import (
 // TestBridgeMatrix has the official SDK's client use the SDK's server through
 // each face, for each pair of eras, and through a group.
 func TestBridgeMatrix(t *testing.T) {
+	t.Parallel()
 	for _, face := range []string{"serve-stdio", "proxy", "proxy --shared", "sse"} {
 		for hostEra, revision := range map[string]string{"legacy": "2025-11-25", "modern": "2026-07-28"} {
 			for _, server := range []string{"stdio legacy", "stdio modern", "http legacy", "http modern"} {
@@ -139,6 +140,7 @@ func (h *sdkHost) checkCancellation() {
 }
 
 func TestExampleManifestWithTheSDK(t *testing.T) {
+	t.Parallel()
 	for _, face := range []string{"serve-stdio", "proxy"} {
 		for _, revision := range []string{"2025-11-25", "2026-07-28"} {
 			t.Run(face+"/"+revision, func(t *testing.T) {

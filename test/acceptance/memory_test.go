@@ -41,6 +41,7 @@ func (p runningProxy) awaitHeld(atLeast, below int) {
 }
 
 func TestUploadsCountAgainstTheLimits(t *testing.T) {
+	t.Parallel()
 	for _, limit := range []string{"--max-memory=3MiB", "--max-in-flight=1"} {
 		t.Run(limit, func(t *testing.T) {
 			s := newSandbox(t)
@@ -65,6 +66,7 @@ func TestUploadsCountAgainstTheLimits(t *testing.T) {
 }
 
 func TestUnreadAnswersCountAgainstTheLimits(t *testing.T) {
+	t.Parallel()
 	for _, limit := range []string{"--max-memory=20MiB", "--max-in-flight=1"} {
 		t.Run(limit, func(t *testing.T) {
 			s := newSandbox(t)

@@ -9,7 +9,11 @@ import (
 )
 
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	for _, dir := range []string{"client", "bridge", "login", "config", "scripting", "manifest", "group", "extensions", "field", "testing", "team"} {
-		t.Run(dir, func(t *testing.T) { runScripts(t, dir, func(*testscript.Env) error { return nil }) })
+		t.Run(dir, func(t *testing.T) {
+			t.Parallel()
+			runScripts(t, dir, func(*testscript.Env) error { return nil })
+		})
 	}
 }

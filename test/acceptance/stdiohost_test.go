@@ -183,6 +183,7 @@ func TestAHostThatGivesUpOnDiscoverGetsTheSameServer(t *testing.T) {
 }
 
 func TestAHostOfBothErasNeverHasTwoServers(t *testing.T) {
+	t.Parallel()
 	plain := strings.Replace(initialize, `"elicitation":{}`, "", 1)
 	for name, c := range map[string]struct {
 		server, first, second string

@@ -93,6 +93,7 @@ func TestATableLinesUp(t *testing.T) {
 }
 
 func TestAFormIsAskedOnATerminal(t *testing.T) {
+	t.Parallel()
 	for _, era := range []string{"legacy", "modern"} {
 		t.Run(era, func(t *testing.T) {
 			term := newSandbox(t).terminal("mcpq", "call", "ask", "--", "peer", "sdk", era)
@@ -114,6 +115,7 @@ const awkwardTools = `[
 
 // TestTabCompletion presses Tab and Enter in real shells, and sees what mcpq is then given.
 func TestTabCompletion(t *testing.T) {
+	t.Parallel()
 	shells := map[string][]string{
 		"bash": {"bash", "--norc", "--noprofile", "-i", "source <(mcpq completion bash)"},
 		"zsh":  {"zsh", "-f", "-i", "autoload -U compinit; compinit -u -D; source <(mcpq completion zsh)"},

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"mcpq/internal/policy"
 	"mcpq/internal/store/callers"
 	"mcpq/internal/wire/rawjson"
 )
@@ -62,7 +63,7 @@ func (b bench) compareGuarded(title string, ways []*guarded) {
 func (b bench) writeTeam(size int) (token, reader string) {
 	all := rawjson.NewObject()
 	for i := range size {
-		e := callers.Entry{AllowTools: []string{"get_*", "*say"}, DenyTools: []string{"delete_*"}, Rate: "1000000/s", ReadOnly: i == size-1}
+		e := callers.Entry{Rule: policy.Rule{AllowTools: []string{"get_*", "*say"}, DenyTools: []string{"delete_*"}, ReadOnly: i == size-1}, Rate: "1000000/s"}
 		token, reader = reader, e.NewToken()
 		all = all.With("caller-"+strconv.Itoa(i), rawjson.Of(e))
 	}

@@ -3,7 +3,6 @@ package access
 
 import (
 	"bytes"
-	"context"
 	"net/http"
 	"strconv"
 	"strings"
@@ -44,8 +43,8 @@ type Entry struct {
 }
 
 // Begin returns the entry of a request that has just come.
-func Begin(ctx context.Context, request *jsonrpc.Message) Entry {
-	e := Entry{Time: time.Now(), Caller: caller.Of(ctx), Method: request.Method, Traceparent: mcp.Traceparent(request)}
+func Begin(who caller.Caller, request *jsonrpc.Message) Entry {
+	e := Entry{Time: time.Now(), Caller: who, Method: request.Method, Traceparent: mcp.Traceparent(request)}
 	if name := mcp.NameOf(request); !mcp.IsAboutTask(request.Method) { // A task's id may be all that protects it.
 		e.Name = name.Text()
 	}

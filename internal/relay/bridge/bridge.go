@@ -5,12 +5,16 @@ package bridge
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
+	"mcpq/internal/base/fault"
+	"mcpq/internal/policy"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/access"
+	"mcpq/internal/relay/catalog"
+	"mcpq/internal/relay/gate"
+	"mcpq/internal/relay/ledger"
 	"mcpq/internal/relay/middleware"
 	"mcpq/internal/relay/ondemand"
 	"mcpq/internal/relay/pool"
@@ -24,27 +28,33 @@ type Options struct {
 	pool.Options
 	// SharesLegacy puts legacy sessions on one connection, where each would have its own.
 	SharesLegacy bool
-	// Name is what callers' rules and the record call the server. In a group, they name its members.
-	Name    string
-	IsGroup bool
+	// Name is what the record calls the server. In a group, it names the members.
+	Name string
 	// Record, if set, is called concurrently with each request that has ended.
 	Record func(access.Entry)
 
-	Tools              middleware.ToolFilter
-	ReadOnly, OnDemand bool
-	Timeout            time.Duration
-	Failures           middleware.Failures
+	// Gate describes the gate, and Rules hold there for everybody.
+	Gate     gate.Options
+	Rules    policy.Rules
+	OnDemand bool
+	Timeout  time.Duration
+	Failures middleware.Failures
 }
 
 // Bridge offers one server to hosts. It is safe for concurrent use.
 type Bridge struct {
 	opts Options
 	pool *pool.Pool
-	// outer and inner are what all chains share, and chain is that of the requests that have no Host.
-	outer, inner, chain []relay.Middleware
+	gate *gate.Gate
+	// Ledger has the work of all the hosts.
+	Ledger *ledger.Ledger
+	end    context.CancelFunc
+	// chain is that of the requests that have no Host.
+	chain []relay.Middleware
 
-	reads  middleware.SharedReads
-	losses atomic.Int64
+	followers followers
+	reads     middleware.SharedReads
+	losses    atomic.Int64
 }
 
 // New returns a Bridge, which starts nothing until it is used. The caller must Close it.
@@ -55,33 +65,53 @@ func New(opts Options) *Bridge {
 		b.reads.Invalidate()
 	}
 	b.opts, b.pool, b.reads.Watch = opts, pool.New(opts.Options), b.watchResource
-	b.outer = []relay.Middleware{
-		opts.Failures.Middleware(),
-		middleware.TearDown(),
-		middleware.Timeout(opts.Timeout),
-		middleware.PrivateToCallers(),
-		middleware.CallersServers(opts.Name, opts.IsGroup),
-		ondemand.Middleware(opts.OnDemand),
+	var life context.Context
+	life, b.end = context.WithCancel(context.Background())
+	b.gate, b.Ledger = gate.New(opts.Gate, opts.Rules), ledger.New(life)
+	b.chain = b.newChain("", relay.Func(b.toShared), func(ctx context.Context, _ relay.Exchange) (catalog.Catalog, error) { return catalogOf(b.Shared(ctx)) })
+	if b.Ledger.KeepsCallersApart = opts.Gate.ForCallers; opts.Gate.ForCallers {
+		go b.followCallers(life)
 	}
-	b.inner = []relay.Middleware{
-		middleware.CallersTools(opts.Tools.Warn),
-		opts.Tools.Middleware(),
-		middleware.TaskOwners(),
-	}
-	if opts.OneConnection { // Its callers are all the same person.
-		b.inner = append(b.inner, middleware.OneOwner(), b.reads.Middleware())
-	}
-	b.chain = b.newChain()
 	return b
 }
 
-// newChain returns a chain for the requests to one server. A host may have a server of its own, with other tools.
-func (b *Bridge) newChain() []relay.Middleware {
-	return slices.Concat(b.outer, []relay.Middleware{middleware.ReadOnlyOnOneServer(b.opts.ReadOnly)}, b.inner)
+// newChain returns the middleware for the requests to one connection, whose name, end and catalog these are.
+func (b *Bridge) newChain(connection string, server relay.Upstream, offers catalog.Source) []relay.Middleware {
+	chain := []relay.Middleware{
+		b.opts.Failures.Middleware(),
+		middleware.TearDown(),
+		b.Ledger.Middleware(connection, server),
+		middleware.Timeout(b.opts.Timeout),
+		ondemand.Middleware(b.opts.OnDemand),
+		b.gate.Middleware(offers),
+	}
+	if b.opts.Gate.ForCallers {
+		chain = append(chain, middleware.PrivateToCallers())
+	}
+	if b.opts.OneConnection {
+		chain = append(chain, b.reads.Middleware())
+	}
+	return chain
+}
+
+func catalogOf(server *pool.Server, err error) (catalog.Catalog, error) {
+	if err != nil {
+		return nil, err
+	}
+	return catalog.Of(server.Conn), nil
+}
+
+func (b *Bridge) toShared(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
+	server, err := b.Shared(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return server.Modern.Exchange(ctx, x)
 }
 
 // Close ends every connection, and waits for the children to be gone.
 func (b *Bridge) Close() {
+	b.end()
 	b.pool.Close()
 	b.reads.Invalidate()
 }
@@ -94,7 +124,8 @@ func (b *Bridge) Check(ctx context.Context) error { return b.pool.Check(ctx) }
 
 // Shared returns the server of modern hosts, and opens the connection if need be.
 func (b *Bridge) Shared(ctx context.Context) (*pool.Server, error) {
-	return b.pool.Shared(pool.Modern, nil).Wait(ctx)
+	server, err := b.pool.Shared(pool.Modern, nil).Wait(ctx)
+	return server, fault.NotRun(err)
 }
 
 // Serve passes a message through the chain to an Upstream that leads to the Shared server. It
@@ -106,7 +137,7 @@ func (b *Bridge) Serve(ctx context.Context, x relay.Exchange, to relay.Upstream)
 func (b *Bridge) serve(ctx context.Context, x relay.Exchange, chain relay.Upstream) (answer *jsonrpc.Message) {
 	if b.opts.Record != nil && !x.Request.IsResponse() {
 		var end func(*jsonrpc.Message)
-		ctx, end = b.beginRecord(ctx, x.Request)
+		ctx, end = b.beginRecord(ctx, x.Origin.Who(), x.Request)
 		defer func() { end(answer) }()
 	}
 	answer, err := chain.Exchange(ctx, x)

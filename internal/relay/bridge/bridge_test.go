@@ -8,6 +8,7 @@ import (
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/bridge"
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/relay/pool"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/test/puppet"
@@ -25,11 +26,11 @@ func newBridge(t *testing.T, sharesLegacy bool) (*bridge.Bridge, *puppet.Server)
 }
 
 func newHost(t *testing.T, b *bridge.Bridge) *bridge.Host {
-	return b.NewHost(t.Context(), func(*jsonrpc.Message) {})
+	return b.NewHost(t.Context(), caller.Operator(), func(*jsonrpc.Message) {})
 }
 
 func say(t *testing.T, h *bridge.Host, members string) *wait.Attempt[*jsonrpc.Message] {
-	x := relay.Exchange{Request: puppet.Parse(`{"jsonrpc":"2.0",` + members + `}`)}
+	x := relay.Exchange{Origin: caller.Operator(), Request: puppet.Parse(`{"jsonrpc":"2.0",` + members + `}`)}
 	return wait.Start(func() (*jsonrpc.Message, error) { return h.Handle(t.Context(), x), nil })
 }
 

@@ -2,11 +2,11 @@ package bridge
 
 import (
 	"context"
-	"crypto/rand"
 	"sync"
 
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/relay/pool"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -19,8 +19,6 @@ const maxBatch = 1000
 
 // A Host is a client that keeps a connection or a session. It is safe for concurrent use.
 type Host struct {
-	// ID is random, and so can name the host's session.
-	ID     string
 	bridge *Bridge
 	life   context.Context
 	// chain ends at route.
@@ -33,6 +31,7 @@ type Host struct {
 	mu sync.Mutex
 	// session is the server's side of a legacy session, once there is one.
 	session  relay.Upstream
+	server   *pool.Server
 	starting bool
 	// own is the connection that the host has to itself, if it has one.
 	own *pool.Connection
@@ -41,13 +40,19 @@ type Host struct {
 	requests map[string]context.CancelCauseFunc
 }
 
-// NewHost returns a Host that lasts until life ends. Notify takes what the server sends outside any request.
-func (b *Bridge) NewHost(life context.Context, notify func(*jsonrpc.Message)) *Host {
-	h := &Host{ID: rand.Text(), bridge: b, life: life, requests: map[string]context.CancelCauseFunc{}}
-	h.chain = relay.Chain(relay.Func(h.route), b.newChain()...)
+// NewHost returns a Host that lasts until life ends. Notify takes what the server sends outside any request, which is for origin.
+func (b *Bridge) NewHost(life context.Context, origin *caller.Origin, notify func(*jsonrpc.Message)) *Host {
+	h := &Host{bridge: b, life: life, requests: map[string]context.CancelCauseFunc{}}
+	connection := origin.Client
+	if b.opts.SharesLegacy {
+		connection = ""
+	}
+	h.chain = relay.Chain(relay.Func(h.route), b.newChain(connection, relay.Func(h.route), h.catalog)...)
 	h.notify = func(m *jsonrpc.Message) {
 		b.reads.Observe(m)
-		notify(m)
+		if b.Ledger.Observe(origin.Owner(), m); !b.gate.Hides(origin.Caller, m) {
+			notify(m)
+		}
 	}
 	return h
 }
@@ -57,12 +62,12 @@ func (b *Bridge) NewHost(life context.Context, notify func(*jsonrpc.Message)) *H
 // kept until the last, and the requests that come after it has said no are not run.
 func (h *Host) HandleBatch(ctx context.Context, messages []*jsonrpc.Message, x relay.Exchange, hold func(size int) bool) *jsonrpc.Message {
 	if len(messages) > maxBatch {
-		return h.bridge.Refuse(ctx, new(jsonrpc.Message), jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "a batch may hold up to %d messages", maxBatch))
+		return h.bridge.Refuse(x.Origin.Who(), new(jsonrpc.Message), jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "a batch may hold up to %d messages", maxBatch))
 	}
 	answers, hasRoom := make([]*jsonrpc.Message, len(messages)), true
 	for i, m := range messages {
 		if x.Request = m; !hasRoom && m.IsRequest() && m.Valid() {
-			answers[i] = h.bridge.Refuse(ctx, m, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "not run, because the batch's answers are too large; send it again"))
+			answers[i] = h.bridge.Refuse(x.Origin.Who(), m, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "not run, because the batch's answers are too large; send it again"))
 		} else if answers[i] = h.Handle(ctx, x); answers[i] != nil {
 			hasRoom = hold(len(answers[i].Raw))
 		}
@@ -77,17 +82,16 @@ func (h *Host) HandleBatch(ctx context.Context, messages []*jsonrpc.Message, x r
 func (h *Host) Handle(ctx context.Context, x relay.Exchange) *jsonrpc.Message {
 	switch m := x.Request; {
 	case !m.Valid():
-		return h.bridge.Refuse(ctx, &jsonrpc.Message{ID: jsonrpc.FromOutline(m.Raw).ID}, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "not a JSON-RPC 2.0 message"))
+		return h.bridge.Refuse(x.Origin.Who(), &jsonrpc.Message{ID: jsonrpc.FromOutline(m.Raw).ID}, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "not a JSON-RPC 2.0 message"))
 	case m.Method == mcp.Cancelled && h.Cancel(m):
 		return nil
 	case m.IsRequest():
 		var finish func()
 		if ctx, finish = h.begin(ctx, m.ID); finish == nil {
-			return h.bridge.Refuse(ctx, m, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "a request with this id is still in flight"))
+			return h.bridge.Refuse(x.Origin.Who(), m, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "a request with this id is still in flight"))
 		}
 		defer finish()
 	}
-	x.Owner = h.ID
 	return h.bridge.serve(ctx, x, h.chain)
 }
 

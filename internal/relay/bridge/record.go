@@ -14,11 +14,11 @@ import (
 	"mcpq/internal/wire/mcp"
 )
 
-func (b *Bridge) beginRecord(ctx context.Context, m *jsonrpc.Message) (_ context.Context, end func(answer *jsonrpc.Message)) {
+func (b *Bridge) beginRecord(ctx context.Context, who caller.Caller, m *jsonrpc.Message) (_ context.Context, end func(answer *jsonrpc.Message)) {
 	if !m.IsRequest() && !mcp.IsUse(m.Method) { // A server might run a call that comes as a notification.
 		return ctx, func(*jsonrpc.Message) {}
 	}
-	entry := access.Begin(ctx, m)
+	entry := access.Begin(who, m)
 	ctx, notes := access.WithNotes(ctx)
 	return ctx, func(answer *jsonrpc.Message) {
 		entry.Outcome, entry.Took = access.OutcomeOf(answer), time.Since(entry.Time)
@@ -48,10 +48,10 @@ func (b *Bridge) record(entry access.Entry) {
 }
 
 // Refuse returns the answer to a request that is turned down before it is served, and records that.
-func (b *Bridge) Refuse(ctx context.Context, request *jsonrpc.Message, err error) *jsonrpc.Message {
+func (b *Bridge) Refuse(who caller.Caller, request *jsonrpc.Message, err error) *jsonrpc.Message {
 	answer := relay.Failure(request, err)
 	if b.opts.Record != nil {
-		entry := access.Begin(ctx, request)
+		entry := access.Begin(who, request)
 		entry.Outcome = access.OutcomeOf(answer)
 		b.record(entry)
 	}
@@ -59,8 +59,8 @@ func (b *Bridge) Refuse(ctx context.Context, request *jsonrpc.Message, err error
 }
 
 // RecordStatus records a request that the HTTP face has turned down with a status.
-func (b *Bridge) RecordStatus(ctx context.Context, request *jsonrpc.Message, status int) {
-	entry := access.Begin(ctx, request)
+func (b *Bridge) RecordStatus(who caller.Caller, request *jsonrpc.Message, status int) {
+	entry := access.Begin(who, request)
 	entry.Outcome, entry.Status = access.OutcomeOfStatus(status), status
 	b.record(entry)
 }

@@ -1,9 +1,12 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 
+	"mcpq/internal/base/fault"
 	"mcpq/internal/relay"
+	"mcpq/internal/relay/catalog"
 	"mcpq/internal/relay/pool"
 	"mcpq/internal/relay/translate"
 	"mcpq/internal/wire/jsonrpc"
@@ -23,22 +26,47 @@ func (h *Host) route(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, e
 	case !x.Request.IsRequest():
 		return nil, nil
 	case failure != nil:
-		return nil, failure
+		return nil, fault.NotRun(failure)
 	case x.Request.Method == mcp.Ping:
 		return relay.Respond(x.Request, nil, nil)
 	default:
-		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "send initialize first, or put %s in _meta", mcp.MetaVersion)
+		return nil, errNotInitialized()
 	}
+}
+
+func errNotInitialized() error {
+	return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "send initialize first, or put %s in _meta", mcp.MetaVersion)
+}
+
+// catalog is the catalog.Source of the connection that route picks.
+func (h *Host) catalog(ctx context.Context, x relay.Exchange) (catalog.Catalog, error) {
+	if h.bridge.opts.OneHost && mcp.IsModern(x.Request) {
+		return catalogOf(h.modernServer(ctx, x))
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.server == nil {
+		return nil, cmp.Or(h.failure, errNotInitialized())
+	}
+	return catalog.Of(h.server.Conn), nil
 }
 
 // serveModern serves the modern host on stdio, to which the connection belongs.
 func (h *Host) serveModern(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
-	if err := mcp.CheckModern(x.Request); err != nil {
-		return nil, err
-	}
 	if !mcp.IsStream(x.Request.Method) {
 		h.modernCalls.Begin()
 		defer h.modernCalls.End()
+	}
+	server, err := h.modernServer(ctx, x)
+	if err != nil {
+		return nil, fault.NotRun(err)
+	}
+	return server.Modern.Exchange(ctx, x)
+}
+
+func (h *Host) modernServer(ctx context.Context, x relay.Exchange) (*pool.Server, error) {
+	if err := mcp.CheckModern(x.Request); err != nil {
+		return nil, err
 	}
 	connections := h.bridge.pool
 	c := connections.Shared(pool.Modern, func(opts *mcpconn.Options) {
@@ -56,10 +84,7 @@ func (h *Host) serveModern(ctx context.Context, x relay.Exchange) (*jsonrpc.Mess
 	if ctx.Err() == nil && connections.Current(pool.Modern) == c && (err != nil || server.Err() == nil) {
 		h.setFailure(err)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return server.Modern.Exchange(ctx, x)
+	return server, err
 }
 
 // notifyIfModern passes on what a modern server says outside any request, but
@@ -108,6 +133,9 @@ func (h *Host) openSession(ctx context.Context, initialize *jsonrpc.Message) (re
 	if err != nil {
 		return nil, nil, err
 	}
+	h.mu.Lock()
+	h.server = server
+	h.mu.Unlock()
 	if about := server.Server(); passedOn && !about.Modern() {
 		return server.Conn, about.Greeting, nil
 	}

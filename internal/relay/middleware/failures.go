@@ -41,7 +41,7 @@ func (f Failures) Middleware() relay.Middleware {
 func (f Failures) forHost(failure fault.Failure) *fault.Failure {
 	if failure.Public != "" && failure.Public != failure.Message && f.OperatorsLog != nil {
 		f.OperatorsLog.Error("a request failed", "error", failure.Message)
-		failure.Message, failure.Public = failure.Public+"; the proxy's operator has the details in its log", ""
+		failure.Message, failure.Public = failure.Public+"; ask the operator, since the proxy's log has the details", ""
 	}
 	if f.Redact != nil {
 		failure.Message, failure.Public = f.Redact(failure.Message), f.Redact(failure.Public)

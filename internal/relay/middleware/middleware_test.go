@@ -14,7 +14,6 @@ import (
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
-	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/test/puppet"
 )
@@ -35,47 +34,6 @@ func start(ctx context.Context, u relay.Upstream, members string) *wait.Attempt[
 func expect(ctx context.Context, t *testing.T, u relay.Upstream, members, want string) {
 	t.Helper()
 	puppet.Match(t, puppet.Outcome(t, start(ctx, u, members)), want)
-}
-
-func TestToolFilter(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		u := relay.Chain(new(stub), ToolFilter{Allow: []string{"get*"}, Deny: []string{"*secret"}}.Middleware())
-		for members, want := range map[string]string{
-			`"id":1,"method":"tools/list","params":{"tools":[{"name":"put"},{"name":"get/a","n":1.10},{"name":"getSecret"}]}`: `"tools":\[\{"name":"get/a","n":1.10\}\]`,
-
-			`"id":1,"method":"tools/call","params":{"name":"get"}`:              "result",
-			`"id":1,"method":"tools/call","params":{"name":"getSECRET"}`:        "unknown tool",
-			`"method":"tools/call","params":{"name":"put"}`:                     "unknown tool",
-			`"id":1,"method":"tools/call","params":{"name":"put","name":"get"}`: "repeated or misspelled",
-		} {
-			expect(t.Context(), t, u, members, want)
-		}
-	})
-}
-
-func TestTaskOwners(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		u := relay.Chain(new(stub), TaskOwners())
-		ann, bob := caller.With(t.Context(), caller.Caller{Name: "ann"}), caller.With(t.Context(), caller.Caller{Name: "bob"})
-		expect(ann, t, u, `"id":1,"method":"tools/call","params":{"resultType":"task","taskId":"t"}`, "result")
-		for _, members := range []string{
-			`"id":1,"method":"tasks/get","params":{"taskId":"t"}`,
-			`"id":1,"method":"subscriptions/listen","params":{"notifications":{"taskIds":["t"]}}`,
-		} {
-			expect(ann, t, u, members, "result")
-			expect(bob, t, u, members, "not found")
-		}
-	})
-}
-
-func TestOneCallersTasksDoNotPushOutAnothers(t *testing.T) {
-	owners := &taskOwners{owned: map[ownership]bool{}, byCaller: map[string][]string{}}
-	owners.record("ann", []byte(`{"taskId":"0"}`))
-	for i := range maxOwnedTasks {
-		owners.record("bob", fmt.Appendf(nil, `{"taskId":"%d"}`, i))
-	}
-	got := fmt.Sprint(owners.owned[ownership{"ann", "0"}], owners.owned[ownership{"bob", "0"}], owners.owned[ownership{"bob", "1"}])
-	puppet.Match(t, got, "^true false true$")
 }
 
 func TestSharedReads(t *testing.T) {
@@ -117,7 +75,7 @@ func TestFailuresAreEditedAndAServersErrorsAreNot(t *testing.T) {
 	const text = "password exited; its stderr ended with: private"
 	var log strings.Builder
 	failures := Failures{Redact: strings.NewReplacer("password", "masked").Replace, OperatorsLog: slog.New(slog.NewTextHandler(&log, nil))}
-	for want, err := range map[string]error{`"masked exited; the proxy's operator`: fault.ForOperator(errors.New(text), "password exited"), text: jsonrpc.Errorf(1, text)} {
+	for want, err := range map[string]error{`"masked exited; ask the operator`: fault.ForOperator(errors.New(text), "password exited"), text: jsonrpc.Errorf(1, text)} {
 		failing := relay.Func(func(context.Context, relay.Exchange) (*jsonrpc.Message, error) { return nil, err })
 		expect(t.Context(), t, relay.Chain(failing, failures.Middleware()), `"id":1,"method":"ping"`, `"id":1,"error".*`+want)
 	}

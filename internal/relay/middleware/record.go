@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync"
 
-	"mcpq/internal/base/vouch"
 	"mcpq/internal/relay"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -14,7 +13,7 @@ import (
 // Record hands on each exchange that gets an answer, and each subscription that ends without one.
 type Record struct {
 	// Add is called concurrently. Its answer may be nil.
-	Add func(ctx context.Context, request, answer rawjson.Value, related []rawjson.Value)
+	Add func(request, answer rawjson.Value, related []rawjson.Value)
 	// Limit bounds the bytes of one exchange's notifications, and Overflow hears of those that are left out.
 	Limit    int
 	Overflow func()
@@ -23,7 +22,6 @@ type Record struct {
 // Middleware returns the policy.
 func (r Record) Middleware() relay.Middleware {
 	return relay.OnRequests(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
-		vouch.Withhold(ctx) // A replay vouches for nothing, so it must find every request that it will be sent.
 		var mu sync.Mutex
 		var related []rawjson.Value
 		size, passOn := 0, x.Related
@@ -46,9 +44,9 @@ func (r Record) Middleware() relay.Middleware {
 			r.Overflow()
 		}
 		if err == nil {
-			r.Add(ctx, x.Request.Raw, answer.Raw, whole)
+			r.Add(x.Request.Raw, answer.Raw, whole)
 		} else if mcp.IsStream(x.Request.Method) && whole != nil {
-			r.Add(ctx, x.Request.Raw, nil, whole)
+			r.Add(x.Request.Raw, nil, whole)
 		}
 		return answer, err
 	})

@@ -31,7 +31,7 @@ func Repair(log *slog.Logger) relay.Middleware {
 	}
 	return relay.OnRequests(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
 		answer, err := next.Exchange(ctx, x)
-		if !isToolList(x.Request, answer) {
+		if err != nil || answer.Result == nil || x.Request.Method != mcp.ListTools {
 			return answer, err
 		}
 		var tools []rawjson.Value

@@ -74,7 +74,8 @@ func (s *SharedReads) serve(ctx context.Context, x relay.Exchange, next relay.Up
 	if x.Request.Method != mcp.ReadResource || params.Get("requestState") != nil || params.Get("inputResponses") != nil {
 		return next.Exchange(ctx, x)
 	}
-	key := string(mcp.WithoutMeta(params, mcp.MetaProgressToken, mcp.MetaClientInfo, mcp.MetaCapabilities, mcp.MetaLogLevel))
+	// A manifest's command is told who is calling, and may give each caller other contents.
+	key := x.Origin.Who().Name + "\x00" + string(mcp.WithoutMeta(params, mcp.MetaProgressToken, mcp.MetaClientInfo, mcp.MetaCapabilities, mcp.MetaLogLevel))
 	r, first := s.join(key)
 	if !first {
 		return r.follow(ctx, x, next)

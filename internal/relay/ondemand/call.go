@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"mcpq/internal/arguments/schema"
+	"mcpq/internal/base/fault"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/access"
 	"mcpq/internal/wire/jsonrpc"
@@ -18,14 +19,10 @@ const cancelTimeout = 2 * time.Second
 // call makes the request into one for the real tool, whose answer passes unchanged.
 func (r request) call(ctx context.Context, name string, arguments rawjson.Value, onlyReading bool) (*jsonrpc.Message, error) {
 	access.NotesOf(ctx).Tool(name)
-	looking := relay.Seeking
-	if onlyReading {
-		looking = relay.Guarding
-	}
-	tool, err := relay.FindTool(looking(ctx, name), r.next, r.Exchange, name)
+	tool, err := r.find(ctx, name, mcp.Current)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, fault.NotRun(err)
 	case tool == nil:
 		return r.failAsUnknown(ctx, name)
 	case onlyReading && !mcp.IsReadOnly(tool):
@@ -35,6 +32,7 @@ func (r request) call(ctx context.Context, name string, arguments rawjson.Value,
 	if _, err := input.Check(arguments); err != nil {
 		return r.fail("%s\nIt takes %s%s; %s has the details.", withoutAdvice(err), name, input.Signature(), describeTool)
 	}
+	r.Origin = r.hosts // The gate has just judged the current definition, and need not ask for it again.
 	params := r.Request.Params.WithText("name", name).With("arguments", arguments).Without("task")
 	if !mcp.IsModern(r.Request) && mcp.TaskSupport(tool) == mcp.TaskRequired {
 		return r.callAsTask(ctx, params)

@@ -9,7 +9,10 @@ import (
 
 	"mcpq/internal/arguments/schema"
 	"mcpq/internal/base/suggest"
+	"mcpq/internal/policy"
 	"mcpq/internal/relay"
+	"mcpq/internal/relay/caller"
+	"mcpq/internal/relay/catalog"
 	"mcpq/internal/search"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -25,7 +28,9 @@ func Middleware(wanted bool) relay.Middleware {
 		return nil
 	}
 	return relay.OnRequests(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
-		switch r := (request{x, next}); x.Request.Method {
+		r := request{x, next, x.Origin}
+		r.Origin = x.Origin.Narrowed(policy.Rule{HideAppOnly: true}) // The four tools are the model's.
+		switch x.Request.Method {
 		case mcp.ListTools:
 			return r.respond(rawjson.NewObject().With("tools", definitions()))
 		case mcp.CallTool:
@@ -40,6 +45,8 @@ func Middleware(wanted bool) relay.Middleware {
 type request struct {
 	relay.Exchange
 	next relay.Upstream
+	// hosts is the origin as it came, where that of the Exchange is narrowed to what a model may use.
+	hosts *caller.Origin
 }
 
 func (r request) serveCall(ctx context.Context) (*jsonrpc.Message, error) {
@@ -63,7 +70,7 @@ func (r request) serveCall(ctx context.Context) (*jsonrpc.Message, error) {
 }
 
 func (r request) tools(ctx context.Context) (tools []rawjson.Value, err error) {
-	for tool, err := range relay.Items(ctx, r.next, r.Exchange, mcp.Tools()) {
+	for tool, err := range catalog.Items(ctx, r.next, r.Exchange, mcp.Tools()) {
 		if err != nil {
 			return nil, err
 		}
@@ -72,9 +79,13 @@ func (r request) tools(ctx context.Context) (tools []rawjson.Value, err error) {
 	return tools, nil
 }
 
+func (r request) find(ctx context.Context, name string, freshness mcp.Freshness) (rawjson.Value, error) {
+	return catalog.Find(ctx, r.next, r.Exchange, mcp.Tools(), mcp.Lookup{Name: name, Freshness: freshness})
+}
+
 func (r request) search(ctx context.Context, query string, limit rawjson.Value) (*jsonrpc.Message, error) {
 	var gaps []string
-	tools, err := r.tools(relay.MindingGaps(ctx, func(reason string) { gaps = append(gaps, "Not searched: "+reason) }))
+	tools, err := r.tools(catalog.MindingGaps(ctx, func(reason string) { gaps = append(gaps, "Not searched: "+reason) }))
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +105,7 @@ func (r request) search(ctx context.Context, query string, limit rawjson.Value) 
 }
 
 func (r request) describe(ctx context.Context, name string) (*jsonrpc.Message, error) {
-	switch tool, err := relay.FindTool(ctx, r.next, r.Exchange, name); {
+	switch tool, err := r.find(ctx, name, mcp.Recent); {
 	case err != nil:
 		return nil, err
 	case tool == nil:

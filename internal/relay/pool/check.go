@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"mcpq/internal/base/wait"
+	"mcpq/internal/relay/catalog"
 	"mcpq/mcpconn"
 )
 
@@ -14,8 +15,8 @@ func (p *Pool) Check(ctx context.Context) error {
 	for {
 		c, isPrivate := p.toCheck()
 		server, err := c.Wait(ctx)
-		if err == nil && (!isPrivate || server.Err() != nil) {
-			err = server.Ping(ctx)
+		if err == nil && (!isPrivate || server.Err() != nil || catalog.IsGroup(server.Conn)) {
+			err = catalog.Of(server.Conn).Check(ctx)
 		}
 		// A connection that is being closed says nothing of the server.
 		if !errors.Is(err, mcpconn.ErrClosed) || p.life.Err() != nil {

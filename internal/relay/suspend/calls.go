@@ -9,6 +9,7 @@ import (
 
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/question"
@@ -35,10 +36,13 @@ type Calls struct {
 }
 
 // A key is all that a request must have in common with the one that it continues.
-type key struct{ state, owner, method, name string }
+type key struct {
+	state, method, name string
+	owner               caller.Owner
+}
 
 func keyOf(x relay.Exchange, state string) key {
-	return key{state: state, owner: x.Owner, method: x.Request.Method, name: mcp.NameOf(x.Request).Text()}
+	return key{state: state, owner: x.Origin.Owner(), method: x.Request.Method, name: mcp.NameOf(x.Request).Text()}
 }
 
 // taskKey has no owner, because whose task it is has been checked on the way here.

@@ -16,7 +16,7 @@ import (
 )
 
 func request(owner, tool, more string) relay.Exchange {
-	return relay.Exchange{Owner: owner, Request: puppet.Parse(fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q%s,`+
+	return relay.Exchange{Origin: caller.From(caller.Caller{}, owner), Request: puppet.Parse(fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q%s,`+
 		`"_meta":{"io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}}}`, tool, more))}
 }
 
@@ -34,15 +34,17 @@ func askOnce(ctx context.Context, _ *Call) (rawjson.Value, error) {
 	return askOne(ctx, mcp.Elicit, nil)
 }
 
+type nameKey struct{}
+
 func TestWorkRunsOnceThroughManyRounds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		calls, runs := NewCalls(t.Context()), 0
-		ctx, endRequest := context.WithCancel(caller.With(t.Context(), caller.Caller{Name: "ann"}))
+		ctx, endRequest := context.WithCancel(context.WithValue(t.Context(), nameKey{}, "ann"))
 		result := rig.Must(calls.Start(ctx, request("a", "t", ""), func(ctx context.Context, _ *Call) (rawjson.Value, error) {
 			runs++
 			first, _ := askOne(ctx, mcp.Elicit, rawjson.Value(`"first?"`))
 			second, err := askOne(ctx, mcp.Elicit, rawjson.Value(`"second?"`))
-			return rawjson.ArrayOf(first, second, rawjson.Quote(caller.Of(ctx).Name)), err
+			return rawjson.ArrayOf(first, second, rawjson.Quote(ctx.Value(nameKey{}).(string))), err
 		}))(t)
 		endRequest()
 		puppet.Match(t, result, `input_required.*"first\?"`)

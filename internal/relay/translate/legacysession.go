@@ -199,7 +199,7 @@ func (s *LegacySession) unsubscribe(uri string) {
 
 func (s *LegacySession) handlerFor(x relay.Exchange) mcpconn.Handler {
 	return mcpconn.Handler{
-		Sent: x.Sent,
+		Sent: x.Sent, Origin: x.Origin,
 		Notify: func(m *jsonrpc.Message) {
 			unwanted := m.Method == mcp.Log && !mcp.WantsLog(cmp.Or(s.level(), "debug"), m.Params.Get("level").Text())
 			if !unwanted && m.Method != mcp.Cancelled {

@@ -11,7 +11,6 @@ import (
 
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
-	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/links"
 	"mcpq/internal/wire/mcp"
@@ -158,5 +157,5 @@ func (m *member) listen(ctx context.Context, listener mcpconn.Listener, beforeWa
 	if err != nil {
 		return m.blame(err)
 	}
-	return running.conn.Listen(caller.WithinServer(ctx), listener)
+	return running.conn.Listen(ctx, listener)
 }

@@ -18,7 +18,7 @@ func (m *member) qualify(uri string) string { return links.Qualify(m.label, uri)
 
 // claims is what the members' lists said at one time. It is not modified once it is shared.
 type claims struct {
-	catalogs int64
+	listings int64
 	// listed is by the URIs of resources and of tools' views, and by templates as they are written.
 	listed    map[string][]*member
 	templates []template
@@ -33,8 +33,8 @@ type template struct {
 func (c *connection) currentClaims() *claims {
 	c.claimsMu.Lock()
 	defer c.claimsMu.Unlock()
-	if now := c.catalogs.Load(); c.claims == nil || c.claims.catalogs != now {
-		c.claims = &claims{catalogs: now, listed: map[string][]*member{}}
+	if now := c.listings.Load(); c.claims == nil || c.claims.listings != now {
+		c.claims = &claims{listings: now, listed: map[string][]*member{}}
 		for _, m := range c.members() {
 			c.claims.addThoseOf(m)
 		}
@@ -87,9 +87,10 @@ func (cs *claims) claimants(uri string) []*member {
 }
 
 // public returns the URI by which the client can read one of a member's.
-func (cs *claims) public(m *member, uri string) string {
+func (c *connection) public(m *member, uri string) string {
 	_, _, isQualified := links.Unqualify(uri) // It then comes from a group within this one.
-	if isQualified || slices.ContainsFunc(cs.claimants(uri), func(other *member) bool { return other != m }) {
+	linker := c.uriOwners.owner(uri)
+	if isQualified || linker != "" && linker != m.label || slices.ContainsFunc(c.currentClaims().claimants(uri), func(other *member) bool { return other.label != m.label }) {
 		return m.qualify(uri)
 	}
 	return uri
@@ -141,10 +142,9 @@ func (c *connection) withPublicLinks(m *member, result rawjson.Value) rawjson.Va
 		return result
 	}
 	return links.InResult(result, func(uri string) string {
-		claims := c.currentClaims()
-		if claims.claimants(uri) == nil && !c.uriOwners.claim(uri, m.label) {
+		if c.currentClaims().claimants(uri) == nil && !c.uriOwners.claim(uri, m.label) {
 			return m.qualify(uri)
 		}
-		return claims.public(m, uri)
+		return c.public(m, uri)
 	})
 }

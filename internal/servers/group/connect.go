@@ -69,10 +69,18 @@ func (m *member) connectOptions(opts mcpconn.Options, hello *jsonrpc.Message) mc
 	if opts.PreferLegacy && !client.Shared {
 		opts.Initialize, opts.Relay = hello, m.relayTo(m.group.legacy.send)
 	}
-	if m.group.servesHosts() {
+	if m.group.ForHosts {
 		opts.OnLost = func(err error, _ bool) { m.group.Warn(m.blame(err).Error()) }
 	}
 	return opts
+}
+
+// capabilities returns those that the members are told of.
+func (c *connection) capabilities() rawjson.Value {
+	if hello := c.hello.Load(); hello != nil && !mcp.IsModern(hello) && !c.client.Shared {
+		return hello.Params.Get("capabilities")
+	}
+	return c.client.Capabilities
 }
 
 func (m *member) upstream(life context.Context, conn *mcpconn.Conn, hello *jsonrpc.Message) relay.Upstream {

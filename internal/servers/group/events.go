@@ -22,13 +22,13 @@ func (m *member) withPrefix(event rawjson.Value) rawjson.Value {
 }
 
 func (c *connection) listEvents(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
-	parts, err := gatherLive(ctx, x, c.membersFor(ctx), mcp.Events())
+	parts, err := gatherLive(ctx, x, c.membersFor(x), mcp.Events())
 	if err != nil {
 		return nil, err
 	}
 	var kinds []rawjson.Value
 	for _, p := range parts {
-		for _, kind := range p.catalog.Items {
+		for _, kind := range p.listing.Items {
 			kinds = append(kinds, p.withPrefix(kind))
 		}
 	}
@@ -62,7 +62,7 @@ func (c *connection) forwardByEvent(ctx context.Context, x relay.Exchange) (*jso
 // eventOwner goes by the prefix where that settles it, so that a member which is down is not taken to have no such event.
 func (c *connection) eventOwner(ctx context.Context, x relay.Exchange, name string) (found *member, err error) {
 	x.MarkSent()
-	candidates := slices.DeleteFunc(slices.Clone(c.membersFor(ctx)), func(m *member) bool { return !strings.HasPrefix(name, m.lead) })
+	candidates := slices.DeleteFunc(slices.Clone(c.membersFor(x)), func(m *member) bool { return !strings.HasPrefix(name, m.lead) })
 	parts, err := declaring(ctx, candidates, mcp.EventsExtension)
 	if i := slices.IndexFunc(candidates, func(m *member) bool { return m.known(mcp.Tools()) == nil }); i >= 0 {
 		err = fault.Connection.Errorf("%s", candidates[i].absence())

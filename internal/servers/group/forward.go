@@ -8,10 +8,8 @@ import (
 	"slices"
 
 	"mcpq/internal/base/fault"
-	"mcpq/internal/base/vouch"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/access"
-	"mcpq/internal/relay/middleware"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -22,8 +20,10 @@ func (c *connection) forward(ctx context.Context, x relay.Exchange, m *member, p
 	x.Request, x.Related = x.Request.WithParams(params), m.relayTo(x.Related)
 	answer, err := m.exchange(ctx, x)
 	switch {
-	case err != nil && fault.KindOf(err) == fault.RPC: // A translator gives the server's own error so.
+	case err != nil && fault.KindOf(err) == fault.RPC && fault.MayHaveRun(err): // A translator gives the server's own error so.
 		return refuse(x, err)
+	case err != nil && fault.KindOf(err) == fault.RPC: // The member's gate has refused it.
+		return nil, err
 	case err != nil:
 		return nil, m.blame(err)
 	case answer.Result == nil:
@@ -38,7 +38,7 @@ func (c *connection) forward(ctx context.Context, x relay.Exchange, m *member, p
 // forwardByName serves a request whose params name a tool or a prompt at a path.
 func (c *connection) forwardByName(ctx context.Context, x relay.Exchange, kind mcp.List, path ...string) (*jsonrpc.Message, error) {
 	name := x.Request.Params.Get(path...).Text()
-	m, own, err := c.find(ctx, kind, name, x.MarkSent)
+	m, own, err := c.find(ctx, x, kind, name)
 	switch {
 	case err != nil:
 		return nil, fault.NotRun(err)
@@ -50,13 +50,16 @@ func (c *connection) forwardByName(ctx context.Context, x relay.Exchange, kind m
 	}
 }
 
-// find returns the member that offers a name, or nil, and its own name for that. It calls beforeWaiting if it must ask.
-func (c *connection) find(ctx context.Context, kind mcp.List, name string, beforeWaiting func()) (m *member, own rawjson.Value, err error) {
-	candidates := admitted(ctx, c.whoMayOffer(name)...)
-	if m, own, err = listedBy(ctx, candidates, kind, name); m != nil || err != nil || len(candidates) == 0 {
+// find returns the member that offers a name, or nil, and its own name for that. It marks x as sent if it must ask.
+func (c *connection) find(ctx context.Context, x relay.Exchange, kind mcp.List, name string) (m *member, own rawjson.Value, err error) {
+	if m, own := c.askedBy(x, kind, name); m != nil {
+		return m, own, nil
+	}
+	candidates := admitted(ctx, x, c.whoMayOffer(name)...)
+	if m, own, err = listedBy(candidates, kind, name); m != nil || err != nil || len(candidates) == 0 {
 		return m, own, err
 	}
-	beforeWaiting()
+	x.MarkSent()
 	if len(candidates) > 1 { // One that is dead must not hold up a call to another.
 		for _, m := range candidates {
 			m.want(kind)
@@ -64,11 +67,27 @@ func (c *connection) find(ctx context.Context, kind mcp.List, name string, befor
 		for _, m := range candidates {
 			m.await(ctx, kind)
 		}
-		if m, own, err = listedBy(ctx, candidates, kind, name); m != nil || err != nil {
+		if m, own, err = listedBy(candidates, kind, name); m != nil || err != nil {
 			return m, own, err
 		}
 	}
 	return findUnlisted(ctx, slices.MaxFunc(candidates, func(a, b *member) int { return cmp.Compare(len(a.start), len(b.start)) }), kind, name)
+}
+
+// askedBy returns the member whose question a request answers, if an edit has replaced that member since it asked.
+func (c *connection) askedBy(x relay.Exchange, kind mcp.List, name string) (*member, rawjson.Value) {
+	for _, m := range inScope(x, c.retired()) {
+		if !m.mayOffer(name) || !m.work.Continues(x.Request, "") {
+			continue
+		}
+		if _, own, _ := listedBy([]*member{m}, kind, name); own != nil { // One member cannot clash.
+			return m, own
+		}
+		if own, isPlain := m.own(name); isPlain {
+			return m, rawjson.Quote(own)
+		}
+	}
+	return nil, nil
 }
 
 func (c *connection) whoMayOffer(name string) (members []*member) {
@@ -80,15 +99,7 @@ func (c *connection) whoMayOffer(name string) (members []*member) {
 	return members
 }
 
-// vouchForOwner limits a member's promise about an item to the time that its name can lead nowhere
-// else. Where two members may offer a name, it may lead to another for each caller.
-func (c *connection) vouchForOwner(ctx context.Context, name string) {
-	roster := c.roster.Load()
-	isOnly := len(c.whoMayOffer(name)) == 1
-	vouch.Limit(ctx, func() bool { return isOnly && c.roster.Load() == roster })
-}
-
-func listedBy(ctx context.Context, candidates []*member, kind mcp.List, name string) (found *member, own rawjson.Value, err error) {
+func listedBy(candidates []*member, kind mcp.List, name string) (found *member, own rawjson.Value, err error) {
 	for _, m := range candidates {
 		known := m.known(kind)
 		if known == nil {
@@ -96,8 +107,6 @@ func listedBy(ctx context.Context, candidates []*member, kind mcp.List, name str
 		}
 		switch its := known.byName()[name].Get("name"); {
 		case its == nil:
-		case isDenied(ctx, kind, its.Text()):
-			access.NotesOf(ctx).Deny()
 		case found != nil:
 			return nil, nil, clash(name, found, m)
 		default:
@@ -110,23 +119,15 @@ func listedBy(ctx context.Context, candidates []*member, kind mcp.List, name str
 // findUnlisted asks the member whose prefix fits best. Even then, a server may have a tool that it does not list.
 func findUnlisted(ctx context.Context, m *member, kind mcp.List, name string) (*member, rawjson.Value, error) {
 	own, isPlain := m.own(name)
-	if isPlain && isDenied(ctx, kind, own) {
-		access.NotesOf(ctx).Deny()
-		return nil, nil, nil
-	}
 	live, err := m.live(ctx, kind, name)
 	switch {
 	case err != nil:
 		return nil, nil, m.blame(err)
 	case live.byName()[name] != nil:
-		return listedBy(ctx, []*member{m}, kind, name)
+		return listedBy([]*member{m}, kind, name)
 	case isPlain:
 		return m, rawjson.Quote(own), nil
 	default:
 		return nil, nil, nil
 	}
-}
-
-func isDenied(ctx context.Context, kind mcp.List, own string) bool {
-	return kind == mcp.Tools() && middleware.IsDenied(ctx, own)
 }

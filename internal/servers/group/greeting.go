@@ -15,10 +15,7 @@ import (
 const capabilities = `{"tools":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},` +
 	`"prompts":{"listChanged":true},"completions":{},"logging":{}}`
 
-// ServerName is what a group calls itself, by which a client knows one also behind a session or a bridge.
-const ServerName = "mcpq-group"
-
-func (c *connection) info() rawjson.Value { return mcp.Implementation(ServerName, c.Version) }
+func (c *connection) info() rawjson.Value { return mcp.Implementation(mcp.GroupName, c.Version) }
 
 func (c *connection) greet(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
 	result := rawjson.NewObject()
@@ -39,19 +36,12 @@ func (c *connection) greet(ctx context.Context, x relay.Exchange) (*jsonrpc.Mess
 	}
 	x.MarkSent()
 	// A host takes instructions only now. A command that is after one tool must not start the other members for them.
-	if c.servesHosts() || c.Live {
-		if _, err := c.gather(ctx, mcp.Tools()); err != nil {
+	if c.ForHosts || c.Live {
+		if _, err := c.gather(ctx, x, mcp.Tools()); err != nil {
 			return nil, err
 		}
 	}
-	return c.respond(x, result.WithText("instructions", instructions(c.membersFor(ctx), func(string) bool { return true })))
-}
-
-// narrowInstructions adds nothing to the text that it is given, which may have been held to a pin.
-func (c *connection) narrowInstructions(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
-	given := x.Request.Params.Get("instructions").Text()
-	narrowed := instructions(c.membersFor(ctx), func(section string) bool { return strings.Contains(given, section) })
-	return c.respond(x, rawjson.NewObject().WithText("instructions", narrowed))
+	return c.respond(x, result.WithText("instructions", instructions(c.membersFor(x), func(string) bool { return true })))
 }
 
 // instructions names the members too, or a model that is offered tools on demand would not know what to search for.

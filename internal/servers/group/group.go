@@ -2,7 +2,8 @@
 //
 // Each connection to a group has members of its own, and speaks to them as its
 // client speaks to it: a legacy host's handshake and messages reach a legacy
-// member as they are. The group changes names, and nothing else.
+// member as they are. The group routes and renames, and does nothing else: it knows no rule.
+// The gate in front of it limits its routing with the scope of a request's origin.
 package group
 
 import (
@@ -13,7 +14,6 @@ import (
 
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
-	"mcpq/internal/relay/middleware"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -29,14 +29,13 @@ type Options struct {
 	MaxName int
 	// Patience, if set, is how long a command's listing waits for a member. A host's never waits longer than usual.
 	Patience time.Duration
+	// ForHosts is set if the clients are the hosts of a bridge, and not one of mcpq's own commands.
+	ForHosts bool
 	// Live has every list come from its server.
 	Live bool
 	// Transient is set if any member's tasks end with the connection.
 	Transient bool
 	Warn      func(string)
-
-	// warned has as its keys the lines of warnOfUnknownMembers, which all the group's connections share.
-	warned *sync.Map
 }
 
 // A Member is a server as a group is told of it.
@@ -44,8 +43,10 @@ type Member struct {
 	Name, Prefix string
 	// Version changes when the member's entry does.
 	Version string
-	// Stored returns a list that was kept, without starting anything.
-	Stored func(mcp.List) (Listing, bool)
+	// Depth is how many levels of groups the member may have within it.
+	Depth int
+	// Stored returns a list that was kept for a client with these capabilities, without starting anything.
+	Stored func(list mcp.List, capabilities rawjson.Value) (Listing, bool)
 	Open   func(context.Context) (Server, error)
 }
 
@@ -55,7 +56,7 @@ type Server struct {
 	Options mcpconn.Options
 	// ListTimeout bounds the fetching of a list. Timeout, if set, bounds each request.
 	ListTimeout, Timeout time.Duration
-	Store                func(list string, _ mcpconn.Server, _ mcpconn.Listing)
+	Store                func(list string, capabilities rawjson.Value, _ mcpconn.Server, _ mcpconn.Listing)
 	Close                func()
 }
 
@@ -66,16 +67,15 @@ type Listing struct {
 	Capabilities, Instructions rawjson.Value
 	// Expired is set if it is to be used only when the server cannot be asked.
 	Expired bool
+	// Gaps says which servers are missing from it, if the member is a group.
+	Gaps []string
 }
 
-// Target returns the group as a server to connect to.
+// Target returns the group as a server to connect to. The server of each connection is a catalog.Catalog.
 func Target(opts Options) mcpconn.Target {
-	opts.warned = new(sync.Map)
-	open := func(client mcpconn.Options, notify func(*jsonrpc.Message)) (mcpconn.ExchangeFunc, func()) {
-		c := newConnection(opts, client, notify)
-		return c.Exchange, c.close
-	}
-	return mcpconn.Stateful{Name: opts.Name, Transient: opts.Transient, Open: open}
+	return mcpconn.Stateful{Name: opts.Name, Transient: opts.Transient, Open: func(client mcpconn.Options, notify func(*jsonrpc.Message)) mcpconn.StatefulServer {
+		return newConnection(opts, client, notify)
+	}}
 }
 
 // A connection is the Upstream of one client of the group. It is safe for concurrent use.
@@ -97,15 +97,17 @@ type connection struct {
 	// bySerial has every member that has not ended.
 	bySerial sync.Map
 	serials  atomic.Int64
+	// retiring has as its keys those of them that are not in the roster.
+	retiring sync.Map
 
 	legacy    legacyClient
 	listeners listeners
 	uriOwners uriOwners
 
-	// claimsMu guards claims, which is made again once catalogs has been counted up.
+	// claimsMu guards claims, which is made again once listings has been counted up.
 	claimsMu sync.Mutex
 	claims   *claims
-	catalogs atomic.Int64
+	listings atomic.Int64
 }
 
 func newConnection(opts Options, client mcpconn.Options, notify func(*jsonrpc.Message)) *connection {
@@ -128,14 +130,11 @@ func (c *connection) spawn(work func()) {
 	}()
 }
 
-// close returns when every member's processes are gone. They are stopped together.
-func (c *connection) close() {
+// Close returns when every member's processes are gone. They are stopped together.
+func (c *connection) Close() {
 	c.end(mcpconn.ErrClosed)
 	_ = c.background.AwaitZero(context.Background()) // That context never ends.
 }
-
-// servesHosts is false where the client is one of mcpq's own commands.
-func (c *connection) servesHosts() bool { return c.client.ForHost || c.client.Shared }
 
 // Exchange implements relay.Upstream.
 func (c *connection) Exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
@@ -170,10 +169,6 @@ func (c *connection) Exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.M
 		return c.listEvents(ctx, x)
 	case mcp.IsAboutEvent(method):
 		return c.forwardByEvent(ctx, x)
-	case method == middleware.LocateResource:
-		return c.serveLocate(ctx, x)
-	case method == middleware.NarrowInstructions:
-		return c.narrowInstructions(ctx, x)
 	case !mcp.IsModern(x.Request):
 		return c.serveLegacy(ctx, x)
 	default:

@@ -13,10 +13,14 @@ import (
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/access"
 	"mcpq/internal/relay/caller"
+	"mcpq/internal/relay/catalog"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
+
+// serialMark is in no label. It comes between a label and a serial.
+const serialMark = "~"
 
 func tagged(tag, id string) rawjson.Value { return rawjson.Quote(tag + ":" + id) }
 
@@ -51,7 +55,7 @@ func (m *member) withGroupsTaskIDs(v rawjson.Value) rawjson.Value {
 	}
 	for _, path := range paths {
 		if id := v.Get(path...); id.Kind() == rawjson.String {
-			v = v.WithPath(tagged(m.label, id.Text()), path...)
+			v = v.WithPath(tagged(m.taskTag, id.Text()), path...)
 		}
 	}
 	return v
@@ -73,15 +77,15 @@ func (c *connection) answer(ctx context.Context, response *jsonrpc.Message) erro
 	if _, task := untagged(response.Result.Get(mcp.Meta, mcp.MetaRelatedTask, "taskId")); task != "" {
 		response = response.WithResult(response.Result.WithPath(rawjson.Quote(task), mcp.Meta, mcp.MetaRelatedTask, "taskId"))
 	}
-	_, err = running.Exchange(ctx, relay.Exchange{Request: response.WithID(id)})
+	_, err = running.Exchange(ctx, relay.Exchange{Request: response.WithID(id), Origin: caller.Operator()})
 	m.roots.noteAnswer(id)
 	return err
 }
 
 func (c *connection) forwardByTask(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
 	id := x.Request.Params.Get("taskId")
-	label, own := untagged(id)
-	if m := c.labelled(label); m != nil && own != "" && len(admitted(ctx, m)) > 0 {
+	tag, own := untagged(id)
+	if m := c.taskOwner(x, tag, own); m != nil && own != "" && len(admitted(ctx, x, m)) > 0 {
 		access.NotesOf(ctx).Member(m.Name)
 		return c.forward(ctx, x, m, x.Request.Params.WithText("taskId", own))
 	}
@@ -91,18 +95,29 @@ func (c *connection) forwardByTask(ctx context.Context, x relay.Exchange) (*json
 	return refuse(x, mcp.UnknownTask(id.Text()))
 }
 
+// taskOwner returns the member that has a task, which may be one that an edit has since replaced.
+func (c *connection) taskOwner(x relay.Exchange, tag, own string) *member {
+	for _, m := range c.retired() {
+		if m.taskTag == tag && m.work.Continues(x.Request, own) {
+			return m
+		}
+	}
+	label, _, _ := strings.Cut(tag, serialMark)
+	return c.labelled(label)
+}
+
 // listTasks asks only the members that are running, since no other has been given a task.
 func (c *connection) listTasks(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
 	x.MarkSent()
 	var tasks []rawjson.Value
-	for _, m := range c.membersFor(ctx) {
+	for _, m := range c.membersFor(x) {
 		running, isRunning := m.running()
 		if !isRunning || !running.conn.Server().Capabilities.Get("tasks", "list").Present() {
 			continue
 		}
 		asking, cancel := context.WithTimeout(ctx, usualPatience)
-		its := relay.Exchange{Request: x.Request, Related: m.relayTo(x.Related), Owner: x.Owner}
-		for task, err := range relay.Items(caller.WithinServer(asking), running, its, mcp.List{Name: "tasks", Method: mcp.ListTasks, Member: "tasks", Key: "taskId"}) {
+		its := relay.Exchange{Request: x.Request, Related: m.relayTo(x.Related), Origin: x.Origin.Within(caller.Scope{})}
+		for task, err := range catalog.Items(asking, running, its, mcp.List{Name: "tasks", Method: mcp.ListTasks, Member: "tasks", Key: "taskId"}) {
 			if err != nil {
 				m.warn(m.blame(err).Error())
 			} else {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"mcpq/internal/relay"
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -54,7 +55,7 @@ func (lc *legacyClient) release() {
 // catchUp tells a member that has just been greeted what the client has told the group.
 func (lc *legacyClient) catchUp(ctx context.Context, l *memberConn) {
 	// A member that cannot be told this fails its first request too, and that says why.
-	_, _ = l.Exchange(ctx, relay.Exchange{Request: jsonrpc.NewNotification(mcp.Initialized, nil)})
+	_, _ = l.Exchange(ctx, relay.Exchange{Request: jsonrpc.NewNotification(mcp.Initialized, nil), Origin: caller.Operator()})
 	lc.tellLogLevel(ctx, l)
 }
 
@@ -68,7 +69,7 @@ func (lc *legacyClient) tellLogLevel(ctx context.Context, l *memberConn) {
 	ctx, cancel := context.WithTimeout(ctx, listenGrace)
 	defer cancel()
 	request := jsonrpc.NewRequest(rawjson.Quote("mcpq-"+rand.Text()), mcp.SetLogLevel, rawjson.NewObject().WithText("level", level))
-	_, _ = l.Exchange(ctx, relay.Exchange{Request: request}) // A member that does not take it logs as it did before.
+	_, _ = l.Exchange(ctx, relay.Exchange{Request: request, Origin: caller.Operator()}) // A member that does not take it logs as it did before.
 }
 
 // send takes a client's response or notification.
@@ -82,7 +83,7 @@ func (c *connection) send(ctx context.Context, m *jsonrpc.Message) error {
 		for _, member := range c.members() {
 			if running, isRunning := member.running(); isRunning {
 				// A member that does not read must not hold up the client, and one that has gone asks anew.
-				c.spawn(func() { _, _ = running.Exchange(member.life, relay.Exchange{Request: m}) })
+				c.spawn(func() { _, _ = running.Exchange(member.life, relay.Exchange{Request: m, Origin: caller.Operator()}) })
 			}
 		}
 	}

@@ -3,14 +3,13 @@ package group
 // This file has the lists that the client sees.
 
 import (
-	"cmp"
 	"context"
+	"slices"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
-	"mcpq/internal/relay/caller"
-	"mcpq/internal/relay/middleware"
+	"mcpq/internal/relay/catalog"
 	"mcpq/internal/relay/translate"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/links"
@@ -21,37 +20,27 @@ import (
 // maxPage is large because some hosts read only the first page.
 const maxPage = maxList
 
-const metaSought = "mcpq/sought"
-
-// Seeking returns the params of a list request that mean what relay.Seeking does, and can cross a wire.
-func Seeking(name string) rawjson.Value {
-	return rawjson.NewObject().WithPath(rawjson.Quote(name), mcp.Meta, metaSought)
-}
-
-// SoughtIn returns the name that was given to Seeking, if any was.
-func SoughtIn(params rawjson.Value) string { return params.Get(mcp.Meta, metaSought).Text() }
-
 // A part is what one member has of a list.
 type part struct {
 	*member
-	catalog *catalog
+	listing *indexed
 }
 
 func (c *connection) list(ctx context.Context, x relay.Exchange, kind mcp.List) (*jsonrpc.Message, error) {
 	x.MarkSent()
-	if c.servesHosts() {
+	if c.ForHosts {
 		c.noticeEdits()
-		c.warnOfUnknownMembers(caller.Of(ctx).Rule)
 	}
-	parts, err := c.sought(ctx, kind, cmp.Or(relay.Sought(ctx), SoughtIn(x.Request.Params)))
+	parts, err := c.lookUp(ctx, x, kind, mcp.LookupIn(x.Request.Params))
 	if parts == nil && err == nil {
-		parts, err = c.gather(ctx, kind)
+		parts, err = c.gather(ctx, x, kind)
+		c.listForOtherClient(ctx, x, kind, parts)
 	}
 	var items []rawjson.Value
 	switch {
 	case err != nil:
 	case kind.Key == "name":
-		items, err = c.named(ctx, x, kind, parts)
+		items, err = c.named(x, kind, parts)
 	default:
 		items = c.addressed(kind, parts)
 	}
@@ -62,8 +51,8 @@ func (c *connection) list(ctx context.Context, x relay.Exchange, kind mcp.List) 
 }
 
 // gather waits for all the members at once, and goes without those that are late or dead.
-func (c *connection) gather(ctx context.Context, kind mcp.List) ([]part, error) {
-	return gatherFrom(ctx, c.membersFor(ctx), kind)
+func (c *connection) gather(ctx context.Context, x relay.Exchange, kind mcp.List) ([]part, error) {
+	return gatherFrom(ctx, c.membersFor(x), kind)
 }
 
 func gatherFrom(ctx context.Context, members []*member, kind mcp.List) (parts []part, err error) {
@@ -73,8 +62,11 @@ func gatherFrom(ctx context.Context, members []*member, kind mcp.List) (parts []
 	for _, m := range members {
 		if known := m.await(ctx, kind); known != nil {
 			parts = append(parts, part{m, known})
+			for _, gap := range known.Gaps {
+				catalog.NoteGap(ctx, m.Name+": "+gap)
+			}
 		} else {
-			relay.NoteGap(ctx, m.absence())
+			catalog.NoteGap(ctx, m.absence())
 		}
 	}
 	return parts, context.Cause(ctx)
@@ -92,61 +84,62 @@ func (m *member) absence() string {
 	return m.Name + ` is not working; "mcpq status" tells the user why.`
 }
 
-// sought returns just the item that a request is made for, as its member has it now. It is nil if the whole list is to be given.
-func (c *connection) sought(ctx context.Context, kind mcp.List, name string) ([]part, error) {
-	if name == "" || kind.Key != "name" {
+// listForOtherClient replaces the lists of the modern members if a request declares other extensions than the
+// connection has, as one of many clients may. A server is told to list some tools only for those who can use them.
+func (c *connection) listForOtherClient(ctx context.Context, x relay.Exchange, kind mcp.List, parts []part) {
+	declared := x.Request.Params.Get(mcp.Meta, mcp.MetaCapabilities)
+	if declared == nil || slices.Equal(mcp.Extensions(declared), mcp.Extensions(c.client.Capabilities)) {
+		return
+	}
+	relist(ctx, x, kind, parts, func(p part) bool { return p.listing.Protocol == mcp.ModernVersion })
+}
+
+// lookUp returns just the item that a request is made for, as its member has it now. It is nil if the whole list is to be given.
+func (c *connection) lookUp(ctx context.Context, x relay.Exchange, kind mcp.List, lookup mcp.Lookup) ([]part, error) {
+	if lookup.Name == "" || kind.Key != "name" {
 		return nil, nil
 	}
-	c.vouchForOwner(ctx, name)
-	m, own, err := c.find(ctx, kind, name, func() {})
-	if m == nil {
-		return nil, err
+	var found Listing
+	m, own, err := c.find(ctx, x, kind, lookup.Name)
+	if m != nil {
+		if found, err = m.lookUp(ctx, x, kind, lookup, own.Text()); err != nil {
+			return nil, m.blame(err)
+		}
 	}
-	var live *catalog
-	if relay.IsGuarding(ctx) {
-		live, err = m.askForGuard(ctx, kind, own.Text())
-	} else {
-		live, err = m.live(ctx, kind, name)
-	}
-	if err != nil {
-		return nil, m.blame(err)
-	}
-	switch listing, item := live.Listing, live.byName()[name]; {
-	case item != nil:
-		listing.Items = []rawjson.Value{item}
-		return []part{{m, m.newCatalog(listing)}}, nil
-	case relay.IsGuarding(ctx): // The whole list may still have the item, as it was.
-		return []part{}, nil
+	switch {
+	case found.Items != nil:
+		return []part{{m, m.index(found)}}, nil
+	case lookup.Freshness != mcp.Recent: // The whole list may still have the item, as it was.
+		return []part{}, err
 	default:
-		return nil, nil
+		return nil, err
 	}
 }
 
 // named joins the members' tools, or their prompts.
-func (c *connection) named(ctx context.Context, x relay.Exchange, kind mcp.List, parts []part) (items []rawjson.Value, err error) {
+func (c *connection) named(x relay.Exchange, kind mcp.List, parts []part) (items []rawjson.Value, err error) {
 	owners := map[string]*member{}
 	for _, p := range parts {
-		needsTranslating := p.catalog.Protocol == mcp.ModernVersion && !mcp.IsModern(x.Request)
-		for _, item := range p.catalog.Items {
+		needsTranslating := p.listing.Protocol == mcp.ModernVersion && !mcp.IsModern(x.Request)
+		for _, item := range p.listing.Items {
 			own := item.Get("name").Text()
 			if own == "" {
 				continue
 			}
 			name := p.offered(own)
-			if isDenied(ctx, kind, own) {
-				middleware.NoteHidden(ctx, name)
-				continue
-			}
 			if other := owners[name]; other != nil && other != p.member {
+				if hides := x.Origin.Scope.Hides; hides != nil && hides(kind, name) {
+					continue
+				}
 				return nil, clash(name, other, p.member)
 			}
 			if owners[name] = p.member; needsTranslating && kind == mcp.Tools() {
-				item = translate.LegacyTool(item, p.catalog.Capabilities)
+				item = translate.LegacyTool(item, p.listing.Capabilities)
 			}
 			if name != own {
 				item = item.WithText("name", name)
 			}
-			items = append(items, links.InViews(item, func(uri string) string { return c.currentClaims().public(p.member, uri) }))
+			items = append(items, links.InViews(item, func(uri string) string { return c.public(p.member, uri) }))
 		}
 	}
 	return items, nil
@@ -158,10 +151,9 @@ func clash(name string, a, b *member) error {
 
 // addressed joins the members' resources, or their templates.
 func (c *connection) addressed(kind mcp.List, parts []part) (items []rawjson.Value) {
-	claims := c.currentClaims()
 	for _, p := range parts {
-		for _, item := range p.catalog.Items {
-			items = append(items, links.At(item, func(uri string) string { return claims.public(p.member, uri) }, kind.Key))
+		for _, item := range p.listing.Items {
+			items = append(items, links.At(item, func(uri string) string { return c.public(p.member, uri) }, kind.Key))
 		}
 	}
 	return items

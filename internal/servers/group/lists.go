@@ -14,7 +14,7 @@ import (
 	"mcpq/internal/base/units"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
-	"mcpq/internal/relay/caller"
+	"mcpq/internal/relay/catalog"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -23,8 +23,12 @@ import (
 const (
 	// usualPatience is how long a listing waits for a member. Some hosts give a server only ten seconds.
 	usualPatience = 5 * time.Second
-	// recheckAfter is when a list is fetched again, unseen, if that failed or if its server announces no changes.
+	// nestedPatience is how much longer it waits for each level of groups within a member, each of which waits for its own.
+	nestedPatience = 500 * time.Millisecond
+	// recheckAfter is when a listing has a list fetched again. A server that says that it announces changes may have no way to.
 	recheckAfter = 30 * time.Second
+	// recheckPatience is how long the listing waits for that, since it has the last list to go by.
+	recheckPatience = time.Second
 	// maxList bounds one list of one member, so that it cannot make the whole too large for a host.
 	maxList = 16 << 20
 )
@@ -33,7 +37,7 @@ const (
 type list struct {
 	mcp.List
 	loading sync.Once
-	known   *catalog
+	known   *indexed
 	// fetch is the latest, which follows any that is under way.
 	fetch *fetch
 	// missed is set if a listing has gone without this list, and announced until the next one after a change.
@@ -42,7 +46,7 @@ type list struct {
 
 // A fetch is one time of asking a member for a list.
 type fetch struct {
-	*wait.Attempt[*catalog]
+	*wait.Attempt[*indexed]
 	created time.Time
 	isFirst bool
 	// due is when listings stop waiting for it.
@@ -51,15 +55,15 @@ type fetch struct {
 	begun bool
 }
 
-// A catalog is a Listing that is not modified once it is shared.
-type catalog struct {
+// An indexed is a Listing in which a name can be looked up. It is not modified once it is shared.
+type indexed struct {
 	Listing
 	// byName returns the tools or prompts, by the names that they are offered under.
 	byName func() map[string]rawjson.Value
 }
 
-func (m *member) newCatalog(listing Listing) *catalog {
-	return &catalog{listing, sync.OnceValue(func() map[string]rawjson.Value {
+func (m *member) index(listing Listing) *indexed {
+	return &indexed{listing, sync.OnceValue(func() map[string]rawjson.Value {
 		items := make(map[string]rawjson.Value, len(listing.Items))
 		for _, item := range listing.Items {
 			items[m.offered(item.Get("name").Text())] = item
@@ -76,7 +80,7 @@ func (m *member) list(kind mcp.List) *list {
 		if listing, found := m.stored(kind); found {
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			l.known = m.newCatalog(listing)
+			l.known = m.index(listing)
 		}
 	})
 	return l
@@ -88,16 +92,16 @@ func (m *member) stored(kind mcp.List) (Listing, bool) {
 		return Listing{}, false
 	}
 	if kind == mcp.Tools() {
-		return m.Stored(kind)
+		return m.Stored(kind, m.group.capabilities())
 	}
 	if tools := m.known(mcp.Tools()); tools != nil && !tools.Capabilities.Get(kind.Capability).Present() {
 		return Listing{Expired: tools.Expired}, true
 	}
-	return m.Stored(kind)
+	return m.Stored(kind, m.group.capabilities())
 }
 
 // known returns a list as it was last seen, or nil. It starts nothing.
-func (m *member) known(kind mcp.List) *catalog {
+func (m *member) known(kind mcp.List) *indexed {
 	l := m.list(kind)
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -107,25 +111,28 @@ func (m *member) known(kind mcp.List) *catalog {
 // want begins to fetch a list, unless what is known of it will do.
 func (m *member) want(kind mcp.List) {
 	l := m.list(kind)
-	_, isRunning := m.running()
+	running, isRunning := m.running()
+	isGroup := isRunning && catalog.IsGroup(running.conn)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch f := l.fetch; {
 	case f == nil:
 		if l.known == nil || l.known.Expired {
 			if m.startDue.IsZero() {
-				m.startDue = time.Now().Add(m.group.patience())
+				m.startDue = time.Now().Add(m.patience())
 			}
 			m.refresh(l, 0)
 			l.fetch.due = m.startDue
 		}
 	case f.isFirst && f.due.IsZero() && l.known == nil && !wait.IsClosed(f.Done()): // The member's start has begun it, and nobody waits for it yet.
-		f.due = time.Now().Add(m.group.patience())
+		f.due = time.Now().Add(m.patience())
 	case f.FailedBefore(recheckAfter):
 		m.refresh(l, 0)
-	case isRunning && time.Since(f.created) > recheckAfter && wait.IsClosed(f.Done()) &&
-		l.known != nil && !l.known.Capabilities.Get(kind.Capability, "listChanged").True():
-		m.refresh(l, 0)
+	case !wait.IsClosed(f.Done()) || l.known == nil:
+	case isGroup: // It is in this process, and knows best which of its own lists are stale.
+		m.refresh(l, m.patience())
+	case time.Since(f.created) > recheckAfter && (isRunning || kind == mcp.Tools() && len(l.known.Items) == 0):
+		m.refresh(l, recheckPatience)
 	}
 }
 
@@ -137,15 +144,17 @@ func (m *member) isAwaited(kind mcp.List) bool {
 	return l.known == nil && (l.fetch == nil || !wait.IsClosed(l.fetch.Done()) && time.Now().Before(l.fetch.due))
 }
 
-func (c *connection) patience() time.Duration {
-	if c.Patience == 0 || c.servesHosts() {
-		return usualPatience
+// patience is how long a listing waits for the member.
+func (m *member) patience() time.Duration {
+	patience := m.group.Patience
+	if patience == 0 || m.group.ForHosts {
+		patience = usualPatience
 	}
-	return c.Patience
+	return patience + time.Duration(m.Depth)*nestedPatience
 }
 
 // await returns a list that was wanted. If it is late or cannot be had, that is the last one known, or nil.
-func (m *member) await(ctx context.Context, kind mcp.List) *catalog {
+func (m *member) await(ctx context.Context, kind mcp.List) *indexed {
 	l := m.list(kind)
 	m.mu.Lock()
 	f, due := l.fetch, time.Time{}
@@ -176,15 +185,15 @@ func (f *fetch) endsBy(ctx context.Context, due time.Time) bool {
 
 func (m *member) warnOfLateness() {
 	advice := "it joins when it does"
-	if !m.group.servesHosts() {
+	if !m.group.ForHosts {
 		advice = "wait longer with " + m.group.client.NameSetting("ConnectTimeout")
 	}
-	m.warn(fmt.Sprintf("%s is left out, since it did not answer within %s; %s", m.Name, units.FormatDuration(m.group.patience()), advice))
+	m.warn(fmt.Sprintf("%s is left out, since it did not answer within %s; %s", m.Name, units.FormatDuration(m.patience()), advice))
 }
 
 // live returns a list as the running member has it, however long that takes. If that
 // lacks a name, it asks again: the notice of a new item may still be on its way.
-func (m *member) live(ctx context.Context, kind mcp.List, name string) (*catalog, error) {
+func (m *member) live(ctx context.Context, kind mcp.List, name string) (*indexed, error) {
 	l, asked := m.list(kind), time.Now()
 	if _, err := m.connect(ctx, true); err != nil {
 		return nil, err
@@ -199,15 +208,28 @@ func (m *member) live(ctx context.Context, kind mcp.List, name string) (*catalog
 	return f.Wait(ctx)
 }
 
-// askForGuard returns a list that the member gives now, and which need have no item but the one named.
-func (m *member) askForGuard(ctx context.Context, kind mcp.List, own string) (*catalog, error) {
-	m.busy.Begin()
-	defer m.busy.End()
-	running, err := m.connect(ctx, true)
-	if err != nil {
-		return nil, err
+// lookUp returns a listing with just the item that the group offers under a name, or with none.
+func (m *member) lookUp(ctx context.Context, x relay.Exchange, kind mcp.List, lookup mcp.Lookup, own string) (Listing, error) {
+	if lookup.Freshness == mcp.Recent && m.Depth == 0 {
+		live, err := m.live(ctx, kind, lookup.Name)
+		if err != nil {
+			return Listing{}, err
+		}
+		return live.with(live.byName()[lookup.Name]), nil
 	}
-	return m.ask(relay.Guarding(caller.WithinServer(ctx), own), running, kind)
+	lookup.Name = own
+	item, err := catalog.Find(ctx, relay.Func(m.exchange), x, kind, lookup) // It comes in the client's era.
+	if jsonrpc.HasCode(err, jsonrpc.CodeMethodNotFound) {
+		return Listing{}, nil
+	}
+	return Listing{}.with(item), err
+}
+
+func (l Listing) with(only rawjson.Value) Listing {
+	if l.Items = nil; only != nil {
+		l.Items = []rawjson.Value{only}
+	}
+	return l
 }
 
 // refreshAll follows a start.
@@ -238,7 +260,7 @@ func (m *member) listChanged(notice *jsonrpc.Message) {
 	for i := range m.lists {
 		if l := &m.lists[i]; l.Changed() == notice.Method {
 			l.announced = true
-			m.refresh(l, m.group.patience())
+			m.refresh(l, m.patience())
 		}
 	}
 	m.mu.Unlock()
@@ -248,11 +270,11 @@ func (m *member) listChanged(notice *jsonrpc.Message) {
 // refresh sees to it that a fetch begins after now, for which listings wait so long. The caller holds the lock.
 func (m *member) refresh(l *list, patience time.Duration) {
 	if previous := l.fetch; previous == nil || previous.begun {
-		f := &fetch{Attempt: wait.NewAttempt[*catalog](), created: time.Now(), isFirst: previous == nil}
+		f := &fetch{Attempt: wait.NewAttempt[*indexed](), created: time.Now(), isFirst: previous == nil}
 		l.fetch = f
-		m.busy.Begin()
+		m.fetching.Begin()
 		m.group.spawn(func() {
-			defer m.busy.End()
+			defer m.fetching.End()
 			if previous != nil {
 				<-previous.Done()
 			}
@@ -265,12 +287,12 @@ func (m *member) refresh(l *list, patience time.Duration) {
 }
 
 func (m *member) carryOut(l *list, f *fetch) {
-	running, err := m.connectToList()
+	running, err := m.connectToList(m.life)
 	m.mu.Lock()
 	f.begun = true
-	matters := m.group.servesHosts() || !f.due.IsZero() // A command has no use for the lists that it did not ask for.
+	matters := m.group.ForHosts || !f.due.IsZero() // A command has no use for the lists that it did not ask for.
 	m.mu.Unlock()
-	var fresh *catalog
+	var fresh *indexed
 	if err == nil {
 		fresh, err = m.ask(m.life, running, l.List)
 	}
@@ -288,39 +310,37 @@ func (m *member) carryOut(l *list, f *fetch) {
 }
 
 // connectToList waits its turn, so that a large group does not start all its members at once.
-func (m *member) connectToList() (*memberConn, error) {
+func (m *member) connectToList(ctx context.Context) (*memberConn, error) {
 	if r := m.current(); r != nil && !r.FailedBefore(failureMemory) {
-		return r.Wait(m.life)
+		return r.Wait(ctx)
 	}
-	if err := m.group.starting.Acquire(m.life); err != nil {
+	if err := m.group.starting.Acquire(ctx); err != nil {
 		return nil, err
 	}
 	defer m.group.starting.Release()
-	return m.connect(m.life, false)
+	return m.connect(ctx, false)
 }
 
 // ask goes by the member's capabilities, but for tools, which some servers have without saying so.
-func (m *member) ask(ctx context.Context, running *memberConn, kind mcp.List) (*catalog, error) {
+func (m *member) ask(ctx context.Context, running *memberConn, kind mcp.List) (*indexed, error) {
 	server := running.conn.Server()
 	listing := Listing{Protocol: server.Version, Capabilities: server.Capabilities, Instructions: server.Instructions}
 	if kind != mcp.Tools() && !server.Offers(kind.Capability) {
-		return m.newCatalog(listing), nil
+		return m.index(listing), nil
 	}
 	limit := running.server.ListTimeout
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fault.Timeout.Errorf("its %s were not listed within %s", kind.Name, units.FormatDuration(limit)))
 	defer cancel()
-	fetched, err := running.conn.List(ctx, kind)
+	fetched, err := running.conn.List(catalog.MindingGaps(ctx, func(gap string) { listing.Gaps = append(listing.Gaps, gap) }), kind)
 	if err != nil && (server.Offers(kind.Capability) || fault.KindOf(err) != fault.RPC) {
 		return nil, err
 	}
 	if sizeOf(fetched.Items) > maxList {
 		return nil, errListTooLarge(kind)
 	}
-	if relay.Sought(ctx) == "" {
-		running.server.Store(kind.Name, server, fetched)
-	}
+	running.server.Store(kind.Name, m.group.capabilities(), server, fetched)
 	listing.Items = fetched.Items
-	return m.newCatalog(listing), nil
+	return m.index(listing), nil
 }
 
 func errListTooLarge(kind mcp.List) error {
@@ -335,12 +355,12 @@ func sizeOf(items []rawjson.Value) (size int) {
 }
 
 // replace reports whether the client is to be told.
-func (m *member) replace(l *list, fresh *catalog) bool {
+func (m *member) replace(l *list, fresh *indexed) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	old := l.known
 	l.known = fresh
-	m.group.catalogs.Add(1)
+	m.group.listings.Add(1)
 	differs := old == nil && l.missed && len(fresh.Items) > 0 ||
 		old != nil && !slices.EqualFunc(old.Items, fresh.Items, func(a, b rawjson.Value) bool { return bytes.Equal(a, b) })
 	isNews := differs && !l.announced

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/caller"
+	"mcpq/internal/relay/catalog"
+	"mcpq/internal/relay/ledger"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 )
@@ -38,10 +41,14 @@ type member struct {
 	group  *connection
 	life   context.Context
 	end    context.CancelCauseFunc
-	// busy counts the requests and fetches under way.
-	busy  wait.Count
-	lists [4]list
-	roots rootsQuestion
+	// taskTag begins the ids of its tasks. It is the label, unless a member that this one replaces may still use that.
+	taskTag string
+	// work has its calls, tasks and questions, all of which pass through tracked. Fetching counts the lists under way.
+	work     *ledger.Ledger
+	tracked  relay.Upstream
+	fetching wait.Count
+	lists    [4]list
+	roots    rootsQuestion
 
 	// mu guards what follows, and the lists.
 	mu sync.Mutex
@@ -72,11 +79,16 @@ func (c *connection) newMember(description Member, previous *member) *member {
 	m.life, m.end = context.WithCancelCause(c.life)
 	m.serial = strconv.FormatInt(c.serials.Add(1), 10)
 	c.bySerial.Store(m.serial, m)
+	m.work = ledger.New(m.life)
+	m.tracked, m.taskTag = m.work.Middleware("", relay.Func(m.send))(relay.Func(m.send)), m.label
+	if slices.ContainsFunc(append(c.retired(), previous), func(old *member) bool { return old != nil && old.label == m.label && old.hasWork() }) {
+		m.taskTag += serialMark + m.serial
+	}
 	for i, kind := range mcp.Lists() {
 		m.lists[i].List = kind
 	}
-	// The old server may hold a lock or a port, but a call that it is still at must not hold up the new one.
-	if previous != nil && previous.busy.IsZero() {
+	// The old server may hold a lock or a port, but work that it is still at must not hold up the new one.
+	if previous != nil && !previous.hasWork() && previous.fetching.IsZero() {
 		previous.mu.Lock()
 		defer previous.mu.Unlock()
 		m.run = previous.run
@@ -84,11 +96,15 @@ func (c *connection) newMember(description Member, previous *member) *member {
 	return m
 }
 
-// retire stops the member once it has finished what it is doing.
+func (m *member) hasWork() bool { return m.work.Total() != ledger.Load{} }
+
+// retire stops the member once its calls and tasks have ended, and their results have been fetched.
 func (m *member) retire() {
+	m.group.retiring.Store(m, nil)
 	m.group.spawn(func() {
-		_ = m.busy.AwaitZero(m.life) // If life has ended, so has the member.
+		_, _ = m.fetching.AwaitZero(m.life), m.work.AwaitEmpty(m.life) // If life has ended, so has the member.
 		m.end(errRetired)
+		m.group.retiring.Delete(m)
 		m.group.bySerial.Delete(m.serial)
 	})
 }
@@ -148,21 +164,26 @@ func (m *member) newRun(hello *jsonrpc.Message, previous *run) *run {
 }
 
 func (m *member) stopIfUnused(life context.Context, r *run) {
-	if wait.For(life, unusedTime) != nil || m.busy.AwaitZero(life) != nil {
+	// A group within this one stops its own members.
+	if l, _ := r.Value(); catalog.IsGroup(l.conn) || wait.For(life, unusedTime) != nil || m.fetching.AwaitZero(life) != nil {
 		return
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !m.called && m.run == r && m.busy.IsZero() {
+	if !m.called && m.run == r && m.fetching.IsZero() {
 		m.isCurrent = false
 		r.stop(errUnused)
 	}
 }
 
-// exchange sends a request once those before it have been sent. Requests for other members do not wait for that.
+// exchange passes a request on. The scope was for this group, and does not speak of the members of one within it.
 func (m *member) exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
-	m.busy.Begin()
-	defer m.busy.End()
+	x.Origin = x.Origin.Within(caller.Scope{})
+	return m.tracked.Exchange(ctx, x)
+}
+
+// send sends a request once those before it have been sent. Requests for other members do not wait for that.
+func (m *member) send(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
 	before, sent := m.takeTurn()
 	defer sent()
 	x.MarkSent()
@@ -175,7 +196,7 @@ func (m *member) exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.Messa
 		return nil, fault.NotRun(err)
 	}
 	m.settleRoots(ctx, l, x)
-	return l.Exchange(caller.WithinServer(ctx), x)
+	return l.Exchange(ctx, x)
 }
 
 func (m *member) takeTurn() (before <-chan struct{}, done func()) {

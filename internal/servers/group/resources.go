@@ -17,39 +17,43 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// locate returns the caller's members that a client's URI may belong to, and what they call it.
-func (c *connection) locate(ctx context.Context, uri string, beforeWaiting func()) (candidates []*member, own string) {
+// locate returns the members in scope that a client's URI may belong to, and what they call it.
+func (c *connection) locate(ctx context.Context, x relay.Exchange, uri string) (candidates []*member, own string) {
 	if label, own, isQualified := links.Unqualify(uri); isQualified {
 		if m := c.labelled(label); m != nil {
-			return admitted(ctx, m), own
+			return admitted(ctx, x, m), own
 		}
 		return nil, uri
 	}
 	if m := c.labelled(c.uriOwners.owner(uri)); m != nil {
-		return admitted(ctx, m), uri
+		// Another member may have begun to list the URI since this one linked to it.
+		if listers := c.currentClaims().claimants(uri); listers != nil && !slices.Contains(listers, m) {
+			return admitted(ctx, x, append(slices.Clip(listers), m)...), uri
+		}
+		return admitted(ctx, x, m), uri
 	}
-	if c.hasUnknownResources(ctx) {
-		beforeWaiting()
-		_, _ = c.gather(ctx, mcp.Resources()) // The request that follows notices if ctx has ended.
-		_, _ = c.gather(ctx, mcp.Templates())
+	if c.hasUnknownResources(x) {
+		x.MarkSent()
+		_, _ = c.gather(ctx, x, mcp.Resources()) // The request that follows notices if ctx has ended.
+		_, _ = c.gather(ctx, x, mcp.Templates())
 	}
 	if candidates = c.currentClaims().claimants(uri); candidates != nil {
-		return admitted(ctx, candidates...), uri
+		return admitted(ctx, x, candidates...), uri
 	}
-	return slices.DeleteFunc(slices.Clone(c.membersFor(ctx)), func(m *member) bool {
+	return slices.DeleteFunc(slices.Clone(c.membersFor(x)), func(m *member) bool {
 		known := m.known(mcp.Resources())
 		return known == nil || !known.Capabilities.Get("resources").Present()
 	}), uri
 }
 
 // hasUnknownResources reports a member that might claim any URI, and has not been given its time to say so.
-func (c *connection) hasUnknownResources(ctx context.Context) bool {
-	return slices.ContainsFunc(c.membersFor(ctx), func(m *member) bool { return m.isAwaited(mcp.Resources()) || m.isAwaited(mcp.Templates()) })
+func (c *connection) hasUnknownResources(x relay.Exchange) bool {
+	return slices.ContainsFunc(c.membersFor(x), func(m *member) bool { return m.isAwaited(mcp.Resources()) || m.isAwaited(mcp.Templates()) })
 }
 
 func (c *connection) read(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
 	uri := x.Request.Params.Get("uri").Text()
-	candidates, own := c.locate(ctx, uri, x.MarkSent)
+	candidates, own := c.locate(ctx, x, uri)
 	if len(candidates) != 1 {
 		return c.readFromAny(ctx, x, candidates)
 	}
@@ -100,7 +104,7 @@ func errAmbiguous(uri string, spellings []string) error {
 
 // tryToRead returns nil if the member does not have the resource, or does not start in time.
 func (c *connection) tryToRead(ctx context.Context, x relay.Exchange, m *member) *jsonrpc.Message {
-	starting, cancel := context.WithTimeout(ctx, c.patience())
+	starting, cancel := context.WithTimeout(ctx, m.patience())
 	defer cancel()
 	if _, err := m.connect(starting, false); err != nil {
 		m.warn(m.blame(err).Error())
@@ -114,34 +118,23 @@ func (c *connection) tryToRead(ctx context.Context, x relay.Exchange, m *member)
 }
 
 func notFound(request *jsonrpc.Message, uri string) error {
-	code := mcp.CodeResourceNotFound
-	if mcp.IsModern(request) {
-		code = jsonrpc.CodeInvalidParams
-	}
-	return jsonrpc.Errorf(code, "no member has the resource %s", uri).WithData(rawjson.NewObject().WithText("uri", uri))
+	return mcp.UnknownResource(request, "no member has the resource", uri)
 }
 
 // owner returns the one member that has a resource, which it reads if that is the only way to tell.
 func (c *connection) owner(ctx context.Context, x relay.Exchange, uri string) (m *member, own string, err error) {
-	candidates, own := c.locate(ctx, uri, x.MarkSent)
+	candidates, own := c.locate(ctx, x, uri)
 	if len(candidates) != 1 {
 		if _, err := relay.Aside(ctx, c, x, mcp.ReadResource, rawjson.NewObject().WithText("uri", uri)); err != nil {
 			return nil, "", err
 		}
-		candidates, own = c.locate(ctx, uri, x.MarkSent)
+		candidates, own = c.locate(ctx, x, uri)
 	}
 	if len(candidates) != 1 {
 		return nil, "", notFound(x.Request, uri)
 	}
 	access.NotesOf(ctx).Member(candidates[0].Name)
 	return candidates[0], own, nil
-}
-
-func (c *connection) serveLocate(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
-	if _, _, err := c.owner(ctx, x, x.Request.Params.Get("uri").Text()); err != nil {
-		return refuse(x, err)
-	}
-	return c.respond(x, rawjson.NewObject())
 }
 
 // forwardByURI serves a request whose params have a URI or a template at a path.

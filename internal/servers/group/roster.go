@@ -2,13 +2,12 @@ package group
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"mcpq/internal/base/wait"
+	"mcpq/internal/relay"
 	"mcpq/internal/relay/access"
-	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/mcp"
 )
 
@@ -24,36 +23,20 @@ type roster struct {
 
 func (c *connection) members() []*member { return c.roster.Load().members }
 
-// membersFor returns those that the caller of a request may use.
-func (c *connection) membersFor(ctx context.Context) []*member { return usable(ctx, c.members()) }
+// membersFor returns those to which a request may be routed.
+func (c *connection) membersFor(x relay.Exchange) []*member { return inScope(x, c.members()) }
 
-// warnOfUnknownMembers tells once of each name in a caller's rule that is no member's.
-func (c *connection) warnOfUnknownMembers(rule *caller.Rule) {
-	if rule == nil {
-		return
-	}
-	for _, name := range rule.AllowServers {
-		if slices.ContainsFunc(c.members(), func(m *member) bool { return m.Name == name }) {
-			continue
-		}
-		line := fmt.Sprintf("caller %s: the group has no member %q", rule.Name, name)
-		if _, hasWarned := c.warned.LoadOrStore(line, nil); !hasWarned {
-			c.Warn(line)
-		}
-	}
-}
-
-func usable(ctx context.Context, members []*member) []*member {
-	rule := caller.Of(ctx).Rule
-	if !rule.LimitsServers() {
+func inScope(x relay.Exchange, members []*member) []*member {
+	isOut := func(m *member) bool { return !x.Origin.MayReach(m.Name) }
+	if !slices.ContainsFunc(members, isOut) {
 		return members
 	}
-	return slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return !rule.AllowsServer(m.Name) })
+	return slices.DeleteFunc(slices.Clone(members), isOut)
 }
 
-// admitted is usable for the members that a request names, and notes the refusal if that leaves none.
-func admitted(ctx context.Context, named ...*member) []*member {
-	members := usable(ctx, named)
+// admitted is inScope for the members that a request names, and notes the refusal if that leaves none.
+func admitted(ctx context.Context, x relay.Exchange, named ...*member) []*member {
+	members := inScope(x, named)
 	if notes := access.NotesOf(ctx); len(members) == 0 && len(named) > 0 {
 		notes.Member(named[0].Name)
 		notes.Deny()
@@ -62,6 +45,15 @@ func admitted(ctx context.Context, named ...*member) []*member {
 }
 
 func (c *connection) labelled(label string) *member { return c.roster.Load().byLabel[label] }
+
+// retired returns the members that an edit has replaced or removed, and that still have work.
+func (c *connection) retired() (members []*member) {
+	c.retiring.Range(func(m, _ any) bool {
+		members = append(members, m.(*member))
+		return true
+	})
+	return members
+}
 
 func (c *connection) followRoster() {
 	for wait.For(c.life, rosterInterval) == nil {
@@ -99,7 +91,7 @@ func (c *connection) updateRoster() (changed bool) {
 		next.members, next.byLabel[m.label] = append(next.members, m), m
 	}
 	c.roster.Store(next)
-	c.catalogs.Add(1)
+	c.listings.Add(1)
 	for _, m := range old.members {
 		if next.byLabel[m.label] != m {
 			m.retire()

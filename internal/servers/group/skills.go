@@ -36,19 +36,19 @@ func (m *member) qualifySkill(entry rawjson.Value) rawjson.Value {
 }
 
 func (c *connection) listSkills(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
-	parts, err := gatherLive(ctx, x, c.membersFor(ctx), mcp.Skills())
+	parts, err := gatherLive(ctx, x, c.membersFor(x), mcp.Skills())
 	if err != nil {
 		return nil, err
 	}
 	owners := map[string]int{}
 	for _, p := range parts {
-		for _, entry := range p.catalog.Items {
+		for _, entry := range p.listing.Items {
 			owners[rootOf(entry)]++
 		}
 	}
 	var entries []rawjson.Value
 	for _, p := range parts {
-		for _, entry := range p.catalog.Items {
+		for _, entry := range p.listing.Items {
 			if owners[rootOf(entry)] > 1 || !c.claimAll(p.member, filesOf(entry)) {
 				entry = p.qualifySkill(entry)
 			}
@@ -60,8 +60,7 @@ func (c *connection) listSkills(ctx context.Context, x relay.Exchange) (*jsonrpc
 
 // claimAll reports whether each URI, as it is, will now be read from a member.
 func (c *connection) claimAll(m *member, uris []string) bool {
-	claims := c.currentClaims()
-	return !slices.ContainsFunc(uris, func(uri string) bool { return claims.public(m, uri) != uri || !c.uriOwners.claim(uri, m.label) })
+	return !slices.ContainsFunc(uris, func(uri string) bool { return c.public(m, uri) != uri || !c.uriOwners.claim(uri, m.label) })
 }
 
 // serveSkill serves a request for a skill's entry, or for what is in one of its folders.
@@ -88,14 +87,14 @@ func (c *connection) serveSkill(ctx context.Context, x relay.Exchange) (*jsonrpc
 // skillOwners returns the member whose skill a URI is in or, since a skill need not be listed, all that might have it.
 func (c *connection) skillOwners(ctx context.Context, x relay.Exchange, uri string) (candidates []part, own string, err error) {
 	if label, own, isQualified := links.Unqualify(uri); isQualified {
-		named := slices.DeleteFunc(slices.Clone(c.membersFor(ctx)), func(m *member) bool { return m.label != label })
+		named := slices.DeleteFunc(slices.Clone(c.membersFor(x)), func(m *member) bool { return m.label != label })
 		candidates, err = gatherLive(ctx, x, named, mcp.Skills())
 		return candidates, own, err
 	}
-	parts, err := gatherLive(ctx, x, c.membersFor(ctx), mcp.Skills())
+	parts, err := gatherLive(ctx, x, c.membersFor(x), mcp.Skills())
 	var spellings []string
 	for _, p := range parts {
-		if slices.ContainsFunc(p.catalog.Items, func(entry rawjson.Value) bool { return skill.Contains(rootOf(entry), uri) }) {
+		if slices.ContainsFunc(p.listing.Items, func(entry rawjson.Value) bool { return skill.Contains(rootOf(entry), uri) }) {
 			candidates, spellings = append(candidates, p), append(spellings, p.qualify(uri))
 		}
 	}
@@ -111,10 +110,10 @@ func (c *connection) skillOwners(ctx context.Context, x relay.Exchange, uri stri
 
 // askOfSkill makes a folder's listing itself, for a member that lists its files but cannot read folders.
 func (c *connection) askOfSkill(ctx context.Context, x relay.Exchange, p part, uri string) (*jsonrpc.Message, error) {
-	if x.Request.Method == mcp.GetSkill || p.catalog.Capabilities.Get("extensions", mcp.SkillsExtension, "directoryRead").True() {
+	if x.Request.Method == mcp.GetSkill || p.listing.Capabilities.Get("extensions", mcp.SkillsExtension, "directoryRead").True() {
 		return c.forward(ctx, x, p.member, x.Request.Params.WithText("uri", uri))
 	}
-	if children := skill.Children(uri, filesOf(p.catalog.Items...)); children != nil {
+	if children := skill.Children(uri, filesOf(p.listing.Items...)); children != nil {
 		return c.page(x, mcp.Directory(), children)
 	}
 	return refuse(x, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%q is not a folder of a skill", uri))

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"mcpq/internal/relay"
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/relay/suspend"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -46,6 +47,14 @@ type request struct {
 	related func(*jsonrpc.Message)
 }
 
+type callerKey struct{}
+
+// CallerOf returns the caller for whom a tool, a prompt or a resource is being run.
+func CallerOf(ctx context.Context) caller.Caller {
+	c, _ := ctx.Value(callerKey{}).(caller.Caller) // Exchange always sets it.
+	return c
+}
+
 // Exchange implements relay.Upstream.
 func (s *Server) Exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
 	m := x.Request
@@ -53,7 +62,7 @@ func (s *Server) Exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.Messa
 		return nil, nil
 	}
 	r := request{Message: m, catalog: s.catalog.Load(), related: x.Related}
-	result, err := s.dispatch(ctx, x, r)
+	result, err := s.dispatch(context.WithValue(ctx, callerKey{}, x.Origin.Who()), x, r)
 	if err == nil {
 		result = mcp.Completed(m.Method, result, mcp.Implementation(r.catalog.Name, r.catalog.Version))
 	}

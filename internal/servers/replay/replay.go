@@ -25,10 +25,11 @@ type server struct {
 // Target returns the server of a recording. Redact masks a request as the recorded ones were.
 func Target(name string, exchanges []recording.Exchange, redact func(rawjson.Value) rawjson.Value) mcpconn.Target {
 	s := &server{script: newScript(exchanges, redact)}
-	return mcpconn.Stateful{Name: name, Open: func(mcpconn.Options, func(*jsonrpc.Message)) (mcpconn.ExchangeFunc, func()) {
-		return s.Exchange, func() {}
-	}}
+	return mcpconn.Stateful{Name: name, Open: func(mcpconn.Options, func(*jsonrpc.Message)) mcpconn.StatefulServer { return s }}
 }
+
+// Close has nothing to stop.
+func (s *server) Close() {}
 
 // Exchange implements relay.Upstream.
 func (s *server) Exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
@@ -39,7 +40,7 @@ func (s *server) Exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.Messa
 		}
 		return nil, nil
 	}
-	recorded, err := s.next(request, relay.Sought(ctx))
+	recorded, err := s.next(request)
 	if err != nil && request.Method == mcp.Ping {
 		return relay.Respond(request, rawjson.NewObject(), nil)
 	} else if err != nil {

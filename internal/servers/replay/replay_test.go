@@ -20,7 +20,7 @@ func FuzzRecordings(f *testing.F) {
 		exchanges, _ := recording.Read(path, func(string) {})
 		s := newScript(exchanges, func(v rawjson.Value) rawjson.Value { return v })
 		for _, x := range exchanges {
-			if _, err := s.next(message(x.Request), x.Sought); err != nil {
+			if _, err := s.next(message(x.Request)); err != nil && x.Sought == "" {
 				t.Fatal(err)
 			}
 		}

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"mcpq/internal/servers/group"
 	"mcpq/internal/store/recording"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -54,7 +53,7 @@ func keyOf(request *jsonrpc.Message, sought string) key {
 	if request.Method == mcp.CallTool || request.Method == mcp.GetPrompt {
 		params = params.WithDefault("arguments", rawjson.NewObject())
 	}
-	return key{request.Method, sorted(params), cmp.Or(sought, group.SoughtIn(request.Params)), mcp.IsModern(request)}
+	return key{request.Method, sorted(params), cmp.Or(sought, mcp.LookupIn(request.Params).Name), mcp.IsModern(request)}
 }
 
 // sorted keeps the digits of numbers.
@@ -70,9 +69,9 @@ func sorted(value rawjson.Value) string {
 	return strings.TrimSpace(text.String())
 }
 
-// next takes a whole list for one that is sought in, if there is no other.
-func (s *script) next(request *jsonrpc.Message, sought string) (recording.Exchange, error) {
-	k := keyOf(request.WithParams(s.redact(request.Params.Or(rawjson.NewObject()))), sought)
+// next returns the recorded answer. A lookup of one item falls back to a recorded full list.
+func (s *script) next(request *jsonrpc.Message) (recording.Exchange, error) {
+	k := keyOf(request.WithParams(s.redact(request.Params.Or(rawjson.NewObject()))), mcp.LookupIn(request.Params).Name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.left[k] == nil {

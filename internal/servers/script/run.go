@@ -13,7 +13,6 @@ import (
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/units"
 	"mcpq/internal/base/wait"
-	"mcpq/internal/relay/caller"
 	"mcpq/internal/servers/local"
 	"mcpq/internal/system/child"
 	"mcpq/internal/system/hotline"
@@ -78,7 +77,7 @@ func (c *command) execute(ctx context.Context, spec child.Spec, report local.Rep
 	ctx, stop := c.withTimeout(ctx)
 	defer stop(nil)
 	questions := &inquiry{runner: c.runner, stop: stop}
-	spec.Env = append(spec.Env, "MCPQ_CALLER="+caller.Of(ctx).Label()) // It is set even if empty, or a command would inherit ours.
+	spec.Env = append(spec.Env, "MCPQ_CALLER="+local.CallerOf(ctx).Label()) // It is set even if empty, or a command would inherit ours.
 	spec.Env = append(spec.Env, questions.variables(ctx)...)
 	stdout, stderr := &cappedOutput{limit: c.runner.maxOutput, stop: stop}, reportingStderr(report)
 	spec.Stdout, spec.Stderr = stdout, stderr

@@ -10,22 +10,20 @@ import (
 	"strings"
 
 	"mcpq/internal/base/units"
+	"mcpq/internal/policy"
 	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/rawjson"
 )
 
 // An Entry is one caller as the file has it. It has a token, or else a subject or claims.
 type Entry struct {
-	Name         string   `json:"-"`
-	TokenSHA256  string   `json:"tokenSha256,omitzero"`
-	Subject      string   `json:"subject,omitzero"`
-	Claims       []string `json:"claims,omitzero"`
-	AllowTools   []string `json:"allowTools,omitzero"`
-	DenyTools    []string `json:"denyTools,omitzero"`
-	AllowServers []string `json:"allowServers,omitzero"`
-	ReadOnly     bool     `json:"readOnly,omitzero"`
-	Rate         Rate     `json:"rate,omitzero"`
-	MaxSessions  int      `json:"maxSessions,omitzero"`
+	Name        string   `json:"-"`
+	TokenSHA256 string   `json:"tokenSha256,omitzero"`
+	Subject     string   `json:"subject,omitzero"`
+	Claims      []string `json:"claims,omitzero"`
+	policy.Rule
+	Rate        Rate `json:"rate,omitzero"`
+	MaxSessions int  `json:"maxSessions,omitzero"`
 }
 
 // A Rate is as it was written.
@@ -47,13 +45,10 @@ func Digest(token string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Rule returns what the entry allows.
-func (e Entry) Rule() *caller.Rule {
+// Access returns what the entry allows.
+func (e Entry) Access() *caller.Access {
 	rate, _ := units.ParseRate(string(e.Rate)) // The entry has been checked, so this fails only if it has no rate.
-	return &caller.Rule{
-		Name: e.Name, AllowTools: e.AllowTools, DenyTools: e.DenyTools, AllowServers: e.AllowServers,
-		ReadOnly: e.ReadOnly, Rate: rate, MaxSessions: e.MaxSessions,
-	}
+	return &caller.Access{Name: e.Name, Rule: e.Rule, Rate: rate, MaxSessions: e.MaxSessions}
 }
 
 // IsForJWTs reports whether the entry is a rule for the tokens of an issuer.

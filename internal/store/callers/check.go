@@ -36,24 +36,6 @@ func (e Entry) check() (key string, err error) {
 	case e.Rate != "" && badRate != nil:
 		return "rate", badRate
 	default:
-		return e.checkLists()
+		return "", nil
 	}
-}
-
-// checkLists refuses a glob or a member that could match nothing, since a denial must not fail so.
-func (e Entry) checkLists() (key string, err error) {
-	for _, list := range []struct {
-		key   string
-		names []string
-	}{{"allowTools", e.AllowTools}, {"denyTools", e.DenyTools}, {"allowServers", e.AllowServers}} {
-		for _, name := range list.names {
-			switch {
-			case name == "" || strings.Contains(name, ","):
-				return list.key, fmt.Errorf("%q: a glob or a member cannot be empty or have a comma; give each one by itself", name)
-			case name != strings.TrimSpace(name):
-				return list.key, fmt.Errorf("%q: a glob or a member cannot begin or end with a space", name)
-			}
-		}
-	}
-	return "", nil
 }

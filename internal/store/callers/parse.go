@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"mcpq/internal/policy"
 	"mcpq/internal/system/home"
 	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
@@ -65,9 +66,14 @@ func entriesOf(root rawjson.Value) (entries []Entry, err error) {
 }
 
 func parseEntry(name string, value rawjson.Value) (e Entry, err error) {
-	if err := decode(value, &e); err != nil {
+	rule, err := policy.Parse(value)
+	if mistake, ok := errors.AsType[policy.KeyError](err); ok {
+		return e, textfile.At(mistake.Key, err)
+	}
+	if err := decode(value, &e, policy.Keys()...); err != nil {
 		return e, err
 	}
+	e.Rule = *rule
 	e.Name, e.TokenSHA256 = name, strings.ToLower(e.TokenSHA256)
 	key, err := e.check()
 	if key != "" {
@@ -77,8 +83,8 @@ func parseEntry(name string, value rawjson.Value) (e Entry, err error) {
 }
 
 // decode also refuses a key that is null or is there twice, either of which would lift a limit unnoticed.
-func decode(object rawjson.Value, spec any) error {
-	if err := textfile.DecodeFields(object, spec); err != nil {
+func decode(object rawjson.Value, spec any, read ...string) error {
+	if err := textfile.DecodeFields(object, spec, read...); err != nil {
 		return err
 	}
 	seen := map[string]bool{}

@@ -4,44 +4,25 @@ package config
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"mcpq/internal/base/units"
+	"mcpq/internal/policy"
 	"mcpq/internal/wire/rawjson"
 )
-
-// A ToolRule is what one entry says of its server's tools. Allow and Deny are globs.
-type ToolRule struct {
-	Allow, Deny []string
-	ReadOnly    bool
-}
-
-// AsList returns the rule alone, or nothing if it lets every tool through.
-func (r ToolRule) AsList() []ToolRule {
-	if len(r.Allow)+len(r.Deny) == 0 && !r.ReadOnly {
-		return nil
-	}
-	return []ToolRule{r}
-}
 
 // readOwnKeys refuses a value of the wrong type, since passing over it would offer tools that were meant to be hidden.
 func (e Entry) readOwnKeys(s *Server, x *expander) (err error) {
 	if e.Host != own && !e.named {
 		return nil
 	}
-	var rule ToolRule
+	rule, err := policy.Parse(e.raw, append(hostsToolKeys(), "pin")...)
+	if err != nil {
+		return err
+	}
 	for key, value := range e.raw.Members() {
 		switch {
 		case !value.Present():
-		case key.Is("allowTools"):
-			if rule.Allow, err = globs(value); rule.Allow == nil {
-				rule.Allow = []string{""} // An empty list allows no tool, and none has an empty name.
-			}
-		case key.Is("denyTools"):
-			rule.Deny, err = globs(value)
-		case key.Is("readOnly"):
-			rule.ReadOnly, err = value.True(), expectKind(value, rawjson.Boolean)
 		case key.Is("pin"):
 			s.Pins, err = []string{x.path(value)}, expectKind(value, rawjson.String)
 		case key.Is("prefix"):
@@ -56,7 +37,7 @@ func (e Entry) readOwnKeys(s *Server, x *expander) (err error) {
 			return fmt.Errorf("%s: %w", key, err)
 		}
 	}
-	s.Tools = rule.AsList()
+	s.Rules = rule.AsRules()
 	return nil
 }
 
@@ -67,28 +48,10 @@ func expectKind(value rawjson.Value, kind rawjson.Kind) error {
 	return nil
 }
 
-// globs takes one string for a list of one.
-func globs(value rawjson.Value) ([]string, error) {
-	if value.Kind() == rawjson.String {
-		value = rawjson.ArrayOf(value)
-	}
-	isOther := func(element rawjson.Value) bool { return element.Kind() != rawjson.String }
-	if value.Kind() != rawjson.Array || slices.ContainsFunc(slices.Collect(value.Elements()), isOther) {
-		return nil, fmt.Errorf(`expected an array of globs, such as ["read_*"]`)
-	}
-	return value.Strings(), nil
-}
-
 func (s Server) encodeOwnKeys(entry rawjson.Value) rawjson.Value {
-	for _, rule := range s.Tools {
-		if rule.Allow != nil {
-			entry = entry.With("allowTools", rawjson.Of(rule.Allow))
-		}
-		if rule.Deny != nil {
-			entry = entry.With("denyTools", rawjson.Of(rule.Deny))
-		}
-		if rule.ReadOnly {
-			entry = entry.With("readOnly", rawjson.Bool(true))
+	for _, rule := range s.Rules {
+		for key, value := range rawjson.Of(rule).Members() {
+			entry = entry.With(key.Text(), value)
 		}
 	}
 	for _, path := range s.Pins {

@@ -12,6 +12,7 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/units"
+	"mcpq/internal/policy"
 	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/secret"
@@ -38,8 +39,8 @@ type Server struct {
 	ConnectTimeout, Timeout time.Duration
 	MaxMessage              int
 
-	// Tools has the rule of each entry on the way to the server. A tool must pass them all.
-	Tools []ToolRule
+	// Rules has that of each entry on the way to the server.
+	Rules policy.Rules `json:",omitzero"`
 	// Pins are snapshots, from which no tool or prompt may differ.
 	Pins []string `json:",omitzero"`
 	// Prefix, if set, takes the place of the server's name in a group.
@@ -49,8 +50,8 @@ type Server struct {
 	// MaxName is the longest name that a group offers.
 	MaxName int
 
-	// HostTools has the rules by which hosts have switched tools off. They bind bridges and groups, and not a person.
-	HostTools []ToolRule `json:",omitzero"`
+	// HostRules has the rules by which hosts have switched tools off. They bind bridges and groups, and not a person.
+	HostRules policy.Rules `json:",omitzero"`
 	// Caveats are what to warn of when the server is used.
 	Caveats []string `json:"-"`
 }
@@ -65,7 +66,7 @@ func (e Entry) Resolve(secrets *secret.Set) (Server, error) {
 	s := Server{
 		Alias: x.text(e.raw.Get("server")), URL: x.address(e.url()), Protocol: x.text(e.raw.Get("protocol")),
 		CACert: x.path(e.raw.Get("cacert")), Cert: x.path(e.raw.Get("cert")), Key: x.path(e.raw.Get("key")),
-		AllowHTTP: e.raw.Get("allowHttp").True(), HostTools: e.hostsToolRule().AsList(), Caveats: caveats,
+		AllowHTTP: e.raw.Get("allowHttp").True(), HostRules: e.hostsToolRule().AsRules(), Caveats: caveats,
 	}
 	// An alias may stand for a server of either kind.
 	if s.URL != "" || s.Alias != "" {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"mcpq/internal/policy"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -108,27 +109,32 @@ func (e Entry) SwitchedOffIn() string {
 	return ""
 }
 
+func hostsAllowKeys() []string {
+	return []string{"enabled_tools", "includeTools", "allowedTools", "allowed_tools", "tools"}
+}
+
+func hostsDenyKeys() []string {
+	return []string{"disabled_tools", "excludeTools", "disabledTools", "blockedTools", "blocked_tools"}
+}
+
+func hostsToolKeys() []string { return append(hostsAllowKeys(), hostsDenyKeys()...) }
+
 // hostsToolRule reads the lists of exact names with which the hosts switch tools off.
-func (e Entry) hostsToolRule() (rule ToolRule) {
+func (e Entry) hostsToolRule() (rule policy.Rule) {
 	for key, value := range e.raw.Members() {
 		names := value.Strings()
 		switch {
 		case value.Kind() != rawjson.Array, slices.Contains(names, ""), slices.Contains(names, "*"):
 		case key.Is("tools") && e.Host == own: // Other programs that write this format mean other things by it.
-		case slices.ContainsFunc([]string{"enabled_tools", "includeTools", "allowedTools", "allowed_tools", "tools"}, key.Is):
-			rule.Allow = []string{""} // An empty list allows no tool, and none has an empty name.
+		case slices.ContainsFunc(hostsAllowKeys(), key.Is):
+			rule.AllowTools = []string{}
 			for _, name := range names {
 				name, _, _ = strings.Cut(name, "(") // Gemini lets arguments follow.
-				rule.Allow = append(rule.Allow, name)
+				rule.AllowTools = append(rule.AllowTools, name)
 			}
-		case slices.ContainsFunc([]string{"disabled_tools", "excludeTools", "disabledTools", "blockedTools", "blocked_tools"}, key.Is):
-			rule.Deny = append(rule.Deny, names...)
+		case slices.ContainsFunc(hostsDenyKeys(), key.Is):
+			rule.DenyTools = append(rule.DenyTools, names...)
 		}
 	}
 	return rule
-}
-
-// LetsThrough reports whether a rule of exact names lets a tool through.
-func (r ToolRule) LetsThrough(tool string) bool {
-	return !slices.Contains(r.Deny, tool) && (r.Allow == nil || slices.Contains(r.Allow, tool))
 }

@@ -29,7 +29,7 @@ const (
 type Exchange struct {
 	Request, Answer rawjson.Value
 	Related         []rawjson.Value
-	// Sought is the one item that a list was asked for, if it was.
+	// Sought is the one item that a list was asked for. It is only read: today the request itself says that.
 	Sought string
 }
 
@@ -63,9 +63,6 @@ func beginsLikeOne(text []byte) bool {
 // Add appends in one write, so that the lines of several writers never mix.
 func (w *Writer) Add(x Exchange) {
 	line := rawjson.NewObject().WithText("kind", kind).With("version", rawjson.Int(home.FormatVersion))
-	if x.Sought != "" {
-		line = line.WithText("sought", x.Sought)
-	}
 	line = line.With("request", w.clean(x.Request))
 	if x.Related != nil {
 		line = line.With("related", w.clean(rawjson.ArrayOf(x.Related...)))

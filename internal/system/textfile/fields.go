@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
@@ -39,13 +40,16 @@ func Locate(path string, text []byte, root rawjson.Value, mistake error) error {
 type Shaped interface{ Shape() string }
 
 // DecodeFields fills a struct member by member, so that a mistake has a place. An
-// unknown key is refused: a mistyped limit must not pass for no limit.
-func DecodeFields(object rawjson.Value, spec any) error {
+// unknown key is refused: a mistyped limit must not pass for no limit. Read has the keys that the caller reads by itself.
+func DecodeFields(object rawjson.Value, spec any, read ...string) error {
 	if object.Kind() != rawjson.Object {
 		return At(object, fmt.Errorf("expected an object, not %s", object.Kind()))
 	}
 	names, fields := fieldsOf(reflect.ValueOf(spec).Elem())
 	for key, member := range object.Members() {
+		if slices.Contains(read, key.Text()) {
+			continue
+		}
 		field, known := fields[key.Text()]
 		if !known {
 			return At(key, fmt.Errorf("unknown key %s%s", key, suggest.Hint(key.Text(), names)))

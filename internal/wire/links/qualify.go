@@ -17,6 +17,19 @@ func Qualify(label, uri string) string {
 	return qualifier + label + "/" + uri
 }
 
+// Spellings returns a URI, and then what each group on the way to its server makes of it.
+// It returns nil for one that names more groups than can be nested.
+func Spellings(uri string) []string {
+	const maxDepth = 64
+	all := []string{uri}
+	for _, own, ok := Unqualify(uri); ok; _, own, ok = Unqualify(own) {
+		if all = append(all, own); len(all) > maxDepth {
+			return nil
+		}
+	}
+	return all
+}
+
 // Unqualify undoes Qualify.
 func Unqualify(uri string) (label, own string, ok bool) {
 	for _, start := range []string{qualifier, viewQualifier} {

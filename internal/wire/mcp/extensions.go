@@ -1,6 +1,10 @@
 package mcp
 
-import "mcpq/internal/wire/rawjson"
+import (
+	"slices"
+
+	"mcpq/internal/wire/rawjson"
+)
 
 // The extensions that mcpq speaks besides tasks.
 const (
@@ -72,3 +76,10 @@ func IsAboutEvent(method string) bool {
 
 // IsStream reports the requests that last for as long as their client wants to listen.
 func IsStream(method string) bool { return method == Listen || method == StreamEvents }
+
+// Extensions returns the names of those that a client declares, in order. It leaves out tasks, which change no list.
+func Extensions(capabilities rawjson.Value) []string {
+	names := slices.DeleteFunc(capabilities.Get("extensions").Names(), func(name string) bool { return name == TasksExtension })
+	slices.Sort(names)
+	return names
+}

@@ -63,3 +63,12 @@ func IsAppOnly(tool rawjson.Value) bool {
 	visibility := tool.Get(Meta, "ui", "visibility")
 	return visibility.Kind() == rawjson.Array && !slices.Contains(visibility.Strings(), "model")
 }
+
+// UnknownResource is the answer to a request for a resource that does not exist, or is hidden. Each era has its own code for that.
+func UnknownResource(request *jsonrpc.Message, message, uri string) error {
+	code := CodeResourceNotFound
+	if IsModern(request) {
+		code = jsonrpc.CodeInvalidParams
+	}
+	return jsonrpc.Errorf(code, "%s %s", message, uri).WithData(rawjson.NewObject().WithText("uri", uri))
+}

@@ -43,3 +43,8 @@ func AnswerIn(body []byte) (answer *jsonrpc.Message, damaged bool) {
 	}
 	return answer, damaged && answer == nil
 }
+
+// IsKnownRequest reports whether a method is one that mcpq knows a client to ask of a server.
+func IsKnownRequest(method string) bool {
+	return method == CallTool || IsRepeatable(method) || IsAboutTask(method) || IsAboutEvent(method)
+}

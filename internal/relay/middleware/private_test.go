@@ -16,8 +16,9 @@ func TestOnlyAListThatIsEverybodysStaysPublic(t *testing.T) {
 		return relay.Respond(x.Request, rawjson.Value(`{"tools":[],"cacheScope":"public"}`), nil)
 	})
 	x := relay.Exchange{Request: jsonrpc.NewRequest(rawjson.Int(1), mcp.ListTools, nil)}
-	for want, rule := range map[string]*caller.Rule{"public": nil, "private": {}} {
-		answer, err := PrivateToCallers()(server).Exchange(caller.With(t.Context(), caller.Caller{Rule: rule}), x)
+	for want, rule := range map[string]*caller.Access{"public": nil, "private": {}} {
+		x.Origin = caller.From(caller.Caller{Access: rule}, "")
+		answer, err := PrivateToCallers()(server).Exchange(t.Context(), x)
 		if err != nil || !answer.Result.Get("cacheScope").Is(want) {
 			t.Errorf("got %s, %v; want it %s", answer.Raw, err, want)
 		}

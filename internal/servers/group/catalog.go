@@ -1,0 +1,123 @@
+package group
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/access"
+	"mcpq/internal/relay/caller"
+	"mcpq/internal/relay/catalog"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+)
+
+// This file makes a connection a catalog.Catalog.
+
+var _ catalog.Catalog = (*connection)(nil)
+
+// Locate implements catalog.Catalog.
+func (c *connection) Locate(ctx context.Context, x relay.Exchange, list mcp.List, name string) (_ []string, err error) {
+	var m *member
+	var own rawjson.Value
+	switch list {
+	case mcp.Resources():
+		if _, _, err := c.owner(ctx, x, name); err != nil {
+			return nil, err
+		}
+		return []string{name}, nil
+	case mcp.Events():
+		if m, err = c.eventOwner(ctx, x, name); m != nil {
+			own = rawjson.Quote(strings.TrimPrefix(name, m.lead))
+		}
+	default:
+		m, own, err = c.find(ctx, x, list, name)
+	}
+	if m == nil || err != nil {
+		return nil, err
+	}
+	if x.Request.Params.Get("name").Is(name) { // A refusal is logged under the member too.
+		access.NotesOf(ctx).Member(m.Name)
+	}
+	further, err := m.locate(ctx, x, list, own.Text())
+	if further == nil {
+		return nil, err
+	}
+	return append([]string{name}, further...), nil
+}
+
+func (m *member) locate(ctx context.Context, x relay.Exchange, list mcp.List, own string) ([]string, error) {
+	if m.Depth == 0 {
+		return []string{own}, nil
+	}
+	running, err := m.connect(ctx, false)
+	if err != nil {
+		return nil, m.blame(err)
+	}
+	x.Origin = x.Origin.Within(caller.Scope{})
+	names, err := catalog.Of(running.conn).Locate(ctx, x, list, own)
+	if err != nil {
+		return nil, m.blame(err)
+	}
+	return names, nil
+}
+
+// Members implements catalog.Catalog.
+func (c *connection) Members() (names []string) {
+	for _, m := range c.members() {
+		names = append(names, m.Name)
+	}
+	return names
+}
+
+// Narrow implements catalog.Catalog. It adds nothing to the text that it is given, which may have been held to a pin.
+func (c *connection) Narrow(x relay.Exchange, given rawjson.Value) rawjson.Value {
+	text := given.Text()
+	return rawjson.Quote(instructions(c.membersFor(x), func(section string) bool { return strings.Contains(text, section) }))
+}
+
+// Check implements catalog.Catalog. One living member is enough, and none is started if a running one answers.
+func (c *connection) Check(ctx context.Context) error {
+	members := c.members()
+	running := slices.DeleteFunc(slices.Clone(members), func(m *member) bool {
+		_, isRunning := m.running()
+		return !isRunning
+	})
+	if len(members) == 0 {
+		return fault.Connection.Errorf("%s has no members", c.Name)
+	}
+	if len(running) > 0 && c.checkAny(ctx, running) == nil {
+		return nil
+	}
+	return c.checkAny(ctx, members)
+}
+
+// checkAny returns as soon as one member answers, and otherwise with one of the failures.
+func (c *connection) checkAny(ctx context.Context, members []*member) (err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	outcomes := make(chan error, len(members))
+	for _, m := range members {
+		go func() { outcomes <- m.check(ctx) }()
+	}
+	for range members {
+		if err = <-outcomes; err == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("no member of %s is working; %w", c.Name, err)
+}
+
+func (m *member) check(ctx context.Context) error {
+	running, err := m.connectToList(ctx)
+	if err == nil {
+		err = catalog.Of(running.conn).Check(ctx)
+	}
+	if err != nil {
+		return m.blame(err)
+	}
+	return nil
+}
