@@ -44,7 +44,7 @@ func (o *clientOptions) withClient(ctx context.Context, e *env, ref target.Ref, 
 	return o.withRoute(e, s, o.mayLogIn(e), func(route *target.Route) error { return o.connect(ctx, e, route, answers, use) })
 }
 
-func (o *clientOptions) prepare(e *env, ref target.Ref) (*target.Server, *ask.Answers, error) {
+func (o *clientOptions) prepare(e *env, ref target.Ref) (*target.Plan, *ask.Answers, error) {
 	s, err := o.resolver(e).Resolve(ref)
 	if err != nil {
 		return nil, nil, err

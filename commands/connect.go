@@ -26,7 +26,7 @@ func (o *connectOptions) resolver(e *env) target.Resolver {
 }
 
 // resolveOnly resolves the SERVER of a command that takes no other word.
-func (o *connectOptions) resolveOnly(e *env, words []string) (*target.Server, error) {
+func (o *connectOptions) resolveOnly(e *env, words []string) (*target.Plan, error) {
 	ref, _, err := e.line.splitServer(words, 0, 0)
 	if err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func (o *connectOptions) resolveOnly(e *env, words []string) (*target.Server, er
 func (o *connectOptions) mayLogIn(e *env) bool { return o.forceLogin || e.streams.Interactive() }
 
 // withRoute opens a server for as long as use takes.
-func (o *connectOptions) withRoute(e *env, s *target.Server, interactive bool, use func(*target.Route) error) error {
+func (o *connectOptions) withRoute(e *env, s *target.Plan, interactive bool, use func(*target.Route) error) error {
 	route, err := o.open(e, s, interactive)
 	if err != nil {
 		return err
@@ -47,7 +47,7 @@ func (o *connectOptions) withRoute(e *env, s *target.Server, interactive bool, u
 }
 
 // open returns a route, which the caller must close. Interactive allows a browser login.
-func (o *connectOptions) open(e *env, s *target.Server, interactive bool) (*target.Route, error) {
+func (o *connectOptions) open(e *env, s *target.Plan, interactive bool) (*target.Route, error) {
 	if o.files.once.Do(func() { o.files.err = o.openFiles(e.streams) }); o.files.err != nil {
 		return nil, o.files.err
 	}

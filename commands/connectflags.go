@@ -81,7 +81,7 @@ func (o *connectOptions) connectionFlags(e *env) []cli.Flag {
 		number(&s.MaxName, "max-name", "the longest name that a group offers (64)"),
 		file(&s.CACert, "cacert", "`FILE` also trust these CA certificates"),
 		file(&s.Cert, "cert", "`FILE` present this client certificate"),
-		file(&s.Key, "key", "`FILE` the client certificate's key"),
+		file(&s.CertKey, "key", "`FILE` the client certificate's key"),
 		toggle(&s.AllowHTTP, "allow-http", "allow credentials over plain HTTP beyond loopback"),
 		toggle(&o.verbose, "verbose,v", "show the server's stderr and logs"),
 		text(&o.traceFile, "trace", "`FILE` write every message as JSON Lines, credentials redacted"),

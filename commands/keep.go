@@ -27,10 +27,10 @@ func (o *connectOptions) keepFunc(e *env) target.KeepFunc {
 	if o.direct {
 		return nil
 	}
-	return func(ctx context.Context, opener *target.Opener, s *target.Server) (slot background.Slot, _ *background.Record, err error) {
+	return func(ctx context.Context, opener *target.Opener, s *target.Plan) (slot background.Slot, _ *background.Record, err error) {
 		server := *s
 		server.Keep, server.Timeout, server.Pins, server.Rules, server.HostRules = nil, 0, nil, nil, nil // Each command applies its own timeout and rules.
-		job := session.Job{Server: &server, Idle: *s.Keep, Secrets: e.streams.Secrets.Values()}
+		job := session.Job{Plan: &server, Idle: *s.Keep, Secrets: e.streams.Secrets.Values()}
 		job.Restart = mcpconn.RestartOnCrash
 		if job.Roots, err = ask.Roots(e.line.values("root")); err != nil {
 			return slot, nil, err

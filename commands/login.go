@@ -47,7 +47,7 @@ func tokenCommand(e *env) *cli.Command {
 }
 
 // withLogin opens a server that can have a login.
-func (o *connectOptions) withLogin(e *env, s *target.Server, interactive bool, use func(*target.Route) error) error {
+func (o *connectOptions) withLogin(e *env, s *target.Plan, interactive bool, use func(*target.Route) error) error {
 	if !target.IsURL(s.URL) {
 		return fault.Usage.Errorf("%s is not at a URL on the web, and only such servers have logins", s)
 	}
@@ -91,13 +91,13 @@ func runLogin(ctx context.Context, e *env, o *connectOptions, words []string) er
 		if isMember { // Connecting logs in only where that is needed.
 			err := (&client.Stored{Route: route}).Refresh(ctx)
 			if err == nil {
-				e.streams.Notef("%s lets you in", route.Server)
+				e.streams.Notef("%s lets you in", route.Plan)
 			}
 			return err
 		}
 		err := route.Auth.Login(ctx)
 		if err == nil {
-			e.streams.Notef("logged in to %s", route.Server)
+			e.streams.Notef("logged in to %s", route.Plan)
 		}
 		return err
 	})
@@ -109,9 +109,9 @@ func runLogout(ctx context.Context, e *env, o *connectOptions, words []string) e
 		case err != nil:
 			return err
 		case found:
-			e.streams.Notef("logged out of %s", route.Server)
+			e.streams.Notef("logged out of %s", route.Plan)
 		case !isMember:
-			e.streams.Notef("there was no login for %s", route.Server)
+			e.streams.Notef("there was no login for %s", route.Plan)
 		}
 		return nil
 	})

@@ -91,7 +91,7 @@ func (o *proxyOptions) serve(ctx context.Context, e *env, route *target.Route) e
 		return err
 	}
 	defer listener.Close()
-	if err := cmp.Or(o.guard(ctx, e, route.Server, listener.Addr(), address), o.readCard()); err != nil {
+	if err := cmp.Or(o.guard(ctx, e, route.Plan, listener.Addr(), address), o.readCard()); err != nil {
 		return err
 	}
 	if route.TakesInEveryServer() {

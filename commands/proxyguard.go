@@ -47,7 +47,7 @@ func (o *guardOptions) guardFlags() []cli.Flag {
 }
 
 // guard sets who may call, from the flags and from where the proxy listens.
-func (o *proxyOptions) guard(ctx context.Context, e *env, s *target.Server, listening net.Addr, address string) (err error) {
+func (o *proxyOptions) guard(ctx context.Context, e *env, s *target.Plan, listening net.Addr, address string) (err error) {
 	public, err := o.public(address)
 	if err != nil {
 		return err
@@ -144,7 +144,7 @@ func (o *guardOptions) checkGuards(gate admit.Gate, public *url.URL, onLoopback 
 	}
 }
 
-func (o *proxyOptions) useVerifier(ctx context.Context, s *target.Server, public *url.URL, gate *admit.Gate) error {
+func (o *proxyOptions) useVerifier(ctx context.Context, s *target.Plan, public *url.URL, gate *admit.Gate) error {
 	transport, err := s.HTTPTransport()
 	if err != nil {
 		return err

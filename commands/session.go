@@ -75,7 +75,7 @@ func startSession(ctx context.Context, e *env, o *sessionOptions, words []string
 		return err
 	}
 	var logIn func() error
-	if job.Server.URL != "" && o.mayLogIn(e) && !o.noLogin {
+	if job.Plan.URL != "" && o.mayLogIn(e) && !o.noLogin {
 		logIn = func() error { return runLogin(ctx, e, &o.connectOptions, words[1:]) }
 	}
 	return job.Start(ctx, serveArgs(), logIn)
@@ -100,7 +100,7 @@ func (o *sessionOptions) job(e *env, words []string) (*session.Job, error) {
 		err = background.CheckName(job.Name)
 	}
 	if o.Keep = new(time.Duration); err == nil { // The session is what keeps the server.
-		job.Server, err = o.resolver(e).Resolve(ref)
+		job.Plan, err = o.resolver(e).Resolve(ref)
 	}
 	job.Secrets = e.streams.Secrets.Values()
 	return job, err
@@ -131,7 +131,7 @@ func runSession(ctx context.Context, e *env, job *session.Job, ready func() erro
 	}
 	defer e.shutdown.closer(p.Leave)()
 	o := connectOptions{forHosts: true, verbose: true, traceFile: job.TraceFile, recordFile: job.RecordFile} // Its stderr is the log.
-	return o.withRoute(e, job.Server, false, func(route *target.Route) error {
+	return o.withRoute(e, job.Plan, false, func(route *target.Route) error {
 		route.OfferAt(target.SessionPrefix + job.Name)
 		p.Offer(ctx, route.ForBridge(job.Bridging), e.streams.ErrorJSON)
 		defer e.shutdown.closer(p.Close)()

@@ -84,7 +84,7 @@ func (c *Client) warnIfSwitchedOff(call ToolCall) {
 	}
 	name := call.Params.Get("name").Text()
 	if _, warned := c.warnedOf.LoadOrStore(name, nil); !warned && c.IsSwitchedOff(name) {
-		c.opts.Streams.Warn(fmt.Sprintf("the tool %q is switched off in the entry of %s", name, c.Server))
+		c.opts.Streams.Warn(fmt.Sprintf("the tool %q is switched off in the entry of %s", name, c.Plan))
 	}
 }
 

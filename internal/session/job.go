@@ -27,7 +27,7 @@ import (
 // stdin, so that its secrets are on no command line.
 type Job struct {
 	Name    string
-	Server  *target.Server
+	Plan    *target.Plan
 	Secrets []string
 	target.Bridging
 	Roots                 rawjson.Value `json:",omitzero"`
@@ -39,11 +39,11 @@ type Job struct {
 // ReadJob is how the session's process gets its Job.
 func ReadJob(in io.Reader) (*Job, bool) {
 	job := new(Job)
-	return job, json.NewDecoder(in).Decode(job) == nil && job.Server != nil
+	return job, json.NewDecoder(in).Decode(job) == nil && job.Plan != nil
 }
 
 func (j *Job) identity() string {
-	return home.Name(j.Server.Identity(), string(rawjson.Of(j.Rule)), string(j.Roots), fmt.Sprint(j.OnDemand, j.Repair))
+	return home.Name(j.Plan.Identity(), string(rawjson.Of(j.Rule)), string(j.Roots), fmt.Sprint(j.OnDemand, j.Repair))
 }
 
 // Start joins the job's session, or runs this program with serveArgs to be it.
@@ -76,7 +76,7 @@ func (j *Job) join(ctx context.Context, slot background.Slot) (bool, error) {
 	if running == nil || err != nil {
 		return false, err
 	}
-	limit := j.Server.ConnectLimit()
+	limit := j.Plan.ConnectLimit()
 	joining, cancel := context.WithTimeoutCause(ctx, limit,
 		fault.Timeout.Errorf("session %q does not answer; run: mcpq session stop %s", j.Name, j.Name))
 	defer cancel()

@@ -54,7 +54,7 @@ func (k Keeper) start(ctx context.Context, login string) (background.Slot, *back
 	}
 	record, err := slot.Running()
 	if record == nil && err == nil {
-		err = fault.Connection.Errorf("the session that keeps %s ended at once; see %s", job.Server, slot.LogPath())
+		err = fault.Connection.Errorf("the session that keeps %s ended at once; see %s", job.Plan, slot.LogPath())
 	}
 	return slot, record, err
 }
@@ -72,15 +72,15 @@ func makeRoom(slot background.Slot) error {
 }
 
 func (j *Job) label() string {
-	if j.Server.Word == "" {
-		return j.Server.Command[0]
+	if j.Plan.Word == "" {
+		return j.Plan.Command[0]
 	}
-	return j.Server.String()
+	return j.Plan.String()
 }
 
 // keptIdentity is a digest of all that a server could behave differently for.
 func (j *Job) keptIdentity(login string) string {
-	server := *j.Server
+	server := *j.Plan
 	server.ConnectTimeout = 0        // That is over by the time of a later command.
 	whole, _ := json.Marshal(server) // A Server is plain data.
 	return home.Name(target.Surroundings(), string(whole), login, string(j.Roots))

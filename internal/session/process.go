@@ -53,7 +53,7 @@ func (p *Process) Offer(ctx context.Context, opts proxy.Options, describe func(e
 func (j *Job) limits() proxy.Limits {
 	limits := proxy.DefaultLimits()
 	// Each command is a session of its own, and all are the same person's.
-	limits.Body, limits.Sessions, limits.Starting, limits.InFlightPerSession = j.Server.MaxMessage, 1024, 1024, limits.InFlight
+	limits.Body, limits.Sessions, limits.Starting, limits.InFlightPerSession = j.Plan.MaxMessage, 1024, 1024, limits.InFlight
 	// With a budget, one command that is paused with its answers unread would shut the others out.
 	limits.Lifetime, limits.Drain, limits.Memory = 0, 2*time.Second, math.MaxInt
 	return limits
@@ -72,7 +72,7 @@ func (p *Process) Publish() error {
 	}
 	p.control.Lease = background.NewLease(p.job.WhilePID, p.job.Idle, p.server.IdleFor)
 	return p.claim.Publish(background.Record{
-		Server: p.job.Server.String(), Protocol: upstream.Version, Transport: string(upstream.Transport), Identity: p.control.Identity,
+		Server: p.job.Plan.String(), Protocol: upstream.Version, Transport: string(upstream.Transport), Identity: p.control.Identity,
 	})
 }
 

@@ -23,7 +23,7 @@ type Bridging struct {
 }
 
 // patience ends before the timeout does, so that the cause is what is reported.
-func (s *Server) patience() time.Duration { return min(bridgePatience, s.ConnectLimit()*3/4) }
+func (s *Plan) patience() time.Duration { return min(bridgePatience, s.ConnectLimit()*3/4) }
 
 // ForBridge returns the options with which either face offers the route.
 func (r *Route) ForBridge(b Bridging) proxy.Options {

@@ -35,7 +35,7 @@ func (o *Opener) withGroups(env []string) []string {
 
 func groupKey(alias, configFile string) string { return home.Name(alias, configFile)[:12] }
 
-func (s *Server) checkGroup() error {
+func (s *Plan) checkGroup() error {
 	login := s.Login
 	login.ClientSecret = "" // That may have come from the environment.
 	for _, setting := range []struct {
@@ -45,7 +45,7 @@ func (s *Server) checkGroup() error {
 		{"headers", s.Headers != nil},
 		{"variables", s.Env != nil},
 		{"login options", rawjson.Of(login).Names() != nil || s.OAuth.Names() != nil},
-		{"a folder, a transport and certificates", s.Dir+s.Transport+s.CACert+s.Cert+s.Key != "" || s.AllowHTTP},
+		{"a folder, a transport and certificates", s.Dir+s.Transport+s.CACert+s.Cert+s.CertKey != "" || s.AllowHTTP},
 	} {
 		if setting.isSet {
 			return fmt.Errorf(`%s belong to a member and not to a group; put them in its entry, with "mcpq config add"`, setting.name)
@@ -66,7 +66,7 @@ func (o *Opener) openGroup(r *Route) (err error) {
 	members.Within = append(slices.Clip(o.Within), key)
 	members.Record = nil
 	members.Login.Interactive = false // A member's calls say how to log in.
-	if r.roster, err = newRoster(r.Server, &o.Streams.Secrets, o.Streams.Warn, members.Within); err != nil {
+	if r.roster, err = newRoster(r.Plan, &o.Streams.Secrets, o.Streams.Warn, members.Within); err != nil {
 		return err
 	}
 	first, _ := r.roster.current()
@@ -79,7 +79,7 @@ func (o *Opener) openGroup(r *Route) (err error) {
 	return nil
 }
 
-func (s *Server) endsWithItsClient() bool { return s.URL == "" && !s.IsSession() && !s.IsKept() }
+func (s *Plan) endsWithItsClient() bool { return s.URL == "" && !s.IsSession() && !s.IsKept() }
 
 // describe returns the roster in the group's terms.
 func (o *Opener) describe(r *roster) func() ([]group.Member, int) {
@@ -151,7 +151,7 @@ func (r *Route) TakesInEveryServer() bool {
 }
 
 // Members returns those of a group's members that can be used.
-func (r *Route) Members() (servers []*Server) {
+func (r *Route) Members() (servers []*Plan) {
 	members, _ := r.roster.current()
 	for _, m := range members {
 		if m.server != nil {

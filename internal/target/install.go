@@ -141,7 +141,7 @@ func (b *Bridge) noteServers(r Resolver, ref Ref) {
 }
 
 // destination is what the server runs or where it is, whatever else its entry says.
-func (s *Server) destination() string {
+func (s *Plan) destination() string {
 	return strings.Join(append([]string{s.URL, s.Alias}, s.Command...), "\x00")
 }
 
@@ -151,7 +151,7 @@ func (b *Bridge) Repeats(entries []config.Entry) (same, namesakes []string) {
 		s, _ := entry.Resolve(b.secrets) // One that cannot be resolved may still go by its name.
 		switch isNamed := slices.Contains(b.names, entry.Name); {
 		case slices.Equal(s.Command, b.Argv), entry.Disabled(), entry.Shadowed:
-		case slices.Contains(b.destinations, (&Server{Server: s}).destination()), isNamed && b.sources[entry.Name] == entry.Path:
+		case slices.Contains(b.destinations, (&Plan{Server: s}).destination()), isNamed && b.sources[entry.Name] == entry.Path:
 			same = append(same, entry.Name)
 		case isNamed:
 			namesakes = append(namesakes, entry.Name)

@@ -60,7 +60,7 @@ type LoginOptions struct {
 
 // A Route is a server made ready to connect to. Whoever opened it closes it, after its connections.
 type Route struct {
-	*Server
+	*Plan
 	Target  mcpconn.Target
 	Options mcpconn.Options
 	// Auth is nil unless the server is on the web and the user brings no Authorization.
@@ -77,8 +77,8 @@ type Route struct {
 }
 
 // Open connects to nothing yet, and starts no process.
-func (o *Opener) Open(s *Server) (*Route, error) {
-	r := &Route{Server: s, opener: o, close: func() {}, Options: mcpconn.Options{
+func (o *Opener) Open(s *Plan) (*Route, error) {
+	r := &Route{Plan: s, opener: o, close: func() {}, Options: mcpconn.Options{
 		Protocol: mcpconn.Protocol(s.Protocol), ClientInfo: mcp.Implementation("mcpq", o.Version),
 		ConnectTimeout: s.ConnectLimit(), MaxMessage: s.MaxMessage, NameSetting: o.NameSetting, Warn: o.Streams.Warn,
 	}}
@@ -123,7 +123,7 @@ func (o *Opener) Open(s *Server) (*Route, error) {
 }
 
 // LoginID returns what tells a server's stored login from any other, or nothing.
-func (o *Opener) LoginID(s *Server) string {
+func (o *Opener) LoginID(s *Plan) string {
 	if s.URL == "" {
 		return ""
 	}
@@ -136,7 +136,7 @@ func (o *Opener) LoginID(s *Server) string {
 }
 
 // LogIn logs in to a server that has refused a session for want of that.
-func (o *Opener) LogIn(ctx context.Context, s *Server) error {
+func (o *Opener) LogIn(ctx context.Context, s *Plan) error {
 	r, err := o.Open(s)
 	if err != nil {
 		return err
@@ -198,7 +198,7 @@ func (o *Opener) openScript(r *Route, path string) error {
 }
 
 // MissingPrograms returns an error for each that the server's manifest names in vain, if it has one.
-func (s *Server) MissingPrograms() []error {
+func (s *Plan) MissingPrograms() []error {
 	if path, isScript := strings.CutPrefix(s.Alias, ScriptPrefix); isScript {
 		return script.MissingPrograms(path, s.Env)
 	}

@@ -58,14 +58,14 @@ func (r *Route) PinRefusal(list mcp.List, name string) error {
 }
 
 // rulesOf returns a server's rules with those of its pins, and has the pins hold for the route's greeting too.
-func (o *Opener) rulesOf(r *Route, s *Server) (policy.Rules, error) {
+func (o *Opener) rulesOf(r *Route, s *Plan) (policy.Rules, error) {
 	rules := slices.Clip(s.Rules)
 	for _, path := range s.Pins {
 		snapshot, err := contract.Read(path)
 		if err != nil {
 			return nil, fmt.Errorf("the pin of %s: %w", r, err)
 		}
-		p := &pin{o, r.Server, path, snapshot}
+		p := &pin{o, r.Plan, path, snapshot}
 		rules, r.Options.Instructions = append(rules, &policy.Rule{Pin: p}), p.Instructions
 	}
 	return rules, nil
@@ -73,7 +73,7 @@ func (o *Opener) rulesOf(r *Route, s *Server) (policy.Rules, error) {
 
 type pin struct {
 	opener   *Opener
-	server   *Server
+	server   *Plan
 	path     string
 	snapshot *contract.Snapshot
 }

@@ -46,7 +46,7 @@ type Overrides struct {
 func (r Resolver) Finder() config.Finder { return config.Finder{Only: r.ConfigFile, Warn: r.Warn} }
 
 // Resolve returns the server that a reference stands for, with its variables expanded.
-func (r Resolver) Resolve(ref Ref) (*Server, error) {
+func (r Resolver) Resolve(ref Ref) (*Plan, error) {
 	entry, err := config.Server{Command: ref.Command}, error(nil)
 	if ref.Word != "" {
 		if entry, err = r.lookUp(ref.Word, nil); err != nil {
@@ -57,7 +57,7 @@ func (r Resolver) Resolve(ref Ref) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Server: overlay(given, entry), Word: ref.Word, Network: r.Network}
+	s := &Plan{Server: overlay(given, entry), Word: ref.Word, Network: r.Network}
 	if s.IsGroup() {
 		s.ConfigFile, s.MemberMaxMessage = r.ConfigFile, s.MaxMessage
 	}
@@ -90,7 +90,7 @@ func (r Resolver) Entry(ref Ref) (config.Server, error) {
 		entry.OAuth = login
 	}
 	if err == nil {
-		err = fault.Usage.Wrap((&Server{Server: entry}).check())
+		err = fault.Usage.Wrap((&Plan{Server: entry}).check())
 	}
 	return anchored(entry), err
 }
@@ -98,7 +98,7 @@ func (r Resolver) Entry(ref Ref) (config.Server, error) {
 // checkAlias fails if a word, or a member of its group, stands for nothing.
 func (r Resolver) checkAlias(word string) error {
 	entry, err := r.lookUp(word, nil)
-	if s := (&Server{Server: entry, Word: word, ConfigFile: r.ConfigFile}); err == nil && s.IsGroup() {
+	if s := (&Plan{Server: entry, Word: word, ConfigFile: r.ConfigFile}); err == nil && s.IsGroup() {
 		_, err = newRoster(s, r.Secrets, r.Warn, nil)
 	}
 	return err
@@ -169,7 +169,7 @@ func (r Resolver) unknownServer(word string) error {
 func overlay(top, base config.Server) config.Server {
 	base.Env, base.Headers = slices.Concat(base.Env, top.Env), slices.Concat(withoutHeaders(base.Headers, top.Headers), top.Headers)
 	base.Dir, base.Transport, base.Protocol = cmp.Or(top.Dir, base.Dir), cmp.Or(top.Transport, base.Transport), cmp.Or(top.Protocol, base.Protocol)
-	base.CACert, base.Cert, base.Key = cmp.Or(top.CACert, base.CACert), cmp.Or(top.Cert, base.Cert), cmp.Or(top.Key, base.Key)
+	base.CACert, base.Cert, base.CertKey = cmp.Or(top.CACert, base.CACert), cmp.Or(top.Cert, base.Cert), cmp.Or(top.CertKey, base.CertKey)
 	base.ConnectTimeout, base.Timeout = cmp.Or(top.ConnectTimeout, base.ConnectTimeout), cmp.Or(top.Timeout, base.Timeout)
 	base.MaxMessage, base.AllowHTTP = cmp.Or(top.MaxMessage, base.MaxMessage), top.AllowHTTP || base.AllowHTTP
 	base.Keep, base.HostRules, base.Caveats = cmp.Or(top.Keep, base.Keep), slices.Concat(base.HostRules, top.HostRules), slices.Concat(base.Caveats, top.Caveats)

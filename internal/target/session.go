@@ -23,7 +23,7 @@ import (
 )
 
 // A KeepFunc returns the session that keeps a server, and starts it if need be.
-type KeepFunc func(context.Context, *Opener, *Server) (background.Slot, *background.Record, error)
+type KeepFunc func(context.Context, *Opener, *Plan) (background.Slot, *background.Record, error)
 
 // A keeper finds a route's session again whenever that has ended. It is safe for concurrent use.
 type keeper struct {
@@ -102,7 +102,7 @@ func (k *keeper) dial(ctx context.Context) (net.Conn, error) {
 
 func (k *keeper) find(ctx context.Context) (*background.Record, error) {
 	o := k.route.opener
-	slot, session, err := o.Keep(ctx, o, k.route.Server)
+	slot, session, err := o.Keep(ctx, o, k.route.Plan)
 	if err == nil {
 		o.warnOfRestart(slot, k.route.String())
 		k.latest.Store(session)

@@ -155,7 +155,7 @@ func (s Server) encode() rawjson.Value {
 	text("protocol", s.Protocol)
 	text("cacert", s.CACert)
 	text("cert", s.Cert)
-	text("key", s.Key)
+	text("key", s.CertKey)
 	return s.encodeOwnKeys(s.encodeLimits(entry)).With("oauth", s.OAuth)
 }
 

@@ -24,11 +24,11 @@ type Server struct {
 	Env     []string // Each is K=V.
 	Dir     string
 
-	URL               string
-	Headers           []string // Each is "Name: value".
-	Transport         string
-	CACert, Cert, Key string
-	AllowHTTP         bool
+	URL                   string
+	Headers               []string // Each is "Name: value".
+	Transport             string
+	CACert, Cert, CertKey string
+	AllowHTTP             bool
 	// OAuth is the entry's login options, under mcpq's own names.
 	OAuth rawjson.Value `json:",omitzero"`
 
@@ -65,7 +65,7 @@ func (e Entry) Resolve(secrets *secret.Set) (Server, error) {
 	}
 	s := Server{
 		Alias: x.text(e.raw.Get("server")), URL: x.address(e.url()), Protocol: x.text(e.raw.Get("protocol")),
-		CACert: x.path(e.raw.Get("cacert")), Cert: x.path(e.raw.Get("cert")), Key: x.path(e.raw.Get("key")),
+		CACert: x.path(e.raw.Get("cacert")), Cert: x.path(e.raw.Get("cert")), CertKey: x.path(e.raw.Get("key")),
 		AllowHTTP: e.raw.Get("allowHttp").True(), HostRules: e.hostsToolRule().AsRules(), Caveats: caveats,
 	}
 	// An alias may stand for a server of either kind.

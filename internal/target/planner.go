@@ -20,7 +20,7 @@ const maxMembers = 2000
 // A member is a server of a group, or else why its entry cannot be used.
 type member struct {
 	name   string
-	server *Server
+	server *Plan
 	err    error
 	// version is a digest of the rest.
 	version string
@@ -56,7 +56,7 @@ type roster struct {
 }
 
 // newRoster fails for a member that was typed and stands for nothing, which is likely a slip. Later, or in an entry, such a one is only left out.
-func newRoster(group *Server, secrets *secret.Set, warn func(string), within []string) (*roster, error) {
+func newRoster(group *Plan, secrets *secret.Set, warn func(string), within []string) (*roster, error) {
 	r := &roster{word: group.Word, alias: group.Alias, within: within, warn: warn}
 	r.resolver = Resolver{ConfigFile: group.ConfigFile, Secrets: secrets, Warn: func(line string) { r.warnings = append(r.warnings, line) }}
 	if group.Keep != nil {

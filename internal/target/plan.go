@@ -28,9 +28,9 @@ import (
 
 const defaultConnectTimeout = time.Minute
 
-// A Server is a SERVER word, its config entry and the user's overrides, made into
+// A Plan is a SERVER word, its config entry and the user's overrides, made into
 // one. It is plain data, so that it can be handed to a background session.
-type Server struct {
+type Plan struct {
 	config.Server
 	// Word is what the user typed, and empty for a command.
 	Word    string
@@ -45,22 +45,22 @@ type Server struct {
 }
 
 // String names the server, without its credentials.
-func (s *Server) String() string { return Ref{s.Word, s.Command}.String() }
+func (s *Plan) String() string { return Ref{s.Word, s.Command}.String() }
 
 // IsSession reports whether the server is a background session.
-func (s *Server) IsSession() bool { return strings.HasPrefix(s.Alias, SessionPrefix) }
+func (s *Plan) IsSession() bool { return strings.HasPrefix(s.Alias, SessionPrefix) }
 
 // IsKept reports whether the server is to be left running for later commands. A group is not: its members inherit its Keep.
-func (s *Server) IsKept() bool { return s.Keep != nil && *s.Keep > 0 && !s.IsSession() && !s.IsGroup() }
+func (s *Plan) IsKept() bool { return s.Keep != nil && *s.Keep > 0 && !s.IsSession() && !s.IsGroup() }
 
 // IsGroup reports whether the server is many.
-func (s *Server) IsGroup() bool { return strings.HasPrefix(s.Alias, GroupPrefix) }
+func (s *Plan) IsGroup() bool { return strings.HasPrefix(s.Alias, GroupPrefix) }
 
 // ConnectLimit is how long starting and greeting the server may take.
-func (s *Server) ConnectLimit() time.Duration { return cmp.Or(s.ConnectTimeout, defaultConnectTimeout) }
+func (s *Plan) ConnectLimit() time.Duration { return cmp.Or(s.ConnectTimeout, defaultConnectTimeout) }
 
 // CheckCommand fails if the server's program cannot be found.
-func (s *Server) CheckCommand() error {
+func (s *Plan) CheckCommand() error {
 	if s.Command == nil {
 		return nil
 	}
@@ -71,18 +71,18 @@ func (s *Server) CheckCommand() error {
 }
 
 // Offered returns the server as a bridge or a group has it, without the tools that are switched off in its host.
-func (s *Server) Offered() *Server {
+func (s *Plan) Offered() *Plan {
 	offered := *s
 	offered.Rules, offered.HostRules = slices.Concat(s.Rules, s.HostRules), nil
 	return &offered
 }
 
 // IsSwitchedOff reports whether the server's host hides a tool.
-func (s *Server) IsSwitchedOff(tool string) bool {
+func (s *Plan) IsSwitchedOff(tool string) bool {
 	return s.HostRules.DecideByName(policy.Subject{Kind: policy.Tool, Names: []string{tool}}) != policy.Allowed
 }
 
-func (s *Server) readLogin(given auth.Settings, loggingIn bool) error {
+func (s *Plan) readLogin(given auth.Settings, loggingIn bool) error {
 	var configured auth.Settings
 	if len(s.OAuth) > len("{}") {
 		if err := s.OAuth.Decode(&configured); err != nil {
@@ -99,7 +99,7 @@ func (s *Server) readLogin(given auth.Settings, loggingIn bool) error {
 	return nil
 }
 
-func (s *Server) registerSecrets(secrets *secret.Set) {
+func (s *Plan) registerSecrets(secrets *secret.Set) {
 	for _, pair := range slices.Concat(s.Headers, s.Env) {
 		if i := strings.IndexAny(pair, ":="); i > 0 && secret.Suggests(pair[:i]) {
 			value := strings.TrimSpace(pair[i+1:])
@@ -117,7 +117,7 @@ func (s *Server) registerSecrets(secrets *secret.Set) {
 	}
 }
 
-func (s *Server) check() error {
+func (s *Plan) check() error {
 	if i := slices.IndexFunc(s.Env, func(pair string) bool { return strings.Index(pair, "=") < 1 }); i >= 0 {
 		return fmt.Errorf("--env %q is not K=V", s.Env[i])
 	}
@@ -174,7 +174,7 @@ func anchored(s config.Server) config.Server {
 }
 
 // Identity is a digest of all that decides which server answers, and to whom.
-func (s *Server) Identity() string {
+func (s *Plan) Identity() string {
 	fixed := anchored(s.Server)
 	parts := []string{
 		fmt.Sprintf("%q", [][]string{fixed.Command, fixed.Env, fixed.Headers}),
@@ -192,7 +192,7 @@ func (s *Server) Identity() string {
 }
 
 // Whereabouts is Identity without the credentials, which may be renewed in the course of a job.
-func (s *Server) Whereabouts() string {
+func (s *Plan) Whereabouts() string {
 	isCredential := func(pair string) bool { return secret.Suggests(pair[:max(strings.IndexAny(pair, ":="), 0)]) }
 	bare := *s
 	bare.Headers, bare.Env = slices.DeleteFunc(slices.Clone(s.Headers), isCredential), slices.DeleteFunc(slices.Clone(s.Env), isCredential)
