@@ -62,8 +62,9 @@ type Client struct {
 	nonces   nonces
 	reach    reach
 
-	mu      sync.Mutex
-	loaded  bool
+	mu sync.Mutex
+	// loaded describes the login's file as it was read, and is empty until it has been.
+	loaded  string
 	current *login
 	// unstored is set while current is a renewal that the store did not take.
 	unstored bool
@@ -139,11 +140,12 @@ func (c *Client) usable(ctx context.Context) (*login, error) {
 	}
 }
 
+// cached reads the store again if another process has logged in or out, so that a bridge or a session changes with it.
 func (c *Client) cached() (*login, error) {
 	c.mu.Lock()
 	loaded, current := c.loaded, c.current
 	c.mu.Unlock()
-	if loaded {
+	if loaded == c.store.loginStamp() {
 		return current, nil
 	}
 	return c.reload()
@@ -151,6 +153,7 @@ func (c *Client) cached() (*login, error) {
 
 // reload reads the store, to which other processes write too.
 func (c *Client) reload() (*login, error) {
+	stamp := c.store.loginStamp()
 	l, err := c.store.loadLogin()
 	if err != nil {
 		return nil, err
@@ -162,8 +165,9 @@ func (c *Client) reload() (*login, error) {
 	defer c.mu.Unlock()
 	// Where the store still has an earlier state of our login, ours is the one that works.
 	if c.unstored = c.unstored && l != nil && l.ID == c.current.ID && !l.Obtained.After(c.current.Obtained); !c.unstored {
-		c.loaded, c.current = true, l
+		c.current = l
 	}
+	c.loaded = stamp
 	return c.current, nil
 }
 

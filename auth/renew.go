@@ -19,9 +19,10 @@ func (c *Client) install(l *login, isRenewal bool) error {
 		stored.Settings.ClientSecret = ""
 	}
 	err := c.store.saveLogin(&stored)
+	stamp := c.store.loginStamp()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.loaded, c.current = true, l
+	c.loaded, c.current = stamp, l
 	c.unstored = (c.unstored || isRenewal) && err != nil
 	return err
 }

@@ -7,7 +7,10 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/robustio"
@@ -79,6 +82,18 @@ func (s store) loadLogin() (*login, error) {
 		s.secrets.AddTokens(l.AccessToken, l.RefreshToken)
 	}
 	return l, err
+}
+
+// loginStamp changes whenever the login's file does, in either of its slots. It is never empty.
+func (s store) loginStamp() string {
+	stamp := "files:"
+	for _, slot := range slices.Compact([]string{s.server, strings.TrimSpace(s.server + " " + s.resource)}) {
+		path, _ := s.path("logins", slot, ".json") // With no home there is no file.
+		if info, err := os.Stat(path); err == nil {
+			stamp += fmt.Sprintln(slot, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return stamp
 }
 
 func (s store) saveLogin(l *login) error { return s.save("logins", s.slot(), l, l.Settings.Store) }

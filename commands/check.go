@@ -88,9 +88,9 @@ func (o *checkOptions) inspect(ctx context.Context, e *env, ref target.Ref) (fin
 	if err != nil {
 		return nil, err
 	}
-	o.live, o.direct = true, true
-	s.Pins, s.Rules, s.Timeout = nil, nil, cmp.Or(s.Timeout, surveyTimeout)
-	err = o.withRoute(e, s, o.mayLogIn(e), func(route *target.Route) (err error) {
+	o.live, o.direct, o.withoutRules = true, true, true
+	s.Timeout = cmp.Or(s.Timeout, surveyTimeout)
+	err = o.withRoute(ctx, e, s, o.mayLogIn(e), func(route *target.Route) (err error) {
 		findings, err = client.Inspect(ctx, route, client.Options{Answers: answers, Streams: e.streams, Verbose: o.verbose}, e.shutdown.closer)
 		return err
 	})

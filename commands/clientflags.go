@@ -41,7 +41,7 @@ func (o *clientOptions) withClient(ctx context.Context, e *env, ref target.Ref, 
 	if err != nil {
 		return err
 	}
-	return o.withRoute(e, s, o.mayLogIn(e), func(route *target.Route) error { return o.connect(ctx, e, route, answers, use) })
+	return o.withRoute(ctx, e, s, o.mayLogIn(e), func(route *target.Route) error { return o.connect(ctx, e, route, answers, use) })
 }
 
 func (o *clientOptions) prepare(e *env, ref target.Ref) (*target.Plan, *ask.Answers, error) {

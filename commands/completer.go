@@ -92,7 +92,7 @@ func (c *completer) open(word string) bool {
 			unlock = release
 		}
 	}
-	route, err := c.options.open(c.env, s, false)
+	route, err := c.options.open(c.ctx, c.env, s, false)
 	if err != nil {
 		unlock()
 		return false

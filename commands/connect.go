@@ -37,8 +37,8 @@ func (o *connectOptions) resolveOnly(e *env, words []string) (*target.Plan, erro
 func (o *connectOptions) mayLogIn(e *env) bool { return o.forceLogin || e.streams.Interactive() }
 
 // withRoute opens a server for as long as use takes.
-func (o *connectOptions) withRoute(e *env, s *target.Plan, interactive bool, use func(*target.Route) error) error {
-	route, err := o.open(e, s, interactive)
+func (o *connectOptions) withRoute(ctx context.Context, e *env, s *target.Plan, interactive bool, use func(*target.Route) error) error {
+	route, err := o.open(ctx, e, s, interactive)
 	if err != nil {
 		return err
 	}
@@ -47,19 +47,27 @@ func (o *connectOptions) withRoute(e *env, s *target.Plan, interactive bool, use
 }
 
 // open returns a route, which the caller must close. Interactive allows a browser login.
-func (o *connectOptions) open(e *env, s *target.Plan, interactive bool) (*target.Route, error) {
+func (o *connectOptions) open(ctx context.Context, e *env, s *target.Plan, interactive bool) (*target.Route, error) {
+	opener, err := o.opener(e, interactive)
+	if err != nil {
+		return nil, err
+	}
+	return opener.Open(ctx, s)
+}
+
+func (o *connectOptions) opener(e *env, interactive bool) (*target.Opener, error) {
 	if o.files.once.Do(func() { o.files.err = o.openFiles(e.streams) }); o.files.err != nil {
 		return nil, o.files.err
 	}
-	opener := target.Opener{
+	return &target.Opener{
 		Version: Version, Streams: e.streams, Verbose: o.verbose, Trace: o.files.trace, Record: o.files.record, NameSetting: flagFor,
-		ForHosts: o.forHosts, Live: o.live, Within: o.within, Keep: o.keepFunc(e), Offline: o.offline, Hidden: &o.hidden, ConfigFile: o.configFile,
+		WithoutRules: o.withoutRules, WithoutPins: o.withoutPins,
+		ForHosts: o.forHosts, Live: o.live, Within: o.within, Keeping: o.keeping(e), Offline: o.offline, Hidden: &o.hidden, ConfigFile: o.configFile,
 		Login: target.LoginOptions{
 			Interactive: interactive && !o.noLogin, NoBrowser: o.noBrowser, Timeout: o.loginTimeout,
 			Paste: o.paste(e), Command: e.line.loginCommand,
 		},
-	}
-	return opener.Open(s)
+	}, nil
 }
 
 func (o *connectOptions) openFiles(streams *output.Streams) (err error) {

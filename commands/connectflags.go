@@ -8,6 +8,7 @@ import (
 
 	"mcpq/internal/store/recording"
 	"mcpq/internal/target"
+	"mcpq/internal/wire/rawjson"
 
 	"github.com/urfave/cli/v2"
 
@@ -45,12 +46,14 @@ type connectOptions struct {
 	hidden target.Hidden
 	// many, if set, resolves servers without reading the files for each.
 	many *target.Resolver
-	// forHosts, live, within and offline are as in target.Opener.
-	forHosts, live bool
-	within         []string
-	offline        func()
+	// These, within and offline are as in target.Opener.
+	forHosts, live, withoutRules, withoutPins bool
+	within                                    []string
+	offline                                   func()
 	// direct passes over the keep of an entry.
 	direct bool
+	// sessionsRoots are those of the session that this process is, for the kept servers among its members.
+	sessionsRoots rawjson.Value
 
 	forceLogin, noLogin, noBrowser bool
 	loginTimeout                   time.Duration

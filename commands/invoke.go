@@ -71,7 +71,7 @@ func (o *invokeOptions) withInvocation(ctx context.Context, e *env, words []stri
 	if o.output.path == "" {
 		ctx = untilStdoutCloses(ctx, e)
 	}
-	return o.withRoute(e, s, o.mayLogIn(e), func(route *target.Route) error {
+	return o.withRoute(ctx, e, s, o.mayLogIn(e), func(route *target.Route) error {
 		return o.connect(ctx, e, route, answers, func(c *client.Client) error {
 			in.Client = c
 			return run(ctx, in)

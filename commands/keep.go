@@ -11,6 +11,7 @@ import (
 	"mcpq/internal/session"
 	"mcpq/internal/store/background"
 	"mcpq/internal/target"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/mcpconn"
 )
 
@@ -22,23 +23,42 @@ func keepFlag(into **time.Duration) cli.Flag {
 	})
 }
 
-// keepFunc returns how to start the sessions of kept servers, or nil for a command that goes to the server itself.
-func (o *connectOptions) keepFunc(e *env) target.KeepFunc {
+// keeping returns nil for a command that goes to the server itself.
+func (o *connectOptions) keeping(e *env) target.Keeping {
 	if o.direct {
 		return nil
 	}
-	return func(ctx context.Context, opener *target.Opener, s *target.Plan) (slot background.Slot, _ *background.Record, err error) {
-		server := *s
-		server.Keep, server.Timeout, server.Pins, server.Rules, server.HostRules = nil, 0, nil, nil, nil // Each command applies its own timeout and rules.
-		job := session.Job{Plan: &server, Idle: *s.Keep, Secrets: e.streams.Secrets.Values()}
-		job.Restart = mcpconn.RestartOnCrash
-		if job.Roots, err = ask.Roots(e.line.values("root")); err != nil {
-			return slot, nil, err
-		}
-		keeper := session.Keeper{Job: job, ServeArgs: serveArgs(), LoginID: func() string { return opener.LoginID(&server) }}
-		if opener.Login.Interactive {
-			keeper.LogIn = func() error { return opener.LogIn(ctx, &server) }
-		}
-		return keeper.Keep(ctx)
+	return keeping{e, o.sessionsRoots}
+}
+
+// keeping starts the sessions of kept servers with the command's own roots, unless it has others.
+type keeping struct {
+	env   *env
+	roots rawjson.Value
+}
+
+func (k keeping) job(leaf target.Leaf) (job session.Job, err error) {
+	job = session.Job{Version: Version, Plan: &target.Plan{Leaf: leaf}, Restart: mcpconn.RestartOnCrash, Roots: k.roots}
+	if job.Roots == nil {
+		job.Roots, err = ask.Roots(k.env.line.values("root"))
 	}
+	return job, err
+}
+
+func (k keeping) Keep(ctx context.Context, o *target.Opener, leaf target.Leaf, idle time.Duration) (background.Slot, *background.Record, error) {
+	job, err := k.job(leaf)
+	if err != nil {
+		return background.Slot{}, nil, err
+	}
+	job.Idle, job.Secrets = idle, k.env.streams.Secrets.Values()
+	starter := newStarter(k.env)
+	if o.Login.Interactive {
+		starter.LogIn = func() error { return o.LogIn(ctx, leaf) }
+	}
+	return starter.Keep(ctx, job, func() string { return o.LoginID(leaf) })
+}
+
+func (k keeping) State(o *target.Opener, leaf target.Leaf) target.RunState {
+	job, _ := k.job(leaf) // Keep says what is wrong with the roots.
+	return session.KeptState(job, func() string { return o.LoginID(leaf) })
 }

@@ -47,11 +47,11 @@ func tokenCommand(e *env) *cli.Command {
 }
 
 // withLogin opens a server that can have a login.
-func (o *connectOptions) withLogin(e *env, s *target.Plan, interactive bool, use func(*target.Route) error) error {
+func (o *connectOptions) withLogin(ctx context.Context, e *env, s *target.Plan, interactive bool, use func(*target.Route) error) error {
 	if !target.IsURL(s.URL) {
 		return fault.Usage.Errorf("%s is not at a URL on the web, and only such servers have logins", s)
 	}
-	return o.withRoute(e, s, interactive, func(route *target.Route) error {
+	return o.withRoute(ctx, e, s, interactive, func(route *target.Route) error {
 		if route.Auth == nil {
 			return fault.Usage.Errorf("%s is given an Authorization of its own, so no login would be used", s)
 		}
@@ -60,18 +60,18 @@ func (o *connectOptions) withLogin(e *env, s *target.Plan, interactive bool, use
 }
 
 // withLogins is withLogin that takes a group too. It goes through the members that can have a login, one at a time.
-func (o *connectOptions) withLogins(e *env, words []string, interactive bool, use func(route *target.Route, isMember bool) error) error {
+func (o *connectOptions) withLogins(ctx context.Context, e *env, words []string, interactive bool, use func(route *target.Route, isMember bool) error) error {
 	o.direct = true
 	s, err := o.resolveOnly(e, words)
 	if err != nil {
 		return err
 	}
 	if !s.IsGroup() {
-		return o.withLogin(e, s, interactive, func(route *target.Route) error { return use(route, false) })
+		return o.withLogin(ctx, e, s, interactive, func(route *target.Route) error { return use(route, false) })
 	}
-	return o.withRoute(e, s, false, func(group *target.Route) (failure error) {
+	return o.withRoute(ctx, e, s, false, func(group *target.Route) (failure error) {
 		for _, member := range group.Members() {
-			err := o.withRoute(e, member, interactive, func(route *target.Route) error {
+			err := o.withRoute(ctx, e, member, interactive, func(route *target.Route) error {
 				if route.Auth == nil {
 					return nil
 				}
@@ -87,7 +87,7 @@ func (o *connectOptions) withLogins(e *env, words []string, interactive bool, us
 }
 
 func runLogin(ctx context.Context, e *env, o *connectOptions, words []string) error {
-	return o.withLogins(e, words, true, func(route *target.Route, isMember bool) error {
+	return o.withLogins(ctx, e, words, true, func(route *target.Route, isMember bool) error {
 		if isMember { // Connecting logs in only where that is needed.
 			err := (&client.Stored{Route: route}).Refresh(ctx)
 			if err == nil {
@@ -104,7 +104,7 @@ func runLogin(ctx context.Context, e *env, o *connectOptions, words []string) er
 }
 
 func runLogout(ctx context.Context, e *env, o *connectOptions, words []string) error {
-	return o.withLogins(e, words, false, func(route *target.Route, isMember bool) error {
+	return o.withLogins(ctx, e, words, false, func(route *target.Route, isMember bool) error {
 		switch found, err := route.Auth.Logout(ctx); {
 		case err != nil:
 			return err
@@ -125,7 +125,7 @@ func runToken(ctx context.Context, e *env, o *connectOptions, words []string) er
 	if s.IsGroup() {
 		return fault.Usage.Errorf("a group has no token of its own; name one of its members")
 	}
-	return o.withLogin(e, s, o.mayLogIn(e), func(route *target.Route) error {
+	return o.withLogin(ctx, e, s, o.mayLogIn(e), func(route *target.Route) error {
 		token, err := route.Auth.Token(ctx)
 		if err != nil {
 			return err

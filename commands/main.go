@@ -14,7 +14,7 @@ import (
 )
 
 // Version is the version of mcpq.
-const Version = "0.2.0"
+const Version = "0.3.0"
 
 // env is what every command is given. Its fields are set before the command runs, and do not change.
 type env struct {

@@ -82,7 +82,7 @@ func runProxy(ctx context.Context, e *env, o *proxyOptions, words []string) erro
 	if err := s.CheckCommand(); err != nil {
 		return err
 	}
-	return o.withRoute(e, s.Offered(), o.mayLogIn(e), func(route *target.Route) error { return o.serve(ctx, e, route) })
+	return o.withRoute(ctx, e, s, o.mayLogIn(e), func(route *target.Route) error { return o.serve(ctx, e, route) })
 }
 
 func (o *proxyOptions) serve(ctx context.Context, e *env, route *target.Route) error {

@@ -71,7 +71,7 @@ func (o *searchOptions) toolsOf(ctx context.Context, e *env, ref target.Ref) (to
 	if err != nil {
 		return nil, err
 	}
-	err = o.withRoute(e, s, o.mayLogIn(e), func(route *target.Route) error {
+	err = o.withRoute(ctx, e, s, o.mayLogIn(e), func(route *target.Route) error {
 		stored, found := route.Stored(mcp.Tools(), answers.Capabilities())
 		if tools = stored.Items; found && !stored.Expired && !o.live {
 			return nil

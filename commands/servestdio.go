@@ -46,7 +46,7 @@ func serveStdio(ctx context.Context, e *env, o *serveStdioOptions, words []strin
 	}
 	// Where a group has started this bridge as a member, ten of them must not each open a browser.
 	o.within = target.EnclosingGroups()
-	err = o.withRoute(e, s.Offered(), o.within == nil || o.forceLogin, func(route *target.Route) error {
+	err = o.withRoute(ctx, e, s, o.within == nil || o.forceLogin, func(route *target.Route) error {
 		opts, err := o.forFace(e, route)
 		if err != nil {
 			return err

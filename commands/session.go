@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -64,7 +65,9 @@ mcpq session stop mem`,
 	}
 }
 
-func serveArgs() []string { return []string{"session", "serve"} }
+func newStarter(e *env) session.Starter {
+	return session.Starter{Args: []string{"session", "serve"}, Warn: e.streams.Warn}
+}
 
 func startSession(ctx context.Context, e *env, o *sessionOptions, words []string) error {
 	if len(words) == 1 && e.line.tail == nil {
@@ -74,11 +77,20 @@ func startSession(ctx context.Context, e *env, o *sessionOptions, words []string
 	if err != nil {
 		return err
 	}
-	var logIn func() error
-	if job.Plan.URL != "" && o.mayLogIn(e) && !o.noLogin {
-		logIn = func() error { return runLogin(ctx, e, &o.connectOptions, words[1:]) }
+	if err := o.try(ctx, e, job.Plan); err != nil {
+		return err
 	}
-	return job.Start(ctx, serveArgs(), logIn)
+	starter := newStarter(e)
+	if job.Plan.URL != "" && o.mayLogIn(e) && !o.noLogin {
+		starter.LogIn = func() error { return runLogin(ctx, e, &o.connectOptions, words[1:]) }
+	}
+	return starter.Start(ctx, job)
+}
+
+// try opens the plan as the session's clients will, so that a fault in a group, a pin or --record is told now.
+func (o *sessionOptions) try(ctx context.Context, e *env, p *target.Plan) error {
+	trial := connectOptions{recordFile: o.recordFile, configFile: o.configFile, direct: true, live: true}
+	return trial.withRoute(ctx, e, p, false, func(*target.Route) error { return nil })
 }
 
 func (o *sessionOptions) job(e *env, words []string) (*session.Job, error) {
@@ -93,8 +105,11 @@ func (o *sessionOptions) job(e *env, words []string) (*session.Job, error) {
 		return nil, fault.Usage.Errorf("--while-pid: there is no process %d", o.whilePID)
 	}
 	job := &session.Job{
-		Name: strings.TrimPrefix(words[0], target.SessionPrefix), Bridging: o.Bridging, Idle: *cmp.Or(o.Keep, &o.idle), WhilePID: o.whilePID,
-		TraceFile: o.traceFile, RecordFile: o.recordFile,
+		Name: strings.TrimPrefix(words[0], target.SessionPrefix), Version: Version, Idle: *cmp.Or(o.Keep, &o.idle), WhilePID: o.whilePID,
+		Restart: o.Restart, TraceFile: o.traceFile, Extras: target.Extras{OnDemand: o.OnDemand, Repair: o.Repair},
+	}
+	if o.Rules = o.Rule.AsRules(); o.recordFile != "" {
+		job.RecordFile, _ = filepath.Abs(o.recordFile) // Without a current folder, it could not be opened either.
 	}
 	if job.Roots, err = ask.Roots(o.roots); err == nil {
 		err = background.CheckName(job.Name)
@@ -116,12 +131,16 @@ func serveSession(ctx context.Context, e *env, _ *noOptions, _ []string) error {
 	ready := false
 	err := runSession(ctx, e, job, func() error {
 		ready = true
-		return session.Report(e.streams.Out, nil)
+		return session.Report(e.streams.Out, nil, nil)
 	})
-	if !ready {
-		err = errors.Join(err, session.Report(e.streams.Out, e.streams.ErrorJSON(err)))
+	if ready {
+		return err
 	}
-	return err
+	unreported := session.Report(e.streams.Out, err, e.streams.Secrets.Redact)
+	if errors.Is(err, background.ErrOccupied) { // The log is the other session's.
+		return nil
+	}
+	return errors.Join(err, unreported)
 }
 
 func runSession(ctx context.Context, e *env, job *session.Job, ready func() error) error {
@@ -130,17 +149,21 @@ func runSession(ctx context.Context, e *env, job *session.Job, ready func() erro
 		return err
 	}
 	defer e.shutdown.closer(p.Leave)()
-	o := connectOptions{forHosts: true, verbose: true, traceFile: job.TraceFile, recordFile: job.RecordFile} // Its stderr is the log.
-	return o.withRoute(e, job.Plan, false, func(route *target.Route) error {
-		route.OfferAt(target.SessionPrefix + job.Name)
-		p.Offer(ctx, route.ForBridge(job.Bridging), e.streams.ErrorJSON)
-		defer e.shutdown.closer(p.Close)()
-		if err := p.Publish(); err != nil {
-			return err
-		}
-		if err := ready(); err != nil {
-			return err
-		}
-		return p.Serve()
-	})
+	o := connectOptions{verbose: true, traceFile: job.TraceFile, sessionsRoots: job.Roots} // Its stderr is the log.
+	opener, err := o.opener(e, false)
+	if err != nil {
+		return err
+	}
+	err = p.Offer(ctx, opener)
+	defer e.shutdown.closer(p.Close)()
+	if err == nil {
+		err = p.Publish()
+	}
+	if err == nil {
+		err = ready()
+	}
+	if err != nil {
+		return err
+	}
+	return p.Serve()
 }

@@ -32,7 +32,7 @@ func listSessions(ctx context.Context, e *env, o *outputOptions, words []string)
 	}
 	rows := make([][]string, len(sessions))
 	for i, s := range sessions {
-		rows[i], sessions[i].Identity = []string{s.Name, strconv.Itoa(s.PID), s.Started.Format(time.RFC3339), s.Server}, ""
+		rows[i], sessions[i].Fingerprint = []string{s.Name, strconv.Itoa(s.PID), s.Started.Format(time.RFC3339), s.Server}, nil
 	}
 	if printer.Structured() {
 		return printer.Value(ctx, rawjson.Of(sessions))

@@ -46,8 +46,8 @@ func (o *clientOptions) snapshot(ctx context.Context, e *env, ref target.Ref) (s
 	if err != nil {
 		return nil, err
 	}
-	o.live, s.Pins = true, nil
-	err = o.withRoute(e, s, o.mayLogIn(e), func(route *target.Route) error {
+	o.live, o.withoutPins = true, true
+	err = o.withRoute(ctx, e, s, o.mayLogIn(e), func(route *target.Route) error {
 		return o.connect(ctx, e, route, answers, func(c *client.Client) (err error) {
 			snapshot, err = c.Snapshot(ctx)
 			return err

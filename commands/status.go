@@ -71,7 +71,7 @@ func statusOf(ctx context.Context, e *env, o *clientOptions, ref target.Ref) cli
 	}
 	s, answers, err := o.prepare(e, ref)
 	if err == nil {
-		err = o.withRoute(e, s, o.mayLogIn(e), func(route *target.Route) error {
+		err = o.withRoute(ctx, e, s, o.mayLogIn(e), func(route *target.Route) error {
 			err := o.connect(ctx, e, route, answers, func(c *client.Client) error { return c.Describe(ctx, &r, start) })
 			if err == nil || fault.KindOf(err) == fault.Auth { // A card is public.
 				r.Card = route.Card(ctx)

@@ -6,7 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpq/internal/base/fair"
 	"mcpq/internal/base/units"
+	"mcpq/internal/relay/caller"
 	"mcpq/internal/wire/jsonrpc"
 )
 
@@ -25,18 +27,51 @@ const (
 type admission struct {
 	server *Server
 	users  atomic.Int32
+	caller string
 
 	// These are its bytes in the budget.
 	request, partial, answer int
 	uploading, inFlight      bool
-	entered                  time.Time
+	// isOverShare is set for a small body that is read although its caller has no room. It is not counted.
+	isOverShare bool
+	entered     time.Time
 }
 
-func (s *Server) newAdmission() *admission {
-	a := &admission{server: s, request: requestOverhead}
+// shares has what each caller holds of the limits.
+type shares struct{ bytes, uploads, requests fair.Shares }
+
+func (s *Server) newAdmission(who caller.Caller) *admission {
+	a := &admission{server: s, caller: who.Name}
 	a.users.Store(1)
-	s.budget.countRequest(a.request)
+	a.coverSmall(requestOverhead)
 	return a
+}
+
+// takeBytes has the request count for size in its caller's share. The budget sees to the limit for all callers together.
+func (a *admission) takeBytes(size int) bool {
+	if a.caller == "" {
+		return true
+	}
+	bytes := &a.server.shares.bytes
+	bytes.Add(a.caller, -a.request)
+	if !bytes.Take(a.caller, size, a.server.opts.Memory) {
+		bytes.Add(a.caller, a.request)
+		return false
+	}
+	return true
+}
+
+func (a *admission) addBytes(size int) {
+	if a.caller != "" {
+		a.server.shares.bytes.Add(a.caller, size)
+	}
+}
+
+func (a *admission) coverSmall(size int) {
+	if a.isOverShare = a.isOverShare || !a.takeBytes(size); !a.isOverShare {
+		a.server.budget.countRequest(size - a.request)
+		a.request = size
+	}
 }
 
 // cover makes sure that a body of this size is counted.
@@ -46,12 +81,16 @@ func (a *admission) cover(size int) error {
 	case size <= a.request:
 		return nil
 	case size <= smallBody:
-		s.budget.countRequest(size - a.request)
+		a.coverSmall(size)
+		return nil
 	case size > s.opts.Memory:
 		return refusef(http.StatusRequestEntityTooLarge, s.named("the body is larger than the limit of %s; see {Memory}"), units.FormatSize(s.opts.Memory))
 	case !a.beginUpload():
-		return refusef(http.StatusServiceUnavailable, s.named("%d large requests are arriving, which is the limit; see {InFlight}"), s.opts.InFlight)
+		return refusef(http.StatusServiceUnavailable, s.named("as many large requests are arriving as the limit of %d allows; see {InFlight}"), s.opts.InFlight)
+	case !a.takeBytes(size):
+		return a.overBudget()
 	case !s.budget.reserve(size - a.request):
+		a.addBytes(a.request - size)
 		return a.overBudget()
 	}
 	a.request = size
@@ -59,21 +98,21 @@ func (a *admission) cover(size int) error {
 }
 
 func (a *admission) overBudget() error {
+	if a.caller != "" && !a.server.budget.isExceeded() {
+		return refusef(http.StatusServiceUnavailable, a.server.named("this caller holds its share of the proxy's %s for messages; see {Memory}"), units.FormatSize(a.server.opts.Memory))
+	}
 	return refusef(http.StatusServiceUnavailable, a.server.named("the proxy holds %s of messages, which is the limit; see {Memory}"), units.FormatSize(a.server.opts.Memory))
 }
 
 func (a *admission) beginUpload() bool {
-	if a.uploading {
-		return true
-	}
-	a.uploading = true
-	return a.server.uploads.Add(1) <= int64(a.server.opts.InFlight)
+	a.uploading = a.uploading || a.server.shares.uploads.Take(a.caller, 1, a.server.opts.InFlight)
+	return a.uploading
 }
 
 func (a *admission) endUpload() {
 	if a.uploading {
 		a.uploading = false
-		a.server.uploads.Add(-1)
+		a.server.shares.uploads.Add(a.caller, -1)
 	}
 }
 
@@ -96,10 +135,14 @@ func (b *meteredBody) Read(into []byte) (int, error) {
 // enter counts the post among the requests in flight.
 func (a *admission) enter() error {
 	s := a.server
-	if s.metrics.inFlight.Add(1) > int64(s.opts.InFlight) {
-		s.metrics.inFlight.Add(-1)
+	switch {
+	case s.shares.requests.Take(a.caller, 1, s.opts.InFlight):
+	case a.caller != "" && s.metrics.inFlight.Load() < int64(s.opts.InFlight):
+		return refusef(http.StatusTooManyRequests, "this caller has its share of the %d requests that may be in flight", s.opts.InFlight)
+	default:
 		return refusef(http.StatusServiceUnavailable, "%d requests are in flight, which is the limit", s.opts.InFlight)
 	}
+	s.metrics.inFlight.Add(1)
 	a.inFlight, a.entered = true, time.Now()
 	s.unanswered.Add(1)
 	return nil
@@ -109,6 +152,7 @@ func (a *admission) enter() error {
 // not counted as an answer yet, since waiting for it to be read would never end.
 func (a *admission) hold(size int) bool {
 	a.partial += size
+	a.addBytes(size)
 	a.server.budget.countRequest(size)
 	return !a.server.budget.isExceeded()
 }
@@ -116,10 +160,12 @@ func (a *admission) hold(size int) bool {
 // answered takes the outcome of a request that has entered, which is nil if it was cancelled.
 func (a *admission) answered(answer *jsonrpc.Message) {
 	a.server.unanswered.Add(-1)
+	a.addBytes(-a.partial)
 	a.server.budget.countRequest(-a.partial)
 	a.server.metrics.count(answer, time.Since(a.entered))
 	if answer != nil {
 		a.answer = len(answer.Raw)
+		a.addBytes(a.answer)
 		a.server.budget.countAnswer(a.answer)
 	}
 }
@@ -132,9 +178,11 @@ func (a *admission) release() {
 		return
 	}
 	s := a.server
+	a.addBytes(-a.request - a.answer)
 	s.budget.countRequest(-a.request)
 	s.budget.countAnswer(-a.answer)
 	if a.inFlight {
+		s.shares.requests.Add(a.caller, -1)
 		s.metrics.inFlight.Add(-1)
 	}
 }

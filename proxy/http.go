@@ -13,6 +13,7 @@ import (
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/access"
 	"mcpq/internal/relay/bridge"
+	"mcpq/internal/relay/ledger"
 
 	"mcpq/internal/base/wait"
 	"mcpq/internal/wire/card"
@@ -43,8 +44,9 @@ type Server struct {
 	rates    throttle.Throttle
 	health   health
 	budget   budget
-	// uploads counts the large bodies that are being read, and unanswered the requests that wait for the server.
-	uploads, unanswered atomic.Int64
+	shares   shares
+	// unanswered counts the requests that wait for the server.
+	unanswered atomic.Int64
 
 	// serving ends when the drain begins, and working when its time is up.
 	serving, working context.Context
@@ -100,6 +102,12 @@ func (s *Server) named(advice string) string { return s.sessions.names.In(advice
 // IdleFor returns how long no client has had a request or a stream open, and no task has been at work.
 func (s *Server) IdleFor() time.Duration { return min(s.unusedFor(), s.bridge.Ledger.IdleFor()) }
 
+// Load returns the work that is under way.
+func (s *Server) Load() ledger.Load { return s.bridge.Ledger.Total() }
+
+// WasUsed reports whether any client has asked for more than lists.
+func (s *Server) WasUsed() bool { return s.bridge.Ledger.WasUsed() }
+
 func (s *Server) unusedFor() time.Duration {
 	if !s.active.IsZero() {
 		return 0
@@ -117,22 +125,32 @@ func (s *Server) Close() {
 // Serve serves until ctx ends, and then lets the requests in flight finish.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler: s.handler(listener.Addr()), TLSConfig: s.opts.TLS,
+		Handler: s.handler(listener.Addr().Network() == "unix"), TLSConfig: s.opts.TLS,
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: connectionIdle,
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
-	go s.sessions.sweep(s.serving)
 	_, err := wait.Do(ctx, func() (any, error) {
 		if s.opts.TLS != nil {
 			return nil, server.ServeTLS(listener, "", "")
 		}
 		return nil, server.Serve(listener)
 	})
-	s.drain(server)
+	drained, cancel := context.WithCancel(context.Background())
+	go func() { // Shutdown would also wait for connections on which nothing was ever sent.
+		defer cancel()
+		s.Drain()
+	}()
+	if server.Shutdown(drained) != nil {
+		_ = server.Close() // Nothing more is wanted of it.
+	}
 	return err
 }
 
-func (s *Server) drain(server *http.Server) {
+// Handler is for a program that serves on a Unix socket by itself, in place of calling Serve. It calls this once, and Drain at the end.
+func (s *Server) Handler() http.Handler { return s.handler(true) }
+
+// Drain ends the streams, and returns when the requests in flight have finished or have had their time.
+func (s *Server) Drain() {
 	const lastWords = time.Second // The errors that answer what did not finish need this long.
 	s.log.Info("draining", "requests", s.metrics.inFlight.Load())
 	s.stopServing(relay.ErrShuttingDown)
@@ -140,14 +158,7 @@ func (s *Server) drain(server *http.Server) {
 	defer overdue.Stop()
 	ctx, cancel := context.WithTimeout(context.Background(), s.opts.Drain+lastWords)
 	defer cancel()
-	// Shutdown would also wait for connections on which nothing was ever sent.
-	go func() {
-		defer cancel()
-		s.awaitQuiet(ctx)
-	}()
-	if server.Shutdown(ctx) != nil {
-		_ = server.Close() // Nothing more is wanted of it.
-	}
+	s.awaitQuiet(ctx)
 }
 
 // awaitQuiet returns once no handler has been running for a moment, in which net/http flushes the last answers.
@@ -160,7 +171,8 @@ func (s *Server) awaitQuiet(ctx context.Context) {
 	}
 }
 
-func (s *Server) handler(address net.Addr) http.Handler {
+func (s *Server) handler(onUnixSocket bool) http.Handler {
+	go s.sessions.sweep(s.serving)
 	mux := http.NewServeMux()
 	for _, path := range []string{Path, Path + "/{$}"} {
 		mux.Handle("POST "+path, s.admitted(s.post))
@@ -182,7 +194,7 @@ func (s *Server) handler(address net.Addr) http.Handler {
 		_, pattern := mux.Handler(r)
 		return open[pattern] != nil
 	}
-	return s.checkOrigin(mux, isOpen, address.Network() == "unix")
+	return s.checkOrigin(mux, isOpen, onUnixSocket)
 }
 
 // A watchedRefusal notes the status with which a guard answers.

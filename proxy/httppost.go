@@ -30,7 +30,7 @@ type post struct {
 
 // newPost returns a post that is yet to be read, which the caller must release.
 func (s *Server) newPost(r *http.Request) post {
-	return post{request: r, admission: s.newAdmission()}
+	return post{request: r, admission: s.newAdmission(callerOf(r))}
 }
 
 func (p post) from() caller.Caller { return callerOf(p.request) }
@@ -91,7 +91,7 @@ func (s *Server) readPost(w http.ResponseWriter, r *http.Request, p *post) bool 
 		s.refuse(w, r, nil, refusef(http.StatusBadRequest, "not a JSON-RPC 2.0 message"))
 	case p.opensSession() && len(body) > maxInitialize:
 		s.refuse(w, r, p.first(), refusef(http.StatusRequestEntityTooLarge, "initialize may be up to %s", units.FormatSize(maxInitialize)))
-	case len(body) <= smallBody && s.budget.isExceeded() && !p.relieves():
+	case len(body) <= smallBody && (s.budget.isExceeded() || p.isOverShare) && !p.relieves():
 		s.refuse(w, r, p.first(), p.overBudget())
 	default:
 		for i, m := range p.messages {

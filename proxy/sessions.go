@@ -16,6 +16,7 @@ import (
 	"mcpq/internal/relay/caller"
 	"mcpq/internal/relay/ledger"
 
+	"mcpq/internal/base/fair"
 	"mcpq/internal/base/setting"
 	"mcpq/internal/base/wait"
 )
@@ -44,6 +45,9 @@ func (t *sessions) open(who caller.Caller) (*session, error) {
 	if who.Access != nil && who.Access.MaxSessions > 0 && !t.keepBelow(who.Name, who.Access.MaxSessions) {
 		return nil, refusef(http.StatusTooManyRequests, "this caller's %d sessions are all busy, and it may have no more", who.Access.MaxSessions)
 	}
+	if who.IsKnown() && !t.keepToShare(who.Name) {
+		return nil, refusef(http.StatusTooManyRequests, t.names.In("this caller's share of the %d sessions is busy; see {Sessions}"), t.limits.Sessions)
+	}
 	if len(t.all) >= t.limits.Sessions && !t.evict(who.Name) {
 		return nil, refusef(http.StatusServiceUnavailable, t.names.In("all %d sessions are busy, or are other callers' share; see {Sessions}"), len(t.all))
 	}
@@ -58,6 +62,20 @@ func (t *sessions) open(who caller.Caller) (*session, error) {
 	t.all[sess.id] = sess
 	t.log.Debug("session opened", "sessions", len(t.all))
 	return sess, nil
+}
+
+// keepToShare is keepBelow for a caller's share of the sessions. The others' idle ones do not count, since they can be evicted.
+func (t *sessions) keepToShare(name string) bool {
+	if len(t.all) < fair.Share(t.limits.Sessions, 0) {
+		return true
+	}
+	busy, loads := 0, t.bridge.Ledger.ByOwner()
+	for _, sess := range t.all {
+		if sess.caller != name && sess.activity(loads).idle == 0 {
+			busy++
+		}
+	}
+	return t.keepBelow(name, max(fair.Share(t.limits.Sessions, busy), 1))
 }
 
 // keepBelow ends a caller's longest idle sessions until it has fewer than limit, and reports whether it has.

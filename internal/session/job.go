@@ -1,5 +1,5 @@
-// Package session starts a background session, and is that session's process:
-// the HTTP face of a bridge, on a private socket.
+// Package session starts a background session, and is that session's process: a bridge to each of some real
+// servers, on a private socket. It runs no group and applies no rule. It hands those to its clients, as a plan.
 package session
 
 import (
@@ -21,19 +21,25 @@ import (
 	"mcpq/internal/system/home"
 	"mcpq/internal/target"
 	"mcpq/internal/wire/rawjson"
+	"mcpq/mcpconn"
 )
 
 // A Job is what a start hands to the process that it leaves behind. It goes by
 // stdin, so that its secrets are on no command line.
 type Job struct {
-	Name    string
+	Name string
+	// Version is that of mcpq.
+	Version string
 	Plan    *target.Plan
-	Secrets []string
-	target.Bridging
-	Roots                 rawjson.Value `json:",omitzero"`
-	Idle                  time.Duration
-	WhilePID              int
-	TraceFile, RecordFile string
+	// Extras has the secrets that the start knew of, with or without a file to record in.
+	target.Extras
+	Restart   mcpconn.Restart
+	Roots     rawjson.Value `json:",omitzero"`
+	Idle      time.Duration
+	WhilePID  int
+	TraceFile string
+	// Fingerprint is set for a kept server, which is started without the bookkeeping variables.
+	Fingerprint target.Fingerprint
 }
 
 // ReadJob is how the session's process gets its Job.
@@ -42,45 +48,84 @@ func ReadJob(in io.Reader) (*Job, bool) {
 	return job, json.NewDecoder(in).Decode(job) == nil && job.Plan != nil
 }
 
+// identity is the same for the starts that may share a session. The entry's own rules are no part of it, since the session follows those.
 func (j *Job) identity() string {
-	return home.Name(j.Plan.Identity(), string(rawjson.Of(j.Rule)), string(j.Roots), fmt.Sprint(j.OnDemand, j.Repair))
+	if j.Fingerprint != nil {
+		return j.Fingerprint.Digest()
+	}
+	p := *j.Plan
+	if p.Source != nil {
+		p.Rules, p.Pins = p.Source.Given.Rules, p.Source.Given.Pins
+	}
+	return home.Name(p.Identity(), string(j.Roots), fmt.Sprint(j.OnDemand, j.Repair))
 }
 
-// Start joins the job's session, or runs this program with serveArgs to be it.
-// The session has no terminal, so if it needs a login, logIn is called here, unless that is nil.
-func (j *Job) Start(ctx context.Context, serveArgs []string, logIn func() error) error {
+// A Starter says how a session's process is started.
+type Starter struct {
+	// Args make this program read a Job and be its session.
+	Args []string
+	// LogIn, if set, is called if the session needs a login, since that has no terminal.
+	LogIn func() error
+	Warn  func(string)
+}
+
+// Start joins the job's session, or starts it.
+func (s Starter) Start(ctx context.Context, j *Job) error {
 	slot, err := background.Named(j.Name)
 	if err != nil {
 		return err
 	}
-	unlock, err := slot.Lock(ctx)
+	if err := s.joinOrLaunch(ctx, j, slot); fault.KindOf(err) != fault.Auth || s.LogIn == nil {
+		return err
+	}
+	hasWaited := false
+	unlock, err := slot.LockForLogin(ctx, func() {
+		hasWaited = true
+		s.Warn(fmt.Sprintf("waiting for another command to log in to %s", j.Plan))
+	})
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if joined, err := j.join(ctx, slot); joined || err != nil {
+	if hasWaited {
+		if err := s.joinOrLaunch(ctx, j, slot); fault.KindOf(err) != fault.Auth {
+			return err
+		}
+	}
+	if err := s.LogIn(); err != nil {
 		return err
 	}
-	if err := j.launch(ctx, slot, serveArgs); fault.KindOf(err) != fault.Auth || logIn == nil {
-		return err
+	return s.joinOrLaunch(ctx, j, slot)
+}
+
+// joinOrLaunch takes no lock. Of the processes that many starts launch together, one gets the slot, and the other starts join that.
+func (s Starter) joinOrLaunch(ctx context.Context, j *Job, slot background.Slot) error {
+	for {
+		if joined, err := j.join(ctx, slot); joined || err != nil {
+			return err
+		}
+		if err := s.launch(ctx, j, slot); !errors.Is(err, background.ErrOccupied) {
+			return err
+		}
 	}
-	if err := logIn(); err != nil {
-		return err
-	}
-	return j.launch(ctx, slot, serveArgs)
 }
 
 // join reports whether the session is running, and will now last for this start too. One that is of no use is stopped.
 func (j *Job) join(ctx context.Context, slot background.Slot) (bool, error) {
-	running, err := slot.Running()
+	joining, cancel := context.WithTimeoutCause(ctx, j.Plan.ConnectLimit(), (&background.Record{Name: j.Name}).NoAnswer())
+	defer cancel()
+	running, err := slot.AwaitSettled(joining)
 	if running == nil || err != nil {
 		return false, err
 	}
-	limit := j.Plan.ConnectLimit()
-	joining, cancel := context.WithTimeoutCause(ctx, limit,
-		fault.Timeout.Errorf("session %q does not answer; run: mcpq session stop %s", j.Name, j.Name))
-	defer cancel()
-	switch joined, err := running.Join(joining, j.identity(), j.WhilePID); {
+	if err := running.CheckVersion(j.Version); err != nil {
+		return false, err
+	}
+	var idle time.Duration
+	if j.Fingerprint != nil { // Of the commands that keep a server, the one that wants it longest wins.
+		idle = j.Idle
+	}
+	switch joined, err := running.Join(joining, j.identity(), j.WhilePID, idle); {
 	case errors.Is(err, background.ErrAnotherServer):
 		return false, fault.Usage.Errorf("session %q is running with another server, or with other flags or in another folder (%s); stop it, or choose another name",
 			j.Name, running.Server)
@@ -92,14 +137,14 @@ func (j *Job) join(ctx context.Context, slot background.Slot) (bool, error) {
 }
 
 // launch starts the session's process, and waits for the one line in which that reports.
-func (j *Job) launch(ctx context.Context, slot background.Slot, serveArgs []string) error {
-	cmd, err := j.command(serveArgs)
+func (s Starter) launch(ctx context.Context, j *Job, slot background.Slot) error {
+	cmd, err := j.command(s.Args)
 	if err != nil {
 		return err
 	}
-	log, err := os.OpenFile(slot.LogPath(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+	log, err := slot.OpenLog()
 	if err != nil {
-		return home.Unwritable(err)
+		return err
 	}
 	defer log.Close()
 	cmd.Stderr = log
@@ -111,10 +156,13 @@ func (j *Job) launch(ctx context.Context, slot background.Slot, serveArgs []stri
 		return err
 	}
 	line, err := wait.Do(ctx, func() ([]byte, error) { return bufio.NewReader(stdout).ReadBytes('\n') })
-	switch failure := rawjson.Value(line).Get("error"); {
-	case failure != nil:
-		err = background.DecodeFailure(failure)
+	switch report := rawjson.Value(line); {
+	case report.Get("occupied").True():
+		err = background.ErrOccupied
+	case report.Get("error") != nil:
+		err = background.DecodeFailure(report.Get("error"))
 	case err == nil:
+		go cmd.Wait() //nolint:errcheck // It only keeps a bridge from collecting the sessions that have ended.
 		return nil
 	case ctx.Err() == nil:
 		err = fault.Connection.Errorf("the session ended before it was ready; see %s", slot.LogPath())
@@ -125,10 +173,25 @@ func (j *Job) launch(ctx context.Context, slot background.Slot, serveArgs []stri
 	return err
 }
 
+// Report writes the one line for which a start waits. Err is nil if the session is ready.
+func Report(starter io.Writer, err error, redact func(string) string) error {
+	report := rawjson.NewObject()
+	if errors.Is(err, background.ErrOccupied) {
+		report = report.With("occupied", rawjson.Bool(true))
+	} else if err != nil {
+		report = report.With("error", background.EncodeFailure(err, redact))
+	}
+	_, err = starter.Write(append(report, '\n'))
+	return err
+}
+
 func (j *Job) command(args []string) (*exec.Cmd, error) {
 	cmd, err := child.DetachedSelf(args)
 	if err != nil {
 		return nil, err
+	}
+	if j.Fingerprint != nil {
+		cmd.Env = target.KeptEnvironment()
 	}
 	job, err := json.Marshal(j)
 	cmd.Stdin = bytes.NewReader(job)

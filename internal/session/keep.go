@@ -1,11 +1,11 @@
 package session
 
-// This file has the sessions that commands start by themselves, for a server that is to be kept.
-
 import (
 	"context"
-	"encoding/json"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/store/background"
@@ -13,41 +13,52 @@ import (
 	"mcpq/internal/target"
 )
 
+// This file has the sessions that commands start by themselves, for a server that is to be kept.
+
 // maxKept stops a variable that differs in every command from filling the machine with servers.
 const maxKept = 128
 
-// A Keeper finds the session for a job, or starts it. It names the job itself.
-type Keeper struct {
-	Job       Job
-	ServeArgs []string
-	// LoginID returns that of the server's stored login, if it has one.
-	LoginID func() string
-	// LogIn is as in Job.Start.
-	LogIn func() error
-}
-
-// Keep returns a session that will last for the job's idle time at least.
-func (k Keeper) Keep(ctx context.Context) (background.Slot, *background.Record, error) {
-	login := k.LoginID()
-	slot, record, err := k.start(ctx, login)
+// Keep returns a session that will last for the job's idle time at least, and names the job itself.
+// LoginID returns that of the server's stored login, if it has one.
+func (s Starter) Keep(ctx context.Context, job Job, loginID func() string) (background.Slot, *background.Record, error) {
+	login := loginID()
+	slot, record, err := s.keepWith(ctx, job, login)
 	// A session that began by logging in is under the wrong name for the next command, and has no state yet to lose.
-	if now := k.LoginID(); err == nil && now != login {
+	if now := loginID(); err == nil && now != login {
 		if _, err = slot.StopIfRunning(ctx); err == nil {
-			return k.start(ctx, now)
+			return s.keepWith(ctx, job, now)
 		}
 	}
 	return slot, record, err
 }
 
-func (k Keeper) start(ctx context.Context, login string) (background.Slot, *background.Record, error) {
-	job := k.Job
-	job.Name = background.KeptName(job.label(), job.keptIdentity(login))
-	slot, err := background.Named(job.Name)
+// nameAsKept names the job after all that its server is given.
+func (j *Job) nameAsKept(login string) (background.Slot, error) {
+	j.Fingerprint = j.Plan.Fingerprint()
+	maps.Copy(j.Fingerprint, target.Fingerprint{"the login": home.Name(login), "the roots": home.Name(string(j.Roots)), "the version of mcpq": j.Version})
+	j.Name = background.KeptName(j.label(), j.identity())
+	return background.Named(j.Name)
+}
+
+// KeptState says whether Keep would find a session for the job. It starts nothing.
+func KeptState(job Job, loginID func() string) (state target.RunState) {
+	if !background.AnyKept(job.label()) { // That is far quicker to find out.
+		return state
+	}
+	if slot, err := job.nameAsKept(loginID()); err == nil {
+		record, _ := slot.Running() // Keep says what is wrong with one that cannot be read.
+		state.IsRunning, state.WasUsed = record != nil, record != nil && slot.WasUsed()
+	}
+	return state
+}
+
+func (s Starter) keepWith(ctx context.Context, job Job, login string) (background.Slot, *background.Record, error) {
+	slot, err := job.nameAsKept(login)
 	if err == nil {
-		err = makeRoom(slot)
+		err = s.makeRoom(slot, &job)
 	}
 	if err == nil {
-		err = job.Start(ctx, k.ServeArgs, k.LogIn)
+		err = s.Start(ctx, &job)
 	}
 	if err != nil {
 		return slot, nil, err
@@ -59,16 +70,42 @@ func (k Keeper) start(ctx context.Context, login string) (background.Slot, *back
 	return slot, record, err
 }
 
-func makeRoom(slot background.Slot) error {
+// makeRoom is for a server that has to be started. It says so if that is a second one, which will not have the first one's state.
+func (s Starter) makeRoom(slot background.Slot, job *Job) error {
 	if running, err := slot.Running(); running != nil || err != nil {
 		return err
 	}
-	all, err := background.All()
-	if len(slices.DeleteFunc(all, func(r background.Record) bool { return !background.IsKept(r.Name) })) >= maxKept {
+	kept, err := background.All()
+	kept = slices.DeleteFunc(kept, func(r background.Record) bool { return !background.IsKept(r.Name) || r.Name == job.Name })
+	if len(kept) >= maxKept {
 		return fault.Usage.Errorf(`%d servers are being kept, which is the limit; see "mcpq session list", and stop some`, maxKept)
+	}
+	if line := secondServerNote(job, kept); line != "" {
+		s.Warn(line)
 	}
 	background.ForgetOldKept()
 	return err
+}
+
+// secondServerNote names what differs from the most similar of the entry's running servers, if it has any.
+func secondServerNote(job *Job, kept []background.Record) string {
+	const mostShown = 5
+	var nearest string
+	var least []string
+	for _, other := range kept {
+		if things := job.Fingerprint.Differences(other.Fingerprint); other.Server == job.Plan.String() && (nearest == "" || len(things) < len(least)) {
+			if nearest, least = other.Name, things; other.Version != job.Version {
+				least = []string{"the version of mcpq"}
+			}
+		}
+	}
+	if nearest == "" {
+		return ""
+	}
+	if len(least) > mostShown {
+		least = append(least[:mostShown], fmt.Sprintf("and %d more", len(least)-mostShown))
+	}
+	return fmt.Sprintf("starting a second server for %s, without the state of session %s; what differs: %s", job.Plan, nearest, strings.Join(least, ", "))
 }
 
 func (j *Job) label() string {
@@ -76,12 +113,4 @@ func (j *Job) label() string {
 		return j.Plan.Command[0]
 	}
 	return j.Plan.String()
-}
-
-// keptIdentity is a digest of all that a server could behave differently for.
-func (j *Job) keptIdentity(login string) string {
-	server := *j.Plan
-	server.ConnectTimeout = 0        // That is over by the time of a later command.
-	whole, _ := json.Marshal(server) // A Server is plain data.
-	return home.Name(target.Surroundings(), string(whole), login, string(j.Roots))
 }

@@ -2,13 +2,20 @@ package session
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"io"
 	"math"
+	"net/http"
+	"slices"
+	"sync"
 	"time"
 
 	"mcpq/internal/base/wait"
 	"mcpq/internal/store/background"
-	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/target"
+	"mcpq/internal/wire/mcp"
+	"mcpq/mcpconn"
 	"mcpq/proxy"
 )
 
@@ -18,8 +25,12 @@ type Process struct {
 	job     *Job
 	slot    background.Slot
 	claim   *background.Claim
-	server  *proxy.Server
 	control background.Control
+	opener  *target.Opener
+	planner *target.Planner
+	servers servers
+	// noting is done once a server has been used.
+	noting sync.Once
 }
 
 // Occupy gives this process the job's name. The caller must Leave it.
@@ -31,79 +42,150 @@ func Occupy(ctx context.Context, job *Job) (p *Process, err error) {
 	return p, err
 }
 
-// Leave gives up the name. Whoever waits for that may start the server again at once, so all of it must be gone.
+// Leave gives up the name. Whoever waits for that may start the servers again at once, so all of them must be gone.
 func (p *Process) Leave() { p.claim.Leave() }
 
-// Offer sets the server, which is wanted until ctx ends at the latest. Describe
-// turns a failure into an object with its kind and message. The caller must Close it.
-func (p *Process) Offer(ctx context.Context, opts proxy.Options, describe func(error) rawjson.Value) {
+// Offer says how to open the servers, which are wanted until ctx ends at the latest. It starts none. The caller must Close the Process.
+func (p *Process) Offer(ctx context.Context, opener *target.Opener) (err error) {
 	wanted, stop := context.WithCancel(ctx)
-	p.control = background.Control{Identity: p.job.identity(), Describe: describe, Ready: p.awaitServer, Stop: stop, Wanted: wanted}
+	p.opener, p.servers = opener, servers{open: p.openServer, listKey: opener.ListKey, lastUsed: time.Now()}
+	p.control = background.Control{Identity: p.job.identity(), Redact: opener.Streams.Secrets.Redact, Ready: p.awaitRoot, Stop: stop, Wanted: wanted}
+	if p.planner, err = target.NewPlanner(p.job.Plan, &opener.Streams.Secrets, opener.Streams.Warn, nil); err == nil {
+		p.planner.OfferAt(target.SessionPrefix + p.job.Name)
+	}
+	return err
+}
+
+// openServer is given only a leaf, so it has no rule that it could apply.
+func (p *Process) openServer(key string, leaf target.Leaf, keep *time.Duration, lost func()) (*proxy.Server, func(), error) {
+	plan := &target.Plan{Leaf: leaf}
+	plan.Keep = keep
+	route, err := p.opener.Open(p.control.Wanted, plan)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := route.Wake(p.control.Wanted); err != nil {
+		route.Close()
+		return nil, nil, err
+	}
+	opts := route.ForBridge(target.Bridging{Restart: p.job.Restart})
 	opts.Sharing, opts.Roots, opts.Conn.FailFastAtFirst = proxy.ShareAll, p.job.Roots, true
 	opts.Conn.OnLost = func(_ error, forGood bool) {
+		if forGood && key == target.RootKey {
+			p.control.Stop()
+			return
+		}
 		if forGood {
-			stop()
-		} else if err := p.slot.NoteRestart(); err != nil {
+			lost()
+		}
+		if err := p.slot.NoteRestart(); err != nil {
 			opts.Log.Error("the next caller cannot be told of the restart", "error", err)
 		}
 	}
-	p.server = proxy.NewServer(opts, proxy.HTTPOptions{Limits: p.job.limits(), IsSession: true, Public: p.control.Routes()})
+	return proxy.NewServer(opts, proxy.HTTPOptions{Limits: limitsFor(leaf), IsSession: true}), route.Close, nil
 }
 
-func (j *Job) limits() proxy.Limits {
+func limitsFor(leaf target.Leaf) proxy.Limits {
 	limits := proxy.DefaultLimits()
 	// Each command is a session of its own, and all are the same person's.
-	limits.Body, limits.Sessions, limits.Starting, limits.InFlightPerSession = j.Plan.MaxMessage, 1024, 1024, limits.InFlight
+	limits.Body, limits.Sessions, limits.Starting, limits.InFlightPerSession = leaf.MaxMessage, 1024, 1024, limits.InFlight
 	// With a budget, one command that is paused with its answers unread would shut the others out.
 	limits.Lifetime, limits.Drain, limits.Memory = 0, 2*time.Second, math.MaxInt
 	return limits
 }
 
-func (p *Process) awaitServer(ctx context.Context) error {
-	_, err := p.server.Connect(ctx)
+func (p *Process) awaitRoot(ctx context.Context) error {
+	_, err := p.connectToRoot(ctx)
 	return err
 }
 
-// Publish starts the server, and makes the session known once that is ready.
+// connectToRoot starts the session's one server. A group's members are started when they are needed.
+func (p *Process) connectToRoot(ctx context.Context) (mcpconn.Server, error) {
+	if p.job.Plan.IsGroup() || p.job.Plan.IsSession() {
+		return mcpconn.Server{Version: mcp.ModernVersion}, nil
+	}
+	return p.servers.connect(ctx, target.RootKey)
+}
+
+// Publish makes the session known once it is ready.
 func (p *Process) Publish() error {
-	upstream, err := p.server.Connect(p.control.Wanted)
+	p.servers.offer(p.planner.Current())
+	upstream, err := p.connectToRoot(p.control.Wanted)
 	if err != nil {
 		return err
 	}
-	p.control.Lease = background.NewLease(p.job.WhilePID, p.job.Idle, p.server.IdleFor)
+	p.control.Lease = background.NewLease(p.job.WhilePID, p.job.Idle, p.servers.idleFor)
 	return p.claim.Publish(background.Record{
-		Server: p.job.Plan.String(), Protocol: upstream.Version, Transport: string(upstream.Transport), Identity: p.control.Identity,
+		Server: p.job.Plan.String(), Protocol: upstream.Version, Transport: string(upstream.Transport), Version: p.job.Version, Fingerprint: p.job.Fingerprint,
 	})
-}
-
-// Report writes the one line for which a start waits. Failure is nil if the session is ready.
-func Report(starter io.Writer, failure rawjson.Value) error {
-	_, err := starter.Write(append(rawjson.NewObject().With("error", failure), '\n'))
-	return err
 }
 
 // Serve returns when the session has ended, which is no error.
 func (p *Process) Serve() error {
+	const headerTimeout = time.Minute
+	server := &http.Server{Handler: p.routes(), ReadHeaderTimeout: headerTimeout}
 	go p.stopWhenUnwanted()
-	if err := p.server.Serve(p.control.Wanted, p.claim); p.control.Wanted.Err() == nil {
-		return err
+	_, err := wait.Do(p.control.Wanted, func() (any, error) { return nil, server.Serve(p.claim) })
+	p.claim.Close() //nolint:errcheck // Nobody new is to come, and nothing more is wanted of the socket.
+	p.servers.drain()
+	if p.control.Wanted.Err() != nil {
+		return nil
 	}
-	return nil
+	return err
+}
+
+func (p *Process) routes() http.Handler {
+	mux := http.NewServeMux()
+	p.control.AddRoutes(mux)
+	mux.HandleFunc("POST "+background.PlanPath, p.servePlan)
+	mux.HandleFunc("POST "+background.ServerPath("{key}")+background.WakePath, func(w http.ResponseWriter, r *http.Request) {
+		if server, err := p.servers.connect(r.Context(), r.PathValue("key")); err != nil {
+			p.control.Fail(w, err)
+		} else {
+			_, _ = io.WriteString(w, server.Version) // A client that has gone needs no answer.
+		}
+	})
+	mux.HandleFunc(background.ServerPath("{key}")+"/", func(w http.ResponseWriter, r *http.Request) {
+		if server, err := p.servers.use(r.PathValue("key")); err != nil {
+			http.Error(w, p.control.Redact(err.Error()), http.StatusGone)
+		} else {
+			http.StripPrefix(background.ServerPath(r.PathValue("key")), server.handler).ServeHTTP(w, r)
+			if server.WasUsed() {
+				p.noting.Do(p.slot.NoteUse)
+			}
+		}
+	})
+	// Whoever asks elsewhere does not know that the rules are the client's to apply.
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, fmt.Sprintf("this socket is only for mcpq %s; for other programs, run: mcpq proxy @%s", p.job.Version, p.job.Name), http.StatusGone)
+	})
+	return mux
+}
+
+// servePlan reads the config files first, so that a command that follows an edit finds it in effect.
+func (p *Process) servePlan(w http.ResponseWriter, _ *http.Request) {
+	p.planner.Refresh()
+	published := target.Published{Plan: p.servers.offer(p.planner.Current()), Extras: p.job.Extras}
+	if published.Secrets = nil; published.RecordFile != "" {
+		published.Secrets = slices.Sorted(slices.Values(p.opener.Streams.Secrets.Values()))
+	}
+	_ = json.NewEncoder(w).Encode(published) // A plan is plain data, and a client that has gone needs no answer.
 }
 
 // stopWhenUnwanted polls, because nothing signals the end of a process that is not our child.
 func (p *Process) stopWhenUnwanted() {
 	const interval = 200 * time.Millisecond
 	for wait.For(p.control.Wanted, interval) == nil {
-		if p.control.Lease.IsOver() || !p.claim.CanBeFound() && p.server.IdleFor() > 0 {
+		if p.control.Lease.IsOver() || !p.claim.CanBeFound() && p.servers.idleFor() > 0 {
 			p.control.Stop()
 		}
+		p.servers.closeUnwanted()
 		p.slot.TrimLog()
 	}
 }
 
-// Close stops the server.
+// Close stops the servers.
 func (p *Process) Close() {
 	p.control.Stop()
-	p.server.Close()
+	p.servers.close()
 }

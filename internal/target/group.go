@@ -1,130 +1,128 @@
 package target
 
-// This file opens a group, and each of its members when the group asks for that.
-
 import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
+	"sync"
 
-	"mcpq/internal/base/fault"
 	"mcpq/internal/servers/group"
-	"mcpq/internal/system/home"
+	"mcpq/internal/store/background"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
 
-// groupsVariable tells a member's process of the groups that it is in. If it turns
-// out to be a bridge to one of them, behind whatever wrapper, that bridge refuses.
-const groupsVariable = "MCPQ_GROUPS"
+// This file opens a group, and each of its members when the group asks for that.
 
-// EnclosingGroups returns the keys of the groups that have started this process.
-func EnclosingGroups() []string {
-	return slices.Collect(strings.FieldsSeq(os.Getenv(groupsVariable)))
-}
-
-func (o *Opener) withGroups(env []string) []string {
-	if o.Within == nil {
-		return env
-	}
-	return append(slices.Clip(env), groupsVariable+"="+strings.Join(o.Within, " "))
-}
-
-func groupKey(alias, configFile string) string { return home.Name(alias, configFile)[:12] }
-
-func (s *Plan) checkGroup() error {
-	login := s.Login
+func (l *Leaf) checkGroup() error {
+	login := l.Login
 	login.ClientSecret = "" // That may have come from the environment.
 	for _, setting := range []struct {
 		name  string
 		isSet bool
 	}{
-		{"headers", s.Headers != nil},
-		{"variables", s.Env != nil},
-		{"login options", rawjson.Of(login).Names() != nil || s.OAuth.Names() != nil},
-		{"a folder, a transport and certificates", s.Dir+s.Transport+s.CACert+s.Cert+s.CertKey != "" || s.AllowHTTP},
+		{"headers", l.Headers != nil},
+		{"variables", l.Env != nil},
+		{"login options", rawjson.Of(login).Names() != nil || l.OAuth.Names() != nil},
+		{"a folder, a transport and certificates", l.Dir+l.Transport+l.CACert+l.Cert+l.CertKey != "" || l.AllowHTTP},
 	} {
 		if setting.isSet {
 			return fmt.Errorf(`%s belong to a member and not to a group; put them in its entry, with "mcpq config add"`, setting.name)
 		}
 	}
-	if s.MaxName != 0 && s.MaxName < group.ShortestMaxName {
-		return fmt.Errorf("--max-name must be at least %d, to leave room for a digest", group.ShortestMaxName)
-	}
 	return nil
 }
 
-func (o *Opener) openGroup(r *Route) (err error) {
-	key := groupKey(r.Alias, r.ConfigFile)
-	if slices.Contains(o.Within, key) {
-		return fault.Usage.Errorf("%s leads back to the group that has started it, and is left out", r)
-	}
-	members := *o
-	members.Within = append(slices.Clip(o.Within), key)
-	members.Record = nil
+func (r *Route) openGroup(p *Plan) {
+	o, members := r.opener, *r.opener
+	members.Record, members.WithoutRules, members.WithoutPins, members.isForMember = nil, false, false, true
 	members.Login.Interactive = false // A member's calls say how to log in.
-	if r.roster, err = newRoster(r.Plan, &o.Streams.Secrets, o.Streams.Warn, members.Within); err != nil {
-		return err
-	}
-	first, _ := r.roster.current()
+	members.sessions = r.sessions
 	r.Options.ConnectTimeout = 0 // The group does not wait long for any member, and each has its own limit.
 	r.Target = group.Target(group.Options{
-		Name: r.String(), ForHosts: o.ForHosts, Version: o.Version, MaxName: r.MaxName, Patience: r.ConnectTimeout, Live: o.Live || r.Pins != nil, Warn: o.Streams.Warn,
-		Transient: slices.ContainsFunc(first, func(m member) bool { return m.server != nil && m.server.endsWithItsClient() }),
-		Roster:    members.describe(r.roster),
+		Name: r.String(), Version: o.Version, ForHosts: o.ForHosts, Live: o.Live || p.Pins != nil, Warn: o.Streams.Warn,
+		MaxName: p.MaxName, Patience: cmp.Or(r.ConnectTimeout, p.ConnectTimeout),
+		Transient: slices.ContainsFunc(p.Leaves(), (*Plan).endsWithItsClient),
+		Roster:    (&roster{opener: &members, source: r.source}).current,
 	})
-	return nil
 }
 
-func (s *Plan) endsWithItsClient() bool { return s.URL == "" && !s.IsSession() && !s.IsKept() }
+// A roster tells a group of its members. It is safe for concurrent use.
+type roster struct {
+	opener *Opener
+	source planSource
 
-// describe returns the roster in the group's terms.
-func (o *Opener) describe(r *roster) func() ([]group.Member, int) {
-	return func() ([]group.Member, int) {
-		members, revision := r.current()
-		described := make([]group.Member, len(members))
-		for i, m := range members {
-			depth := 0
-			if m.server != nil && (m.server.IsGroup() || m.server.IsSession()) {
-				depth = 1
-			}
-			described[i] = group.Member{
-				Depth: depth,
-				Name:  m.name, Prefix: m.prefix(), Version: m.version,
-				Stored: func(list mcp.List, capabilities rawjson.Value) (group.Listing, bool) {
-					return o.storedOf(m, list, capabilities)
-				},
-				Open: func(ctx context.Context) (group.Server, error) { return o.openMember(ctx, m) },
+	mu       sync.Mutex
+	plan     *Plan
+	members  []group.Member
+	revision int
+}
+
+func (r *roster) current() ([]group.Member, int) {
+	r.source.Refresh()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if p := r.source.Current(); p != r.plan {
+		r.plan, r.members, r.revision = p, nil, r.revision+1
+		allowed := p.Rules.Servers()
+		for _, m := range p.Members {
+			// The gate would refuse the others anyway. Without them, they are not even started for the greeting.
+			if allowed == nil || slices.Contains(allowed, m.Word) {
+				r.members = append(r.members, r.describe(m))
 			}
 		}
-		return described, revision
+	}
+	return r.members, r.revision
+}
+
+func (r *roster) describe(m *Plan) group.Member {
+	version := m.Version
+	if m.Held != nil {
+		version += m.Held.Key
+	}
+	return group.Member{
+		Name: m.Word, Prefix: m.prefix(), Version: version, Depth: m.depth(),
+		Stored: func(list mcp.List, capabilities rawjson.Value) (group.Listing, bool) {
+			return r.stored(m, list, capabilities)
+		},
+		IsInUse: func() bool { return slices.ContainsFunc(m.Leaves(), r.isInUse) },
+		Open:    func(ctx context.Context) (group.Server, error) { return r.open(ctx, m) },
 	}
 }
 
-func (o *Opener) storedOf(m member, list mcp.List, capabilities rawjson.Value) (group.Listing, bool) {
-	if m.err != nil || m.server.Alias != "" {
+func (r *roster) isInUse(leaf *Plan) bool {
+	if !leaf.IsSession() {
+		return r.opener.stateOf(leaf).WasUsed
+	}
+	slot, err := background.Named(leaf.Path)
+	return err == nil && slot.WasUsed()
+}
+
+func (r *roster) stored(m *Plan, list mcp.List, capabilities rawjson.Value) (group.Listing, bool) {
+	if m.Failure != nil || m.isLocal() {
 		return group.Listing{}, false
 	}
-	route, err := o.Open(m.server)
-	if err != nil { // The member then has to be started, which says why it cannot be.
+	route, err := r.opener.open(context.Background(), newMemberSource(r.source, m)) // Only a session, which this is not, would be waited for.
+	if err != nil {                                                                 // The member then has to be started, which says why it cannot be.
 		return group.Listing{}, false
 	}
 	defer route.Close()
 	return route.Stored(list, capabilities)
 }
 
-func (o *Opener) openMember(ctx context.Context, m member) (group.Server, error) {
-	if m.err != nil {
-		return group.Server{}, m.err
+func (r *roster) open(ctx context.Context, m *Plan) (group.Server, error) {
+	if m.Failure != nil {
+		return group.Server{}, m.Failure
 	}
-	route, err := o.Open(m.server)
+	route, err := r.opener.open(ctx, newMemberSource(r.source, m))
 	if err != nil {
 		return group.Server{}, err
 	}
-	if err := cmp.Or(route.MayConnect(), route.Wake(ctx)); err != nil {
+	if err = route.MayConnect(); err == nil {
+		err = route.Wake(ctx)
+	}
+	if err != nil {
 		route.Close()
 		return group.Server{}, err
 	}
@@ -134,29 +132,18 @@ func (o *Opener) openMember(ctx context.Context, m member) (group.Server, error)
 	}, nil
 }
 
-// OfferAt says by which addresses or SERVER words this process will be reached. A group leaves out the entries that name one.
+// OfferAt is as in Planner.
 func (r *Route) OfferAt(addresses ...string) {
-	if r.roster != nil {
-		r.roster.leaveOut(addresses)
+	if r.IsGroup() {
+		r.planner.OfferAt(addresses...)
 	}
 }
 
 // TakesInEveryServer reports whether the route is group:all, or has that for a member.
 func (r *Route) TakesInEveryServer() bool {
-	if r.roster == nil {
-		return false
-	}
-	members, _ := r.roster.current()
-	return r.Alias == AllServers || slices.ContainsFunc(members, func(m member) bool { return m.server != nil && m.server.Alias == AllServers })
+	p := r.source.Current()
+	return p.Alias == AllServers || slices.ContainsFunc(p.Members, func(m *Plan) bool { return m.Alias == AllServers })
 }
 
-// Members returns those of a group's members that can be used.
-func (r *Route) Members() (servers []*Plan) {
-	members, _ := r.roster.current()
-	for _, m := range members {
-		if m.server != nil {
-			servers = append(servers, m.server)
-		}
-	}
-	return servers
-}
+// Members returns the servers of a group that can be used, with those of the groups within it.
+func (r *Route) Members() []*Plan { return r.source.Current().Leaves() }

@@ -123,10 +123,10 @@ func (b *Bridge) noteServers(r Resolver, ref Ref) {
 	if err != nil {
 		return
 	}
-	members := []member{{name: ref.Word, server: s}}
+	members := []*Plan{s}
 	if s.IsGroup() {
-		roster, _ := newRoster(s, r.Secrets, func(string) {}, nil) // Entry has found no fault in it.
-		members, _ = roster.current()
+		planner, _ := NewPlanner(s, r.Secrets, func(string) {}, nil) // Entry has found no fault in it.
+		members = planner.Current().Members
 	}
 	r, _ = r.WithSnapshot() // The files have just been read.
 	b.sources = map[string]string{}
@@ -134,14 +134,14 @@ func (b *Bridge) noteServers(r Resolver, ref Ref) {
 		b.sources[name] = entry.Path
 	}
 	for _, m := range members {
-		if b.names = append(b.names, m.name); m.server != nil {
-			b.destinations = append(b.destinations, m.server.destination())
+		if b.names = append(b.names, m.Word); m.Failure == nil {
+			b.destinations = append(b.destinations, destination(m.Connection))
 		}
 	}
 }
 
 // destination is what the server runs or where it is, whatever else its entry says.
-func (s *Plan) destination() string {
+func destination(s config.Connection) string {
 	return strings.Join(append([]string{s.URL, s.Alias}, s.Command...), "\x00")
 }
 
@@ -151,7 +151,7 @@ func (b *Bridge) Repeats(entries []config.Entry) (same, namesakes []string) {
 		s, _ := entry.Resolve(b.secrets) // One that cannot be resolved may still go by its name.
 		switch isNamed := slices.Contains(b.names, entry.Name); {
 		case slices.Equal(s.Command, b.Argv), entry.Disabled(), entry.Shadowed:
-		case slices.Contains(b.destinations, (&Plan{Server: s}).destination()), isNamed && b.sources[entry.Name] == entry.Path:
+		case slices.Contains(b.destinations, destination(s.Connection)), isNamed && b.sources[entry.Name] == entry.Path:
 			same = append(same, entry.Name)
 		case isNamed:
 			namesakes = append(namesakes, entry.Name)

@@ -59,7 +59,7 @@ func (r Resolver) Checked() ([]Known, error) {
 	known, err := r.Known()
 	for i, k := range known {
 		// An entry that needs a variable still has a command to look for, unless the variable is in that.
-		if entry, _ := r.lookUp(k.Name, nil); k.State == stateUsable && len(entry.Command) > 0 && entry.Command[0] != "" && (&Plan{Server: entry}).CheckCommand() != nil {
+		if entry, _ := r.lookUp(k.Name, nil); k.State == stateUsable && len(entry.Command) > 0 && entry.Command[0] != "" && (&Leaf{Connection: entry.Connection}).CheckCommand() != nil {
 			known[i].State = stateMissing
 		}
 	}

@@ -5,9 +5,7 @@ package target
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"mcpq/internal/servers/group"
@@ -27,15 +25,26 @@ const (
 
 // CacheKey returns where something is kept that the server has said to a client with these capabilities.
 func (r *Route) CacheKey(what string, capabilities rawjson.Value) []string {
-	if r.Auth == nil {
-		return []string{r.Identity(), what, r.clientKind(capabilities)}
+	p := r.source.Current()
+	key := []string{p.Identity(), what, r.clientKind(capabilities)}
+	switch {
+	case r.opener.ForHosts && p.HostRules != nil:
+		key = append(key, digest(p.HostRules))
+	case p.Held != nil:
+		key = append(key, p.Held.ListKey)
 	}
-	return []string{r.Identity(), what, r.clientKind(capabilities), r.Auth.State().ID}
+	if r.Auth != nil {
+		key = append(key, r.Auth.State().ID)
+	}
+	return key
 }
+
+// ListKey returns the Held.ListKey of a server.
+func (o *Opener) ListKey(l Leaf) string { return home.Name((&Plan{Leaf: l}).Identity(), o.LoginID(l)) }
 
 // clientKind is the same for the clients that a server has no reason to give different lists. A session greets its server as itself.
 func (r *Route) clientKind(capabilities rawjson.Value) string {
-	if r.keeper != nil {
+	if r.keeper != nil || r.Held != nil {
 		return "session"
 	}
 	names := slices.Concat(capabilities.Without("tasks", "extensions", "experimental").Names(), capabilities.Get("experimental").Names())
@@ -48,49 +57,37 @@ func (r *Route) clientKind(capabilities rawjson.Value) string {
 
 // Store keeps a listing, if a later command could use it. A local server or a session is as quick to ask, and a pin goes by live lists.
 func (r *Route) Store(what string, capabilities rawjson.Value, server mcpconn.Server, listing mcpconn.Listing) {
-	if r.Alias != "" || r.Pins != nil || r.Word == "" && listing.TTL == 0 {
+	if r.isLocal() || r.source.Current().Pins != nil || r.Word == "" && listing.TTL == 0 {
 		return
 	}
 	about := rawjson.NewObject().WithText("protocol", server.Version).With("capabilities", server.Capabilities).With("instructions", server.Instructions)
 	if r.Command != nil && listing.TTL > 0 {
-		about = about.WithText("surroundings", Surroundings())
+		about = about.WithText("environment", r.Fingerprint().Digest())
 	}
 	cache.Save(cache.Entry{Items: listing.Items, TTL: listing.TTL, About: about}, r.CacheKey(what, capabilities)...)
 }
 
-// Surroundings returns a digest of the folder and the variables that a server would inherit.
-func Surroundings() string {
-	folder, _ := os.Getwd() // Commands without a current folder have that in common.
-	environment := slices.DeleteFunc(os.Environ(), func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		// A shell changes the first three by itself, and mcpq sets the others for what it starts.
-		return slices.Contains([]string{"_", "SHLVL", "OLDPWD", "MCPQ_CHILD", groupsVariable}, name)
-	})
-	slices.Sort(environment)
-	return home.Name(append(environment, folder)...)
-}
-
 // Vouched returns a list for as long as its server allows it to be relied on. A
-// process may list other things in other surroundings, so those must be the same.
+// process may list other things in another environment or folder, so those must be the same.
 func (r *Route) Vouched(list mcp.List, capabilities rawjson.Value) []rawjson.Value {
-	if r.Alias != "" || r.opener.Record != nil { // A replay will be asked for the list.
+	if r.isLocal() || r.opener.Record != nil { // A replay will be asked for the list.
 		return nil
 	}
 	entry, found := cache.Load(r.CacheKey(list.Name, capabilities)...)
-	if !found || entry.Age >= entry.TTL || r.Command != nil && !entry.About.Get("surroundings").Is(Surroundings()) {
+	if !found || entry.Age >= entry.TTL || r.Command != nil && !entry.About.Get("environment").Is(r.Fingerprint().Digest()) {
 		return nil
 	}
 	return entry.Items
 }
 
-// Stored returns a list that was kept. It starts nothing.
+// Stored returns a list that was kept. It starts nothing. A server that is running in a session is better asked, so its list counts as expired.
 func (r *Route) Stored(list mcp.List, capabilities rawjson.Value) (group.Listing, bool) {
-	if r.Alias != "" {
+	if r.isLocal() {
 		return group.Listing{}, false
 	}
 	entry, found := cache.Load(r.CacheKey(list.Name, capabilities)...)
 	return group.Listing{
-		Items: entry.Items, Expired: entry.Age > lifetimeOf(list, entry), Protocol: entry.About.Get("protocol").Text(),
+		Items: entry.Items, Expired: entry.Age > lifetimeOf(list, entry) || found && r.opener.Offline == nil && r.opener.stateOf(r.Plan).IsRunning, Protocol: entry.About.Get("protocol").Text(),
 		Capabilities: entry.About.Get("capabilities"), Instructions: entry.About.Get("instructions"),
 	}, found && entry.About != nil
 }
@@ -109,7 +106,7 @@ func lifetimeOf(list mcp.List, entry cache.Entry) time.Duration {
 
 // MayConnect fails if only what is stored may be used. A group may always connect, since it asks this of each member.
 func (r *Route) MayConnect() error {
-	if r.opener.Offline == nil || r.Alias != "" {
+	if r.opener.Offline == nil || r.isLocal() {
 		return nil
 	}
 	r.opener.Offline()

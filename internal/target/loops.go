@@ -5,12 +5,32 @@ package target
 import (
 	"net"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
 	"mcpq/internal/store/config"
+	"mcpq/internal/system/home"
 	"mcpq/internal/wire/weburl"
 )
+
+// groupsVariable tells a member's process of the groups that it is in. If it turns
+// out to be a bridge to one of them, behind whatever wrapper, that bridge refuses.
+const groupsVariable = "MCPQ_GROUPS"
+
+// EnclosingGroups returns the keys of the groups that have started this process.
+func EnclosingGroups() []string {
+	return slices.Collect(strings.FieldsSeq(os.Getenv(groupsVariable)))
+}
+
+func withGroups(env, within []string) []string {
+	if within == nil {
+		return env
+	}
+	return append(slices.Clip(env), groupsVariable+"="+strings.Join(within, " "))
+}
+
+func groupKey(alias, configFile string) string { return home.Name(alias, configFile)[:12] }
 
 // groupBehind returns the word of the group that a name stands for, directly or by way of mcpq's own bridge, or else nothing.
 func (r Resolver) groupBehind(name string) string {
@@ -32,10 +52,10 @@ func (r Resolver) groupBehind(name string) string {
 	return ""
 }
 
-// leadsBack reports an entry that is, or reaches, this group or one around it. In the group of all, so does any group.
-func (r *roster) leadsBack(name string) bool {
+// leadsBack reports an entry that is, or reaches, a group or one around it. In the group of all, so does any group.
+func (r *Planner) leadsBack(name string, group *Plan) bool {
 	if alias := r.resolver.groupBehind(name); alias != "" {
-		return r.alias == AllServers || alias == r.alias || slices.Contains(r.within, groupKey(alias, r.resolver.ConfigFile))
+		return group.Alias == AllServers || slices.Contains(group.Within, groupKey(alias, r.resolver.ConfigFile))
 	}
 	if r.own == nil {
 		return false

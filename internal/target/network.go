@@ -25,7 +25,7 @@ type Network struct {
 
 // address returns where requests go and, if they go by a Unix socket, its path.
 // That is written unix:PATH, as the proxy prints it, or unix://PATH#/ROUTE, as VS Code takes it.
-func (s *Plan) address() (u *url.URL, socket string, err error) {
+func (s *Leaf) address() (u *url.URL, socket string, err error) {
 	written := s.URL
 	if rest, isSocket := strings.CutPrefix(written, SocketPrefix); isSocket {
 		var route string
@@ -50,7 +50,7 @@ func socketTransport(path string) *http.Transport {
 }
 
 // HTTPTransport is the one HTTP configuration, for the server and for its logins.
-func (s *Plan) HTTPTransport() (*http.Transport, error) {
+func (s *Leaf) HTTPTransport() (*http.Transport, error) {
 	tlsConfig, err := s.tlsConfig()
 	if err != nil {
 		return nil, err
@@ -72,7 +72,7 @@ func newTransport(dial func(ctx context.Context, network, address string) (net.C
 	return &http.Transport{DialContext: dial, MaxIdleConnsPerHost: 256, IdleConnTimeout: 4 * time.Second, TLSHandshakeTimeout: time.Minute}
 }
 
-func (s *Plan) tlsConfig() (*tls.Config, error) {
+func (s *Leaf) tlsConfig() (*tls.Config, error) {
 	config := new(tls.Config)
 	if s.CACert != "" {
 		certificates, err := textfile.Read(s.CACert)

@@ -3,13 +3,13 @@ package target
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"mcpq/auth"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/relay"
-	"mcpq/internal/relay/gate"
 	"mcpq/internal/servers/demo"
 	"mcpq/internal/servers/script"
 	"mcpq/internal/store/background"
@@ -37,15 +37,21 @@ type Opener struct {
 	ForHosts bool
 	// Live keeps groups from going by stored lists.
 	Live bool
-	// Within is the groups of which whatever is opened is a member, by their keys.
+	// WithoutRules looks past the rules and pins of a server's own entry, and WithoutPins past its pins.
+	WithoutRules, WithoutPins bool
+	// Within has the keys of the groups that have started this process.
 	Within []string
-	// Keep, if set, lets servers be kept.
-	Keep KeepFunc
+	// Keeping, if set, lets servers be kept.
+	Keeping Keeping
 	// Offline, if set, is called in place of connecting to a server whose lists can be stored. See Route.MayConnect.
 	Offline func()
 	// Hidden hears of what pins hold back, and ConfigFile is for their advice.
 	Hidden     *Hidden
 	ConfigFile string
+
+	// isForMember is set in the Opener of a group's members, and sessions then names those that the group is reached through.
+	isForMember bool
+	sessions    []string
 }
 
 // LoginOptions say whether and how a person may be asked to log in.
@@ -60,61 +66,65 @@ type LoginOptions struct {
 
 // A Route is a server made ready to connect to. Whoever opened it closes it, after its connections.
 type Route struct {
+	// Plan is the server as it was named. For a session, source gives what that holds.
 	*Plan
 	Target  mcpconn.Target
 	Options mcpconn.Options
 	// Auth is nil unless the server is on the web and the user brings no Authorization.
 	Auth *auth.Client
-
-	// Session is the background session that the route leads to, once that is known.
+	// Session is the background session that holds the server, once that is known.
 	Session *background.Record
 
 	opener *Opener
-	// roster is set for a group, and keeper for a server that is kept.
-	roster *roster
-	keeper *keeper
-	close  func()
+	source planSource
+	// planner is nil for a member, and keeper unless the server is kept.
+	planner *Planner
+	keeper  *keeper
+	// names are the words that have led to the server, and sessions the names of the sessions among them.
+	names, sessions []string
+	// extras are what those sessions were started with.
+	extras  Extras
+	closers []func()
 }
 
-// Open connects to nothing yet, and starts no process.
-func (o *Opener) Open(s *Plan) (*Route, error) {
-	r := &Route{Plan: s, opener: o, close: func() {}, Options: mcpconn.Options{
-		Protocol: mcpconn.Protocol(s.Protocol), ClientInfo: mcp.Implementation("mcpq", o.Version),
-		ConnectTimeout: s.ConnectLimit(), MaxMessage: s.MaxMessage, NameSetting: o.NameSetting, Warn: o.Streams.Warn,
-	}}
-	rules, err := o.rulesOf(r, s)
+// Open starts no process, and connects to no server. It asks a session what that holds.
+func (o *Opener) Open(ctx context.Context, p *Plan) (*Route, error) {
+	planner, err := NewPlanner(p, &o.Streams.Secrets, o.Streams.Warn, o.Within)
 	if err != nil {
 		return nil, err
 	}
-	r.Options.Intercept = gate.New(gate.Options{Names: []string{s.String()}, IsGroup: s.IsGroup(), Warn: func(line string) { o.Streams.Warn(s.String() + ": " + line) }}, rules).Intercept
+	r, err := o.open(ctx, planner)
+	if err == nil {
+		r.planner = planner
+	}
+	return r, err
+}
+
+func (o *Opener) open(ctx context.Context, source planSource) (*Route, error) {
+	named := *source.Current()
+	r := &Route{Plan: &named, opener: o, source: source, names: []string{named.String()}, sessions: o.sessions, Options: mcpconn.Options{
+		Protocol: mcpconn.Protocol(named.Protocol), ClientInfo: mcp.Implementation("mcpq", o.Version),
+		ConnectTimeout: named.ConnectLimit(), MaxMessage: named.MaxMessage, NameSetting: o.NameSetting, Warn: o.Streams.Warn,
+	}}
 	if o.Verbose {
 		r.Options.Verbose = o.Streams.Say
 	}
 	if o.Trace != nil {
 		r.Options.Trace = o.Trace.Record
 	}
-	switch path, isScript := strings.CutPrefix(s.Alias, ScriptPrefix); {
-	case s.Command != nil:
-		r.Target = mcpconn.Command{Argv: s.Command, Env: o.withGroups(s.Env), Dir: s.Dir}
-	case s.IsGroup():
-		err = o.openGroup(r)
-	case s.URL != "":
-		err = o.openURL(r)
-	case s.IsSession():
-		err = o.openSession(r)
-	case strings.HasPrefix(s.Alias, ReplayPrefix):
-		err = o.openReplay(r, strings.TrimPrefix(s.Alias, ReplayPrefix))
-	case isScript:
-		err = o.openScript(r, path)
-	default:
-		server := demo.New(o.Version)
-		r.serveLocally(server, server.Close)
+	err := r.enterSessions(ctx)
+	if err == nil {
+		err = r.guard(!o.Live && (named.Source != nil || named.IsSession()))
+	}
+	if err == nil {
+		err = r.lead(r.source.Current())
+	}
+	if err == nil {
+		err = r.addExtras()
 	}
 	if err != nil {
+		r.Close()
 		return nil, err
-	}
-	if s.IsKept() && o.Keep != nil {
-		r.keep()
 	}
 	if o.Record != nil {
 		r.record(o.Record)
@@ -122,34 +132,74 @@ func (o *Opener) Open(s *Plan) (*Route, error) {
 	return r, nil
 }
 
+// lead sets the route's Target.
+func (r *Route) lead(p *Plan) (err error) {
+	if p.Held != nil {
+		r.leadToHeld(p.Held)
+		return nil
+	}
+	switch o := r.opener; p.Kind {
+	case KindGroup:
+		r.openGroup(p)
+	case KindCommand:
+		within := p.Within
+		if within == nil {
+			within = o.Within
+		}
+		r.Target = mcpconn.Command{Argv: p.Command, Env: withGroups(p.Env, within), Dir: p.Dir}
+	case KindURL:
+		err = o.openURL(r)
+	case KindReplay:
+		err = o.openReplay(r, p.Path)
+	case KindManifest:
+		err = o.openScript(r, p.Path)
+	default:
+		server := demo.New(o.Version)
+		r.serveLocally(server, server.Close)
+	}
+	if err == nil && p.IsKept() && r.opener.Keeping != nil {
+		r.keep()
+	}
+	return err
+}
+
 // LoginID returns what tells a server's stored login from any other, or nothing.
-func (o *Opener) LoginID(s *Plan) string {
-	if s.URL == "" {
+func (o *Opener) LoginID(l Leaf) string {
+	if l.Kind != KindURL {
 		return ""
 	}
-	r, err := o.Open(s)
-	if err != nil || r.Auth == nil { // Connecting will say what is wrong.
+	r, err := o.Open(context.Background(), &Plan{Leaf: l}) // Only a session, which this is not, would be waited for.
+	if err != nil {                                        // Connecting will say what is wrong.
 		return ""
 	}
 	defer r.Close()
+	if r.Auth == nil {
+		return ""
+	}
 	return r.Auth.State().ID
 }
 
 // LogIn logs in to a server that has refused a session for want of that.
-func (o *Opener) LogIn(ctx context.Context, s *Plan) error {
-	r, err := o.Open(s)
+func (o *Opener) LogIn(ctx context.Context, l Leaf) error {
+	r, err := o.Open(ctx, &Plan{Leaf: l})
 	if err != nil {
 		return err
 	}
 	defer r.Close()
 	if r.Auth == nil {
-		return fault.Auth.Errorf("%s has refused the credentials that it was given", s)
+		return fault.Auth.Errorf("%s has refused the credentials that it was given", r)
 	}
 	return r.Auth.Login(ctx)
 }
 
 // Close stops a local server's work, and waits for a login that is being renewed.
-func (r *Route) Close() { r.close() }
+func (r *Route) Close() {
+	for _, closer := range slices.Backward(r.closers) {
+		closer()
+	}
+}
+
+func (r *Route) onClose(closer func()) { r.closers = append(r.closers, closer) }
 
 func (o *Opener) openURL(r *Route) error {
 	transport, err := r.HTTPTransport()
@@ -180,11 +230,9 @@ func (o *Opener) openURL(r *Route) error {
 		})
 		endpoint.RoundTripper, r.Options.WaitingForUser = r.Auth, r.Auth.WaitingForUser
 	}
-	r.Target, r.close = endpoint, func() {
-		if r.Auth != nil {
-			r.Auth.Close()
-		}
-		transport.CloseIdleConnections()
+	r.Target = endpoint
+	if r.onClose(transport.CloseIdleConnections); r.Auth != nil {
+		r.onClose(r.Auth.Close)
 	}
 	return nil
 }
@@ -198,16 +246,17 @@ func (o *Opener) openScript(r *Route, path string) error {
 }
 
 // MissingPrograms returns an error for each that the server's manifest names in vain, if it has one.
-func (s *Plan) MissingPrograms() []error {
-	if path, isScript := strings.CutPrefix(s.Alias, ScriptPrefix); isScript {
-		return script.MissingPrograms(path, s.Env)
+func (l *Leaf) MissingPrograms() []error {
+	if l.Kind == KindManifest {
+		return script.MissingPrograms(l.Path, l.Env)
 	}
 	return nil
 }
 
 // serveLocally puts a bridge in between for the legacy era, which no local server speaks.
 func (r *Route) serveLocally(server relay.Upstream, stop func()) {
-	if r.Target, r.close = relay.Target(r.Alias, server), stop; r.Options.Protocol.IsLegacy() {
+	r.onClose(stop)
+	if r.Target = relay.Target(r.Alias, server); r.Options.Protocol.IsLegacy() {
 		r.Target = proxy.InProcess(proxy.Options{
 			Target: r.Target, Conn: mcpconn.Options{MaxMessage: r.MaxMessage, NameSetting: r.Options.NameSetting},
 		})

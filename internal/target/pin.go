@@ -4,7 +4,6 @@ package target
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -50,25 +49,11 @@ func (r *Route) PinRefusal(list mcp.List, name string) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for item := range h.changes {
-		if item.list == list.Name && (item.name == name || r.IsGroup() && strings.HasSuffix(name, "__"+item.name)) {
+		if item.list == list.Name && (item.name == name || r.source.Current().IsGroup() && strings.HasSuffix(name, "__"+item.name)) {
 			return gate.NotAsPinned(list, name)
 		}
 	}
 	return nil
-}
-
-// rulesOf returns a server's rules with those of its pins, and has the pins hold for the route's greeting too.
-func (o *Opener) rulesOf(r *Route, s *Plan) (policy.Rules, error) {
-	rules := slices.Clip(s.Rules)
-	for _, path := range s.Pins {
-		snapshot, err := contract.Read(path)
-		if err != nil {
-			return nil, fmt.Errorf("the pin of %s: %w", r, err)
-		}
-		p := &pin{o, r.Plan, path, snapshot}
-		rules, r.Options.Instructions = append(rules, &policy.Rule{Pin: p}), p.Instructions
-	}
-	return rules, nil
 }
 
 type pin struct {

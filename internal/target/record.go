@@ -18,7 +18,11 @@ const maxRelated = 64 << 20
 
 // record notes what the route's user is given, after the entry's rules, and of a group what the group says.
 func (r *Route) record(out *recording.Writer) {
+	alsoTell := r.Options.OnGreeting
 	r.Options.OnGreeting = func(server mcpconn.Server) {
+		if alsoTell != nil {
+			alsoTell(server)
+		}
 		method := mcp.GreetingMethod(server.Modern())
 		out.Add(recording.Exchange{Request: jsonrpc.NewRequest(server.Greeting.ID, method, nil).Raw, Answer: server.Greeting.Raw})
 	}

@@ -1,6 +1,6 @@
-// Package target turns a SERVER word, the config files and the user's overrides
-// into a Server, which is plain data, and that into a Route, which is open until
-// it is closed. One process can do so for any number of servers.
+// Package target turns a SERVER word, the config files and the user's overrides into a Plan, which is plain
+// data: a tree of names and rules, whose leaves are real servers. It opens a Plan as a Route, to which
+// one can connect until it is closed. One process can do so for any number of servers.
 package target
 
 import (
@@ -49,9 +49,9 @@ func isBuiltIn(word string) bool {
 // unnamed returns the server of a word that is no entry's name.
 func unnamed(word string) config.Server {
 	if IsURL(word) || strings.HasPrefix(word, SocketPrefix) {
-		return config.Server{URL: word}
+		return config.Server{Connection: config.Connection{URL: word}}
 	}
-	return config.Server{Alias: word}
+	return config.Server{Connection: config.Connection{Alias: word}}
 }
 
 // IsName reports whether a word could name an entry in a config file.

@@ -47,7 +47,7 @@ func (r Resolver) Finder() config.Finder { return config.Finder{Only: r.ConfigFi
 
 // Resolve returns the server that a reference stands for, with its variables expanded.
 func (r Resolver) Resolve(ref Ref) (*Plan, error) {
-	entry, err := config.Server{Command: ref.Command}, error(nil)
+	entry, err := config.Server{Connection: config.Connection{Command: ref.Command}}, error(nil)
 	if ref.Word != "" {
 		if entry, err = r.lookUp(ref.Word, nil); err != nil {
 			return nil, err
@@ -57,19 +57,21 @@ func (r Resolver) Resolve(ref Ref) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Plan{Server: overlay(given, entry), Word: ref.Word, Network: r.Network}
-	if s.IsGroup() {
-		s.ConfigFile, s.MemberMaxMessage = r.ConfigFile, s.MaxMessage
+	whole := overlay(given, entry)
+	p := &Plan{Leaf: newLeaf(ref.Word, whole.Connection), Terms: whole.Terms}
+	// Where a command goes through many servers, each is used for only a moment.
+	if isEntry := IsName(ref.Word) && ref.Word != entry.Alias && ref.Word != entry.URL; p.IsGroup() || isEntry && r.snapshot == nil {
+		p.Source = &Source{ConfigFile: r.ConfigFile, Given: given}
 	}
-	s.MaxMessage = cmp.Or(s.MaxMessage, frame.DefaultLimit)
-	if err := s.readLogin(r.Login, r.LoggingIn); err != nil {
+	p.Network, p.MaxMessage = r.Network, cmp.Or(p.MaxMessage, frame.DefaultLimit)
+	if err := p.readLogin(r.Login, r.LoggingIn); err != nil {
 		return nil, err
 	}
-	s.registerSecrets(r.Secrets)
-	for _, caveat := range s.Caveats {
+	p.registerSecrets(r.Secrets)
+	for _, caveat := range whole.Caveats {
 		r.Warn(caveat)
 	}
-	return s, fault.Usage.Wrap(s.check())
+	return p, fault.Usage.Wrap(p.check())
 }
 
 // Entry returns what a config file would say for a reference and the overrides. Variables stay as they are.
@@ -90,16 +92,17 @@ func (r Resolver) Entry(ref Ref) (config.Server, error) {
 		entry.OAuth = login
 	}
 	if err == nil {
-		err = fault.Usage.Wrap((&Plan{Server: entry}).check())
+		err = fault.Usage.Wrap((&Plan{Leaf: newLeaf("", entry.Connection), Terms: entry.Terms}).check())
 	}
-	return anchored(entry), err
+	entry.Connection = anchored(entry.Connection)
+	return entry, err
 }
 
 // checkAlias fails if a word, or a member of its group, stands for nothing.
 func (r Resolver) checkAlias(word string) error {
 	entry, err := r.lookUp(word, nil)
-	if s := (&Plan{Server: entry, Word: word, ConfigFile: r.ConfigFile}); err == nil && s.IsGroup() {
-		_, err = newRoster(s, r.Secrets, r.Warn, nil)
+	if p := (&Plan{Leaf: newLeaf(word, entry.Connection), Source: &Source{ConfigFile: r.ConfigFile}}); err == nil && p.IsGroup() {
+		_, err = NewPlanner(p, r.Secrets, r.Warn, nil)
 	}
 	return err
 }
@@ -170,11 +173,9 @@ func overlay(top, base config.Server) config.Server {
 	base.Env, base.Headers = slices.Concat(base.Env, top.Env), slices.Concat(withoutHeaders(base.Headers, top.Headers), top.Headers)
 	base.Dir, base.Transport, base.Protocol = cmp.Or(top.Dir, base.Dir), cmp.Or(top.Transport, base.Transport), cmp.Or(top.Protocol, base.Protocol)
 	base.CACert, base.Cert, base.CertKey = cmp.Or(top.CACert, base.CACert), cmp.Or(top.Cert, base.Cert), cmp.Or(top.CertKey, base.CertKey)
-	base.ConnectTimeout, base.Timeout = cmp.Or(top.ConnectTimeout, base.ConnectTimeout), cmp.Or(top.Timeout, base.Timeout)
+	base.ConnectTimeout = cmp.Or(top.ConnectTimeout, base.ConnectTimeout)
 	base.MaxMessage, base.AllowHTTP = cmp.Or(top.MaxMessage, base.MaxMessage), top.AllowHTTP || base.AllowHTTP
-	base.Keep, base.HostRules, base.Caveats = cmp.Or(top.Keep, base.Keep), slices.Concat(base.HostRules, top.HostRules), slices.Concat(base.Caveats, top.Caveats)
-	base.Rules, base.Prefix, base.MaxName = slices.Concat(base.Rules, top.Rules), cmp.Or(top.Prefix, base.Prefix), cmp.Or(top.MaxName, base.MaxName)
-	base.Pins = slices.Concat(base.Pins, top.Pins)
+	base.Terms, base.Caveats = top.Over(base.Terms), slices.Concat(base.Caveats, top.Caveats)
 	for name, value := range top.OAuth.Members() {
 		base.OAuth = base.OAuth.With(name.Text(), value)
 	}

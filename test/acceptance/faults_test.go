@@ -270,7 +270,8 @@ func TestIdenticalReadsShareARequest(t *testing.T) {
 	s.write("script.sh", `mcpq session start s script:m.json --while-pid $$
 		{ for i in 1 2 3 4; do echo '{"method":"resources/read","params":{"uri":"r://slow"}}'; done; } |
 			mcpq batch @s --parallel 4 -q text &
-		until [ "$(mcpq session list -q '.[0].socket' | xargs -I{} curl -s --unix-socket {} http://x/metrics | grep ^mcpq_requests_in_flight)" = "mcpq_requests_in_flight 4" ]; do :; done
+		tries=0
+		until [ $((tries += 1)) -gt 5000 ] || [ "$(mcpq session list -q '.[0].socket' | xargs -I{} curl -s --unix-socket {} http://x/server/root/metrics | grep ^mcpq_requests_in_flight)" = "mcpq_requests_in_flight 4" ]; do :; done
 		touch go; wait; mcpq session stop s`)
 	s.needs("curl")
 	out, err := s.command("sh", "script.sh").CombinedOutput()

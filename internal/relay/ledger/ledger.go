@@ -44,6 +44,7 @@ type Ledger struct {
 	owners    owners
 	polling   int
 	lastEnded time.Time
+	wasUsed   bool
 }
 
 type call struct {
@@ -131,6 +132,7 @@ func (l *Ledger) begin(c *call, request *jsonrpc.Message) {
 	state := continued(request)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.wasUsed = l.wasUsed || mcp.MayAskForInput(request.Method) || !mcp.IsRepeatable(request.Method)
 	if l.calls[c] = true; state != nil {
 		delete(l.rounds, sha256.Sum256([]byte(state.Text())))
 	}

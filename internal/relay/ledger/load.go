@@ -72,3 +72,10 @@ func (l *Ledger) AwaitEmpty(ctx context.Context) error {
 		}
 	}
 }
+
+// WasUsed reports whether there has been a request that may have given the server some state.
+func (l *Ledger) WasUsed() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.wasUsed
+}

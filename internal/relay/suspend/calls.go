@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"mcpq/internal/base/fair"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/caller"
@@ -32,7 +33,8 @@ type Calls struct {
 
 	mu     sync.Mutex
 	parked map[key]*parkedCall
-	bytes  int
+	// places and bytes say how much of each limit each caller has.
+	places, bytes fair.Shares
 }
 
 // A key is all that a request must have in common with the one that it continues.
@@ -51,6 +53,7 @@ func taskKey(id string) key { return key{method: mcp.TaskResult, name: id} }
 type parkedCall struct {
 	*Call
 	expiry *time.Timer
+	caller string
 }
 
 // NewCalls returns an empty table, whose calls end with life.
@@ -106,7 +109,7 @@ func (cs *Calls) await(ctx context.Context, x relay.Exchange, call *Call) (rawjs
 		return call.outcome.Wait(ctx)
 	default:
 		state := rand.Text()
-		if _, err := cs.park(keyOf(x, state), func() *Call { return call }); err != nil {
+		if _, err := cs.park(keyOf(x, state), x, func() *Call { return call }); err != nil {
 			go call.abandon()
 			return nil, err
 		}
@@ -131,7 +134,7 @@ func (cs *Calls) follow(round question.Round, k key, call *Call) {
 // ForTask returns the call that follows a task, and starts it if there is none.
 // It stays parked until DropTask, or until the task has not been asked about for a while.
 func (cs *Calls) ForTask(ctx context.Context, id string, x relay.Exchange, work Work) (*Call, error) {
-	return cs.park(taskKey(id), func() *Call { return cs.start(ctx, x, work) })
+	return cs.park(taskKey(id), x, func() *Call { return cs.start(ctx, x, work) })
 }
 
 // FindTask is ForTask that starts nothing, and so may return nil.
@@ -146,31 +149,42 @@ func (cs *Calls) DropTask(id string) { cs.drop(taskKey(id)) }
 
 // park returns the call under a key. Finding that there is none and calling
 // create are one step, so that two requests cannot both start a task's call.
-func (cs *Calls) park(k key, create func() *Call) (*Call, error) {
+func (cs *Calls) park(k key, x relay.Exchange, create func() *Call) (*Call, error) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	if call := cs.renew(k); call != nil {
 		return call, nil
 	}
-	if cs.isFull() && !cs.makeRoom() {
-		return nil, errTooMany
+	name, size := x.Origin.Who().Name, len(x.Request.Raw)
+	if !cs.takePlace(name, size) {
+		if cs.makeRoom(); !cs.takePlace(name, size) {
+			return nil, errTooMany
+		}
 	}
 	call := create()
-	cs.parked[k] = &parkedCall{call, time.AfterFunc(call.parkTime(), func() { cs.drop(k) })}
-	cs.bytes += call.size
+	cs.parked[k] = &parkedCall{call, time.AfterFunc(call.parkTime(), func() { cs.drop(k) }), name}
+	cs.bytes.Add(name, call.size-size) // It is the call's first request that is kept.
 	return call, nil
 }
 
-func (cs *Calls) isFull() bool { return len(cs.parked) >= maxParked || cs.bytes >= maxParkedBytes }
+func (cs *Calls) takePlace(name string, size int) bool {
+	if !cs.places.Take(name, 1, maxParked) {
+		return false
+	}
+	if !cs.bytes.Take(name, size, max(maxParkedBytes, size)) {
+		cs.places.Add(name, -1)
+		return false
+	}
+	return true
+}
 
 // makeRoom forgets the calls that have given up on their question, and are kept only to say so.
-func (cs *Calls) makeRoom() bool {
+func (cs *Calls) makeRoom() {
 	for k, parked := range cs.parked {
 		if parked.patience.Load() > 0 && wait.IsClosed(parked.outcome.Done()) {
 			cs.remove(k)
 		}
 	}
-	return !cs.isFull()
 }
 
 func (cs *Calls) renew(k key) *Call {
@@ -196,7 +210,8 @@ func (cs *Calls) remove(k key) *Call {
 	}
 	parked.expiry.Stop()
 	delete(cs.parked, k)
-	cs.bytes -= parked.size
+	cs.places.Add(parked.caller, -1)
+	cs.bytes.Add(parked.caller, -parked.size)
 	return parked.Call
 }
 

@@ -83,6 +83,10 @@ func (c *connection) listen(ctx context.Context, x relay.Exchange) error {
 	}
 	ctx, cancel := relay.Until(ctx, c.life)
 	defer cancel(nil)
+	if filter.Tools || filter.Prompts || filter.Resources {
+		x.MarkSent()
+		c.attach(ctx, listenGrace)
+	}
 	l, remove := c.listeners.add(filter)
 	defer remove()
 	updates := make(chan *jsonrpc.Message, maxSubscriptions)

@@ -47,7 +47,9 @@ type Member struct {
 	Depth int
 	// Stored returns a list that was kept for a client with these capabilities, without starting anything.
 	Stored func(list mcp.List, capabilities rawjson.Value) (Listing, bool)
-	Open   func(context.Context) (Server, error)
+	// IsInUse reports a server that others are using in a session, where its lists may change without a call from here.
+	IsInUse func() bool
+	Open    func(context.Context) (Server, error)
 }
 
 // A Server is a member that is ready to connect to.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"mcpq/internal/base/fault"
@@ -48,6 +49,7 @@ type member struct {
 	tracked  relay.Upstream
 	fetching wait.Count
 	lists    [4]list
+	isInUse  atomic.Pointer[func() bool]
 	roots    rootsQuestion
 
 	// mu guards what follows, and the lists.
@@ -111,15 +113,19 @@ func (m *member) retire() {
 
 // connect returns the member's connection, and starts it if need be. ForCall keeps it running from then on.
 func (m *member) connect(ctx context.Context, forCall bool) (*memberConn, error) {
+	return m.begin(forCall).Wait(ctx)
+}
+
+// begin is connect that does not wait.
+func (m *member) begin(forCall bool) *run {
 	m.mu.Lock()
+	defer m.mu.Unlock()
 	hello := m.group.hello.Load()
 	if !m.isCurrent || m.run.FailedBefore(failureMemory) || forCall && m.run.hello != hello {
 		m.run, m.isCurrent = m.newRun(hello, m.run), true
 	}
 	m.called = m.called || forCall
-	r := m.run
-	m.mu.Unlock()
-	return r.Wait(ctx)
+	return m.run
 }
 
 // current returns the member's run, which may be starting or have failed, or else nil.

@@ -58,7 +58,39 @@ func (c *connection) retired() (members []*member) {
 func (c *connection) followRoster() {
 	for wait.For(c.life, rosterInterval) == nil {
 		c.noticeEdits()
+		if hello := c.hello.Load(); hello != nil && (!mcp.IsModern(hello) || len(c.listeners.snapshot()) > 0) { // A legacy client always listens.
+			c.attach(c.life, 0)
+		}
 	}
+}
+
+// attach connects to the members that others are using, so that their changes are heard here too.
+// It waits for that for up to patience.
+func (c *connection) attach(ctx context.Context, patience time.Duration) {
+	var attaching []*member
+	for _, m := range c.members() {
+		if m.beginAttaching() {
+			attaching = append(attaching, m)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for _, m := range attaching {
+		_, _ = m.connect(ctx, true) // One that has failed says so to its own calls, and one that is late joins when it can.
+	}
+}
+
+// beginAttaching reports whether it has begun to connect. The roster has the latest word on whether the member is in use.
+func (m *member) beginAttaching() bool {
+	r := m.current()
+	m.mu.Lock()
+	isAttached := m.called && r != nil && !r.FailedBefore(recheckAfter)
+	m.mu.Unlock()
+	if isInUse := *m.isInUse.Load(); isAttached || !isInUse() {
+		return false
+	}
+	m.begin(true)
+	return true
 }
 
 // noticeEdits is also called for each listing, so that a command that follows an edit finds it in effect.
@@ -88,6 +120,7 @@ func (c *connection) updateRoster() (changed bool) {
 		} else {
 			m = c.newMember(description, m)
 		}
+		m.isInUse.Store(&description.IsInUse)
 		next.members, next.byLabel[m.label] = append(next.members, m), m
 	}
 	c.roster.Store(next)

@@ -1,12 +1,14 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"mcpq/internal/base/fair"
 	"mcpq/internal/relay/suspend"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -35,6 +37,7 @@ type task struct {
 
 	// desk has its questions. While one is open, a working task is reported as needing input.
 	desk   *suspend.Desk
+	caller string
 	cancel context.CancelFunc
 	expiry *time.Timer
 }
@@ -45,10 +48,11 @@ type work func(context.Context, Reporter) (rawjson.Value, error)
 func (ts *tasks) start(ctx context.Context, r request, run work) (rawjson.Value, error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	if !ts.makeRoom(r.catalog.MaxTasks) {
-		return nil, jsonrpc.Errorf(jsonrpc.CodeInternal, "%d tasks are running, which is the limit; try again later", len(ts.all))
+	who := CallerOf(ctx).Name
+	if err := ts.makeRoom(who, r.catalog.MaxTasks); err != nil {
+		return nil, err
 	}
-	t := &task{ID: rand.Text(), Status: mcp.TaskWorking, CreatedAt: now(), TTLMs: r.catalog.TaskLifetime.Milliseconds(), desk: suspend.NewDesk(r.Message)}
+	t := &task{caller: who, ID: rand.Text(), Status: mcp.TaskWorking, CreatedAt: now(), TTLMs: r.catalog.TaskLifetime.Milliseconds(), desk: suspend.NewDesk(r.Message)}
 	ctx, t.cancel = context.WithCancel(suspend.WithAsker(context.WithoutCancel(ctx), t.desk.Ask))
 	t.LastUpdatedAt = t.CreatedAt
 	t.expiry = time.AfterFunc(r.catalog.TaskLifetime, func() { ts.expire(t.ID) })
@@ -90,24 +94,35 @@ func (ts *tasks) startAfterQuestion(call context.Context, r request, run work) (
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
 
-// makeRoom forgets the task that ended longest ago, if the table is full.
-func (ts *tasks) makeRoom(limit int) bool {
+// makeRoom holds a caller to its share of the running tasks. If the table is full, it forgets
+// the task that ended longest ago, of those of the caller who has the most.
+func (ts *tasks) makeRoom(who string, limit int) error {
 	if ts.all == nil {
 		ts.all = map[string]*task{}
 	}
+	var running fair.Shares
+	ended := map[string]int{}
+	for _, t := range ts.all {
+		if t.Status == mcp.TaskWorking {
+			running.Add(t.caller, 1)
+		} else {
+			ended[t.caller]++
+		}
+	}
+	if !running.Take(who, 1, limit) {
+		return jsonrpc.Errorf(jsonrpc.CodeInternal, "as many tasks are running as the limit of %d allows; try again later", limit)
+	}
 	if len(ts.all) < limit {
-		return true
+		return nil
 	}
 	var oldest *task
 	for _, t := range ts.all {
-		if t.Status != mcp.TaskWorking && (oldest == nil || t.LastUpdatedAt.Before(oldest.LastUpdatedAt)) {
+		if t.Status != mcp.TaskWorking && (oldest == nil || cmp.Or(cmp.Compare(ended[oldest.caller], ended[t.caller]), t.LastUpdatedAt.Compare(oldest.LastUpdatedAt)) < 0) {
 			oldest = t
 		}
 	}
-	if oldest != nil {
-		ts.forget(oldest)
-	}
-	return oldest != nil
+	ts.forget(oldest)
+	return nil
 }
 
 func (ts *tasks) expire(id string) {

@@ -66,10 +66,11 @@ func (c *command) run(ctx context.Context, arguments rawjson.Value, report local
 	if err := c.confirm(ctx, arguments); err != nil {
 		return nil, err
 	}
-	if err := c.runner.slots.acquire(ctx, c.runner.maxConcurrency); err != nil {
+	who := local.CallerOf(ctx).Name
+	if err := c.runner.slots.acquire(ctx, who, c.runner.maxConcurrency); err != nil {
 		return nil, err
 	}
-	defer c.runner.slots.release()
+	defer c.runner.slots.release(who)
 	return c.execute(ctx, spec, report)
 }
 

@@ -47,7 +47,7 @@ func MissingPrograms(path string, env []string) (missing []error) {
 // cannot be read is reported to warn, and changes nothing. Env is added to the
 // environment of every command.
 func Open(path string, env []string, warn func(string)) (*Server, error) {
-	w := &watcher{path: path, warn: warn, base: runner{env: env, slots: newSlots(), switchboard: new(hotline.Switchboard)}, seen: map[string]stamp{}}
+	w := &watcher{path: path, warn: warn, base: runner{env: env, slots: new(slots), switchboard: new(hotline.Switchboard)}, seen: map[string]stamp{}}
 	w.changed(path, path)
 	var err error
 	if w.manifest, err = load(path, w.base); err != nil {

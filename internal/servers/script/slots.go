@@ -4,40 +4,58 @@ import (
 	"context"
 	"sync"
 
+	"mcpq/internal/base/fair"
 	"mcpq/internal/base/wait"
 )
 
-// slots is a semaphore whose size can change, as it does when a manifest is edited. It is safe for concurrent use.
+// slots is a semaphore whose size can change, as it does when a manifest is edited. No
+// caller takes more than its share. It is safe for concurrent use, and its zero value is ready.
 type slots struct {
-	// turn is held by the first in the queue, so that a slot which is freed wakes only that one.
-	turn wait.Lock
-
-	mu    sync.Mutex
-	taken int
+	taken fair.Shares
 	freed wait.Signal
+
+	mu     sync.Mutex
+	queues map[string]*queue
 }
 
-func newSlots() *slots { return &slots{turn: wait.NewLock()} }
+// A queue has one caller's waiting commands. The first holds turn, so that a slot which is freed wakes only one of each caller's.
+type queue struct {
+	turn   wait.Lock
+	length int
+}
 
-func (s *slots) acquire(ctx context.Context, size int) error {
-	if err := s.turn.Acquire(ctx); err != nil {
+func (s *slots) acquire(ctx context.Context, caller string, size int) error {
+	q := s.join(caller)
+	defer s.leave(caller, q)
+	if err := q.turn.Acquire(ctx); err != nil {
 		return err
 	}
-	defer s.turn.Release()
-	return s.freed.Until(ctx, func() bool {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.taken >= size {
-			return false
-		}
-		s.taken++
-		return true
-	})
+	defer q.turn.Release()
+	return s.freed.Until(ctx, func() bool { return s.taken.Take(caller, 1, size) })
 }
 
-func (s *slots) release() {
-	defer s.freed.Broadcast()
+func (s *slots) release(caller string) {
+	s.taken.Add(caller, -1)
+	s.freed.Broadcast()
+}
+
+func (s *slots) join(caller string) *queue {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.taken--
+	if s.queues == nil {
+		s.queues = map[string]*queue{}
+	}
+	if s.queues[caller] == nil {
+		s.queues[caller] = &queue{turn: wait.NewLock()}
+	}
+	s.queues[caller].length++
+	return s.queues[caller]
+}
+
+func (s *slots) leave(caller string, q *queue) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if q.length--; q.length == 0 {
+		delete(s.queues, caller)
+	}
 }

@@ -23,13 +23,20 @@ type Claim struct {
 	lock os.FileInfo
 }
 
-// Occupy makes this process the session, and listens on its socket.
+// ErrOccupied is the failure to occupy a slot that another process has.
+var ErrOccupied = errors.New("another process is the session")
+
+// Occupy makes this process the session, and listens on its socket. It empties the last session's log.
 func (s Slot) Occupy(ctx context.Context) (c *Claim, err error) {
 	c = &Claim{slot: s, socket: s.base + ".sock"}
+	const patience = 50 * time.Millisecond // Whoever only looks at the lock holds it for a moment too.
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, ErrOccupied)
+	defer cancel()
 	if c.unlock, err = home.Lock(ctx, s.base+".alive", nil); err != nil {
 		return nil, err
 	}
 	s.clear(c.socket)
+	_ = os.Truncate(s.LogPath(), 0) // At worst, the log begins with the last session's.
 	if c.lock, err = os.Stat(s.base + ".alive"); err == nil {
 		err = os.Chmod(filepath.Dir(s.base), 0o700) // The folder is all that guards the socket.
 	}

@@ -1,6 +1,7 @@
 package background
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -14,16 +15,23 @@ import (
 	"time"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
 	"mcpq/internal/system/child"
-	"mcpq/internal/system/home"
 	"mcpq/internal/wire/rawjson"
 )
 
-// The routes by which a session is controlled, beside those of the proxy.
+// The routes by which a session is controlled.
 const (
 	joinPath = "/join"
 	stopPath = "/stop"
+	// PlanPath gives the plan that the session was started for.
+	PlanPath = "/plan"
+	// WakePath, behind a ServerPath, starts that server and gives its protocol revision.
+	WakePath = "/wake"
 )
+
+// ServerPath is where a session offers one of its servers, with the routes of a proxy behind it.
+func ServerPath(key string) string { return "/server/" + key }
 
 const (
 	// answerTime is how long a session has to acknowledge a stop before it is signalled.
@@ -31,7 +39,7 @@ const (
 	// stopTime is how long it then has before it is killed. Its calls and its server take less.
 	stopTime = 10 * time.Second
 
-	maxControlAnswer = 1 << 20
+	maxControlAnswer = 64 << 20
 )
 
 // ErrAnotherServer is the failure to join a session that has another identity.
@@ -43,26 +51,35 @@ type Control struct {
 	Lease    *Lease
 	// Ready returns once the server can be used, or with why it cannot.
 	Ready func(context.Context) error
-	// Describe turns a failure into an object with its kind and message.
-	Describe func(error) rawjson.Value
+	// Redact masks the credentials in a failure.
+	Redact func(string) string
 	// Stop ends Wanted.
 	Stop   func()
 	Wanted context.Context
 }
 
-// Routes returns the handlers, by pattern.
-func (c *Control) Routes() map[string]http.Handler {
-	return map[string]http.Handler{
-		"POST " + joinPath: http.HandlerFunc(c.serveJoin),
-		"POST " + stopPath: http.HandlerFunc(func(http.ResponseWriter, *http.Request) { c.Stop() }),
-	}
+// AddRoutes adds the handlers for Join and Stop.
+func (c *Control) AddRoutes(mux *http.ServeMux) {
+	mux.HandleFunc("POST "+joinPath, c.serveJoin)
+	mux.HandleFunc("POST "+stopPath, func(_ http.ResponseWriter, r *http.Request) {
+		// The socket's path may by now be that of a later session than the one that is meant.
+		if pid := r.FormValue("pid"); pid == "" || pid == strconv.Itoa(os.Getpid()) {
+			c.Stop()
+		}
+	})
+}
+
+// Fail answers a request with a failure.
+func (c *Control) Fail(w http.ResponseWriter, err error) {
+	http.Error(w, string(EncodeFailure(err, c.Redact)), http.StatusBadGateway)
 }
 
 func (c *Control) serveJoin(w http.ResponseWriter, r *http.Request) {
-	owner, _ := strconv.Atoi(r.FormValue("owner")) // Anything else is no process.
+	owner, _ := strconv.Atoi(r.FormValue("owner"))     // Anything else is no process.
+	idle, _ := time.ParseDuration(r.FormValue("idle")) // Anything else is no wish.
 	var err error
 	isSame := r.FormValue("identity") == c.Identity
-	if isSame && c.Lease.Join(owner) {
+	if isSame && c.Lease.Join(owner, idle) {
 		err = c.Ready(r.Context())
 	}
 	switch {
@@ -71,35 +88,62 @@ func (c *Control) serveJoin(w http.ResponseWriter, r *http.Request) {
 	case !isSame:
 		w.WriteHeader(http.StatusConflict)
 	case err != nil:
-		http.Error(w, string(c.Describe(err)), http.StatusBadGateway)
+		c.Fail(w, err)
 	}
 }
 
-// DecodeFailure undoes Control.Describe.
-func DecodeFailure(failure rawjson.Value) error {
-	return fault.Kind(failure.Get("kind").Text()).Wrap(errors.New(failure.Get("message").Text()))
+// EncodeFailure returns a failure as it is sent to another process.
+func EncodeFailure(err error, redact func(string) string) rawjson.Value {
+	failure := fault.Describe(err)
+	failure.Message, failure.Public = redact(failure.Message), redact(failure.Public)
+	return rawjson.Of(failure)
 }
 
-// Join has a running session last for owner too; see Lease.Join. It reports
-// false if the session is ending or cannot be reached, and so must be replaced.
-func (r *Record) Join(ctx context.Context, identity string, owner int) (bool, error) {
-	status, body, err := r.post(ctx, joinPath, url.Values{"identity": {identity}, "owner": {strconv.Itoa(owner)}})
+// DecodeFailure undoes EncodeFailure.
+func DecodeFailure(encoded rawjson.Value) error {
+	failure := &fault.Failure{Class: fault.Connection, Message: string(encoded)}
+	_ = encoded.Decode(failure) // What is no failure is shown as it is.
+	return failure
+}
+
+// Join has a running session last for owner too, and for idle; see Lease.Join. It
+// reports false if the session is ending or cannot be reached, and so must be replaced.
+func (r *Record) Join(ctx context.Context, identity string, owner int, idle time.Duration) (bool, error) {
+	status, body, err := r.post(ctx, joinPath, url.Values{"identity": {identity}, "owner": {strconv.Itoa(owner)}, "idle": {idle.String()}})
 	switch {
 	case err != nil || status == http.StatusGone:
 		return false, context.Cause(ctx)
-	case status == http.StatusBadGateway:
-		return false, DecodeFailure(body)
-	case r.Identity != identity: // A session of the first release has no such route, and does not say so itself.
+	case status == http.StatusConflict:
 		return false, ErrAnotherServer
+	case status != http.StatusOK:
+		return false, DecodeFailure(body)
 	default:
 		return true, nil
 	}
 }
 
+// Plan returns what the session answers at PlanPath.
+func (r *Record) Plan(ctx context.Context) ([]byte, error) { return r.ask(ctx, PlanPath) }
+
+// Wake starts one of the session's servers, and returns its protocol revision.
+func (r *Record) Wake(ctx context.Context, key string) (revision string, err error) {
+	body, err := r.ask(ctx, ServerPath(key)+WakePath)
+	return string(body), err
+}
+
+func (r *Record) ask(ctx context.Context, path string) ([]byte, error) {
+	switch status, body, err := r.post(ctx, path, nil); {
+	case err != nil:
+		return nil, cmp.Or(context.Cause(ctx), fault.Connection.Errorf("cannot reach session %q: %w; run: mcpq session stop %[1]s", r.Name, err))
+	case status != http.StatusOK:
+		return nil, DecodeFailure(body)
+	default:
+		return body, nil
+	}
+}
+
 func (r *Record) post(ctx context.Context, path string, query url.Values) (status int, body []byte, err error) {
-	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", r.Socket)
-	}}
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return r.Dial(ctx) }}
 	address := &url.URL{Scheme: "http", Host: "localhost", Path: path, RawQuery: query.Encode()}
 	response, err := transport.RoundTrip((&http.Request{Method: http.MethodPost, URL: address, Header: http.Header{}}).WithContext(ctx))
 	if err != nil {
@@ -115,12 +159,7 @@ func (s Slot) StopIfRunning(ctx context.Context) (bool, error) {
 	if _, err := os.Stat(s.base + ".alive"); errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	unlock, err := s.Lock(ctx)
-	if err != nil {
-		return false, err
-	}
-	defer unlock()
-	running, err := s.Running()
+	running, err := s.AwaitSettled(ctx)
 	if running == nil {
 		return false, err
 	}
@@ -128,20 +167,17 @@ func (s Slot) StopIfRunning(ctx context.Context) (bool, error) {
 }
 
 // Stop returns once a running session is gone. It asks first, signals a session
-// that does not answer, and kills one that does not end. The caller holds the slot's Lock.
+// that does not answer, and kills one that does not end.
 func (s Slot) Stop(ctx context.Context, running *Record) error {
 	asking, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	if _, _, err := running.post(asking, stopPath, nil); err != nil {
+	if _, _, err := running.post(asking, stopPath, url.Values{"pid": {strconv.Itoa(running.PID)}}); err != nil {
 		s.signal(running.PID, child.Terminate)
 	}
 	err := s.awaitEnd(ctx, running)
 	if err != nil && ctx.Err() == nil {
 		s.signal(running.PID, (*os.Process).Kill)
 		err = s.awaitEnd(ctx, running)
-	}
-	if err == nil {
-		_, err = s.Running() // One that was killed has left its files behind.
 	}
 	return err
 }
@@ -160,9 +196,13 @@ func (s Slot) signal(pid int, send func(*os.Process) error) {
 func (s Slot) awaitEnd(ctx context.Context, running *Record) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, stopTime, fault.Timeout.Errorf("the session does not stop; its process is %d", running.PID))
 	defer cancel()
-	unlock, err := home.Lock(ctx, s.base+".alive", nil)
-	if err == nil {
-		unlock()
+	// A session takes its record away once its servers are gone, and looking clears away that of one that was killed.
+	for {
+		if now, err := s.Running(); now == nil || now.PID != running.PID {
+			return err
+		}
+		if err := wait.For(ctx, pollInterval); err != nil {
+			return err
+		}
 	}
-	return err
 }

@@ -5,6 +5,7 @@ package background
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -64,4 +65,14 @@ func LatestKept(server string) (latest Slot, found bool) {
 		}
 	}
 	return latest, found
+}
+
+// AnyKept reports whether a session may be keeping a server of this name. It goes by the names of the files alone.
+func AnyKept(server string) bool {
+	dir, _ := folder()            // Without a home, there are none.
+	entries, _ := os.ReadDir(dir) // Nor are there without the folder.
+	prefix := KeptPrefix(server)
+	return slices.ContainsFunc(entries, func(e os.DirEntry) bool {
+		return strings.HasPrefix(e.Name(), prefix) && strings.HasSuffix(e.Name(), ".json")
+	})
 }

@@ -12,10 +12,10 @@ import (
 // and joining and ending exclude each other: whoever has joined has a session
 // that will last. It is safe for concurrent use.
 type Lease struct {
-	idle    time.Duration
 	idleFor func() time.Duration
 
-	mu sync.Mutex
+	mu   sync.Mutex
+	idle time.Duration
 	// owners are the processes that the session lasts for, unless one start named none.
 	owners          []int
 	ownerless, over bool
@@ -30,12 +30,14 @@ func NewLease(owner int, idle time.Duration, idleFor func() time.Duration) *Leas
 	return l
 }
 
-// Join adds an owner, or with 0 unties the session from all. It reports false if the lease is over.
-func (l *Lease) Join(owner int) bool {
+// Join adds an owner, or with 0 unties the session from all. If idle is longer than
+// the lease's, it takes its place. Join reports false if the lease is over.
+func (l *Lease) Join(owner int, idle time.Duration) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.check(); !l.over {
 		l.add(owner)
+		l.idle = max(l.idle, idle)
 	}
 	return !l.over
 }

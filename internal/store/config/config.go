@@ -137,7 +137,7 @@ func (f Finder) read(p place, projects []string) (*File, error) {
 	case err == nil && f.lastGood != nil:
 		f.lastGood[p.path] = file
 	case last != nil && (f.Only != "" || !errors.Is(err, fs.ErrNotExist)):
-		f.Warn(err.Error() + "; its last good contents stay in use")
+		f.Warn(err.Error() + StaysInUse)
 		last.Untrusted = last.project != "" && !last.isTrusted()
 		return last, nil
 	}

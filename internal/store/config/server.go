@@ -18,42 +18,59 @@ import (
 	"mcpq/internal/wire/secret"
 )
 
-// Server is all that it takes to reach a server. It has one of Command, URL and Alias.
+// Server is what an entry says.
 type Server struct {
-	Command []string
-	Env     []string // Each is K=V.
-	Dir     string
+	Connection
+	Terms
+	// Caveats are what to warn of when the server is used.
+	Caveats []string `json:"-"`
+}
 
-	URL                   string
-	Headers               []string // Each is "Name: value".
-	Transport             string
-	CACert, Cert, CertKey string
-	AllowHTTP             bool
+// A Connection is all that it takes to reach a server. It has one of Command, URL and Alias.
+type Connection struct {
+	Command []string `json:",omitzero"`
+	Env     []string `json:",omitzero"` // Each is K=V.
+	Dir     string   `json:",omitzero"`
+
+	URL                   string   `json:",omitzero"`
+	Headers               []string `json:",omitzero"` // Each is "Name: value".
+	Transport             string   `json:",omitzero"`
+	CACert, Cert, CertKey string   `json:",omitzero"`
+	AllowHTTP             bool     `json:",omitzero"`
 	// OAuth is the entry's login options, under mcpq's own names.
 	OAuth rawjson.Value `json:",omitzero"`
 
 	// Alias is another SERVER word, such as demo or script:FILE.
-	Alias string
+	Alias string `json:",omitzero"`
 
-	Protocol                string
-	ConnectTimeout, Timeout time.Duration
-	MaxMessage              int
+	Protocol       string        `json:",omitzero"`
+	ConnectTimeout time.Duration `json:",omitzero"`
+	MaxMessage     int           `json:",omitzero"`
+}
 
+// Terms say how mcpq offers a server. The server itself is given none of them.
+type Terms struct {
 	// Rules has that of each entry on the way to the server.
 	Rules policy.Rules `json:",omitzero"`
-	// Pins are snapshots, from which no tool or prompt may differ.
-	Pins []string `json:",omitzero"`
-	// Prefix, if set, takes the place of the server's name in a group.
-	Prefix *string
-	// Keep, if set, is how long the server is left running unused. Zero is not at all.
-	Keep *time.Duration
-	// MaxName is the longest name that a group offers.
-	MaxName int
-
 	// HostRules has the rules by which hosts have switched tools off. They bind bridges and groups, and not a person.
 	HostRules policy.Rules `json:",omitzero"`
-	// Caveats are what to warn of when the server is used.
-	Caveats []string `json:"-"`
+	// Pins are snapshots, from which no tool or prompt may differ.
+	Pins    []string      `json:",omitzero"`
+	Timeout time.Duration `json:",omitzero"`
+	// Prefix, if set, takes the place of the server's name in a group.
+	Prefix *string `json:",omitzero"`
+	// Keep, if set, is how long the server is left running unused. Zero is not at all.
+	Keep *time.Duration `json:",omitzero"`
+	// MaxName is the longest name that a group offers.
+	MaxName int `json:",omitzero"`
+}
+
+// Over returns base with what t sets in its place. Rules and pins add up.
+func (t Terms) Over(base Terms) Terms {
+	return Terms{
+		Rules: slices.Concat(base.Rules, t.Rules), HostRules: slices.Concat(base.HostRules, t.HostRules), Pins: slices.Concat(base.Pins, t.Pins),
+		Timeout: cmp.Or(t.Timeout, base.Timeout), Prefix: cmp.Or(t.Prefix, base.Prefix), Keep: cmp.Or(t.Keep, base.Keep), MaxName: cmp.Or(t.MaxName, base.MaxName),
+	}
 }
 
 // Resolve expands the entry's variables, and tells secrets of their values.
@@ -63,10 +80,11 @@ func (e Entry) Resolve(secrets *secret.Set) (Server, error) {
 	if x.readsDotEnv {
 		caveats = append(caveats, x.loadDotEnv()...)
 	}
-	s := Server{
+	s := Server{Caveats: caveats, Terms: Terms{HostRules: e.hostsToolRule().AsRules()}}
+	s.Connection = Connection{
 		Alias: x.text(e.raw.Get("server")), URL: x.address(e.url()), Protocol: x.text(e.raw.Get("protocol")),
 		CACert: x.path(e.raw.Get("cacert")), Cert: x.path(e.raw.Get("cert")), CertKey: x.path(e.raw.Get("key")),
-		AllowHTTP: e.raw.Get("allowHttp").True(), HostRules: e.hostsToolRule().AsRules(), Caveats: caveats,
+		AllowHTTP: e.raw.Get("allowHttp").True(),
 	}
 	// An alias may stand for a server of either kind.
 	if s.URL != "" || s.Alias != "" {

@@ -14,6 +14,9 @@ import (
 // settleTime is how long files that have changed are left before they are read again. An editor that saves may empty one first.
 const settleTime = 150 * time.Millisecond
 
+// StaysInUse ends the warning about a file that a Watcher has read before, and that is now broken.
+const StaysInUse = "; its last good contents stay in use"
+
 // A Watcher reads the config files again and again. One goroutine at a time uses it.
 type Watcher struct {
 	finder Finder

@@ -25,6 +25,10 @@ import (
 // termGrace is how long processes have between TERM and KILL.
 const termGrace = 2 * time.Second
 
+// markVariable is set on Unix for each command, to a value of its own. It finds a
+// descendant that has both left the process group and lost its parent.
+const markVariable = "MCPQ_CHILD"
+
 // Spec says what to run. No shell is involved.
 type Spec struct {
 	Argv []string
@@ -70,6 +74,9 @@ func Start(spec Spec) (*Process, error) {
 	}()
 	return p, nil
 }
+
+// IsOwnVariable reports the variables that a command never inherits, since mcpq withholds them or sets them itself.
+func IsOwnVariable(name string) bool { return name == markVariable || isOwnSecret(name+"=") }
 
 // isOwnSecret reports the variables through which mcpq itself is given credentials.
 func isOwnSecret(variable string) bool {

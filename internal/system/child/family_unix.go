@@ -16,10 +16,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// markVariable is set for each command to a value of its own. It finds a
-// descendant that has both left the process group and lost its parent.
-const markVariable = "MCPQ_CHILD"
-
 // firstLook is when a command's descendants are first looked for. Most commands have ended by then.
 const firstLook = 50 * time.Millisecond
 

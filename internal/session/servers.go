@@ -1,0 +1,265 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/relay/ledger"
+	"mcpq/internal/target"
+	"mcpq/mcpconn"
+	"mcpq/proxy"
+)
+
+// This file has the real servers of a session. Each member of a group is started when a client first needs it.
+
+const (
+	// unusedTime is how long a member that was started only to be listed waits for a call.
+	unusedTime = 30 * time.Second
+	// retiredTime is how long one that has left the plan waits for a client that has just been given the old plan.
+	retiredTime = 2 * time.Second
+)
+
+// servers is safe for concurrent use.
+type servers struct {
+	// open starts nothing but a kept server. It returns what to call once the proxy is closed, and calls lost if the server is gone for good.
+	open    func(key string, leaf target.Leaf, keep *time.Duration, lost func()) (_ *proxy.Server, closeRest func(), _ error)
+	listKey func(target.Leaf) string
+	closing sync.WaitGroup
+
+	mu sync.Mutex
+	// byKey has every server that clients may ask for, and byPath those in the plan, by the names of the members that lead to them.
+	byKey, byPath map[string]*server
+	// plan is the last that was offered, and wanted has the server for each of its leaves.
+	plan     *target.Plan
+	wanted   map[*target.Plan]*server
+	lastUsed time.Time
+	isClosed bool
+}
+
+// A server's first fields never change. The lock of servers guards the rest.
+type server struct {
+	key  string
+	leaf target.Leaf
+	keep *time.Duration
+
+	listKey string
+	// run is nil until the server is needed, and again once it has been stopped. Previous may still have to stop before it starts.
+	run      *wait.Attempt[*running]
+	previous *server
+	gone     chan struct{}
+	lastUsed time.Time
+}
+
+type running struct {
+	*proxy.Server
+	handler   http.Handler
+	closeRest func()
+}
+
+func (s *server) running() (*running, bool) {
+	if s.run == nil {
+		return nil, false
+	}
+	return s.run.Value()
+}
+
+// load returns the server's work.
+func (s *server) load() ledger.Load {
+	if r, isRunning := s.running(); isRunning {
+		return r.Load()
+	}
+	return ledger.Load{}
+}
+
+// offer makes a plan's servers available, and returns the plan for the clients. A member whose entry has
+// changed stays the old server for as long as that has tasks or questions, which a client could not reach otherwise.
+func (ss *servers) offer(plan *target.Plan) *target.Plan {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	if ss.lastUsed = time.Now(); ss.byKey == nil {
+		ss.byKey = map[string]*server{}
+	}
+	if plan != ss.plan {
+		ss.plan, ss.wanted = plan, map[*target.Plan]*server{}
+	}
+	before := ss.byPath
+	ss.byPath = map[string]*server{}
+	return plan.ForClients(func(path []string, leaf *target.Plan) *target.Held {
+		at := fmt.Sprintf("%q", path)
+		s := ss.serverFor(leaf, path == nil)
+		if old := before[at]; old != nil && old != s {
+			if load := old.load(); load.Tasks+load.Waiting+load.Unread > 0 {
+				s = old
+			} else {
+				s.previous = old
+			}
+		}
+		ss.byPath[at], ss.byKey[s.key] = s, s
+		r, isRunning := s.running()
+		return &target.Held{Key: s.key, ListKey: s.listKey, RunState: target.RunState{IsRunning: isRunning, WasUsed: isRunning && r.WasUsed()}}
+	})
+}
+
+func (ss *servers) serverFor(leaf *target.Plan, isRoot bool) *server {
+	if s := ss.wanted[leaf]; s != nil {
+		return s
+	}
+	key := target.RootKey
+	if !isRoot {
+		key = leaf.Key()
+	}
+	s := cmp.Or(ss.byKey[key], &server{key: key, leaf: leaf.Leaf, keep: leaf.Keep})
+	if ss.wanted[leaf] = s; !isRoot { // There is another plan after each login.
+		s.listKey = ss.listKey(leaf.Leaf)
+	}
+	return s
+}
+
+// use returns the proxy of a server, and opens it if need be.
+func (ss *servers) use(key string) (*running, error) {
+	ss.mu.Lock()
+	s := ss.byKey[key]
+	if s == nil || ss.isClosed {
+		ss.mu.Unlock()
+		return nil, fault.Connection.Errorf("the session no longer has this server; try again")
+	}
+	if s.lastUsed = time.Now(); s.run == nil || s.run.FailedBefore(0) {
+		ss.start(s)
+	}
+	run := s.run
+	ss.mu.Unlock()
+	return run.Wait(context.Background())
+}
+
+// start first waits for what the server replaces, which may hold a lock or a port. A call that is still running there is not waited for.
+func (ss *servers) start(s *server) {
+	ending := []chan struct{}{s.gone}
+	if old := s.previous; old != nil && old.load().Calls == 0 && !ss.isInPlan(old) {
+		ss.stop(old)
+		ending = append(ending, old.gone)
+	}
+	run := wait.NewAttempt[*running]()
+	s.run, s.previous = run, nil
+	go func() {
+		for _, gone := range ending {
+			if gone != nil {
+				<-gone
+			}
+		}
+		opened, closeRest, err := ss.open(s.key, s.leaf, s.keep, func() { ss.stopRun(s, run) })
+		if err != nil {
+			run.Finish(nil, err)
+			return
+		}
+		run.Finish(&running{opened, opened.Handler(), closeRest}, nil)
+	}()
+}
+
+func (ss *servers) connect(ctx context.Context, key string) (mcpconn.Server, error) {
+	r, err := ss.use(key)
+	if err != nil {
+		return mcpconn.Server{}, err
+	}
+	return r.Connect(ctx)
+}
+
+func (ss *servers) stopRun(s *server, run *wait.Attempt[*running]) {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	if s.run == run {
+		ss.stop(s)
+	}
+}
+
+// stop does not wait. The caller holds the lock.
+func (ss *servers) stop(s *server) {
+	run, gone := s.run, make(chan struct{})
+	if run == nil {
+		return
+	}
+	s.run, s.gone = nil, gone
+	ss.closing.Go(func() {
+		defer close(gone)
+		if r, err := run.Wait(context.Background()); err == nil {
+			r.Close()
+			r.closeRest()
+		}
+	})
+}
+
+func (ss *servers) isInPlan(s *server) bool {
+	return slices.Contains(slices.Collect(maps.Values(ss.byPath)), s)
+}
+
+// closeUnwanted stops the members that have left the plan, and those that nobody has called, once they are idle.
+func (ss *servers) closeUnwanted() {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	inPlan := make(map[*server]bool, len(ss.byPath))
+	for _, s := range ss.byPath {
+		inPlan[s] = true
+	}
+	for key, s := range ss.byKey {
+		r, isRunning := s.running()
+		switch idle := s.idleFor(); {
+		case !inPlan[s] && idle > retiredTime:
+			ss.stop(s)
+			delete(ss.byKey, key)
+		case isRunning && key != target.RootKey && idle > unusedTime && !r.WasUsed():
+			ss.stop(s)
+		}
+	}
+}
+
+func (s *server) idleFor() time.Duration {
+	if r, isRunning := s.running(); isRunning {
+		return min(r.IdleFor(), time.Since(s.lastUsed))
+	}
+	if s.run != nil && !wait.IsClosed(s.run.Done()) {
+		return 0
+	}
+	return time.Since(s.lastUsed)
+}
+
+// idleFor returns for how long no client has used the session, and none of its servers has had work.
+func (ss *servers) idleFor() time.Duration {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	idle := time.Since(ss.lastUsed)
+	for _, s := range ss.byKey {
+		idle = min(idle, s.idleFor())
+	}
+	return idle
+}
+
+// drain lets the requests in flight finish.
+func (ss *servers) drain() {
+	var all sync.WaitGroup
+	defer all.Wait()
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	for _, s := range ss.byKey {
+		if r, isRunning := s.running(); isRunning {
+			all.Go(r.Drain)
+		}
+	}
+}
+
+// close returns when every server's processes are gone. They are stopped together.
+func (ss *servers) close() {
+	ss.mu.Lock()
+	ss.isClosed = true
+	for _, s := range ss.byKey {
+		ss.stop(s)
+	}
+	ss.mu.Unlock()
+	ss.closing.Wait()
+}

@@ -1,0 +1,87 @@
+package target
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"mcpq/internal/system/child"
+)
+
+// This file says what a server is given, which is what tells one kept server from another.
+
+// isBookkeeping reports a variable that a shell, a terminal or make sets by itself, and that differs from one command to the next.
+func isBookkeeping(name string) bool {
+	const (
+		shells    = "_ SHLVL PWD OLDPWD PS1 PS2 PROMPT PROMPT_COMMAND"
+		builds    = "MAKEFLAGS MFLAGS GNUMAKEFLAGS MAKELEVEL MAKEOVERRIDES MAKE_RESTARTS MAKE_TERMOUT MAKE_TERMERR"
+		terminals = "TERM TERMCAP COLORTERM COLORFGBG COLUMNS LINES TTY GPG_TTY STY WINDOW WINDOWID TMUX TMUX_PANE SSH_TTY SSH_CLIENT SSH_CONNECTION " +
+			"XDG_SESSION_ID XDG_VTNR VTE_VERSION SHELL_SESSION_ID LC_TERMINAL LC_TERMINAL_VERSION"
+		prefixes = "TERM_ ITERM_ KITTY_ WEZTERM_ ALACRITTY_ GHOSTTY_ KONSOLE_ GNOME_TERMINAL_ ZELLIJ WT_ STARSHIP_"
+	)
+	return slices.Contains(strings.Fields(shells+" "+builds+" "+terminals), name) ||
+		slices.ContainsFunc(strings.Fields(prefixes), func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// KeptEnvironment returns this process's environment as a kept server is given it: without the bookkeeping.
+func KeptEnvironment() []string {
+	return slices.DeleteFunc(os.Environ(), func(pair string) bool { return isBookkeeping(nameOfVariable(pair)) })
+}
+
+func nameOfVariable(pair string) string {
+	name, _, _ := strings.Cut(pair, "=")
+	return name
+}
+
+// A Fingerprint has a digest of each thing that a server is given, under the words for that thing.
+type Fingerprint map[string]string
+
+// Fingerprint returns what the server is given if this process starts it, apart from its login.
+func (l *Leaf) Fingerprint() Fingerprint {
+	c := anchored(l.Connection)
+	f := Fingerprint{
+		"the command or address": digest([]any{c.Command, c.URL, c.Alias}),
+		"the headers":            digest(c.Headers),
+		"the login options":      digest([]any{l.Login, l.SecretIsConfigs}),
+		"the connection options": digest([]any{c.Transport, c.CACert, c.Cert, c.CertKey, c.AllowHTTP, c.MaxMessage, l.Network}),
+	}
+	if l.Kind == KindCommand {
+		folder, _ := os.Getwd() // Commands without a current folder have that in common.
+		f["the folder"] = digest(cmp.Or(c.Dir, folder))
+	}
+	for _, pair := range append(KeptEnvironment(), l.Env...) {
+		if name := nameOfVariable(pair); l.isGiven(name) {
+			f["the variable "+name] = digest(pair)
+		}
+	}
+	return f
+}
+
+// isGiven reports whether a variable of this process reaches the server, or the connection to it.
+func (l *Leaf) isGiven(name string) bool {
+	switch l.Kind {
+	case KindCommand, KindManifest:
+		return !child.IsOwnVariable(name) && name != groupsVariable
+	case KindURL:
+		return strings.HasSuffix(strings.ToUpper(name), "_PROXY") || strings.HasPrefix(name, "SSL_CERT_")
+	default:
+		return false
+	}
+}
+
+// Digest returns one digest of the whole.
+func (f Fingerprint) Digest() string { return digest(f) }
+
+// Differences returns the words for the things that differ from another fingerprint's, in order.
+func (f Fingerprint) Differences(other Fingerprint) (things []string) {
+	all := maps.Clone(f)
+	maps.Copy(all, other)
+	for _, thing := range slices.Sorted(maps.Keys(all)) {
+		if f[thing] != other[thing] {
+			things = append(things, thing)
+		}
+	}
+	return things
+}

@@ -1,0 +1,195 @@
+package target
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"mcpq/auth"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/suggest"
+	"mcpq/internal/store/config"
+	"mcpq/internal/system/child"
+	"mcpq/internal/system/home"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/secret"
+	"mcpq/internal/wire/weburl"
+	"mcpq/mcpconn"
+)
+
+const defaultConnectTimeout = time.Minute
+
+// Kind says what a SERVER word stands for in the end.
+type Kind string
+
+// The kinds. All but the last two are real servers.
+const (
+	KindCommand  Kind = "command"
+	KindURL      Kind = "url"
+	KindManifest Kind = "manifest"
+	KindReplay   Kind = "replay"
+	KindDemo     Kind = "demo"
+	KindGroup    Kind = "group"
+	KindSession  Kind = "session"
+)
+
+// A Leaf is one real server, with its environment and its login. It has no rule.
+type Leaf struct {
+	config.Connection
+	Kind Kind
+	// Word is what the user typed, and empty for a command.
+	Word string `json:",omitzero"`
+	// Path is the Alias without its prefix: a manifest's or a recording's file, a group's members or a session's name.
+	Path    string        `json:",omitzero"`
+	Login   auth.Settings `json:",omitzero"`
+	Network Network       `json:",omitzero"`
+	// SecretIsConfigs is set where the client secret comes with the entry each time.
+	SecretIsConfigs bool `json:",omitzero"`
+	// Within has the keys of the groups of which it is a member.
+	Within []string `json:",omitzero"`
+}
+
+func newLeaf(word string, c config.Connection) Leaf {
+	l := Leaf{Connection: c, Word: word, Kind: KindDemo}
+	switch {
+	case c.Command != nil:
+		l.Kind = KindCommand
+	case c.URL != "":
+		l.Kind = KindURL
+	}
+	for prefix, kind := range map[string]Kind{ScriptPrefix: KindManifest, ReplayPrefix: KindReplay, GroupPrefix: KindGroup, SessionPrefix: KindSession} {
+		if path, found := strings.CutPrefix(c.Alias, prefix); found {
+			l.Kind, l.Path = kind, path
+		}
+	}
+	return l
+}
+
+// String names the server, without its credentials.
+func (l *Leaf) String() string { return Ref{l.Word, l.Command}.String() }
+
+// Key is a digest that is the same for two leaves only if one server can stand for both.
+func (l Leaf) Key() string {
+	l.ConnectTimeout, l.Within = 0, nil
+	return digest(l)
+}
+
+func digest(plainData any) string {
+	text, _ := json.Marshal(plainData) // Plain data cannot fail that.
+	return home.Name(string(text))
+}
+
+// isLocal reports a server that runs in this process, if it runs at all, and so is as quick to ask as a file is to read.
+func (l *Leaf) isLocal() bool { return l.Kind != KindCommand && l.Kind != KindURL }
+
+// ConnectLimit is how long starting and greeting the server may take.
+func (l *Leaf) ConnectLimit() time.Duration { return cmp.Or(l.ConnectTimeout, defaultConnectTimeout) }
+
+// CheckCommand fails if the server's program cannot be found.
+func (l *Leaf) CheckCommand() error {
+	if l.Command == nil {
+		return nil
+	}
+	if _, err := (child.Spec{Argv: l.Command, Env: l.Env, Dir: l.Dir}).Program(); err != nil {
+		return fault.Connection.Errorf("cannot start %q: %w", l.Command[0], errors.Unwrap(err))
+	}
+	return nil
+}
+
+func (l *Leaf) readLogin(given auth.Settings, loggingIn bool) error {
+	var configured auth.Settings
+	if len(l.OAuth) > len("{}") {
+		if err := l.OAuth.Decode(&configured); err != nil {
+			return fault.Usage.Errorf("server %q has an option of the wrong type under \"oauth\"; see \"man 5 mcpq-config\"", l.Word)
+		}
+	}
+	l.Login = given.Over(configured)
+	l.SecretIsConfigs = l.Login.ClientSecret != ""
+	// The variable may have been exported for another server, whose secret must
+	// not go to the client of a stored login.
+	if !l.SecretIsConfigs && l.Login.ClientSecretFile == "" && (l.Login.ClientID != "" || loggingIn) {
+		l.Login.ClientSecret = os.Getenv("MCPQ_CLIENT_SECRET")
+	}
+	return nil
+}
+
+func (l *Leaf) registerSecrets(secrets *secret.Set) {
+	for _, pair := range slices.Concat(l.Headers, l.Env) {
+		if i := strings.IndexAny(pair, ":="); i > 0 && secret.Suggests(pair[:i]) {
+			value := strings.TrimSpace(pair[i+1:])
+			secrets.Add(value, value[strings.LastIndexByte(value, ' ')+1:]) // The second is the value without "Bearer ".
+		}
+	}
+	if u, err := url.Parse(l.URL); err == nil {
+		password, _ := u.User.Password()
+		secrets.Add(password)
+		for name, values := range u.Query() {
+			if secret.Suggests(name) {
+				secrets.Add(values...)
+			}
+		}
+	}
+}
+
+func (l *Leaf) check() error {
+	if i := slices.IndexFunc(l.Env, func(pair string) bool { return strings.Index(pair, "=") < 1 }); i >= 0 {
+		return fmt.Errorf("--env %q is not K=V", l.Env[i])
+	}
+	if err := suggest.CheckChoice(cmp.Or(l.Protocol, string(mcpconn.ProtocolAuto)), mcpconn.Protocols()); err != nil {
+		return fmt.Errorf("protocol: %w", err)
+	}
+	if l.Kind == KindGroup {
+		return l.checkGroup()
+	}
+	if l.Dir != "" && l.Command == nil {
+		return fmt.Errorf("--cwd is for a stdio server; a manifest has \"cwd\" for each command")
+	}
+	if l.URL == "" {
+		return nil
+	}
+	u, _, err := l.address()
+	if err != nil {
+		return err
+	}
+	hasCredentials := u.User != nil
+	for _, header := range l.Headers {
+		name, value, _ := strings.Cut(header, ": ")
+		if !mcp.IsToken(name) || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
+			return fmt.Errorf("header %q has a line break or another character that HTTP forbids", name)
+		}
+		hasCredentials = hasCredentials || secret.Suggests(name)
+	}
+	if hasCredentials && !weburl.IsSecure(u) && !l.AllowHTTP {
+		return fmt.Errorf("refusing to send credentials to %s over plain HTTP; use https, or --allow-http on a network you trust", u.Host)
+	}
+	return nil
+}
+
+// anchored returns a server that means the same from any folder.
+func anchored(s config.Connection) config.Connection {
+	isHere := func(word string) bool {
+		_, err := os.Stat(word)
+		return err == nil && !filepath.IsAbs(word)
+	}
+	if s.Dir == "" && slices.ContainsFunc(s.Command, isHere) {
+		s.Dir, _ = os.Getwd() // Without a current folder, no relative path would have been found.
+	}
+	for _, prefix := range []string{ScriptPrefix, ReplayPrefix} {
+		if path, ok := strings.CutPrefix(s.Alias, prefix); ok {
+			path, _ = filepath.Abs(path) // If that fails, so does reading the file.
+			s.Alias = prefix + path
+		}
+	}
+	if path, ok := strings.CutPrefix(s.URL, SocketPrefix); ok && !strings.HasPrefix(path, "/") && !strings.Contains(path, "${") {
+		path, _ = filepath.Abs(path) // If that fails, so does connecting.
+		s.URL = SocketPrefix + path
+	}
+	return s
+}

@@ -1,0 +1,148 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/relay"
+	"mcpq/internal/relay/caller"
+	"mcpq/internal/store/background"
+	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
+	"mcpq/mcpconn"
+	"mcpq/proxy"
+)
+
+// This file leads a route to a server that runs in a background session. The socket carries
+// plain MCP for that one server, and who is calling. It never carries a rule to enforce.
+
+// Keeping finds and starts the sessions that keep servers.
+type Keeping interface {
+	// Keep returns the session that keeps a server for so long, and starts it if need be.
+	Keep(ctx context.Context, o *Opener, l Leaf, idle time.Duration) (background.Slot, *background.Record, error)
+	// State starts nothing.
+	State(o *Opener, l Leaf) RunState
+}
+
+// stateOf returns the zero RunState for a server that is not in a session.
+func (o *Opener) stateOf(p *Plan) RunState {
+	switch {
+	case p.Held != nil:
+		return p.Held.RunState
+	case p.IsKept() && o.Keeping != nil:
+		return o.Keeping.State(o, p.Leaf)
+	default:
+		return RunState{}
+	}
+}
+
+// A keeper finds a route's session again whenever that has ended. It is safe for concurrent use.
+type keeper struct {
+	route  *Route
+	latest atomic.Pointer[background.Record]
+}
+
+// noteSession tells the user what cannot be seen from here: that the server has restarted, and where its stderr is.
+func (o *Opener) noteSession(slot background.Slot, session *background.Record, server string) {
+	if slot.TakeRestart() {
+		o.Streams.Say("mcpq: warning: " + server + " was restarted, and has lost its state")
+	}
+	if o.Verbose {
+		o.Streams.Say(fmt.Sprintf("mcpq: %s runs in the background; for its stderr, run: mcpq session logs %s", server, session.Name))
+	}
+}
+
+// useEra speaks the server's own era if the user has no other wish, so that nothing needs translating.
+func (r *Route) useEra(revision string) {
+	if cmp.Or(r.Options.Protocol, mcpconn.ProtocolAuto) == mcpconn.ProtocolAuto && mcp.IsLegacy(revision) {
+		r.Options.Protocol = mcpconn.ProtocolLegacy
+	}
+}
+
+func (r *Route) leadToHeld(held *Held) {
+	r.Session = held.session
+	r.useEra(held.session.Protocol)
+	r.leadToSocket(held.Key, held.session.Dial)
+}
+
+// keep has a route that is open lead to the session that keeps its server.
+func (r *Route) keep() {
+	r.keeper = &keeper{route: r}
+	r.leadToSocket(RootKey, r.keeper.dial)
+}
+
+func (r *Route) leadToSocket(key string, dial func(context.Context) (net.Conn, error)) {
+	transport := newTransport(func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) })
+	r.onClose(transport.CloseIdleConnections)
+	r.Target = mcpconn.Endpoint{
+		Name: r.String(), URL: &url.URL{Scheme: "http", Host: "localhost", Path: background.ServerPath(key) + proxy.Path},
+		Transport: mcpconn.TransportHTTP, RoundTripper: transport, NoCookies: true, IsSession: true,
+	}
+	r.Options.Intercept = relay.Around(r.Options.Intercept, relay.Intercept(relay.OnRequests(acrossSocket)))
+}
+
+// acrossSocket tells a session whose request it is, and turns the session's own failures back into what they were.
+func acrossSocket(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
+	header := http.Header{caller.Header: {x.Origin.Encode()}}
+	maps.Copy(header, x.Header)
+	x.Header = header
+	answer, err := next.Exchange(ctx, x)
+	if err != nil || answer.Error == nil {
+		return answer, err
+	}
+	rpc := jsonrpc.DecodeError(answer.Error)
+	if failure := rpc.Relayed(); failure != nil {
+		failure.NotRun = rpc.SaysNotRun()
+		return nil, failure
+	}
+	return answer, nil
+}
+
+func (k *keeper) dial(ctx context.Context) (net.Conn, error) {
+	if session := k.latest.Load(); session != nil {
+		if conn, err := session.Dial(ctx); err == nil {
+			return conn, nil
+		}
+	}
+	session, err := k.find(ctx)
+	if err != nil {
+		return nil, fault.NotRun(fault.Describe(err))
+	}
+	return session.Dial(ctx)
+}
+
+func (k *keeper) find(ctx context.Context) (*background.Record, error) {
+	r := k.route
+	slot, session, err := r.opener.Keeping.Keep(ctx, r.opener, r.Leaf, *r.Keep)
+	if err == nil {
+		r.opener.noteSession(slot, session, r.String())
+		k.latest.Store(session)
+	}
+	return session, err
+}
+
+// IsRelayed reports whether there is a bridge of mcpq's own on the way to the server.
+func (r *Route) IsRelayed() bool { return r.isLocal() || r.keeper != nil }
+
+// Wake starts a server that runs in a session. Connecting would too, but could not then say as well why that failed.
+func (r *Route) Wake(ctx context.Context) (err error) {
+	var revision string
+	switch held := r.source.Current().Held; {
+	case r.keeper != nil:
+		if r.Session, err = r.keeper.find(ctx); err == nil {
+			revision = r.Session.Protocol
+		}
+	case held != nil && held.Key != RootKey: // A session starts a group's members only when they are needed.
+		revision, err = held.session.Wake(ctx, held.Key)
+	}
+	r.useEra(revision)
+	return err
+}
