@@ -52,10 +52,27 @@ func stopSessions(ctx context.Context, e *env, o *stopOptions, words []string) e
 		return err
 	}
 	stopped, err := session.Stop(ctx, strings.TrimPrefix(words[0], target.SessionPrefix))
+	if prefixes := keptMembers(e, words[0]); !stopped && prefixes != nil {
+		stopped, err = session.StopAll(ctx, prefixes...)
+	}
 	if !stopped && err == nil {
 		e.streams.Notef("session %q is not running", words[0])
 	}
 	return err
+}
+
+// keptMembers returns how the sessions that keep a group's members begin their names. A word that stands for no group has none.
+func keptMembers(e *env, word string) (prefixes []string) {
+	ignore := func(string) {}
+	plan, err := target.Resolver{Secrets: &e.streams.Secrets, Warn: ignore}.Resolve(target.Ref{Word: word})
+	if err != nil || !plan.IsGroup() {
+		return nil
+	}
+	planner, _ := target.NewPlanner(plan, &e.streams.Secrets, ignore, nil) // A group that cannot be read has no members.
+	for _, leaf := range planner.Current().Leaves() {
+		prefixes = append(prefixes, background.KeptPrefix(leaf.Word))
+	}
+	return prefixes
 }
 
 func printSessionLog(ctx context.Context, e *env, o *outputOptions, words []string) error {

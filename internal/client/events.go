@@ -120,9 +120,11 @@ func (f *follower) repeat(ctx context.Context, request func(context.Context) (ti
 // isTemporary reports the failures of a server that is down, busy or restarting, also behind a bridge.
 func (c *Client) isTemporary(err error) bool {
 	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok {
-		if err = rpc.Relayed(); err == nil {
+		relayed := rpc.Relayed()
+		if relayed == nil {
 			return rpc.Code == jsonrpc.CodeInternal || rpc.Code == mcp.CodeExhausted
 		}
+		err = relayed
 	}
 	kind, hasEnded := fault.KindOf(err), c.IsSession() && c.Conn.Err() != nil // A session does not come back.
 	return !hasEnded && (kind == fault.Connection || kind == fault.Timeout || kind == fault.Protocol)

@@ -31,10 +31,12 @@ func Stop(ctx context.Context, name string) (stopped bool, err error) {
 	return stopped, err
 }
 
-// StopAll stops together the sessions whose names begin with a prefix, and reports whether there were any.
-func StopAll(ctx context.Context, prefix string) (stopped bool, err error) {
+// StopAll stops together the sessions whose names begin with one of the prefixes, and reports whether there were any.
+func StopAll(ctx context.Context, prefixes ...string) (stopped bool, err error) {
 	records, err := background.All()
-	records = slices.DeleteFunc(records, func(r background.Record) bool { return !strings.HasPrefix(r.Name, prefix) })
+	records = slices.DeleteFunc(records, func(r background.Record) bool {
+		return !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(r.Name, prefix) })
+	})
 	failures := make([]error, len(records))
 	var all sync.WaitGroup
 	for i, record := range records {

@@ -128,10 +128,10 @@ func (p *Process) Serve() error {
 	_, err := wait.Do(p.control.Wanted, func() (any, error) { return nil, server.Serve(p.claim) })
 	p.claim.Close() //nolint:errcheck // Nobody new is to come, and nothing more is wanted of the socket.
 	p.servers.drain()
-	if p.control.Wanted.Err() != nil {
-		return nil
+	if p.control.Wanted.Err() == nil {
+		return err
 	}
-	return err
+	return nil
 }
 
 func (p *Process) routes() http.Handler {

@@ -71,8 +71,8 @@ func (p *passage) shows(ctx context.Context, s policy.Subject, views func() (map
 	if len(s.Names) == 0 {
 		return false, nil
 	}
-	names, err := p.ownNames(ctx, s)
-	if err != nil || names == nil { // Its member has gone since it was listed, or two have it.
+	names, _ := p.ownNames(ctx, s) // If its member has gone since it was listed, or two have it, only this item is left out.
+	if names == nil {
 		p.account(s)
 		return false, context.Cause(ctx)
 	}
@@ -80,15 +80,17 @@ func (p *passage) shows(ctx context.Context, s policy.Subject, views func() (map
 	p.account(s)
 	verdict := p.rules.Decide(s)
 	if verdict == policy.Unlinked {
-		var used map[string]bool
-		used, err = views()
+		used, err := views()
+		if err != nil {
+			return false, err
+		}
 		s.IsLinked = used[s.Names[0]]
 		verdict = p.rules.Decide(s)
 	}
 	if verdict != policy.Allowed {
 		noteHidden(ctx, s)
 	}
-	return verdict == policy.Allowed, err
+	return verdict == policy.Allowed, nil
 }
 
 // views returns the URIs of the views of the tools that the client may use.
