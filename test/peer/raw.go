@@ -17,7 +17,9 @@ type Raw struct {
 	mu      sync.Mutex
 	counts  map[string]int
 	waiting map[string]chan json.RawMessage
-	owed    string // the answer that a resumed stream gets, or the outcome of the task
+	// listening has the ids of the subscriptions of a stocked server.
+	listening []json.RawMessage
+	owed      string // the answer that a resumed stream gets, or the outcome of the task
 }
 
 // NewRaw returns a server with the given quirks.
@@ -75,6 +77,11 @@ const rawCapabilities = `"capabilities":{"tools":{"listChanged":true},"resources
 // answer returns the reply to a message, or nothing. Send takes what comes before it.
 func (r *Raw) answer(m rawMessage, send func(string)) string {
 	switch modern := r.Has("modern"); {
+	case r.Has("stocked") && m.Method == "subscriptions/listen":
+		r.acknowledge(m, send)
+		return ""
+	case r.Has("stocked") && r.stock(m) != "":
+		return r.stock(m)
 	case m.Method == "":
 		r.deliver(m)
 		return ""
@@ -174,7 +181,10 @@ func (r *Raw) callTool(m rawMessage, send func(string)) string {
 	case "hang":
 		return ""
 	case "ask":
-		return m.say(r.ask(send, `{"message":`+string(arguments.With)+`,"requestedSchema":{"type":"object","properties":{"name":{"type":"string"}}}}`))
+		form := `{"message":` + string(arguments.With) + `,"requestedSchema":{"type":"object","properties":{"name":{"type":"string"}}}}`
+		return r.question(m, "elicitation/create", form, send)
+	case "rooted":
+		return r.question(m, "roots/list", "{}", send)
 	case "again":
 		return m.result(`{"resultType":"input_required","inputRequests":{"q":{"method":"roots/list"}}}`)
 	case "pid":
@@ -187,17 +197,18 @@ func (r *Raw) callTool(m rawMessage, send func(string)) string {
 		return r.startTask(m)
 	case "announce":
 		send(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
+		r.announceToListeners(send)
 	}
-	return m.result(`{"content":[],"structuredContent":%s}`, m.Params.Arguments)
+	return m.result(`{"content":[],"structuredContent":%s}`, cmp.Or(string(m.Params.Arguments), "{}"))
 }
 
 // ask makes a server request, and returns the client's result or error.
-func (r *Raw) ask(send func(string), params string) string {
+func (r *Raw) ask(send func(string), method, params string) string {
 	id, answer := fmt.Sprintf(`"ask-%d"`, r.count("ask")), make(chan json.RawMessage, 1)
 	r.mu.Lock()
 	r.waiting[id] = answer
 	r.mu.Unlock()
-	send(`{"jsonrpc":"2.0","id":` + id + `,"method":"elicitation/create","params":` + params + `}`)
+	send(`{"jsonrpc":"2.0","id":` + id + `,"method":"` + method + `","params":` + params + `}`)
 	return string(<-answer)
 }
 

@@ -15,6 +15,9 @@ func (r *Raw) capabilities() string {
 	if r.Has("quiet") {
 		declared = strings.Replace(declared, `"listChanged":true`, "", 1)
 	}
+	if r.Has("stocked") {
+		declared = strings.Replace(declared, `"resources":{`, `"prompts":{"listChanged":true},"resources":{"listChanged":true,`, 1)
+	}
 	for _, name := range []string{"skills", "events"} {
 		if r.Get(name) != "" {
 			declared = strings.Replace(declared, `"extensions":{`, `"extensions":{"io.modelcontextprotocol/`+name+`":{},`, 1)

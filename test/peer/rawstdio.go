@@ -51,7 +51,7 @@ func (r *Raw) dispatch(m rawMessage, send func(string)) {
 			send(text)
 		}
 	}
-	if m.Params.Name == "ask" || m.Method == "tasks/result" {
+	if m.Params.Name == "ask" || m.Params.Name == "rooted" || m.Method == "tasks/result" {
 		go reply()
 	} else {
 		reply()

@@ -54,7 +54,7 @@ func (r *Raw) task(m rawMessage, send func(string)) string {
 			return m.fail(77, "")
 		}
 		if r.outcome("") == "" {
-			r.outcome(r.ask(send, jobQuestion+`,"_meta":{"io.modelcontextprotocol/related-task":{"taskId":"t1"}}}`))
+			r.outcome(r.ask(send, "elicitation/create", jobQuestion+`,"_meta":{"io.modelcontextprotocol/related-task":{"taskId":"t1"}}}`))
 		}
 		return m.say(r.outcome(""))
 	default:
