@@ -8,6 +8,7 @@ import (
 
 	"mcpq/mcpconn"
 	"mcpq/test/puppet"
+	"mcpq/test/rig"
 )
 
 func TestALostCallFailsAndTheNextShareOneNewSession(t *testing.T) {
@@ -82,5 +83,30 @@ func TestAnAnswerNeverReachesTheNextServer(t *testing.T) {
 		conn.Reply(stale, mcpconn.Value(`"stale"`), nil)
 		conn.Reply(fresh, mcpconn.Value(`"fresh"`), nil)
 		p.Expect("fresh")
+	})
+}
+
+func TestAChangeThatWasMissedIsAnnouncedAfterAReconnect(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, changes := puppet.NewServer(t), make(chan *mcpconn.Message, 1)
+		connecting := connect(t, server, mcpconn.Options{Heal: true, Shared: true, Protocol: mcpconn.ProtocolModern})
+		greet := func() *puppet.Peer {
+			p := server.Accept()
+			p.Reply(p.Expect("server/discover"), `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{"listChanged":true}}}`)
+			return p
+		}
+		p := greet()
+		conn := rig.Must(connecting.Wait(t.Context()))(t)
+		go conn.Listen(t.Context(), mcpconn.Listener{Filter: mcpconn.Filter{Tools: true}, Changed: func(m *mcpconn.Message) { changes <- m }}) //nolint:errcheck // It ends with the test.
+		const acknowledged = `"method":"notifications/subscriptions/acknowledged","params":{"_meta":{"io.modelcontextprotocol/subscriptionId":%s}}`
+		p.Send(acknowledged, p.Expect("subscriptions/listen").ID)
+		go conn.Call(t.Context(), "tools/list", nil, mcpconn.Handler{}) //nolint:errcheck // Only its request matters.
+		p.Reply(p.Expect("tools/list"), `{"tools":[]}`)
+		synctest.Wait()
+		p.HangUp()
+
+		p = greet()
+		p.Reply(p.Expect("tools/list"), `{"tools":[{"name":"new"}]}`)
+		puppet.Match(t, (<-changes).Method, "tools/list_changed")
 	})
 }
