@@ -41,7 +41,7 @@ linters:
         on-system:
           list-mode: lax
           files: ["**/internal/store/**", "**/internal/arguments/**", "**/internal/search/**", "**/internal/skill/**", "**/internal/contract/**", "**/internal/check/**", "**/mcpconn/**", "**/output/**", "!$test"]
-          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments/schema, mcpq/internal/arguments/args, mcpq/internal/relay/caller]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments/schema, mcpq/internal/arguments/args, mcpq/internal/relay/caller, mcpq/internal/policy]
           deny: *upward
         auth:
           list-mode: lax
@@ -51,17 +51,23 @@ linters:
         relay:
           list-mode: lax
           files: ["**/internal/relay/**", "**/proxy/**", "!$test"]
-          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/arguments/schema, mcpq/internal/search, mcpq/internal/check, mcpq/mcpconn, mcpq/internal/relay]
+          allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/arguments/schema, mcpq/internal/search, mcpq/internal/check, mcpq/internal/policy, mcpq/mcpconn, mcpq/internal/relay]
           deny: *upward
         servers:
           list-mode: lax
           files: ["**/internal/servers/**", "!$test"]
           allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments, mcpq/internal/store/recording, mcpq/internal/skill, mcpq/mcpconn, mcpq/internal/relay, mcpq/internal/servers]
           deny: *upward
+        no-rules:
+          list-mode: lax
+          files: ["**/internal/servers/group/**", "**/internal/session/**", "!$test"]
+          deny:
+            - {pkg: mcpq/internal/policy, desc: a group only routes and a session only holds servers; rules belong in the gate}
+            - {pkg: mcpq/internal/relay/gate, desc: a group only routes and a session only holds servers; rules belong in the gate}
         target-and-ask:
           list-mode: lax
           files: ["**/internal/target/**", "**/internal/ask/**", "**/internal/admit/**", "!$test"]
-          allow: [mcpq/internal/admit, mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments, mcpq/internal/store, mcpq/internal/relay, mcpq/internal/servers, mcpq/mcpconn, mcpq/auth, mcpq/proxy, mcpq/output, mcpq/internal/contract]
+          allow: [mcpq/internal/admit, mcpq/internal/policy, mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments, mcpq/internal/store, mcpq/internal/relay, mcpq/internal/servers, mcpq/mcpconn, mcpq/auth, mcpq/proxy, mcpq/output, mcpq/internal/contract]
           deny: *upward
         client-and-session:
           list-mode: lax

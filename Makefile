@@ -34,12 +34,13 @@ test:
 	go test ./...
 
 race:
-	go test -race ./...
+	go test -race -parallel 4 ./...
 
+# With the settings of a release, vet compiles what "make dist" then need not.
 lint: bin/golangci-lint
 	test -z "$$(gofmt -l $$(git ls-files '*.go') | tee /dev/stderr)"
 	bin/golangci-lint run --build-tags $(TEST_TAGS)
-	for os in linux darwin windows; do GOOS=$$os go vet -tags $(TEST_TAGS) ./... || exit; done
+	for os in linux darwin windows; do GOOS=$$os CGO_ENABLED=0 go vet -trimpath -tags $(TEST_TAGS) ./... || exit; done
 
 interop conformance: test/node/node_modules
 	go test -tags $@ -count=1 -timeout 20m ./test/$@
