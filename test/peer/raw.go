@@ -78,8 +78,7 @@ const rawCapabilities = `"capabilities":{"tools":{"listChanged":true},"resources
 func (r *Raw) answer(m rawMessage, send func(string)) string {
 	switch modern := r.Has("modern"); {
 	case r.Has("stocked") && m.Method == "subscriptions/listen":
-		r.acknowledge(m, send)
-		return ""
+		return r.acknowledge(m, send)
 	case r.Has("stocked") && r.stock(m) != "":
 		return r.stock(m)
 	case m.Method == "":
@@ -113,14 +112,17 @@ func (r *Raw) answer(m rawMessage, send func(string)) string {
 	case m.Method == "resources/read":
 		return m.fail(-32002, "")
 	case m.Method == "novel/stream":
-		meta := fmt.Sprintf(`{"_meta":{"io.modelcontextprotocol/subscriptionId":%s}}`, m.ID)
-		send(`{"jsonrpc":"2.0","method":"notifications/novel","params":` + meta + `}`)
-		return m.result("%s", meta)
+		return m.streamNovelty(send)
 	case m.Method == "initialize", m.Method == "absent":
 		return m.fail(-32601, "")
 	default:
 		return m.result(`{"request":%s}`, m.text)
 	}
+}
+
+func (m rawMessage) streamNovelty(send func(string)) string {
+	send(onSubscription(m.ID, "notifications/novel", ""))
+	return m.result(`{"_meta":{"io.modelcontextprotocol/subscriptionId":%s}}`, m.ID)
 }
 
 func (r *Raw) discover(m rawMessage) string {

@@ -50,11 +50,12 @@ func onSubscription(id json.RawMessage, method, params string) string {
 }
 
 // acknowledge agrees to tell of changes to the tools, and leaves the subscription open.
-func (r *Raw) acknowledge(m rawMessage, send func(string)) {
+func (r *Raw) acknowledge(m rawMessage, send func(string)) (noAnswer string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.listening = append(r.listening, m.ID)
 	send(onSubscription(m.ID, "notifications/subscriptions/acknowledged", `"notifications":{"toolsListChanged":true},`))
+	return ""
 }
 
 func (r *Raw) announceToListeners(send func(string)) {

@@ -60,10 +60,11 @@ func (p *passage) serveList(ctx context.Context, list mcp.List, kind policy.Kind
 	if isWhole && lookup.Name == "" && answer.Result.Get("nextCursor").Text() == "" {
 		p.warnOfUnmatched(ctx, kind)
 	}
-	if relay.CheckMembers(answer.Result, list.Member) != nil { // The client might read the other one.
-		return answer.WithResult(answer.Result.Without(list.Member).With(list.Member, kept)), nil
+	result := answer.Result
+	if relay.CheckMembers(result, list.Member) != nil { // The client might read the other one.
+		result = result.Without(list.Member)
 	}
-	return answer.WithResult(answer.Result.With(list.Member, kept)), nil
+	return answer.WithResult(result.With(list.Member, kept)), nil
 }
 
 // shows decides on an item of a list.
