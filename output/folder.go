@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"mcpq/internal/system/atomicfile"
+	"mcpq/internal/system/outfile"
 )
 
 func isFolder(path string) bool { return path != "" && os.IsPathSeparator(path[len(path)-1]) }
@@ -26,7 +26,7 @@ func inFolder(folder, name string) (string, error) {
 // the server. No file appears until all are written.
 func (p *Printer) folder(blocks []block) error {
 	p.ClearStatus()
-	var files []*atomicfile.File
+	var files []*outfile.File
 	for i, b := range blocks {
 		file, err := stage(p.Path, fmt.Sprintf("%0*d%s", len(fmt.Sprint(len(blocks))), i+1, b.extension()), b)
 		if err != nil {
@@ -43,12 +43,12 @@ func (p *Printer) folder(blocks []block) error {
 	return nil
 }
 
-func stage(folder, name string, b block) (*atomicfile.File, error) {
+func stage(folder, name string, b block) (*outfile.File, error) {
 	path, err := inFolder(folder, name)
 	if err != nil {
 		return nil, err
 	}
-	file, err := atomicfile.Create(path, 0o666)
+	file, err := outfile.Create(path, 0o666)
 	if err != nil {
 		return nil, err
 	}

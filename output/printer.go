@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"mcpq/internal/base/fault"
-	"mcpq/internal/system/atomicfile"
+	"mcpq/internal/system/outfile"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -93,7 +93,7 @@ func (p *Printer) Stream(write func(*Sink) (isWhole bool, err error)) error {
 			return err
 		})
 	}
-	file, err := atomicfile.Create(p.Path, 0o666)
+	file, err := outfile.Create(p.Path, 0o666)
 	if err != nil {
 		return fault.Local.Errorf("cannot write the output: %w", err)
 	}
@@ -116,7 +116,7 @@ func (p *Printer) Stream(write func(*Sink) (isWhole bool, err error)) error {
 // writeFile replaces a regular file atomically. A device or a pipe cannot be replaced.
 func writeFile(path string, fill func(io.Writer) error) error {
 	if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() && !isDescriptor(path) {
-		return atomicfile.Write(path, 0o666, func(file *os.File) error { return fill(file) })
+		return outfile.Write(path, 0o666, func(file *os.File) error { return fill(file) })
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {

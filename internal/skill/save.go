@@ -13,7 +13,7 @@ import (
 	"unicode"
 
 	"mcpq/internal/base/fault"
-	"mcpq/internal/system/atomicfile"
+	"mcpq/internal/system/outfile"
 )
 
 // Paths returns where each of the entry's files goes, within a folder of skills. It refuses one that would go anywhere else.
@@ -69,7 +69,7 @@ func (f *Folder) write(dir string, paths []string) error {
 	defer func() { _ = os.RemoveAll(staging) }() // What might be left of it is hidden, and is no skill.
 	for i, file := range f.Files {
 		path := filepath.Join(staging, paths[i])
-		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), atomicfile.Write(path, 0o666, atomicfile.Durably(f.Contents[file.URI]))); err != nil {
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), outfile.Write(path, 0o666, outfile.Durably(f.Contents[file.URI]))); err != nil {
 			return err
 		}
 	}

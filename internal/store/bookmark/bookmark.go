@@ -11,8 +11,8 @@ import (
 	"os"
 
 	"mcpq/internal/base/fault"
-	"mcpq/internal/system/atomicfile"
 	"mcpq/internal/system/home"
+	"mcpq/internal/system/outfile"
 	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
 )
@@ -130,7 +130,7 @@ func (b *Bookmark) Advance(id, cursor rawjson.Value) error {
 func (b *Bookmark) save() error {
 	d := b.document
 	d.Seen = d.Seen[max(0, len(d.Seen)-stored):]
-	return fault.Output.Wrap(atomicfile.Write(b.path, 0o666, func(file *os.File) error {
+	return fault.Output.Wrap(outfile.Write(b.path, 0o666, func(file *os.File) error {
 		_, err := fmt.Fprintf(file, "%s\n", rawjson.Of(d))
 		return err
 	}))

@@ -11,8 +11,8 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
-	"mcpq/internal/system/atomicfile"
 	"mcpq/internal/system/home"
+	"mcpq/internal/system/outfile"
 	"mcpq/internal/system/splice"
 	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
@@ -109,7 +109,7 @@ func edit(ctx context.Context, path string, change func(text []byte, entries []E
 	if old, err := os.Stat(path); err == nil { // The proxy may run as another user, who has been let read it.
 		perm = old.Mode().Perm()
 	}
-	return fault.Local.Wrap(atomicfile.Write(path, perm, atomicfile.Durably(text)))
+	return fault.Local.Wrap(outfile.Write(path, perm, outfile.Durably(text)))
 }
 
 // lock keeps its file among mcpq's own, since the callers file is replaced by each edit.

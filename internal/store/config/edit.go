@@ -15,8 +15,8 @@ import (
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
 	"mcpq/internal/base/units"
-	"mcpq/internal/system/atomicfile"
 	"mcpq/internal/system/home"
+	"mcpq/internal/system/outfile"
 	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
 )
@@ -67,7 +67,7 @@ func (f Finder) edit(ctx context.Context, change func(servers rawjson.Value) (ra
 	if err != nil {
 		return "", fault.Usage.Errorf("%s: %w", path, err)
 	}
-	return path, fault.Output.Wrap(atomicfile.Write(path, 0o600, atomicfile.Durably(text)))
+	return path, fault.Output.Wrap(outfile.Write(path, 0o600, outfile.Durably(text)))
 }
 
 // OwnFile returns the path of the file that Add writes, for advice.

@@ -14,8 +14,8 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
-	"mcpq/internal/system/atomicfile"
 	"mcpq/internal/system/home"
+	"mcpq/internal/system/outfile"
 	"mcpq/internal/system/textfile"
 )
 
@@ -152,7 +152,7 @@ func (f *HostFile) Save() (changed, backedUp bool, err error) {
 		perm = 0o600
 	}
 	if err == nil {
-		err = atomicfile.Write(f.Path, perm, atomicfile.Durably(text))
+		err = outfile.Write(f.Path, perm, outfile.Durably(text))
 	}
 	if err == nil && f.project != "" && !f.Untrusted {
 		err = f.Trust()
@@ -165,5 +165,5 @@ func writeBackup(path string, text []byte) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return errors.New(path + " is in the way of the backup; remove it")
 	}
-	return atomicfile.Write(path, 0o600, atomicfile.Durably(text))
+	return outfile.Write(path, 0o600, outfile.Durably(text))
 }

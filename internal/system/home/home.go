@@ -17,7 +17,7 @@ import (
 	"github.com/rogpeppe/go-internal/robustio"
 
 	"mcpq/internal/base/fault"
-	"mcpq/internal/system/atomicfile"
+	"mcpq/internal/system/outfile"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -87,7 +87,7 @@ func Load(path string) (rawjson.Value, error) {
 
 // Save stores an object, with the format version, for this user alone.
 func Save(path string, document rawjson.Value) error {
-	return write(path, atomicfile.Durably(versioned(document)))
+	return write(path, outfile.Durably(versioned(document)))
 }
 
 // SaveQuickly is Save for what may be lost in a power cut.
@@ -105,7 +105,7 @@ func versioned(document rawjson.Value) []byte {
 func write(path string, fill func(*os.File) error) error {
 	err := os.MkdirAll(filepath.Dir(path), 0o700)
 	if err == nil {
-		err = atomicfile.Write(path, 0o600, fill)
+		err = outfile.Write(path, 0o600, fill)
 	}
 	return Unwritable(err)
 }

@@ -10,14 +10,14 @@ import (
 	"math"
 	"time"
 
-	"mcpq/internal/system/atomicfile"
+	"mcpq/internal/system/outfile"
 	"mcpq/internal/system/spool"
 )
 
 // A Report is one suite. Its cases wait on disk, since their counts come first. One goroutine uses it.
 type Report struct {
 	suite           string
-	file            *atomicfile.File
+	file            *outfile.File
 	cases           *spool.File
 	buffer          *bufio.Writer
 	tests, failures int
@@ -38,7 +38,7 @@ type failure struct {
 
 // Create starts a report, which the caller must Discard.
 func Create(path, suite string) (*Report, error) {
-	file, err := atomicfile.Create(path, 0o666)
+	file, err := outfile.Create(path, 0o666)
 	if err != nil {
 		return nil, err
 	}

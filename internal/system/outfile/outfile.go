@@ -1,5 +1,5 @@
-// Package atomicfile writes a file whole or not at all.
-package atomicfile
+// Package outfile writes a file whole or not at all.
+package outfile
 
 import (
 	"crypto/rand"
