@@ -1,11 +1,9 @@
 package commands
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -57,12 +55,25 @@ echo '{"method":"resources/read","params":{"uri":"demo://about"}}' | mcpq batch 
 }
 
 func runBatch(ctx context.Context, e *env, o *batchOptions, words []string) error {
+	return withReport(e, o.junit, words, func(report *junit.Report) (verdict, cut error) {
+		p := &batchPrinter{junit: report}
+		cut = o.run(ctx, e, words, p)
+		return p.verdict, cut
+	})
+}
+
+// run returns why the batch has not come to its end.
+func (o *batchOptions) run(ctx context.Context, e *env, words []string, p *batchPrinter) error {
 	ref, rest, err := e.line.splitServer(words, 0, anyNumber)
-	if err = cmp.Or(err, o.check()); err != nil {
+	if err != nil {
 		return err
 	}
-	printer, err := o.output.printer(e)
-	if err != nil {
+	if o.batch.Parallel > maxParallel {
+		return fault.Usage.Errorf("--parallel may be up to %d", maxParallel)
+	}
+	// With --rows, the flag is about reading too, and so needs no --format.
+	o.batch.RawCells, o.output.rawCells = o.output.rawCells, o.output.rawCells && (o.rows == "" || o.output.format != "")
+	if p.Printer, err = o.output.printer(e); err != nil {
 		return err
 	}
 	o.batch.Variables = o.output.variables
@@ -81,34 +92,11 @@ func runBatch(ctx context.Context, e *env, o *batchOptions, words []string) erro
 		ctx = untilStdoutCloses(ctx, e)
 	}
 	return o.withClient(ctx, e, ref, func(c *client.Client) error {
-		p := &batchPrinter{Printer: printer}
 		if p.lines, err = batch.Open(ctx, c, o.batch); err != nil {
 			return err
 		}
-		if o.junit != "" {
-			if p.junit, err = junit.Create(o.junit, e.streams.Secrets.Redact(ref.String())); err != nil {
-				return fault.Local.Errorf("--junit: %w", err)
-			}
-			defer p.junit.Discard()
-		}
-		return p.printBatch(ctx, e, c, textfile.NewReader(in))
+		return p.printBatch(ctx, e, textfile.NewReader(in))
 	})
-}
-
-func (o *batchOptions) check() error {
-	isJournal := func(path string) bool {
-		journal, _ := filepath.Abs(o.batch.Journal) // Without a current folder, neither file can be opened.
-		other, _ := filepath.Abs(path)              // The same.
-		return o.batch.Journal != "" && journal == other
-	}
-	switch {
-	case o.batch.Parallel > maxParallel:
-		return fault.Usage.Errorf("--parallel may be up to %d", maxParallel)
-	case isJournal(o.output.path), isJournal(o.junit):
-		return fault.Usage.Errorf("the output would replace the journal; name another file")
-	default:
-		return nil
-	}
 }
 
 func (o *batchOptions) openInput(e *env) (io.ReadCloser, error) {

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
-	"mcpq/internal/client"
 	"mcpq/internal/client/batch"
 	"mcpq/internal/system/junit"
 	"mcpq/internal/wire/rawjson"
@@ -32,25 +32,24 @@ type batchPrinter struct {
 
 	done, failed atomic.Int64
 	filterErr    error
+	// hasUnmet is set once an assertion has failed, and hasLeftOut once a table has gone without a block.
+	hasUnmet, hasLeftOut bool
+	// verdict is the outcome of a batch that has come to its end.
+	verdict error
 }
 
-// printBatch starts the batch only once its output is known to be writable.
-func (p *batchPrinter) printBatch(ctx context.Context, e *env, c *client.Client, in io.Reader) error {
+// printBatch returns why the batch has not come to its end.
+func (p *batchPrinter) printBatch(ctx context.Context, e *env, in io.Reader) error {
 	var stopped error
 	err := p.Stream(func(out *output.Sink) (isWhole bool, err error) {
 		p.out = out
-		if stopped, err = p.run(ctx, in, e.shutdown); err != nil {
-			return false, err
-		}
-		return stopped == nil, nil
+		stopped, err = p.run(ctx, in, e.shutdown)
+		return stopped == nil && !p.hasUnmet && p.Verdict() == nil, err
 	})
-	if p.junit != nil {
-		if cut := cmp.Or(err, stopped); cut != nil { // The report must not look like that of a whole run.
-			p.junit.Add("the batch runs to its end", 0, p.Secrets.Redact(cut.Error()))
-		}
-		e.shutdown.closer(func() { err = cmp.Or(err, output.WriteError(p.junit.Save())) })()
+	if p.verdict = cmp.Or(p.filterErr, p.Verdict()); p.failed.Load() > 0 {
+		p.verdict = fault.Failed.Errorf("%d of %d lines failed", p.failed.Load(), p.done.Load())
 	}
-	return cmp.Or(err, stopped, p.verdict(c))
+	return cmp.Or(err, stopped)
 }
 
 // run returns why it has stopped early with all that was done printed, or else why that could not be printed.
@@ -133,6 +132,8 @@ func (p *batchPrinter) print(ctx context.Context, line *batch.Line) (err error) 
 		}
 	}
 	p.report(line)
+	p.saveBlocks(line)
+	p.hasUnmet = p.hasUnmet || line.IsUnmet()
 	// An interrupt must not stop the filter, or the line would be lost or half printed.
 	switch ctx = context.WithoutCancel(ctx); {
 	case p.sheet == nil:
@@ -149,7 +150,26 @@ func (p *batchPrinter) print(ctx context.Context, line *batch.Line) (err error) 
 		}
 		err = nil
 	}
+	if p.sheet != nil { // The lines in flight are still to be printed.
+		p.lines.Halt(cmp.Or(err, p.sheet.Err()))
+		err = nil
+	}
+	p.lines.Halt(p.out.Diverted())
 	return err
+}
+
+// saveBlocks writes a result's blocks to the folder of -o. Without one, it says once that a table cannot hold them.
+func (p *batchPrinter) saveBlocks(line *batch.Line) {
+	switch {
+	case line.Failure != nil:
+	case p.SavesInFolder():
+		p.lines.Halt(p.SaveBlocks(strconv.Itoa(line.Number)+"-", line.Result))
+	case p.sheet != nil && p.Filter == nil && !p.hasLeftOut:
+		if names := output.NonText(line.Result); names != nil {
+			p.NoteLeftOut(names)
+			p.hasLeftOut = true
+		}
+	}
 }
 
 func (p *batchPrinter) report(line *batch.Line) {
@@ -188,11 +208,4 @@ func (p *batchPrinter) partsOf(line *batch.Line) []output.Part {
 	return []output.Part{
 		{Name: "row", Rank: 1, Value: line.Input()}, {Name: "data", Rank: 2, Value: data}, {Value: rawjson.NewObject().WithText("error", p.reasonOf(line))},
 	}
-}
-
-func (p *batchPrinter) verdict(c *client.Client) error {
-	if p.failed.Load() == 0 {
-		return cmp.Or(p.filterErr, p.Verdict())
-	}
-	return cmp.Or(c.Conn.Err(), fault.Failed.Errorf("%d of %d lines failed", p.failed.Load(), p.done.Load()))
 }

@@ -79,10 +79,7 @@ func addCaller(ctx context.Context, e *env, o *callerOptions, words []string) er
 	if o.entry.Name = words[0]; !o.entry.IsForJWTs() {
 		token = o.entry.NewToken()
 	}
-	if err := callers.Add(ctx, o.file, o.entry); err != nil {
-		return err
-	}
-	return printCaller(ctx, printer, words[0], token)
+	return callers.Add(ctx, o.file, o.entry, func() error { return printCaller(ctx, printer, words[0], token) })
 }
 
 func rotateCaller(ctx context.Context, e *env, o *callerOptions, words []string) error {
@@ -90,11 +87,7 @@ func rotateCaller(ctx context.Context, e *env, o *callerOptions, words []string)
 	if err != nil {
 		return err
 	}
-	token, err := callers.Rotate(ctx, o.file, words[0])
-	if err != nil {
-		return err
-	}
-	return printCaller(ctx, printer, words[0], token)
+	return callers.Rotate(ctx, o.file, words[0], func(token string) error { return printCaller(ctx, printer, words[0], token) })
 }
 
 func removeCaller(ctx context.Context, e *env, o *callerOptions, words []string) error {

@@ -3,7 +3,6 @@ package commands
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -44,25 +43,27 @@ mcpq check --fail-on warning --junit check.xml -- node server.js`,
 }
 
 func runCheck(ctx context.Context, e *env, o *checkOptions, words []string) error {
-	ref, _, err := e.line.splitServer(words, 0, 0)
-	if err = cmp.Or(err, o.checkIgnored()); err != nil {
-		return err
-	}
-	printer, err := o.output.printer(e)
-	if err != nil {
-		return err
-	}
-	findings, cut := o.inspect(ctx, e, ref)
-	if cut != nil && findings == nil {
-		return cut
-	}
-	if err := cmp.Or(printFindings(ctx, printer, findings), o.report(e, ref, findings, cut)); err != nil {
-		return err
-	}
-	if cut == nil && slices.ContainsFunc(findings, o.fails) {
-		return output.Silent{Err: fault.Failed.Errorf("the server failed its check")}
-	}
-	return cut
+	return withReport(e, o.junit, words, func(report *junit.Report) (verdict, cut error) {
+		ref, _, err := e.line.splitServer(words, 0, 0)
+		if err = cmp.Or(err, o.checkIgnored()); err != nil {
+			return nil, err
+		}
+		printer, err := o.output.printer(e)
+		if err != nil {
+			return nil, err
+		}
+		findings, cut := o.inspect(ctx, e, ref)
+		if cut != nil && findings == nil {
+			return nil, cut
+		}
+		if report != nil {
+			o.addTests(report, findings)
+		}
+		if verdict = printFindings(ctx, printer, findings); verdict == nil && slices.ContainsFunc(findings, o.fails) {
+			verdict = output.Silent{Err: fault.Failed.Errorf("the server failed its check")}
+		}
+		return verdict, cut
+	})
 }
 
 func (o *checkOptions) fails(f check.Finding) bool {
@@ -115,15 +116,7 @@ func printFindings(ctx context.Context, printer *output.Printer, findings []chec
 	return printer.Report(rows)
 }
 
-func (o *checkOptions) report(e *env, ref target.Ref, findings []check.Finding, cut error) error {
-	if o.junit == "" {
-		return nil
-	}
-	report, err := junit.Create(o.junit, e.streams.Secrets.Redact(ref.String()))
-	if err != nil {
-		return output.WriteError(fmt.Errorf("--junit: %w", err))
-	}
-	defer report.Discard()
+func (o *checkOptions) addTests(report *junit.Report, findings []check.Finding) {
 	for _, rule := range check.Rules() {
 		var lines []string
 		for _, f := range findings {
@@ -135,8 +128,4 @@ func (o *checkOptions) report(e *env, ref target.Ref, findings []check.Finding, 
 			report.Add(rule.Name, 0, strings.Join(lines, "\n"))
 		}
 	}
-	if cut != nil {
-		report.Add("the check runs to its end", 0, e.streams.Secrets.Redact(cut.Error()))
-	}
-	return output.WriteError(report.Save())
 }

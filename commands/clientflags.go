@@ -54,7 +54,9 @@ func (o *clientOptions) prepare(e *env, ref target.Ref) (*target.Plan, *ask.Answ
 }
 
 func (o *clientOptions) connect(ctx context.Context, e *env, route *target.Route, answers *ask.Answers, use func(*client.Client) error) error {
-	c, err := client.Connect(ctx, route, client.Options{Answers: answers, Streams: e.streams, Verbose: o.verbose, Strict: o.strict, Adjust: o.adjust})
+	c, err := client.Connect(ctx, route, client.Options{
+		Answers: answers, Streams: e.streams, Verbose: o.verbose, Strict: o.strict, Adjust: o.adjust, OnCall: func() { e.hasCalled.Store(true) },
+	})
 	if err != nil {
 		return err
 	}

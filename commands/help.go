@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/system/outfile"
 	"mcpq/man"
 )
 
@@ -54,7 +55,7 @@ func runMan(_ context.Context, e *env, _ *noOptions, words []string) error {
 	err := os.MkdirAll(words[0], 0o777)
 	for _, page := range pages {
 		if err == nil {
-			err = os.WriteFile(filepath.Join(words[0], page.File), []byte(page.Text), 0o666)
+			err = outfile.Write(filepath.Join(words[0], page.File), 0o666, []byte(page.Text))
 		}
 	}
 	return fault.Output.Wrap(err)

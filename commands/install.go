@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"mcpq/internal/policy"
 	"mcpq/internal/store/config"
 	"mcpq/internal/target"
 	"mcpq/internal/wire/rawjson"
@@ -64,28 +65,66 @@ func install(ctx context.Context, e *env, o *installOptions, words []string) err
 	if err != nil {
 		return err
 	}
-	file, err := config.OpenHostFile(ctx, words[0], o.project)
+	file, err := config.FindHostFile(words[0], o.project)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
 	name := cmp.Or(o.name, bridge.Name)
-	entry, err := file.Install(name, bridge.Argv, bridge.Env)
-	switch {
-	case err != nil:
-	case o.dryRun:
-		e.streams.Notef("this would be the entry %q in %s", name, file.Path)
-		if !o.json {
-			err = e.print(string(entry.Indented()) + "\n")
-		}
-	default:
-		err = saveHostFile(e, file, fmt.Sprintf("installed %q in", name))
+	var entry rawjson.Value
+	var kept []string
+	edit := func() (err error) {
+		kept = guardsToKeep(e, file.BridgeWords(name))
+		entry, err = file.Install(name, slices.Insert(slices.Clone(bridge.Argv), bridge.FlagsEnd, kept...), bridge.Env)
+		return err
+	}
+	if o.dryRun {
+		err = file.Preview(edit)
+	} else {
+		err = file.Edit(ctx, edit)
+	}
+	if err == nil {
+		err = o.noteInstall(e, name, file, entry)
 	}
 	if err != nil {
 		return err
+	}
+	if kept != nil {
+		e.streams.Notef("the entry keeps %s; to drop that, run \"mcpq config uninstall\" first", output.ShellWords(kept...))
 	}
 	o.noteRepeats(e, name, bridge, file)
 	return o.report(ctx, e, name, file, entry)
+}
+
+// guardsToKeep returns the rules and the pin among the words of an installed entry, unless this command gives
+// the same flag. Denials add up.
+func guardsToKeep(e *env, installed []string) (words []string) {
+	old, _ := scan(serveStdioCommand(&env{streams: new(output.Streams)}), installed) // A word that this version does not know is no guard of its own.
+	if old.has(policy.ReadOnlyFlag) && e.line.values(policy.ReadOnlyFlag) == nil {
+		words = append(words, "--"+policy.ReadOnlyFlag)
+	}
+	flags := []string{"pin"}
+	for _, field := range new(policy.Rule).Fields() {
+		flags = append(flags, field.Flag)
+	}
+	for _, flag := range flags {
+		for _, value := range old.values(flag) {
+			if given := e.line.values(flag); given == nil || strings.HasPrefix(flag, "deny-") && !slices.Contains(given, value) {
+				words = append(words, "--"+flag, value)
+			}
+		}
+	}
+	return words
+}
+
+func (o *installOptions) noteInstall(e *env, name string, file *config.HostFile, entry rawjson.Value) error {
+	if !o.dryRun {
+		noteEdit(e, file, fmt.Sprintf("installed %q in", name))
+		return nil
+	}
+	if e.streams.Notef("this would be the entry %q in %s", name, file.Path); o.json {
+		return nil
+	}
+	return e.print(string(entry.Indented()) + "\n")
 }
 
 // report prints with --json what the notes have told a person.
@@ -130,30 +169,24 @@ func uninstall(ctx context.Context, e *env, o *installOptions, words []string) e
 	if err := e.line.expect(words, 2, 2); err != nil {
 		return err
 	}
-	file, err := config.OpenHostFile(ctx, words[0], o.project)
+	file, err := config.FindHostFile(words[0], o.project)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	if err := file.Uninstall(words[1]); err != nil {
+	if err := file.Edit(ctx, func() error { return file.Uninstall(words[1]) }); err != nil {
 		return err
 	}
-	if err := saveHostFile(e, file, fmt.Sprintf("removed %q from", words[1])); err != nil {
-		return err
-	}
+	noteEdit(e, file, fmt.Sprintf("removed %q from", words[1]))
 	return o.report(ctx, e, words[1], file, nil)
 }
 
-func saveHostFile(e *env, file *config.HostFile, done string) error {
-	switch changed, backedUp, err := file.Save(); {
-	case err != nil:
-		return err
-	case !changed:
+func noteEdit(e *env, file *config.HostFile, done string) {
+	switch {
+	case !file.IsChanged:
 		e.streams.Notef("%s has that entry already", file.Path)
-	case backedUp:
+	case file.IsBackedUp:
 		e.streams.Notef("%s %s, with a backup in *%s; restart %s", done, file.Path, config.BackupSuffix, file.Host)
 	default:
 		e.streams.Notef("%s %s; restart %s", done, file.Path, file.Host)
 	}
-	return nil
 }

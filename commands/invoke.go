@@ -3,6 +3,7 @@ package commands
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"mcpq/internal/client"
 	"mcpq/internal/target"
@@ -93,8 +94,12 @@ func (in *invocation) get(ctx context.Context, method string, params rawjson.Val
 
 // show prints a result, and then holds it to the assertions.
 func (in *invocation) show(ctx context.Context, result rawjson.Value, write func(context.Context, rawjson.Value) error) error {
+	unmet := sync.OnceValue(func() error { return in.assertions.Check(ctx, result) })
+	if in.printer.Path != "" {
+		in.printer.Check = unmet
+	}
 	if err := write(ctx, result); err != nil {
 		return err
 	}
-	return in.assertions.Check(ctx, result)
+	return unmet()
 }

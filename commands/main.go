@@ -3,8 +3,10 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"os"
+	"sync/atomic"
 
 	"github.com/urfave/cli/v2"
 
@@ -16,12 +18,14 @@ import (
 // Version is the version of mcpq.
 const Version = "0.3.0"
 
-// env is what every command is given. Its fields are set before the command runs, and do not change.
+// env is what every command is given. It is safe for concurrent use.
 type env struct {
 	streams  *output.Streams
 	terminal *ask.Terminal
 	line     commandLine
 	shutdown *shutdown
+	// hasCalled is set once a tool may have run.
+	hasCalled atomic.Bool
 }
 
 // Main runs mcpq with the words after its name, and returns the exit code.
@@ -36,6 +40,9 @@ func Main(words []string, stdin, stdout, stderr *os.File) int {
 		return 0
 	}
 	kind := fault.KindOf(err)
+	if (kind == fault.Usage || kind == fault.Local) && e.hasCalled.Load() { // Their exit code promises that no tool was called.
+		kind, err = fault.Output, fault.Output.Wrap(err)
+	}
 	if kind != fault.BrokenPipe {
 		streams.Fail(err, e.line.has("json"))
 	}
@@ -54,7 +61,7 @@ func (e *env) run(ctx context.Context) error {
 		e.streams.Say(usage(line.path))
 		return output.Silent{Err: fault.Usage.Errorf("a command is needed")}
 	default:
-		if err := line.apply(); err != nil {
+		if err := cmp.Or(line.apply(), e.checkFiles()); err != nil {
 			return err
 		}
 		return line.command().Action(&cli.Context{Context: ctx})

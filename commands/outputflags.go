@@ -49,7 +49,7 @@ func (o *outputOptions) assertFlags() []cli.Flag {
 	return group("Output", repeated(&o.assertions, "assert", "`FILTER` exit 1 unless this has outputs, and none is false or null"))
 }
 
-// printer compiles the filter, so it comes before anything is sent.
+// printer compiles the filter and tries the destination, so it comes before anything is sent.
 func (o *outputOptions) printer(e *env) (p *output.Printer, err error) {
 	p = &output.Printer{Streams: e.streams, JSON: o.json, ExitStatus: o.exitStatus, Path: o.path, Format: o.format, Picked: o.columns, RawCells: o.rawCells}
 	switch {
@@ -59,6 +59,9 @@ func (o *outputOptions) printer(e *env) (p *output.Printer, err error) {
 		return nil, fault.Usage.Errorf("--columns and --raw-cells need --format table, csv or tsv")
 	case o.filter != "":
 		p.Filter, err = output.CompileFilter(o.filter, o.variables)
+	}
+	if err == nil {
+		err = p.CheckDestination()
 	}
 	return p, err
 }

@@ -214,6 +214,11 @@ func takesValue(flag cli.Flag) bool {
 	return !isToggle
 }
 
+func isRepeatable(flag cli.Flag) bool {
+	_, isList := flag.(*cli.StringSliceFlag)
+	return isList
+}
+
 // apply sets the command's options from the flags, in the order in which it defines them.
 //
 // It does not go through cli.App, whose help uses text/template. With that in the program,

@@ -23,7 +23,9 @@ type statusError struct {
 	announced string
 	// request is what was posted, if anything was.
 	request *jsonrpc.Message
-	body    []byte
+	// isHarmless is set if that calls a tool which is marked read-only or idempotent.
+	isHarmless bool
+	body       []byte
 	// unreadable is set for a body that is cut short or damaged, and so may have been an answer.
 	unreadable bool
 	// answer is the JSON-RPC answer in the body, if there is one.
@@ -42,6 +44,7 @@ func (c *httpClient) checkStatus(response *http.Response, request *jsonrpc.Messa
 		status: response.StatusCode, header: response.Header, where: c.String(), request: request,
 		body: body, unreadable: err != nil || len(body) == c.MaxMessage || damaged, answer: answer,
 	}
+	e.isHarmless = e.isBusy() && request != nil && request.Method == mcp.CallTool && mcp.IsIdempotent(c.knownTool(request.Params.Get("name").Text()))
 	if e.status >= http.StatusBadGateway && e.status <= http.StatusGatewayTimeout {
 		return unreachableError{e}
 	}
@@ -78,15 +81,26 @@ func (e *statusError) Kind() fault.Kind {
 	return fault.Connection
 }
 
-// asksToResend reports an overload that kept the request from running, or one
-// that does no harm by running again. An answer under the request's id may come
-// from the tool itself, after its work. The exception is "invalid request" with
-// Retry-After, which is how mcpq's own proxy refuses.
+// asksToResend reports an overload that kept the request from running, or a request that does no harm by running again.
 func (e *statusError) asksToResend() bool {
+	return e.isBusy() && (e.hasNotRun() || e.isHarmless && !e.isAnswered())
+}
+
+func (e *statusError) isBusy() bool {
 	_, asked := retryAfter(e.header)
-	switch busy := e.status == http.StatusTooManyRequests || asked && e.status == http.StatusServiceUnavailable; {
-	case !busy, e.request == nil, mcp.IsRepeatable(e.request.Method):
-		return busy
+	return e.status == http.StatusTooManyRequests || asked && e.status == http.StatusServiceUnavailable
+}
+
+// hasNotRun is for a busy server. A gateway may answer 503 after it has passed the call on, so only mcpq's own proxy is
+// believed there. An answer under the request's id may come from the tool itself, after its work. The exception is
+// "invalid request" with Retry-After, with which any MCP proxy may refuse.
+func (e *statusError) hasNotRun() bool {
+	_, asked := retryAfter(e.header)
+	switch {
+	case e.request == nil, mcp.IsRepeatable(e.request.Method):
+		return true
+	case e.status == http.StatusServiceUnavailable && e.request.IsRequest():
+		return e.header.Get(mcp.HeaderNotRun) != ""
 	case e.isAnswered():
 		return asked && e.answer.ErrorCode() == jsonrpc.CodeInvalidRequest
 	default:

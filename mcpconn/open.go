@@ -53,7 +53,9 @@ func (c *Conn) dial(ctx context.Context) (*session, error) {
 		c.receive(s, m)
 	}
 	var err error
-	s.transport, err = c.target.dial(ctx, transportHooks{Options: &c.opts, receive: receive, patience: c.patience, resumed: c.recheckLists, lost: lose, alive: alive})
+	s.transport, err = c.target.dial(ctx, transportHooks{
+		Options: &c.opts, receive: receive, patience: c.patience, resumed: c.recheckLists, knownTool: c.tools.definition, lost: lose, alive: alive,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -72,6 +72,13 @@ func (c *traitCatalog) unchanged(name string) rawjson.Value {
 	return nil
 }
 
+// definition returns a tool's, if a list has had it since the server last announced a change.
+func (c *traitCatalog) definition(name string) rawjson.Value {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.tools[name].definition
+}
+
 func (c *traitCatalog) markComplete() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -68,6 +68,8 @@ type transportHooks struct {
 	patience func() time.Duration
 	// resumed reports that a stream of notifications is open again, and may have missed some.
 	resumed func()
+	// knownTool returns a tool's definition, or nil. It sends nothing.
+	knownTool func(name string) rawjson.Value
 	// lost reports that the transport can carry nothing more, and so ends alive.
 	lost  func(error)
 	alive context.Context //nolint:containedctx // It is the transport's own life.

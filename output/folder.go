@@ -5,30 +5,23 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 
+	"mcpq/internal/base/fault"
 	"mcpq/internal/system/outfile"
+	"mcpq/internal/wire/rawjson"
 )
 
 func isFolder(path string) bool { return path != "" && os.IsPathSeparator(path[len(path)-1]) }
 
-// isDescriptor reports a path such as /dev/stdout, which stands for a file that is already open.
-func isDescriptor(path string) bool {
-	return strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/self/fd/")
-}
-
-func inFolder(folder, name string) (string, error) {
-	return filepath.Join(folder, name), os.MkdirAll(folder, 0o777)
-}
-
-// folder writes each block to a file that is named by its position, never by
+// folder writes each block to a file that is named by its position after a prefix, never by
 // the server. No file appears until all are written.
-func (p *Printer) folder(blocks []block) error {
+func (p *Printer) folder(prefix string, blocks []block) error {
 	p.ClearStatus()
 	var files []*outfile.File
 	for i, b := range blocks {
-		file, err := stage(p.Path, fmt.Sprintf("%0*d%s", len(fmt.Sprint(len(blocks))), i+1, b.extension()), b)
+		file, err := p.stage(fmt.Sprintf("%s%0*d%s", prefix, len(fmt.Sprint(len(blocks))), i+1, b.extension()), b)
 		if err != nil {
 			return WriteError(err)
 		}
@@ -43,12 +36,38 @@ func (p *Printer) folder(blocks []block) error {
 	return nil
 }
 
-func stage(folder, name string, b block) (*outfile.File, error) {
-	path, err := inFolder(folder, name)
-	if err != nil {
-		return nil, err
+// saveInFolder prints the result as JSON if the folder is not to have it, or cannot take it.
+func (p *Printer) saveInFolder(result rawjson.Value, blocks []block) (err error) {
+	if !p.passesCheck() {
+		p.Notef("%s is left as it was, and the result is on stdout", p.Path)
+	} else if err = p.folder("", blocks); fault.KindOf(err) == fault.Output {
+		err = fmt.Errorf("%w; the result is on stdout", err)
+	} else {
+		return err
 	}
-	file, err := outfile.Create(path, 0o666)
+	out := p.Stdout()
+	out.json(result, false)
+	out.string("\n")
+	return cmp.Or(err, WriteError(out.Flush()))
+}
+
+// SaveBlocks writes each block of one of many results to the folder at Path, under names that begin with a prefix.
+func (p *Printer) SaveBlocks(prefix string, result rawjson.Value) error {
+	return p.folder(prefix, slices.Concat(blocksOf(result.Get("content"), contentBlock), blocksOf(result.Get("contents"), resourceBlock)))
+}
+
+// NonText names the blocks of a tool's result that are not text.
+func NonText(result rawjson.Value) (names []string) {
+	for _, b := range blocksOf(result.Get("content"), contentBlock) {
+		if !b.isText() {
+			names = append(names, b.String())
+		}
+	}
+	return names
+}
+
+func (p *Printer) stage(name string, b block) (*outfile.File, error) {
+	_, file, err := p.create(name)
 	if err != nil {
 		return nil, err
 	}

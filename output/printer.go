@@ -1,16 +1,12 @@
 package output
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
-	"io"
-	"os"
 	"strings"
 
 	"mcpq/internal/base/fault"
-	"mcpq/internal/system/outfile"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -28,6 +24,8 @@ type Printer struct {
 	Picked string
 	// RawCells leaves as they are the texts that a spreadsheet would evaluate.
 	RawCells bool
+	// Check, if set, is called once the payload has been written. If it fails, the file at Path stays as it was.
+	Check func() error
 
 	lastWasTrue bool
 }
@@ -56,87 +54,17 @@ func (p *Printer) Verdict() error {
 	return nil
 }
 
-// Sink is where a payload is being written.
-type Sink struct {
-	*bufio.Writer
-	terminal, color bool
-}
-
-// Stdout returns a Sink for a payload that comes a line at a time. The caller flushes it.
-func (s *Streams) Stdout() *Sink {
-	return &Sink{Writer: bufio.NewWriterSize(s.Out, 64<<10), terminal: IsTerminal(s.Out), color: hasColor(s.Out)}
-}
-
-// to writes a whole payload, to stdout or to Path.
-func (p *Printer) to(write func(*Sink) error) error {
-	p.ClearStatus()
-	fill := func(out *Sink) error { return cmp.Or(write(out), out.Flush()) }
-	if p.Path == "" || p.Path == "-" {
-		return WriteError(fill(p.Stdout()))
-	}
-	path, err := p.Path, error(nil)
-	if isFolder(path) {
-		path, err = inFolder(path, "result."+cmp.Or(p.Format, "json"))
-	}
-	if err == nil {
-		err = writeFile(path, func(w io.Writer) error { return fill(&Sink{Writer: bufio.NewWriter(w)}) })
-	}
-	return WriteError(err)
-}
-
-// Stream writes a payload that comes a piece at a time. If write says that it is
-// only a part, the file at Path stays as it was, and the part is put beside it.
-func (p *Printer) Stream(write func(*Sink) (isWhole bool, err error)) error {
-	if info, err := os.Stat(p.Path); p.Path == "" || p.Path == "-" || isFolder(p.Path) || err == nil && (!info.Mode().IsRegular() || isDescriptor(p.Path)) {
-		return p.to(func(out *Sink) error {
-			_, err := write(out)
-			return err
-		})
-	}
-	file, err := outfile.Create(p.Path, 0o666)
-	if err != nil {
-		return fault.Local.Errorf("cannot write the output: %w", err)
-	}
-	defer file.Discard()
-	out := &Sink{Writer: bufio.NewWriter(file)}
-	isWhole, err := write(out)
-	switch err = cmp.Or(err, out.Flush()); {
-	case err != nil:
-		return WriteError(err)
-	case isWhole:
-		return WriteError(file.Commit())
-	}
-	partial := p.Path + ".partial"
-	if err = cmp.Or(file.Finish(), os.Rename(file.Name(), partial)); err == nil {
-		p.Notef("what was done is in %s", partial)
-	}
-	return WriteError(err)
-}
-
-// writeFile replaces a regular file atomically. A device or a pipe cannot be replaced.
-func writeFile(path string, fill func(io.Writer) error) error {
-	if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() && !isDescriptor(path) {
-		return outfile.Write(path, 0o666, func(file *os.File) error { return fill(file) })
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(fill(file), file.Close())
-}
-
 // Value prints JSON, through the filter if there is one.
 func (p *Printer) Value(ctx context.Context, value rawjson.Value) error {
-	err := p.to(func(out *Sink) error {
+	err := p.Stream(func(out *Sink) (isWhole bool, err error) {
 		if p.Format != "" {
-			return p.tabulate(ctx, out, value)
+			err = p.tabulate(ctx, out, value)
+		} else {
+			err = p.filter(ctx, out, value, out.terminal)
 		}
-		return p.filter(ctx, out, value, out.terminal)
+		return err == nil && p.Verdict() == nil && p.passesCheck(), err
 	})
-	if err != nil {
-		return err
-	}
-	return p.Verdict()
+	return cmp.Or(err, p.Verdict())
 }
 
 // Line prints one of many values, on one line even on a terminal.

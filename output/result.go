@@ -21,6 +21,9 @@ func (p *Printer) ToolResult(ctx context.Context, result rawjson.Value) error {
 		return err
 	}
 	if p.Format != "" && p.Filter == nil {
+		if names := NonText(result); names != nil {
+			p.NoteLeftOut(names)
+		}
 		result = DataOf(result).Or(rawjson.NewObject().WithText("text", TextOf(result)))
 	}
 	if p.Structured() {
@@ -36,7 +39,7 @@ func (p *Printer) ToolResult(ctx context.Context, result rawjson.Value) error {
 	printable := func(b block) bool {
 		return b.isText() || b.kind == structuredKind || len(blocks) == 1 && b.text != nil
 	}
-	return p.content(blocks, printable, func(out *Sink, b block) error {
+	return p.content(result, blocks, printable, func(out *Sink, b block) error {
 		if b.text != nil {
 			writeLine(out, b.text)
 		} else {
@@ -88,7 +91,7 @@ func (p *Printer) Resource(ctx context.Context, result rawjson.Value) error {
 	}
 	toPipe := p.Path == "" && !IsTerminal(p.Out)
 	printable := func(b block) bool { return b.text != nil || b.blob != nil && toPipe }
-	return p.content(blocksOf(result.Get("contents"), resourceBlock), printable, func(out *Sink, b block) error { return b.write(out) })
+	return p.content(result, blocksOf(result.Get("contents"), resourceBlock), printable, func(out *Sink, b block) error { return b.write(out) })
 }
 
 // Prompt prints the text of a prompt's messages, with their roles if there are several.
@@ -101,7 +104,7 @@ func (p *Printer) Prompt(ctx context.Context, result rawjson.Value) error {
 		b.role = message.Get("role").Text()
 		return b
 	})
-	return p.content(blocks, func(b block) bool { return b.text != nil }, func(out *Sink, b block) error {
+	return p.content(result, blocks, func(b block) bool { return b.text != nil }, func(out *Sink, b block) error {
 		if len(blocks) > 1 {
 			out.string(b.role + ": ")
 		}
@@ -115,9 +118,9 @@ func (p *Printer) SavesInFolder() bool { return isFolder(p.Path) }
 
 // content prints the printable blocks, unless the destination calls for a
 // binary one, and says what it left out.
-func (p *Printer) content(blocks []block, printable func(block) bool, write func(*Sink, block) error) error {
+func (p *Printer) content(result rawjson.Value, blocks []block, printable func(block) bool, write func(*Sink, block) error) error {
 	if isFolder(p.Path) {
-		return p.folder(blocks)
+		return p.saveInFolder(result, blocks)
 	}
 	binary := slices.DeleteFunc(slices.Clone(blocks), func(b block) bool { return !b.isBinary() })
 	switch toFile := p.Path != ""; {
@@ -138,7 +141,12 @@ func (p *Printer) content(blocks []block, printable func(block) bool, write func
 		return nil
 	})
 	if err == nil && leftOut != nil {
-		p.Notef("left out %s; get everything with -o DIR/ or --json", truncate(strings.Join(leftOut, ", "), 300))
+		p.NoteLeftOut(leftOut)
 	}
 	return err
+}
+
+// NoteLeftOut says that some blocks have not been printed.
+func (p *Printer) NoteLeftOut(names []string) {
+	p.Notef("left out %s; get every block with -o DIR/ or --json", truncate(strings.Join(names, ", "), 300))
 }

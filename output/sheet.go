@@ -78,19 +78,25 @@ func (s *Sheet) Discard() {
 	}
 }
 
-// Add takes a row, which has the same parts as every other.
+// Add takes a row, which has the same parts as every other. It fails once there are too many columns, but has that row too.
 func (s *Sheet) Add(parts ...Part) error {
 	cells, err := s.cells(parts)
-	switch {
-	case err != nil:
-		return err
-	case s.held == nil:
+	if s.held == nil {
 		s.writeRow(cells)
-		return nil
-	case s.printer.Format == formatTable:
+		return err
+	}
+	if s.held.Add(cells); s.printer.Format == formatTable {
 		s.widths.measure(cells)
 	}
-	return s.held.Add(cells)
+	return err
+}
+
+// Err reports that the rows are now held back in memory, since the disk has failed.
+func (s *Sheet) Err() error {
+	if s.held == nil {
+		return nil
+	}
+	return s.held.Err()
 }
 
 // cells returns a row's texts in the order in which their columns were first seen, or were picked.
@@ -114,7 +120,7 @@ func (s *Sheet) cells(parts []Part) (cells []string, err error) {
 		}
 	}
 	if len(s.columns) > maxColumns {
-		return nil, fault.Output.Errorf("the rows have more than %d columns; pick some with --columns", maxColumns)
+		return cells, fault.Output.Errorf("the rows have more than %d columns; pick some with --columns", maxColumns)
 	}
 	return cells, nil
 }

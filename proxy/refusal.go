@@ -11,6 +11,7 @@ import (
 	"mcpq/internal/relay"
 
 	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -38,6 +39,7 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, request *jsonrpc
 		answer, status, wait = relay.Failure(answered, own.err), own.status, max(own.wait, wait)
 	}
 	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+		w.Header().Set(mcp.HeaderNotRun, "true")
 		w.Header().Set("Retry-After", strconv.FormatFloat(math.Ceil(wait.Seconds()), 'f', 0, 64))
 	}
 	s.noteRefusal(r, request, status)

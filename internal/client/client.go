@@ -32,6 +32,8 @@ type Options struct {
 	Strict bool
 	// Adjust, if set, changes the options of the connection.
 	Adjust func(*mcpconn.Options)
+	// OnCall, if set, hears of each request that may have changed something.
+	OnCall func()
 }
 
 // A Client is a connection with a user behind it. It is safe for concurrent use.
@@ -111,7 +113,13 @@ func (c *Client) WithTimeout(ctx context.Context) (context.Context, context.Canc
 // Request makes one request, and answers the questions that come with it.
 func (c *Client) Request(ctx context.Context, method string, params rawjson.Value) (rawjson.Value, error) {
 	c.opts.Answers.LetRootsSettle(ctx)
-	return c.answering(func(h mcpconn.Handler) (rawjson.Value, error) { return c.Conn.Call(ctx, method, params, h) })
+	return c.answering(func(h mcpconn.Handler) (rawjson.Value, error) {
+		result, err := c.Conn.Call(ctx, method, params, h)
+		if c.opts.OnCall != nil && !mcp.IsRepeatable(method) && fault.MayHaveRun(err) {
+			c.opts.OnCall()
+		}
+		return result, err
+	})
 }
 
 // Get is Request for a method whose result must be complete.
@@ -148,7 +156,11 @@ func complete(result rawjson.Value, err error) (rawjson.Value, error) {
 func (c *Client) answering(request func(mcpconn.Handler) (rawjson.Value, error)) (rawjson.Value, error) {
 	answerer := c.opts.Answers.NewAnswerer()
 	result, err := request(c.handler(answerer))
-	return result, cmp.Or(answerer.TakeFailure(), c.general.TakeFailure(), c.explain(err))
+	unanswered := cmp.Or(answerer.TakeFailure(), c.general.TakeFailure())
+	if fault.KindOf(unanswered) == fault.Usage { // An answer that does not fit shows only once the call is under way.
+		unanswered = fault.Input.Wrap(unanswered)
+	}
+	return result, cmp.Or(unanswered, c.explain(err))
 }
 
 // explain turns the errors that are really something else into that.

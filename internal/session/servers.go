@@ -46,9 +46,10 @@ type servers struct {
 
 // A server's first fields never change. The lock of servers guards the rest.
 type server struct {
-	key  string
-	leaf target.Leaf
-	keep *time.Duration
+	key         string
+	leaf        target.Leaf
+	keep        *time.Duration
+	whereabouts string
 
 	listKey string
 	// run is nil until the server is needed, and again once it has been stopped. Previous may still have to stop before it starts.
@@ -104,7 +105,7 @@ func (ss *servers) offer(plan *target.Plan) *target.Plan {
 		}
 		ss.byPath[at], ss.byKey[s.key] = s, s
 		r, isRunning := s.running()
-		return &target.Held{Key: s.key, ListKey: s.listKey, RunState: target.RunState{IsRunning: isRunning, WasUsed: isRunning && r.WasUsed()}}
+		return &target.Held{Key: s.key, ListKey: s.listKey, Whereabouts: s.whereabouts, RunState: target.RunState{IsRunning: isRunning, WasUsed: isRunning && r.WasUsed()}}
 	})
 }
 
@@ -116,7 +117,7 @@ func (ss *servers) serverFor(leaf *target.Plan, isRoot bool) *server {
 	if !isRoot {
 		key = leaf.Key()
 	}
-	s := cmp.Or(ss.byKey[key], &server{key: key, leaf: leaf.Leaf, keep: leaf.Keep})
+	s := cmp.Or(ss.byKey[key], &server{key: key, leaf: leaf.Leaf, keep: leaf.Keep, whereabouts: leaf.Leaf.Whereabouts()})
 	if ss.wanted[leaf] = s; !isRoot { // There is another plan after each login.
 		s.listKey = ss.listKey(leaf.Leaf)
 	}

@@ -69,7 +69,7 @@ func (f *Folder) write(dir string, paths []string) error {
 	defer func() { _ = os.RemoveAll(staging) }() // What might be left of it is hidden, and is no skill.
 	for i, file := range f.Files {
 		path := filepath.Join(staging, paths[i])
-		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), outfile.Write(path, 0o666, outfile.Durably(f.Contents[file.URI]))); err != nil {
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), outfile.WriteDurably(path, 0o666, f.Contents[file.URI])); err != nil {
 			return err
 		}
 	}

@@ -23,6 +23,8 @@ type Flag struct {
 
 // A Bridge is a command that offers a server on stdio, from any folder and with hardly any environment.
 type Bridge struct {
+	// FlagsEnd is where in Argv more flags can go.
+	FlagsEnd int
 	// Name is what suits its entry.
 	Name      string
 	Argv, Env []string
@@ -88,7 +90,7 @@ func (b *Bridge) addWords(entry config.Server, flags []Flag) {
 			b.Argv = append(b.Argv, *flag.Value)
 		}
 	}
-	if entry.Command != nil {
+	if b.FlagsEnd = len(b.Argv); entry.Command != nil {
 		b.Argv = append(append(b.Argv, "--"), entry.Command...)
 	}
 }
@@ -150,7 +152,7 @@ func (b *Bridge) Repeats(entries []config.Entry) (same, namesakes []string) {
 	for _, entry := range entries {
 		s, _ := entry.Resolve(b.secrets) // One that cannot be resolved may still go by its name.
 		switch isNamed := slices.Contains(b.names, entry.Name); {
-		case slices.Equal(s.Command, b.Argv), entry.Disabled(), entry.Shadowed:
+		case config.Bridged(s.Command) != nil && slices.Equal(s.Command[:min(len(s.Command), b.FlagsEnd)], b.Argv[:b.FlagsEnd]), entry.Disabled(), entry.Shadowed:
 		case slices.Contains(b.destinations, destination(s.Connection)), isNamed && b.sources[entry.Name] == entry.Path:
 			same = append(same, entry.Name)
 		case isNamed:

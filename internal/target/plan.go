@@ -155,3 +155,6 @@ func (p *Plan) Whereabouts() string {
 	bare.Headers, bare.Env = slices.DeleteFunc(slices.Clone(p.Headers), isCredential), slices.DeleteFunc(slices.Clone(p.Env), isCredential)
 	return bare.Identity()
 }
+
+// Whereabouts is that of a plan with just this server, and no rules.
+func (l Leaf) Whereabouts() string { return (&Plan{Leaf: l}).Whereabouts() }

@@ -41,7 +41,8 @@ func (r *Raw) post(w http.ResponseWriter, request *http.Request) {
 	case r.refusesSession(w, request, m):
 	case isCall && r.Has("busy") && r.count("busy") < 3:
 		w.Header().Set("Retry-After", "0")
-		w.WriteHeader(map[int]int{1: http.StatusTooManyRequests, 0: http.StatusServiceUnavailable}[r.count("status")%2])
+		status, _ := strconv.Atoi(cmp.Or(r.Get("with"), "429"))
+		w.WriteHeader(status)
 	case isCall && r.Has("swamped"):
 		w.Header().Set("Retry-After", "3600")
 		w.WriteHeader(http.StatusTooManyRequests)

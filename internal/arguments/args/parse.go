@@ -2,7 +2,6 @@
 package args
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -49,6 +48,14 @@ func (s *Source) Parse(words []string) ([]Arg, error) {
 		}
 	}
 	return list, nil
+}
+
+// FileOf returns the path that a word reads its value from, or nothing.
+func FileOf(word string) string {
+	if _, operator, operand := split(word); strings.HasSuffix(operator, "@") && operand != "-" {
+		return operand
+	}
+	return ""
 }
 
 func split(word string) (key, operator, operand string) {
@@ -110,13 +117,10 @@ func (s *Source) text(path string) (rawjson.Value, error) {
 
 func (s *Source) json(path string) (rawjson.Value, error) {
 	data, err := s.read(path)
-	if err == nil {
-		data, err = io.ReadAll(textfile.NewReader(bytes.NewReader(data)))
-	}
 	if err != nil {
 		return nil, err
 	}
-	if !utf8.Valid(data) {
+	if data = textfile.Decode(data); !utf8.Valid(data) {
 		return nil, fmt.Errorf("%s is not UTF-8; save it as UTF-8", path)
 	}
 	value, err := textfile.JSON(data)

@@ -40,6 +40,8 @@ type Options struct {
 	// Whole takes each JSON value as it is, and refuses a table.
 	Whole   bool
 	NoCheck bool
+	// RawCells keeps the apostrophe with which a table guards a cell that a spreadsheet would evaluate.
+	RawCells bool
 	// Limit bounds the bytes of one row.
 	Limit int
 	Note  func(string)

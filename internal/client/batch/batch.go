@@ -37,6 +37,8 @@ type Options struct {
 	// Journal, if set, is the file in which each line is noted as it starts and ends.
 	Journal                   string
 	FailFast, NoCheck, DryRun bool
+	// RawCells is as in rows.Options.
+	RawCells bool
 	// Assertions are for every line, and Variables for those that a line has of its own.
 	Assertions output.Assertions
 	Variables  []string
@@ -61,9 +63,12 @@ type Batch struct {
 	// reread has the input that was read to check it against the journal.
 	reread *spool.File
 
-	failed  atomic.Bool
-	cancel  context.CancelFunc
-	workers sync.WaitGroup
+	failed atomic.Bool
+	// unanswered counts the lines in a row that got no answer, and halted is why no more are started.
+	unanswered atomic.Int64
+	halted     atomic.Pointer[error]
+	cancel     context.CancelFunc
+	workers    sync.WaitGroup
 
 	ordered chan *Line
 	// awaited has been taken from ordered, and is not yet handed out.
@@ -84,8 +89,10 @@ type Line struct {
 	Took    time.Duration
 
 	// place counts the lines from 1, without what is passed over.
-	place int
-	text  []byte
+	place int64
+	// earlier is set if an earlier run has sent the line.
+	earlier *sentLine
+	text    []byte
 	// request is the arguments or, without a Tool, the whole request.
 	request rawjson.Value
 	expects expectations
@@ -133,7 +140,7 @@ func (b *Batch) checkGiven() error {
 func (b *Batch) Start(ctx context.Context, in io.Reader) error {
 	next, err := wait.Do(ctx, func() (next source, err error) {
 		if b.Journal != "" && !b.DryRun {
-			in, err = b.resume(in)
+			in, err = b.resume(ctx, in)
 		}
 		if err == nil {
 			next, b.Header, err = b.open(in, func(note string) { b.Streams.Notef("%s", note) })
@@ -211,8 +218,18 @@ func (b *Batch) closeFiles() {
 	}
 }
 
+// Halt starts no more lines, unless the cause is nil. Next still returns those in flight.
+func (b *Batch) Halt(cause error) {
+	if cause != nil {
+		b.halted.CompareAndSwap(nil, new(cause))
+	}
+}
+
 // Err returns why the batch has stopped before the end of its input, if that was not for a line's failure.
 func (b *Batch) Err() error {
+	if cause := b.halted.Load(); cause != nil {
+		return *cause
+	}
 	if b.journal == nil {
 		return nil
 	}
@@ -222,12 +239,14 @@ func (b *Batch) Err() error {
 func (b *Batch) read(ctx context.Context, next source, work chan<- *Line) {
 	defer close(b.ordered)
 	defer close(work)
-	for place := 1; ctx.Err() == nil && !b.stopped(); place++ {
+	for place := int64(1); ctx.Err() == nil && !b.stopped(); place++ {
 		line := next()
 		if line == nil {
 			return
 		}
-		line.place, line.done = place, make(chan struct{})
+		if line.place, line.done = place, make(chan struct{}); b.journal != nil {
+			line.earlier = b.journal.earlier.take(line)
+		}
 		if wait.Send(ctx, b.ordered, line) != nil || wait.Send(ctx, work, line) != nil {
 			return
 		}
@@ -246,8 +265,10 @@ func (b *Batch) process(ctx context.Context, line *Line) {
 	if line.Err == nil && b.Tool == "" {
 		line.Err = b.readExpectations(line)
 	}
-	isRecalled := b.journal != nil && b.journal.recall(line)
-	if line.Err == nil && !isRecalled {
+	isRecalled := line.earlier != nil
+	if isRecalled {
+		b.journal.recall(line)
+	} else if line.Err == nil {
 		b.carryOut(ctx, line)
 	}
 	// A failure of an earlier run does not stop this one, or it could never get past it.
@@ -274,6 +295,7 @@ func (b *Batch) carryOut(ctx context.Context, line *Line) {
 	start := time.Now()
 	line.Result, line.Err = b.send(ctx, r)
 	line.Took = time.Since(start)
+	b.noteOutcome(ctx, line.Err)
 }
 
 func (b *Batch) stopped() bool { return b.FailFast && b.failed.Load() || b.Err() != nil }

@@ -1,35 +1,57 @@
 package batch
 
 import (
+	"cmp"
+	"context"
 	"io"
 	"math"
 	"strconv"
 
+	"mcpq/internal/base/fault"
 	"mcpq/internal/system/home"
 	"mcpq/internal/system/spool"
 )
 
-// resume opens the journal, and reads as much input as that has, so that another run's is refused
-// before anything is sent or printed. It returns the input from its start again.
-func (b *Batch) resume(in io.Reader) (_ io.Reader, err error) {
+// resume opens the journal, and refuses another run's before anything is sent or printed. It returns the input from its start again.
+func (b *Batch) resume(ctx context.Context, in io.Reader) (_ io.Reader, err error) {
+	const leastMaxRecord = 1 << 20
 	given, _ := b.given.Over(nil) // Open has found no hole in them.
-	if b.journal, err = openJournal(b.Journal, home.Name(b.client.Whereabouts(), b.Tool, string(given), strconv.FormatBool(b.Rows))); err != nil {
+	run := home.Name(b.client.Whereabouts(), b.Tool, string(given), strconv.FormatBool(b.Rows))
+	if b.journal, err = openJournal(b.Journal, run, min(b.client.MaxMessage, math.MaxInt32/2)+leastMaxRecord); err != nil {
 		return nil, err
 	}
-	if b.journal.earlier == nil || b.journal.earlier.last == 0 {
-		return in, nil
+	earlier := &b.journal.earlier
+	if earlier.rewind(); earlier.left > 0 {
+		if b.reread, err = spool.New(); err == nil {
+			err = b.compareInput(io.TeeReader(in, b.reread))
+		}
+		if err != nil {
+			return nil, err
+		}
+		earlier.rewind()
+		in = io.MultiReader(b.reread.Reader(), in)
 	}
-	if b.reread, err = spool.New(); err != nil {
-		return nil, err
-	}
-	next, _, err := b.open(io.TeeReader(in, b.reread), func(string) {})
-	for place := 1; err == nil && place <= b.journal.earlier.last; place++ {
+	return in, b.journal.bind(b.client.Servers(ctx, b.Tool))
+}
+
+// compareInput reads until it has met every line that was sent. If one is gone and the input has lines to send,
+// those may be the same rows saved in another way, which must not run again.
+func (b *Batch) compareInput(in io.Reader) error {
+	earlier, firstNew := &b.journal.earlier, 0
+	next, _, err := b.open(in, func(string) {})
+	for err == nil && earlier.left > 0 {
 		line := next()
 		if line == nil {
 			break
 		}
-		line.place = place
-		_, err = b.journal.recordOf(line)
+		if earlier.take(line) == nil && line.Err == nil {
+			firstNew = cmp.Or(firstNew, line.Number)
+		}
+		err = b.reread.Err()
 	}
-	return io.MultiReader(io.NewSectionReader(b.reread, 0, math.MaxInt64), in), err
+	if err == nil && earlier.left > 0 && firstNew > 0 {
+		return fault.Usage.Errorf("--journal %s: it is of a run with other input; %d of the lines that it has sent are changed or gone, so line %d may be one of them; "+
+			"put them back, and they will not be sent again, or name another file", b.Journal, earlier.left, firstNew)
+	}
+	return err
 }

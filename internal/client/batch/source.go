@@ -22,7 +22,7 @@ func (b *Batch) open(in io.Reader, note func(string)) (_ source, header rawjson.
 	if !b.Rows {
 		return b.jsonLines(frame.NewReader(in, b.client.MaxMessage)), nil, nil
 	}
-	opts := rows.Options{Schema: b.input, Whole: b.Tool == "", NoCheck: b.NoCheck, Limit: b.client.MaxMessage, Note: note}
+	opts := rows.Options{Schema: b.input, Whole: b.Tool == "", NoCheck: b.NoCheck, RawCells: b.RawCells, Limit: b.client.MaxMessage, Note: note}
 	for _, word := range b.Words {
 		key, _ := args.Locate(word.Key, b.input) // Open has refused one that is too deep.
 		opts.Given = append(opts.Given, key)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/system/home"
@@ -130,8 +129,5 @@ func (b *Bookmark) Advance(id, cursor rawjson.Value) error {
 func (b *Bookmark) save() error {
 	d := b.document
 	d.Seen = d.Seen[max(0, len(d.Seen)-stored):]
-	return fault.Output.Wrap(outfile.Write(b.path, 0o666, func(file *os.File) error {
-		_, err := fmt.Fprintf(file, "%s\n", rawjson.Of(d))
-		return err
-	}))
+	return fault.Output.Wrap(outfile.Write(b.path, 0o666, append(rawjson.Of(d), '\n')))
 }

@@ -4,14 +4,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
+	"sync"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
-	"mcpq/internal/system/home"
 	"mcpq/internal/system/outfile"
 	"mcpq/internal/system/splice"
 	"mcpq/internal/system/textfile"
@@ -33,12 +32,12 @@ func Read(path string) ([]Entry, error) {
 	return entries, fault.Usage.Wrap(err)
 }
 
-// Add puts a caller at the end of a file, which it makes if need be.
-func Add(ctx context.Context, path string, e Entry) error {
+// Add puts a caller at the end of a file, which it makes if need be. The file changes only if deliver has passed the token on.
+func Add(ctx context.Context, path string, e Entry, deliver func() error) error {
 	if _, err := e.check(); err != nil {
 		return fault.Usage.Errorf("caller %q: %w", e.Name, err)
 	}
-	return edit(ctx, path, func(text []byte, entries []Entry) ([]byte, error) {
+	return edit(ctx, path, deliver, func(text []byte, entries []Entry) ([]byte, error) {
 		if _, err := Find(entries, e.Name); err == nil {
 			return nil, fault.Usage.Errorf(`%s has a caller %q already; edit its rule there, or give it a new token with "mcpq caller rotate"`, path, e.Name)
 		}
@@ -48,7 +47,7 @@ func Add(ctx context.Context, path string, e Entry) error {
 
 // Remove takes a caller out of a file.
 func Remove(ctx context.Context, path, name string) error {
-	return edit(ctx, path, func(text []byte, entries []Entry) ([]byte, error) {
+	return edit(ctx, path, func() error { return nil }, func(text []byte, entries []Entry) ([]byte, error) {
 		if _, err := Find(entries, name); err != nil {
 			return nil, err
 		}
@@ -56,9 +55,11 @@ func Remove(ctx context.Context, path, name string) error {
 	})
 }
 
-// Rotate returns a caller's new token.
-func Rotate(ctx context.Context, path, name string) (token string, err error) {
-	err = edit(ctx, path, func(text []byte, entries []Entry) ([]byte, error) {
+// Rotate gives a caller a new token. The old one stays valid unless deliver has passed the new one on.
+func Rotate(ctx context.Context, path, name string, deliver func(token string) error) error {
+	var renewed Entry
+	token := renewed.NewToken()
+	return edit(ctx, path, func() error { return deliver(token) }, func(text []byte, entries []Entry) ([]byte, error) {
 		e, err := Find(entries, name)
 		if err != nil {
 			return nil, err
@@ -66,10 +67,8 @@ func Rotate(ctx context.Context, path, name string) (token string, err error) {
 		if e.IsForJWTs() {
 			return nil, fault.Usage.Errorf("%s is a rule for JWTs, and has no token; end its logins at their issuer", name)
 		}
-		token = e.NewToken()
-		return splice.SetJSON(text, rawjson.Quote(e.TokenSHA256), "callers", name, "tokenSha256")
+		return splice.SetJSON(text, rawjson.Quote(renewed.TokenSHA256), "callers", name, "tokenSha256")
 	})
-	return token, err
 }
 
 // Find returns the entry with a name.
@@ -85,38 +84,29 @@ func Find(entries []Entry, name string) (Entry, error) {
 }
 
 // edit leaves every other byte as it is, and saves only what a proxy can read.
-func edit(ctx context.Context, path string, change func(text []byte, entries []Entry) ([]byte, error)) error {
-	unlock, err := lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	entries, err := Read(path)
-	text, missing := textfile.ReadExactly(path)
-	if errors.Is(missing, fs.ErrNotExist) || err == nil && len(bytes.TrimSpace(text)) == 0 {
-		text, err = []byte(emptyFile), nil
-	}
-	if err == nil {
-		text, err = change(text, entries)
-	}
-	if err != nil {
-		return fault.Usage.Wrap(err)
-	}
-	if _, err := Parse(path, bytes.TrimPrefix(text, []byte("\ufeff"))); err != nil {
-		return fault.Usage.Wrap(err)
-	}
-	perm := fs.FileMode(0o600)
-	if old, err := os.Stat(path); err == nil { // The proxy may run as another user, who has been let read it.
-		perm = old.Mode().Perm()
-	}
-	return fault.Local.Wrap(outfile.Write(path, perm, outfile.Durably(text)))
-}
-
-// lock keeps its file among mcpq's own, since the callers file is replaced by each edit.
-func lock(ctx context.Context) (unlock func(), err error) {
-	state, err := home.State()
-	if err != nil {
-		return nil, err
-	}
-	return home.Lock(ctx, filepath.Join(state, "locks", "callers"), nil)
+func edit(ctx context.Context, path string, deliver func() error, change func(text []byte, entries []Entry) ([]byte, error)) error {
+	deliver = sync.OnceValue(deliver)
+	_, err := outfile.Edit(ctx, path, outfile.Change{
+		Perm: 0o600,
+		Apply: func(text []byte) ([]byte, error) {
+			if len(bytes.TrimSpace(text)) == 0 {
+				text = []byte(emptyFile)
+			}
+			entries, err := Parse(path, textfile.Decode(text))
+			if err == nil {
+				text, err = change(text, entries)
+			}
+			if err == nil {
+				_, err = Parse(path, textfile.Decode(text))
+			}
+			return text, fault.Usage.Wrap(err)
+		},
+		BeforeCommit: func([]byte) error {
+			if err := deliver(); err != nil {
+				return fmt.Errorf("%w; %s is unchanged, and the new token is not valid", err, path)
+			}
+			return nil
+		},
+	})
+	return err
 }

@@ -3,9 +3,7 @@ package config
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,24 +48,31 @@ func operation(op, pointer string, value rawjson.Value) rawjson.Value {
 }
 
 // edit applies the JSON Patch operation that change returns, and keeps the file's comments.
-func (f Finder) edit(ctx context.Context, change func(servers rawjson.Value) (rawjson.Value, error)) (string, error) {
-	path, unlock, err := f.lockOwnFile(ctx)
-	if err != nil {
-		return "", err
+func (f Finder) edit(ctx context.Context, change func(servers rawjson.Value) (rawjson.Value, error)) (path string, err error) {
+	if path, err = ownPath(); f.Only != "" {
+		path, err = filepath.Abs(f.Only)
 	}
-	defer unlock()
-	text, document, err := readOwnFile(path)
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+	}
 	if err != nil {
 		return "", fault.Usage.Wrap(err)
 	}
-	op, err := change(document.Get(commonSection))
-	if err == nil {
-		text, err = patch(text, append(preparations(document), op))
-	}
-	if err != nil {
-		return "", fault.Usage.Errorf("%s: %w", path, err)
-	}
-	return path, fault.Output.Wrap(outfile.Write(path, 0o600, outfile.Durably(text)))
+	_, err = outfile.Edit(ctx, path, outfile.Change{Perm: 0o600, Apply: func(old []byte) ([]byte, error) {
+		text, document, err := parseOwnFile(path, old)
+		if err != nil {
+			return nil, fault.Usage.Wrap(err)
+		}
+		op, err := change(document.Get(commonSection))
+		if err == nil {
+			text, err = patch(text, append(preparations(document), op))
+		}
+		if err != nil {
+			return nil, fault.Usage.Errorf("%s: %w", path, err)
+		}
+		return text, nil
+	}})
+	return path, err
 }
 
 // OwnFile returns the path of the file that Add writes, for advice.
@@ -76,30 +81,13 @@ func (f Finder) OwnFile() string {
 	return cmp.Or(f.Only, path)
 }
 
-func (f Finder) lockOwnFile(ctx context.Context) (path string, unlock func(), err error) {
-	if path, err = ownPath(); f.Only != "" {
-		path, err = filepath.Abs(f.Only)
-	}
-	state, stateErr := home.State()
-	if err = errors.Join(err, stateErr); err == nil {
-		err = os.MkdirAll(filepath.Dir(path), 0o700)
-	}
-	if err == nil {
-		unlock, err = home.Lock(ctx, filepath.Join(state, "config.lock"), nil)
-	}
-	return path, unlock, fault.Usage.Wrap(err)
-}
-
-func readOwnFile(path string) (text []byte, document rawjson.Value, err error) {
-	document, err = parse(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+func parseOwnFile(path string, saved []byte) (text []byte, document rawjson.Value, err error) {
+	text = textfile.Decode(saved)
+	if document, err = parseText(path, text); err != nil {
 		return nil, nil, err
 	}
 	if host := identify(path, document); host != own {
 		return nil, nil, fmt.Errorf("%s is a file of %s, and mcpq writes only its own", path, host)
-	}
-	if text, err = textfile.Read(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, err
 	}
 	if textfile.IsBlank(text) {
 		text = fmt.Appendf(text, "{\n\t\"version\": %d,\n\t%q: {\n\t}\n}\n", home.FormatVersion, commonSection)

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,9 +13,7 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
-	"mcpq/internal/system/home"
 	"mcpq/internal/system/outfile"
-	"mcpq/internal/system/textfile"
 )
 
 // BackupSuffix is added to a host's file's name, for its contents before the last edit.
@@ -39,37 +36,71 @@ func HostWords() (words []string) {
 	return words
 }
 
-// A HostFile is a host's file, with any edits that have yet to be saved. One goroutine uses it, and then calls Close.
+// A HostFile is a host's file, with any edits that have yet to be saved. One goroutine uses it.
 type HostFile struct {
 	*File
-	// saved is nil if there is no such file yet. Text has no byte order mark.
-	saved, text []byte
-	unlock      func()
+	// IsChanged is set once an edit has been saved, and IsBackedUp if that replaced a file.
+	IsChanged, IsBackedUp bool
+
+	// text has no byte order mark.
+	text []byte
 }
 
-// OpenHostFile reads the user's file of a host, or the current project's. Other edits by mcpq wait until it is closed.
-func OpenHostFile(ctx context.Context, hostWord string, ofProject bool) (*HostFile, error) {
+// FindHostFile returns the user's file of a host, or the current project's. It reads nothing yet.
+func FindHostFile(hostWord string, ofProject bool) (*HostFile, error) {
 	p, err := hostPlace(hostWord, ofProject)
 	if err != nil {
 		return nil, fault.Usage.Wrap(err)
 	}
-	state, err := home.State()
-	if err != nil {
-		return nil, err
-	}
-	f := &HostFile{File: newFile(p, projectFolders())}
-	if f.unlock, err = home.Lock(ctx, filepath.Join(state, "config.lock"), nil); err != nil {
-		return nil, err
-	}
-	if err := f.load(); err != nil {
-		f.Close()
-		return nil, fault.Usage.Errorf("%w; mend the file first, which has been left as it is", err)
-	}
-	return f, nil
+	return &HostFile{File: newFile(p, projectFolders())}, nil
 }
 
-// Close lets other edits go ahead.
-func (f *HostFile) Close() { f.unlock() }
+// Preview reads the file and calls edit, which may call Install or Uninstall. It saves nothing.
+func (f *HostFile) Preview(edit func() error) error {
+	saved, err := outfile.ReadForEdit(f.Path)
+	if err == nil {
+		_, err = f.apply(saved, edit)
+	}
+	return err
+}
+
+// Edit is Preview that saves the result. It starts over if the host saves the file meanwhile.
+// A project's file that was trusted, or had no servers, is trusted with the edit.
+func (f *HostFile) Edit(ctx context.Context, edit func() error) (err error) {
+	change := outfile.Change{Perm: 0o600, BeforeCommit: f.backUp, Apply: func(saved []byte) ([]byte, error) { return f.apply(saved, edit) }}
+	if f.project != "" {
+		change.Perm = 0o666
+	}
+	if _, missing := os.Stat(filepath.Dir(f.Path)); missing != nil {
+		if err = f.Preview(edit); err == nil { // An edit that fails leaves no folder behind.
+			err = os.MkdirAll(filepath.Dir(f.Path), 0o777)
+		}
+	}
+	if err == nil {
+		f.IsChanged, err = outfile.Edit(ctx, f.Path, change)
+	}
+	if f.IsChanged && f.project != "" && !f.Untrusted {
+		err = f.Trust()
+	}
+	return err
+}
+
+// apply returns the file's bytes after an edit.
+func (f *HostFile) apply(saved []byte, edit func() error) ([]byte, error) {
+	text := bytes.TrimPrefix(saved, []byte(byteOrderMark))
+	err := errors.New(f.Path + " is not UTF-8")
+	if utf8.Valid(text) {
+		err = f.setText(text)
+	}
+	if err != nil {
+		return nil, fault.Usage.Errorf("%w; mend the file first, which has been left as it is", err)
+	}
+	f.Untrusted = f.project != "" && f.Servers().Names() != nil && !f.isTrusted()
+	if err := edit(); err != nil {
+		return nil, err
+	}
+	return slices.Concat(saved[:len(saved)-len(text)], f.text), nil
+}
 
 // hostPlace prefers, of a host's several names for its file, the newest that is there.
 func hostPlace(word string, ofProject bool) (place, error) {
@@ -102,27 +133,6 @@ func hostPlace(word string, ofProject bool) (place, error) {
 	}
 }
 
-func (f *HostFile) load() error {
-	info, err := os.Stat(f.Path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return f.setText(nil)
-	case err != nil:
-		return err
-	case !info.Mode().IsRegular():
-		return errors.New(f.Path + " is not a regular file")
-	}
-	if f.saved, err = textfile.ReadExactly(f.Path); err != nil {
-		return err
-	}
-	if !utf8.Valid(f.saved) {
-		return errors.New(f.Path + " is not UTF-8")
-	}
-	err = f.setText(bytes.TrimPrefix(f.saved, []byte(byteOrderMark)))
-	f.Untrusted = f.project != "" && err == nil && f.Servers().Names() != nil && !f.isTrusted()
-	return err
-}
-
 func (f *HostFile) setText(text []byte) error {
 	document, err := parseText(f.Path, text)
 	if err == nil {
@@ -135,35 +145,15 @@ func (f *HostFile) setText(text []byte) error {
 // Entries returns the file's servers.
 func (f *HostFile) Entries() []Entry { return slices.Collect(f.entries()) }
 
-// Save reports whether there was anything to write, and whether that replaced a file, which then has a backup.
-// A project's file that was trusted, or had no servers, is trusted with the edit.
-func (f *HostFile) Save() (changed, backedUp bool, err error) {
-	text := f.text
-	if bytes.HasPrefix(f.saved, []byte(byteOrderMark)) {
-		text = append([]byte(byteOrderMark), text...)
+// backUp does not follow a link, which a repository could hold under that name.
+func (f *HostFile) backUp(saved []byte) error {
+	path := f.Path + BackupSuffix
+	if f.IsBackedUp = saved != nil; !f.IsBackedUp {
+		return nil
 	}
-	if bytes.Equal(text, f.saved) {
-		return false, false, nil
-	}
-	perm := fs.FileMode(0o666) // A file that is there keeps its own.
-	if f.saved != nil {
-		err = writeBackup(f.Path+BackupSuffix, f.saved)
-	} else if err = os.MkdirAll(filepath.Dir(f.Path), 0o777); f.project == "" {
-		perm = 0o600
-	}
-	if err == nil {
-		err = outfile.Write(f.Path, perm, outfile.Durably(text))
-	}
-	if err == nil && f.project != "" && !f.Untrusted {
-		err = f.Trust()
-	}
-	return true, f.saved != nil, fault.Output.Wrap(err)
-}
-
-// writeBackup does not follow a link, which a repository could hold under that name.
-func writeBackup(path string, text []byte) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return errors.New(path + " is in the way of the backup; remove it")
+		return fault.Output.Errorf("%s is in the way of the backup; remove it", path)
 	}
-	return outfile.Write(path, 0o600, outfile.Durably(text))
+	_ = os.Chmod(path, 0o600) // The new backup takes the mode of the old, if there is one and the file system has modes.
+	return outfile.WriteDurably(path, 0o600, saved)
 }

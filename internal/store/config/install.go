@@ -40,6 +40,9 @@ func (f *HostFile) Install(name string, argv, env []string) (rawjson.Value, erro
 	return ours, f.adopt(text, err, name, wanted)
 }
 
+// BridgeWords returns the words that follow "mcpq serve-stdio" in an entry, or nil.
+func (f *HostFile) BridgeWords(name string) []string { return f.entry(name).bridged() }
+
 // A key is a member of an entry. A default is one that the user may have changed.
 type key struct {
 	path      []string

@@ -2,13 +2,13 @@ package config
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"mcpq/internal/system/home"
+	"mcpq/internal/system/textfile"
 )
 
 // settleTime is how long files that have changed are left before they are read again. An editor that saves may empty one first.
@@ -57,9 +57,7 @@ func (w *Watcher) state() string {
 	}
 	var state strings.Builder
 	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil {
-			fmt.Fprintln(&state, path, info.Size(), info.ModTime().UnixNano())
-		}
+		fmt.Fprintln(&state, path, textfile.StampOf(path))
 	}
 	return state.String()
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"mcpq/internal/system/home"
+	"mcpq/internal/system/outfile"
 	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/secret"
@@ -43,7 +44,7 @@ type Writer struct {
 
 // Append opens a recording or starts one, and leaves any other file alone. Warn hears of the first exchange that is lost.
 func Append(path string, secrets *secret.Set, warn func(string)) (*Writer, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	file, err := outfile.Append(path)
 	if err != nil {
 		return nil, err
 	}

@@ -87,25 +87,19 @@ func Load(path string) (rawjson.Value, error) {
 
 // Save stores an object, with the format version, for this user alone.
 func Save(path string, document rawjson.Value) error {
-	return write(path, outfile.Durably(versioned(document)))
+	return write(path, document, outfile.WriteDurably)
 }
 
 // SaveQuickly is Save for what may be lost in a power cut.
 func SaveQuickly(path string, document rawjson.Value) error {
-	return write(path, func(file *os.File) error {
-		_, err := file.Write(versioned(document))
-		return err
-	})
+	return write(path, document, outfile.Write)
 }
 
-func versioned(document rawjson.Value) []byte {
-	return append(document.With("version", rawjson.Int(FormatVersion)), '\n')
-}
-
-func write(path string, fill func(*os.File) error) error {
+func write(path string, document rawjson.Value, save func(string, fs.FileMode, []byte) error) error {
 	err := os.MkdirAll(filepath.Dir(path), 0o700)
 	if err == nil {
-		err = outfile.Write(path, 0o600, fill)
+		_ = os.Chmod(path, 0o600) // The new file takes the mode of the old, if there is one and the file system has modes.
+		err = save(path, 0o600, append(document.With("version", rawjson.Int(FormatVersion)), '\n'))
 	}
 	return Unwritable(err)
 }

@@ -7,7 +7,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
-	"math"
+	"os"
 	"time"
 
 	"mcpq/internal/system/outfile"
@@ -16,8 +16,7 @@ import (
 
 // A Report is one suite. Its cases wait on disk, since their counts come first. One goroutine uses it.
 type Report struct {
-	suite           string
-	file            *outfile.File
+	path, suite     string
 	cases           *spool.File
 	buffer          *bufio.Writer
 	tests, failures int
@@ -36,18 +35,34 @@ type failure struct {
 	Text    string `xml:",chardata"`
 }
 
-// Create starts a report, which the caller must Discard.
+// Create starts a report, which the caller must Discard. It at once replaces any earlier
+// report by one with a failure, which is what stays if the run never gets to Save.
 func Create(path, suite string) (*Report, error) {
-	file, err := outfile.Create(path, 0o666)
-	if err != nil {
-		return nil, err
+	if !outfile.IsStream(path) {
+		if err := saveUnfinished(path, suite); err != nil {
+			_ = os.Remove(outfile.Resolve(path)) // If the earlier report cannot be removed either, the error says so well enough.
+			return nil, err
+		}
 	}
+	return newReport(path, suite)
+}
+
+func newReport(path, suite string) (*Report, error) {
 	cases, err := spool.New()
 	if err != nil {
-		file.Discard()
 		return nil, err
 	}
-	return &Report{suite: suite, file: file, cases: cases, buffer: bufio.NewWriter(cases)}, nil
+	return &Report{path: path, suite: suite, cases: cases, buffer: bufio.NewWriter(cases)}, nil
+}
+
+func saveUnfinished(path, suite string) error {
+	r, err := newReport(path, suite)
+	if err != nil {
+		return err
+	}
+	defer r.Discard()
+	r.Add("mcpq runs to its end", 0, "mcpq was stopped before it could write this report")
+	return r.Save()
 }
 
 // Add notes a case, which has passed if there is no reason that it failed.
@@ -63,21 +78,23 @@ func (r *Report) Add(name string, took time.Duration, reason string) {
 
 // Save puts the report in its place.
 func (r *Report) Save() error {
-	out := bufio.NewWriter(r.file) // It keeps a failure for Flush to report.
+	file, err := outfile.Create(r.path, 0o666)
+	if err != nil {
+		return err
+	}
+	defer file.Discard()
+	out := bufio.NewWriter(file) // It keeps a failure for Flush to report.
 	_, _ = fmt.Fprintf(out, `%s<testsuites><testsuite tests="%d" failures="%d" name="`, xml.Header, r.tests, r.failures)
 	_ = xml.EscapeText(out, []byte(r.suite))
 	_, _ = out.WriteString("\">\n")
 	flushErr := r.buffer.Flush()
-	_, copyErr := io.Copy(out, io.NewSectionReader(r.cases, 0, math.MaxInt64))
+	_, copyErr := io.Copy(out, r.cases.Reader())
 	_, _ = out.WriteString("</testsuite></testsuites>\n")
 	if err := cmp.Or(flushErr, copyErr, out.Flush()); err != nil {
 		return err
 	}
-	return r.file.Commit()
+	return file.Commit()
 }
 
-// Discard removes whatever has not been saved.
-func (r *Report) Discard() {
-	r.file.Discard()
-	r.cases.Discard()
-}
+// Discard gives back the space of the cases.
+func (r *Report) Discard() { r.cases.Discard() }

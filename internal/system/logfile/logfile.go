@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"sync"
+
+	"mcpq/internal/system/outfile"
 )
 
 // File is a log. It is safe for concurrent use, and is closed by exiting.
@@ -28,7 +30,7 @@ func Open(path string, warn func(string)) (*File, error) {
 }
 
 func (f *File) reopen() error {
-	out, err := os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	out, err := outfile.Append(f.path)
 	if err != nil {
 		return err
 	}

@@ -1,38 +1,86 @@
-// Package outfile writes a file whole or not at all.
+// Package outfile is the one way in which mcpq writes files. Create starts an output that appears whole or not at all,
+// Append opens one that grows, and Edit changes a file that others may be changing too. All three follow symbolic links.
 package outfile
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/rogpeppe/go-internal/robustio"
 )
 
-// File is a file being written beside its destination.
+// A File is an output that is being written. One goroutine uses it, and then calls Discard.
 type File struct {
 	*os.File
+	// destination is empty for a pipe or a device, which is written into directly.
 	destination string
+	// mustCopy is set if a rename would change the destination's owner or group, or part it from its hard links.
+	mustCopy bool
+	isKept   bool
 }
 
-// Create starts a file. One that it replaces passes on its permissions, and a
-// symbolic link is followed, not replaced.
+// Create starts an output beside its destination. A file that it replaces keeps its owner,
+// its group and its mode. Perm is the mode of a new one.
 func Create(path string, perm fs.FileMode) (*File, error) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+	if IsStream(path) {
+		stream, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+		if err != nil {
+			return nil, err
+		}
+		return &File{File: stream}, nil
 	}
-	temporary := filepath.Join(filepath.Dir(path), ".mcpq-"+rand.Text()[:10]+".tmp")
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	destination := Resolve(path)
+	old, _ := os.Stat(destination) // If it cannot be seen, it is new, or else creating a file beside it says why not.
+	if old != nil {
+		perm = 0o600 // Nobody else may open it until it has the right group.
+	}
+	staged, err := os.OpenFile(filepath.Join(filepath.Dir(destination), ".mcpq-"+rand.Text()[:10]+".tmp"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return nil, &fs.PathError{Op: "create", Path: path, Err: errors.Unwrap(err)}
 	}
-	if old, err := os.Stat(path); err == nil && perm&0o077 != 0 {
-		_ = file.Chmod(old.Mode().Perm()) // Some file systems have no permissions.
+	f := &File{File: staged, destination: destination, mustCopy: old != nil && !takeOwner(staged, old)}
+	if old != nil && !f.mustCopy {
+		_ = staged.Chmod(old.Mode().Perm()) // Some file systems have no permissions.
 	}
-	return &File{File: file, destination: path}, nil
+	return f, nil
 }
+
+// IsStream reports a pipe, a device, or a name such as /dev/stdout, which stands for a file that is already open.
+func IsStream(path string) bool {
+	info, err := os.Stat(path)
+	isDescriptor := strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/self/fd/")
+	return err == nil && (isDescriptor || !info.Mode().IsRegular())
+}
+
+// Resolve returns the absolute path that a symbolic link leads to, also if no file is there yet.
+func Resolve(path string) string {
+	const maxLinks = 40
+	for range maxLinks {
+		dir, name := filepath.Split(path)
+		if plain, err := filepath.EvalSymlinks(cmp.Or(dir, ".")); err == nil {
+			dir, path = plain+string(filepath.Separator), filepath.Join(plain, name)
+		}
+		target, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if path = target; !filepath.IsAbs(target) {
+			path = dir + target
+		}
+	}
+	absolute, _ := filepath.Abs(path) // Without a current folder, opening the path says what is wrong.
+	return cmp.Or(absolute, path)
+}
+
+// IsStaged reports whether what is written waits for Commit.
+func (f *File) IsStaged() bool { return f.destination != "" }
 
 // Finish closes the file, for a caller with many to write before it commits any.
 func (f *File) Finish() error {
@@ -44,37 +92,114 @@ func (f *File) Finish() error {
 
 // Commit puts the file in its place. On Windows, it waits a moment for whoever is reading the old one.
 func (f *File) Commit() error {
+	switch err := f.Finish(); {
+	case err != nil || !f.IsStaged():
+		return err
+	case f.mustCopy:
+		return f.copyIntoPlace()
+	default:
+		return robustio.Rename(f.Name(), f.destination)
+	}
+}
+
+// copyIntoPlace is not atomic. If it fails halfway, the staged file stays.
+func (f *File) copyIntoPlace() error {
+	destination, err := os.OpenFile(f.destination, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	size, err := f.CopyTo(destination)
+	if err == nil {
+		err = cmp.Or(destination.Truncate(size), destination.Sync())
+	}
+	if err = cmp.Or(err, destination.Close()); err != nil {
+		f.isKept = true
+		return fmt.Errorf("%w; the new contents are in %s", err, f.Name())
+	}
+	return nil
+}
+
+// CopyTo copies what has been staged.
+func (f *File) CopyTo(w io.Writer) (int64, error) {
+	staged, err := os.Open(f.Name())
+	if err != nil {
+		return 0, err
+	}
+	defer staged.Close()
+	return io.Copy(w, staged)
+}
+
+// CommitAs gives a staged file another name, and leaves its destination as it was.
+func (f *File) CommitAs(path string) error {
 	if err := f.Finish(); err != nil {
 		return err
 	}
-	return robustio.Rename(f.Name(), f.destination)
+	return robustio.Rename(f.Name(), path)
 }
 
-// Discard removes the file, unless it was committed.
+// Discard removes a staged file, unless it was committed.
 func (f *File) Discard() {
-	_ = f.Close()           // It is closed already if it was committed.
-	_ = os.Remove(f.Name()) // It is gone already if it was committed.
+	_ = f.Close() // It is closed already if it was committed.
+	if f.IsStaged() && !f.isKept {
+		_ = os.Remove(f.Name()) // It is gone already if it was renamed.
+	}
 }
 
-// Write writes a file with fill.
-func Write(path string, perm fs.FileMode, fill func(*os.File) error) error {
+// Write writes a file whole or not at all. The file may not survive a power cut.
+func Write(path string, perm fs.FileMode, data []byte) error {
 	file, err := Create(path, perm)
 	if err != nil {
 		return err
 	}
 	defer file.Discard()
-	if err := fill(file.File); err != nil {
+	if _, err := file.Write(data); err != nil {
 		return err
 	}
 	return file.Commit()
 }
 
-// Durably is a fill for Write that also survives a power cut.
-func Durably(data []byte) func(*os.File) error {
-	return func(file *os.File) error {
-		if _, err := file.Write(data); err != nil {
-			return err
-		}
-		return file.Sync()
+// WriteDurably is Write for a file that must survive a power cut.
+func WriteDurably(path string, perm fs.FileMode, data []byte) error {
+	return writeDurablyIf(path, perm, data, func() error { return nil })
+}
+
+// writeDurablyIf calls mayCommit once the data is on the disk.
+func writeDurablyIf(path string, perm fs.FileMode, data []byte, mayCommit func() error) error {
+	file, err := Create(path, perm)
+	if err != nil {
+		return err
 	}
+	defer file.Discard()
+	if _, err = file.Write(data); err == nil && file.IsStaged() {
+		err = file.Sync()
+	}
+	if err == nil {
+		err = mayCommit()
+	}
+	if err == nil {
+		err = file.Commit()
+	}
+	if err == nil && file.IsStaged() {
+		SyncName(file.destination)
+	}
+	return err
+}
+
+// SyncName makes the entry for a file in its folder survive a power cut.
+func SyncName(path string) {
+	if dir, err := os.Open(filepath.Dir(Resolve(path))); err == nil {
+		_, _ = dir.Sync(), dir.Close() // Windows and some file systems cannot sync a folder, and keep names safe in their own way.
+	}
+}
+
+// Append opens an output that grows. A new one is for this user alone. A regular file can be read too.
+func Append(path string) (*os.File, error) {
+	if IsStream(path) {
+		return os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	}
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if errors.Is(err, fs.ErrPermission) { // A log may be one that its writers cannot read.
+		return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	}
+	return file, err
 }

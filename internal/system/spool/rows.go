@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"io"
-	"math"
 )
 
 // Rows holds lists of texts, byte for byte. One goroutine uses it, and then calls Discard.
@@ -25,19 +24,19 @@ func NewRows() (*Rows, error) {
 }
 
 // Add appends a row.
-func (r *Rows) Add(cells []string) error {
+func (r *Rows) Add(cells []string) {
 	record := binary.AppendUvarint(r.out.AvailableBuffer(), uint64(len(cells)))
 	for _, cell := range cells {
 		record = append(binary.AppendUvarint(record, uint64(len(cell))), cell...)
 	}
 	r.count++
-	_, err := r.out.Write(record)
-	return err
+	_, _ = r.out.Write(record) // Writing to a File does not fail.
 }
 
 // Each gives the rows in order.
 func (r *Rows) Each(take func(cells []string)) error {
-	in, err := bufio.NewReader(io.NewSectionReader(r.File, 0, math.MaxInt64)), r.out.Flush()
+	err := r.out.Flush()
+	in := bufio.NewReader(r.Reader())
 	for i := 0; i < r.count && err == nil; i++ {
 		var cells []string
 		if cells, err = readRow(in); err == nil {

@@ -2,6 +2,9 @@
 package spool
 
 import (
+	"bytes"
+	"io"
+	"math"
 	"os"
 
 	"mcpq/internal/base/fault"
@@ -9,23 +12,49 @@ import (
 
 // A File is a temporary file that only this user can read. Where the system allows, it has no name, and so cannot be left behind.
 type File struct {
-	*os.File
+	file    *os.File
 	isNamed bool
+	// rest has what was written after the disk failed with err.
+	rest []byte
+	err  error
 }
 
 // New returns a File, which the caller must Discard.
 func New() (*File, error) {
 	file, err := os.CreateTemp("", "mcpq-")
 	if err != nil {
-		return nil, fault.Local.Errorf("%w; set TMPDIR to a folder with room", err)
+		return nil, noRoom(err)
 	}
-	return &File{file, os.Remove(file.Name()) != nil}, nil
+	return &File{file: file, isNamed: os.Remove(file.Name()) != nil}, nil
+}
+
+func noRoom(err error) error { return fault.Local.Errorf("%w; set TMPDIR to a folder with room", err) }
+
+// Write never fails. Once the disk has, it keeps the rest in memory, and the caller should stop soon; see Err.
+func (f *File) Write(p []byte) (int, error) {
+	written := 0
+	if f.err == nil {
+		var err error
+		if written, err = f.file.Write(p); err != nil {
+			f.err = noRoom(err)
+		}
+	}
+	f.rest = append(f.rest, p[written:]...)
+	return len(p), nil
+}
+
+// Err returns the disk's failure, if there has been one.
+func (f *File) Err() error { return f.err }
+
+// Reader returns all that has been written.
+func (f *File) Reader() io.Reader {
+	return io.MultiReader(io.NewSectionReader(f.file, 0, math.MaxInt64), bytes.NewReader(f.rest))
 }
 
 // Discard gives the space back.
 func (f *File) Discard() {
-	_ = f.Close() // Nothing more is read from it.
+	_ = f.file.Close() // Nothing more is read from it.
 	if f.isNamed {
-		_ = os.Remove(f.Name()) // The system clears its temporary folder in time.
+		_ = os.Remove(f.file.Name()) // The system clears its temporary folder in time.
 	}
 }

@@ -17,39 +17,70 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// maxSize bounds config files and manifests.
-const maxSize = 64 << 20
+// MaxSize bounds config files, manifests and snapshots.
+const MaxSize = 64 << 20
 
 // NewReader returns r as UTF-8, whichever byte order mark it starts with.
 func NewReader(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
+// Decode is NewReader for bytes in memory.
+func Decode(saved []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), saved) // It replaces what it cannot decode, and does not fail.
+	return text
+}
+
 // Read returns a file's text.
 func Read(path string) ([]byte, error) {
-	file, err := os.Open(path)
+	file, err := Open(path, MaxSize)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return ReadAll(NewReader(file), path, maxSize)
+	return ReadAll(NewReader(file), path, MaxSize)
+}
+
+// Open opens a file for reading, unless its size shows that it is over a limit.
+func Open(path string, limit int) (*os.File, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > int64(limit) {
+		return nil, TooLarge(path, limit)
+	}
+	return os.Open(path)
+}
+
+// TooLarge is the error for a file that is over a limit.
+func TooLarge(name string, limit int) error {
+	return fmt.Errorf("%s is larger than the limit of %s", name, units.FormatSize(limit))
+}
+
+// A Stamp changes when its file is written. A missing file has the zero Stamp.
+type Stamp struct{ Size, Modified int64 }
+
+// StampOf returns a file's Stamp.
+func StampOf(path string) Stamp {
+	info, err := os.Stat(path)
+	if err != nil {
+		return Stamp{}
+	}
+	return Stamp{info.Size(), info.ModTime().UnixNano()}
 }
 
 // ReadExactly returns a file's bytes, for writing them back.
 func ReadExactly(path string) ([]byte, error) {
-	file, err := os.Open(path)
+	file, err := Open(path, MaxSize)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return ReadAll(file, path, maxSize)
+	return ReadAll(file, path, MaxSize)
 }
 
 // ReadAll reads up to limit bytes, and fails if there are more.
 func ReadAll(r io.Reader, name string, limit int) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
 	if len(data) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %s", name, units.FormatSize(limit))
+		return nil, TooLarge(name, limit)
 	}
 	return data, err
 }

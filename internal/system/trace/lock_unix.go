@@ -8,8 +8,6 @@ import (
 	"syscall"
 )
 
-const access = os.O_WRONLY
-
 // On a file system without locks, every writer takes itself for the only one.
 
 func isOnlyWriter(file *os.File) bool {

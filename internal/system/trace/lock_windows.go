@@ -8,9 +8,6 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// access includes reading, because a handle that can only append cannot lock.
-const access = os.O_RDWR
-
 // On a file system without locks, every writer takes itself for the only one.
 
 func isOnlyWriter(file *os.File) bool {

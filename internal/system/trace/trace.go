@@ -2,12 +2,15 @@
 package trace
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"sync"
 	"time"
 
+	"mcpq/internal/system/outfile"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/secret"
 )
@@ -25,23 +28,24 @@ func New(out *os.File, secrets *secret.Set, warn func(string)) *File {
 	return &File{out: out, secrets: secrets, warn: warn}
 }
 
-// Open opens a file for a trace, and empties it unless another process is writing one there.
-// Every writer holds a shared lock, so whoever gets an exclusive one is alone.
+// Open opens a file for a trace. It empties an earlier trace, unless another process is writing that, and refuses any
+// other file. Every writer holds a shared lock, so whoever gets an exclusive one is alone.
 func Open(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, access|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return nil, err
+	file, err := outfile.Append(path)
+	if err != nil || outfile.IsStream(path) {
+		return file, err
 	}
-	info, err := file.Stat()
-	if err == nil && info.Mode().IsRegular() {
-		if isOnlyWriter(file) {
-			err = os.Truncate(path, 0)
-		}
-		joinWriters(file)
+	const lineStart = `{"time":"`
+	start, _ := io.ReadAll(io.NewSectionReader(file, 0, 100)) // A file that cannot be read cannot be told from a trace.
+	if len(start) > 0 && (!bytes.HasPrefix(start, []byte(lineStart)) || !bytes.Contains(start, []byte(`"direction"`))) {
+		err = fmt.Errorf("%s is not a trace, and has been left as it is; name another file", path)
+	} else if isOnlyWriter(file) {
+		err = os.Truncate(path, 0)
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
+	joinWriters(file)
 	return file, nil
 }
 

@@ -18,6 +18,8 @@ const (
 	HeaderVersion = "Mcp-Protocol-Version"
 	HeaderMethod  = "Mcp-Method"
 	HeaderName    = "Mcp-Name"
+	// HeaderNotRun is mcpq's own. Its proxy sets it on the refusal of a request that it has not passed on.
+	HeaderNotRun = "Mcpq-Not-Run"
 	// HeaderParam begins the name of each header that mirrors an argument.
 	HeaderParam = "Mcp-Param-"
 )

@@ -53,6 +53,11 @@ func (l List) Changed() string { return "notifications/" + l.Capability + "/list
 // IsReadOnly reports whether a tool is marked as changing nothing.
 func IsReadOnly(tool rawjson.Value) bool { return tool.Get("annotations", "readOnlyHint").True() }
 
+// IsIdempotent reports whether a tool is marked as doing no harm if a call runs twice.
+func IsIdempotent(tool rawjson.Value) bool {
+	return IsReadOnly(tool) || tool.Get("annotations", "idempotentHint").True()
+}
+
 // UnknownTool is the answer to a call of a tool that does not exist, or is hidden.
 func UnknownTool(name string) error {
 	return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "unknown tool %q", name)

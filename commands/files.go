@@ -1,0 +1,100 @@
+package commands
+
+import (
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mcpq/internal/arguments/args"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/system/outfile"
+	"mcpq/internal/target"
+	"mcpq/man"
+)
+
+// This file keeps a command's outputs off its other files.
+
+// A namedFile is a file that the command line names, or a standard stream that is redirected to one.
+type namedFile struct {
+	// role is how an error names it.
+	role string
+	// path is empty for a standard stream, and info nil for a file that is not there yet.
+	path string
+	info fs.FileInfo
+	// isReplaced is set for an output that empties or replaces the file, and isWritten for every output.
+	isWritten, isReplaced bool
+}
+
+func newNamedFile(role, path string) namedFile {
+	info, _ := os.Stat(path) // Opening it says what is wrong.
+	return namedFile{role: role, path: path, info: info}
+}
+
+func (f namedFile) isSame(other namedFile) bool {
+	if f.info == nil && other.info == nil {
+		return outfile.Resolve(f.path) == outfile.Resolve(other.path)
+	}
+	return os.SameFile(f.info, other.info) && f.info.Mode().IsRegular()
+}
+
+// mayShare allows two outputs that only add to a file, and the two traces, which take turns.
+func (f namedFile) mayShare(other namedFile) bool {
+	isTrace := func(f namedFile) bool { return strings.HasPrefix(f.role, "--trace") }
+	return f.isWritten && other.isWritten && !f.isReplaced && !other.isReplaced || isTrace(f) && isTrace(other)
+}
+
+// checkFiles refuses a command that would write to a file for which it has another use.
+func (e *env) checkFiles() error {
+	files := e.line.files()
+	if !slices.ContainsFunc(files, func(f namedFile) bool { return f.isWritten }) && e.line.command().Name != "batch" {
+		return nil // Only batch still reads while it prints.
+	}
+	for role, stream := range map[string]*os.File{"stdin": e.streams.In, "stdout": e.streams.Out, "stderr": e.streams.Err} {
+		if info, err := stream.Stat(); err == nil && info.Mode().IsRegular() {
+			files = append(files, namedFile{role: role, info: info, isWritten: stream != e.streams.In})
+		}
+	}
+	for i, f := range files {
+		for j, other := range files {
+			if i != j && f.isWritten && !f.mayShare(other) && f.isSame(other) {
+				return fault.Usage.Errorf("%s and %s are the same file, which has been left as it is; name another file for %[1]s", f.role, other.role)
+			}
+		}
+	}
+	return nil
+}
+
+// files returns those that the flags and the words name.
+func (l commandLine) files() (files []namedFile) {
+	for i, word := range l.flags {
+		flag, path, _ := strings.Cut(word, "=")
+		definition := findFlag(l.command().Flags, flag)
+		switch {
+		case definition == nil, path == "", path == "-", flag == "--pin" && l.command().Name == "snapshot": // A snapshot may renew its pin.
+		case !isRepeatable(definition) && slices.ContainsFunc(l.flags[i+1:], func(later string) bool { return strings.HasPrefix(later, flag+"=") }):
+		case flag == "--args" && path[0] == '@':
+			files = append(files, newNamedFile(flag, path[1:]))
+		case flag == "--answer" && args.FileOf(path) != "":
+			files = append(files, newNamedFile(flag, args.FileOf(path)))
+		case man.Describe(definition).Placeholder == "FILE":
+			f := newNamedFile(flag, path)
+			f.isWritten = slices.Contains([]string{"--output", "--junit", "--journal", "--cursor-file", "--trace", "--trace-host", "--record", "--access-log"}, flag)
+			f.isReplaced = f.isWritten && flag != "--record" && flag != "--access-log" && !outfile.IsStream(path)
+			files = append(files, f)
+		}
+	}
+	for _, word := range l.positionals {
+		path := args.FileOf(word)
+		if strings.HasPrefix(word, target.ScriptPrefix) || strings.HasPrefix(word, target.ReplayPrefix) {
+			_, path, _ = strings.Cut(word, ":")
+		} else if l.command().Name == "diff" {
+			path = word
+		}
+		if path != "" {
+			files = append(files, newNamedFile(strconv.Quote(word), path))
+		}
+	}
+	return files
+}

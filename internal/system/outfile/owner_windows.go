@@ -1,0 +1,14 @@
+package outfile
+
+import (
+	"io/fs"
+	"os"
+
+	"github.com/gofrs/flock"
+)
+
+// takeOwner has nothing to do, since a file takes its rights from its folder.
+func takeOwner(*os.File, fs.FileInfo) bool { return true }
+
+// lockFor locks a file beside the one that is edited, since Windows cannot lock a folder.
+func lockFor(path string) *flock.Flock { return flock.New(path + ".mcpq.lock") }

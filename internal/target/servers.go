@@ -1,0 +1,38 @@
+package target
+
+import (
+	"context"
+	"slices"
+	"strings"
+)
+
+// Servers returns the Whereabouts of each real server that a call on the route can reach, by its name. It looks into groups and
+// sessions. If tool is set, it leaves out a group's members whose prefix shows that they do not have that tool.
+func (r *Route) Servers(ctx context.Context, tool string) map[string]string {
+	all := map[string]string{}
+	r.addServers(ctx, all, r.source, "the server", tool)
+	return all
+}
+
+func (r *Route) addServers(ctx context.Context, all map[string]string, source planSource, name, tool string) {
+	inner := &Route{Plan: r.Plan, opener: r.opener, source: source, sessions: r.sessions}
+	if inner.enterSessions(ctx) != nil { // No call reaches a session that is not running.
+		return
+	}
+	switch p := inner.source.Current(); {
+	case p.Failure != nil:
+	case p.Held != nil:
+		all[name] = p.Held.Whereabouts
+	case !p.IsGroup():
+		all[name] = p.Leaf.Whereabouts()
+	default:
+		hasOther := func(m *Plan) bool { return m.prefix() != "" && !strings.HasPrefix(tool, m.prefix()+"__") }
+		members := slices.DeleteFunc(slices.Clone(p.Members), hasOther)
+		if !slices.ContainsFunc(members, func(m *Plan) bool { return m.prefix() != "" }) { // The name may have been cleaned or cut.
+			members = p.Members
+		}
+		for _, m := range members {
+			inner.addServers(ctx, all, newMemberSource(inner.source, m), m.Word+" in "+name, "")
+		}
+	}
+}
