@@ -32,8 +32,8 @@ type batchPrinter struct {
 
 	done, failed atomic.Int64
 	filterErr    error
-	// hasUnmet is set once an assertion has failed, and hasLeftOut once a table has gone without a block.
-	hasUnmet, hasLeftOut bool
+	// isPartial is set once the output must not replace its file, and hasLeftOut once a table has gone without a block.
+	isPartial, hasLeftOut bool
 	// verdict is the outcome of a batch that has come to its end.
 	verdict error
 }
@@ -44,7 +44,7 @@ func (p *batchPrinter) printBatch(ctx context.Context, e *env, in io.Reader) err
 	err := p.Stream(func(out *output.Sink) (isWhole bool, err error) {
 		p.out = out
 		stopped, err = p.run(ctx, in, e.shutdown)
-		return stopped == nil && !p.hasUnmet && p.Verdict() == nil, err
+		return stopped == nil && !p.isPartial && p.Verdict() == nil, err
 	})
 	if p.verdict = cmp.Or(p.filterErr, p.Verdict()); p.failed.Load() > 0 {
 		p.verdict = fault.Failed.Errorf("%d of %d lines failed", p.failed.Load(), p.done.Load())
@@ -133,7 +133,7 @@ func (p *batchPrinter) print(ctx context.Context, line *batch.Line) (err error) 
 	}
 	p.report(line)
 	p.saveBlocks(line)
-	p.hasUnmet = p.hasUnmet || line.IsUnmet()
+	p.isPartial = p.isPartial || line.IsUnmet() || line.EndsInput
 	// An interrupt must not stop the filter, or the line would be lost or half printed.
 	switch ctx = context.WithoutCancel(ctx); {
 	case p.sheet == nil:

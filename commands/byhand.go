@@ -104,7 +104,7 @@ func (o *callOptions) fillIn(ctx context.Context, e *env, in *invocation) error 
 		return err
 	}
 	in.arguments.Object, in.arguments.Words = object, nil
-	e.streams.Say(in.commandLine(args.Words(object, input)))
+	e.streams.Say(in.commandLine(object, input))
 	if !tool.Get("annotations", "destructiveHint").True() || mcp.IsReadOnly(tool) || in.dryRun || !e.streams.Interactive() {
 		return nil
 	}

@@ -24,7 +24,6 @@ type clientOptions struct {
 	connectOptions
 	output  outputOptions
 	answers answerOptions
-	strict  bool
 	// adjust, if set, changes the options of each connection.
 	adjust func(*mcpconn.Options)
 }
@@ -55,7 +54,7 @@ func (o *clientOptions) prepare(e *env, ref target.Ref) (*target.Plan, *ask.Answ
 
 func (o *clientOptions) connect(ctx context.Context, e *env, route *target.Route, answers *ask.Answers, use func(*client.Client) error) error {
 	c, err := client.Connect(ctx, route, client.Options{
-		Answers: answers, Streams: e.streams, Verbose: o.verbose, Strict: o.strict, Adjust: o.adjust, OnCall: func() { e.hasCalled.Store(true) },
+		Answers: answers, Streams: e.streams, Verbose: o.verbose, Strict: o.strict, Strays: &o.strays, Adjust: o.adjust, OnCall: func() { e.hasCalled.Store(true) },
 	})
 	if err != nil {
 		return err

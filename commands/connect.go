@@ -59,8 +59,12 @@ func (o *connectOptions) opener(e *env, interactive bool) (*target.Opener, error
 	if o.files.once.Do(func() { o.files.err = o.openFiles(e.streams) }); o.files.err != nil {
 		return nil, o.files.err
 	}
+	var onStray func([]byte)
+	if o.strict {
+		onStray = o.strays.Hear
+	}
 	return &target.Opener{
-		Version: Version, Streams: e.streams, Verbose: o.verbose, Trace: o.files.trace, Record: o.files.record, NameSetting: flagFor,
+		OnStray: onStray, Version: Version, Streams: e.streams, Verbose: o.verbose, Trace: o.files.trace, Record: o.files.record, NameSetting: flagFor,
 		WithoutRules: o.withoutRules, WithoutPins: o.withoutPins,
 		ForHosts: o.forHosts, Live: o.live, Within: o.within, Keeping: o.keeping(e), Offline: o.offline, Hidden: &o.hidden, ConfigFile: o.configFile,
 		Login: target.LoginOptions{

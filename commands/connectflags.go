@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"mcpq/internal/client"
 	"mcpq/internal/store/recording"
 	"mcpq/internal/target"
 	"mcpq/internal/wire/rawjson"
@@ -42,6 +43,9 @@ type connectOptions struct {
 		err    error
 	}
 
+	// strict and strays are as in client.Options.
+	strict bool
+	strays client.Strays
 	// hidden is shared by all the servers that are opened.
 	hidden target.Hidden
 	// many, if set, resolves servers without reading the files for each.

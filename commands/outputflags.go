@@ -41,7 +41,7 @@ func (o *outputOptions) tableFlags() []cli.Flag {
 	return group("Output",
 		choice(&o.format, "format", "print rows under a header", output.Formats()...),
 		text(&o.columns, "columns", "`NAMES` pick and order the columns, as in a,b.c"),
-		toggle(&o.rawCells, "raw-cells", "put no ' before a text that a spreadsheet would evaluate"),
+		toggle(&o.rawCells, "raw-cells", "put no ' before a text that a spreadsheet would evaluate, and take none off in --rows"),
 	)
 }
 

@@ -37,7 +37,11 @@ func runSnapshot(ctx context.Context, e *env, o *clientOptions, words []string) 
 	if err != nil {
 		return err
 	}
-	return printer.Text(string(snapshot.Text()))
+	text, err := snapshot.Text()
+	if err != nil {
+		return err
+	}
+	return printer.Text(string(text))
 }
 
 // snapshot looks past the server's pins, since it is how a change is seen and accepted.

@@ -31,16 +31,22 @@ func (in *invocation) describe(ctx context.Context, list mcp.List) error {
 	}
 	help.WriteString(p.Paragraphs(in.name + input.Signature()))
 	section("", p.Paragraphs(strings.TrimSpace(item.Get("description").Or(item.Get("title")).Text())))
-	section("Arguments:\n", p.Columns(outlineRows(input)))
-	section("Returns:\n", p.Columns(outlineRows(schema.New(item.Get("outputSchema")))))
+	section("Arguments:\n", p.Columns(outlineRows(input, true)))
+	section("Returns:\n", p.Columns(outlineRows(schema.New(item.Get("outputSchema")), false)))
 	section("Hints: ", p.Paragraphs(strings.Join(hintsOf(item), ", ")))
-	section("Example:\n  ", in.commandLine(args.Words(input.Example(), input))+"\n")
+	section("Example:\n  ", in.commandLine(input.Example(), input)+"\n")
 	return p.Text(help.String())
 }
 
-func outlineRows(s schema.Schema) (rows [][]string) {
+// outlineRows keeps the word "required" for arguments, so that grep finds just those.
+func outlineRows(s schema.Schema, isInput bool) (rows [][]string) {
 	for _, line := range s.Outline() {
+		isAlwaysThere := line.Required && !isInput
+		line.Required = line.Required && isInput
 		notes := line.Notes()
+		if isAlwaysThere {
+			notes += " (always there)"
+		}
 		if line.Like != "" {
 			notes += " (with the fields of " + line.Like + ")"
 		}
@@ -63,13 +69,17 @@ func hintsOf(tool rawjson.Value) (hints []string) {
 	return hints
 }
 
-// commandLine returns the command that gives these words to the same tool or prompt.
-func (in *invocation) commandLine(arguments []string) string {
-	words := []string{"mcpq", in.line.command().Name}
-	if in.Word != "" {
-		words = append(words, in.String())
+// commandLine returns the command that gives these arguments to the same tool or prompt.
+func (in *invocation) commandLine(arguments rawjson.Value, input schema.Schema) string {
+	command, words := in.line.command().Name, slices.Concat([]string{in.name}, args.Words(arguments, input))
+	if strings.HasPrefix(in.name, "-") || in.name == "" { // As a word of its own, the name would be taken for a flag.
+		method := map[string]string{"call": mcp.CallTool, "prompt": mcp.GetPrompt}[command]
+		command, words = "request", []string{method, "name=" + in.name, "arguments:=" + string(arguments.Compact())}
 	}
-	words = slices.Concat(words, []string{in.name}, arguments, in.line.repeatedFlags())
+	if in.Word != "" {
+		words = slices.Insert(words, 0, in.String())
+	}
+	words = slices.Concat([]string{"mcpq", command}, words, in.line.repeatedFlags())
 	if in.Word == "" {
 		words = append(append(words, "--"), in.Command...)
 	}

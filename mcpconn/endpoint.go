@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"mcpq/internal/base/backlog"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/wire/jsonrpc"
@@ -122,7 +123,29 @@ func (c *httpClient) once(ctx context.Context, r httpRequest) (*http.Response, e
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(r.message.Raw)), nil }
 		request.Body, _ = request.GetBody() // That only makes a reader of bytes in memory.
 	}
-	return c.client.Do(request)
+	response, err := c.client.Do(request)
+	if err == nil && c.Backlog != nil && r.message != nil {
+		response.Body = &meteredBody{response.Body, ctx, c.Backlog.NewArrival()}
+	}
+	return response, err
+}
+
+// A meteredBody is read only while its backlog has room. The reader of a stream calls Done after each event.
+type meteredBody struct {
+	io.ReadCloser
+	life context.Context
+	*backlog.Arrival
+}
+
+func (b *meteredBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.Add(b.life, n)
+	return n, err
+}
+
+func (b *meteredBody) Close() error {
+	b.Done()
+	return b.ReadCloser.Close()
 }
 
 func (c *httpClient) retryPause(err error, attempt int, spent time.Duration) (time.Duration, bool) {

@@ -75,6 +75,9 @@ func (t *streamableTransport) readEvents(body io.ReadCloser, x Exchange, positio
 	}
 	for {
 		event, err := events.Next()
+		if metered, isMetered := body.(*meteredBody); isMetered {
+			metered.Done()
+		}
 		switch {
 		case err != nil:
 			return nil, cmp.Or(overflow, err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"mcpq/internal/base/backlog"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/wire/jsonrpc"
 )
@@ -38,7 +39,7 @@ func (t inProcessTransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.
 		t.trace(false, m)
 		related(m)
 	}
-	answer, err := t.server.Exchange(ctx, x)
+	answer, err := t.server.Exchange(backlog.With(ctx, t.Backlog), x)
 	if err = cmp.Or(context.Cause(ctx), err); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"mcpq/internal/base/backlog"
 	"mcpq/internal/base/setting"
 	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
@@ -34,9 +35,8 @@ type Options struct {
 	// a login. No timeout runs out on them.
 	WaitingForUser func() bool
 	MaxMessage     int
-	// Throttle, if set, is called before more is read from the server, and may
-	// block until there is room for it or its context ends.
-	Throttle func(context.Context)
+	// Backlog, if set, is a proxy's. No more is read from the server while it has no room.
+	Backlog *backlog.Backlog
 
 	// Patience is how long a server that is down is waited for, though not by
 	// Connect itself if FailFastAtFirst is set.
@@ -108,12 +108,6 @@ func (o *Options) withHint(err error) error {
 		return fmt.Errorf(o.named("%w; try without {Protocol}"), err)
 	default:
 		return err
-	}
-}
-
-func (o *Options) throttle(ctx context.Context) {
-	if o.Throttle != nil {
-		o.Throttle(ctx)
 	}
 }
 

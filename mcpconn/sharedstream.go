@@ -141,7 +141,7 @@ func (s *sharedStream) rejectOversized(err *frame.TooLargeError) {
 // readAll accepts what next reads, until it fails.
 func (s *sharedStream) readAll(next func() ([]byte, error), send func(context.Context, *jsonrpc.Message) error) error {
 	for {
-		s.throttle(s.alive)
+		s.Backlog.AwaitReaders(s.alive)
 		text, err := next()
 		tooLarge, isTooLarge := frame.IsTooLarge(err)
 		switch {

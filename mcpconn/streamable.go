@@ -111,7 +111,7 @@ func (t *streamableTransport) readAnswer(ctx context.Context, x Exchange, modern
 	if err != nil {
 		return nil, nil, err
 	}
-	if t.throttle(ctx); mediaType(response) == sse.MediaType {
+	if t.Backlog.AwaitReaders(ctx); mediaType(response) == sse.MediaType {
 		answer, rest, err = t.readStream(ctx, response.Body, x, !modern)
 	} else {
 		answer, err = t.readJSON(ctx, response, x)

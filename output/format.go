@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"mcpq/internal/base/cell"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -72,16 +73,12 @@ func (p *Printer) cell(value rawjson.Value) string {
 	}
 }
 
-// inert keeps a spreadsheet from evaluating a text. A negative number is left as it is, since it stays that number.
+// inert keeps a spreadsheet from evaluating a text.
 func (p *Printer) inert(text string) string {
-	start := strings.TrimLeft(text, " \"\n")
-	if p.RawCells || p.Format == formatTable || start == "" || !strings.ContainsRune("=+-@\t\r＝＋－＠", []rune(start[:min(len(start), 4)])[0]) {
+	if p.RawCells || p.Format == formatTable {
 		return text
 	}
-	if number, err := rawjson.Parse([]byte(text)); err == nil && len(number) == len(text) && number.Kind() == rawjson.Number {
-		return text
-	}
-	return "'" + text
+	return cell.Guard(text)
 }
 
 func (s *Sheet) arrangeWidths(order []int, header []string) {

@@ -16,9 +16,11 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// prelude defines text and data, on a result or on a line of batch or watch.
+// prelude defines text and data, on a result or on a line of batch or watch. It also defines keys_unsorted,
+// which must be sorted too: gojq gives an object's values in the order of its sorted keys, and a header has to match them.
 const prelude = `
 def _mcpq_result: if type == "object" and has("result") and (has("line") or has("method")) then .result else . end;
+def keys_unsorted: keys;
 def text: _mcpq_result
   | [(.content[]? | select(.type == "text")), .contents[]?, (.messages[]?.content | arrays[], objects) | .text | strings]
   | join("\n");
@@ -29,8 +31,6 @@ def data: _mcpq_result | if .structuredContent != null then .structuredContent e
 type Filter struct {
 	code   *gojq.Code
 	values []any
-	// asksForOrder spares most filters the cost of remembering it.
-	asksForOrder bool
 
 	running sync.Mutex
 	// order is that of the run under way, if it is wanted.
@@ -57,7 +57,7 @@ func compile(source string, variables []string) (*Filter, error) {
 	}
 	query.FuncDefs = append(definitions.FuncDefs, query.FuncDefs...)
 
-	filter := &Filter{asksForOrder: strings.Contains(source, "keys_unsorted")}
+	filter := new(Filter)
 	var names []string
 	for _, variable := range variables {
 		name, value, ok := strings.Cut(variable, "=")
@@ -67,8 +67,7 @@ func compile(source string, variables []string) (*Filter, error) {
 		names, filter.values = append(names, "$"+name), append(filter.values, value)
 	}
 	filter.code, err = gojq.Compile(query, gojq.WithVariables(names), gojq.WithEnvironLoader(os.Environ),
-		gojq.WithFunction("_mcpq_parse", 0, 0, filter.parseText),
-		gojq.WithFunction("keys_unsorted", 0, 0, func(input any, _ []any) any { return filter.order.keysUnsorted(input) }))
+		gojq.WithFunction("_mcpq_parse", 0, 0, filter.parseText))
 	return filter, err
 }
 
@@ -99,7 +98,7 @@ func (f *Filter) decode(value rawjson.Value) (decoded any, err error) {
 func (f *Filter) run(ctx context.Context, input rawjson.Value, inOrder bool, yield func(rawjson.Value) error) error {
 	f.running.Lock()
 	defer f.running.Unlock()
-	if f.order = nil; inOrder || f.asksForOrder {
+	if f.order = nil; inOrder {
 		f.order = newKeyOrder()
 	}
 	decoded, err := f.decode(input)

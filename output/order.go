@@ -5,7 +5,6 @@ package output
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -76,23 +75,6 @@ func (o *keyOrder) keys(object map[string]any) []string {
 	}
 	rank := func(key string) int { return cmp.Or(o.firstSeen[key], len(o.firstSeen)+1) }
 	return slices.SortedFunc(maps.Keys(object), func(a, b string) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b)) })
-}
-
-func (o *keyOrder) keysUnsorted(input any) any {
-	keys := []any{}
-	switch input := input.(type) {
-	case map[string]any:
-		for _, key := range o.keys(input) {
-			keys = append(keys, key)
-		}
-	case []any:
-		for i := range input {
-			keys = append(keys, i)
-		}
-	default:
-		return fmt.Errorf("keys_unsorted cannot be applied to: %s", gojq.TypeOf(input))
-	}
-	return keys
 }
 
 // appendJSON is gojq.Marshal with the keys in order.

@@ -1,10 +1,9 @@
 package proxy
 
 import (
-	"context"
 	"sync/atomic"
 
-	"mcpq/internal/base/wait"
+	"mcpq/internal/base/backlog"
 )
 
 // A budget counts the bytes of the messages that the HTTP face holds. It is safe for concurrent use.
@@ -16,8 +15,8 @@ import (
 type budget struct {
 	limit int64
 	// held is requests and answers together.
-	held, answers, notifications atomic.Int64
-	answersRead                  wait.Signal
+	held, notifications atomic.Int64
+	answers             *backlog.Backlog
 }
 
 // reserve counts part of a request, if it fits.
@@ -35,16 +34,7 @@ func (b *budget) countRequest(size int) { b.held.Add(int64(size)) }
 
 func (b *budget) countAnswer(size int) {
 	b.held.Add(int64(size))
-	if b.answers.Add(int64(size)); size < 0 {
-		b.answersRead.Broadcast()
-	}
+	b.answers.CountUnread(size)
 }
 
 func (b *budget) hasRoomForNotifications() bool { return b.notifications.Load() < b.limit/4 }
-
-func (b *budget) isFullOfAnswers() bool { return b.answers.Load() >= b.limit }
-
-// awaitReaders always ends, because a client that does not read is cut off.
-func (b *budget) awaitReaders(ctx context.Context) {
-	_ = b.answersRead.Until(ctx, func() bool { return !b.isFullOfAnswers() }) // The read that follows notices if ctx has ended.
-}

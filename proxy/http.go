@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"container/list"
 	"context"
 	"log/slog"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpq/internal/base/backlog"
 	"mcpq/internal/base/throttle"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/access"
@@ -60,8 +62,8 @@ type Server struct {
 // NewServer returns a Server, which starts nothing until it is used. The caller must Close it.
 func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 	httpOpts.Limits = httpOpts.orDefault()
-	s := &Server{opts: httpOpts, trace: opts.TraceHost, health: health{checking: wait.NewLock()}, budget: budget{limit: int64(httpOpts.Memory)}}
-	opts.Conn.Throttle = s.budget.awaitReaders
+	s := &Server{opts: httpOpts, trace: opts.TraceHost, health: health{checking: wait.NewLock()}, budget: budget{limit: int64(httpOpts.Memory), answers: backlog.New(httpOpts.Memory)}}
+	opts.Conn.Backlog = s.budget.answers
 	bridgeOpts := opts.forBridge()
 	bridgeOpts.Gate.ForCallers, bridgeOpts.Failures.TellsNotRun = httpOpts.hasGuard(), httpOpts.IsSession
 	if !httpOpts.IsSession {
@@ -77,7 +79,7 @@ func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 	s.serving, s.stopServing = context.WithCancelCause(s.working)
 	s.workers = newWorkers(s.working)
 	s.sessions = sessions{
-		bridge: s.bridge, limits: httpOpts.Limits, log: s.log, budget: &s.budget, names: opts.Conn.NameSetting, all: map[string]*session{},
+		bridge: s.bridge, limits: httpOpts.Limits, log: s.log, budget: &s.budget, names: opts.Conn.NameSetting, all: map[string]*session{}, byCaller: map[string]*list.List{},
 		starting: make(chan struct{}, httpOpts.Starting), places: make(chan struct{}, httpOpts.Sessions),
 	}
 	s.lastUsed.Store(time.Now().UnixNano())

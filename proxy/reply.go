@@ -33,7 +33,7 @@ type reply struct {
 }
 
 func (s *Server) newReply(w http.ResponseWriter) *reply {
-	return &reply{w: w, trace: s.trace, holdsOthersUp: func() bool { return s.budget.isFullOfAnswers() && s.unanswered.Load() > 0 }}
+	return &reply{w: w, trace: s.trace, holdsOthersUp: func() bool { return s.budget.answers.IsFull() && s.unanswered.Load() > 0 }}
 }
 
 func (r *reply) startStream() {

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"net/http"
@@ -20,6 +21,8 @@ var errSessionEnded = errors.New("the session has ended")
 
 // A session is a legacy host on the HTTP face. It is safe for concurrent use.
 type session struct {
+	// place is the session among its caller's. The lock of the table guards it.
+	place *list.Element
 	*bridge.Host
 	// id is random, and names the session to its host.
 	id string

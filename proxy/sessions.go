@@ -1,13 +1,11 @@
 package proxy
 
 import (
-	"cmp"
+	"container/list"
 	"context"
 	"crypto/rand"
 	"log/slog"
-	"maps"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -16,7 +14,6 @@ import (
 	"mcpq/internal/relay/caller"
 	"mcpq/internal/relay/ledger"
 
-	"mcpq/internal/base/fair"
 	"mcpq/internal/base/setting"
 	"mcpq/internal/base/wait"
 )
@@ -37,6 +34,8 @@ type sessions struct {
 
 	mu  sync.Mutex
 	all map[string]*session
+	// byCaller has each caller's sessions, the one that was used longest ago first.
+	byCaller map[string]*list.List
 }
 
 func (t *sessions) open(who caller.Caller) (*session, error) {
@@ -59,73 +58,12 @@ func (t *sessions) open(who caller.Caller) (*session, error) {
 		sess.end(cause)
 		t.close(sess, "locked out")
 	}))
-	t.all[sess.id] = sess
+	if t.byCaller[who.Name] == nil {
+		t.byCaller[who.Name] = list.New()
+	}
+	t.all[sess.id], sess.place = sess, t.byCaller[who.Name].PushBack(sess)
 	t.log.Debug("session opened", "sessions", len(t.all))
 	return sess, nil
-}
-
-// keepToShare is keepBelow for a caller's share of the sessions. The others' idle ones do not count, since they can be evicted.
-func (t *sessions) keepToShare(name string) bool {
-	if len(t.all) < fair.Share(t.limits.Sessions, 0) {
-		return true
-	}
-	busy, loads := 0, t.bridge.Ledger.ByOwner()
-	for _, sess := range t.all {
-		if sess.caller != name && sess.activity(loads).idle == 0 {
-			busy++
-		}
-	}
-	return t.keepBelow(name, max(fair.Share(t.limits.Sessions, busy), 1))
-}
-
-// keepBelow ends a caller's longest idle sessions until it has fewer than limit, and reports whether it has.
-func (t *sessions) keepBelow(name string, limit int) bool {
-	held, idle, loads := 0, map[*session]time.Duration{}, t.bridge.Ledger.ByOwner()
-	for _, sess := range t.all {
-		if sess.caller != name {
-			continue
-		}
-		held++
-		if d := sess.activity(loads).idle; d > 0 {
-			idle[sess] = d
-		}
-	}
-	for _, sess := range slices.SortedFunc(maps.Keys(idle), func(a, b *session) int { return cmp.Compare(idle[b], idle[a]) }) {
-		if held >= limit {
-			t.remove(sess, "made room")
-			held--
-		}
-	}
-	return held < limit
-}
-
-// evict ends the longest idle session of whoever holds the most, counting the
-// one that the newcomer wants. Nobody loses one to a caller who would then hold more.
-func (t *sessions) evict(newcomer string) bool {
-	held, loads := map[string]int{newcomer: 1}, t.bridge.Ledger.ByOwner()
-	for _, sess := range t.all {
-		held[sess.caller]++
-	}
-	type rank struct {
-		held, own int
-		idle      time.Duration
-	}
-	var victim *session
-	var highest rank
-	for _, sess := range t.all {
-		r := rank{held: held[sess.caller]}
-		if r.idle = sess.activity(loads).idle; sess.caller == newcomer {
-			r.own = 1
-		}
-		higher := cmp.Or(cmp.Compare(r.held, highest.held), cmp.Compare(r.own, highest.own), cmp.Compare(r.idle, highest.idle)) > 0
-		if higher && r.idle > 0 && r.held >= held[newcomer] {
-			victim, highest = sess, r
-		}
-	}
-	if victim != nil {
-		t.remove(victim, "made room")
-	}
-	return victim != nil
 }
 
 func (t *sessions) awaitTurn(ctx context.Context, sess *session) (started func(), err error) {
@@ -160,6 +98,7 @@ func (t *sessions) find(id string, who caller.Caller) (*session, error) {
 		t.remove(sess, "lost its server")
 		return nil, refusef(http.StatusNotFound, "the session's server is gone; send initialize again")
 	}
+	t.byCaller[sess.caller].MoveToBack(sess.place)
 	return sess, nil
 }
 
@@ -172,6 +111,9 @@ func (t *sessions) close(sess *session, reason string) {
 func (t *sessions) remove(sess *session, reason string) {
 	if t.all[sess.id] == sess {
 		delete(t.all, sess.id)
+		if t.byCaller[sess.caller].Remove(sess.place); t.heldBy(sess.caller) == 0 {
+			delete(t.byCaller, sess.caller)
+		}
 		sess.end(errSessionEnded)
 		t.log.Debug("session closed", "reason", reason, "sessions", len(t.all))
 	}

@@ -35,7 +35,7 @@ func ServeStdio(ctx context.Context, opts Options, in io.Reader, out io.Writer) 
 	b := bridge.New(bridgeOpts)
 	defer b.Close()
 	f := &stdioFace{bridge: b, out: bufio.NewWriterSize(out, 32<<10), log: bridgeOpts.Log, names: opts.Conn.NameSetting, trace: opts.TraceHost}
-	f.backlog.start, f.backlog.byID = f.start, map[string]*job{}
+	f.inbox.start, f.inbox.byID = f.start, map[string]*job{}
 	f.life, f.abort = context.WithCancelCause(ctx)
 	defer f.abort(nil)
 	f.host, f.workers = b.NewHost(f.life, caller.Operator(), f.write), newWorkers(f.life)
@@ -48,9 +48,9 @@ func ServeStdio(ctx context.Context, opts Options, in io.Reader, out io.Writer) 
 		return nil, f.read(frame.NewReader(in, cmp.Or(opts.Conn.MaxMessage, frame.DefaultLimit)))
 	})
 	f.stopAsking()
-	f.backlog.awaitCalls()
+	f.inbox.awaitCalls()
 	endListening(relay.ErrShuttingDown)
-	f.backlog.awaitAll()
+	f.inbox.awaitAll()
 	f.awaitAnswers()
 	if errors.Is(err, io.EOF) {
 		err = f.host.Err()
@@ -69,7 +69,7 @@ type stdioFace struct {
 	life, listening context.Context
 	abort           context.CancelCauseFunc
 
-	backlog backlog
+	inbox inbox
 	// questions are the server's requests that the host has yet to answer.
 	questions question.Pending
 	// answering counts the answers that are on their way to the server.
@@ -107,7 +107,7 @@ func (f *stdioFace) read(in *frame.Reader) error {
 // awaitRoom does not wait if the server has asked something: the host's answer,
 // on which all else may depend, is further down the input.
 func (f *stdioFace) awaitRoom() error {
-	return f.backlog.changed.Until(f.life, func() bool { return !f.backlog.isFull() || len(f.questions.All()) > 0 })
+	return f.inbox.changed.Until(f.life, func() bool { return !f.inbox.isFull() || len(f.questions.All()) > 0 })
 }
 
 // reject fails the one request that an unreadable message made, or answered.
@@ -123,13 +123,13 @@ func (f *stdioFace) reject(outline rawjson.Value, err *jsonrpc.Error) {
 	f.write(f.bridge.Refuse(caller.Caller{}, m, err))
 }
 
-// accept deals with answers and cancellations out of turn, since whatever holds up the backlog may be waiting for them.
+// accept deals with answers and cancellations out of turn, since whatever holds up the inbox may be waiting for them.
 func (f *stdioFace) accept(j *job) {
 	switch first := j.messages[0]; {
 	case !j.batch && first.Valid() && first.IsResponse():
 		f.answer(first)
-	case j.is(mcp.Cancelled) && first.Valid() && (f.backlog.cancel(first) || f.host.Cancel(first)):
-	case f.backlog.isFull():
+	case j.is(mcp.Cancelled) && first.Valid() && (f.inbox.cancel(first) || f.host.Cancel(first)):
+	case f.inbox.isFull():
 		f.refuse(j.messages)
 	default:
 		within := f.life
@@ -137,13 +137,13 @@ func (f *stdioFace) accept(j *job) {
 			within = f.listening
 		}
 		j.ctx, j.cancel = context.WithCancelCause(within)
-		f.backlog.add(j)
+		f.inbox.add(j)
 	}
 }
 
 func (f *stdioFace) start(j *job) {
 	f.workers.run(func() {
-		defer f.backlog.finish(j)
+		defer f.inbox.finish(j)
 		if answer := f.handle(j); answer != nil {
 			f.write(answer)
 		}
@@ -151,7 +151,7 @@ func (f *stdioFace) start(j *job) {
 }
 
 func (f *stdioFace) handle(j *job) *jsonrpc.Message {
-	x := relay.Exchange{Request: j.messages[0], Related: f.write, Origin: caller.Operator(), Sent: func() { f.backlog.sent(j) }}
+	x := relay.Exchange{Request: j.messages[0], Related: f.write, Origin: caller.Operator(), Sent: func() { f.inbox.sent(j) }}
 	if !j.batch {
 		return f.host.Handle(j.ctx, x)
 	}
@@ -204,7 +204,7 @@ func (f *stdioFace) noteQuestion(request *jsonrpc.Message) {
 func (f *stdioFace) write(m *jsonrpc.Message) {
 	if m.IsRequest() {
 		f.noteQuestion(m)
-		f.backlog.changed.Broadcast() // See awaitRoom.
+		f.inbox.changed.Broadcast() // See awaitRoom.
 	}
 	f.trace.note(true, m.Raw)
 	f.writing.Lock()

@@ -21,31 +21,32 @@ const (
 
 // The rules' names, which scripts may rely on.
 const (
-	StrayOutput     = "stray-output"
-	Handshake       = "handshake"
-	Envelope        = "envelope"
-	ResultShape     = "result-shape"
-	OutputMismatch  = "output-mismatch"
-	Capability      = "capability"
-	Pages           = "pages"
-	DuplicateName   = "duplicate-name"
-	NoAnswer        = "no-answer"
-	OAuthMetadata   = "oauth-metadata"
-	MissingProgram  = "missing-program"
-	SchemaRoot      = "schema-root"
-	SchemaRequired  = "schema-required"
-	SchemaInvalid   = "schema-invalid"
-	DanglingRef     = "dangling-ref"
-	BooleanSchema   = "boolean-schema"
-	ErrorCode       = "error-code"
-	IgnoresEOF      = "ignores-eof"
-	ForeignOrigin   = "foreign-origin"
-	ToolName        = "tool-name"
-	TooManyTools    = "too-many-tools"
-	RootCombination = "root-combination"
-	PropertyKey     = "property-key"
-	ArrayItems      = "array-items"
-	NestedBoolean   = "nested-boolean"
+	StrayOutput        = "stray-output"
+	Handshake          = "handshake"
+	Envelope           = "envelope"
+	ResultShape        = "result-shape"
+	OutputMismatch     = "output-mismatch"
+	Capability         = "capability"
+	Pages              = "pages"
+	DuplicateName      = "duplicate-name"
+	NoAnswer           = "no-answer"
+	OAuthMetadata      = "oauth-metadata"
+	MissingProgram     = "missing-program"
+	SchemaRoot         = "schema-root"
+	SchemaRequired     = "schema-required"
+	SchemaInvalid      = "schema-invalid"
+	OutputUncompilable = "output-uncompilable"
+	DanglingRef        = "dangling-ref"
+	BooleanSchema      = "boolean-schema"
+	ErrorCode          = "error-code"
+	IgnoresEOF         = "ignores-eof"
+	ForeignOrigin      = "foreign-origin"
+	ToolName           = "tool-name"
+	TooManyTools       = "too-many-tools"
+	RootCombination    = "root-combination"
+	PropertyKey        = "property-key"
+	ArrayItems         = "array-items"
+	NestedBoolean      = "nested-boolean"
 )
 
 // A Rule is one kind of finding.
@@ -78,6 +79,7 @@ func Rules() []Rule {
 		{SchemaRoot, Error, sdk, `give it "type": "object"`, findBadRoot, repairRoot},
 		{SchemaRequired, Error, sdk, "list the names in an array, beside properties", findBadRequired, without("required")},
 		{SchemaInvalid, Error, all, "write it as JSON Schema has it", findInvalidKeyword, withoutInvalidKeywords},
+		{OutputUncompilable, Error, sdk, "write it so that Ajv compiles it, with patterns in Unicode mode", findUncompilable, withoutUncompilable},
 		{DanglingRef, Error, all, "define what it refers to in $defs", findDanglingRef, without("$ref")},
 		{BooleanSchema, Error, []string{"the TypeScript SDK", "Claude Code"}, `write {} for true, and {"not": {}} for false`, findBooleanArgument, spellOut},
 		{Name: ErrorCode, Severity: Warning, Hosts: []string{"clients that probe for a method"}, Mend: "answer an unknown method with the error -32601"},

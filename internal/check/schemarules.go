@@ -4,16 +4,15 @@ package check
 // let more through than before, since the server still checks each call.
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"regexp/syntax"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
 	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/schemadoc"
 )
 
 func without(keyword string) func(place) rawjson.Value {
@@ -87,7 +86,7 @@ func isValid(keyword string, value rawjson.Value) bool {
 	kind := value.Kind()
 	switch keyword {
 	case "type":
-		return isTypeName(value.Text()) || isListOfStrings(value) && !slices.ContainsFunc(value.Strings(), func(name string) bool { return !isTypeName(name) })
+		return schemadoc.IsTypeName(value.Text()) || isListOfStrings(value) && !slices.ContainsFunc(value.Strings(), func(name string) bool { return !schemadoc.IsTypeName(name) })
 	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties":
 		return kind == rawjson.Number
 	case "$ref", "format", "title", "description":
@@ -99,18 +98,14 @@ func isValid(keyword string, value rawjson.Value) bool {
 	case "uniqueItems":
 		return kind == rawjson.Boolean
 	}
-	switch holdingOf(keyword) {
-	case holdsList:
+	switch schemadoc.HoldingOf(keyword) {
+	case schemadoc.List:
 		return kind == rawjson.Array
-	case holdsMap:
+	case schemadoc.Map:
 		return kind == rawjson.Object
 	default:
 		return true
 	}
-}
-
-func isTypeName(name string) bool {
-	return slices.Contains([]string{"string", "integer", "number", "boolean", "array", "object", "null"}, name)
 }
 
 // mayBeAPattern finds only what is sure to be wrong in ECMAScript, which has syntax that Go lacks.
@@ -128,26 +123,13 @@ func mayBeAPattern(pattern string) bool {
 // findDanglingRef gives a schema with anchors or identifiers of its own the benefit of the doubt.
 func findDanglingRef(p place) string {
 	ref := p.schema.Get("$ref")
-	if ref.Kind() != rawjson.String || resolve(p.root, ref.Text()) != nil || bytes.Contains(p.root, []byte(`"$id"`)) || bytes.Contains(p.root, []byte(`nchor"`)) && !strings.Contains(ref.Text(), "/") {
-		return ""
+	switch text := ref.Text(); {
+	case ref.Kind() != rawjson.String, p.root.Resolve(text) != nil, p.root.hasIDs():
+	case p.root.Get("$id") != nil && !strings.HasPrefix(text, "#"), p.root.hasAnchors() && !strings.Contains(text, "/"):
+	default:
+		return fmt.Sprintf("$ref %.200s leads nowhere in the schema", ref)
 	}
-	return fmt.Sprintf("$ref %.200s leads nowhere in the schema", ref)
-}
-
-func resolve(root rawjson.Value, ref string) rawjson.Value {
-	steps, isPointer := rawjson.PointerSteps(ref)
-	if !isPointer {
-		return nil
-	}
-	for _, step := range steps {
-		elements := slices.Collect(root.Elements())
-		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(elements) {
-			root = elements[i]
-		} else {
-			root = root.Get(step)
-		}
-	}
-	return root
+	return ""
 }
 
 func findBooleanArgument(p place) string {
@@ -213,7 +195,7 @@ func mergeBranches(p place) rawjson.Value {
 	for _, keyword := range combinations() {
 		var own []rawjson.Value
 		for branch := range p.schema.Get(keyword).Elements() {
-			own = append(own, resolve(p.root, branch.Get("$ref").Text()).Or(branch))
+			own = append(own, p.root.Resolve(branch.Get("$ref").Text()).Value().Or(branch))
 		}
 		for _, branch := range own {
 			for _, name := range branch.Get("required").Strings() {
@@ -242,7 +224,7 @@ func mergedProperties(own rawjson.Value, branches []rawjson.Value) rawjson.Value
 			if forms[name] == nil {
 				names = append(names, name)
 			}
-			if !slices.ContainsFunc(forms[name], func(other rawjson.Value) bool { return bytes.Equal(other, schema) }) {
+			if !slices.ContainsFunc(forms[name], func(other rawjson.Value) bool { return rawjson.Equal(other, schema) }) {
 				forms[name] = append(forms[name], schema)
 			}
 		}

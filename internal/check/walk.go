@@ -4,12 +4,11 @@ package check
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
-	"strconv"
-	"strings"
+	"sync"
 
 	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/schemadoc"
 )
 
 // maxDepth is how many schemas within schemas are looked at.
@@ -17,14 +16,37 @@ const maxDepth = 64
 
 // A place is one schema within a tool's inputSchema or outputSchema.
 type place struct {
-	schema, root rawjson.Value
-	path         string
-	depth        int
+	schema rawjson.Value
+	root   *document
+	path   string
+	depth  int
 	// keyword is that under which it stands, and name its key or index there, if it has one.
 	keyword, name string
 	isInput       bool
 	// isModern is set for the era in which an output need not be an object.
 	isModern bool
+}
+
+type node = schemadoc.Node[struct{}]
+
+// A document is a whole inputSchema or outputSchema.
+type document struct {
+	*node
+	// hasAnchors and hasIDs report the keywords that give a schema another name than its place.
+	hasAnchors, hasIDs func() bool
+}
+
+func newDocument(raw rawjson.Value) *document {
+	root := schemadoc.New[struct{}](raw)
+	schemas := sync.OnceValue(root.Schemas)
+	has := func(isIt func(*node) bool) func() bool {
+		return sync.OnceValue(func() bool { return slices.ContainsFunc(schemas(), isIt) })
+	}
+	return &document{
+		node:       root,
+		hasAnchors: has(func(n *node) bool { return n.Get("$anchor") != nil || n.Get("$dynamicAnchor") != nil }),
+		hasIDs:     has(func(n *node) bool { return n != root && n.Value("$id").Kind() == rawjson.String }),
+	}
 }
 
 type walk struct {
@@ -51,7 +73,7 @@ func (w *walk) tool(tool rawjson.Value, isModern bool) rawjson.Value {
 		if root == nil && member == "outputSchema" {
 			continue
 		}
-		switch mended := w.visit(place{schema: root, root: root, path: "/" + member, isInput: member == "inputSchema", isModern: isModern}); {
+		switch mended := w.visit(place{schema: root, root: newDocument(root), path: "/" + member, isInput: member == "inputSchema", isModern: isModern}); {
 		case mended == nil:
 			tool = tool.Without(member)
 		case !bytes.Equal(mended, root):
@@ -69,7 +91,7 @@ func (w *walk) visit(p place) rawjson.Value {
 				p.schema = rule.repair(p)
 			}
 			if p.depth == 0 { // A reference into what was taken out now dangles.
-				p.root = p.schema
+				p.root = newDocument(p.schema)
 			}
 		}
 		if p.schema == nil {
@@ -79,67 +101,9 @@ func (w *walk) visit(p place) rawjson.Value {
 	if p.depth == maxDepth {
 		return p.schema
 	}
-	mended := p.schema
-	for key, value := range p.schema.Members() {
-		if inner := w.visitKeyword(p, key.Text(), value); !bytes.Equal(inner, value) {
-			mended = mended.With(key.Text(), inner)
-		}
-	}
-	return mended
-}
-
-func (w *walk) visitKeyword(outer place, keyword string, value rawjson.Value) rawjson.Value {
-	visit := func(schema rawjson.Value, names ...string) rawjson.Value {
-		p := outer
-		p.schema, p.depth, p.keyword, p.name, p.path = schema, p.depth+1, keyword, cmp.Or(names...), p.path+"/"+keyword
-		for _, name := range names {
-			p.path += "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(name)
-		}
-		return w.visit(p)
-	}
-	switch holds := holdingOf(keyword); {
-	case holds == holdsMap && value.Kind() == rawjson.Object:
-		mended := value
-		for name, schema := range value.Members() {
-			if inner := visit(schema, name.Text()); !bytes.Equal(inner, schema) {
-				mended = mended.With(name.Text(), inner)
-			}
-		}
-		return mended
-	case (holds == holdsList || keyword == "items") && value.Kind() == rawjson.Array:
-		schemas, isMended := slices.Collect(value.Elements()), false
-		for i, schema := range schemas {
-			schemas[i] = visit(schema, strconv.Itoa(i))
-			isMended = isMended || !bytes.Equal(schemas[i], schema)
-		}
-		if isMended {
-			return rawjson.ArrayOf(schemas...)
-		}
-	case holds == holdsOne:
-		return visit(value)
-	}
-	return value
-}
-
-// A holding is the way in which a keyword holds schemas.
-type holding int
-
-const (
-	holdsNone holding = iota
-	holdsOne
-	holdsList
-	holdsMap
-)
-
-func holdingOf(keyword string) holding {
-	switch keyword {
-	case "items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems", "propertyNames", "contains", "not", "if", "then", "else":
-		return holdsOne
-	case "anyOf", "oneOf", "allOf", "prefixItems":
-		return holdsList
-	case "properties", "patternProperties", "$defs", "definitions", "dependentSchemas":
-		return holdsMap
-	default:
-		return holdsNone
-	}
+	return schemadoc.MapInner(p.schema, func(step schemadoc.Step, schema rawjson.Value) rawjson.Value {
+		inner := p
+		inner.schema, inner.depth, inner.keyword, inner.name, inner.path = schema, p.depth+1, step.Keyword, step.Name, p.path+step.String()
+		return w.visit(inner)
+	})
 }

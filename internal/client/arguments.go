@@ -35,7 +35,7 @@ func (a *Arguments) build(s schema.Schema) (object rawjson.Value, warnings []str
 	if err == nil && !a.NoCheck {
 		warnings, err = s.Check(object)
 	}
-	if missing, ok := errors.AsType[schema.Missing](err); ok {
+	if missing, ok := errors.AsType[schema.Missing](err); ok && exampleWords(missing) != nil {
 		err = fmt.Errorf("%w\nfor example: %s", err, output.ShellWords(exampleWords(missing)...))
 	}
 	doubts := args.Doubts(a.Words, s)
@@ -48,9 +48,13 @@ func (a *Arguments) build(s schema.Schema) (object rawjson.Value, warnings []str
 	return object, warnings, fault.Usage.Wrap(err)
 }
 
+// exampleWords returns nil if a key would be taken for a flag, or for a word that reads a file.
 func exampleWords(missing schema.Missing) (words []string) {
 	for _, gap := range missing {
 		words = append(words, args.WordsAt(gap.Key(), gap.Schema().PropertyExample(), gap.Schema())...)
+	}
+	if !args.ArePlain(words) {
+		return nil
 	}
 	return words
 }

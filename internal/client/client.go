@@ -30,6 +30,8 @@ type Options struct {
 	Verbose bool
 	// Strict refuses a result that breaks the specification or its outputSchema.
 	Strict bool
+	// Strays is needed with Strict, and must hear of the route's stray output.
+	Strays *Strays
 	// Adjust, if set, changes the options of the connection.
 	Adjust func(*mcpconn.Options)
 	// OnCall, if set, hears of each request that may have changed something.
@@ -65,7 +67,7 @@ func Connect(ctx context.Context, route *target.Route, opts Options) (_ *Client,
 		conn.LogLevel = "debug"
 	}
 	if opts.Strict {
-		conn.Intercept = relay.Around(relay.Intercept(relay.OnRequests(strictly)), conn.Intercept)
+		conn.Intercept = relay.Around(relay.Intercept(relay.OnRequests(c.strictly)), conn.Intercept)
 	}
 	if opts.Adjust != nil {
 		opts.Adjust(&conn)
@@ -74,7 +76,7 @@ func Connect(ctx context.Context, route *target.Route, opts Options) (_ *Client,
 		return nil, c.explain(err)
 	}
 	if opts.Strict {
-		if err := breach(c.greetingFindings()); err != nil {
+		if err := breach(append(opts.Strays.take(), c.greetingFindings()...)); err != nil {
 			c.Close()
 			return nil, err
 		}

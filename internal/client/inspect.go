@@ -88,8 +88,12 @@ func (in *inspection) listen(o *mcpconn.Options) {
 			in.overhear(check.Message(message)...)
 		}
 	}
+	onStray := o.OnStray
 	o.OnStray = func(text []byte) {
-		in.overhear(check.Found(check.StrayOutput, "server", "", "it wrote %.100q among its messages", text))
+		if onStray != nil {
+			onStray(text)
+		}
+		in.overhear(strayFinding(text))
 	}
 	o.ExitPatience, o.OnLinger = exitPatience, func() {
 		in.overhear(check.Found(check.IgnoresEOF, "server", "", "it still ran %s after its input ended", units.FormatDuration(exitPatience)))

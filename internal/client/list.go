@@ -8,8 +8,10 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
+	"mcpq/internal/target"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
+	"mcpq/output"
 )
 
 // List fetches a list, and keeps it where a later call or completion could use it.
@@ -81,6 +83,14 @@ func (c *Client) UnknownItem(list mcp.List, name string, items []rawjson.Value) 
 	for i, item := range items {
 		names[i] = item.Get("name").Text()
 	}
-	hint := cmp.Or(suggest.Hint(name, names), fmt.Sprintf(`; "mcpq list" shows the server's %s`, list.Name))
+	hint := cmp.Or(suggest.Hint(name, names), fmt.Sprintf(`; "mcpq list %s %s" shows them all`, c.listingWord(), list.Name))
 	return fault.Usage.Errorf("unknown %s %q%s", list.Singular(), name, hint)
+}
+
+// listingWord returns the server as the user has named it, or a placeholder where that is a long command or URL.
+func (c *Client) listingWord() string {
+	if target.IsName(c.Word) {
+		return output.ShellWord(c.Word)
+	}
+	return "SERVER"
 }

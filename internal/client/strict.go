@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"mcpq/internal/arguments/validate"
 	"mcpq/internal/base/fault"
@@ -25,13 +26,30 @@ func breach(findings []check.Finding) error {
 	return fault.Protocol.Errorf("%s breaks the rule %s: %s", findings[i].Item, findings[i].Rule, findings[i].Text())
 }
 
+func strayFinding(text []byte) check.Finding {
+	return check.Found(check.StrayOutput, "server", "", "it wrote %.100q among its messages", text)
+}
+
+// Strays remembers text that a server has written among its messages, until a request fails for it. It is safe for concurrent use.
+type Strays struct{ first atomic.Pointer[check.Finding] }
+
+// Hear takes such a text.
+func (s *Strays) Hear(text []byte) { s.first.CompareAndSwap(nil, new(strayFinding(text))) }
+
+func (s *Strays) take() []check.Finding {
+	if found := s.first.Swap(nil); found != nil {
+		return []check.Finding{*found}
+	}
+	return nil
+}
+
 // strictly leaves the result of a task to holdToOutput, which knows what it is the result of.
-func strictly(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
+func (c *Client) strictly(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
 	answer, err := next.Exchange(ctx, x)
 	if err != nil {
 		return nil, err
 	}
-	findings, result, isModern := check.Message(answer.Raw), answer.Result, mcp.IsModern(x.Request)
+	findings, result, isModern := append(c.opts.Strays.take(), check.Message(answer.Raw)...), answer.Result, mcp.IsModern(x.Request)
 	if answer.Error == nil && mcp.CreatedTask(result) == nil && !result.Get(mcp.ResultType).Is(mcp.ResultInputRequired) {
 		findings = append(findings, check.Result(x.Request.Method, result, isModern)...)
 	}

@@ -102,7 +102,7 @@ func diffCapabilities(prefix string, before, after rawjson.Value) (changes []Cha
 // diffNamesakes compares the items that have one key, of which a sound server has one at most.
 func diffNamesakes(list mcp.List, key string, was, is []rawjson.Value) (changes []Change) {
 	switch {
-	case slices.EqualFunc(was, is, equal):
+	case slices.EqualFunc(was, is, rawjson.Equal):
 	case is == nil:
 		changes = []Change{{Breaking, "", "was removed"}}
 	case len(was) > 1 || len(is) > 1:
@@ -119,7 +119,7 @@ func diffItems(before, after rawjson.Value) (changes []Change) {
 	was, is := membersOf(before), membersOf(after)
 	for _, name := range keysOfBoth(was, is) {
 		switch {
-		case equal(was[name], is[name]):
+		case rawjson.Equal(was[name], is[name]):
 		case name == "inputSchema":
 			changes = append(changes, diffSchemas(input, was[name], is[name])...)
 		case name == "outputSchema" && !is[name].Present():

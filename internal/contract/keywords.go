@@ -3,8 +3,6 @@ package contract
 // This file knows what each keyword of a schema rules out.
 
 import (
-	"bytes"
-	"math"
 	"math/big"
 	"slices"
 	"strings"
@@ -17,9 +15,9 @@ func everyType() []string { return []string{"array", "boolean", "null", "number"
 // typesOf returns the types that a schema's type and its listed values leave.
 func typesOf(n *node) []string {
 	types := everyType()
-	if n.isFalse() {
+	if n.IsFalse() {
 		return nil
-	} else if keyword := n.value("type"); keyword.Kind() == rawjson.String {
+	} else if keyword := n.Value("type"); keyword.Kind() == rawjson.String {
 		types = []string{keyword.Text()}
 	} else if keyword != nil {
 		types = keyword.Strings()
@@ -31,7 +29,7 @@ func typesOf(n *node) []string {
 	var found []string
 	for _, value := range values {
 		name := string(value.Kind())
-		if number := exactly(value); number != nil && number.IsInt() {
+		if number := value.Exact(); number != nil && number.IsInt() {
 			name = "integer"
 		}
 		if covers(types, name) && !slices.Contains(found, name) {
@@ -65,41 +63,15 @@ func typeNames(types []string) string {
 
 // valuesOf returns the values that enum and const leave, if either is there.
 func valuesOf(n *node) (values []rawjson.Value, isListed bool) {
-	values = slices.Collect(n.value("enum").Elements())
-	switch only := n.value("const"); {
+	values = slices.Collect(n.Value("enum").Elements())
+	switch only := n.Value("const"); {
 	case only == nil:
-		return values, n.get("enum") != nil
-	case n.get("enum") == nil || slices.ContainsFunc(values, func(v rawjson.Value) bool { return keyOf(v) == keyOf(only) }):
+		return values, n.Get("enum") != nil
+	case n.Get("enum") == nil || slices.ContainsFunc(values, func(v rawjson.Value) bool { return rawjson.Equal(v, only) }):
 		return []rawjson.Value{only}, true
 	default:
 		return nil, true
 	}
-}
-
-// keyOf is the same for 1 and 1.0.
-func keyOf(value rawjson.Value) string {
-	if number := exactly(value); number != nil {
-		return number.RatString()
-	}
-	return string(value)
-}
-
-// equal compares canonical values, whose numbers may yet be written in different ways.
-func equal(a, b rawjson.Value) bool {
-	spelled := func(v rawjson.Value) rawjson.Value {
-		return v.MapScalars(func(scalar rawjson.Value) rawjson.Value { return rawjson.Value(keyOf(scalar)) })
-	}
-	return bytes.Equal(a, b) || a != nil && b != nil && bytes.Equal(spelled(a), spelled(b))
-}
-
-// exactly returns nil for what is no number, or has an exponent that would take long to write out.
-func exactly(value rawjson.Value) *big.Rat {
-	const maxDigits = 400
-	if size := math.Abs(value.Float()); value.Kind() != rawjson.Number || len(value) > maxDigits || math.IsInf(size, 0) || size == 0 && bytes.ContainsAny(value, "eE") {
-		return nil
-	}
-	number, _ := new(big.Rat).SetString(string(value)) // Every number of JSON is one.
-	return number
 }
 
 // subjectOf returns the type whose values a keyword is about, or nothing if it is about all.
@@ -122,13 +94,13 @@ func subjectOf(keyword string) string {
 func (c *comparison) compareKeywords(path string, narrow branch, wide *node) {
 	name := narrow.types[0]
 	c.compareValues(path, narrow, wide)
-	for _, keyword := range keysOfBoth(narrow.all(), wide.all()) {
+	for _, keyword := range keysOfBoth(narrow.Members(), wide.Members()) {
 		subject := subjectOf(keyword)
 		switch {
 		case isAnnotation(keyword), isStorage(keyword), subject != "" && !covers([]string{subject}, name):
 		case slices.Contains([]string{"type", "enum", "const", "items", "properties", "required", "additionalProperties"}, keyword):
-		case keyword == "$ref" && !same(targetOf(narrow.node), targetOf(wide), map[pair]bool{}),
-			keyword != "$ref" && !same(narrow.get(keyword), wide.get(keyword), map[pair]bool{}):
+		case keyword == "$ref" && !same(narrow.Target(), wide.Target(), map[pair]bool{}),
+			keyword != "$ref" && !same(narrow.Get(keyword), wide.Get(keyword), map[pair]bool{}):
 			c.reportKeyword(classOf(keyword, narrow.node, wide), path, keyword, narrow.node, wide)
 		}
 	}
@@ -137,24 +109,17 @@ func (c *comparison) compareKeywords(path string, narrow branch, wide *node) {
 		c.report(Notice, path, "it has changed, and has keywords that depend on each other")
 	case isEntangled:
 	case name == "array":
-		c.compare(path+"[]", narrow.get("items"), wide.get("items"))
+		c.compare(path+"[]", narrow.Get("items"), wide.Get("items"))
 	}
 	if name == "object" {
 		c.compareProperties(path, narrow.node, wide)
 	}
 }
 
-func targetOf(n *node) *node {
-	if n == nil {
-		return nil
-	}
-	return n.target
-}
-
 // entangles reports a schema in which what one keyword rules out depends on others.
 func entangles(n *node) bool {
-	return n.value("items").Kind() == rawjson.Array || slices.ContainsFunc([]string{"patternProperties", "prefixItems", "unevaluatedProperties", "unevaluatedItems"},
-		func(keyword string) bool { return n.get(keyword) != nil })
+	return n.Value("items").Kind() == rawjson.Array || slices.ContainsFunc([]string{"patternProperties", "prefixItems", "unevaluatedProperties", "unevaluatedItems"},
+		func(keyword string) bool { return n.Get(keyword) != nil })
 }
 
 // compareValues looks at the listed values that have one type.
@@ -168,7 +133,7 @@ func (c *comparison) compareValues(path string, part branch, wide *node) {
 	many, manyAreListed := valuesOf(wide)
 	if fewAreListed != manyAreListed {
 		keyword := "enum"
-		if narrow.get("const") != nil || wide.get("const") != nil {
+		if narrow.Get("const") != nil || wide.Get("const") != nil {
 			keyword = "const"
 		}
 		c.reportKeyword(safeIf(fewAreListed || name == "null"), path, keyword, narrow, wide)
@@ -177,10 +142,10 @@ func (c *comparison) compareValues(path string, part branch, wide *node) {
 	report := func(class Class, values, others []rawjson.Value, text string) {
 		known := map[string]bool{}
 		for _, other := range others {
-			known[keyOf(other)] = true
+			known[string(other.Canonical())] = true
 		}
 		for _, value := range values {
-			if covers([]string{string(value.Kind())}, name) && !known[keyOf(value)] {
+			if covers([]string{string(value.Kind())}, name) && !known[string(value.Canonical())] {
 				c.report(class, path, "the value "+string(value)+text)
 			}
 		}
@@ -191,7 +156,7 @@ func (c *comparison) compareValues(path string, part branch, wide *node) {
 
 // classOf judges a keyword that differs.
 func classOf(keyword string, narrow, wide *node) Class {
-	had, has := narrow.value(keyword), wide.value(keyword)
+	had, has := narrow.Value(keyword), wide.Value(keyword)
 	switch {
 	case subjectOf(keyword) == "" && keyword != "format":
 		return Notice
@@ -204,12 +169,12 @@ func classOf(keyword string, narrow, wide *node) Class {
 			return Breaking
 		}
 		return Notice
-	case exactly(has) == nil, had != nil && exactly(had) == nil, keyword == "multipleOf" && exactly(has).Sign() == 0:
+	case has.Exact() == nil, had != nil && had.Exact() == nil, keyword == "multipleOf" && has.Exact().Sign() == 0:
 		return Notice
 	case keyword == "multipleOf":
-		return safeIf(had != nil && new(big.Rat).Quo(exactly(had), exactly(has)).IsInt())
+		return safeIf(had != nil && new(big.Rat).Quo(had.Exact(), has.Exact()).IsInt())
 	default:
-		return safeIf(keepsBound(keyword, exactly(has), narrow))
+		return safeIf(keepsBound(keyword, has.Exact(), narrow))
 	}
 }
 
@@ -220,7 +185,7 @@ func keepsBound(keyword string, bound *big.Rat, n *node) bool {
 		sign, inclusive, exclusive = -1, "maximum", "exclusiveMaximum"
 	}
 	isWithin := func(own string, margin int) bool {
-		value := exactly(n.value(own))
+		value := n.Value(own).Exact()
 		return value != nil && sign*value.Cmp(bound) >= margin
 	}
 	switch keyword {

@@ -5,90 +5,25 @@ package contract
 import (
 	"maps"
 	"slices"
-	"strconv"
 
 	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/schemadoc"
 )
 
 // A node is a value in a schema's document. Nil is one that is absent.
-type node struct {
-	raw      rawjson.Value
-	members  map[string]*node
-	elements []*node
-	// target is where a $ref leads.
-	target *node
-	// plain is what flat returns, once that is known.
-	plain *node
-}
+type node = schemadoc.Node[memo]
+
+// A memo has what flat returns for a node, once that is known.
+type memo struct{ plain *schemadoc.Node[memo] }
 
 // readDocument also reports whether every reference could be followed.
 func readDocument(raw rawjson.Value) (root *node, isFollowed bool) {
-	var all []*node
-	root, isFollowed = readNode(raw, &all), true
-	for _, n := range all {
-		if ref := n.value("$ref"); ref.Kind() == rawjson.String {
-			n.target = root.find(ref.Text())
-			isFollowed = isFollowed && n.target != nil
-		}
-		isFollowed = isFollowed && n.value("$dynamicRef") == nil && n.value("$recursiveRef") == nil && (n == root || n.value("$id").Kind() != rawjson.String)
-	}
-	return root, isFollowed
+	root = schemadoc.New[memo](raw)
+	return root, !slices.ContainsFunc(root.Schemas(), func(n *node) bool {
+		return n.Value("$ref").Kind() == rawjson.String && n.Target() == nil ||
+			n.Value("$dynamicRef") != nil || n.Value("$recursiveRef") != nil || n != root && n.Value("$id").Kind() == rawjson.String
+	})
 }
-
-func readNode(raw rawjson.Value, objects *[]*node) *node {
-	n := &node{raw: raw}
-	if raw.Kind() == rawjson.Object {
-		n.members, *objects = map[string]*node{}, append(*objects, n)
-	}
-	for name, value := range raw.Members() {
-		n.members[name.Text()] = readNode(value, objects)
-	}
-	for element := range raw.Elements() {
-		n.elements = append(n.elements, readNode(element, objects))
-	}
-	return n
-}
-
-// find follows a JSON Pointer.
-func (n *node) find(ref string) *node {
-	steps, isPointer := rawjson.PointerSteps(ref)
-	if !isPointer {
-		return nil
-	}
-	for _, step := range steps {
-		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(n.list()) {
-			n = n.elements[i]
-		} else {
-			n = n.get(step)
-		}
-	}
-	return n
-}
-
-func (n *node) all() map[string]*node {
-	if n == nil {
-		return nil
-	}
-	return n.members
-}
-
-func (n *node) list() []*node {
-	if n == nil {
-		return nil
-	}
-	return n.elements
-}
-
-func (n *node) get(name string) *node { return n.all()[name] }
-
-func (n *node) value(name string) rawjson.Value {
-	if n.get(name) == nil {
-		return nil
-	}
-	return n.get(name).raw
-}
-
-func (n *node) isFalse() bool { return n != nil && string(n.raw) == "false" }
 
 // isAnnotation reports a keyword that is for the reader, and rules out no value.
 func isAnnotation(keyword string) bool {
@@ -99,43 +34,41 @@ func isAnnotation(keyword string) bool {
 func isStorage(keyword string) bool { return keyword == "$defs" || keyword == "definitions" }
 
 // saysOnly reports a schema that has this keyword, and besides it nothing that rules out a value.
-func (n *node) saysOnly(only string) bool {
-	for keyword := range n.all() {
+func saysOnly(n *node, only string) bool {
+	for keyword := range n.Members() {
 		if keyword != only && !isAnnotation(keyword) && !isStorage(keyword) {
 			return false
 		}
 	}
-	return n.get(only) != nil
+	return n.Get(only) != nil
 }
 
 // flat returns the schema that a lone $ref or a lone allOf of one stands for, with the annotations that are beside it.
-func (n *node) flat() *node {
+func flat(n *node) *node {
 	if n == nil {
 		return nil
 	}
-	if n.plain != nil {
-		return n.plain
+	if n.Memo.plain != nil {
+		return n.Memo.plain
 	}
 	var inner *node
-	switch n.plain = n; { // A reference that leads back here ends here.
-	case n.saysOnly("$ref") && n.target != nil:
-		inner = n.target.flat()
-	case n.saysOnly("allOf") && len(n.get("allOf").elements) == 1:
-		inner = n.get("allOf").elements[0].flat()
+	switch n.Memo.plain = n; { // A reference that leads back here ends here.
+	case saysOnly(n, "$ref") && n.Target() != nil:
+		inner = flat(n.Target())
+	case saysOnly(n, "allOf") && len(n.Get("allOf").Elements()) == 1:
+		inner = flat(n.Get("allOf", "0"))
 	default:
 		return n
 	}
-	if n.plain = inner; len(n.members) > 1 {
-		n.plain = &node{raw: inner.raw, members: map[string]*node{}, target: inner.target}
-		n.plain.plain = n.plain
-		maps.Copy(n.plain.members, inner.members)
-		for keyword, value := range n.members {
-			if isAnnotation(keyword) {
-				n.plain.members[keyword] = value
-			}
+	if len(n.Names()) > 1 && !inner.IsFalse() {
+		if inner.Members() == nil { // It is true, which can have no annotations.
+			inner = schemadoc.New[memo](rawjson.NewObject())
 		}
+		inner = inner.Overlaid(n, isAnnotation)
+		inner.Memo.plain = inner
 	}
-	return n.plain
+	n.Memo.plain = inner
+	return inner
 }
 
 type pair struct{ a, b *node }
@@ -147,10 +80,10 @@ func same(a, b *node, assumed map[pair]bool) bool {
 		return a == b
 	case assumed[pair{a, b}]:
 		return true
-	case a.members == nil && a.elements == nil || b.members == nil && b.elements == nil:
-		return equal(a.raw, b.raw)
+	case a.Raw.Kind() != b.Raw.Kind() || a.Raw.Kind() != rawjson.Object && a.Raw.Kind() != rawjson.Array:
+		return rawjson.Equal(a.Raw, b.Raw)
 	}
 	assumed[pair{a, b}] = true
 	alike := func(a, b *node) bool { return same(a, b, assumed) }
-	return maps.EqualFunc(a.members, b.members, alike) && slices.EqualFunc(a.elements, b.elements, alike) && alike(a.target, b.target)
+	return maps.EqualFunc(a.Members(), b.Members(), alike) && slices.EqualFunc(a.Elements(), b.Elements(), alike) && alike(a.Target(), b.Target())
 }

@@ -16,14 +16,14 @@ func (s *Snapshot) ItemChanges(list mcp.List, item rawjson.Value) []Change {
 	if err := checkNesting("it", item); err != nil {
 		return []Change{{Notice, name, err.Error()}}
 	}
-	item = canonical(item.Without("execution"), asItem)
+	item = sortedItem(item.Without("execution"))
 	first, _ := slices.BinarySearchFunc(items, name, func(item rawjson.Value, name string) int { return strings.Compare(item.Get(list.Key).Text(), name) })
 	changes := []Change{{Safe, name, "was added"}}
 	for _, pinned := range items[first:] {
 		if pinned.Get(list.Key).Text() != name {
 			break
 		}
-		if pinned = pinned.Without("execution"); equal(pinned, item) {
+		if pinned = pinned.Without("execution"); rawjson.Equal(pinned, item) {
 			return nil
 		}
 		if changes = diffItems(pinned, item); len(changes) == 0 {
@@ -36,7 +36,7 @@ func (s *Snapshot) ItemChanges(list mcp.List, item rawjson.Value) []Change {
 // Instructions returns the snapshot's, and how those that a server gives differ from them, if they do.
 func (s *Snapshot) Instructions(given rawjson.Value) (pinned rawjson.Value, change string) {
 	if given = given.Or(nil); given.Kind() == rawjson.String {
-		given = canonical(given, asData)
+		given = given.Sorted()
 	}
 	if !bytes.Equal(given, s.instructions) {
 		change = described("instructions", s.instructions, given)

@@ -67,7 +67,7 @@ func pick[T any](c *comparison, forInput, forOutput T) T {
 }
 
 func (c *comparison) reportKeyword(class Class, path, keyword string, narrow, wide *node) {
-	was, is := pick(c, narrow, wide).value(keyword), pick(c, wide, narrow).value(keyword)
+	was, is := pick(c, narrow, wide).Value(keyword), pick(c, wide, narrow).Value(keyword)
 	if bytes.Equal(was, is) {
 		c.report(class, path, "something that "+keyword+" refers to has changed")
 	} else {
@@ -87,14 +87,14 @@ func (c *comparison) isNew(p pair) bool {
 }
 
 func (c *comparison) compare(path string, narrow, wide *node) {
-	if narrow, wide = narrow.flat(), wide.flat(); narrow == nil && wide == nil || !c.isNew(pair{narrow, wide}) {
+	if narrow, wide = flat(narrow), flat(wide); narrow == nil && wide == nil || !c.isNew(pair{narrow, wide}) {
 		return
 	}
 	switch {
-	case narrow.isFalse() && wide.isFalse():
-	case narrow.isFalse():
+	case narrow.IsFalse() && wide.IsFalse():
+	case narrow.IsFalse():
 		c.report(Safe, path, pick(c, "is now allowed", "no longer occurs"))
-	case wide.isFalse():
+	case wide.IsFalse():
 		c.report(pick(c, Breaking, Notice), path, pick(c, "is no longer allowed", "may now occur, which the earlier schema ruled out"))
 	default:
 		c.compareAnnotations(path, narrow, wide)
@@ -103,8 +103,8 @@ func (c *comparison) compare(path string, narrow, wide *node) {
 }
 
 func (c *comparison) compareAnnotations(path string, narrow, wide *node) {
-	for _, keyword := range keysOfBoth(narrow.all(), wide.all()) {
-		if isAnnotation(keyword) && !equal(narrow.value(keyword), wide.value(keyword)) {
+	for _, keyword := range keysOfBoth(narrow.Members(), wide.Members()) {
+		if isAnnotation(keyword) && !rawjson.Equal(narrow.Value(keyword), wide.Value(keyword)) {
 			c.reportKeyword(Notice, path, keyword, narrow, wide)
 		}
 	}
@@ -125,9 +125,9 @@ type branch struct {
 func branchesOf(n *node, depth int) (branches []branch) {
 	const maxDepth = 3
 	for _, keyword := range []string{"anyOf", "oneOf"} {
-		if n.saysOnly(keyword) && n.get(keyword).elements != nil && depth < maxDepth && (depth == 0 || keyword == "anyOf" && len(n.members) == 1) {
-			for _, inner := range n.get(keyword).elements {
-				branches = append(branches, branchesOf(inner.flat(), depth+1)...)
+		if saysOnly(n, keyword) && n.Get(keyword).Elements() != nil && depth < maxDepth && (depth == 0 || keyword == "anyOf" && len(n.Names()) == 1) {
+			for _, inner := range n.Get(keyword).Elements() {
+				branches = append(branches, branchesOf(flat(inner), depth+1)...)
 			}
 			return branches
 		}
@@ -136,7 +136,7 @@ func branchesOf(n *node, depth int) (branches []branch) {
 }
 
 func (c *comparison) compareUnions(path string, narrow, wide *node) {
-	if (narrow.saysOnly("oneOf") || wide.saysOnly("oneOf")) && !same(narrow.get("oneOf"), wide.get("oneOf"), map[pair]bool{}) {
+	if (saysOnly(narrow, "oneOf") || saysOnly(wide, "oneOf")) && !same(narrow.Get("oneOf"), wide.Get("oneOf"), map[pair]bool{}) {
 		c.report(Notice, path, "oneOf has changed, and its branches may overlap")
 	}
 	narrows, wides := branchesOf(narrow, 0), branchesOf(wide, 0)
@@ -228,7 +228,7 @@ func safeIf(holds bool) Class {
 
 func (c *comparison) compareProperties(path string, narrow, wide *node) {
 	inner := func(name string) string { return strings.TrimPrefix(path+"."+name, ".") }
-	declared, allowed := narrow.get("properties").all(), wide.get("properties").all()
+	declared, allowed := narrow.Get("properties").Members(), wide.Get("properties").Members()
 	was, is := pick(c, declared, allowed), pick(c, allowed, declared)
 	for _, name := range keysOfBoth(declared, allowed) {
 		switch {
@@ -236,16 +236,16 @@ func (c *comparison) compareProperties(path string, narrow, wide *node) {
 			c.report(Breaking, inner(name), "was removed")
 		case was[name] != nil:
 			c.compare(inner(name), declared[name], allowed[name])
-		case pick(c, narrow, wide).get("additionalProperties").isFalse():
+		case pick(c, narrow, wide).Get("additionalProperties").IsFalse():
 			c.report(pick(c, Safe, Notice), inner(name), pick(c, "was added", "was added, which the earlier schema ruled out"))
-		case c.side == output && wide.get("additionalProperties").all() == nil:
+		case c.side == output && wide.Get("additionalProperties").Members() == nil:
 			c.report(Safe, inner(name), "was added")
 		default:
 			c.report(Notice, inner(name), "was added, where any key was allowed before")
 		}
 	}
-	c.compareRequired(inner, narrow.value("required").Strings(), wide.value("required").Strings())
-	c.compare(inner("*"), narrow.get("additionalProperties"), wide.get("additionalProperties"))
+	c.compareRequired(inner, narrow.Value("required").Strings(), wide.Value("required").Strings())
+	c.compare(inner("*"), narrow.Get("additionalProperties"), wide.Get("additionalProperties"))
 }
 
 func (c *comparison) compareRequired(pathOf func(string) string, narrow, wide []string) {

@@ -14,7 +14,7 @@ import (
 )
 
 func changesOf(s side, before, after string) []Change {
-	return diffSchemas(s, canonical(rawjson.Value(before), asSchema), canonical(rawjson.Value(after), asSchema))
+	return diffSchemas(s, sortedSchema(rawjson.Value(before).Sorted()), sortedSchema(rawjson.Value(after).Sorted()))
 }
 
 func worstOf(changes []Change) (worst Class) {

@@ -32,7 +32,7 @@ func New(instructions, capabilities rawjson.Value, fetch func(mcp.List) ([]rawjs
 	if err := checkNesting("the greeting", instructions, capabilities); err != nil {
 		return nil, err
 	}
-	s := &Snapshot{canonical(instructions.Or(nil), asData), canonical(capabilities.Or(rawjson.NewObject()), asData), map[string][]rawjson.Value{}}
+	s := &Snapshot{instructions.Or(nil).Sorted(), capabilities.Or(rawjson.NewObject()).Sorted(), map[string][]rawjson.Value{}}
 	for _, list := range mcp.Lists() {
 		items, err := fetch(list)
 		if err = cmp.Or(err, checkNesting("the list of "+list.Name, items...)); err != nil {
@@ -44,7 +44,7 @@ func New(instructions, capabilities rawjson.Value, fetch func(mcp.List) ([]rawjs
 }
 
 func checkNesting(what string, values ...rawjson.Value) error {
-	if slices.ContainsFunc(values, func(v rawjson.Value) bool { return textfile.Nesting(v) > maxNesting }) {
+	if slices.ContainsFunc(values, func(v rawjson.Value) bool { return v.Depth() > maxNesting }) {
 		return fault.Protocol.Errorf("%s is nested more deeply than the %d levels that a snapshot may have", what, maxNesting)
 	}
 	return nil
@@ -57,7 +57,7 @@ func sortedItems(list mcp.List, items []rawjson.Value) []rawjson.Value {
 	}
 	all := make([]keyed, len(items))
 	for i, item := range items {
-		all[i] = keyed{item.Get(list.Key).Text(), canonical(item, asItem)}
+		all[i] = keyed{item.Get(list.Key).Text(), sortedItem(item)}
 	}
 	slices.SortFunc(all, func(a, b keyed) int { return cmp.Or(cmp.Compare(a.key, b.key), bytes.Compare(a.item, b.item)) })
 	sorted := make([]rawjson.Value, len(all))
@@ -100,12 +100,18 @@ func parse(text []byte) (*Snapshot, error) {
 	})
 }
 
-// Text returns the snapshot as it is saved.
-func (s *Snapshot) Text() []byte {
+// Text returns the snapshot as it is saved. It fails for one that Read would refuse for its size.
+func (s *Snapshot) Text() ([]byte, error) {
 	document := rawjson.NewObject().With("version", rawjson.Int(home.FormatVersion)).WithText("kind", snapshotKind).
 		With("capabilities", s.capabilities).With("instructions", s.instructions)
 	for _, list := range mcp.Lists() {
 		document = document.With(list.Member, rawjson.ArrayOf(s.lists[list.Name]...))
 	}
-	return append(document.Indented(), '\n')
+	if len(document) >= textfile.MaxSize {
+		return nil, fault.Protocol.Wrap(textfile.TooLarge("the snapshot", textfile.MaxSize))
+	}
+	if indented := document.Indented(); len(indented) < textfile.MaxSize {
+		document = indented
+	}
+	return append(document, '\n'), nil
 }

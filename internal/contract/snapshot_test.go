@@ -3,10 +3,12 @@ package contract
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
+	"mcpq/test/rig"
 )
 
 func offering(schema string) (*Snapshot, error) {
@@ -38,8 +40,8 @@ func FuzzSnapshots(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := saved(t, before.Text()); err != nil || len(Diff(again, before)) > 0 {
-			t.Fatalf("%s is not what was written: %v", before.Text(), err)
+		if again, err := saved(t, rig.Must(before.Text())(t)); err != nil || len(Diff(again, before)) > 0 {
+			t.Fatalf("%s is not what was written: %v", rig.Must(before.Text())(t), err)
 		}
 		if after, err := offering(b); err == nil {
 			Diff(before, after)
@@ -48,4 +50,14 @@ func FuzzSnapshots(f *testing.F) {
 			Diff(file, before)
 		}
 	})
+}
+
+func TestTextInADescriptionIsJustText(t *testing.T) {
+	tool := func(branches string) rawjson.Value {
+		return rawjson.Value(`{"name":"t","description":"anyOf/0 ` + strings.Repeat("[", 2*maxNesting) + `","inputSchema":{"anyOf":[` + branches + `]}}`)
+	}
+	pinned := rig.Must(New(nil, nil, func(mcp.List) ([]rawjson.Value, error) { return []rawjson.Value{tool(`{"const":1},{"const":2}`)}, nil }))(t)
+	if changes := pinned.ItemChanges(mcp.Tools(), tool(`{"const":2},{"const":1}`)); changes != nil {
+		t.Error(changes)
+	}
 }

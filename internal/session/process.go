@@ -15,6 +15,7 @@ import (
 	"mcpq/internal/store/background"
 	"mcpq/internal/target"
 	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/mcpconn"
 	"mcpq/proxy"
 )
@@ -31,11 +32,15 @@ type Process struct {
 	servers servers
 	// noting is done once a server has been used.
 	noting sync.Once
+
+	// straysMu guards strays, which has those of each server by its key.
+	straysMu sync.Mutex
+	strays   map[string]background.Strays
 }
 
 // Occupy gives this process the job's name. The caller must Leave it.
 func Occupy(ctx context.Context, job *Job) (p *Process, err error) {
-	p = &Process{job: job}
+	p = &Process{job: job, strays: map[string]background.Strays{}}
 	if p.slot, err = background.Named(job.Name); err == nil {
 		p.claim, err = p.slot.Occupy(ctx)
 	}
@@ -70,6 +75,16 @@ func (p *Process) openServer(key string, leaf target.Leaf, keep *time.Duration, 
 	}
 	opts := route.ForBridge(target.Bridging{Restart: p.job.Restart})
 	opts.Sharing, opts.Roots, opts.Conn.FailFastAtFirst = proxy.ShareAll, p.job.Roots, true
+	opts.Conn.OnStray = func(text []byte) {
+		if route.Options.OnStray != nil {
+			route.Options.OnStray(text)
+		}
+		p.straysMu.Lock()
+		defer p.straysMu.Unlock()
+		strays := p.strays[key]
+		strays.Add(text)
+		p.strays[key] = strays
+	}
 	opts.Conn.OnLost = func(_ error, forGood bool) {
 		if forGood && key == target.RootKey {
 			p.control.Stop()
@@ -144,6 +159,12 @@ func (p *Process) routes() http.Handler {
 		} else {
 			_, _ = io.WriteString(w, server.Version) // A client that has gone needs no answer.
 		}
+	})
+	mux.HandleFunc("POST "+background.ServerPath("{key}")+background.StraysPath, func(w http.ResponseWriter, r *http.Request) {
+		p.straysMu.Lock()
+		strays := rawjson.Of(p.strays[r.PathValue("key")])
+		p.straysMu.Unlock()
+		_, _ = w.Write(strays) // A client that has gone needs no answer.
 	})
 	mux.HandleFunc(background.ServerPath("{key}")+"/", func(w http.ResponseWriter, r *http.Request) {
 		if server, err := p.servers.use(r.PathValue("key")); err != nil {

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"mcpq/internal/base/units"
@@ -61,9 +63,19 @@ func checkFrontmatter(file []byte, listed rawjson.Value) error {
 	}
 	shown := func(v rawjson.Value) string { return cmp.Or(string(v), "nothing") }
 	for _, name := range slices.Concat(actual.Names(), listed.Names()) {
-		if !rawjson.Equal(actual.Get(name), listed.Get(name)) {
+		if !rawjson.Equal(rounded(actual.Get(name)), rounded(listed.Get(name))) {
 			return fmt.Errorf("its frontmatter has %.80s for %q, and %.80s was listed", shown(actual.Get(name)), name, shown(listed.Get(name)))
 		}
 	}
 	return nil
+}
+
+// rounded returns a value as a server in JavaScript holds it, where every number is a float64.
+func rounded(v rawjson.Value) rawjson.Value {
+	return v.MapScalars(func(scalar rawjson.Value) rawjson.Value {
+		if f := scalar.Float(); scalar.Kind() == rawjson.Number && !math.IsInf(f, 0) {
+			return strconv.AppendFloat(nil, f, 'g', -1, 64)
+		}
+		return scalar
+	})
 }

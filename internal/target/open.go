@@ -32,7 +32,9 @@ type Opener struct {
 	Record      *recording.Writer
 	Trace       *trace.File
 	NameSetting func(field string) string
-	Login       LoginOptions
+	// OnStray, if set, hears of text among any server's messages that is none.
+	OnStray func(text []byte)
+	Login   LoginOptions
 	// ForHosts is set if the servers are offered to the hosts of a bridge.
 	ForHosts bool
 	// Live keeps groups from going by stored lists.
@@ -104,7 +106,7 @@ func (o *Opener) open(ctx context.Context, source planSource) (*Route, error) {
 	named := *source.Current()
 	r := &Route{Plan: &named, opener: o, source: source, names: []string{named.String()}, sessions: o.sessions, Options: mcpconn.Options{
 		Protocol: mcpconn.Protocol(named.Protocol), ClientInfo: mcp.Implementation("mcpq", o.Version),
-		ConnectTimeout: named.ConnectLimit(), MaxMessage: named.MaxMessage, NameSetting: o.NameSetting, Warn: o.Streams.Warn,
+		ConnectTimeout: named.ConnectLimit(), MaxMessage: named.MaxMessage, NameSetting: o.NameSetting, Warn: o.Streams.Warn, OnStray: o.onStray(),
 	}}
 	if o.Verbose {
 		r.Options.Verbose = o.Streams.Say
@@ -205,6 +207,9 @@ func (o *Opener) openURL(r *Route) error {
 	transport, err := r.HTTPTransport()
 	if err != nil {
 		return err
+	}
+	if o.ForHosts { // An answer for which a proxy has no room must wait at the server, and not in HTTP/2's buffers.
+		transport.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 256 << 10}
 	}
 	address, socket, _ := r.address() // Resolve has checked it.
 	name := ""

@@ -70,16 +70,16 @@ func (r *Route) useEra(revision string) {
 func (r *Route) leadToHeld(held *Held) {
 	r.Session = held.session
 	r.useEra(held.session.Protocol)
-	r.leadToSocket(held.Key, held.session.Dial)
+	r.leadToSocket(held.Key, held.session.Dial, func() *background.Record { return held.session })
 }
 
 // keep has a route that is open lead to the session that keeps its server.
 func (r *Route) keep() {
 	r.keeper = &keeper{route: r}
-	r.leadToSocket(RootKey, r.keeper.dial)
+	r.leadToSocket(RootKey, r.keeper.dial, r.keeper.latest.Load)
 }
 
-func (r *Route) leadToSocket(key string, dial func(context.Context) (net.Conn, error)) {
+func (r *Route) leadToSocket(key string, dial func(context.Context) (net.Conn, error), session func() *background.Record) {
 	transport := newTransport(func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) })
 	r.onClose(transport.CloseIdleConnections)
 	r.Target = mcpconn.Endpoint{
@@ -87,6 +87,9 @@ func (r *Route) leadToSocket(key string, dial func(context.Context) (net.Conn, e
 		Transport: mcpconn.TransportHTTP, RoundTripper: transport, NoCookies: true, IsSession: true,
 	}
 	r.Options.Intercept = relay.Around(r.Options.Intercept, relay.Intercept(relay.OnRequests(acrossSocket)))
+	if hear := r.Options.OnStray; hear != nil {
+		r.Options.Intercept = relay.Around(r.Options.Intercept, relay.Intercept(askingForStrays(session, key, hear)))
+	}
 }
 
 // acrossSocket tells a session whose request it is, and turns the session's own failures back into what they were.

@@ -1,6 +1,7 @@
 package args
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,14 +67,43 @@ func (t *Tree) Over(base rawjson.Value) (rawjson.Value, error) {
 	case t.elements != nil:
 		return t.overArray(slices.Collect(base.Elements()))
 	}
-	for _, name := range t.names {
-		member, err := t.members[name].Over(base.Get(name))
-		if err != nil {
-			return nil, err
-		}
-		base = base.With(name, member)
+	return t.overObject(base)
+}
+
+// overObject goes through base once, however many members the tree has.
+func (t *Tree) overObject(base rawjson.Value) (_ rawjson.Value, err error) {
+	if t.names == nil {
+		return base.Or(rawjson.NewObject()), nil
 	}
-	return base.Or(rawjson.NewObject()), nil
+	if base.Kind() != rawjson.Object {
+		base = rawjson.NewObject()
+	}
+	over := func(name string, old rawjson.Value) rawjson.Value {
+		member, failure := t.members[name].Over(old)
+		err = cmp.Or(err, failure)
+		return member
+	}
+	inBase, isEmpty := map[string]bool{}, true
+	object := base.MapMembers(func(key, old rawjson.Value) rawjson.Value {
+		if isEmpty = false; t.members[key.Text()] == nil {
+			return old
+		}
+		inBase[key.Text()] = true
+		return over(key.Text(), old)
+	})
+	object = slices.Clip(object[:len(object)-1])
+	for _, name := range t.names {
+		if !inBase[name] {
+			if !isEmpty {
+				object = append(object, ',')
+			}
+			object, isEmpty = append(append(rawjson.AppendQuote(object, name), ':'), over(name, nil)...), false
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return append(object, '}'), nil
 }
 
 func (t *Tree) overArray(elements []rawjson.Value) (_ rawjson.Value, err error) {

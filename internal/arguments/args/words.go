@@ -32,11 +32,16 @@ func Words(object rawjson.Value, s schema.Schema) (words []string) {
 	return words
 }
 
-func give(words []string, want rawjson.Value, s schema.Schema) bool {
-	if slices.ContainsFunc(words, func(word string) bool {
+// ArePlain reports whether no word would be taken for a flag, or would read a file.
+func ArePlain(words []string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool {
 		_, operator, _ := split(word)
 		return word[0] == '-' || strings.Contains(operator, "@")
-	}) {
+	})
+}
+
+func give(words []string, want rawjson.Value, s schema.Schema) bool {
+	if !ArePlain(words) {
 		return false
 	}
 	list, err := new(Source).Parse(words)

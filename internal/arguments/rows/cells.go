@@ -35,7 +35,7 @@ func (t *table) arguments(number int, cells []string) (rawjson.Value, error) {
 // words returns the filled cells of a column, and of those that repeat its key.
 func (t *table) words(first int, cells []string) (words []string) {
 	for _, i := range t.sameKey[first] {
-		if i < len(cells) && isFilled(cells[i]) {
+		if i < len(cells) && cells[i] != "" {
 			words = append(words, cells[i])
 		}
 	}
@@ -54,10 +54,10 @@ func (t *table) value(c column, texts []string) (rawjson.Value, error) {
 	s, words := c.key.Schema, make([]args.Arg, len(texts))
 	each := s
 	if s.SaysArray() {
-		each = s.Items()
-		if _, err := rawjson.Parse([]byte(texts[0])); err == nil && strings.HasPrefix(texts[0], "[") {
-			t.noteOnce(c.name, fmt.Sprintf("warning: a cell of %q is one element, and is not read as JSON; for that, name the column %s:=", c.name, c.key.Text))
+		if array, err := rawjson.Parse([]byte(texts[0])); err == nil && len(texts) == 1 && array.Kind() == rawjson.Array && !s.Allows(rawjson.String) && s.Takes(array) {
+			return array.OneLine(), nil // That is how a table is given an array.
 		}
+		each = s.Items()
 	}
 	for i, text := range texts {
 		words[i].Text = tidied(text, each)
@@ -83,6 +83,15 @@ func tidied(text string, s schema.Schema) string {
 	text = strings.TrimSpace(text)
 	if strings.EqualFold(text, "true") || strings.EqualFold(text, "false") {
 		return strings.ToLower(text)
+	}
+	return withoutZeroFraction(text, s)
+}
+
+// withoutZeroFraction makes 1200 of 1200.0 where an integer is wanted. pandas writes that in a column that has gaps.
+func withoutZeroFraction(text string, s schema.Schema) string {
+	whole, fraction, hasPoint := strings.Cut(text, ".")
+	if hasPoint && fraction != "" && strings.Trim(fraction, "0") == "" && whole != "" && strings.Trim(whole, "-0123456789") == "" && s.WantsInteger() {
+		return whole
 	}
 	return text
 }

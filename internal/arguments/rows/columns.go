@@ -11,6 +11,7 @@ import (
 
 	"mcpq/internal/arguments/args"
 	"mcpq/internal/arguments/schema"
+	"mcpq/internal/base/cell"
 )
 
 // A column is a header's cell, or the name of a JSON row's member.
@@ -30,10 +31,18 @@ func (o *Options) column(name string) column {
 	}
 	key, err := args.Locate(text, o.Schema)
 	if c.isExact = err == nil && key.IsKnown; !c.isExact {
-		key, err = args.Locate(respelled(text, o.Schema), o.Schema)
+		key, err = args.Locate(o.respelled(text), o.Schema)
 	}
 	c.key, c.isSent = key, err == nil && key.IsKnown
 	return c
+}
+
+// unguarded takes off the apostrophe with which a table keeps a spreadsheet from evaluating a text.
+func (o *Options) unguarded(text string) string {
+	if o.RawCells {
+		return text
+	}
+	return cell.Unguard(text)
 }
 
 func (o *Options) isGiven(c column) bool {
@@ -41,14 +50,15 @@ func (o *Options) isGiven(c column) bool {
 }
 
 // respelled returns a key with each name as the schema has it, where just one differs from it only in case, spaces, _ or -.
-func respelled(text string, s schema.Schema) string {
-	if name := soleLike(text, s.Names()); name != "" {
+func (o *Options) respelled(text string) string {
+	s := o.Schema
+	if name := o.soleLike(text, "", s); name != "" {
 		return name
 	}
 	parts := strings.Split(text, ".")
 	for i, part := range parts {
 		base, _, _ := strings.Cut(part, "[")
-		if name := soleLike(base, s.Names()); name != "" {
+		if name := o.soleLike(base, strings.Join(append(slices.Clip(parts[:i]), ""), "."), s); name != "" {
 			parts[i] = name + part[len(base):]
 		}
 		inner, err := args.Locate(parts[i], s)
@@ -59,12 +69,23 @@ func respelled(text string, s schema.Schema) string {
 	return strings.Join(parts, ".")
 }
 
-func soleLike(text string, names []string) string {
-	folded := fold(text)
-	if names = slices.DeleteFunc(names, func(name string) bool { return fold(name) != folded }); len(names) == 1 {
-		return names[0]
+// soleLike takes the schema at a key, whose names it folds only once.
+func (o *Options) soleLike(text, key string, s schema.Schema) string {
+	byFolded := o.folded[key]
+	if byFolded == nil {
+		byFolded = map[string]string{}
+		for _, name := range s.Names() {
+			if _, isTaken := byFolded[fold(name)]; isTaken {
+				byFolded[fold(name)] = ""
+			} else {
+				byFolded[fold(name)] = name
+			}
+		}
+		if len(o.folded) < maxRemembered {
+			o.folded[key] = byFolded
+		}
 	}
-	return ""
+	return byFolded[fold(text)]
 }
 
 func fold(name string) string {
@@ -101,9 +122,17 @@ func (o *Options) settle(columns []column) error {
 
 // lacking returns the required arguments that neither a column nor an ARG gives.
 func (o *Options) lacking(columns []column) (names []string) {
+	given := map[string]bool{}
+	for _, key := range o.Given {
+		given[key.Top()] = true
+	}
+	for _, c := range columns {
+		if c.isSent {
+			given[c.key.Top()] = true
+		}
+	}
 	for _, field := range o.Schema.Fields() {
-		if field.Required && !slices.ContainsFunc(o.Given, func(key args.Key) bool { return key.Top() == field.Name }) &&
-			!slices.ContainsFunc(columns, func(c column) bool { return c.isSent && c.key.Top() == field.Name }) {
+		if field.Required && !given[field.Name] {
 			names = append(names, field.Name)
 		}
 	}

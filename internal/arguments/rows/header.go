@@ -21,13 +21,15 @@ const (
 	maxHeaderSize = 1 << 20
 )
 
+var errNoHeader = errors.New("it has no header in its first 1MiB")
+
 // A candidate is a line, read as a header with the separator that suits it best.
 type candidate struct {
 	// index counts the lines before it, and end the bytes up to the next.
-	index, end int
-	separator  rune
-	isPadded   bool
-	columns    []column
+	index, end           int
+	separator            rune
+	isPadded, endsInCRLF bool
+	columns              []column
 	// sent and filled count the columns that are arguments, and those that have a name.
 	sent, filled int
 }
@@ -45,12 +47,12 @@ func findHeader(in *bufio.Reader, opts *Options) (header candidate, rest io.Read
 	s := &headerSearch{Options: opts, in: in, separators: []rune{',', '\t', ';', '|'}}
 	for tries := 0; tries < maxTitleLines; tries++ {
 		next, err := s.next()
-		if errors.Is(err, io.EOF) {
+		isEnough := header.sent > 0 && s.lacking(header.columns) == nil
+		if errors.Is(err, io.EOF) || isEnough && errors.Is(err, errNoHeader) { // What is too long for a header is the first row.
 			break
 		} else if err != nil {
 			return header, nil, err
 		}
-		isEnough := header.sent > 0 && s.lacking(header.columns) == nil
 		if isEnough && (next.filled <= 1 || next.sent < header.sent || s.lacking(next.columns) != nil) {
 			break
 		}
@@ -78,7 +80,7 @@ func (s *headerSearch) next() (best candidate, err error) {
 		} else if !strings.HasPrefix(text, "# ") {
 			best = s.read(text)
 		}
-		best.index, best.end = s.lines, s.seen.Len()
+		best.index, best.end, best.endsInCRLF = s.lines, s.seen.Len(), strings.HasSuffix(line, "\r\n")
 		s.lines++
 	}
 	return best, nil
@@ -93,7 +95,7 @@ func (s *headerSearch) readLine() (line string, err error) {
 		}
 		line += string(part)
 		if s.seen.Write(part); s.seen.Len() > maxHeaderSize {
-			return "", errors.New("it has no header in its first 1MiB")
+			return "", errNoHeader
 		}
 	}
 	return line, err
@@ -111,7 +113,7 @@ func (s *headerSearch) read(text string) (best candidate) {
 		names, _ := reader.Read() // A line that cannot be read has no columns.
 		c := candidate{separator: separator, isPadded: reader.TrimLeadingSpace}
 		for _, name := range names {
-			column := s.column(name)
+			column := s.column(s.unguarded(name))
 			if c.columns = append(c.columns, column); column.isSent {
 				c.sent++
 			}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"sync"
 	"unicode/utf8"
 
 	"mcpq/internal/arguments/args"
@@ -37,7 +38,7 @@ func (r *jsonReader) Next() (row Row, err error) {
 	row.Number = r.values.number
 	switch row.Input, err = textfile.JSON(text); {
 	case !utf8.Valid(text):
-		row.Input, err = rawjson.Quote(text), errors.New("it is not UTF-8; save the file as UTF-8")
+		row.Input, err = rawjson.QuoteBytes(string(text)), errors.New("it is not UTF-8; save the file as UTF-8")
 	case err != nil:
 		row.Input = rawjson.Quote(text)
 	case row.Input.Kind() != rawjson.Object:
@@ -59,6 +60,13 @@ func (r *jsonReader) Next() (row Row, err error) {
 func (r *jsonReader) arguments(object rawjson.Value) (rawjson.Value, error) {
 	var tree args.Tree
 	var unsent []string
+	names := sync.OnceValue(func() map[string]bool {
+		names := map[string]bool{}
+		for name := range object.Members() {
+			names[name.Text()] = true
+		}
+		return names
+	})
 	for name, value := range object.Members() {
 		c, isKnown := r.columns[string(name)]
 		if !isKnown {
@@ -69,7 +77,10 @@ func (r *jsonReader) arguments(object rawjson.Value) (rawjson.Value, error) {
 				}
 			}
 		}
-		if c.isSent && (value.Present() || c.key.Schema.Accepts(value)) && (c.isExact || object.Get(c.key.Text) == nil) {
+		if c.isSent && (value.Present() || c.key.Schema.Accepts(value)) && (c.isExact || !names()[c.key.Text]) {
+			if value.Kind() == rawjson.Number {
+				value = rawjson.Value(withoutZeroFraction(string(value), c.key.Schema))
+			}
 			if err := tree.Set(c.key, value); err != nil {
 				return nil, err
 			}

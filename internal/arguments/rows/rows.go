@@ -19,6 +19,8 @@ type Row struct {
 	Number int
 	// Input is the row as it was: a JSON value, or an object of the header's names and the cells' texts.
 	Input rawjson.Value
+	// Saved is Input with the cells as the file spells them, which is what a journal knows the row by.
+	Saved rawjson.Value
 	// Arguments is nil if there is an Err, which concerns only this row.
 	Arguments rawjson.Value
 	Err       error
@@ -45,10 +47,14 @@ type Options struct {
 	// Limit bounds the bytes of one row.
 	Limit int
 	Note  func(string)
+
+	// folded has the names that the schema has at a key, by their folded forms.
+	folded map[string]map[string]string
 }
 
 // Open reads as far as the header, if there is one, and fails if that cannot serve.
 func Open(in io.Reader, opts Options) (Reader, error) {
+	opts.folded = map[string]map[string]string{}
 	buffered := bufio.NewReaderSize(in, 64<<10)
 	switch isJSON, err := startsWithJSON(buffered); {
 	case err != nil:

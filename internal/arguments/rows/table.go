@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"mcpq/internal/base/units"
+	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -22,14 +23,16 @@ import (
 type table struct {
 	Options
 	header  candidate
-	source  *recorder
-	records *csv.Reader
+	records recordReader
+	// cells reads from text, which is given one row at a time.
+	cells *csv.Reader
+	text  *bufio.Reader
 	// names are the columns' as JSON, with no two alike.
 	names []rawjson.Value
 	// sameKey has, for the first column of each argument, all that give it.
 	sameKey [][]int
-	// shift turns the reader's lines into a spreadsheet's rows.
-	shift int
+	// number is that of the latest row, as a spreadsheet counts.
+	number int
 	// noted has the notes that are not to be repeated.
 	noted map[string]bool
 }
@@ -42,10 +45,11 @@ func openTable(in *bufio.Reader, opts Options) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &table{Options: opts, header: header, source: &recorder{in: rest, limit: opts.Limit}, shift: header.index + 1, noted: map[string]bool{}}
-	t.records = csv.NewReader(t.source)
-	t.records.Comma, t.records.TrimLeadingSpace = header.separator, header.isPadded
-	t.records.LazyQuotes, t.records.FieldsPerRecord = true, -1
+	t := &table{Options: opts, header: header, text: bufio.NewReader(nil), number: header.index + 1, noted: map[string]bool{}, records: recordReader{
+		in: bufio.NewReader(rest), separator: byte(header.separator), isPadded: header.isPadded,
+		maxCells: max(len(header.columns), maxCells), record: frame.Buffer{Limit: opts.Limit},
+	}}
+	t.cells = t.newReader(t.text)
 	if header.index > 0 {
 		opts.Note(fmt.Sprintf("the header is in row %d, and what is above it is passed over", header.index+1))
 	}
@@ -75,7 +79,7 @@ func (t *table) nameColumns() {
 		if taken[name]++; taken[name] > 1 {
 			name += " " + strconv.Itoa(taken[name])
 		}
-		if t.names = append(t.names, rawjson.Quote(name)); !c.isSent && c.name != "" {
+		if t.names = append(t.names, rawjson.QuoteBytes(name)); !c.isSent && c.name != "" {
 			unsent = append(unsent, c.name)
 		}
 	}
@@ -101,25 +105,69 @@ func (t *table) object(valueAt func(int) rawjson.Value) rawjson.Value {
 // Next implements Reader.
 func (t *table) Next() (Row, error) {
 	for {
-		cells, err := t.records.Read()
-		if err != nil {
-			return Row{}, err
+		t.number++
+		row := Row{Number: t.number}
+		text, err := t.records.next()
+		if _, isTooLarge := frame.IsTooLarge(err); isTooLarge {
+			row.Err = fmt.Errorf("row %d is larger than the limit of %s; look for a quote that is not closed", row.Number, units.FormatSize(t.Limit))
+			return row, nil
+		} else if err != nil {
+			return row, err
 		}
-		line, _ := t.records.FieldPos(0)
-		text := bytes.TrimLeft(t.source.take(t.records.InputOffset()), "\r\n")
-		row := Row{Number: line + t.shift}
-		t.shift -= bytes.Count(bytes.TrimSuffix(text, []byte("\n")), []byte("\n"))
+		t.text.Reset(bytes.NewReader(text))
+		cells, _ := t.cells.Read() // With lazy quotes it fails only for an empty line, which has no cells.
 		if t.isNoRow(row.Number, cells, text) {
 			continue
 		}
-		row.Input = t.object(func(i int) rawjson.Value {
-			return rawjson.Quote(cmp.Or(cells[min(i, len(cells)):min(i+1, len(cells))]...))
-		})
+		row.Saved = t.row(cells, rawjson.Quote[string])
+		if row.Input = row.Saved; t.restore(row.Number, cells, text) {
+			row.Input = t.row(cells, rawjson.QuoteBytes)
+		}
 		if row.Err = t.checkShape(row.Number, cells, text); row.Err == nil {
-			row.Arguments, row.Err = t.arguments(row.Number, cells)
+			row.Arguments, row.Err = t.arguments(row.Number, withoutBlanks(cells, text))
 		}
 		return row, nil
 	}
+}
+
+func (t *table) row(cells []string, quote func(string) rawjson.Value) rawjson.Value {
+	return t.object(func(i int) rawjson.Value { return quote(cmp.Or(cells[min(i, len(cells)):min(i+1, len(cells))]...)) })
+}
+
+// restore gives the cells the texts that were written into the table, and reports whether Saved lacks any of that.
+func (t *table) restore(number int, cells []string, text []byte) (differs bool) {
+	// The reader turns CRLF into a newline, also within a cell. That is right only if the file's own lines end so.
+	if inner := bytes.TrimRight(text, "\r\n"); !t.header.endsInCRLF && bytes.Contains(inner, []byte("\r\n")) && utf8.Valid(inner) {
+		const standIn = "\xff\n"
+		again, _ := t.newReader(bytes.NewReader(bytes.ReplaceAll(inner, []byte("\r\n"), []byte(standIn)))).Read() // It has been read once.
+		for i := range min(len(cells), len(again)) {
+			cells[i], differs = strings.ReplaceAll(again[i], standIn, "\r\n"), true
+		}
+	}
+	for i, saved := range cells {
+		if cells[i] = t.unguarded(saved); cells[i] != saved {
+			t.noteOnce("apostrophe", fmt.Sprintf("row %d has a ' that guards a formula; it is taken off such cells, unless you give --raw-cells", number))
+			differs = true
+		}
+	}
+	return differs || !utf8.Valid(text)
+}
+
+// withoutBlanks empties the cells that have only space, unless that is in quotes.
+func withoutBlanks(cells []string, text []byte) []string {
+	hasQuotes := bytes.IndexByte(text, '"') >= 0
+	for i, c := range cells {
+		if c != "" && !isFilled(c) && (!hasQuotes || !bytes.Contains(text, []byte(`"`+c+`"`))) {
+			cells[i] = ""
+		}
+	}
+	return cells
+}
+
+func (t *table) newReader(in io.Reader) *csv.Reader {
+	r := csv.NewReader(in)
+	r.Comma, r.TrimLeadingSpace, r.LazyQuotes, r.FieldsPerRecord = t.header.separator, t.header.isPadded, true, -1
+	return r
 }
 
 // isNoRow takes a line that begins with # for a comment only if it does not have the table's shape.
@@ -149,21 +197,27 @@ func (t *table) noteOnce(about, note string) {
 func isFilled(cell string) bool { return strings.TrimSpace(cell) != "" }
 
 func (t *table) checkShape(number int, cells []string, text []byte) error {
-	if i := slices.IndexFunc(cells, func(cell string) bool { return !utf8.ValidString(cell) }); i >= 0 {
-		return t.cellError(number, min(i, len(t.names)-1), errors.New("it is not UTF-8; save the file as CSV UTF-8"))
+	for i, c := range cells[:min(len(cells), len(t.names))] {
+		if t.header.columns[i].isSent && !utf8.ValidString(c) {
+			return t.cellError(number, i, errors.New("it is not UTF-8; save the file as CSV UTF-8"))
+		}
 	}
 	// Lazy quotes let 5" through, but would also let a quote that is never closed swallow the rows below.
 	if slices.ContainsFunc(cells, func(cell string) bool { return strings.Contains(cell, "\n") }) {
-		strict := csv.NewReader(bytes.NewReader(text))
-		strict.Comma, strict.TrimLeadingSpace = t.records.Comma, t.records.TrimLeadingSpace
+		strict := t.newReader(bytes.NewReader(text))
+		strict.LazyQuotes = false
 		if _, err := strict.Read(); errors.Is(err, csv.ErrQuote) {
 			return fmt.Errorf("row %d: a quote is not closed where its cell ends, and has run over %d lines, none of which is sent; double any quote within a cell",
 				number, len(bytes.Split(bytes.TrimSpace(text), []byte("\n"))))
 		}
 	}
 	if len(cells) > len(t.names) && slices.ContainsFunc(cells[len(t.names):], isFilled) {
-		return fmt.Errorf("row %d has %d cells, but the header ends at column %s; put quotes around a cell that has %q in it",
-			number, len(cells), t.names[len(t.names)-1], t.records.Comma)
+		count := strconv.Itoa(len(cells))
+		if len(cells) > maxCells {
+			count = "over " + strconv.Itoa(len(cells)-1)
+		}
+		return fmt.Errorf("row %d has %s cells, but the header ends at column %s; put quotes around a cell that has %q in it",
+			number, count, t.names[len(t.names)-1], t.header.separator)
 	}
 	if !t.NoCheck && isTotals(cells) {
 		return fmt.Errorf("row %d looks like the table's totals, and is not sent; delete it, or give --no-check if it is data", number)
@@ -185,28 +239,4 @@ func isTotals(cells []string) bool {
 
 func (t *table) cellError(number, index int, err error) error {
 	return fmt.Errorf("row %d, column %s: %w", number, t.names[index], err)
-}
-
-// A recorder keeps what has been read until it is taken, and fails if that is more than a row may be.
-type recorder struct {
-	in    io.Reader
-	limit int
-	kept  bytes.Buffer
-	taken int64
-}
-
-func (r *recorder) Read(p []byte) (int, error) {
-	if r.kept.Len() > r.limit {
-		return 0, fmt.Errorf("a row is larger than the limit of %s; look for a quote that is not closed", units.FormatSize(r.limit))
-	}
-	n, err := r.in.Read(p)
-	r.kept.Write(p[:n])
-	return n, err
-}
-
-// take returns the text up to an offset, which is good until the next Read.
-func (r *recorder) take(offset int64) []byte {
-	text := r.kept.Next(int(offset - r.taken))
-	r.taken = offset
-	return text
 }

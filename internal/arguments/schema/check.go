@@ -1,8 +1,8 @@
 package schema
 
 import (
-	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -121,9 +121,9 @@ func (c *checker) check(s Schema, value rawjson.Value, at *place) (found *proble
 // mayTakeAnyway allows for a schema at odds with itself. Its server takes its own default,
 // null if any part is nullable, and one of two types that cannot both hold.
 func (s Schema) mayTakeAnyway(value rawjson.Value) bool {
-	return bytes.Equal(s.Keyword("default").Compact(), value.Compact()) || slices.ContainsFunc(s.branches, func(b branch) bool {
+	return rawjson.Equal(s.Keyword("default"), value) || slices.ContainsFunc(s.branches, func(b branch) bool {
 		return slices.ContainsFunc(b, func(p part) bool {
-			return value.Kind() == rawjson.Null && p.get("nullable").value().True() || !b.isPossible() && p.types() != nil && (branch{p}).matches(value)
+			return value.Kind() == rawjson.Null && p.Value("nullable").True() || !b.isPossible() && p.types() != nil && (branch{p}).matches(value)
 		})
 	})
 }
@@ -132,7 +132,7 @@ func (s Schema) mayTakeAnyway(value rawjson.Value) bool {
 func (b branch) isNamedBy(object rawjson.Value) bool {
 	for name, value := range object.Members() {
 		for _, property := range b.all("properties", name.Text()) {
-			if tag := property.read().enum; len(tag) == 1 && keyOf(tag[0]) == keyOf(value) {
+			if tag := rulesOf(property).enum; len(tag) == 1 && rawjson.Equal(tag[0], value) {
 				return true
 			}
 		}
@@ -147,13 +147,30 @@ func mismatch(s Schema, value rawjson.Value, at *place) error {
 		return fmt.Errorf("argument %q cannot be %s%s", at, shown, suggest.Hint(value.Display(), choices))
 	}
 	if choices != nil {
-		return fmt.Errorf("argument %q cannot be %s, which has the wrong type; write %s=%s", at, shown, at, value.Display())
+		return advised{fmt.Sprintf("argument %q cannot be %s, which has the wrong type", at, shown), fmt.Sprintf("write %s=%s", at, value.Display())}
 	}
-	hint := ""
+	problem := fmt.Sprintf("argument %q must be %s, not %s", at, s.TypeName(), shown)
 	if value.Kind() == rawjson.String && (s.Allows(rawjson.Object) || s.Allows(rawjson.Array)) {
-		hint = fmt.Sprintf("; give JSON with %s:=JSON", at)
+		return advised{problem, fmt.Sprintf("give JSON with %s:=JSON", at)}
 	}
-	return fmt.Errorf("argument %q must be %s, not %s%s", at, s.TypeName(), shown, hint)
+	return errors.New(problem)
+}
+
+// An advised is a problem, with advice on how to write the command line.
+type advised struct{ problem, advice string }
+
+func (a advised) Error() string { return a.problem + "; " + a.advice }
+
+// WithoutAdvice returns the text of an error from Check, for a reader who has no command line.
+func WithoutAdvice(err error) string {
+	if missing, ok := errors.AsType[Missing](err); ok {
+		problem, _ := missing.describe()
+		return problem
+	}
+	if a, ok := errors.AsType[advised](err); ok {
+		return a.problem
+	}
+	return err.Error()
 }
 
 func (c *checker) checkInside(s Schema, b branch, value rawjson.Value, at *place) (found *problem) {
@@ -207,5 +224,5 @@ func (c *checker) checkObject(s Schema, b branch, object rawjson.Value, at *plac
 
 // hasProperties is false for "properties": {}, which is how generators write an object that takes any key.
 func (b branch) hasProperties() bool {
-	return slices.ContainsFunc(b.all("properties"), func(n *node) bool { return n.within(rawjson.Object) != nil })
+	return slices.ContainsFunc(b.all("properties"), func(n *node) bool { return n.Names() != nil })
 }

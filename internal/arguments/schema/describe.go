@@ -38,7 +38,7 @@ func (s Schema) Fields() []Field {
 func (s Schema) Names() []string {
 	var names []string
 	for _, properties := range s.declarations() {
-		names = append(names, properties.within(rawjson.Object)...)
+		names = append(names, properties.Names()...)
 	}
 	return appendNew(nil, names...)
 }
@@ -55,7 +55,7 @@ func (s Schema) declarations() (nodes []*node) {
 func (s Schema) Keyword(name string) rawjson.Value {
 	for _, b := range s.branches {
 		if nodes := b.all(name); nodes != nil {
-			return nodes[0].raw
+			return nodes[0].Raw
 		}
 	}
 	return nil
@@ -153,12 +153,17 @@ func (s Schema) WithDefaults(object rawjson.Value) rawjson.Value {
 }
 
 func (s Schema) withDefaults(object rawjson.Value, depth int) rawjson.Value {
-	for _, field := range s.Fields() {
-		switch value := object.Get(field.Name); {
-		case value == nil:
-			object = object.With(field.Name, field.Keyword("default"))
-		case value.Kind() == rawjson.Object && depth < maxCheckDepth:
-			object = object.With(field.Name, field.withDefaults(value, depth+1))
+	given := map[string]bool{}
+	object = object.MapMembers(func(key, value rawjson.Value) rawjson.Value {
+		name := key.Text()
+		if given[name] = true; value.Kind() == rawjson.Object && depth < maxCheckDepth && s.Declares(name) {
+			return s.Property(name).withDefaults(value, depth+1)
+		}
+		return value
+	})
+	for _, name := range s.Names() {
+		if !given[name] {
+			object = object.With(name, s.Property(name).Keyword("default"))
 		}
 	}
 	return object

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/schemadoc"
 )
 
 // Past these bounds, a schema allows anything.
@@ -29,38 +30,39 @@ func (p part) types() []string {
 	if p.isOverruled {
 		return nil
 	}
-	return p.read().types
+	return rulesOf(p.node).types
 }
 
 func (p part) enum() []rawjson.Value {
 	if p.isOverruled {
 		return nil
 	}
-	return p.read().enum
+	return rulesOf(p.node).enum
 }
 
 func anything() []branch { return []branch{nil} }
 
-// branches returns what the node allows. The result is shared, and not to be modified.
-func (n *node) branches() []branch {
-	n.expanding.Do(func() {
+// branchesOf returns what a node allows. The result is shared, and not to be modified.
+func branchesOf(n *node) []branch {
+	m := &n.Memo
+	m.expanding.Do(func() {
 		var e expander
-		if n.expanded = e.expand(n, 0); e.steps > maxExpansionSteps {
-			n.expanded = anything()
+		if m.expanded = e.expand(n, 0); e.steps > maxExpansionSteps {
+			m.expanded = anything()
 		}
 	})
-	return n.expanded
+	return m.expanded
 }
 
 // allOf returns what all the nodes allow.
 func allOf(nodes []*node) []branch {
 	if len(nodes) == 1 {
-		return nodes[0].branches()
+		return branchesOf(nodes[0])
 	}
 	var e expander
 	branches := anything()
 	for _, n := range nodes {
-		branches = e.both(branches, n.branches())
+		branches = e.both(branches, branchesOf(n))
 	}
 	if e.steps > maxExpansionSteps {
 		return anything()
@@ -74,24 +76,24 @@ func (e *expander) expand(n *node, depth int) []branch {
 	if e.steps++; n == nil || e.steps > maxExpansionSteps || depth > maxExpansionDepth {
 		return anything()
 	}
-	if string(n.raw) == "false" {
+	if n.IsFalse() {
 		return nil
 	}
 	branches := []branch{{{node: n}}}
-	for _, keyword := range n.within(rawjson.Object) {
+	for _, keyword := range n.Names() {
 		switch keyword {
 		case "$ref":
-			branches = e.both(branches, e.expand(n.read().target, depth+1))
+			branches = e.both(branches, e.expand(n.Target(), depth+1))
 		case "allOf":
-			for _, one := range n.get(keyword).elements() {
+			for _, one := range n.Get(keyword).Elements() {
 				branches = e.both(branches, e.expand(one, depth+1))
 			}
 		case "anyOf", "oneOf":
-			branches = e.oneOf(branches, n.get(keyword).elements(), depth+1)
+			branches = e.oneOf(branches, n.Get(keyword).Elements(), depth+1)
 		}
 	}
-	if n.get("nullable").value().True() || n.get("x-nullable").value().True() { // OpenAPI has no type for null before 3.1.
-		branches = append(branches, branch{{n, true}, {node: newDocument(rawjson.Value(`{"type":"null"}`))}})
+	if n.Value("nullable").True() || n.Value("x-nullable").True() { // OpenAPI has no type for null before 3.1.
+		branches = append(branches, branch{{n, true}, {node: schemadoc.New[memo](rawjson.Value(`{"type":"null"}`))}})
 	}
 	return branches
 }
@@ -136,7 +138,7 @@ func (e *expander) both(left, right []branch) []branch {
 // all returns each part's node at a path.
 func (b branch) all(path ...string) (nodes []*node) {
 	for _, p := range b {
-		if n := p.get(path...); n != nil {
+		if n := p.Get(path...); n != nil {
 			nodes = append(nodes, n)
 		}
 	}

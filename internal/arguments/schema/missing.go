@@ -29,7 +29,20 @@ func (g Gap) Key() string { return g.at.String() }
 func (g Gap) Schema() Schema { return g.within.Property(g.at.name) }
 
 func (m Missing) Error() string {
-	var keys, forms, advice []string
+	problem, forms := m.describe()
+	switch {
+	case forms == nil:
+		return problem
+	case strings.HasSuffix(problem, "?"):
+		return problem + " add " + strings.Join(forms, " ")
+	default:
+		return problem + "; add " + strings.Join(forms, " ")
+	}
+}
+
+// describe also returns the words that would give the arguments which no typo explains.
+func (m Missing) describe() (problem string, forms []string) {
+	var keys, advice []string
 	for _, g := range m {
 		keys = append(keys, strconv.Quote(g.Key()))
 		if typo := suggest.Nearest(g.at.name, g.unknown); typo == "" {
@@ -40,12 +53,12 @@ func (m Missing) Error() string {
 			advice = append(advice, fmt.Sprintf("did you mean %q by %q?", g.Key(), typo))
 		}
 	}
-	if forms != nil {
-		advice = append(advice, "add "+strings.Join(forms, " "))
-	}
 	noun := "argument"
 	if len(m) > 1 {
 		noun += "s"
 	}
-	return fmt.Sprintf("missing required %s %s; %s", noun, strings.Join(keys, ", "), strings.Join(advice, " "))
+	if problem = fmt.Sprintf("missing required %s %s", noun, strings.Join(keys, ", ")); advice != nil {
+		problem += "; " + strings.Join(advice, " ")
+	}
+	return problem, forms
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/schemadoc"
 )
 
 // Schema is a schema with its references and combinations multiplied out: a
@@ -17,7 +18,7 @@ import (
 type Schema struct{ branches []branch }
 
 // New reads a schema. A nil one allows anything.
-func New(root rawjson.Value) Schema { return Schema{newDocument(root).branches()} }
+func New(root rawjson.Value) Schema { return Schema{branchesOf(schemadoc.New[memo](root))} }
 
 // Allows reports whether some value of this kind could be valid.
 func (s Schema) Allows(kind rawjson.Kind) bool {
@@ -31,12 +32,17 @@ func (s Schema) Accepts(value rawjson.Value) bool {
 
 func (b branch) matches(value rawjson.Value) bool {
 	for _, p := range b {
-		if !admits(p.types(), value.Kind()) || p.enum() != nil && !p.read().listed[keyOf(value)] {
+		if !admits(p.types(), value.Kind()) || p.enum() != nil && !rulesOf(p.node).listed[string(value.Canonical())] {
 			return false
 		}
 	}
 	f := value.Float()
 	return f == math.Trunc(f) || !b.wantsInteger()
+}
+
+// WantsInteger reports whether the schema takes whole numbers, and no others.
+func (s Schema) WantsInteger() bool {
+	return s.Allows(rawjson.Number) && !slices.ContainsFunc(s.branches, func(b branch) bool { return b.allows(rawjson.Number) && !b.wantsInteger() })
 }
 
 // SaysArray reports whether the schema asks for an array in so many words.
@@ -69,9 +75,13 @@ func (s Schema) Items() Schema { return s.descend(branch.items) }
 func (s Schema) Element(i int) Schema {
 	return s.descend(func(b branch) []*node {
 		for _, keyword := range []string{"prefixItems", "items"} {
-			if tuple := b.all(keyword); tuple != nil && i < len(tuple[0].within(rawjson.Array)) {
-				return b.all(keyword, strconv.Itoa(i))
+			if tuple := b.all(keyword); tuple == nil || tuple[0].Raw.Kind() != rawjson.Array {
+				continue
 			}
+			if own := b.all(keyword, strconv.Itoa(i)); own != nil {
+				return own
+			}
+			return b.all(map[string]string{"prefixItems": "items", "items": "additionalItems"}[keyword])
 		}
 		return b.items()
 	})
@@ -87,13 +97,13 @@ func (b branch) items() []*node {
 // undeclared returns the schemas for a member that "properties" does not name.
 func (b branch) undeclared(name string) []*node {
 	for _, patterns := range b.all("patternProperties") {
-		for _, pattern := range patterns.within(rawjson.Object) {
+		for _, pattern := range patterns.Names() {
 			matched, err := regexp.MatchString(pattern, name)
 			if err != nil { // ECMAScript has syntax that Go lacks.
 				return nil
 			}
 			if matched {
-				return []*node{patterns.get(pattern)}
+				return []*node{patterns.Get(pattern)}
 			}
 		}
 	}
@@ -117,7 +127,7 @@ func (s Schema) descend(child func(branch) []*node) (joined Schema) {
 // a default, and OpenAPI requires one that is readOnly only of a response.
 func (b branch) needs() (names []string) {
 	for _, p := range b {
-		for _, name := range p.read().required {
+		for _, name := range rulesOf(p.node).required {
 			property := Schema{allOf(b.all("properties", name))}
 			if property.Keyword("default") == nil && !property.Keyword("readOnly").True() {
 				names = append(names, name)

@@ -12,7 +12,12 @@ import (
 )
 
 // A Schema is compiled. It is safe for concurrent use.
-type Schema struct{ resolved *jsonschema.Resolved }
+type Schema struct {
+	document rawjson.Value
+	resolved *jsonschema.Resolved
+	// steps are the values of its multipleOf keywords.
+	steps []rawjson.Value
+}
 
 // Compile reports why a schema cannot be used. Remote references are never fetched.
 func Compile(document rawjson.Value) (*Schema, error) {
@@ -20,7 +25,7 @@ func Compile(document rawjson.Value) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Schema{resolved}, nil
+	return &Schema{document, resolved, stepsIn(document)}, nil
 }
 
 func resolve(document rawjson.Value) (*jsonschema.Resolved, error) {
@@ -46,5 +51,9 @@ func (s *Schema) Validate(value rawjson.Value) error {
 	if err := value.DecodeStrictly(&decoded); err != nil {
 		return err
 	}
-	return s.resolved.Validate(decoded)
+	resolved, err := s.resolvedFor(value)
+	if err != nil {
+		return err
+	}
+	return resolved.Validate(decoded)
 }

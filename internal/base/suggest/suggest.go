@@ -39,6 +39,9 @@ func Nearest(word string, known []string) string {
 		if len(word) > 2 && strings.HasPrefix(lower, word) {
 			distance = min(distance, 2)
 		}
+		if len(word) > 2 && (strings.HasSuffix(lower, "_"+word) || strings.HasSuffix(lower, "-"+word) || strings.HasSuffix(lower, "."+word)) {
+			distance = min(distance, 1) // Many servers begin every name alike, as in browser_click.
+		}
 		if distance < least {
 			nearest, least = candidate, distance
 		}

@@ -87,6 +87,8 @@ type Line struct {
 	// Failure is why the line counts as failed: its Err, its tool's failure, or what was expected of it.
 	Failure error
 	Took    time.Duration
+	// EndsInput is set if the line is a failure to read the rest of the input.
+	EndsInput bool
 
 	// place counts the lines from 1, without what is passed over.
 	place int64

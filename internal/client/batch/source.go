@@ -45,7 +45,7 @@ func (b *Batch) jsonLines(in *frame.Reader) source {
 			_, tooLarge := frame.IsTooLarge(err)
 			isOver = err != nil && !tooLarge
 			if number++; err != nil || !isBlankOrComment(bytes.TrimSpace(text)) {
-				return &Line{Number: number, text: text, Err: fault.Usage.Wrap(frame.WithHint(err, b.client.Options.NameSetting))}
+				return &Line{Number: number, EndsInput: isOver, text: text, Err: fault.Usage.Wrap(frame.WithHint(err, b.client.Options.NameSetting))}
 			}
 		}
 		return nil
@@ -67,9 +67,9 @@ func rowsOf(in rows.Reader) source {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return &Line{Number: last + 1, Err: fault.Usage.Errorf("--rows: %w; nothing more is read", err)}
+			return &Line{Number: last + 1, EndsInput: true, Err: fault.Usage.Errorf("--rows: %w; nothing more is read", err)}
 		}
 		last = row.Number
-		return &Line{Number: row.Number, Row: row.Input, text: row.Input, request: row.Arguments, Err: fault.Usage.Wrap(row.Err)}
+		return &Line{Number: row.Number, Row: row.Input, text: row.Saved.Or(row.Input), request: row.Arguments, Err: fault.Usage.Wrap(row.Err)}
 	}
 }

@@ -30,7 +30,7 @@ func (r request) call(ctx context.Context, name string, arguments rawjson.Value,
 	}
 	input := schema.New(tool.Get("inputSchema"))
 	if _, err := input.Check(arguments); err != nil {
-		return r.fail("%s\nIt takes %s%s; %s has the details.", withoutAdvice(err), name, input.Signature(), describeTool)
+		return r.fail("%s\nIt takes %s%s; %s has the details.", schema.WithoutAdvice(err), name, input.Signature(), describeTool)
 	}
 	r.Origin = r.hosts // The gate has just judged the current definition, and need not ask for it again.
 	params := r.Request.Params.WithText("name", name).With("arguments", arguments).Without("task")

@@ -57,7 +57,7 @@ func (r request) serveCall(ctx context.Context) (*jsonrpc.Message, error) {
 	}
 	input := schema.New(own.Get("inputSchema"))
 	if _, err := input.Check(arguments); err != nil {
-		return r.fail("%s\nIt takes %s%s.", withoutAdvice(err), name, input.Signature())
+		return r.fail("%s\nIt takes %s%s.", schema.WithoutAdvice(err), name, input.Signature())
 	}
 	switch name {
 	case searchTools:
@@ -139,13 +139,6 @@ func (r request) say(text string) (*jsonrpc.Message, error) { return r.respond(t
 // fail answers with a result and not with an error, since a host shows its model only those.
 func (r request) fail(format string, args ...any) (*jsonrpc.Message, error) {
 	return r.respond(textResult(fmt.Sprintf(format, args...)).With("isError", rawjson.Bool(true)))
-}
-
-// withoutAdvice leaves out what a check says of a command line, which a model does not have.
-func withoutAdvice(err error) string {
-	problem, _, _ := strings.Cut(err.Error(), "; give JSON with ")
-	problem, _, _ = strings.Cut(problem, "; add ")
-	return problem
 }
 
 func textResult(text string) rawjson.Value {

@@ -60,7 +60,7 @@ func (m *member) open(life context.Context, hello *jsonrpc.Message) (*memberConn
 func (m *member) connectOptions(opts mcpconn.Options, hello *jsonrpc.Message) mcpconn.Options {
 	client := m.group.client
 	opts.ClientInfo, opts.Capabilities, opts.Handler.Answer = client.ClientInfo, client.Capabilities, client.Handler.Answer
-	opts.Shared, opts.ForHost, opts.Throttle = client.Shared, !client.Shared, client.Throttle
+	opts.Shared, opts.ForHost, opts.Backlog = client.Shared, !client.Shared, client.Backlog
 	opts.Restart, opts.Heal, opts.RestartWhenNeeded = client.Restart, client.Heal, true
 	if opts.FailFastAtFirst = true; !client.Heal { // Only a bridge waits for a member that it has lost.
 		opts.Patience = 0

@@ -3,9 +3,8 @@ package replay
 // This file finds the exchange that a request repeats.
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
+	"slices"
 	"strings"
 	"sync"
 
@@ -17,14 +16,14 @@ import (
 
 // A key is the same for requests that ask the same.
 type key struct {
-	method, params, sought string
-	isModern               bool
+	method, name, params, sought string
+	isModern                     bool
 }
 
 // A script is safe for concurrent use.
 type script struct {
 	redact func(rawjson.Value) rawjson.Value
-	// keys are in the order in which they first occur.
+	// keys are sorted, so that those which are alike stand together.
 	keys []key
 
 	mu sync.Mutex
@@ -41,7 +40,12 @@ func newScript(exchanges []recording.Exchange, redact func(rawjson.Value) rawjso
 		}
 		s.left[k] = append(s.left[k], x)
 	}
+	slices.SortFunc(s.keys, compareKeys)
 	return s
+}
+
+func compareKeys(a, b key) int {
+	return cmp.Or(strings.Compare(a.method, b.method), strings.Compare(a.name, b.name), strings.Compare(a.params, b.params))
 }
 
 // keyOf leaves out what a greeting says of its client.
@@ -53,20 +57,7 @@ func keyOf(request *jsonrpc.Message, sought string) key {
 	if request.Method == mcp.CallTool || request.Method == mcp.GetPrompt {
 		params = params.WithDefault("arguments", rawjson.NewObject())
 	}
-	return key{request.Method, sorted(params), cmp.Or(sought, mcp.LookupIn(request.Params).Name), mcp.IsModern(request)}
-}
-
-// sorted keeps the digits of numbers.
-func sorted(value rawjson.Value) string {
-	var decoded any
-	var text strings.Builder
-	decoder, encoder := json.NewDecoder(bytes.NewReader(value)), json.NewEncoder(&text)
-	decoder.UseNumber()
-	encoder.SetEscapeHTML(false)
-	if decoder.Decode(&decoded) != nil || encoder.Encode(decoded) != nil {
-		return string(value)
-	}
-	return strings.TrimSpace(text.String())
+	return key{request.Method, params.Get("name").Text(), string(params.Canonical()), cmp.Or(sought, mcp.LookupIn(request.Params).Name), mcp.IsModern(request)}
 }
 
 // next returns the recorded answer. A lookup of one item falls back to a recorded full list.
@@ -91,8 +82,10 @@ func (s *script) notRecorded(wanted key) error {
 	if wanted.params == "" {
 		return jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "the recording has no %s, since it was made in the other era", wanted.method)
 	}
+	const neighbours = 64
+	at, _ := slices.BinarySearchFunc(s.keys, wanted, compareKeys)
 	nearest, best := s.keys[0], -1
-	for _, k := range s.keys {
+	for _, k := range s.keys[max(at-neighbours, 0):min(at+neighbours, len(s.keys))] {
 		if score := likeness(wanted, k); score > best {
 			nearest, best = k, score
 		}
@@ -110,7 +103,7 @@ func likeness(a, b key) (score int) {
 	if a.method != b.method {
 		return 0
 	}
-	if score = sameMethod; bytes.Equal(rawjson.Value(a.params).Get("name"), rawjson.Value(b.params).Get("name")) {
+	if score = sameMethod; a.name == b.name {
 		score += sameName
 	}
 	shorter, front, back := min(len(a.params), len(b.params)), 0, 0

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"mcpq/internal/base/backlog"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/units"
 	"mcpq/internal/base/wait"
@@ -71,6 +72,7 @@ func (c *command) run(ctx context.Context, arguments rawjson.Value, report local
 		return nil, err
 	}
 	defer c.runner.slots.release(who)
+	backlog.Of(ctx).AwaitReaders(ctx)
 	return c.execute(ctx, spec, report)
 }
 
@@ -80,7 +82,10 @@ func (c *command) execute(ctx context.Context, spec child.Spec, report local.Rep
 	questions := &inquiry{runner: c.runner, stop: stop}
 	spec.Env = append(spec.Env, "MCPQ_CALLER="+local.CallerOf(ctx).Label()) // It is set even if empty, or a command would inherit ours.
 	spec.Env = append(spec.Env, questions.variables(ctx)...)
-	stdout, stderr := &cappedOutput{limit: c.runner.maxOutput, stop: stop}, reportingStderr(report)
+	arrival := backlog.Of(ctx).NewArrival()
+	defer arrival.Done()
+	stdout := &cappedOutput{limit: c.runner.maxOutput, stop: stop, awaitRoom: func(size int) { arrival.Add(ctx, size) }}
+	stderr := reportingStderr(report)
 	spec.Stdout, spec.Stderr = stdout, stderr
 	err := child.Run(ctx, spec)
 	if limit, hit := errors.AsType[*commandFailure](context.Cause(ctx)); hit {
@@ -128,6 +133,8 @@ type cappedOutput struct {
 	data  []byte
 	limit int
 	stop  context.CancelCauseFunc
+	// awaitRoom holds the command up while a proxy has too many answers.
+	awaitRoom func(size int)
 }
 
 func (o *cappedOutput) Write(p []byte) (int, error) {
@@ -136,6 +143,7 @@ func (o *cappedOutput) Write(p []byte) (int, error) {
 		o.stop(failure)
 		return 0, failure
 	}
+	o.awaitRoom(len(p))
 	o.data = append(o.data, p...)
 	return len(p), nil
 }

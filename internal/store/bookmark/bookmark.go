@@ -76,7 +76,7 @@ func (b *Bookmark) load() error {
 	switch {
 	case err != nil || root.Decode(&old) != nil || old.Event == "":
 		return fmt.Errorf("%s is not a cursor file of mcpq's; name a new file, to start from now", b.path)
-	case old.Event != b.Event || !rawjson.Equal(exact(old.Arguments), exact(b.Arguments)):
+	case old.Event != b.Event || !rawjson.Equal(old.Arguments, b.Arguments):
 		return fmt.Errorf("%s is for the event %q with the arguments %s; give each subscription a file of its own", b.path, old.Event, old.Arguments.Compact())
 	}
 	b.Cursor, b.Seen = old.Cursor.Or(nil), old.Seen
@@ -84,17 +84,6 @@ func (b *Bookmark) load() error {
 		b.isSeen[digest] = true
 	}
 	return nil
-}
-
-// exact has a number that is too long for a float64, as an id may be, compared by its digits.
-func exact(arguments rawjson.Value) rawjson.Value {
-	const floatDigits = 15
-	return arguments.MapScalars(func(scalar rawjson.Value) rawjson.Value {
-		if scalar.Kind() == rawjson.Number && len(scalar) > floatDigits {
-			return rawjson.NewObject().WithText("digits", string(scalar))
-		}
-		return scalar
-	})
 }
 
 func digestOf(id rawjson.Value) string {

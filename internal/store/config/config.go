@@ -49,6 +49,8 @@ type File struct {
 	// switches and dotEnvs read the host's other files, when they are first needed.
 	switches func() []switches
 	dotEnvs  func() ([]*File, error)
+	// settings returns the members of the document by name, so that no entry has to search it.
+	settings func() map[string]rawjson.Value
 	// variables is set only for a .env file, which has nothing else. Each is K=V.
 	variables []string
 }
@@ -191,6 +193,13 @@ func read(p place, projects []string) (*File, error) {
 func newFile(p place, projects []string) *File {
 	f := &File{Path: p.path, Host: p.host, project: p.project, workspace: workspaceOf(p, projects), isLate: p.isLate}
 	f.switches = sync.OnceValue(func() []switches { return f.allSwitches(projects) })
+	f.settings = sync.OnceValue(func() map[string]rawjson.Value {
+		byName := map[string]rawjson.Value{}
+		for name, value := range f.document.Members() {
+			byName[name.Text()] = value
+		}
+		return byName
+	})
 	f.dotEnvs = sync.OnceValues(func() ([]*File, error) { return readDotEnvs(projects) })
 	return f
 }
@@ -242,6 +251,9 @@ func parseText(path string, text []byte) (rawjson.Value, error) {
 func parseTOML(path string, text []byte) (rawjson.Value, error) {
 	if textfile.Nesting(text) > rawjson.MaxDepth/10 {
 		return nil, fmt.Errorf("%s: nested too deeply", path)
+	}
+	if err := textfile.CheckValues(text); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	var document struct {
 		Servers      any `toml:"mcp_servers" json:"mcp_servers"`

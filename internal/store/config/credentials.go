@@ -58,8 +58,8 @@ func (e Entry) redirectURI(oauth rawjson.Value) string {
 	if port := oauth.Get("callbackPort"); port.Present() {
 		return "http://localhost:" + port.Display() + "/callback"
 	}
-	address := oauth.Get("callback_url").Or(e.document.Get("mcp_oauth_callback_url")).Text()
-	port := oauth.Get("callback_port").Or(e.document.Get("mcp_oauth_callback_port"))
+	address := oauth.Get("callback_url").Or(e.settings()["mcp_oauth_callback_url"]).Text()
+	port := oauth.Get("callback_port").Or(e.settings()["mcp_oauth_callback_port"])
 	if path, lacksPort := strings.CutPrefix(cmp.Or(address, "http://127.0.0.1/callback"), "http://127.0.0.1/"); lacksPort && port.Present() {
 		return "http://127.0.0.1:" + port.Display() + "/" + path
 	}

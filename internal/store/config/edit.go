@@ -107,6 +107,9 @@ func preparations(document rawjson.Value) (ops []rawjson.Value) {
 }
 
 func patch(text []byte, ops []rawjson.Value) ([]byte, error) {
+	if err := textfile.CheckValues(text); err != nil {
+		return nil, err
+	}
 	tree, err := hujson.Parse(append(text, '\n'))
 	if err == nil {
 		err = tree.Patch(rawjson.ArrayOf(ops...))

@@ -128,7 +128,7 @@ func (x *expander) variable(name string, fallback *string) string {
 // input stands in for VS Code's prompt.
 func (x *expander) input(id string) string {
 	name := "MCPQ_INPUT_" + strings.ToUpper(regexp.MustCompile(`\W`).ReplaceAllString(id, "_"))
-	for input := range x.file.document.Get("inputs").Elements() {
+	for input := range x.file.settings()["inputs"].Elements() {
 		if fallback := input.Get("default").Text(); input.Get("id").Is(id) && fallback != "" {
 			return x.variable(name, &fallback)
 		}

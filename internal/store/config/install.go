@@ -32,7 +32,7 @@ func (f *HostFile) Install(name string, argv, env []string) (rawjson.Value, erro
 	wanted := f.entry(name).raw
 	for _, key := range f.keysFor(argv, env) {
 		ours = ours.WithPath(key.value, key.path...)
-		if old := wanted.Get(key.path...); err == nil && !bytes.Equal(old.Compact(), key.value) && (old == nil || !key.isDefault) {
+		if old := wanted.Get(key.path...); err == nil && !rawjson.Equal(old, key.value) && (old == nil || !key.isDefault) {
 			wanted = wanted.WithPath(key.value, key.path...)
 			text, err = set(text, key.value, slices.Concat(f.sectionPath(), []string{name}, key.path)...)
 		}
@@ -104,19 +104,11 @@ func (f *HostFile) adopt(text []byte, err error, name string, wanted rawjson.Val
 	if err == nil {
 		err = f.setText(text)
 	}
-	if err == nil && !isSame(f.document.Get(path...).Or(rawjson.NewObject()), expected) {
+	if err == nil && !rawjson.Equal(f.document.Get(path...).Or(rawjson.NewObject()), expected) {
 		err = errors.New("the edit would change more than that entry")
 	}
 	if err != nil {
 		return fault.Usage.Errorf("cannot edit %s: %w; it has been left as it is, so edit it by hand", f.Path, err)
 	}
 	return nil
-}
-
-// isSame takes no notice of space, or of the order of members.
-func isSame(a, b rawjson.Value) bool {
-	if a.Kind() != rawjson.Object || b.Kind() != rawjson.Object {
-		return bytes.Equal(a.Compact(), b.Compact())
-	}
-	return !slices.ContainsFunc(append(a.Names(), b.Names()...), func(name string) bool { return !isSame(a.Get(name), b.Get(name)) })
 }

@@ -15,6 +15,7 @@ import (
 	"mcpq/internal/system/home"
 	"mcpq/internal/system/outfile"
 	"mcpq/internal/system/textfile"
+	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/secret"
 )
@@ -24,6 +25,7 @@ const (
 	// lineStart is how every line begins, whatever its version.
 	lineStart = `{"kind":"` + kind + `"`
 	maxSize   = 1 << 30
+	maxLine   = 192 << 20
 )
 
 // An Exchange is a request, the messages that came with it, and its answer. A subscription may have none.
@@ -71,7 +73,9 @@ func (w *Writer) Add(x Exchange) {
 	if x.Answer != nil {
 		line = line.With("answer", w.clean(x.Answer))
 	}
-	if _, err := w.file.Write(slices.Concat(w.endOfCutLine(), line, []byte("\n"))); err != nil {
+	if len(line) > maxLine {
+		w.Lose(textfile.TooLarge("an exchange", maxLine).Error())
+	} else if _, err := w.file.Write(slices.Concat(w.endOfCutLine(), line, []byte("\n"))); err != nil {
 		w.Lose(err.Error())
 	}
 }
@@ -99,17 +103,26 @@ func (w *Writer) endOfCutLine() []byte {
 
 // Read returns the whole exchanges of a recording, and warns if there is one that is not.
 func Read(path string, warn func(string)) (all []Exchange, err error) {
-	file, err := os.Open(path)
+	file, err := textfile.Open(path, maxSize)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := textfile.ReadAll(textfile.NewReader(file), path, maxSize)
-	if err != nil {
-		return nil, err
-	}
 	var damaged []int
-	for i, line := range bytes.Split(text, []byte("\n")) {
+	limited := &io.LimitedReader{R: textfile.NewReader(file), N: maxSize + 1} // A pipe has no size to go by.
+	for i, lines := 0, frame.NewReader(limited, maxLine); ; i++ {
+		line, err := lines.Line()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		switch _, isTooLarge := frame.IsTooLarge(err); {
+		case limited.N == 0:
+			return nil, textfile.TooLarge(path, maxSize)
+		case isTooLarge:
+			return nil, textfile.TooLarge(fmt.Sprintf("line %d of %s", i+1, path), maxLine)
+		case err != nil:
+			return nil, err
+		}
 		entry, err := textfile.JSON(line)
 		switch line = bytes.TrimSpace(line); {
 		case len(line) == 0, line[0] == '#', bytes.HasPrefix(line, []byte("//")):

@@ -118,8 +118,8 @@ func JSON(text []byte) (rawjson.Value, error) {
 	if err == nil || errors.Is(err, rawjson.ErrTooDeep) {
 		return value, err
 	}
-	if Nesting(text) > rawjson.MaxDepth { // The hujson parser recurses without a limit.
-		return nil, rawjson.ErrTooDeep
+	if tooMuch := CheckValues(text); tooMuch != nil {
+		return nil, fmt.Errorf("%w, and %w", err, tooMuch)
 	}
 	standard, err := hujson.Standardize(append(bytes.Clone(text), '\n'))
 	if err != nil {
@@ -132,9 +132,23 @@ func JSON(text []byte) (rawjson.Value, error) {
 	return rawjson.Parse(standard)
 }
 
+// CheckValues fails for a text that is too much for the parsers that allow comments, which recurse
+// without a limit and take some hundred bytes for each value.
+func CheckValues(text []byte) error {
+	const maxValues = 500_000
+	switch {
+	case Nesting(text) > rawjson.MaxDepth:
+		return rawjson.ErrTooDeep
+	case bytes.Count(text, []byte(",")) > maxValues:
+		return fmt.Errorf("a file that may have comments can have up to %d commas", maxValues)
+	default:
+		return nil
+	}
+}
+
 // IsBlank reports whether text has nothing but space and comments.
 func IsBlank(text []byte) bool {
-	if Nesting(text) > rawjson.MaxDepth {
+	if start := bytes.TrimSpace(text); len(start) > 0 && start[0] != '/' || CheckValues(text) != nil {
 		return false
 	}
 	_, err := hujson.Parse(append(bytes.Clone(text), "\n0"...))

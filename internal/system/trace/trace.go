@@ -61,6 +61,9 @@ func (f *File) RecordText(sent bool, text []byte) {
 	}
 }
 
+// RecordStray appends what a server has written among its messages.
+func (f *File) RecordStray(text []byte) { f.add(false, "text", rawjson.Quote(text)) }
+
 func (f *File) add(sent bool, member string, value rawjson.Value) {
 	direction := "received"
 	if sent {

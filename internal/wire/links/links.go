@@ -2,8 +2,6 @@
 package links
 
 import (
-	"slices"
-
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
@@ -58,16 +56,6 @@ func EditMember(v rawjson.Value, name string, edit func(rawjson.Value) rawjson.V
 // EditEach is EditMember for each element of an array.
 func EditEach(v rawjson.Value, name string, edit func(rawjson.Value) rawjson.Value) rawjson.Value {
 	return EditMember(v, name, func(array rawjson.Value) rawjson.Value {
-		edited, copied := rawjson.Value(nil), 0
-		for element := range array.Elements() {
-			if changed := edit(element); len(changed) != len(element) {
-				at := array.OffsetOf(element)
-				edited, copied = append(append(edited, array[copied:at]...), changed...), at+len(element)
-			}
-		}
-		if edited == nil {
-			return array
-		}
-		return slices.Concat(edited, array[copied:])
+		return array.MapElements(func(_ int, element rawjson.Value) rawjson.Value { return edit(element) })
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/schemadoc"
 )
 
 // HTTP headers, in net/http's canonical spelling.
@@ -111,22 +112,12 @@ func (f *headerFinder) visit(schema rawjson.Value, path []string, reachable bool
 	if depth > maxHeaderDepth {
 		return
 	}
-	for element := range schema.Elements() {
-		f.visit(element, path, false, depth+1)
+	if name := schema.Get("x-mcp-header"); name != nil {
+		f.add(name.Text(), schema, path, reachable)
 	}
-	for keyword, value := range schema.Members() {
-		switch word := keyword.Text(); word {
-		case "x-mcp-header":
-			f.add(value.Text(), schema, path, reachable)
-		case "properties", "$defs", "definitions", "patternProperties", "dependentSchemas":
-			for name, sub := range value.Members() {
-				f.visit(sub, append(slices.Clip(path), name.Text()), reachable && word == "properties", depth+1)
-			}
-		case "default", "const", "enum", "examples": // These hold data, and no schemas.
-		default:
-			f.visit(value, path, false, depth+1)
-		}
-	}
+	schemadoc.EachInner(schema, func(step schemadoc.Step, inner rawjson.Value) {
+		f.visit(inner, append(slices.Clip(path), step.Name), reachable && step.Keyword == "properties", depth+1)
+	})
 }
 
 func (f *headerFinder) add(name string, schema rawjson.Value, path []string, reachable bool) {

@@ -141,3 +141,42 @@ func (v Value) Filtered(keep func(Value) bool) Value {
 	}
 	return ArrayOf(kept...)
 }
+
+// MapMembers returns the object with each member's value replaced. Every other byte stays, and if nothing changes, the result is v itself.
+func (v Value) MapMembers(replace func(name, value Value) Value) Value {
+	s := splicer{old: v}
+	for name, value := range v.Members() {
+		s.replace(value, replace(name, value))
+	}
+	return s.result()
+}
+
+// MapElements is MapMembers for an array.
+func (v Value) MapElements(replace func(index int, element Value) Value) Value {
+	s, i := splicer{old: v}, 0
+	for element := range v.Elements() {
+		s.replace(element, replace(i, element))
+		i++
+	}
+	return s.result()
+}
+
+// A splicer replaces parts of a value, from the first to the last.
+type splicer struct {
+	old, edited Value
+	copied      int
+}
+
+func (s *splicer) replace(part, with Value) {
+	if !bytes.Equal(part, with) {
+		at := s.old.OffsetOf(part)
+		s.edited, s.copied = append(append(s.edited, s.old[s.copied:at]...), with...), at+len(part)
+	}
+}
+
+func (s *splicer) result() Value {
+	if s.edited == nil {
+		return s.old
+	}
+	return append(s.edited, s.old[s.copied:]...)
+}

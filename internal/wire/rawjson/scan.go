@@ -67,3 +67,19 @@ func (v Value) endOfString(at int) int {
 
 // OffsetOf returns where part, which must be a slice of v, begins.
 func (v Value) OffsetOf(part Value) int { return cap(v) - cap(part) }
+
+// Depth returns how deeply objects and arrays are nested in v.
+func (v Value) Depth() (deepest int) {
+	for at, depth := 0, 0; at < len(v); at++ {
+		switch v[at] {
+		case '"':
+			at = v.endOfString(at) - 1
+		case '{', '[':
+			depth++
+			deepest = max(deepest, depth)
+		case '}', ']':
+			depth--
+		}
+	}
+	return deepest
+}

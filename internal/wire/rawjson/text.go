@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -18,6 +19,20 @@ func Quote[Text ~string | ~[]byte](text Text) Value {
 func AppendQuote[Text ~string | ~[]byte](buffer []byte, text Text) []byte {
 	buffer, _ = jsontext.AppendQuote(buffer, text) // The only failure is invalid UTF-8, which is replaced.
 	return buffer
+}
+
+// QuoteBytes is Quote that keeps the bytes which are not UTF-8. Strict readers refuse those, but Text gives them back.
+func QuoteBytes(text string) Value {
+	if utf8.ValidString(text) {
+		return Quote(text)
+	}
+	quoted, start := Value(`"`), 0
+	for i, r := range text {
+		if r == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError)) {
+			quoted, start = append(append(quoted, Quote(text[start:i]).unquoted()...), text[i]), i+1
+		}
+	}
+	return append(quoted, Quote(text[start:])[1:]...)
 }
 
 func (v Value) unquoted() []byte {

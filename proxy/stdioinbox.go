@@ -30,7 +30,7 @@ type job struct {
 	size     int
 	ctx      context.Context //nolint:containedctx // A job is a request that has yet to be made.
 	cancel   context.CancelCauseFunc
-	// place is set while the job waits. The backlog's lock guards it.
+	// place is set while the job waits. The inbox's lock guards it.
 	place *list.Element
 }
 
@@ -46,10 +46,10 @@ func (j *job) key() string {
 	return jsonrpc.Key(j.messages[0].ID)
 }
 
-// A backlog starts jobs in the order in which they came, each once the one before
+// An inbox starts jobs in the order in which they came, each once the one before
 // it has been sent on. So everything waits for initialize. It has no goroutine of
 // its own: whoever changes its state, under mu, starts the job that is next.
-type backlog struct {
+type inbox struct {
 	// start runs a job on another goroutine, which calls sent, and then finish.
 	start   func(*job)
 	changed wait.Signal
@@ -64,7 +64,7 @@ type backlog struct {
 }
 
 // update makes a change under the lock, and then starts the next job if it can.
-func (b *backlog) update(change func()) {
+func (b *inbox) update(change func()) {
 	b.mu.Lock()
 	change()
 	next := b.takeNext()
@@ -74,7 +74,7 @@ func (b *backlog) update(change func()) {
 	}
 }
 
-func (b *backlog) takeNext() *job {
+func (b *inbox) takeNext() *job {
 	if b.sending != nil || b.waiting.Len() == 0 {
 		return nil
 	}
@@ -89,19 +89,19 @@ func (b *backlog) takeNext() *job {
 	return j
 }
 
-func (b *backlog) stopWaiting(j *job) {
+func (b *inbox) stopWaiting(j *job) {
 	b.waiting.Remove(j.place)
 	j.place, b.waitingBytes = nil, b.waitingBytes-j.size
 }
 
-func (b *backlog) count(j *job, sign int) {
+func (b *inbox) count(j *job, sign int) {
 	b.running, b.runningBytes = b.running+sign, b.runningBytes+sign*j.size
 	if j.isStream() {
 		b.listening += sign
 	}
 }
 
-func (b *backlog) add(j *job) {
+func (b *inbox) add(j *job) {
 	b.update(func() {
 		j.place, b.waitingBytes = b.waiting.PushBack(j), b.waitingBytes+j.size
 		if key := j.key(); key != "" && b.byID[key] == nil {
@@ -111,7 +111,7 @@ func (b *backlog) add(j *job) {
 }
 
 // sent lets the job after j start. It may be called more than once.
-func (b *backlog) sent(j *job) {
+func (b *inbox) sent(j *job) {
 	b.update(func() {
 		if b.sending == j {
 			b.sending = nil
@@ -119,7 +119,7 @@ func (b *backlog) sent(j *job) {
 	})
 }
 
-func (b *backlog) finish(j *job) {
+func (b *inbox) finish(j *job) {
 	b.update(func() {
 		if b.sending == j {
 			b.sending = nil
@@ -129,14 +129,14 @@ func (b *backlog) finish(j *job) {
 	})
 }
 
-func (b *backlog) forget(j *job) {
+func (b *inbox) forget(j *job) {
 	if j.cancel(nil); b.byID[j.key()] == j {
 		delete(b.byID, j.key())
 	}
 }
 
 // cancel reports whether the notice is about a job here. One that still waits is never started.
-func (b *backlog) cancel(notice *jsonrpc.Message) (found bool) {
+func (b *inbox) cancel(notice *jsonrpc.Message) (found bool) {
 	b.update(func() {
 		j := b.byID[jsonrpc.Key(notice.Params.Get("requestId"))]
 		if found = j != nil; !found {
@@ -150,20 +150,20 @@ func (b *backlog) cancel(notice *jsonrpc.Message) (found bool) {
 	return found
 }
 
-func (b *backlog) isFull() bool {
+func (b *inbox) isFull() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.waitingBytes >= maxWaitingBytes
 }
 
 // awaitCalls returns once nothing but subscriptions is running.
-func (b *backlog) awaitCalls() {
+func (b *inbox) awaitCalls() {
 	b.await(func() bool { return b.running == b.listening && b.sending == nil })
 }
 
-func (b *backlog) awaitAll() { b.await(func() bool { return b.running == 0 }) }
+func (b *inbox) awaitAll() { b.await(func() bool { return b.running == 0 }) }
 
-func (b *backlog) await(holds func() bool) {
+func (b *inbox) await(holds func() bool) {
 	_ = b.changed.Until(context.Background(), func() bool { // That context never ends.
 		b.mu.Lock()
 		defer b.mu.Unlock()
