@@ -28,6 +28,8 @@ func whyUncompilable(keyword string, value, schema rawjson.Value) string {
 	switch {
 	case keyword == "id":
 		return "id is the keyword of draft 4, and is now $id"
+	case keyword == "$async" && value.True():
+		return "$async is Ajv's own, and the SDK does not wait for it"
 	case keyword == "enum" && string(value.Compact()) == "[]":
 		return "enum is empty"
 	case keyword == "nullable" && schema.Get("type") == nil:

@@ -21,14 +21,15 @@ type feed struct {
 
 func (b bench) batches() {
 	const header, cells = "size,name\n", "0,Ada\n"
-	table("Batches", "input", "1,000 rows", "1,000,000 rows", "calls/s")
+	table("Batches", "input", "1,000 rows", "200,000 rows", "calls/s")
 	for _, f := range []feed{
 		{"JSON Lines", "", `{"size":0}` + "\n", nil},
 		{"CSV", header, cells, []string{"--rows", "-"}},
 		{"CSV, with --format csv", header, cells, []string{"--rows", "-", "--format", "csv"}},
 		{"CSV, with --format csv and --journal", header, cells, []string{"--rows", "-", "--format", "csv", "--journal", "JOURNAL"}},
+		{"the same, with --parallel 64", header, cells, []string{"--rows", "-", "--format", "csv", "--journal", "JOURNAL", "--parallel", "64"}},
 	} {
-		const few, many = 1000, 1_000_000
+		const few, many = 1000, 200_000
 		small, large := b.batch(f, few), b.batch(f, many)
 		row(f.name, mib(small.memory), mib(large.memory), fmt.Sprintf("%.0f", many/large.time.Seconds()))
 	}
@@ -37,7 +38,7 @@ func (b bench) batches() {
 func (b bench) batch(f feed, lines int) sample {
 	argv := slices.Concat([]string{"mcpq", "batch", "say", "--parallel", "8"}, f.flags, []string{"--", b.Bin("trivial")})
 	if i := slices.Index(argv, "JOURNAL"); i >= 0 {
-		argv[i] = filepath.Join(b.Dir, fmt.Sprint("journal", lines))
+		argv[i] = filepath.Join(b.Dir, fmt.Sprint("journal", lines, len(f.flags)))
 	}
 	cmd := b.command(argv...)
 	stdin, stdout := must(cmd.StdinPipe()), bufio.NewScanner(must(cmd.StdoutPipe()))
