@@ -57,14 +57,15 @@ type Options struct {
 type Client struct {
 	opts     Options
 	store    store
+	stamp    func() stamp
 	renewing wait.Lock
 	waiting  atomic.Int32
 	nonces   nonces
 	reach    reach
 
 	mu sync.Mutex
-	// loaded describes the login's file as it was read, and is empty until it has been.
-	loaded  string
+	// loaded describes the login's file as it was read, and is zero until it has been.
+	loaded  stamp
 	current *login
 	// unstored is set while current is a renewal that the store did not take.
 	unstored bool
@@ -81,10 +82,8 @@ func NewClient(opts Options) *Client {
 	}
 	opts.Secrets.Add(opts.ClientSecret)
 	opts.Scopes = union(opts.Scopes)
-	return &Client{
-		opts: opts, renewing: wait.NewLock(),
-		store: store{server: identifier(opts.Server), resource: opts.Resource, profile: opts.Profile, secrets: opts.Secrets, names: opts.NameSetting},
-	}
+	files := store{server: identifier(opts.Server), resource: opts.Resource, profile: opts.Profile, secrets: opts.Secrets, names: opts.NameSetting}
+	return &Client{opts: opts, renewing: wait.NewLock(), store: files, stamp: files.stamper()}
 }
 
 func transportOr(given *http.Transport) *http.Transport {
@@ -145,7 +144,7 @@ func (c *Client) cached() (*login, error) {
 	c.mu.Lock()
 	loaded, current := c.loaded, c.current
 	c.mu.Unlock()
-	if loaded == c.store.loginStamp() {
+	if loaded == c.stamp() {
 		return current, nil
 	}
 	return c.reload()
@@ -153,7 +152,7 @@ func (c *Client) cached() (*login, error) {
 
 // reload reads the store, to which other processes write too.
 func (c *Client) reload() (*login, error) {
-	stamp := c.store.loginStamp()
+	stamp := c.stamp()
 	l, err := c.store.loadLogin()
 	if err != nil {
 		return nil, err

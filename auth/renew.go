@@ -19,7 +19,7 @@ func (c *Client) install(l *login, isRenewal bool) error {
 		stored.Settings.ClientSecret = ""
 	}
 	err := c.store.saveLogin(&stored)
-	stamp := c.store.loginStamp()
+	stamp := c.stamp()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.loaded, c.current = stamp, l

@@ -7,8 +7,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +17,7 @@ import (
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/setting"
 	"mcpq/internal/system/home"
+	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/secret"
 )
@@ -84,16 +83,26 @@ func (s store) loadLogin() (*login, error) {
 	return l, err
 }
 
-// loginStamp changes whenever the login's file does, in either of its slots. It is never empty.
-func (s store) loginStamp() string {
-	stamp := "files:"
+// A stamp changes whenever a login's file does, in either of its slots.
+type stamp struct {
+	isTaken bool
+	files   [2]textfile.Stamp
+}
+
+// stamper returns how to take the login's stamp, which every request does.
+func (s store) stamper() func() stamp {
+	var paths []string
 	for _, slot := range slices.Compact([]string{s.server, strings.TrimSpace(s.server + " " + s.resource)}) {
 		path, _ := s.path("logins", slot, ".json") // With no home there is no file.
-		if info, err := os.Stat(path); err == nil {
-			stamp += fmt.Sprintln(slot, info.Size(), info.ModTime().UnixNano())
-		}
+		paths = append(paths, path)
 	}
-	return stamp
+	return func() stamp {
+		now := stamp{isTaken: true}
+		for i, path := range paths {
+			now.files[i] = textfile.StampOf(path)
+		}
+		return now
+	}
 }
 
 func (s store) saveLogin(l *login) error { return s.save("logins", s.slot(), l, l.Settings.Store) }
