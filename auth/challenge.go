@@ -98,6 +98,12 @@ func (c *Client) denial(ch challenge) error {
 // provoke asks without credentials, for the sake of the challenge. A server
 // that challenges only later gives none, and discovery does without.
 func (c *Client) provoke(ctx context.Context) challenge {
+	ch, _ := c.probe(ctx, nil)
+	return ch
+}
+
+// probe sends a request that does nothing, with a login or with none, and reports whether that is challenged.
+func (c *Client) probe(ctx context.Context, l *login) (challenge, bool) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	for _, method := range []string{http.MethodPost, http.MethodGet} {
@@ -107,14 +113,14 @@ func (c *Client) provoke(ctx context.Context) challenge {
 		if method == http.MethodPost {
 			setBody(request, "application/json", `{"jsonrpc":"2.0","id":0,"method":"ping"}`)
 		}
-		response, err := c.send(request, nil)
+		response, err := c.send(request, l)
 		if err != nil {
 			break
 		}
 		response.Body.Close()
 		if ch, challenged := challengeOf(response); challenged || response.StatusCode == http.StatusOK {
-			return ch
+			return ch, challenged
 		}
 	}
-	return challenge{}
+	return challenge{}, false
 }

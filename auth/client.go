@@ -27,6 +27,8 @@ type Options struct {
 	Server *url.URL
 	// Header is what the server is sent with every request.
 	Header http.Header
+	// Keys, if set, are added to the requests for the server. After a 401, they are renewed before any login starts.
+	Keys Keys
 	// Transport carries every request, to the server and to its providers.
 	Transport *http.Transport
 	// AllowHTTP lets credentials travel over plain HTTP beyond loopback.
@@ -83,6 +85,9 @@ func NewClient(opts Options) *Client {
 	opts.Secrets.Add(opts.ClientSecret)
 	opts.Scopes = union(opts.Scopes)
 	files := store{server: identifier(opts.Server), resource: opts.Resource, profile: opts.Profile, secrets: opts.Secrets, names: opts.NameSetting}
+	if files.keyring.Say = opts.Say; opts.Interactive {
+		files.keyring.Patience = opts.Timeout
+	}
 	return &Client{opts: opts, renewing: wait.NewLock(), store: files, stamp: files.stamper()}
 }
 

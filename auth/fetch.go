@@ -19,7 +19,6 @@ import (
 	"mcpq/internal/base/setting"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/secret"
-	"mcpq/internal/wire/sendonce"
 	"mcpq/internal/wire/weburl"
 )
 
@@ -37,9 +36,10 @@ type fetcher struct {
 	// named are hosts that the user chose, wherever they are.
 	named         []string
 	open, guarded *http.Transport
-	// header goes to the origin of server alone, where a gateway may want it with every request.
+	// header and keys go to the origin of server alone, where a gateway may want them with every request.
 	server *url.URL
 	header http.Header
+	keys   Keys
 }
 
 func (c *Client) newFetcher(ctx context.Context, s Settings) *fetcher {
@@ -48,7 +48,7 @@ func (c *Client) newFetcher(ctx context.Context, s Settings) *fetcher {
 		from = slices.Max(zonesOf(ctx, c.opts.Server.Hostname()))
 	}
 	f := newFetcher(c.opts.Transport, c.opts.AllowHTTP, c.names(), from, s.Issuer, s.TokenEndpoint, s.IDPIssuer, s.IDPTokenEndpoint)
-	f.server, f.header = c.opts.Server, c.opts.Header
+	f.server, f.header, f.keys = c.opts.Server, c.opts.Header, c.opts.Keys
 	return f
 }
 
@@ -100,9 +100,9 @@ func (f *fetcher) RoundTrip(request *http.Request) (*http.Response, error) {
 		request = withDefaultHeader(request, f.header)
 	}
 	if slices.Contains(f.named, request.URL.Host) || isProxied(f.open, request.URL) {
-		return sendonce.Transport{Base: f.open}.RoundTrip(request)
+		return WithKeys(f.open, f.server, f.keys).RoundTrip(request)
 	}
-	return sendonce.Transport{Base: f.guarded}.RoundTrip(request)
+	return WithKeys(f.guarded, f.server, f.keys).RoundTrip(request)
 }
 
 // withDefaultHeader leaves the request itself alone, since a redirect copies its header.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"net/url"
 	"slices"
 	"time"
 
@@ -152,65 +151,40 @@ func (c *Client) watchStore(ctx context.Context, previous *login, overtaken cont
 	}
 }
 
-// authorize gets and stores a new login.
+// authorize gets and stores a new login, and revokes the one that it replaces.
 func (c *Client) authorize(ctx context.Context, settings Settings, ch challenge, previous *login) (*login, error) {
 	if err := cmp.Or(settings.check(c.names()), requireSecure(c.opts.Server, c.opts.AllowHTTP, c.names())); err != nil {
 		return nil, err
 	}
+	l, err := c.obtain(ctx, settings, ch, previous)
+	if err != nil {
+		return nil, err
+	}
+	replaced, err := c.replaceWith(ctx, l)
+	// Some providers give two logins of one person the same grant, and revoke the whole of it.
+	if err == nil && replaced && c.isRefused(ctx, l) {
+		if l, err = c.obtain(ctx, settings, ch, l); err == nil {
+			err = c.keepInTurn(ctx, l)
+		}
+	}
+	return l, err
+}
+
+func (c *Client) obtain(ctx context.Context, settings Settings, ch challenge, previous *login) (*login, error) {
 	f := c.newFlow(ctx, &login{ID: rand.Text(), Settings: settings})
 	defer f.close()
 	if err := f.plan(ctx, ch, previous); err != nil {
 		return nil, err
 	}
-	if err := f.grant(ctx); err != nil {
-		return nil, err
-	}
-	// The tokens exist now, and must not be lost to an interrupt.
+	return f.login, f.grant(ctx)
+}
+
+// keepInTurn takes no notice of an interrupt, since the tokens exist now and must not be lost.
+func (c *Client) keepInTurn(ctx context.Context, l *login) error {
 	unlock, err := c.store.lock(context.WithoutCancel(ctx), "store", nil)
 	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	return f.login, c.keep(f.login)
-}
-
-// Logout forgets the login, and reports whether there was one. It first asks
-// the provider to revoke it; if that fails, it says so and goes on.
-func (c *Client) Logout(ctx context.Context) (bool, error) {
-	unlock, err := c.store.lock(ctx, "store", nil)
-	if err != nil {
-		return false, err
-	}
-	defer unlock()
-	l, err := c.store.loadLogin()
-	if l == nil && !errors.Is(err, errUnreadable) {
-		return false, err
-	}
-	if l != nil {
-		l.Settings = c.settingsFor(l)
-		if err := c.revoke(ctx, l); err != nil {
-			c.opts.Say("The tokens could not be revoked, and stay valid until they expire: " + err.Error())
-		}
-		c.store.forgetRegistration(l.Provider.Issuer)
-	}
-	return true, c.store.removeLogin()
-}
-
-func (c *Client) revoke(ctx context.Context, l *login) error {
-	if l.Provider.RevocationEndpoint == "" {
-		return nil
-	}
-	f := c.newFlow(ctx, l)
-	defer f.close()
-	revoke := func(kind, token string) error {
-		if token == "" {
-			return nil
-		}
-		_, err := f.postAsClient(ctx, l.Provider.RevocationEndpoint, url.Values{"token": {token}, "token_type_hint": {kind}})
-		if rejected, ok := errors.AsType[*rejection](err); ok && rejected.code == "unsupported_token_type" {
-			return nil // A JWT gets this answer, since nobody can call one back.
-		}
 		return err
 	}
-	return cmp.Or(revoke("refresh_token", l.RefreshToken), revoke("access_token", l.AccessToken))
+	defer unlock()
+	return c.keep(l)
 }

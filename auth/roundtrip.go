@@ -11,7 +11,6 @@ import (
 	"mcpq/internal/base/setting"
 	"mcpq/internal/wire/excuse"
 	"mcpq/internal/wire/secret"
-	"mcpq/internal/wire/sendonce"
 	"mcpq/internal/wire/weburl"
 )
 
@@ -54,7 +53,9 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	return nil, err
 }
 
-func (c *Client) transport() http.RoundTripper { return sendonce.Transport{Base: c.opts.Transport} }
+func (c *Client) transport() http.RoundTripper {
+	return WithKeys(c.opts.Transport, c.opts.Server, c.opts.Keys)
+}
 
 // renewForNext keeps a server whose refusals look like answers from refusing the same token for ever.
 func (c *Client) renewForNext(ctx context.Context, refused *login) {

@@ -2,36 +2,27 @@ package auth
 
 import (
 	"context"
-	"crypto/aes"
-	"crypto/cipher"
-	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/robustio"
-	"github.com/zalando/go-keyring"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/setting"
 	"mcpq/internal/system/home"
+	"mcpq/internal/system/seal"
 	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/secret"
 )
 
-const keyringService = "mcpq"
-
 var errUnreadable = errors.New("the stored login cannot be read")
 
 // store keeps one server's login under one profile, and the registrations.
-//
-// With the keyring, the file is still where a record lives, but sealed with a
-// key that only the keyring has. Writes stay atomic, and no record outgrows
-// what Windows allows an entry.
 type store struct {
+	keyring                   seal.Keyring
 	server, resource, profile string
 	secrets                   *secret.Set
 	names                     setting.Namer
@@ -149,10 +140,7 @@ func load[T any](s store, folder, about string) (*T, error) {
 		return nil, err
 	}
 	if r.Sealed != nil {
-		var sealer cipher.AEAD
-		if sealer, err = sealerFor(path, false); err == nil {
-			r.Data, err = sealer.Open(nil, nil, r.Sealed, nil)
-		}
+		r.Data, err = s.keyring.Open(path, r.Sealed)
 	}
 	value := new(T)
 	if err == nil {
@@ -174,11 +162,10 @@ func (s store) save(folder, about string, value any, where string) error {
 	}
 	r := record{About: about, Data: rawjson.Of(value)}
 	if where == StoreKeyring {
-		sealer, err := sealerFor(path, true)
-		if err != nil {
+		if r.Sealed, err = s.keyring.Seal(path, r.Data); err != nil {
 			return fault.Auth.Errorf(s.names.In("cannot use the keyring: %w; try {Store} file"), err)
 		}
-		r.Data, r.Sealed = nil, sealer.Seal(nil, nil, r.Data, nil)
+		r.Data = nil
 	}
 	return home.Save(path, rawjson.Of(r))
 }
@@ -189,24 +176,7 @@ func (s store) remove(folder, about string) error {
 		return err
 	}
 	if r.Sealed != nil {
-		defer func() { _ = keyring.Delete(keyringService, path) }() // A key without its file opens nothing.
+		defer s.keyring.Forget(path)
 	}
 	return robustio.RemoveAll(path) // Windows does not remove a file while it is being read.
-}
-
-func sealerFor(path string, create bool) (cipher.AEAD, error) {
-	key, err := keyring.Get(keyringService, path)
-	if create && errors.Is(err, keyring.ErrNotFound) {
-		key = rand.Text() + rand.Text()
-		err = keyring.Set(keyringService, path, key)
-	}
-	if err != nil {
-		return nil, err
-	}
-	sum := sha256.Sum256([]byte(key))
-	block, err := aes.NewCipher(sum[:])
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
 }

@@ -111,7 +111,7 @@ func (f *flow) authenticate(request *http.Request, form url.Values) error {
 		form.Set("client_assertion", assertion)
 		return err
 	}
-	clientSecret, err := f.clientSecret()
+	clientSecret, err := f.clientSecret(request.Context())
 	method := cmp.Or(f.Client.Method, f.Settings.ClientMetadata.Get("token_endpoint_auth_method").Text(),
 		preferred(f.Provider.AuthMethods, authBasic, authPost, authNone))
 	f.identify(request, form, client{f.Client.ID, clientSecret, method})
@@ -143,12 +143,14 @@ func (f *flow) identify(request *http.Request, form url.Values, c client) {
 }
 
 // clientSecret never offers the user's secret for a client other than the user's.
-func (f *flow) clientSecret() (string, error) {
+func (f *flow) clientSecret(ctx context.Context) (string, error) {
 	switch {
 	case f.Client.ID != f.Settings.ClientID:
 		return f.Client.Secret, nil
 	case f.Settings.ClientSecretFile != "" && f.owner.opts.ClientSecret == "":
 		return f.readSecret(f.Settings.ClientSecretFile)
+	case f.owner.opts.Keys != nil:
+		return f.owner.opts.Keys.Reveal(ctx, f.Settings.ClientSecret)
 	default:
 		return f.Settings.ClientSecret, nil
 	}

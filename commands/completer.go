@@ -12,6 +12,7 @@ import (
 	"mcpq/internal/client"
 	"mcpq/internal/store/background"
 	"mcpq/internal/store/cache"
+	"mcpq/internal/store/vault"
 	"mcpq/internal/target"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -31,7 +32,10 @@ type completer struct {
 // others: --trace would write a file, and --login would open a browser.
 func newCompleter(ctx context.Context, e *env, line commandLine) *completer {
 	c := &completer{ctx: ctx, env: e, close: func() {}}
-	heeded := []string{"config", "header", "header-file", "env", "cwd", "transport", "protocol", "cacert", "cert", "key", "allow-http", "profile", "max-name"}
+	heeded := []string{
+		"config", "header", "header-file", "header-command", "env", "env-file", "clean-env",
+		"cwd", "transport", "protocol", "cacert", "cert", "key", "allow-http", "profile", "max-name",
+	}
 	flags := slices.DeleteFunc(slices.Clone(line.flags), func(flag string) bool {
 		name, _, _ := strings.Cut(flag[2:], "=")
 		return !slices.Contains(heeded, name)
@@ -55,6 +59,14 @@ func (c *completer) Sessions() (candidates []completions.Candidate) {
 	sessions, _ := background.All()
 	for _, s := range sessions {
 		candidates = append(candidates, completions.Candidate{Value: s.Name, Description: s.Server})
+	}
+	return candidates
+}
+
+func (c *completer) Secrets() (candidates []completions.Candidate) {
+	all, _ := vault.List()
+	for _, s := range all {
+		candidates = append(candidates, completions.Candidate{Value: s.Name, Description: s.Kind})
 	}
 	return candidates
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"mcpq/internal/policy"
+	"mcpq/internal/setup"
 	"mcpq/internal/target"
 
 	"github.com/urfave/cli/v2"
@@ -41,11 +42,12 @@ mcpq config trust`,
 			UsageText: `mcpq config add docs https://example.com/mcp -H 'Authorization: Bearer ${DOCS_TOKEN}'
 mcpq config add memory --keep 10m -- npx -y @modelcontextprotocol/server-memory
 mcpq config add work group:docs,memory`,
-			Description: "Keeps the flags that say how to reach the server, and as whom. Variables are stored as written, and expanded at each use.",
-			Flags:       add.flags(e), Action: action(e, &add, addServer),
+			Description: "Keeps the flags that say how to reach the server, and as whom. Variables are stored as written, and expanded at each use. " +
+				"The credentials in a --header-file go to the secret store.",
+			Flags: add.flags(e), Action: action(e, &add, addServer),
 		}, {
 			Name: "remove", Usage: "forget a name", ArgsUsage: "SERVER", UsageText: "mcpq config remove docs",
-			Description: "Edits mcpq's own file, and no other program's.",
+			Description: "Edits mcpq's own file, and no other program's. It also deletes the secrets that config add stored for the entry.",
 			Flags:       group("Config", configFlag(&remove.configFile)), Action: action(e, &remove, removeServer),
 		}, {
 			Name: "trust", Usage: "allow the servers of the current project", UsageText: "mcpq config trust --dry-run\nmcpq config trust",
@@ -68,23 +70,40 @@ func addServer(ctx context.Context, e *env, o *addOptions, words []string) error
 	if err != nil {
 		return err
 	}
-	o.Rules = o.rule.AsRules()
+	inFiles, err := o.HeadersInFiles()
+	if err != nil {
+		return err
+	}
+	o.Rules, o.Headers, o.HeaderFiles = o.rule.AsRules(), slices.Concat(inFiles, o.Headers), nil // A pipe can be read only once.
 	entry, err := o.resolver(e).Entry(ref)
 	if err != nil {
 		return err
 	}
-	path, err := o.resolver(e).Finder().Add(ctx, words[0], entry)
-	if err == nil {
-		e.streams.Notef("added %s to %s", words[0], path)
+	draft := setup.Draft{Name: words[0], Server: entry}
+	draft.HideHeaders(inFiles)
+	path, err := o.editor(e).Add(ctx, draft)
+	if err != nil {
+		return err
 	}
-	return err
+	e.streams.Notef("added %s to %s", draft.Name, path)
+	for _, s := range draft.Secrets {
+		e.streams.Notef("stored its credential as the secret %s", s.Name)
+	}
+	if draft.Server.SpellsOutCredential() {
+		e.streams.Warn(`that file now has a credential in plain text; "mcpq secret set NAME" and ${secret:NAME} keep it out`)
+	}
+	return nil
+}
+
+func (o *connectOptions) editor(e *env) setup.Editor {
+	return setup.Editor{Finder: o.resolver(e).Finder(), Vault: e.vault}
 }
 
 func removeServer(ctx context.Context, e *env, o *connectOptions, words []string) error {
 	if err := e.line.expect(words, 1, 1); err != nil {
 		return err
 	}
-	path, err := o.resolver(e).Finder().Remove(ctx, words[0])
+	path, err := o.editor(e).Remove(ctx, words[0])
 	if err == nil {
 		e.streams.Notef("removed %s from %s", words[0], path)
 	}

@@ -21,7 +21,7 @@ func (o *connectOptions) resolver(e *env) target.Resolver {
 	}
 	return target.Resolver{
 		ConfigFile: o.configFile, Overrides: o.Overrides, LoggingIn: e.line.command().Name == "login",
-		Secrets: &e.streams.Secrets, Warn: e.streams.Warn,
+		Vault: e.vault, Warn: e.streams.Warn,
 	}
 }
 
@@ -64,7 +64,7 @@ func (o *connectOptions) opener(e *env, interactive bool) (*target.Opener, error
 		onStray = o.strays.Hear
 	}
 	return &target.Opener{
-		OnStray: onStray, Version: Version, Streams: e.streams, Verbose: o.verbose, Trace: o.files.trace, Record: o.files.record, NameSetting: flagFor,
+		OnStray: onStray, Version: Version, Streams: e.streams, Vault: e.vault, Verbose: o.verbose, Trace: o.files.trace, Record: o.files.record, NameSetting: flagFor,
 		WithoutRules: o.withoutRules, WithoutPins: o.withoutPins,
 		ForHosts: o.forHosts, Live: o.live, Within: o.within, Keeping: o.keeping(e), Offline: o.offline, Hidden: &o.hidden, ConfigFile: o.configFile,
 		Login: target.LoginOptions{
@@ -122,7 +122,7 @@ func (l commandLine) loginCommand(server string) string {
 		case name == "--header" && !strings.Contains(value, "${"): // Any header may be a credential.
 			words = append(words, "-H", withoutValue(value))
 		case man.Describe(definition).Heading != man.LoginFlags &&
-			!slices.Contains([]string{"--config", "--header", "--header-file", "--cacert", "--cert", "--key", "--allow-http"}, name):
+			!slices.Contains([]string{"--config", "--header", "--header-file", "--header-command", "--cacert", "--cert", "--key", "--allow-http"}, name):
 		case takesValue(definition):
 			words = append(words, name, value)
 		case value == "true":

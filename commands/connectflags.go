@@ -70,9 +70,12 @@ func (o *connectOptions) connectFlags(e *env) []cli.Flag {
 func (o *connectOptions) connectionFlags(e *env) []cli.Flag {
 	s := &o.Server
 	return group(man.ConnectionFlags,
-		repeated(&s.Headers, "header,H", "`HEADER` send 'Name: value'; ${VAR} in the value is expanded"),
+		repeated(&s.Headers, "header,H", "`HEADER` send 'Name: value'; ${VAR} and ${secret:NAME} in the value are expanded"),
 		repeated(&o.HeaderFiles, "header-file", "`FILE` send the headers in a file, one a line"),
-		repeated(&s.Env, "env", "`K=V` set a variable for a stdio server"),
+		notEmpty(&s.HeaderCommand.Line, "header-command", "`COMMAND` send the headers that this prints, and run it again after a 401"),
+		repeated(&s.Env, "env", "`K=V` set a variable for a stdio server, expanded as in --header; K alone passes it on"),
+		files(&s.EnvFiles, "env-file", "`FILE` set the variables in a .env file"),
+		toggle(&s.CleanEnv, "clean-env", "give a stdio server only the basic variables, and those that are named"),
 		file(&s.Dir, "cwd", "`DIR` start a stdio server in this folder"),
 		configFlag(&o.configFile),
 		choice(&s.Transport, "transport", "how to speak to a URL", "auto", "http", "sse"),

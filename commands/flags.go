@@ -71,6 +71,15 @@ func file(into *string, names, usage string) cli.Flag {
 	return parsedInto(into, names, usage, filepath.Abs)
 }
 
+// files is file for a flag that may be repeated.
+func files(into *[]string, names, usage string) cli.Flag {
+	return checkedList(new([]string), names, usage, func(value string) error {
+		path, err := filepath.Abs(value)
+		*into = append(*into, path)
+		return err
+	})
+}
+
 func duration(into *time.Duration, names, usage string) cli.Flag {
 	if *into > 0 {
 		usage += " (" + units.FormatDuration(*into) + ")"

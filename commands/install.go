@@ -69,6 +69,9 @@ func install(ctx context.Context, e *env, o *installOptions, words []string) err
 	if err != nil {
 		return err
 	}
+	if err := bridge.CheckFor(file.File); err != nil {
+		return err
+	}
 	name := cmp.Or(o.name, bridge.Name)
 	var entry rawjson.Value
 	var kept []string

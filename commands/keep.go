@@ -50,8 +50,8 @@ func (k keeping) Keep(ctx context.Context, o *target.Opener, leaf target.Leaf, i
 	if err != nil {
 		return background.Slot{}, nil, err
 	}
-	job.Idle, job.Secrets = idle, k.env.streams.Secrets.Values()
-	starter := newStarter(k.env)
+	job.Idle = idle
+	starter := newStarter(k.env, o, []*target.Plan{job.Plan})
 	if o.Login.Interactive {
 		starter.LogIn = func() error { return o.LogIn(ctx, leaf) }
 	}

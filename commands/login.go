@@ -3,6 +3,7 @@ package commands
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"mcpq/internal/client"
 	"mcpq/internal/target"
@@ -48,10 +49,13 @@ func tokenCommand(e *env) *cli.Command {
 
 // withLogin opens a server that can have a login.
 func (o *connectOptions) withLogin(ctx context.Context, e *env, s *target.Plan, interactive bool, use func(*target.Route) error) error {
-	if !target.IsURL(s.URL) {
+	if s.Kind != target.KindURL || strings.HasPrefix(s.URL, target.SocketPrefix) {
 		return fault.Usage.Errorf("%s is not at a URL on the web, and only such servers have logins", s)
 	}
 	return o.withRoute(ctx, e, s, interactive, func(route *target.Route) error {
+		if err := route.PrepareLogin(ctx); err != nil {
+			return err
+		}
 		if route.Auth == nil {
 			return fault.Usage.Errorf("%s is given an Authorization of its own, so no login would be used", s)
 		}
@@ -72,8 +76,8 @@ func (o *connectOptions) withLogins(ctx context.Context, e *env, words []string,
 	return o.withRoute(ctx, e, s, false, func(group *target.Route) (failure error) {
 		for _, member := range group.Members() {
 			err := o.withRoute(ctx, e, member, interactive, func(route *target.Route) error {
-				if route.Auth == nil {
-					return nil
+				if err := route.PrepareLogin(ctx); err != nil || route.Auth == nil {
+					return err
 				}
 				return use(route, true)
 			})

@@ -12,6 +12,8 @@ import (
 
 	"mcpq/internal/ask"
 	"mcpq/internal/base/fault"
+	"mcpq/internal/store/vault"
+	"mcpq/internal/wire/secret"
 	"mcpq/output"
 )
 
@@ -24,6 +26,7 @@ type env struct {
 	terminal *ask.Terminal
 	line     commandLine
 	shutdown *shutdown
+	vault    *vault.Vault
 	// hasCalled is set once a tool may have run.
 	hasCalled atomic.Bool
 }
@@ -32,6 +35,7 @@ type env struct {
 func Main(words []string, stdin, stdout, stderr *os.File) int {
 	streams := &output.Streams{In: stdin, Out: stdout, Err: stderr}
 	e := &env{streams: streams, terminal: ask.NewTerminal(streams), shutdown: newShutdown(streams)}
+	e.vault = vault.New(&streams.Secrets, streams.Say)
 	var err error
 	if e.line, err = scan(rootCommand(e, words), words); err == nil {
 		err = e.shutdown.run(e.run)
@@ -42,6 +46,9 @@ func Main(words []string, stdin, stdout, stderr *os.File) int {
 	kind := fault.KindOf(err)
 	if (kind == fault.Usage || kind == fault.Local) && e.hasCalled.Load() { // Their exit code promises that no tool was called.
 		kind, err = fault.Output, fault.Output.Wrap(err)
+	}
+	if kind == fault.Usage { // Its message may repeat any of the words.
+		streams.Secrets.Add(secret.InWords(words)...)
 	}
 	if kind != fault.BrokenPipe {
 		streams.Fail(err, e.line.has("json"))
@@ -64,6 +71,7 @@ func (e *env) run(ctx context.Context) error {
 		if err := cmp.Or(line.apply(), e.checkFiles()); err != nil {
 			return err
 		}
+		defer e.shutdown.closer(e.vault.Close)()
 		return line.command().Action(&cli.Context{Context: ctx})
 	}
 }

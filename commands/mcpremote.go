@@ -17,10 +17,11 @@ import (
 	"mcpq/internal/base/units"
 	"mcpq/internal/store/config"
 	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/weburl"
 )
 
 type remoteOptions struct {
-	host, callbackPath                       string
+	host, bindHost, callbackPath             string
 	ping                                     time.Duration
 	keepAlive, deviceCode, clientCredentials bool
 	clientInfo, clientMetadata               rawjson.Value
@@ -56,7 +57,20 @@ func withRemoteFlags(e *env, o *serveStdioOptions, flags []cli.Flag) []cli.Flag 
 		parsed("body-timeout", "", refuseBodyTimeout),
 		parsed("auth-success-url", "", func(string) error { return errors.New("not supported; mcpq shows its own result page") }),
 		toggle(new(bool), "use-id-token", ""),
+		duration(&o.HeaderCommand.Timeout, "header-command-timeout", ""),
+		toggle(&o.Network.NoOAuth, "no-oauth", ""),
+		text(&o.Login.Issuer, "authorization-server", ""),
+		parsedInto(&r.bindHost, "bind-host", "", parseBindHost),
+		toggle(new(bool), "skip-issuer-metadata-validation", ""),
 	))
+}
+
+func parseBindHost(value string) (string, error) {
+	if host := strings.Trim(value, "[]"); host == "" || weburl.IsLoopback(host) {
+		return host, nil
+	}
+	return "", errors.New("only a loopback address is supported, since anybody who reaches the port can send it a login; " +
+		`in a container, run "mcpq login URL --no-browser" first, or use --device-code`)
 }
 
 func refuseBodyTimeout(value string) error {
@@ -74,7 +88,7 @@ func readRemoteJSON(e *env, value string) (rawjson.Value, error) {
 	for name, member := range object.Members() {
 		if member.Kind() == rawjson.String && err == nil {
 			var expanded string
-			expanded, err = config.Expand(member.Text(), &e.streams.Secrets)
+			expanded, err = config.Expand(member.Text(), e.vault)
 			object = object.WithText(name.Text(), expanded)
 		}
 	}
@@ -90,11 +104,18 @@ func applyRemote(e *env, o *serveStdioOptions, words []string) error {
 	if e.line.has("use-id-token") {
 		return e.line.usageErrorf("--use-id-token: not supported; MCP servers take access tokens")
 	}
+	if e.line.has("skip-issuer-metadata-validation") {
+		return e.line.usageErrorf("--skip-issuer-metadata-validation: not supported, since one provider could then pass for another; " +
+			"name the provider that you expect with --authorization-server URL")
+	}
+	if o.Network.NoOAuth && (r.deviceCode || r.clientCredentials || r.clientInfo != nil || login.Issuer != "") {
+		return e.line.usageErrorf("--no-oauth contradicts the flags for a login; leave out one or the other")
+	}
 	if registered := r.clientInfo.Get("redirect_uris").Strings(); port == "" && registered != nil {
 		login.RedirectURI = cmp.Or(login.RedirectURI, registered[0])
 	}
-	if port != "" || r.host != "" || r.callbackPath != "" || r.clientInfo != nil {
-		address := net.JoinHostPort(cmp.Or(r.host, "localhost"), cmp.Or(port, "0"))
+	if port != "" || r.host+r.bindHost != "" || r.callbackPath != "" || r.clientInfo != nil {
+		address := net.JoinHostPort(cmp.Or(strings.Trim(r.host, "[]"), r.bindHost, "localhost"), cmp.Or(port, "0"))
 		login.RedirectURI = cmp.Or(login.RedirectURI, "http://"+address+cmp.Or(r.callbackPath, "/oauth/callback"))
 	}
 	login.ClientID = cmp.Or(login.ClientID, r.clientInfo.Get("client_id").Text())

@@ -67,6 +67,7 @@ func commandTable() []commandEntry {
 		{test, "diff", diffCommand},
 		{setUp, "status", statusCommand},
 		{setUp, "config", configCommand},
+		{setUp, "secret", secretCommand},
 		{setUp, "login", loginCommand},
 		{setUp, "logout", logoutCommand},
 		{setUp, "token", tokenCommand},

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -65,8 +67,21 @@ mcpq session stop mem`,
 	}
 }
 
-func newStarter(e *env) session.Starter {
-	return session.Starter{Args: []string{"session", "serve"}, Warn: e.streams.Warn}
+// newStarter returns one that reads the secrets of some servers before it starts a session, since that has no terminal.
+func newStarter(e *env, opener *target.Opener, servers []*target.Plan) session.Starter {
+	return session.Starter{Args: []string{"session", "serve"}, Warn: e.streams.Warn, Prepare: func(ctx context.Context, job *session.Job) error {
+		job.Secrets = map[string]string{}
+		for _, server := range servers {
+			values, err := opener.ReadSecrets(ctx, server.Leaf)
+			if maps.Copy(job.Secrets, values); err != nil && (server == job.Plan || ctx.Err() != nil) {
+				return err
+			} else if err != nil { // A group does without a member.
+				e.streams.Warn(fmt.Sprintf("%s: %v", server, err))
+			}
+		}
+		job.Credentials = e.streams.Secrets.Values()
+		return nil
+	}}
 }
 
 func startSession(ctx context.Context, e *env, o *sessionOptions, words []string) error {
@@ -77,20 +92,33 @@ func startSession(ctx context.Context, e *env, o *sessionOptions, words []string
 	if err != nil {
 		return err
 	}
-	if err := o.try(ctx, e, job.Plan); err != nil {
+	starter, err := o.starter(ctx, e, job.Plan)
+	if err != nil {
 		return err
 	}
-	starter := newStarter(e)
 	if job.Plan.URL != "" && o.mayLogIn(e) && !o.noLogin {
 		starter.LogIn = func() error { return runLogin(ctx, e, &o.connectOptions, words[1:]) }
 	}
 	return starter.Start(ctx, job)
 }
 
-// try opens the plan as the session's clients will, so that a fault in a group, a pin or --record is told now.
-func (o *sessionOptions) try(ctx context.Context, e *env, p *target.Plan) error {
+// starter first opens the plan as the session's clients will, so that a fault in a group, a pin or --record is told now.
+func (o *sessionOptions) starter(ctx context.Context, e *env, p *target.Plan) (session.Starter, error) {
 	trial := connectOptions{recordFile: o.recordFile, configFile: o.configFile, direct: true, live: true}
-	return trial.withRoute(ctx, e, p, false, func(*target.Route) error { return nil })
+	opener, err := trial.opener(e, false)
+	if err != nil {
+		return session.Starter{}, err
+	}
+	route, err := opener.Open(ctx, p)
+	if err != nil {
+		return session.Starter{}, err
+	}
+	defer route.Close()
+	servers := []*target.Plan{p}
+	if p.IsGroup() && e.streams.Interactive() { // Without a terminal, the session may as well read each when it is needed.
+		servers = route.Members()
+	}
+	return newStarter(e, opener, servers), nil
 }
 
 func (o *sessionOptions) job(e *env, words []string) (*session.Job, error) {
@@ -117,7 +145,6 @@ func (o *sessionOptions) job(e *env, words []string) (*session.Job, error) {
 	if o.Keep = new(time.Duration); err == nil { // The session is what keeps the server.
 		job.Plan, err = o.resolver(e).Resolve(ref)
 	}
-	job.Secrets = e.streams.Secrets.Values()
 	return job, err
 }
 
@@ -127,7 +154,8 @@ func serveSession(ctx context.Context, e *env, _ *noOptions, _ []string) error {
 	if !ok {
 		return fault.Usage.Errorf(`this command is for "mcpq session start" to run`)
 	}
-	e.streams.Secrets.Add(job.Secrets...)
+	e.streams.Secrets.Add(job.Credentials...)
+	e.vault.Adopt(job.Secrets)
 	ready := false
 	err := runSession(ctx, e, job, func() error {
 		ready = true

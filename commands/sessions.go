@@ -64,11 +64,11 @@ func stopSessions(ctx context.Context, e *env, o *stopOptions, words []string) e
 // keptMembers returns how the sessions that keep a group's members begin their names. A word that stands for no group has none.
 func keptMembers(e *env, word string) (prefixes []string) {
 	ignore := func(string) {}
-	plan, err := target.Resolver{Secrets: &e.streams.Secrets, Warn: ignore}.Resolve(target.Ref{Word: word})
+	plan, err := target.Resolver{Vault: e.vault, Warn: ignore}.Resolve(target.Ref{Word: word})
 	if err != nil || !plan.IsGroup() {
 		return nil
 	}
-	planner, _ := target.NewPlanner(plan, &e.streams.Secrets, ignore, nil) // A group that cannot be read has no members.
+	planner, _ := target.NewPlanner(plan, e.vault, ignore, nil) // A group that cannot be read has no members.
 	for _, leaf := range planner.Current().Leaves() {
 		prefixes = append(prefixes, background.KeptPrefix(leaf.Word))
 	}

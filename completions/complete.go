@@ -45,6 +45,7 @@ type Position struct {
 type Source interface {
 	Servers() []Candidate
 	Sessions() []Candidate
+	Secrets() []Candidate
 	Items(server string, list mcp.List) []rawjson.Value
 	// Arguments returns the schema of a tool's or a prompt's arguments.
 	Arguments(list mcp.List, item rawjson.Value) schema.Schema
@@ -84,6 +85,8 @@ func (at Position) complete(source Source) Answer {
 		return Answer{Candidates: plain("", config.HostWords())}
 	case "SESSION":
 		return Answer{Candidates: source.Sessions()}
+	case "SECRET":
+		return Answer{Candidates: source.Secrets()}
 	case "TOOL":
 		return Answer{Candidates: at.items(source, mcp.Tools())}
 	case "PROMPT":

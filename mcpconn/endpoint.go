@@ -48,11 +48,18 @@ type Endpoint struct {
 	NoCookies    bool
 	// IsSession is set if the server is one of mcpq's background sessions, in which tasks outlast the connection.
 	IsSession bool
+	// Prepare, if set, is called before each connection, and returns the endpoint to use. It is the place to fill in a URL that is secret.
+	Prepare func(context.Context, Endpoint) (Endpoint, error)
 }
 
 func (e Endpoint) String() string { return cmp.Or(e.Name, secret.URL(cmp.Or(e.URL, new(url.URL)))) }
 
-func (e Endpoint) dial(ctx context.Context, hooks transportHooks) (transport, error) {
+func (e Endpoint) dial(ctx context.Context, hooks transportHooks) (_ transport, err error) {
+	if e.Prepare != nil {
+		if e, err = e.Prepare(ctx, e); err != nil {
+			return nil, err
+		}
+	}
 	if e.URL == nil {
 		return nil, fault.Usage.Errorf("the endpoint has no URL")
 	}

@@ -58,6 +58,7 @@ func (h *handshake) run(ctx context.Context) (err error) {
 
 func (h *handshake) explain(ctx context.Context, err error) error {
 	_, isVersion := errors.AsType[*versionError](err)
+	exit, hasExited := errors.AsType[*exitError](err)
 	switch {
 	case err == nil:
 		return nil
@@ -67,6 +68,8 @@ func (h *handshake) explain(ctx context.Context, err error) error {
 		return fault.Protocol.Wrap(h.conn.opts.withHint(err))
 	case fault.KindOf(err) == fault.RPC:
 		return fault.Connection.Errorf("%s refused to start a session: %w", h.conn.target, err)
+	case hasExited:
+		return exit.atStart(err)
 	default:
 		return err
 	}

@@ -39,14 +39,19 @@ type Command struct {
 	Argv []string
 	Env  []string // It is added to this process's environment.
 	Dir  string
+	// Withheld names the variables of this process that the server does not inherit.
+	Withheld []string
+	// Prepare, if set, is called before each start, and returns the command to run. It is the place to fill in credentials.
+	Prepare func(context.Context, Command) (Command, error)
 }
 
 func (c Command) String() string { return cmp.Or(c.Argv[:min(1, len(c.Argv))]...) }
 
 // exitError reports that a Command's process ended.
 type exitError struct {
-	name   string
-	status error
+	name     string
+	status   error
+	withheld []string
 }
 
 func (e *exitError) Error() string {
@@ -65,16 +70,25 @@ func (e *exitError) withStderr(tail string) error {
 	return fault.ForOperator(fmt.Errorf("%w; its stderr ended with:\n  %s", e, strings.ReplaceAll(tail, "\n", "\n  ")), e.Error())
 }
 
+// atStart adds to the failure of a server that has died as it started what it may have missed.
+func (e *exitError) atStart(err error) error {
+	if e.withheld == nil {
+		return err
+	}
+	return fault.ForOperator(fmt.Errorf("%w\nit was not given these variables; if it needs one, name that in its env: %s", err, strings.Join(e.withheld, " ")), e.Error())
+}
+
 // A stdioTransport has three goroutines: write, read and awaitExit. Each closes its
 // channel below when that part is over.
 type stdioTransport struct {
 	*sharedStream
-	name    string
-	process *child.Process
-	stdin   *os.File
-	stdout  *child.Pipe
-	stderr  child.Stderr
-	queue   sendQueue
+	name     string
+	withheld []string
+	process  *child.Process
+	stdin    *os.File
+	stdout   *child.Pipe
+	stderr   child.Stderr
+	queue    sendQueue
 
 	// running counts the requests at work, and lastCancelled tells how the latest one ended.
 	running       atomic.Int64
@@ -84,15 +98,23 @@ type stdioTransport struct {
 	closing                  sync.Once
 }
 
-func (c Command) dial(_ context.Context, hooks transportHooks) (transport, error) {
+func (c Command) dial(ctx context.Context, hooks transportHooks) (_ transport, err error) {
 	if len(c.Argv) == 0 {
 		return nil, fault.Usage.Errorf("the command is empty")
 	}
 	t := &stdioTransport{
-		sharedStream: newSharedStream(hooks), name: c.String(), queue: sendQueue{added: make(chan struct{}, 1)},
+		sharedStream: newSharedStream(hooks), name: c.String(), withheld: c.Withheld, queue: sendQueue{added: make(chan struct{}, 1)},
 		written: make(chan struct{}), drained: make(chan struct{}), exited: make(chan struct{}),
 	}
 	t.stderr.OnLine = hooks.Verbose
+	if c.Prepare != nil {
+		if c, err = c.Prepare(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	if c.Withheld != nil {
+		hooks.verbosef("mcpq: %s is not given these variables: %s", t.name, strings.Join(c.Withheld, " "))
+	}
 	if err := t.start(c); err != nil {
 		return nil, err
 	}
@@ -115,7 +137,7 @@ func (t *stdioTransport) start(c Command) error {
 	defer childOut.Close()
 	t.stdin, t.stdout = stdin, stdout
 	t.process, err = child.Start(child.Spec{
-		Argv: c.Argv, Env: c.Env, Dir: c.Dir, Stdin: childIn, Stdout: childOut, Stderr: &t.stderr,
+		Argv: c.Argv, Env: c.Env, Withheld: c.Withheld, Dir: c.Dir, Stdin: childIn, Stdout: childOut, Stderr: &t.stderr,
 	})
 	if err != nil {
 		stdin.Close()
@@ -239,7 +261,7 @@ func (t *stdioTransport) awaitExit() {
 	t.stdout.End()
 	select {
 	case <-t.drained:
-		t.end((&exitError{name: t.name, status: status}).withStderr(t.stderr.Tail()))
+		t.end((&exitError{name: t.name, status: status, withheld: t.withheld}).withStderr(t.stderr.Tail()))
 	case <-t.ended:
 	}
 }

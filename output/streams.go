@@ -89,13 +89,13 @@ func (s *Streams) Fail(err error, asJSON bool) {
 	if asJSON {
 		_ = s.write(string(rawjson.NewObject().With("error", s.ErrorJSON(err)).OneLine()) + "\n") // There is nowhere to report a failure.
 	} else if _, silent := errors.AsType[Silent](err); !silent {
-		s.Say(errorText(err))
+		s.Say(s.errorText(err))
 	}
 }
 
-func errorText(err error) string {
+func (s *Streams) errorText(err error) string {
 	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok && rpc.Data.Present() && fault.KindOf(err) == fault.RPC {
-		return fmt.Sprintf("mcpq: %v\n  data: %s", err, rpc.Data.OneLine())
+		return fmt.Sprintf("mcpq: %v\n  data: %s", err, s.Secrets.RedactJSON(rpc.Data).OneLine())
 	}
 	return "mcpq: " + err.Error()
 }

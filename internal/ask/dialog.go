@@ -1,10 +1,12 @@
 package ask
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -91,3 +93,37 @@ func (d *Dialog) Confirm(question string) (bool, error) {
 }
 
 func isYes(line string) bool { return strings.HasPrefix(strings.ToLower(strings.TrimSpace(line)), "y") }
+
+// ReadHidden asks for a value, and does not show what is typed. A value that is pasted may have several lines.
+func (t *Terminal) ReadHidden(ctx context.Context, prompt string) (value []byte, err error) {
+	const pasteStart, pasteEnd = "\x1b[200~", "\x1b[201~"
+	err = t.Talk(ctx, func(d *Dialog) error {
+		d.editor.SetBracketedPasteMode(true)
+		defer d.editor.SetBracketedPasteMode(false)
+		d.draw(output.Fit(prompt, d.width) + " ")
+		for isPasting := false; ; {
+			c, err := d.keys.ReadByte()
+			switch {
+			case err != nil:
+				return err
+			case c == '\r' && isPasting:
+				value = append(value, '\n')
+			case isPasting:
+				var hasEnded bool
+				value, hasEnded = bytes.CutSuffix(append(value, c), []byte(pasteEnd))
+				isPasting = !hasEnded
+			case c == '\r' || c == '\n' || c == 'D'-'@':
+				d.draw("\r\n")
+				return nil
+			case c == byte(terminal.Backspace) || c == '\b':
+				_, size := utf8.DecodeLastRune(value)
+				value = value[:len(value)-size]
+			case c == byte(terminal.ClearLine):
+				value = nil
+			default:
+				value, isPasting = bytes.CutSuffix(append(value, c), []byte(pasteStart))
+			}
+		}
+	})
+	return value, err
+}

@@ -31,13 +31,15 @@ type Job struct {
 	// Version is that of mcpq.
 	Version string
 	Plan    *target.Plan
-	// Extras has the secrets that the start knew of, with or without a file to record in.
 	target.Extras
-	Restart   mcpconn.Restart
-	Roots     rawjson.Value `json:",omitzero"`
-	Idle      time.Duration
-	WhilePID  int
-	TraceFile string
+	// Credentials are those that the start knew of, to be masked. Secrets are the values that it has read for the session, as vault.Adopt takes them.
+	Credentials []string
+	Secrets     map[string]string
+	Restart     mcpconn.Restart
+	Roots       rawjson.Value `json:",omitzero"`
+	Idle        time.Duration
+	WhilePID    int
+	TraceFile   string
 	// Fingerprint is set for a kept server, which is started without the bookkeeping variables.
 	Fingerprint target.Fingerprint
 }
@@ -67,6 +69,8 @@ type Starter struct {
 	// LogIn, if set, is called if the session needs a login, since that has no terminal.
 	LogIn func() error
 	Warn  func(string)
+	// Prepare sets the job's Credentials and Secrets. It is called only if the session has to be started.
+	Prepare func(context.Context, *Job) error
 }
 
 // Start joins the job's session, or starts it.
@@ -102,6 +106,9 @@ func (s Starter) Start(ctx context.Context, j *Job) error {
 func (s Starter) joinOrLaunch(ctx context.Context, j *Job, slot background.Slot) error {
 	for {
 		if joined, err := j.join(ctx, slot); joined || err != nil {
+			return err
+		}
+		if err := s.Prepare(ctx, j); err != nil {
 			return err
 		}
 		if err := s.launch(ctx, j, slot); !errors.Is(err, background.ErrOccupied) {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"math"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -55,7 +54,7 @@ func (p *Process) Offer(ctx context.Context, opener *target.Opener) (err error) 
 	wanted, stop := context.WithCancel(ctx)
 	p.opener, p.servers = opener, servers{open: p.openServer, listKey: opener.ListKey, lastUsed: time.Now()}
 	p.control = background.Control{Identity: p.job.identity(), Redact: opener.Streams.Secrets.Redact, Ready: p.awaitRoot, Stop: stop, Wanted: wanted}
-	if p.planner, err = target.NewPlanner(p.job.Plan, &opener.Streams.Secrets, opener.Streams.Warn, nil); err == nil {
+	if p.planner, err = target.NewPlanner(p.job.Plan, opener.Vault, opener.Streams.Warn, nil); err == nil {
 		p.planner.OfferAt(target.SessionPrefix + p.job.Name)
 	}
 	return err
@@ -170,6 +169,7 @@ func (p *Process) routes() http.Handler {
 		if server, err := p.servers.use(r.PathValue("key")); err != nil {
 			http.Error(w, p.control.Redact(err.Error()), http.StatusGone)
 		} else {
+			background.TellMasks(w, r, &p.opener.Streams.Secrets)
 			http.StripPrefix(background.ServerPath(r.PathValue("key")), server.handler).ServeHTTP(w, r)
 			if server.WasUsed() {
 				p.noting.Do(p.slot.NoteUse)
@@ -187,9 +187,6 @@ func (p *Process) routes() http.Handler {
 func (p *Process) servePlan(w http.ResponseWriter, _ *http.Request) {
 	p.planner.Refresh()
 	published := target.Published{Plan: p.servers.offer(p.planner.Current()), Extras: p.job.Extras}
-	if published.Secrets = nil; published.RecordFile != "" {
-		published.Secrets = slices.Sorted(slices.Values(p.opener.Streams.Secrets.Values()))
-	}
 	_ = json.NewEncoder(w).Encode(published) // A plan is plain data, and a client that has gone needs no answer.
 }
 

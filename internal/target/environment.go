@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"mcpq/internal/store/config"
 	"mcpq/internal/system/child"
 )
 
@@ -43,7 +44,7 @@ func (l *Leaf) Fingerprint() Fingerprint {
 	c := anchored(l.Connection)
 	f := Fingerprint{
 		"the command or address": digest([]any{c.Command, c.URL, c.Alias}),
-		"the headers":            digest(c.Headers),
+		"the headers":            digest([]any{c.Headers, c.HeaderCommand}),
 		"the login options":      digest([]any{l.Login, l.SecretIsConfigs}),
 		"the connection options": digest([]any{c.Transport, c.CACert, c.Cert, c.CertKey, c.AllowHTTP, c.MaxMessage, l.Network}),
 	}
@@ -51,7 +52,7 @@ func (l *Leaf) Fingerprint() Fingerprint {
 		folder, _ := os.Getwd() // Commands without a current folder have that in common.
 		f["the folder"] = digest(cmp.Or(c.Dir, folder))
 	}
-	for _, pair := range append(KeptEnvironment(), l.Env...) {
+	for _, pair := range append(config.Without(KeptEnvironment(), l.Withheld), l.Env...) {
 		if name := nameOfVariable(pair); l.isGiven(name) {
 			f["the variable "+name] = digest(pair)
 		}

@@ -22,8 +22,8 @@ func (l *Leaf) checkGroup() error {
 		name  string
 		isSet bool
 	}{
-		{"headers", l.Headers != nil},
-		{"variables", l.Env != nil},
+		{"headers", l.Headers != nil || l.HeaderCommand.Line != ""},
+		{"variables", l.Env != nil || l.Unset != nil || l.CleanEnv},
 		{"login options", rawjson.Of(login).Names() != nil || l.OAuth.Names() != nil},
 		{"a folder, a transport and certificates", l.Dir+l.Transport+l.CACert+l.Cert+l.CertKey != "" || l.AllowHTTP},
 	} {

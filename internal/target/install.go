@@ -29,7 +29,7 @@ type Bridge struct {
 	Name      string
 	Argv, Env []string
 
-	secrets *secret.Set
+	vault config.Vault
 	// names and destinations are those of the servers that it offers.
 	names, destinations []string
 	// sources has the file that each name comes from.
@@ -49,7 +49,7 @@ func (r Resolver) BridgeTo(ref Ref, flags []Flag) (*Bridge, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Bridge{Name: "mcpq", Argv: []string{self, config.BridgeCommand}, Env: folderVariables(), secrets: r.Secrets}
+	b := &Bridge{Name: "mcpq", Argv: []string{self, config.BridgeCommand}, Env: folderVariables(), vault: lockedVault{r.Vault}}
 	if IsName(ref.Word) && !strings.HasPrefix(ref.Word, GroupPrefix) {
 		b.Name = ref.Word
 	}
@@ -64,7 +64,24 @@ func (r Resolver) BridgeTo(ref Ref, flags []Flag) (*Bridge, error) {
 	return b, nil
 }
 
-func holdsSecret(words ...string) bool { return config.MaskWords(words) != strings.Join(words, " ") }
+// CheckFor refuses a command into which a host would put a credential as it starts it, where every user of the machine could read that.
+func (b *Bridge) CheckFor(file *config.File) error {
+	filled := slices.Clone(b.Argv)
+	for i, word := range b.Argv {
+		names := file.Expands(word)
+		if names != nil {
+			filled[i] = strings.ReplaceAll(word, "${", "(")
+		}
+		if names != nil && b.Argv[max(i-1, 0)] == "--header" || slices.ContainsFunc(names, secret.IsCredential) || holdsSecret(filled[:i+1]...) ||
+			slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "secret:") }) {
+			return fault.Usage.Errorf(`%s would fill in that variable on mcpq's command line, where other users could read it; `+
+				`name the server with "mcpq config add", and install that name`, file.Host)
+		}
+	}
+	return nil
+}
+
+func holdsSecret(words ...string) bool { return secret.Words(words...) != strings.Join(words, " ") }
 
 func (f Flag) holdsSecret() bool {
 	switch {
@@ -121,13 +138,14 @@ func folderVariables() (env []string) {
 
 // noteServers passes over what cannot be resolved now, since it only serves advice.
 func (b *Bridge) noteServers(r Resolver, ref Ref) {
+	r.Vault = b.vault
 	s, err := r.Resolve(ref)
 	if err != nil {
 		return
 	}
 	members := []*Plan{s}
 	if s.IsGroup() {
-		planner, _ := NewPlanner(s, r.Secrets, func(string) {}, nil) // Entry has found no fault in it.
+		planner, _ := NewPlanner(s, r.Vault, func(string) {}, nil) // Entry has found no fault in it.
 		members = planner.Current().Members
 	}
 	r, _ = r.WithSnapshot() // The files have just been read.
@@ -150,7 +168,7 @@ func destination(s config.Connection) string {
 // Repeats returns the names of a host's entries whose servers the bridge offers too, and of those that only share a name with one.
 func (b *Bridge) Repeats(entries []config.Entry) (same, namesakes []string) {
 	for _, entry := range entries {
-		s, _ := entry.Resolve(b.secrets) // One that cannot be resolved may still go by its name.
+		s, _ := entry.Resolve(b.vault) // One that cannot be resolved may still go by its name.
 		switch isNamed := slices.Contains(b.names, entry.Name); {
 		case config.Bridged(s.Command) != nil && slices.Equal(s.Command[:min(len(s.Command), b.FlagsEnd)], b.Argv[:b.FlagsEnd]), entry.Disabled(), entry.Shadowed:
 		case slices.Contains(b.destinations, destination(s.Connection)), isNamed && b.sources[entry.Name] == entry.Path:

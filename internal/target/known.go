@@ -1,8 +1,11 @@
 package target
 
 import (
+	"errors"
+
 	"mcpq/internal/store/background"
 	"mcpq/internal/store/config"
+	"mcpq/internal/store/vault"
 )
 
 // Known is a word that can stand for SERVER, or could but for its State.
@@ -18,6 +21,8 @@ const (
 	stateUsable   = "ok"
 	stateOff      = "off"
 	stateMissing  = "missing"
+	stateUnset    = "unset"
+	stateBroken   = "broken"
 	sourceSession = "session"
 )
 
@@ -50,21 +55,40 @@ func (r Resolver) Known() ([]Known, error) {
 	return append(known, builtIn), err
 }
 
-// Checked is Known, in which a server is not called ok if its command cannot be found.
+// Checked is Known, in which a server is not called ok if its entry cannot be used or its command cannot be found.
 func (r Resolver) Checked() ([]Known, error) {
 	r, err := r.WithSnapshot()
 	if err != nil {
 		return nil, err
 	}
 	known, err := r.Known()
+	r.Vault = lockedVault{r.Vault}
 	for i, k := range known {
-		// An entry that needs a variable still has a command to look for, unless the variable is in that.
-		if entry, _ := r.lookUp(k.Name, nil); k.State == stateUsable && len(entry.Command) > 0 && entry.Command[0] != "" && (&Leaf{Connection: entry.Connection}).CheckCommand() != nil {
-			known[i].State = stateMissing
+		if k.State == stateUsable {
+			known[i].State = r.stateOfUse(k.Name)
 		}
 	}
 	return known, err
 }
+
+func (r Resolver) stateOfUse(name string) string {
+	// An entry that needs a variable still has a command to look for, unless the variable is in that.
+	switch entry, err := r.lookUp(name, nil); {
+	case len(entry.Command) > 0 && entry.Command[0] != "" && (&Leaf{Connection: entry.Connection}).CheckCommand() != nil:
+		return stateMissing
+	case errors.Is(err, config.ErrNotSet), errors.Is(err, vault.ErrNotSet):
+		return stateUnset
+	case err != nil:
+		return stateBroken
+	default:
+		return stateUsable
+	}
+}
+
+// A lockedVault runs no command, and asks no keyring.
+type lockedVault struct{ config.Vault }
+
+func (lockedVault) Reveal(placeholder string) (string, error) { return placeholder, nil }
 
 func stateOf(entry config.Entry) string {
 	switch {

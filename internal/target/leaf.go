@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,6 +51,8 @@ type Leaf struct {
 	Network Network       `json:",omitzero"`
 	// SecretIsConfigs is set where the client secret comes with the entry each time.
 	SecretIsConfigs bool `json:",omitzero"`
+	// Withheld names the variables of this process that the server does not inherit.
+	Withheld []string `json:",omitzero"`
 	// Within has the keys of the groups of which it is a member.
 	Within []string `json:",omitzero"`
 }
@@ -77,7 +78,7 @@ func (l *Leaf) String() string { return Ref{l.Word, l.Command}.String() }
 
 // Key is a digest that is the same for two leaves only if one server can stand for both.
 func (l Leaf) Key() string {
-	l.ConnectTimeout, l.Within = 0, nil
+	l.ConnectTimeout, l.Within, l.Withheld = 0, nil, nil
 	return digest(l)
 }
 
@@ -94,7 +95,7 @@ func (l *Leaf) ConnectLimit() time.Duration { return cmp.Or(l.ConnectTimeout, de
 
 // CheckCommand fails if the server's program cannot be found.
 func (l *Leaf) CheckCommand() error {
-	if l.Command == nil {
+	if l.Command == nil || l.hasSecret(l.Command[0]) {
 		return nil
 	}
 	if _, err := (child.Spec{Argv: l.Command, Env: l.Env, Dir: l.Dir}).Program(); err != nil {
@@ -120,27 +121,9 @@ func (l *Leaf) readLogin(given auth.Settings, loggingIn bool) error {
 	return nil
 }
 
-func (l *Leaf) registerSecrets(secrets *secret.Set) {
-	for _, pair := range slices.Concat(l.Headers, l.Env) {
-		if i := strings.IndexAny(pair, ":="); i > 0 && secret.Suggests(pair[:i]) {
-			value := strings.TrimSpace(pair[i+1:])
-			secrets.Add(value, value[strings.LastIndexByte(value, ' ')+1:]) // The second is the value without "Bearer ".
-		}
-	}
-	if u, err := url.Parse(l.URL); err == nil {
-		password, _ := u.User.Password()
-		secrets.Add(password)
-		for name, values := range u.Query() {
-			if secret.Suggests(name) {
-				secrets.Add(values...)
-			}
-		}
-	}
-}
-
 func (l *Leaf) check() error {
-	if i := slices.IndexFunc(l.Env, func(pair string) bool { return strings.Index(pair, "=") < 1 }); i >= 0 {
-		return fmt.Errorf("--env %q is not K=V", l.Env[i])
+	if slices.ContainsFunc(l.Env, func(pair string) bool { return strings.Index(pair, "=") < 1 }) {
+		return errors.New("a variable in env has no name")
 	}
 	if err := suggest.CheckChoice(cmp.Or(l.Protocol, string(mcpconn.ProtocolAuto)), mcpconn.Protocols()); err != nil {
 		return fmt.Errorf("protocol: %w", err)
@@ -151,25 +134,53 @@ func (l *Leaf) check() error {
 	if l.Dir != "" && l.Command == nil {
 		return fmt.Errorf("--cwd is for a stdio server; a manifest has \"cwd\" for each command")
 	}
-	if l.URL == "" {
+	if l.URL == "" || l.hasSecret(l.URL) { // Such a one is checked when its value is known.
 		return nil
 	}
+	return l.checkURL(false)
+}
+
+func (l *Leaf) checkURL(hasCredentials bool) error {
 	u, _, err := l.address()
 	if err != nil {
 		return err
 	}
-	hasCredentials := u.User != nil
+	hasCredentials = hasCredentials || u.User != nil || l.HeaderCommand.Line != ""
 	for _, header := range l.Headers {
 		name, value, _ := strings.Cut(header, ": ")
-		if !mcp.IsToken(name) || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
+		if !mcp.IsToken(name) || !isHeaderValue(value) {
 			return fmt.Errorf("header %q has a line break or another character that HTTP forbids", name)
 		}
-		hasCredentials = hasCredentials || secret.Suggests(name)
+		hasCredentials = hasCredentials || secret.IsCredential(name) || l.hasSecret(value)
 	}
 	if hasCredentials && !weburl.IsSecure(u) && !l.AllowHTTP {
 		return fmt.Errorf("refusing to send credentials to %s over plain HTTP; use https, or --allow-http on a network you trust", u.Host)
 	}
 	return nil
+}
+
+func isHeaderValue(value string) bool {
+	return !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f })
+}
+
+// caveats name the settings that will not do what the user is likely to expect.
+func (l *Leaf) caveats() (lines []string) {
+	isProcess := l.Kind == KindCommand || l.Kind == KindManifest
+	if l.Kind == KindGroup || l.Kind == KindSession { // They say so themselves.
+		return nil
+	}
+	if !isProcess && (l.Env != nil || l.CleanEnv) {
+		lines = append(lines, fmt.Sprintf("%s is not started by mcpq, so it does not get --env; a server on the web takes a key with -H", l))
+	}
+	if l.Kind != KindURL && (l.Headers != nil || l.HeaderCommand.Line != "") {
+		lines = append(lines, fmt.Sprintf("%s is not reached by HTTP, so it does not get headers; a stdio server takes a key with --env", l))
+	}
+	for _, pair := range slices.Concat(l.Headers, l.Env) {
+		if i := strings.IndexAny(pair, ":="); i > 0 && strings.Contains(pair, "$(") && strings.HasSuffix(pair, ")") && secret.IsCredential(pair[:i]) {
+			lines = append(lines, fmt.Sprintf(`the $(...) in %s is sent as it is; to run it, use "mcpq secret set NAME --command CMD" and ${secret:NAME}`, pair[:i]))
+		}
+	}
+	return lines
 }
 
 // anchored returns a server that means the same from any folder.

@@ -81,9 +81,9 @@ func (e *expansion) member(resolver Resolver, name string, group, last *Plan) *P
 	}
 }
 
-// versionOf leaves out what a group within another follows by itself, and the groups around a member, which come and go.
+// versionOf leaves out what a group within another follows by itself, and the groups and entries around a member, which come and go.
 func versionOf(m Plan) string {
-	if m.Within = nil; m.IsGroup() {
+	if m.Within, m.Withheld = nil, nil; m.IsGroup() {
 		m.Alias, m.Path, m.Keep = "", "", nil
 	}
 	return digest(m)

@@ -19,8 +19,8 @@ import (
 
 // Network holds the HTTP settings that only mcp-remote's flags change.
 type Network struct {
-	IPv4Only, NoCookies bool
-	HeadersTimeout      time.Duration
+	IPv4Only, NoCookies, NoOAuth bool
+	HeadersTimeout               time.Duration
 }
 
 // address returns where requests go and, if they go by a Unix socket, its path.

@@ -2,9 +2,7 @@ package target
 
 import (
 	"context"
-	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"mcpq/auth"
@@ -14,6 +12,7 @@ import (
 	"mcpq/internal/servers/script"
 	"mcpq/internal/store/background"
 	"mcpq/internal/store/recording"
+	"mcpq/internal/store/vault"
 	"mcpq/internal/system/trace"
 	"mcpq/internal/wire/mcp"
 	"mcpq/mcpconn"
@@ -27,6 +26,7 @@ type Opener struct {
 	Version string
 	// Streams take warnings, and learn of credentials.
 	Streams *output.Streams
+	Vault   *vault.Vault
 	Verbose bool
 	// Trace and Record are optional.
 	Record      *recording.Writer
@@ -72,7 +72,7 @@ type Route struct {
 	*Plan
 	Target  mcpconn.Target
 	Options mcpconn.Options
-	// Auth is nil unless the server is on the web and the user brings no Authorization.
+	// Auth is nil unless the server is on the web and the user brings no Authorization. If its URL is a secret, see PrepareLogin.
 	Auth *auth.Client
 	// Session is the background session that holds the server, once that is known.
 	Session *background.Record
@@ -87,11 +87,12 @@ type Route struct {
 	// extras are what those sessions were started with.
 	extras  Extras
 	closers []func()
+	web     *webServer
 }
 
 // Open starts no process, and connects to no server. It asks a session what that holds.
 func (o *Opener) Open(ctx context.Context, p *Plan) (*Route, error) {
-	planner, err := NewPlanner(p, &o.Streams.Secrets, o.Streams.Warn, o.Within)
+	planner, err := NewPlanner(p, o.Vault, o.Streams.Warn, o.Within)
 	if err != nil {
 		return nil, err
 	}
@@ -107,6 +108,7 @@ func (o *Opener) open(ctx context.Context, source planSource) (*Route, error) {
 	r := &Route{Plan: &named, opener: o, source: source, names: []string{named.String()}, sessions: o.sessions, Options: mcpconn.Options{
 		Protocol: mcpconn.Protocol(named.Protocol), ClientInfo: mcp.Implementation("mcpq", o.Version),
 		ConnectTimeout: named.ConnectLimit(), MaxMessage: named.MaxMessage, NameSetting: o.NameSetting, Warn: o.Streams.Warn, OnStray: o.onStray(),
+		WaitingForUser: o.Vault.WaitingForUser,
 	}}
 	if o.Verbose {
 		r.Options.Verbose = o.Streams.Say
@@ -148,7 +150,7 @@ func (r *Route) lead(p *Plan) (err error) {
 		if within == nil {
 			within = o.Within
 		}
-		r.Target = mcpconn.Command{Argv: p.Command, Env: withGroups(p.Env, within), Dir: p.Dir}
+		r.Target = mcpconn.Command{Argv: p.Command, Env: withGroups(p.Env, within), Dir: p.Dir, Withheld: p.Withheld, Prepare: o.keysOf(&p.Leaf).fillCommand}
 	case KindURL:
 		err = o.openURL(r)
 	case KindReplay:
@@ -188,6 +190,9 @@ func (o *Opener) LogIn(ctx context.Context, l Leaf) error {
 		return err
 	}
 	defer r.Close()
+	if err := r.PrepareLogin(ctx); err != nil {
+		return err
+	}
 	if r.Auth == nil {
 		return fault.Auth.Errorf("%s has refused the credentials that it was given", r)
 	}
@@ -203,47 +208,10 @@ func (r *Route) Close() {
 
 func (r *Route) onClose(closer func()) { r.closers = append(r.closers, closer) }
 
-func (o *Opener) openURL(r *Route) error {
-	transport, err := r.HTTPTransport()
-	if err != nil {
-		return err
-	}
-	if o.ForHosts { // An answer for which a proxy has no room must wait at the server, and not in HTTP/2's buffers.
-		transport.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 256 << 10}
-	}
-	address, socket, _ := r.address() // Resolve has checked it.
-	name := ""
-	if socket != "" {
-		name, transport = SocketPrefix+socket+"#"+address.Path, socketTransport(socket)
-	}
-	endpoint := mcpconn.Endpoint{
-		Name: name, URL: address, Transport: mcpconn.Transport(r.Transport), Header: http.Header{}, RoundTripper: transport, NoCookies: r.Network.NoCookies,
-	}
-	for _, header := range r.Headers {
-		name, value, _ := strings.Cut(header, ": ")
-		endpoint.Header.Add(name, value)
-	}
-	if endpoint.Header.Get("User-Agent") == "" {
-		endpoint.Header.Set("User-Agent", "mcpq/"+o.Version)
-	}
-	if endpoint.Header.Get("Authorization") == "" && address.User == nil && socket == "" {
-		r.Auth = auth.NewClient(auth.Options{
-			Settings: r.Login, Server: address, Header: endpoint.Header, Transport: transport,
-			AllowHTTP: r.AllowHTTP, ForgetSecret: r.SecretIsConfigs, Secrets: &o.Streams.Secrets, Say: o.Streams.Say,
-			Interactive: o.Login.Interactive, NoBrowser: o.Login.NoBrowser, Timeout: o.Login.Timeout, PasteContext: o.Login.Paste,
-			LoginCommand: o.Login.Command(r.Word), NameSetting: o.NameSetting,
-		})
-		endpoint.RoundTripper, r.Options.WaitingForUser = r.Auth, r.Auth.WaitingForUser
-	}
-	r.Target = endpoint
-	if r.onClose(transport.CloseIdleConnections); r.Auth != nil {
-		r.onClose(r.Auth.Close)
-	}
-	return nil
-}
-
 func (o *Opener) openScript(r *Route, path string) error {
-	server, err := script.Open(path, r.Env, o.Streams.Warn)
+	server, err := script.Open(path, script.Options{
+		Env: r.Env, Withheld: r.Withheld, Fill: o.keysOf(&r.Leaf).fillAll, Redact: o.Streams.Secrets.Redact, Warn: o.Streams.Warn,
+	})
 	if err == nil {
 		r.serveLocally(server, server.Close)
 	}

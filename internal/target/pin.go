@@ -10,9 +10,9 @@ import (
 	"mcpq/internal/contract"
 	"mcpq/internal/policy"
 	"mcpq/internal/relay/gate"
-	"mcpq/internal/store/config"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/secret"
 	"mcpq/output"
 )
 
@@ -102,7 +102,7 @@ func (p *pin) tell(item hiddenItem, change string) {
 	}
 	accept := output.ShellWords(append(words, p.server.String())...)
 	if p.server.Word == "" {
-		accept = output.ShellWords(words...) + " -- " + config.MaskWords(p.server.Command)
+		accept = output.ShellWords(words...) + " -- " + secret.Words(p.server.Command...)
 	}
 	p.opener.Streams.Warn(fmt.Sprintf("%s is not as it was pinned, so %s\nto accept all that it offers now: %s", p.server, change, accept))
 }

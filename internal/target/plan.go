@@ -14,7 +14,6 @@ import (
 	"mcpq/internal/store/config"
 	"mcpq/internal/system/home"
 	"mcpq/internal/wire/rawjson"
-	"mcpq/internal/wire/secret"
 )
 
 // A Plan is a SERVER word, its config entry and the user's overrides, made into one. It is a tree: a group has the
@@ -125,6 +124,9 @@ func (p *Plan) Identity() string {
 		parts = append(parts, ruleText(*rule)...)
 	}
 	parts = append(parts, p.Pins...)
+	if p.Unset != nil || p.CleanEnv || p.HeaderCommand.Line != "" {
+		parts = append(parts, digest([]any{p.Unset, p.CleanEnv, p.HeaderCommand.Line}))
+	}
 	if p.IsGroup() {
 		folder, _ := os.Getwd() // Without a current folder, there is no project whose entries could be members.
 		parts = append(parts, cmp.Or(p.Source, new(Source)).ConfigFile, folder, strconv.Itoa(p.MaxName))
@@ -149,8 +151,13 @@ func ruleText(rule policy.Rule) []string {
 }
 
 // Whereabouts is Identity without the credentials, which may be renewed in the course of a job.
+// Journals hold one, so this list of names cannot follow secret.IsCredential.
 func (p *Plan) Whereabouts() string {
-	isCredential := func(pair string) bool { return secret.Suggests(pair[:max(strings.IndexAny(pair, ":="), 0)]) }
+	isCredential := func(pair string) bool {
+		name := strings.ToLower(pair[:max(strings.IndexAny(pair, ":="), 0)])
+		return slices.ContainsFunc([]string{"auth", "token", "key", "secret", "pass", "cookie", "credential", "sig"},
+			func(part string) bool { return strings.Contains(name, part) })
+	}
 	bare := *p
 	bare.Headers, bare.Env = slices.DeleteFunc(slices.Clone(p.Headers), isCredential), slices.DeleteFunc(slices.Clone(p.Env), isCredential)
 	return bare.Identity()

@@ -11,6 +11,7 @@ import (
 
 	"mcpq/internal/store/cache"
 	"mcpq/internal/store/config"
+	"mcpq/internal/store/vault"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/secret"
@@ -29,8 +30,8 @@ func planFor(t *testing.T, word, entries string) (_ *Planner, save func(string),
 		}
 	}
 	save(entries)
-	warn, secrets := func(line string) { *warnings = append(*warnings, line) }, new(secret.Set)
-	plan := rig.Must(Resolver{ConfigFile: path, Secrets: secrets, Warn: warn}.Resolve(Ref{Word: word}))(t)
+	warn, secrets := func(line string) { *warnings = append(*warnings, line) }, vault.New(new(secret.Set), nil)
+	plan := rig.Must(Resolver{ConfigFile: path, Vault: secrets, Warn: warn}.Resolve(Ref{Word: word}))(t)
 	return rig.Must(NewPlanner(plan, secrets, warn, nil))(t), save, warnings
 }
 

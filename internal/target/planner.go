@@ -9,7 +9,6 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/store/config"
-	"mcpq/internal/wire/secret"
 )
 
 // A Planner keeps a plan in step with the config files: its rules, and a group's members. It is safe for concurrent use.
@@ -32,12 +31,12 @@ type Planner struct {
 
 // NewPlanner reads the files at once for a group. It fails for a member that was typed and stands for
 // nothing, which is likely a slip. Later, or in an entry, such a one is only left out.
-func NewPlanner(p *Plan, secrets *secret.Set, warn func(string), within []string) (*Planner, error) {
+func NewPlanner(p *Plan, vault config.Vault, warn func(string), within []string) (*Planner, error) {
 	r := &Planner{first: p, within: within, warn: warn}
 	if r.plan.Store(p); p.Source == nil {
 		return r, nil
 	}
-	r.resolver = Resolver{ConfigFile: p.Source.ConfigFile, Secrets: secrets, Warn: func(line string) { r.warnings = append(r.warnings, line) }}
+	r.resolver = Resolver{ConfigFile: p.Source.ConfigFile, Vault: vault, Warn: func(line string) { r.warnings = append(r.warnings, line) }}
 	r.watcher = r.resolver.Finder().Watch()
 	if !p.IsGroup() {
 		return r, nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"mcpq/internal/store/config"
+	"mcpq/internal/wire/secret"
 )
 
 // These are the SERVER words, or their beginnings, that are not URLs or names.
@@ -30,9 +31,9 @@ type Ref struct {
 // String names the server, without its credentials.
 func (r Ref) String() string {
 	if r.Word == "" {
-		return config.MaskWords(r.Command)
+		return secret.Words(r.Command...)
 	}
-	return config.MaskWords([]string{r.Word})
+	return secret.Words(r.Word)
 }
 
 // IsURL reports whether a word is the address of a server on the web.

@@ -6,15 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"mcpq/auth"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
 	"mcpq/internal/store/config"
-	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/frame"
-	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
-	"mcpq/internal/wire/secret"
 )
 
 const maxAliases = 8
@@ -26,20 +22,12 @@ type Resolver struct {
 	Overrides
 	// LoggingIn lets $MCPQ_CLIENT_SECRET be used although no client is named.
 	LoggingIn bool
-	// Secrets learns of the credentials that are met.
-	Secrets *secret.Set
-	Warn    func(string)
+	// Vault has the secrets, and learns of the credentials that are met.
+	Vault config.Vault
+	Warn  func(string)
 
 	// snapshot, if set, is used in place of the files.
 	snapshot *snapshot
-}
-
-// Overrides are what the user sets on top of a server's entry.
-type Overrides struct {
-	config.Server
-	HeaderFiles []string
-	Login       auth.Settings
-	Network     Network
 }
 
 // Finder returns the finder of the resolver's config files.
@@ -53,7 +41,7 @@ func (r Resolver) Resolve(ref Ref) (*Plan, error) {
 			return nil, err
 		}
 	}
-	given, err := r.withHeaders(func(value string) (string, error) { return config.Expand(value, r.Secrets) })
+	given, err := r.expanded(r.Vault)
 	if err != nil {
 		return nil, err
 	}
@@ -67,8 +55,11 @@ func (r Resolver) Resolve(ref Ref) (*Plan, error) {
 	if err := p.readLogin(r.Login, r.LoggingIn); err != nil {
 		return nil, err
 	}
-	p.registerSecrets(r.Secrets)
-	for _, caveat := range whole.Caveats {
+	if err := r.withhold(&p.Leaf, whole); err != nil {
+		return nil, err
+	}
+	p.MaskCredentials(r.Vault)
+	for _, caveat := range append(whole.Caveats, p.caveats()...) {
 		r.Warn(caveat)
 	}
 	return p, fault.Usage.Wrap(p.check())
@@ -76,7 +67,7 @@ func (r Resolver) Resolve(ref Ref) (*Plan, error) {
 
 // Entry returns what a config file would say for a reference and the overrides. Variables stay as they are.
 func (r Resolver) Entry(ref Ref) (config.Server, error) {
-	entry, err := r.withHeaders(func(value string) (string, error) { return value, nil })
+	entry, err := r.asWritten()
 	switch {
 	case err != nil:
 		return entry, err
@@ -92,7 +83,12 @@ func (r Resolver) Entry(ref Ref) (config.Server, error) {
 		entry.OAuth = login
 	}
 	if err == nil {
-		err = fault.Usage.Wrap((&Plan{Leaf: newLeaf("", entry.Connection), Terms: entry.Terms}).check())
+		p := &Plan{Leaf: newLeaf(ref.Word, entry.Connection), Terms: entry.Terms}
+		if err = fault.Usage.Wrap(p.check()); !IsName(ref.Word) { // Another entry may be a server of any kind.
+			for _, caveat := range p.caveats() {
+				r.Warn(caveat)
+			}
+		}
 	}
 	entry.Connection = anchored(entry.Connection)
 	return entry, err
@@ -102,7 +98,7 @@ func (r Resolver) Entry(ref Ref) (config.Server, error) {
 func (r Resolver) checkAlias(word string) error {
 	entry, err := r.lookUp(word, nil)
 	if p := (&Plan{Leaf: newLeaf(word, entry.Connection), Source: &Source{ConfigFile: r.ConfigFile}}); err == nil && p.IsGroup() {
-		_, err = NewPlanner(p, r.Secrets, r.Warn, nil)
+		_, err = NewPlanner(p, r.Vault, r.Warn, nil)
 	}
 	return err
 }
@@ -135,7 +131,7 @@ func (r Resolver) lookUp(word string, seen []string) (config.Server, error) {
 	case entry == nil:
 		return config.Server{}, r.unknownServer(word)
 	}
-	s, err := entry.Resolve(r.Secrets)
+	s, err := entry.Resolve(r.Vault)
 	if err != nil || s.Alias == "" {
 		return s, err
 	}
@@ -166,51 +162,4 @@ func (r Resolver) unknownServer(word string) error {
 	}
 	shown, _, _ := strings.Cut(word, "?") // It may be a mistyped URL, with a key.
 	return fault.Usage.Errorf("unknown server %q%s", shown, hint)
-}
-
-// overlay returns base with what top sets in its place, or added to it.
-func overlay(top, base config.Server) config.Server {
-	base.Env, base.Headers = slices.Concat(base.Env, top.Env), slices.Concat(withoutHeaders(base.Headers, top.Headers), top.Headers)
-	base.Dir, base.Transport, base.Protocol = cmp.Or(top.Dir, base.Dir), cmp.Or(top.Transport, base.Transport), cmp.Or(top.Protocol, base.Protocol)
-	base.CACert, base.Cert, base.CertKey = cmp.Or(top.CACert, base.CACert), cmp.Or(top.Cert, base.Cert), cmp.Or(top.CertKey, base.CertKey)
-	base.ConnectTimeout = cmp.Or(top.ConnectTimeout, base.ConnectTimeout)
-	base.MaxMessage, base.AllowHTTP = cmp.Or(top.MaxMessage, base.MaxMessage), top.AllowHTTP || base.AllowHTTP
-	base.Terms, base.Caveats = top.Over(base.Terms), slices.Concat(base.Caveats, top.Caveats)
-	for name, value := range top.OAuth.Members() {
-		base.OAuth = base.OAuth.With(name.Text(), value)
-	}
-	return base
-}
-
-func withoutHeaders(headers, replacements []string) []string {
-	nameOf := func(header string) string { return strings.ToLower(header[:strings.Index(header, ":")]) }
-	return slices.DeleteFunc(slices.Clone(headers), func(header string) bool {
-		return slices.ContainsFunc(replacements, func(other string) bool { return nameOf(other) == nameOf(header) })
-	})
-}
-
-// withHeaders returns the overrides with the header files read, and each header as "Name: value".
-func (o Overrides) withHeaders(expand func(string) (string, error)) (config.Server, error) {
-	var lines []string
-	for _, path := range o.HeaderFiles {
-		more, err := textfile.ReadLines(path)
-		if err != nil {
-			return o.Server, fault.Usage.Errorf("--header-file: %w", err)
-		}
-		lines = append(lines, more...)
-	}
-	given := o.Server
-	given.Headers = nil
-	for _, line := range append(lines, o.Headers...) {
-		name, value, ok := strings.Cut(line, ":")
-		if name = strings.TrimSpace(name); !ok || !mcp.IsToken(name) {
-			return given, fault.Usage.Errorf("a header is not of the form 'Name: value'") // Showing it might show a secret.
-		}
-		value, err := expand(value)
-		if err != nil {
-			return given, fault.Usage.Errorf("header %s: %w", name, err)
-		}
-		given.Headers = append(given.Headers, name+": "+strings.TrimSpace(value))
-	}
-	return given, nil
 }

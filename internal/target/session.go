@@ -35,8 +35,6 @@ type Published struct {
 type Extras struct {
 	OnDemand, Repair bool   `json:",omitzero"`
 	RecordFile       string `json:",omitzero"`
-	// Secrets are set only with RecordFile, which must not get them.
-	Secrets []string `json:",omitzero"`
 }
 
 // Held says how a session offers one of its servers.
@@ -107,7 +105,6 @@ func (r *Route) enterSessions(ctx context.Context) error {
 			OnDemand: r.extras.OnDemand || published.OnDemand, Repair: r.extras.Repair || published.Repair,
 			RecordFile: cmp.Or(r.extras.RecordFile, published.RecordFile),
 		}
-		r.opener.Streams.Secrets.Add(published.Secrets...)
 	}
 	return nil
 }
@@ -122,7 +119,7 @@ func (o *Opener) findSession(p *Plan) (background.Slot, *background.Record, erro
 		return slot, nil, cmp.Or(err, fault.Connection.Errorf("session %q is not running; start it with: mcpq session start %s SERVER", p.Path, p.Path))
 	}
 	o.noteSession(slot, record, "the server of session "+p.Path)
-	if p.Env != nil || p.Headers != nil {
+	if p.Env != nil || p.Headers != nil || p.CleanEnv || p.HeaderCommand.Line != "" {
 		o.Streams.Warn(`--env and --header do not reach a running session; give them to "mcpq session start"`)
 	}
 	return slot, record, record.CheckVersion(o.Version)

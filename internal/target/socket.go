@@ -17,6 +17,7 @@ import (
 	"mcpq/internal/store/background"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/sendonce"
 	"mcpq/mcpconn"
 	"mcpq/proxy"
 )
@@ -84,7 +85,8 @@ func (r *Route) leadToSocket(key string, dial func(context.Context) (net.Conn, e
 	r.onClose(transport.CloseIdleConnections)
 	r.Target = mcpconn.Endpoint{
 		Name: r.String(), URL: &url.URL{Scheme: "http", Host: "localhost", Path: background.ServerPath(key) + proxy.Path},
-		Transport: mcpconn.TransportHTTP, RoundTripper: transport, NoCookies: true, IsSession: true,
+		Transport: mcpconn.TransportHTTP, NoCookies: true, IsSession: true,
+		RoundTripper: &background.LearningMasks{Base: sendonce.Transport{Base: transport}, Known: &r.opener.Streams.Secrets},
 	}
 	r.Options.Intercept = relay.Around(r.Options.Intercept, relay.Intercept(relay.OnRequests(acrossSocket)))
 	if hear := r.Options.OnStray; hear != nil {

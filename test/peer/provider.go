@@ -88,13 +88,27 @@ func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "/realm/token":
 		p.token(w, r)
 	case "/realm/revoke":
-		delete(p.refresh, r.Form.Get("token"))
+		p.revoke(w, r.Form.Get("token"))
 	case "/realm/keys":
 		_ = json.NewEncoder(w).Encode(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{p.key.Public()}})
 	case "/control":
 		p.control(w, r.Form, base)
 	default:
 		http.NotFound(w, r)
+	}
+}
+
+// revoke, with "one-grant", ends all the tokens there are, as providers do that give a person one grant for each client.
+func (p *Provider) revoke(w http.ResponseWriter, token string) {
+	switch _, isLive := p.refresh[token]; {
+	case p.down:
+		http.Error(w, "down for repair", http.StatusServiceUnavailable)
+	case isLive && p.Has("one-grant"):
+		clear(p.tokens)
+		clear(p.refresh)
+	default:
+		delete(p.tokens, token)
+		delete(p.refresh, token)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -103,6 +104,13 @@ func (r *Raw) answer(m rawMessage, send func(string)) string {
 		return r.serveEvents(m, send)
 	case r.Get("skills") != "" && (strings.HasPrefix(m.Method, "skills/") || m.Method == "resources/read"):
 		return r.scripted(m)
+	default:
+		return r.answerOther(m, send)
+	}
+}
+
+func (r *Raw) answerOther(m rawMessage, send func(string)) string {
+	switch {
 	case r.Has("sound") && m.Method == "resources/list":
 		return m.result(`{"resources":[]}`)
 	case r.Has("sound") && m.Method != "ping":
@@ -189,6 +197,11 @@ func (r *Raw) callTool(m rawMessage, send func(string)) string {
 		return r.question(m, "roots/list", "{}", send)
 	case "again":
 		return m.result(`{"resultType":"input_required","inputRequests":{"q":{"method":"roots/list"}}}`)
+	case "env":
+		return m.say(strings.Join(slices.Concat(os.Args[1:], os.Environ()), "\n"))
+	case "blurt": // It fails as a careless server does.
+		all, _ := json.Marshal(slices.Concat(os.Args[1:], os.Environ()))
+		return m.fail(1, `,"data":`+string(all))
 	case "pid":
 		return m.say(fmt.Sprint(os.Getpid()))
 	case "count":

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 )
@@ -13,6 +14,9 @@ import (
 func (r *Raw) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	r.note("%s %s %v", request.Method, request.URL.Path, request.Header)
 	switch {
+	case r.Get("key") != "" && !r.hasKey(request):
+		http.Error(w, fmt.Sprint("bad key: ", request.URL, " ", request.Header["Authorization"], request.Header["Cookie"],
+			request.Header["X-Odd"], request.Header["X-Printed"]), http.StatusUnauthorized)
 	case r.Has("html"):
 		http.Error(w, "<html>\n<body>Bad gateway</body></html>", http.StatusBadGateway)
 	case r.Has("page"):
@@ -31,6 +35,12 @@ func (r *Raw) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	default:
 		http.Error(w, "no", http.StatusBadRequest)
 	}
+}
+
+// hasKey reports whether a request's URL or headers have what is now in the file named by key=.
+func (r *Raw) hasKey(request *http.Request) bool {
+	key, err := os.ReadFile(r.Get("key"))
+	return err == nil && strings.Contains(fmt.Sprint(request.URL, request.Header), strings.TrimSpace(string(key)))
 }
 
 func (r *Raw) post(w http.ResponseWriter, request *http.Request) {

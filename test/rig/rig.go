@@ -74,6 +74,7 @@ func HomeIn(dir string) []string {
 		"HOME="+home, "MCPQ_HOME=", "MCPQ_CONFIG=", "CODEX_HOME=", "CLAUDE_CONFIG_DIR=",
 		"GEMINI_CLI_HOME=", "COPILOT_HOME=", "CLINE_DIR=", "CLINE_DATA_DIR=", "CLINE_MCP_SETTINGS_PATH=", "KIRO_HOME=", "MCPORTER_CONFIG=",
 		"XDG_CONFIG_HOME=", "XDG_STATE_HOME=", "XDG_CACHE_HOME=", "XDG_DATA_HOME=", "NO_PROXY=*", "no_proxy=*",
+		"DBUS_SESSION_BUS_ADDRESS=unix:path="+filepath.Join(dir, "no-bus"),
 	)
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/secret"
 )
 
 // Arg is one word, with any file that it names already read.
@@ -40,7 +41,7 @@ func (s *Source) Parse(words []string) ([]Arg, error) {
 	for i, word := range words {
 		key, operator, operand := split(word)
 		if key == "" || operator == "" {
-			return nil, fmt.Errorf("%.80q is not an argument; write key=value, key:=JSON or key@FILE", word)
+			return nil, fmt.Errorf("%.80q is not an argument; write key=value, key:=JSON or key@FILE", secret.Words(word))
 		}
 		var err error
 		if list[i], err = s.parse(key, operator, operand); err != nil {

@@ -2,9 +2,11 @@ package local
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 
+	"mcpq/internal/base/fault"
 	"mcpq/internal/relay"
 	"mcpq/internal/relay/caller"
 	"mcpq/internal/relay/suspend"
@@ -63,6 +65,9 @@ func (s *Server) Exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.Messa
 	}
 	r := request{Message: m, catalog: s.catalog.Load(), related: x.Related}
 	result, err := s.dispatch(context.WithValue(ctx, callerKey{}, x.Origin.Who()), x, r)
+	if failure, isOurs := errors.AsType[*fault.Failure](err); isOurs {
+		return nil, failure
+	}
 	if err == nil {
 		result = mcp.Completed(m.Method, result, mcp.Implementation(r.catalog.Name, r.catalog.Version))
 	}
@@ -165,9 +170,9 @@ func invalid(format string, args ...any) *jsonrpc.Error {
 	return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, format, args...)
 }
 
-// internal makes the server's own failure an error of the server's, as opposed to one of a relay's.
+// internal makes the server's own failure an error of the server's. A fault.Failure is mcpq's, such as a secret that cannot be read, and stays that.
 func internal(err error) error {
-	if err == nil || jsonrpc.HasCode(err, jsonrpc.CodeInvalidParams) || jsonrpc.HasCode(err, mcp.CodeMissingCapability) {
+	if _, isOurs := errors.AsType[*fault.Failure](err); isOurs || err == nil || jsonrpc.HasCode(err, jsonrpc.CodeInvalidParams) || jsonrpc.HasCode(err, mcp.CodeMissingCapability) {
 		return err
 	}
 	return jsonrpc.Errorf(jsonrpc.CodeInternal, "%v", err)

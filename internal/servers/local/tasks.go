@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"mcpq/internal/base/fair"
+	"mcpq/internal/base/fault"
 	"mcpq/internal/relay/suspend"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -150,6 +152,9 @@ func (ts *tasks) update(t *task, change func()) {
 }
 
 func (t *task) finish(result rawjson.Value, err error) {
+	if failure, isOurs := errors.AsType[*fault.Failure](err); isOurs { // The task may be a remote caller's.
+		err = errors.New(cmp.Or(failure.Public, failure.Message))
+	}
 	if err != nil {
 		t.Status, t.StatusMessage, t.Error = mcp.TaskFailed, err.Error(), jsonrpc.EncodeError(err)
 		return

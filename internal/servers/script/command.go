@@ -55,7 +55,7 @@ func (r *runner) command(spec commandSpec, names []string) (c *command, err erro
 	if filepath.Base(c.program) != c.program {
 		c.program = r.path(c.program)
 	}
-	program := child.Spec{Argv: []string{c.program}, Env: slices.Clone(r.env), Dir: c.dir}
+	program := child.Spec{Argv: []string{c.program}, Env: slices.Clone(r.Env), Dir: c.dir}
 	if path, isSet := spec.Env["PATH"]; isSet {
 		program.Env = append(program.Env, "PATH="+path)
 	}
@@ -101,7 +101,7 @@ func (c *command) input(arguments rawjson.Value) string {
 
 // spec fills in the command for one call.
 func (c *command) spec(arguments rawjson.Value) (child.Spec, error) {
-	spec := child.Spec{Argv: []string{c.program}, Env: slices.Clone(c.runner.env), Dir: c.dir, Stdin: strings.NewReader(c.input(arguments))}
+	spec := child.Spec{Argv: []string{c.program}, Dir: c.dir, Stdin: strings.NewReader(c.input(arguments))}
 	optionsEnded := false
 	for _, w := range c.words {
 		if !w.isWanted(arguments) {

@@ -22,8 +22,8 @@ import (
 
 // runner holds what the commands of one manifest have in common.
 type runner struct {
+	Options
 	dir                       string
-	env                       []string
 	maxOutput, maxConcurrency int
 	answerTimeout             time.Duration
 	slots                     *slots
@@ -37,6 +37,20 @@ func (r *runner) path(path string) string {
 		return path
 	}
 	return filepath.Join(r.dir, path)
+}
+
+func (r *runner) environment(ctx context.Context) ([]string, error) {
+	if r.Fill == nil {
+		return slices.Clone(r.Env), nil
+	}
+	return r.Fill(ctx, r.Env)
+}
+
+func (r *runner) redact(text string) string {
+	if r.Redact == nil {
+		return text
+	}
+	return r.Redact(text)
 }
 
 // commandFailure is a command that was refused, or that ran and failed.
@@ -67,6 +81,11 @@ func (c *command) run(ctx context.Context, arguments rawjson.Value, report local
 	if err := c.confirm(ctx, arguments); err != nil {
 		return nil, err
 	}
+	env, err := c.runner.environment(ctx)
+	if err != nil {
+		return nil, fault.Describe(fault.NotRun(err))
+	}
+	spec.Env, spec.Withheld = append(env, spec.Env...), c.runner.Withheld
 	who := local.CallerOf(ctx).Name
 	if err := c.runner.slots.acquire(ctx, who, c.runner.maxConcurrency); err != nil {
 		return nil, err
@@ -85,11 +104,11 @@ func (c *command) execute(ctx context.Context, spec child.Spec, report local.Rep
 	arrival := backlog.Of(ctx).NewArrival()
 	defer arrival.Done()
 	stdout := &cappedOutput{limit: c.runner.maxOutput, stop: stop, awaitRoom: func(size int) { arrival.Add(ctx, size) }}
-	stderr := reportingStderr(report)
+	stderr := c.runner.reportingStderr(report)
 	spec.Stdout, spec.Stderr = stdout, stderr
 	err := child.Run(ctx, spec)
 	if limit, hit := errors.AsType[*commandFailure](context.Cause(ctx)); hit {
-		return nil, &commandFailure{limit.reason, stderr.Tail()}
+		return nil, &commandFailure{limit.reason, c.runner.redact(stderr.Tail())}
 	}
 	code, status := 0, "exit status 0"
 	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
@@ -101,7 +120,7 @@ func (c *command) execute(ctx context.Context, spec child.Spec, report local.Rep
 	case undeclared != nil && code == fault.Input.ExitCode(): // The command has passed on the failure of "mcpq ask".
 		return nil, undeclared
 	default:
-		return stdout.data, &commandFailure{status, stderr.Tail()}
+		return []byte(c.runner.redact(string(stdout.data))), &commandFailure{status, c.runner.redact(stderr.Tail())}
 	}
 }
 
@@ -117,12 +136,12 @@ func (c *command) withTimeout(ctx context.Context) (context.Context, context.Can
 	return ctx, stop
 }
 
-func reportingStderr(report local.Reporter) *child.Stderr {
+func (r *runner) reportingStderr(report local.Reporter) *child.Stderr {
 	stderr, lines := new(child.Stderr), 0
 	if report != nil {
 		stderr.OnLine = func(line string) {
 			lines++
-			report(lines, 0, line)
+			report(lines, 0, r.redact(line))
 		}
 	}
 	return stderr

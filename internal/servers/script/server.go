@@ -30,7 +30,7 @@ func (s *Server) Close() {
 
 // MissingPrograms returns an error for each program of a manifest that cannot be found.
 func MissingPrograms(path string, env []string) (missing []error) {
-	m, err := load(path, runner{env: env})
+	m, err := load(path, runner{Options: Options{Env: env}})
 	if err != nil {
 		return []error{err}
 	}
@@ -43,11 +43,20 @@ func MissingPrograms(path string, env []string) (missing []error) {
 	return missing
 }
 
-// Open serves a manifest, and follows edits to it until Close. An edit that
-// cannot be read is reported to warn, and changes nothing. Env is added to the
-// environment of every command.
-func Open(path string, env []string, warn func(string)) (*Server, error) {
-	w := &watcher{path: path, warn: warn, base: runner{env: env, slots: new(slots), switchboard: new(hotline.Switchboard)}, seen: map[string]stamp{}}
+// Options say how a manifest's commands are run.
+type Options struct {
+	// Env is added to the environment of every command, and the variables that Withheld names are taken out of it.
+	Env, Withheld []string
+	// Fill, if set, returns Env with its secrets filled in, when a command is about to run.
+	Fill func(ctx context.Context, env []string) ([]string, error)
+	// Redact, if set, masks credentials in a command's stderr, and in the output of one that has failed.
+	Redact func(string) string
+	Warn   func(string)
+}
+
+// Open serves a manifest, and follows edits to it until Close. An edit that cannot be read is reported to Warn, and changes nothing.
+func Open(path string, opts Options) (*Server, error) {
+	w := &watcher{path: path, warn: opts.Warn, base: runner{Options: opts, slots: new(slots), switchboard: new(hotline.Switchboard)}, seen: map[string]stamp{}}
 	w.changed(path, path)
 	var err error
 	if w.manifest, err = load(path, w.base); err != nil {

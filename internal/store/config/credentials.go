@@ -4,6 +4,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -31,6 +32,20 @@ func (e Entry) headers(x *expander) (headers []string) {
 	return headers
 }
 
+// headerCommand expands nothing in the line: the shell does that, and keeps a variable's value from being run.
+func (e Entry) headerCommand(x *expander) HeaderCommand {
+	line := e.raw.Get("headerCommand").Or(e.raw.Get("headersHelper")).Or(e.raw.Get("http_headers_helper"))
+	if !line.Present() {
+		return HeaderCommand{}
+	}
+	if line.Kind() != rawjson.String {
+		x.fail(fmt.Errorf("its header command must be a string, not %s", line.Kind()))
+	}
+	return HeaderCommand{Line: line.Text(), Dir: e.project, Env: []string{
+		"CLAUDE_CODE_MCP_SERVER_NAME=" + e.Name, "CLAUDE_PLUGIN_ROOT=" + x.lookUp("CLAUDE_PLUGIN_ROOT"),
+	}}
+}
+
 // oauth gathers the hosts' spellings under mcpq's.
 func (e Entry) oauth(x *expander) rawjson.Value {
 	given := e.raw.Get("oauth").Or(e.raw.Get("auth"))
@@ -48,7 +63,9 @@ func (e Entry) oauth(x *expander) rawjson.Value {
 		if name.Is("scopes") && value.Kind() == rawjson.String {
 			value = rawjson.ArrayOf(value)
 		}
+		x.defersSecrets = name.Is("clientSecret")
 		options = options.With(name.Text(), x.option(value))
+		x.defersSecrets = false
 	}
 	return options
 }

@@ -141,7 +141,16 @@ func (s Server) encode() rawjson.Value {
 	text("server", s.Alias)
 	text("cwd", s.Dir)
 	pairs("env", "=", s.Env)
+	if len(s.EnvFiles) == 1 {
+		text("envFile", s.EnvFiles[0])
+	} else if s.EnvFiles != nil {
+		entry = entry.With("envFile", rawjson.Of(s.EnvFiles))
+	}
+	if s.CleanEnv {
+		entry = entry.With("cleanEnv", rawjson.Bool(true))
+	}
 	pairs("headers", ": ", s.Headers)
+	text("headerCommand", s.HeaderCommand.Line)
 	text("transport", s.Transport)
 	text("protocol", s.Protocol)
 	text("cacert", s.CACert)

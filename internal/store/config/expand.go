@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"mcpq/internal/base/fault"
 	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
-	"mcpq/internal/wire/secret"
 )
 
 // A syntax is the pattern of a host's variables. Its first group that matches is the reference.
@@ -19,6 +20,7 @@ type syntax string
 
 const (
 	noVariables       syntax = ""
+	ownVariables      syntax = `\$(\$\{)|\$\{([^{}]+)\}`
 	bracedVariables   syntax = `\$\{([^{}]+)\}`
 	shellVariables    syntax = `\$\{([^{}]+)\}|\$([A-Za-z_]\w*)`
 	editorVariables   syntax = `\$\{((?:env|input|file):[^{}]+|workspaceFolder(?:Basename)?|userHome|pathSeparator|/)\}`
@@ -26,21 +28,66 @@ const (
 	opencodeVariables syntax = `\{((?:env|file):[^{}]+)\}`
 )
 
+// escapedBrace is the reference in $${, which stands for itself.
+const escapedBrace = "${"
+
+// ErrNotSet is the failure of an entry that needs a variable or an input.
+var ErrNotSet = errors.New("is not set")
+
 // An expander fills in one entry, and remembers the first thing that went wrong.
 type expander struct {
 	file *File
 	host
-	secrets *secret.Set
+	vault Vault
+	// isDry keeps it from reading files and secrets.
+	isDry bool
+	// defersSecrets has it put in a secret's placeholder, and note that in placeholders.
+	defersSecrets bool
+	placeholders  []string
+	// used has the variables that were filled in.
+	used []variable
 	// dotEnv has the variables that are added to the environment's, each as K=V.
 	dotEnv []string
 	err    error
 }
 
-// Expand fills in ${VAR} and ${VAR:-default} in a value given on the command line.
-func Expand(text string, secrets *secret.Set) (string, error) {
-	x := &expander{file: &File{}, host: hostNamed(own), secrets: secrets}
+// Expand fills in the variables and secrets in a value given on the command line.
+func Expand(text string, vault Vault) (string, error) {
+	x := &expander{file: &File{}, host: hostNamed(own), vault: vault}
 	expanded := x.expand(text)
+	x.mask(Connection{})
 	return expanded, x.err
+}
+
+// ExpandFlags fills in the headers and variables that the command line gives.
+func ExpandFlags(given Connection, vault Vault) (Connection, error) {
+	x := &expander{file: &File{}, host: hostNamed(own), vault: vault, defersSecrets: true}
+	expandEach := func(flag, separator string, pairs []string) (expanded []string) {
+		for _, pair := range pairs {
+			name, value, _ := strings.Cut(pair, separator)
+			hadFailed := x.err != nil
+			if value = x.expand(value); x.err != nil && !hadFailed {
+				x.err = fault.Usage.Errorf("%s %s: %w", flag, name, x.err)
+			}
+			expanded = append(expanded, name+separator+value)
+		}
+		return expanded
+	}
+	given.Headers, given.Env = expandEach("header", ": ", given.Headers), expandEach("--env", "=", given.Env)
+	for i, header := range given.Headers {
+		name, value, _ := strings.Cut(header, ": ")
+		given.Headers[i] = name + ": " + strings.TrimSpace(value)
+	}
+	given.Secrets = x.placeholders
+	x.mask(given)
+	return given, x.err
+}
+
+// later runs a part of the expansion whose secrets are needed only when the server is.
+func later[T any](x *expander, expand func() T) T {
+	x.defersSecrets = true
+	defer func() { x.defersSecrets = false }()
+	return expand()
 }
 
 func (x *expander) fail(err error) { x.err = cmp.Or(x.err, err) }
@@ -87,10 +134,15 @@ func isPredefined(reference string) bool {
 }
 
 func (x *expander) lookUp(reference string) string {
+	if name, isSecret := strings.CutPrefix(reference, "secret:"); isSecret {
+		return x.secret(name)
+	}
 	if name, fallback, ok := strings.Cut(reference, ":-"); ok {
 		return x.variable(strings.TrimPrefix(name, "env:"), &fallback)
 	}
 	switch kind, name, _ := strings.Cut(reference, ":"); kind {
+	case escapedBrace:
+		return kind
 	case "workspaceFolder":
 		return x.file.workspace
 	case "workspaceFolderBasename":
@@ -118,28 +170,41 @@ func (x *expander) variable(name string, fallback *string) string {
 	case value == "" && fallback != nil:
 		return *fallback
 	case !isSet:
-		x.fail(fmt.Errorf("the variable %s is not set", name))
-	case !slices.Contains([]string{"HOME", "PWD", "PATH", "USER", "TMPDIR", "USERPROFILE", "APPDATA"}, name):
-		x.secrets.Add(value)
+		x.fail(fmt.Errorf("the variable %s %w", name, ErrNotSet))
+	default:
+		x.used = append(x.used, variable{name, value})
 	}
 	return value
 }
 
-// input stands in for VS Code's prompt.
+// InputPrefix begins the names of the variables that stand in for VS Code's prompts.
+const InputPrefix = "MCPQ_INPUT_"
+
 func (x *expander) input(id string) string {
-	name := "MCPQ_INPUT_" + strings.ToUpper(regexp.MustCompile(`\W`).ReplaceAllString(id, "_"))
+	name := InputPrefix + strings.ToUpper(regexp.MustCompile(`\W`).ReplaceAllString(id, "_"))
+	var declared rawjson.Value
 	for input := range x.file.settings()["inputs"].Elements() {
-		if fallback := input.Get("default").Text(); input.Get("id").Is(id) && fallback != "" {
-			return x.variable(name, &fallback)
+		if input.Get("id").Is(id) {
+			declared = input
 		}
 	}
-	if _, isSet := os.LookupEnv(name); !isSet {
-		x.fail(fmt.Errorf("${input:%s} has no value; set %s", id, name))
+	value, isSet := os.LookupEnv(name)
+	if declared.Get("password").True() && !x.isDry {
+		x.vault.Mask(value)
+	}
+	if fallback := declared.Get("default").Text(); fallback != "" {
+		return x.variable(name, &fallback)
+	}
+	if !isSet {
+		x.fail(fmt.Errorf("${input:%s} %w; set %s", id, ErrNotSet, name))
 	}
 	return x.variable(name, nil)
 }
 
 func (x *expander) contents(path string) string {
+	if x.isDry {
+		return ""
+	}
 	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
 		path = filepath.Join(x.lookUp("userHome"), rest)
 	} else if !filepath.IsAbs(path) {
@@ -147,6 +212,6 @@ func (x *expander) contents(path string) string {
 	}
 	value, err := textfile.ReadLine(path)
 	x.fail(err)
-	x.secrets.Add(value)
+	x.vault.Mask(value)
 	return value
 }

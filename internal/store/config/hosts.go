@@ -53,6 +53,8 @@ const commonSection = "mcpServers"
 
 func hostNamed(name string) host {
 	switch name {
+	case own:
+		return host{section: commonSection, syntax: ownVariables}
 	case claudeCode, copilot:
 		return host{section: commonSection, syntax: bracedVariables, mayBeBare: true}
 	case claudeDesktop, lmStudio:

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,7 +12,6 @@ import (
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/units"
 	"mcpq/internal/policy"
-	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/secret"
 )
@@ -24,6 +22,10 @@ type Server struct {
 	Terms
 	// Caveats are what to warn of when the server is used.
 	Caveats []string `json:"-"`
+	// Entries are those that it was made of.
+	Entries []Entry `json:"-"`
+	// EnvFiles are for Add. In a server that is resolved, their variables are in Env.
+	EnvFiles []string `json:"-"`
 }
 
 // A Connection is all that it takes to reach a server. It has one of Command, URL and Alias.
@@ -31,12 +33,16 @@ type Connection struct {
 	Command []string `json:",omitzero"`
 	Env     []string `json:",omitzero"` // Each is K=V.
 	Dir     string   `json:",omitzero"`
+	// Unset names the variables that are removed. With CleanEnv, so is every one that is not needed by most programs.
+	Unset    []string `json:",omitzero"`
+	CleanEnv bool     `json:",omitzero"`
 
-	URL                   string   `json:",omitzero"`
-	Headers               []string `json:",omitzero"` // Each is "Name: value".
-	Transport             string   `json:",omitzero"`
-	CACert, Cert, CertKey string   `json:",omitzero"`
-	AllowHTTP             bool     `json:",omitzero"`
+	URL                   string        `json:",omitzero"`
+	Headers               []string      `json:",omitzero"` // Each is "Name: value".
+	Transport             string        `json:",omitzero"`
+	CACert, Cert, CertKey string        `json:",omitzero"`
+	AllowHTTP             bool          `json:",omitzero"`
+	HeaderCommand         HeaderCommand `json:",omitzero"`
 	// OAuth is the entry's login options, under mcpq's own names.
 	OAuth rawjson.Value `json:",omitzero"`
 
@@ -46,6 +52,18 @@ type Connection struct {
 	Protocol       string        `json:",omitzero"`
 	ConnectTimeout time.Duration `json:",omitzero"`
 	MaxMessage     int           `json:",omitzero"`
+
+	// Secrets are the placeholders that may stand in Command, Env, URL, Headers and the client secret.
+	Secrets []string `json:",omitzero"`
+}
+
+// A HeaderCommand is a line for the shell that prints headers.
+type HeaderCommand struct {
+	Line string
+	// Env and Dir are what the entry's host would give it.
+	Env     []string      `json:",omitzero"`
+	Dir     string        `json:",omitzero"`
+	Timeout time.Duration `json:",omitzero"`
 }
 
 // Terms say how mcpq offers a server. The server itself is given none of them.
@@ -73,40 +91,60 @@ func (t Terms) Over(base Terms) Terms {
 	}
 }
 
-// Resolve expands the entry's variables, and tells secrets of their values.
-func (e Entry) Resolve(secrets *secret.Set) (Server, error) {
-	x := &expander{file: e.File, host: hostNamed(e.Host), secrets: secrets}
+// Resolve expands the entry's variables, and tells the vault of the credentials that it meets.
+func (e Entry) Resolve(vault Vault) (Server, error) {
+	x := e.expander(vault)
 	caveats := e.caveats()
 	if x.readsDotEnv {
 		caveats = append(caveats, x.loadDotEnv()...)
 	}
-	s := Server{Caveats: caveats, Terms: Terms{HostRules: e.hostsToolRule().AsRules()}}
-	s.Connection = Connection{
-		Alias: x.text(e.raw.Get("server")), URL: x.address(e.url()), Protocol: x.text(e.raw.Get("protocol")),
-		CACert: x.path(e.raw.Get("cacert")), Cert: x.path(e.raw.Get("cert")), CertKey: x.path(e.raw.Get("key")),
-		AllowHTTP: e.raw.Get("allowHttp").True(),
-	}
-	// An alias may stand for a server of either kind.
-	if s.URL != "" || s.Alias != "" {
-		s.Transport, s.Headers, s.OAuth = e.transport(), e.headers(x), e.oauth(x)
-	}
-	if s.Alias != "" {
-		s.Env, s.Dir = e.environment(x), x.path(e.raw.Get("cwd"))
-	} else if s.URL == "" {
-		s.Command, s.Env, s.Dir = e.command(x), append(x.dotEnv, e.environment(x)...), cmp.Or(x.path(e.raw.Get("cwd")), e.project)
-		if x.splitsCommand && !e.raw.Get("cwd").Present() {
-			s.Dir = e.workspace
-		}
-	}
+	s := Server{Connection: e.connection(x), Caveats: caveats, Entries: []Entry{e}, Terms: Terms{HostRules: e.hostsToolRule().AsRules()}}
 	if s.URL == "" && s.Alias == "" && (len(s.Command) == 0 || s.Command[0] == "") {
 		x.fail(fmt.Errorf("its command or URL is empty"))
 	}
 	x.fail(e.readLimits(&s, x))
 	x.fail(e.readOwnKeys(&s, x))
-	if x.err != nil {
-		return s, fault.Usage.Errorf("server %q in %s: %w", e.Name, e.Path, x.err)
+	if x.mask(s.Connection); x.err == nil {
+		return s, nil
 	}
-	return s, nil
+	kind := fault.Usage
+	if fault.KindOf(x.err) == fault.Auth { // A secret could not be had.
+		kind = fault.Auth
+	}
+	return s, kind.Errorf("server %q in %s: %w", e.Name, e.Path, x.err)
+}
+
+func (e Entry) expander(vault Vault) *expander {
+	x := &expander{file: e.File, host: hostNamed(e.Host), vault: vault}
+	if e.named && e.Host != own {
+		x.syntax = x.syntax.withOwnForms()
+	}
+	return x
+}
+
+func (e Entry) connection(x *expander) Connection {
+	c := Connection{
+		Alias: x.text(e.raw.Get("server")), URL: later(x, func() string { return x.address(e.url()) }), Protocol: x.text(e.raw.Get("protocol")),
+		CACert: x.path(e.raw.Get("cacert")), Cert: x.path(e.raw.Get("cert")), CertKey: x.path(e.raw.Get("key")),
+		AllowHTTP: e.raw.Get("allowHttp").True(),
+	}
+	// An alias may stand for a server of either kind.
+	if c.URL != "" || c.Alias != "" {
+		c.Transport, c.Headers, c.OAuth = e.transport(), later(x, func() []string { return e.headers(x) }), e.oauth(x)
+		c.HeaderCommand = e.headerCommand(x)
+	}
+	if c.URL == "" || c.Alias != "" {
+		c.Env, c.Unset = e.environment(x)
+		c.Dir, c.CleanEnv = x.path(e.raw.Get("cwd")), e.cleansEnvironment(x)
+	}
+	if c.URL == "" && c.Alias == "" {
+		c.Command, c.Dir = later(x, func() []string { return e.command(x) }), cmp.Or(c.Dir, e.project)
+		if c.Env = slices.Concat(Without(x.dotEnv, c.Unset), c.Env); x.splitsCommand && !e.raw.Get("cwd").Present() {
+			c.Dir = e.workspace
+		}
+	}
+	c.Secrets = x.placeholders
+	return c
 }
 
 func (e Entry) url() rawjson.Value {
@@ -168,20 +206,6 @@ func splitWords(line string) (words []string) {
 	return words
 }
 
-func (e Entry) environment(x *expander) (env []string) {
-	if path := x.path(e.raw.Get("envFile")); path != "" {
-		text, err := textfile.Read(path)
-		x.fail(err)
-		env = parseEnvFile(string(text))
-	}
-	for name, value := range e.raw.Get("env").Or(e.raw.Get("environment")).Or(e.raw.Get("command", "env")).Members() {
-		if value.Present() {
-			env = append(env, name.Text()+"="+x.setting(value))
-		}
-	}
-	return env
-}
-
 // readLimits leaves the hosts' own timeouts alone: each has other units and another meaning.
 func (e Entry) readLimits(s *Server, x *expander) (err error) {
 	for key, value := range e.raw.Members() {
@@ -204,29 +228,9 @@ func (e Entry) readLimits(s *Server, x *expander) (err error) {
 // the credentials that people write into such lines.
 func (e Entry) Target() string {
 	if address := e.url().Or(e.raw.Get("server")); address.Present() {
-		return MaskWords([]string{address.Text()})
+		return secret.Words(address.Text())
 	}
-	return MaskWords(displayed(e.words()))
-}
-
-// MaskWords joins the words of a command for display.
-func MaskWords(words []string) string {
-	shown := slices.Clone(words)
-	for i, word := range words {
-		u, err := url.Parse(word)
-		separator := strings.IndexAny(word, "=:")
-		switch {
-		case err == nil && u.Host != "" && (u.User != nil || u.RawQuery != ""):
-			shown[i] = secret.URL(u)
-		case strings.Contains(word, "://"), strings.Contains(word, "${"):
-		case separator > 0 && secret.Suggests(word[:separator]):
-			shown[i] = word[:separator+1] + "..."
-		case i > 0 && !strings.HasPrefix(word, "-") && strings.HasPrefix(words[i-1], "-") &&
-			secret.Suggests(words[i-1]) && !strings.Contains(words[i-1], "="):
-			shown[i] = "..."
-		}
-	}
-	return strings.Join(shown, " ")
+	return secret.Words(displayed(e.words())...)
 }
 
 func (x *expander) path(value rawjson.Value) string {

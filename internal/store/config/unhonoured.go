@@ -12,8 +12,6 @@ func (e Entry) caveats() (lines []string) {
 	}
 	// These keys change what runs, where it runs, or as whom it is called. Each is harmless with the value beside it.
 	for _, key := range [][3]string{
-		{"headersHelper", "", "pass its headers with -H"},
-		{"http_headers_helper", "", "pass its headers with -H"},
 		{"sandboxEnabled", "false", "the server runs with no sandbox"},
 		{"remote", "false", "the server runs on this machine"},
 		{"experimental_environment", "local", "the server runs on this machine"},

@@ -36,7 +36,7 @@ func (w *Watcher) All() ([]Entry, error) {
 	return w.finder.All()
 }
 
-// Changed reports whether a file, or what is trusted, or a login may have changed since All. If so, it waits for them to settle.
+// Changed reports whether a file, or what is trusted, a login or a secret may have changed since All. If so, it waits for them to settle.
 func (w *Watcher) Changed() bool {
 	if w.state() == w.read {
 		return false
@@ -47,7 +47,7 @@ func (w *Watcher) Changed() bool {
 
 func (w *Watcher) state() string {
 	stateDir, _ := home.State() // Without one, nothing is trusted and nobody is logged in.
-	paths := []string{filepath.Join(stateDir, "trust"), filepath.Join(stateDir, "logins"), w.finder.Only}
+	paths := []string{filepath.Join(stateDir, "trust"), filepath.Join(stateDir, "logins"), filepath.Join(stateDir, "secrets"), w.finder.Only}
 	if w.finder.Only == "" {
 		projects := projectFolders()
 		for _, p := range append(places(projects), dotEnvPlaces(projects)...) {

@@ -42,6 +42,8 @@ type Writer struct {
 	secrets *secret.Set
 	warn    func(string)
 	warned  sync.Once
+	// masked has the methods of which the user has been told that something in them was masked.
+	masked sync.Map
 }
 
 // Append opens a recording or starts one, and leaves any other file alone. Warn hears of the first exchange that is lost.
@@ -66,12 +68,12 @@ func beginsLikeOne(text []byte) bool {
 // Add appends in one write, so that the lines of several writers never mix.
 func (w *Writer) Add(x Exchange) {
 	line := rawjson.NewObject().WithText("kind", kind).With("version", rawjson.Int(home.FormatVersion))
-	line = line.With("request", w.clean(x.Request))
+	line = line.With("request", w.clean(x, "request", x.Request))
 	if x.Related != nil {
-		line = line.With("related", w.clean(rawjson.ArrayOf(x.Related...)))
+		line = line.With("related", w.clean(x, "notifications", rawjson.ArrayOf(x.Related...)))
 	}
 	if x.Answer != nil {
-		line = line.With("answer", w.clean(x.Answer))
+		line = line.With("answer", w.clean(x, "answer", x.Answer))
 	}
 	if len(line) > maxLine {
 		w.Lose(textfile.TooLarge("an exchange", maxLine).Error())
@@ -85,8 +87,17 @@ func (w *Writer) Lose(reason string) {
 	w.warned.Do(func() { w.warn("the recording is incomplete: " + reason) })
 }
 
-func (w *Writer) clean(message rawjson.Value) rawjson.Value {
-	return w.secrets.RedactJSON(message.OneLine())
+// clean masks credentials, and says so once for each tool, prompt or method.
+func (w *Writer) clean(x Exchange, part string, message rawjson.Value) rawjson.Value {
+	line := message.OneLine()
+	cleaned := w.secrets.RedactJSON(line)
+	if !bytes.Equal(cleaned, line) {
+		where := strings.TrimSpace(fmt.Sprintf("the %s of %s %s", part, x.Request.Get("method").Text(), x.Request.Get("params", "name").Text()))
+		if _, isTold := w.masked.LoadOrStore(where, true); !isTold {
+			w.warn("the recording has a credential masked in " + where + ", so a replay has [redacted] there")
+		}
+	}
+	return cleaned
 }
 
 // endOfCutLine keeps what a crash has left from spoiling the next line too.

@@ -34,6 +34,8 @@ type Spec struct {
 	Argv []string
 	Env  []string // It is added to this process's environment.
 	Dir  string
+	// Withheld names the variables of this process that the command does not inherit.
+	Withheld []string
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -52,12 +54,7 @@ type Process struct {
 
 // Start starts a command. The caller must call Stop or Abort.
 func Start(spec Spec) (*Process, error) {
-	cmd := exec.Command(spec.Argv[0], spec.Argv[1:]...)
-	if spec.path() != "" {
-		cmd.Path, cmd.Err = spec.Program()
-	}
-	cmd.Dir = spec.Dir
-	cmd.Env = append(slices.DeleteFunc(cmd.Environ(), isOwnSecret), spec.Env...)
+	cmd := spec.command()
 	p := &Process{exited: make(chan struct{})}
 	err := p.streams.attach(cmd, spec)
 	if err == nil {
@@ -73,6 +70,20 @@ func Start(spec Spec) (*Process, error) {
 		p.status = cmd.Wait()
 	}()
 	return p, nil
+}
+
+func (s Spec) command() *exec.Cmd {
+	cmd := exec.Command(s.Argv[0], s.Argv[1:]...)
+	if s.path() != "" {
+		cmd.Path, cmd.Err = s.Program()
+	}
+	cmd.Dir = s.Dir
+	isWithheld := func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return isOwnSecret(pair) || slices.Contains(s.Withheld, name)
+	}
+	cmd.Env = append(slices.DeleteFunc(cmd.Environ(), isWithheld), s.Env...)
+	return cmd
 }
 
 // IsOwnVariable reports the variables that a command never inherits, since mcpq withholds them or sets them itself.

@@ -1,12 +1,9 @@
-// Package secret keeps credentials out of what mcpq says.
+// Package secret has the one definition of a credential, and masks the known ones in what mcpq writes.
 package secret
 
 import (
-	"cmp"
 	"maps"
-	"net/url"
 	"slices"
-	"strings"
 	"sync"
 
 	"mcpq/internal/wire/rawjson"
@@ -15,7 +12,7 @@ import (
 const (
 	mask = "[redacted]"
 
-	// Shorter values occur in ordinary text, which masking would garble.
+	// A shorter value occurs by chance within other words, so it is masked only where it stands alone.
 	minLength = 6
 
 	// A bridge that runs for months sees many tokens, and the oldest are long dead.
@@ -28,8 +25,10 @@ type Set struct {
 	mu         sync.Mutex
 	configured map[string]bool
 	tokens     []string // The most recently used comes last.
-	// replacer is made when it is needed, and dropped when a value is added.
-	replacer *strings.Replacer
+	// version counts the values that were added.
+	version int
+	// masker is made when it is needed, and dropped when a value is added.
+	masker *masker
 }
 
 // Add records credentials that the user configured. They are never forgotten.
@@ -40,8 +39,8 @@ func (s *Set) Add(values ...string) {
 		s.configured = map[string]bool{}
 	}
 	for _, value := range values {
-		if len(value) >= minLength && !s.configured[value] {
-			s.configured[value], s.replacer = true, nil
+		if canBeMasked(value) && !s.configured[value] {
+			s.configured[value], s.masker, s.version = true, nil, s.version+1
 		}
 	}
 }
@@ -54,8 +53,8 @@ func (s *Set) AddTokens(values ...string) {
 	for _, value := range values {
 		if i := slices.Index(s.tokens, value); i >= 0 {
 			s.tokens = append(slices.Delete(s.tokens, i, i+1), value)
-		} else if len(value) >= minLength {
-			s.tokens, s.replacer = append(s.tokens[max(0, len(s.tokens)+1-maxTokens):], value), nil
+		} else if canBeMasked(value) {
+			s.tokens, s.masker, s.version = append(s.tokens[max(0, len(s.tokens)+1-maxTokens):], value), nil, s.version+1
 		}
 	}
 }
@@ -67,6 +66,13 @@ func (s *Set) Values() []string {
 	return s.values()
 }
 
+// Version changes whenever a credential is added.
+func (s *Set) Version() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.version
+}
+
 func (s *Set) values() []string {
 	return slices.AppendSeq(slices.Clone(s.tokens), maps.Keys(s.configured))
 }
@@ -75,27 +81,13 @@ func (s *Set) values() []string {
 func (s *Set) Redact(text string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.configured)+len(s.tokens) == 0 {
+	if s.version == 0 {
 		return text
 	}
-	if s.replacer == nil {
-		s.replacer = newMasker(s.values())
+	if s.masker == nil {
+		s.masker = newMasker(s.values())
 	}
-	return s.replacer.Replace(text)
-}
-
-func newMasker(values []string) *strings.Replacer {
-	var spellings, pairs []string
-	for _, value := range values {
-		quoted := rawjson.Quote(value)
-		spellings = append(spellings, value, string(quoted[1:len(quoted)-1]), url.QueryEscape(value))
-	}
-	// The longest go first, or one that begins with another would be masked only in part.
-	slices.SortFunc(spellings, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	for _, spelling := range spellings {
-		pairs = append(pairs, spelling, mask)
-	}
-	return strings.NewReplacer(pairs...)
+	return s.masker.redact(text)
 }
 
 // RedactJSON is Redact that leaves JSON valid.
@@ -106,21 +98,4 @@ func (s *Set) RedactJSON(document rawjson.Value) rawjson.Value {
 		}
 		return value
 	})
-}
-
-// Suggests reports whether the name of a header, variable or parameter
-// suggests that its value is a credential.
-func Suggests(name string) bool {
-	name = strings.ToLower(name)
-	return slices.ContainsFunc([]string{"auth", "token", "key", "secret", "pass", "cookie", "credential", "sig"},
-		func(part string) bool { return strings.Contains(name, part) })
-}
-
-// URL returns u for display, without the parts where credentials are put.
-func URL(u *url.URL) string {
-	shown := url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}
-	if u.RawQuery != "" {
-		return shown.String() + "?..."
-	}
-	return shown.String()
 }

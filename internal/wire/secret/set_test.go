@@ -22,9 +22,16 @@ func TestTokensNeverPushOutWhatIsInUse(t *testing.T) {
 
 func TestEverySpellingIsMasked(t *testing.T) {
 	var s Set
-	s.Add(`a "b" c`, "secret", "secret-and-more", "short")
-	got := s.Redact(`a "b" c|a \"b\" c|a+%22b%22+c|secret-and-more|short`)
-	if want := "[redacted]|[redacted]|[redacted]|[redacted]|short"; got != want {
-		t.Errorf("got %q, want %q", got, want)
+	s.Add(`a "b" c`, "secret", "secret-and-more", "pw12", "true", "7", "-----BEGIN KEY-----\r\nMIIEvQIBADAN\r\nAQ==\r\n}\r\n")
+	for text, want := range map[string]string{
+		`a "b" c|a \"b\" c|a+%22b%22+c|a%20%22b%22%20c`: "[redacted]|[redacted]|[redacted]|[redacted]",
+		"secret-and-more, secrets":                      "[redacted], [redacted]s",
+		"pw12 u:pw12@h pw123 xpw12 pw12pw12 (pw12":      "[redacted] u:[redacted]@h pw123 xpw12 pw12pw12 ([redacted]",
+		"  MIIEvQIBADAN\n  AQ==\n}":                     "  [redacted]\n  [redacted]\n}",
+		"true, 7":                                       "true, 7",
+	} {
+		if got := s.Redact(text); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

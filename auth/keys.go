@@ -1,0 +1,73 @@
+package auth
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/excuse"
+	"mcpq/internal/wire/sendonce"
+	"mcpq/internal/wire/weburl"
+)
+
+// Keys are credentials that do not come from OAuth, such as API keys from a password manager.
+type Keys interface {
+	// Add returns a request with the keys in it. If the server refuses that, renew gets the keys
+	// again, once for all the requests that had the same ones, and reports whether they have changed.
+	Add(request *http.Request) (_ *http.Request, renew func() (bool, error), _ error)
+	// Reveal returns the value that a setting, such as ClientSecret, stands for.
+	Reveal(ctx context.Context, setting string) (string, error)
+}
+
+// WithKeys returns a transport that adds keys to the requests for a server's origin. After a 401 it renews
+// them, and sends the request again if that is known not to have run. Keys may be nil.
+func WithKeys(base *http.Transport, server *url.URL, keys Keys) http.RoundTripper {
+	if keys == nil {
+		return sendonce.Transport{Base: base}
+	}
+	return keyTransport{sendonce.Transport{Base: base}, server, keys}
+}
+
+type keyTransport struct {
+	base   http.RoundTripper
+	server *url.URL
+	keys   Keys
+}
+
+func (t keyTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if !weburl.SameOrigin(request.URL, t.server) {
+		return t.base.RoundTrip(request)
+	}
+	response, renew, err := t.send(request)
+	if err != nil || response.StatusCode != http.StatusUnauthorized || request.Method == http.MethodDelete {
+		return response, err
+	}
+	ch, _ := challengeOf(response)
+	body, ran := mayHaveRun(request, response, ch)
+	if ch.problem == useNonce || excuse.Holds(request.Context(), body) {
+		return response, nil
+	}
+	changed, err := renew()
+	if ran || err == nil && !changed { // The next request meets any failure again.
+		return response, nil
+	}
+	if discard(response); err != nil {
+		return nil, err
+	}
+	again := request.WithContext(request.Context())
+	if request.GetBody != nil {
+		again.Body, _ = request.GetBody() // That only makes a reader of bytes in memory.
+	}
+	response, _, err = t.send(again)
+	return response, err
+}
+
+func (t keyTransport) send(original *http.Request) (*http.Response, func() (bool, error), error) {
+	request, renew, err := t.keys.Add(original)
+	if err != nil {
+		return nil, nil, fault.NotRun(err)
+	}
+	response, err := t.base.RoundTrip(request)
+	return response, renew, err
+}

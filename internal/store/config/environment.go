@@ -1,0 +1,72 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mcpq/internal/system/textfile"
+	"mcpq/internal/wire/rawjson"
+)
+
+// This file reads the variables that an entry gives to its server.
+
+// environment returns those that are set, and the names of those that null removes.
+func (e Entry) environment(x *expander) (env, unset []string) {
+	files := e.raw.Get("envFile")
+	if files.Kind() != rawjson.Array {
+		files = rawjson.ArrayOf(files.Or(rawjson.Quote("")))
+	}
+	for file := range files.Elements() {
+		if path := x.path(file); path != "" && !x.isDry {
+			more, err := ReadEnvFile(path)
+			x.fail(err)
+			env = append(env, more...)
+		}
+	}
+	for name, value := range e.raw.Get("env").Or(e.raw.Get("environment")).Or(e.raw.Get("command", "env")).Members() {
+		if value.Present() {
+			env = append(env, name.Text()+"="+later(x, func() string { return x.setting(value) }))
+		} else {
+			unset = append(unset, name.Text())
+		}
+	}
+	return Without(env, unset), unset
+}
+
+// cleansEnvironment refuses a value of the wrong type, since passing over it would give the server every variable.
+func (e Entry) cleansEnvironment(x *expander) bool {
+	value := e.raw.Get("cleanEnv")
+	if value.Present() && !value.True() && string(value) != "false" {
+		x.fail(fmt.Errorf(`"cleanEnv" must be true or false, not %s`, value.Kind()))
+	}
+	return value.True()
+}
+
+// Without returns the variables, each K=V, that have none of the names.
+func Without(env, names []string) []string {
+	if names == nil {
+		return env
+	}
+	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool { return slices.Contains(names, pair[:strings.Index(pair, "=")]) })
+}
+
+// ReadEnvFile returns the variables of a .env file, each as K=V.
+func ReadEnvFile(path string) ([]string, error) {
+	text, err := textfile.Read(path)
+	return parseEnvFile(string(text)), err
+}
+
+// parseEnvFile reads a .env file. A quoted value may have # in it, and may run over several lines.
+func parseEnvFile(text string) (env []string) {
+	assignment := regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=(?:[ \t]*"((?:[^"\\]|\\.)*)"|[ \t]*'([^']*)'|(.*))`)
+	comment := regexp.MustCompile(`[ \t]#.*`)
+	for _, match := range assignment.FindAllStringSubmatch(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), -1) {
+		doubleQuoted := strings.NewReplacer(`\n`, "\n", `\"`, `"`).Replace(match[2])
+		bare := comment.ReplaceAllString(match[4], "")
+		env = append(env, match[1]+"="+cmp.Or(doubleQuoted, match[3], strings.TrimSpace(bare)))
+	}
+	return env
+}

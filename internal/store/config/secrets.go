@@ -1,0 +1,149 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"mcpq/internal/wire/secret"
+)
+
+// This file fills in ${secret:NAME}, and finds the credentials that an entry holds or refers to.
+
+// A Vault has the user's secrets, and keeps credentials out of messages.
+type Vault interface {
+	// Placeholder returns the text that stands for a secret until its value is needed, and Reveal that value.
+	Placeholder(name string) (string, error)
+	Reveal(placeholder string) (string, error)
+	Mask(credentials ...string)
+}
+
+// secret is refused in a host's file, which the user may not have written and which its own host would read in another way.
+func (x *expander) secret(name string) string {
+	if x.isDry {
+		return ""
+	}
+	if x.syntax != ownVariables && !x.file.named {
+		x.fail(fmt.Errorf(`${secret:%s} works only in mcpq's own file, and in one that is given with --config`, name))
+		return ""
+	}
+	text, err := x.vault.Placeholder(name)
+	switch {
+	case err != nil:
+	case x.defersSecrets:
+		x.placeholders = append(x.placeholders, text)
+	default:
+		text, err = x.vault.Reveal(text)
+	}
+	x.fail(err)
+	return text
+}
+
+// withOwnForms adds ${secret:NAME} and $${ to a host's syntax, for a file that the user has named.
+func (s syntax) withOwnForms() syntax {
+	if s == noVariables {
+		return `\$\{(secret:[^{}]+)\}`
+	}
+	return `\$(\$\{)|\$\{(secret:[^{}]+)\}|` + s
+}
+
+// credentials returns those that can be told by where they stand.
+func (c Connection) credentials() []string {
+	found := slices.Concat(secret.InWords(c.Command), secret.InText(c.URL), []string{c.OAuth.Get("clientSecret").Text()})
+	for _, pair := range slices.Concat(c.Headers, c.Env) {
+		if i := strings.IndexAny(pair, ":="); i > 0 {
+			found = append(found, secret.InSetting(pair[:i], pair[i+1:])...)
+		}
+	}
+	for _, header := range c.Headers {
+		if _, value, _ := strings.Cut(header, ": "); secret.LooksLikeKey(value) {
+			found = append(found, value)
+		}
+	}
+	return found
+}
+
+type variable struct{ name, value string }
+
+// isCredentialIn goes by the variable's name, and by where its value has gone.
+func (v variable) isCredentialIn(c Connection, credentials []string) bool {
+	const shortestPart = 6
+	hasIt := func(text string) bool {
+		return text == v.value || len(v.value) >= shortestPart && strings.Contains(text, v.value)
+	}
+	return v.value != "" && (secret.IsCredential(v.name) || slices.ContainsFunc(credentials, hasIt) && !isPredefinedPath(v.name) ||
+		secret.LooksLikeKey(v.value) && slices.ContainsFunc(append([]string{c.URL}, c.Headers...), hasIt))
+}
+
+// isPredefinedPath reports a variable that may be a part of the path of a file with a key in it.
+func isPredefinedPath(name string) bool {
+	return slices.Contains([]string{"HOME", "PWD", "USER", "TMPDIR", "USERPROFILE", "APPDATA"}, name) || strings.HasPrefix(name, "XDG_")
+}
+
+// mask tells the vault of the credentials in what was expanded.
+func (x *expander) mask(c Connection) {
+	credentials := c.credentials()
+	x.vault.Mask(credentials...)
+	for _, v := range x.used {
+		if v.isCredentialIn(c, credentials) {
+			x.vault.Mask(v.value)
+		}
+	}
+}
+
+// MaskCredentials tells a vault of those that are written out in a connection.
+func (c Connection) MaskCredentials(vault Vault) { vault.Mask(c.credentials()...) }
+
+// SpellsOutCredential reports whether a connection that is not expanded has one that is no variable.
+func (c Connection) SpellsOutCredential() bool {
+	return slices.ContainsFunc(c.credentials(), func(value string) bool { return value != "" && !strings.Contains(value, "${") })
+}
+
+// CredentialVariables returns the names of the variables from which the entry takes credentials. It reads no file and no secret.
+// An entry that runs mcpq's own bridge has none, since it only hands them on.
+func (e Entry) CredentialVariables() (names []string) {
+	mayHaveSome := slices.ContainsFunc([]string{"$", "env:", "env_", "TokenEnv"}, func(mark string) bool { return bytes.Contains(e.raw, []byte(mark)) })
+	if !mayHaveSome || e.Untrusted || e.bridged() != nil {
+		return nil
+	}
+	x := e.expander(nil)
+	x.isDry = true
+	c := e.connection(x)
+	credentials := c.credentials()
+	for _, v := range x.used {
+		if v.isCredentialIn(c, credentials) || secret.InText(v.value) != nil {
+			names = append(names, v.name)
+		}
+	}
+	return names
+}
+
+// Mentions reports whether the name of a variable is written in one of the entries that make up the server.
+func (s Server) Mentions(name string) bool {
+	isOther := func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	return slices.ContainsFunc(s.Entries, func(e Entry) bool {
+		return bytes.Contains(e.raw, []byte(name)) && slices.Contains(strings.FieldsFunc(string(e.raw), isOther), name)
+	})
+}
+
+// RefersToSecret reports whether the entry has ${secret:NAME}.
+func (e Entry) RefersToSecret(name string) bool {
+	return bytes.Contains(e.raw, []byte(SecretReference(name)))
+}
+
+// SecretReference returns what stands for a secret in an entry.
+func SecretReference(name string) string { return "${secret:" + name + "}" }
+
+// Expands returns the names of the variables that the file's host would fill in within a word of a command.
+func (f *File) Expands(word string) (names []string) {
+	if s := hostNamed(f.Host).syntax; s != noVariables {
+		for _, match := range regexp.MustCompile(string(s)).FindAllStringSubmatch(word, -1) {
+			names = append(names, cmp.Or(match[1:]...))
+		}
+	}
+	return names
+}

@@ -1,0 +1,99 @@
+// Package seal encrypts a file's contents with a key that only the OS keyring has.
+//
+// The keyring holds just the key. That keeps writes atomic, and no entry outgrows what Windows allows.
+package seal
+
+import (
+	"cmp"
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/mattn/go-isatty"
+	"github.com/zalando/go-keyring"
+
+	"mcpq/internal/base/units"
+	"mcpq/internal/base/wait"
+)
+
+const (
+	service = "mcpq"
+	// A command at a terminal waits longer, since a person may be typing a password.
+	usualPatience    = 10 * time.Second
+	terminalPatience = 2 * time.Minute
+	// quietTime is how long the keyring may take before the user is told.
+	quietTime = time.Second
+)
+
+// ErrNoAnswer is the failure of a keyring that is there, but is locked or stuck.
+var ErrNoAnswer = errors.New("the keyring did not answer")
+
+// A Keyring says how long to wait for the OS keyring, which may be asking a person to unlock it. The zero value is ready.
+type Keyring struct {
+	Patience time.Duration
+	// Say, if set, tells the user what is being waited for.
+	Say func(string)
+}
+
+// Seal encrypts the contents for the file at path. It makes that file's key if there is none.
+func (k Keyring) Seal(path string, plain []byte) ([]byte, error) {
+	aead, err := k.cipher(func() (string, error) {
+		key, err := keyring.Get(service, path)
+		if errors.Is(err, keyring.ErrNotFound) {
+			key = rand.Text() + rand.Text()
+			err = keyring.Set(service, path, key)
+		}
+		return key, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return aead.Seal(nil, nil, plain, nil), nil
+}
+
+// Open undoes Seal.
+func (k Keyring) Open(path string, sealed []byte) ([]byte, error) {
+	aead, err := k.cipher(func() (string, error) { return keyring.Get(service, path) })
+	if err != nil {
+		return nil, err
+	}
+	return aead.Open(nil, nil, sealed, nil)
+}
+
+// Forget deletes the key of a file that has been removed.
+func (k Keyring) Forget(path string) {
+	_, _ = k.ask(func() (string, error) { return "", keyring.Delete(service, path) }) // A key without its file opens nothing.
+}
+
+func (k Keyring) cipher(getKey func() (string, error)) (cipher.AEAD, error) {
+	key, err := k.ask(getKey)
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256([]byte(key))
+	block, err := aes.NewCipher(sum[:])
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCMWithRandomNonce(block)
+}
+
+// ask gives a deadline to a call of the keyring library, which has none.
+func (k Keyring) ask(call func() (string, error)) (string, error) {
+	patience := cmp.Or(k.Patience, usualPatience)
+	if k.Patience == 0 && isatty.IsTerminal(os.Stderr.Fd()) {
+		patience = terminalPatience
+	}
+	ctx, cancel := context.WithTimeoutCause(context.Background(), patience, fmt.Errorf("%w within %s", ErrNoAnswer, units.FormatDuration(patience)))
+	defer cancel()
+	if k.Say != nil {
+		defer time.AfterFunc(quietTime, func() { k.Say("mcpq: waiting for the keyring, which may need to be unlocked") }).Stop()
+	}
+	return wait.Do(ctx, call)
+}

@@ -1,0 +1,210 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/store/vault"
+	"mcpq/internal/system/textfile"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/secret"
+	"mcpq/internal/wire/weburl"
+	"mcpq/mcpconn"
+)
+
+// This file puts the values of secrets, and what a header command prints, in their places when a server needs them.
+
+func (l *Leaf) hasSecret(text string) bool {
+	return slices.ContainsFunc(l.Secrets, func(placeholder string) bool { return strings.Contains(text, placeholder) })
+}
+
+// keys are the credentials of one leaf that come from the vault.
+type keys struct {
+	leaf  *Leaf
+	vault *vault.Vault
+}
+
+func (o *Opener) keysOf(l *Leaf) keys { return keys{l, o.Vault} }
+
+// fill returns a text with the values in place of the leaf's placeholders, and adds the readings to those that were used.
+func (k keys) fill(ctx context.Context, text string, used *[]vault.Reading) (string, error) {
+	var pairs []string
+	for _, placeholder := range k.leaf.Secrets {
+		if strings.Contains(text, placeholder) {
+			reading, err := k.vault.Secret(placeholder).Read(ctx)
+			if err != nil {
+				return "", err
+			}
+			pairs, *used = append(pairs, placeholder, reading.Value), append(*used, reading)
+		}
+	}
+	if pairs == nil {
+		return text, nil
+	}
+	return strings.NewReplacer(pairs...).Replace(text), nil
+}
+
+// Reveal implements auth.Keys.
+func (k keys) Reveal(ctx context.Context, text string) (string, error) {
+	return k.fill(ctx, text, new([]vault.Reading))
+}
+
+func (k keys) fillAll(ctx context.Context, texts []string) (filled []string, err error) {
+	filled = slices.Clone(texts)
+	for i := 0; i < len(texts) && err == nil; i++ {
+		filled[i], err = k.Reveal(ctx, texts[i])
+	}
+	return filled, err
+}
+
+func (k keys) fillCommand(ctx context.Context, c mcpconn.Command) (_ mcpconn.Command, err error) {
+	if c.Argv, err = k.fillAll(ctx, c.Argv); err == nil {
+		c.Env, err = k.fillAll(ctx, c.Env)
+	}
+	return c, err
+}
+
+// printedHeaders runs the header command, if that has not been done.
+func (k keys) printedHeaders(ctx context.Context, used *[]vault.Reading) (headers []string, err error) {
+	c := k.leaf.HeaderCommand
+	if c.Line == "" {
+		return nil, nil
+	}
+	address, err := k.fill(ctx, k.leaf.URL, used)
+	if err != nil {
+		return nil, err
+	}
+	reading, err := k.vault.Output(vault.Command{
+		Line: c.Line, Dir: c.Dir, Timeout: c.Timeout, Label: "the header command of " + k.leaf.String(),
+		Env: append(slices.Clip(c.Env), "CLAUDE_CODE_MCP_SERVER_URL="+address, "MCP_REMOTE_SERVER_URL="+address),
+	}).Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if headers, err = parsePrintedHeaders(reading.Value); err != nil {
+		reading.Discard()
+		return nil, fault.Auth.Errorf("the header command of %s must print 'Name: value' lines or a JSON object of strings: %w", k.leaf, err)
+	}
+	const shortest = 8 // Such a command is there to print credentials, but it may add a setting.
+	for _, header := range headers {
+		name, value, _ := strings.Cut(header, ": ")
+		if k.vault.Known.AddTokens(secret.InSetting(name, value)...); len(value) >= shortest {
+			k.vault.Known.AddTokens(value)
+		}
+	}
+	*used = append(*used, reading)
+	return headers, nil
+}
+
+func parsePrintedHeaders(text string) ([]string, error) {
+	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
+		return parseHeaders(textfile.Lines([]byte(text)))
+	}
+	object, err := rawjson.Parse([]byte(text))
+	if err != nil {
+		return nil, errors.New("its JSON is not valid") // The parser's message could quote a secret.
+	}
+	var lines []string
+	for name, value := range object.Members() {
+		if value.Kind() != rawjson.String || !mcp.IsToken(name.Text()) || !isHeaderValue(strings.TrimSpace(value.Text())) {
+			return nil, errors.New("a member is not a header's name with a string of one line")
+		}
+		lines = append(lines, name.Text()+":"+value.Text())
+	}
+	return parseHeaders(lines)
+}
+
+// ReadSecrets gets the values that a server needs in order to start, for a session that has no terminal to ask at.
+func (o *Opener) ReadSecrets(ctx context.Context, l Leaf) (byID map[string]string, err error) {
+	k := o.keysOf(&l)
+	var used []vault.Reading
+	if _, err = k.fill(ctx, strings.Join(slices.Concat(l.Command, l.Env, l.Headers, []string{l.URL}), " "), &used); err == nil && l.Kind == KindURL {
+		_, err = k.printedHeaders(ctx, &used)
+	}
+	byID = map[string]string{}
+	for _, reading := range used {
+		byID[reading.ID] = reading.Value
+	}
+	return byID, err
+}
+
+// webKeys are keys for a server on the web.
+type webKeys struct {
+	keys
+	// address is the URL as it was first revealed.
+	address *url.URL
+	// usesOAuth is set if an Authorization in a request is a login's, which then stays.
+	usesOAuth bool
+}
+
+// Add implements auth.Keys.
+func (k webKeys) Add(original *http.Request) (*http.Request, func() (bool, error), error) {
+	ctx := original.Context()
+	request := original.Clone(ctx)
+	var used []vault.Reading
+	printed, err := k.printedHeaders(ctx, &used)
+	for _, header := range printed {
+		if name, value, _ := strings.Cut(header, ": "); !k.usesOAuth || !strings.EqualFold(name, "Authorization") || original.Header.Get(name) == "" {
+			request.Header.Set(name, value)
+		}
+	}
+	if err == nil {
+		err = k.fillHeaders(request, &used)
+	}
+	if err == nil {
+		err = k.followURL(request, &used)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return request, func() (hasChanged bool, _ error) {
+		for _, reading := range used {
+			changed, err := reading.Renew(ctx)
+			if hasChanged = hasChanged || changed; err != nil {
+				return false, err
+			}
+		}
+		return hasChanged, nil
+	}, nil
+}
+
+// fillHeaders fills only the leaf's own headers. Others, such as Mcp-Name, have text from callers.
+func (k webKeys) fillHeaders(request *http.Request, used *[]vault.Reading) error {
+	for _, header := range k.leaf.Headers {
+		name, template, _ := strings.Cut(header, ": ")
+		values := request.Header.Values(name)
+		i := slices.Index(values, template)
+		if i < 0 {
+			continue
+		}
+		value, err := k.fill(request.Context(), template, used)
+		if values[i] = strings.TrimSpace(value); err != nil {
+			return err
+		}
+		if !isHeaderValue(values[i]) {
+			return fault.Auth.Errorf(`the secret in the header %s has several lines; if it comes from a command, add "| head -n 1" to that`, name)
+		}
+	}
+	return nil
+}
+
+// followURL sends a request for the server's URL to what that has become since a secret in it was renewed.
+func (k webKeys) followURL(request *http.Request, used *[]vault.Reading) error {
+	if !k.leaf.hasSecret(k.leaf.URL) || request.URL.String() != k.address.String() {
+		return nil
+	}
+	text, err := k.fill(request.Context(), k.leaf.URL, used)
+	if now, invalid := url.Parse(text); err == nil && invalid == nil && weburl.SameOrigin(now, k.address) {
+		if request.URL = now; now.User.String() != k.address.User.String() {
+			password, _ := now.User.Password()
+			request.SetBasicAuth(now.User.Username(), password)
+		}
+	}
+	return err
+}
