@@ -22,6 +22,7 @@ require (
 	github.com/xrash/smetrics v0.0.0-20240521201337-686a1a2994c1
 	github.com/yosida95/uritemplate/v3 v3.0.2
 	github.com/zalando/go-keyring v0.2.9
+	golang.org/x/net v0.65.0
 	golang.org/x/oauth2 v0.35.0
 	golang.org/x/sys v0.51.0
 	golang.org/x/term v0.49.0

@@ -4,20 +4,31 @@ import (
 	"cmp"
 	"context"
 	"crypto/subtle"
-	"io"
+	"errors"
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/setting"
 	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/page"
 	"mcpq/internal/wire/weburl"
 )
 
-// defaultRedirectURI names no port, and so gets a free one.
-const defaultRedirectURI = "http://127.0.0.1/callback"
+// These name no port, and so get a free one.
+const (
+	defaultRedirectURI = "http://127.0.0.1/callback"
+	namedRedirectURI   = "http://localhost/callback"
+)
+
+// secondClickTime is how long the last page can still be had. After a double click on the provider's button, a browser drops the first request and makes another.
+const secondClickTime = time.Second
+
+var errOneMoreStep = errors.New("the provider is asked once more")
 
 // A callback waits for the browser to come back. The goroutine of the login owns
 // it, and sets outcome before it closes reported, for the handlers to read.
@@ -28,6 +39,8 @@ type callback struct {
 	responses chan url.Values
 	reported  chan struct{}
 	outcome   error
+	// sawBrowser is set once a person's browser has come, as opposed to a script.
+	sawBrowser atomic.Bool
 }
 
 func wantsAnyPort(redirectURI string) bool {
@@ -100,26 +113,35 @@ func (cb *callback) offer(response url.Values) bool {
 // ServeHTTP shows nothing that came with the request.
 func (cb *callback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path != cb.path || !cb.offer(r.URL.Query()) {
-		http.Error(w, "This is not the login that mcpq is waiting for.", http.StatusBadRequest)
+		page.Say(w, http.StatusBadRequest, "This is not the login that mcpq is waiting for", "Use the address that mcpq printed last, or log in again.")
 		return
 	}
-	if _, err := wait.On(r.Context(), cb.reported); err != nil || cb.outcome != nil {
-		http.Error(w, "The login failed. mcpq says why in the terminal, or in its host's log.", http.StatusBadRequest)
+	if r.Header.Get("Sec-Fetch-Mode") == "navigate" || strings.Contains(r.Header.Get("Accept"), "text/html") {
+		cb.sawBrowser.Store(true)
+	}
+	if _, err := wait.On(r.Context(), cb.reported); err != nil {
 		return
 	}
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = io.WriteString(w, "You are logged in, and can close this tab.\n") // The login is done, whether or not the page arrives.
+	switch rejected, ok := errors.AsType[*rejection](cb.outcome); {
+	case cb.outcome == nil:
+		page.Say(w, http.StatusOK, "You are logged in", "You can close this tab.")
+	case errors.Is(cb.outcome, errOneMoreStep):
+		page.Say(w, http.StatusOK, "One more step", "mcpq has to ask the provider once more, and opens another tab for that. You can close this one.")
+	case ok && rejected.code == "access_denied":
+		page.Say(w, http.StatusForbidden, "You denied the login", "mcpq has no access to the server. If you did not choose that, ask the server's operator.")
+	default:
+		page.Say(w, http.StatusBadRequest, "The login failed", "mcpq says why in the terminal, or in its host's log.")
+	}
 }
 
 func (cb *callback) await(ctx context.Context) (url.Values, error) { return wait.On(ctx, cb.responses) }
 
-func (cb *callback) report(outcome error) {
+// end lets the page go out before it stops listening.
+func (cb *callback) end(outcome error) {
 	cb.outcome = outcome
-	close(cb.reported)
-}
-
-// close lets the page go out first.
-func (cb *callback) close() {
+	if close(cb.reported); cb.sawBrowser.Load() {
+		time.Sleep(secondClickTime)
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
 	defer cancel()
 	if cb.server.Shutdown(ctx) != nil {

@@ -24,12 +24,9 @@ func (f *flow) authorizeInBrowser(ctx context.Context, askConsent bool) error {
 	if err != nil {
 		return err
 	}
-	cb, err := f.openCallback()
+	f.endPage(errOneMoreStep)
+	cb, err := f.openCallbackForClient(ctx)
 	if err != nil {
-		return err
-	}
-	defer cb.close()
-	if err := f.chooseClient(ctx, grantTypeCode, cb.redirectURI); err != nil {
 		return err
 	}
 	verifier := oauth2.GenerateVerifier()
@@ -42,15 +39,45 @@ func (f *flow) authorizeInBrowser(ctx context.Context, askConsent bool) error {
 		}
 		return err
 	}
-	err = f.redeem(ctx, response, cb.redirectURI, verifier)
-	cb.report(err)
-	return err
+	return f.redeem(ctx, response, cb.redirectURI, verifier)
+}
+
+// endPage tells the browser, if one is waiting, how the login has ended, and stops listening for it.
+func (f *flow) endPage(outcome error) {
+	if f.page != nil {
+		f.page.end(outcome)
+		f.page = nil
+	}
+}
+
+// openCallbackForClient also chooses the client. Some providers register a redirect to localhost, and none to 127.0.0.1.
+func (f *flow) openCallbackForClient(ctx context.Context) (_ *callback, first error) {
+	choices := []string{defaultRedirectURI, namedRedirectURI}
+	if r := f.earlierRegistration(grantTypeCode); r != nil && withoutPort(r.RedirectURI) == withoutPort(namedRedirectURI) {
+		slices.Reverse(choices)
+	}
+	if f.Settings.RedirectURI != "" {
+		choices = []string{f.Settings.RedirectURI}
+	}
+	for _, wanted := range choices {
+		cb, err := f.openCallback(wanted)
+		if f.page = cb; err == nil {
+			err = f.chooseClient(ctx, grantTypeCode, cb.redirectURI)
+		}
+		if err == nil {
+			return cb, nil
+		}
+		if first = cmp.Or(first, err); !isAboutRedirect(err) {
+			break
+		}
+		f.endPage(err)
+	}
+	return nil, first
 }
 
 // openCallback prefers the port of an earlier registration, which is then still good.
-func (f *flow) openCallback() (*callback, error) {
+func (f *flow) openCallback(wanted string) (*callback, error) {
 	state := rand.Text()
-	wanted := cmp.Or(f.Settings.RedirectURI, defaultRedirectURI)
 	if r := f.earlierRegistration(grantTypeCode); r != nil && withoutPort(r.RedirectURI) == withoutPort(wanted) && wantsAnyPort(wanted) {
 		if cb, err := listenForCallback(r.RedirectURI, state, f.names); err == nil {
 			return cb, nil

@@ -33,6 +33,7 @@ type provider struct {
 	RevocationEndpoint    string   `json:"revocation_endpoint,omitzero"`
 	JWKSURI               string   `json:"jwks_uri,omitzero"`
 	Scopes                []string `json:"scopes_supported,omitzero"`
+	Grants                []string `json:"grant_types_supported,omitzero"`
 	AuthMethods           []string `json:"token_endpoint_auth_methods_supported,omitzero"`
 	PKCEMethods           []string `json:"code_challenge_methods_supported,omitzero"`
 	AcceptsMetadataURL    bool     `json:"client_id_metadata_document_supported,omitzero"`
@@ -50,6 +51,10 @@ type flow struct {
 	vouchedFor bool
 	// reusedClient is set where the client comes from an earlier registration.
 	reusedClient bool
+	// addedOffline is set if offline_access is asked for although nobody has named it.
+	addedOffline bool
+	// page is the browser's last request, which waits to be told how the login has ended.
+	page *callback
 }
 
 func (c *Client) newFlow(ctx context.Context, l *login) *flow {
@@ -105,10 +110,16 @@ func (f *flow) chooseScopes(ch challenge, metadata *resourceMetadata, previous *
 		scopes = union(previous.scopesToKeep(), scopes)
 	}
 	// By itself, it would replace the provider's default scopes.
-	if len(scopes) > 0 && f.Settings.Grant.needsPerson() && slices.Contains(f.Provider.Scopes, offlineAccess) {
+	if len(scopes) > 0 && f.Settings.Grant.needsPerson() && slices.Contains(f.Provider.Scopes, offlineAccess) && f.Provider.offers(grantTypeRefresh) {
+		f.addedOffline = !slices.Contains(f.Settings.Scopes, offlineAccess)
 		scopes = append(slices.Clip(scopes), offlineAccess)
 	}
 	return union(scopes)
+}
+
+// offers goes by the provider's list of grants, if it has one.
+func (p *provider) offers(grantType string) bool {
+	return p.Grants == nil || slices.Contains(p.Grants, grantType)
 }
 
 const offlineAccess = "offline_access"
@@ -126,6 +137,8 @@ func (f *flow) findResource(ctx context.Context, ch challenge) (*resourceMetadat
 		case !found || len(metadata.AuthorizationServers) == 0:
 		case f.Settings.Resource != "" || string(metadata.Resource.Compact()) == "[]" || metadata.resourceFor(server) != "":
 			return &metadata, nil
+		case isOtherLoopbackName(cmp.Or(metadata.resources()...), server):
+			return nil, fault.Auth.Errorf("%s calls itself %s; log in at that URL, and use it from then on", secret.URL(server), cmp.Or(metadata.resources()...))
 		default:
 			return nil, fault.Auth.Errorf(f.names.In("the metadata of %s is about another resource, %q; if that is right, pass it as {Resource}"),
 				secret.URL(server), cmp.Or(metadata.resources()...))
@@ -147,6 +160,11 @@ func (m *resourceMetadata) resourceFor(server *url.URL) string {
 func describes(resource string, server *url.URL) bool {
 	u, err := url.Parse(resource)
 	return err == nil && weburl.SameOrigin(u, server) && strings.HasPrefix(server.Path+"/", strings.TrimSuffix(u.Path, "/")+"/")
+}
+
+func isOtherLoopbackName(resource string, server *url.URL) bool {
+	u, err := url.Parse(resource)
+	return err == nil && u.Host != server.Host && weburl.SameListener(u, server)
 }
 
 func origin(u *url.URL) string { return u.Scheme + "://" + u.Host }

@@ -202,7 +202,7 @@ func (d document) failure(from *url.URL) error {
 	case code != "":
 		return &rejection{names: d.names, from: secret.URL(from), code: code, description: fields.Get("error_description").Text()}
 	case d.status/100 != 2:
-		return &rejection{from: secret.URL(from), code: status + weburl.Summary(d.body)}
+		return &rejection{from: secret.URL(from), code: status + weburl.Summary(d.body), isBare: true}
 	default:
 		return nil
 	}
@@ -212,6 +212,12 @@ func (d document) failure(from *url.URL) error {
 type rejection struct {
 	from, code, description string
 	names                   setting.Namer
+	// isBare is set if there was only a status, which code then has.
+	isBare bool
+}
+
+func (r *rejection) mentions(word string) bool {
+	return strings.Contains(strings.ToLower(r.code+r.description), word)
 }
 
 func (r *rejection) Kind() fault.Kind { return fault.Auth }

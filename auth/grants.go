@@ -16,6 +16,7 @@ import (
 
 const (
 	grantTypeCode      = "authorization_code"
+	grantTypeRefresh   = "refresh_token"
 	grantTypeDevice    = "urn:ietf:params:oauth:grant-type:device_code"
 	grantTypeJWTBearer = "urn:ietf:params:oauth:grant-type:jwt-bearer"
 	grantTypeExchange  = "urn:ietf:params:oauth:grant-type:token-exchange"
@@ -28,7 +29,11 @@ func (f *flow) grant(ctx context.Context) error {
 	case "", GrantCode:
 		return f.grantByCode(ctx)
 	case GrantDevice:
-		return f.grantByDevice(ctx)
+		err := f.grantByDevice(ctx)
+		if f.dropOffline(err) {
+			err = f.grantByDevice(ctx)
+		}
+		return err
 	}
 	f.Client = client{ID: cmp.Or(f.Settings.ClientID, f.Settings.ClientMetadataURL)}
 	form, err := f.machineGrant(ctx)

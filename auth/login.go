@@ -157,34 +157,26 @@ func (c *Client) authorize(ctx context.Context, settings Settings, ch challenge,
 		return nil, err
 	}
 	l, err := c.obtain(ctx, settings, ch, previous)
-	if err != nil {
-		return nil, err
-	}
-	replaced, err := c.replaceWith(ctx, l)
 	// Some providers give two logins of one person the same grant, and revoke the whole of it.
-	if err == nil && replaced && c.isRefused(ctx, l) {
-		if l, err = c.obtain(ctx, settings, ch, l); err == nil {
-			err = c.keepInTurn(ctx, l)
-		}
+	if err == nil && c.revokeReplaced(ctx, l) && c.isRefused(ctx, l) {
+		l, err = c.obtain(ctx, settings, ch, l)
 	}
 	return l, err
 }
 
+// obtain tells the browser of success only once the login is stored.
 func (c *Client) obtain(ctx context.Context, settings Settings, ch challenge, previous *login) (*login, error) {
 	f := c.newFlow(ctx, &login{ID: rand.Text(), Settings: settings})
 	defer f.close()
-	if err := f.plan(ctx, ch, previous); err != nil {
+	err := f.plan(ctx, ch, previous)
+	if err == nil {
+		err = f.grant(ctx)
+	}
+	if err == nil {
+		err = c.replaceWith(ctx, f.login)
+	}
+	if f.endPage(err); err != nil {
 		return nil, err
 	}
-	return f.login, f.grant(ctx)
-}
-
-// keepInTurn takes no notice of an interrupt, since the tokens exist now and must not be lost.
-func (c *Client) keepInTurn(ctx context.Context, l *login) error {
-	unlock, err := c.store.lock(context.WithoutCancel(ctx), "store", nil)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return c.keep(l)
+	return f.login, nil
 }

@@ -5,6 +5,7 @@ package auth
 import (
 	"context"
 	"errors"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -112,6 +113,9 @@ func (f *flow) grantByCode(ctx context.Context) error {
 		f.owner.store.forgetRegistration(f.Provider.Issuer) // The first release registered without scopes.
 		err = f.authorizeInBrowser(ctx, false)
 	}
+	if f.dropOffline(err) {
+		err = f.authorizeInBrowser(ctx, false)
+	}
 	if err != nil || f.RefreshToken != "" || helps != nil || !f.mayNeedConsent() {
 		return err
 	}
@@ -128,4 +132,55 @@ func (f *flow) grantByCode(ctx context.Context) error {
 
 func (f *flow) mayNeedConsent() bool {
 	return slices.Contains(f.asked(), offlineAccess) && slices.Contains(f.Provider.Scopes, "openid") && !f.request(url.Values{}).Has("prompt")
+}
+
+// dropOffline reports whether a refusal may be of the offline_access that mcpq has added, and takes that out if so.
+func (f *flow) dropOffline(err error) bool {
+	rejected, ok := errors.AsType[*rejection](err)
+	if !ok || rejected.code != "invalid_scope" || !f.addedOffline {
+		return false
+	}
+	isOffline := func(scope string) bool { return scope == offlineAccess }
+	f.Scopes, f.Asked, f.addedOffline = slices.DeleteFunc(f.Scopes, isOffline), slices.DeleteFunc(f.Asked, isOffline), false
+	return true
+}
+
+// registerWithLess leaves out, in turn, what mcpq names only for its own good: the scopes, which
+// some providers let a client use but not name, and the refresh grant.
+func (f *flow) registerWithLess(ctx context.Context, r *registration) error {
+	err := f.register(ctx, r)
+	if err != nil && len(r.Scopes) > 0 && !isAboutRedirect(err) {
+		r.Scopes = nil
+		err = f.register(ctx, r)
+	}
+	rejected, ok := errors.AsType[*rejection](err)
+	if i := slices.Index(r.Grants, grantTypeRefresh); i >= 0 && ok && (rejected.code == "invalid_client_metadata" || rejected.mentions("grant")) {
+		if r.Grants = slices.Delete(r.Grants, i, i+1); f.register(ctx, r) == nil {
+			return nil
+		}
+	}
+	return err
+}
+
+func isAboutRedirect(err error) bool {
+	rejected, ok := errors.AsType[*rejection](err)
+	return ok && rejected.mentions("redirect")
+}
+
+// isAboutClient reports a refusal that may mean that the provider does not know the client. Some say so with no OAuth error at all.
+func isAboutClient(err error) bool {
+	rejected, ok := errors.AsType[*rejection](err)
+	return ok && (rejected.code == "invalid_client" || rejected.code == "unauthorized_client" || rejected.isBare)
+}
+
+// otherSecretMethod returns the way of sending a client's secret that has not been tried. Providers list ways that they do not read.
+func otherSecretMethod(request *http.Request, form url.Values) string {
+	switch _, _, isBasic := request.BasicAuth(); {
+	case isBasic:
+		return authPost
+	case form.Has("client_secret"):
+		return authBasic
+	default:
+		return ""
+	}
 }

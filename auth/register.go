@@ -88,16 +88,12 @@ func (f *flow) chooseClient(ctx context.Context, grantType, redirectURI string) 
 	if f.Provider.RegistrationEndpoint == "" {
 		return fault.Auth.Errorf(f.names.In("%s does not register clients; create one there, and pass it with {ClientID}"), f.Provider.Issuer)
 	}
+	isUnlisted := func(grantType string) bool { return !f.Provider.offers(grantType) }
 	r := &registration{
-		RedirectURI: redirectURI, Grants: union([]string{grantTypeCode, "refresh_token", grantType}),
+		RedirectURI: redirectURI, Grants: union(slices.DeleteFunc([]string{grantTypeCode, grantTypeRefresh}, isUnlisted), []string{grantType}),
 		Scopes: append([]string{}, scopes...), Endpoint: f.Provider.RegistrationEndpoint,
 	}
-	err := f.register(ctx, r)
-	if err != nil && len(scopes) > 0 { // Some providers let a client use scopes that they do not let it name.
-		r.Scopes = nil
-		err = f.register(ctx, r)
-	}
-	if err != nil {
+	if err := f.registerWithLess(ctx, r); err != nil {
 		return f.adviseOnRegistration(err)
 	}
 	f.Client = r.Client
@@ -109,6 +105,9 @@ func (f *flow) adviseOnRegistration(err error) error {
 		return err
 	}
 	advice := "; if the server uses OAuth, create one there and pass it with {ClientID}"
+	if isAboutRedirect(err) {
+		advice = "; name a redirect that it takes with {RedirectURI}, or create a client there and pass it with {ClientID}"
+	}
 	if f.Provider.source == "" {
 		advice += "\nit has no OAuth metadata, so it may want a token instead: pass that with {Header}"
 	}

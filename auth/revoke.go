@@ -48,19 +48,29 @@ func (c *Client) Logout(ctx context.Context) (bool, error) {
 	return l != nil || unread != nil || ended != nil, nil
 }
 
-// replaceWith stores a new login, and reports whether that has led to a revocation.
-func (c *Client) replaceWith(ctx context.Context, l *login) (hasRevoked bool, err error) {
-	ctx = context.WithoutCancel(ctx) // The tokens exist now, and must not be lost to an interrupt.
-	unlock, err := c.store.lock(ctx, "store", nil)
+// replaceWith stores a new login, and sets the old one aside.
+func (c *Client) replaceWith(ctx context.Context, l *login) error {
+	unlock, err := c.store.lock(context.WithoutCancel(ctx), "store", nil) // The tokens exist now, and must not be lost to an interrupt.
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer unlock()
 	old, _ := c.store.loadLogin() // One that cannot be read cannot be revoked.
-	if err := c.keep(l); err != nil {
-		return false, err
+	if err = c.keep(l); err == nil {
+		c.setAside(old)
 	}
-	ended := c.setAside(old)
+	return err
+}
+
+// revokeReplaced revokes the logins that were set aside for l, and reports whether there were any.
+func (c *Client) revokeReplaced(ctx context.Context, l *login) bool {
+	ctx = context.WithoutCancel(ctx) // Storing l has ended the wait for a login.
+	unlock, err := c.store.lock(ctx, "store", nil)
+	if err != nil { // The next login or logout meets them again.
+		return false
+	}
+	defer unlock()
+	ended := c.setAside(nil)
 	for _, old := range ended { // A provider may give out a token again for as long as it is valid.
 		if old.AccessToken == l.AccessToken {
 			old.AccessToken = ""
@@ -72,7 +82,7 @@ func (c *Client) replaceWith(ctx context.Context, l *login) (hasRevoked bool, er
 	if err := c.revokeAll(ctx, ended); err != nil {
 		c.opts.Say(fmt.Sprintf("mcpq: warning: the earlier login could not be revoked: %v; the next login or logout tries again", err))
 	}
-	return ended != nil, nil
+	return ended != nil
 }
 
 // setAside adds a login, which may be nil, to those that wait to be revoked, and returns them all. The caller holds the store's lock.
@@ -82,7 +92,7 @@ func (c *Client) setAside(l *login) (all []*login) {
 	}
 	if l != nil && l.Provider.RevocationEndpoint != "" {
 		all = append(all[max(0, len(all)+1-maxUnrevoked):], l)
-		_ = c.saveUnrevoked(all) // They are tried at once, and saved again if that fails.
+		_ = c.saveUnrevoked(all) // Logout tries them in any case, and a login has just shown that the store takes a write.
 	}
 	return all
 }

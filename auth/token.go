@@ -27,7 +27,7 @@ func (f *flow) requestToken(ctx context.Context, form url.Values) error {
 // takeTokens sends a grant to the token endpoint, and puts the tokens in the login.
 func (f *flow) takeTokens(ctx context.Context, form url.Values) error {
 	answer, err := f.postAsClient(ctx, f.Provider.TokenEndpoint, form)
-	if rejected, ok := errors.AsType[*rejection](err); ok && rejected.code == "invalid_client" {
+	if isAboutClient(err) {
 		f.owner.store.forgetRegistration(f.Provider.Issuer) // The next login then registers anew.
 		if f.Settings.ClientKeyFile != "" && f.Settings.ClientAssertionAudience == "" {
 			err = fmt.Errorf(f.names.In("%w, or try {ClientAssertionAudience} "+audienceEndpoint), err)
@@ -65,6 +65,7 @@ func seconds(value rawjson.Value) time.Duration {
 
 // postAsClient posts a form with the client's credentials, and again with what it is told that it lacks.
 func (f *flow) postAsClient(ctx context.Context, endpoint string, form url.Values) (rawjson.Value, error) {
+	var first error
 	for hasNonce := false; ; {
 		request, err := f.newRequest(ctx, http.MethodPost, endpoint)
 		if err == nil {
@@ -83,6 +84,12 @@ func (f *flow) postAsClient(ctx context.Context, endpoint string, form url.Value
 		// Some providers want the id in the form as well as in the header, and others refuse it there.
 		case ok && f.Client.ID != "" && !form.Has("client_id") && strings.Contains(rejected.description, "client_id"):
 			form.Set("client_id", f.Client.ID)
+		case first == nil && isAboutClient(err) && otherSecretMethod(request, form) != "":
+			first, f.Client.Method = err, otherSecretMethod(request, form)
+			form.Del("client_id")
+			form.Del("client_secret")
+		case first != nil && isAboutClient(err):
+			return nil, first
 		default:
 			return answer, err
 		}

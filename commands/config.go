@@ -1,18 +1,20 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-
-	"mcpq/internal/policy"
-	"mcpq/internal/setup"
-	"mcpq/internal/target"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/policy"
+	"mcpq/internal/published"
+	"mcpq/internal/setup"
 	"mcpq/internal/store/config"
+	"mcpq/internal/target"
 )
 
 type trustOptions struct{ revoke, dryRun bool }
@@ -71,7 +73,7 @@ func addServer(ctx context.Context, e *env, o *addOptions, words []string) error
 		return err
 	}
 	inFiles, err := o.HeadersInFiles()
-	if err != nil {
+	if err = cmp.Or(err, o.refuseSlips(e, words[0], ref)); err != nil {
 		return err
 	}
 	o.Rules, o.Headers, o.HeaderFiles = o.rule.AsRules(), slices.Concat(inFiles, o.Headers), nil // A pipe can be read only once.
@@ -91,6 +93,21 @@ func addServer(ctx context.Context, e *env, o *addOptions, words []string) error
 	}
 	if draft.Server.SpellsOutCredential() {
 		e.streams.Warn(`that file now has a credential in plain text; "mcpq secret set NAME" and ${secret:NAME} keep it out`)
+	}
+	return nil
+}
+
+// refuseSlips fails for a line that would be saved as an entry which does something else than was meant.
+func (o *addOptions) refuseSlips(e *env, name string, ref target.Ref) error {
+	if scope := strings.Join(o.Login.Scopes, " "); slices.Contains([]string{"user", "local", "project"}, scope) {
+		return fault.Usage.Errorf(`--scope is an OAuth scope here, and mcpq keeps every entry in one file; leave it out. `+
+			`If the provider has that scope, run "mcpq login %s --scope %s" afterwards`, name, scope)
+	}
+	if published.IsInstallLink(ref.Word) {
+		return fault.Usage.Errorf("that is an editor's install link, and not the server's URL; use: mcpq config add %s --from LINK", name)
+	}
+	if o.resolver(e).LeadsThrough(ref.Word, name) {
+		return fault.Usage.Errorf("%s would be an alias of itself, and hide the entry that has the name now; to copy that, use: mcpq config add %[1]s --from %s", name, ref.Word)
 	}
 	return nil
 }

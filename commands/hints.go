@@ -20,7 +20,7 @@ func flagFor(field string) string {
 
 		// These are fields of proxy.
 		"AllowHosts": "--allow-host", "AllowOrigins": "--allow-origin", "Body": "--max-body",
-		"InFlight": "--max-in-flight", "Memory": "--max-memory", "Sessions": "--max-sessions",
+		"InFlight": "--max-in-flight", "Memory": "--max-memory", "Sharing": "--shared", "Sessions": "--max-sessions",
 	}[field], field)
 }
 

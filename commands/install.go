@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"mcpq/internal/base/fault"
 	"mcpq/internal/policy"
 	"mcpq/internal/store/config"
 	"mcpq/internal/target"
@@ -40,7 +41,7 @@ func installCommand(e *env) *cli.Command {
 			text(&o.name, "name", "`NAME` the entry's name (SERVER's own, or else mcpq)"),
 			o.projectFlag(),
 			toggle(&o.dryRun, "dry-run", "only print the entry"),
-		), []cli.Flag{jsonFlag(&o.json)}, o.flags(), o.connectFlags(e)),
+		), []cli.Flag{jsonFlag(&o.json)}, o.faceFlags(), o.connectFlags(e)),
 		Action: action(e, &o, install),
 	}
 }
@@ -69,15 +70,19 @@ func install(ctx context.Context, e *env, o *installOptions, words []string) err
 	if err != nil {
 		return err
 	}
-	if err := bridge.CheckFor(file.File); err != nil {
+	name := cmp.Or(o.name, file.AcceptedName(bridge.Name))
+	if accepted := file.AcceptedName(name); accepted != name {
+		return fault.Usage.Errorf("%s refuses the name %q; use --name %s", file.Host, name, accepted)
+	}
+	fitting, err := bridge.FlagsFor(file, name)
+	if err = cmp.Or(bridge.CheckFor(file.File), err); err != nil {
 		return err
 	}
-	name := cmp.Or(o.name, bridge.Name)
 	var entry rawjson.Value
 	var kept []string
 	edit := func() (err error) {
 		kept = guardsToKeep(e, file.BridgeWords(name))
-		entry, err = file.Install(name, slices.Insert(slices.Clone(bridge.Argv), bridge.FlagsEnd, kept...), bridge.Env)
+		entry, err = file.Install(name, slices.Insert(slices.Clone(bridge.Argv), bridge.FlagsEnd, slices.Concat(kept, fitting)...), bridge.EnvFor(file, name))
 		return err
 	}
 	if o.dryRun {
@@ -93,6 +98,9 @@ func install(ctx context.Context, e *env, o *installOptions, words []string) err
 	}
 	if kept != nil {
 		e.streams.Notef("the entry keeps %s; to drop that, run \"mcpq config uninstall\" first", output.ShellWords(kept...))
+	}
+	for _, line := range bridge.Obstacles(file, name) {
+		e.streams.Warn(line)
 	}
 	o.noteRepeats(e, name, bridge, file)
 	return o.report(ctx, e, name, file, entry)

@@ -48,7 +48,7 @@ mcpq proxy group:crm,docs --callers team.json --oauth-builtin --public-url https
 func (o *proxyOptions) listenFlags() []cli.Flag {
 	return group("Listening",
 		text(&o.listen, "listen", "`ADDRESS` HOST:PORT, where port 0 picks one, or unix:PATH (127.0.0.1:8765)"),
-		toggle(&o.shared, "shared", "put legacy sessions on one server, not one each"),
+		toggle(&o.shared, "shared", "put legacy sessions on one server, not one each; this also serves hosts that keep no session id"),
 		repeated(&o.http.AllowOrigins, "allow-origin", "`ORIGIN` let this web origin in, with CORS"),
 		repeated(&o.http.AllowHosts, "allow-host", "`HOST` answer to this name too"),
 		text(&o.cardFile, "card", "`FILE` serve this server card, which is public"),

@@ -28,7 +28,7 @@ type guardOptions struct {
 	tokenFile, callersFile, metricsTokenFile string
 	oauthIssuer, oauthAudience, publicURL    string
 	requiredScopes                           []string
-	builtin, noAuth, passRoots               bool
+	builtin, noDocuments, noAuth, passRoots  bool
 }
 
 func (o *guardOptions) guardFlags() []cli.Flag {
@@ -36,6 +36,7 @@ func (o *guardOptions) guardFlags() []cli.Flag {
 		text(&o.tokenFile, "token-file", "`FILE` require one of these bearer tokens (or $MCPQ_PROXY_TOKEN)"),
 		notEmpty(&o.callersFile, "callers", "`FILE` let in these callers, each under its rule; see mcpq caller"),
 		toggle(&o.builtin, "oauth-builtin", "let those callers log in with OAuth, at a page of the proxy's own"),
+		toggle(&o.noDocuments, "oauth-no-documents", "have its clients register, where it cannot fetch their metadata documents"),
 		text(&o.oauthIssuer, "oauth-issuer", "`URL` require a JWT from this authorization server"),
 		notEmpty(&o.oauthAudience, "oauth-audience", "`AUD` the audience of those JWTs, if it is not --public-url"),
 		repeated(&o.requiredScopes, "require-scope", "`SCOPE` require this scope in the JWT"),
@@ -165,7 +166,7 @@ func (o *proxyOptions) useBuiltin(ctx context.Context, e *env, public *url.URL, 
 		return err
 	}
 	gate.Builtin, err = issuer.New(ctx, issuer.Options{
-		Resource: public, Accounts: gate.Roster, Dir: filepath.Join(state, "issuer"), Warn: e.streams.Warn, Notef: e.streams.Notef,
+		NoDocuments: o.noDocuments, Resource: public, Accounts: gate.Roster, Dir: filepath.Join(state, "issuer"), Warn: e.streams.Warn, Notef: e.streams.Notef,
 	})
 	if err == nil {
 		o.http.Open = gate.Builtin.Handlers()

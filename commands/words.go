@@ -12,6 +12,7 @@ import (
 	"mcpq/internal/base/suggest"
 	"mcpq/internal/target"
 	"mcpq/man"
+	"mcpq/output"
 )
 
 // commandLine is the words, sorted. urfave/cli stops parsing flags at the first
@@ -72,7 +73,7 @@ func scan(root *cli.Command, words []string) (commandLine, error) {
 	}
 	for _, given := range s.spellings { // A flag that came before its command could not be checked until now.
 		if findFlag(s.command().Flags, given) == nil && given != "--help" && given != "-h" {
-			s.fail(s.unknownFlag(given))
+			s.fail(s.unknownFlag(given, ""))
 		}
 	}
 	return s.commandLine, s.err
@@ -143,7 +144,10 @@ func (s *scanner) flag(spelling, value string, hasValue bool) {
 		s.flags = append(s.flags, "--help=true")
 		return
 	case flag == nil:
-		s.fail(s.unknownFlag(spelling))
+		if !hasValue && len(s.rest) > 0 && !strings.HasPrefix(s.rest[0], "-") {
+			value = s.rest[0]
+		}
+		s.fail(s.unknownFlag(spelling, value))
 		return
 	case !takesValue(flag):
 		on, err := strconv.ParseBool(cmp.Or(value, "true"))
@@ -161,14 +165,21 @@ func (s *scanner) flag(spelling, value string, hasValue bool) {
 	s.flags = append(s.flags, "--"+long+"="+value)
 }
 
-func (s *scanner) unknownFlag(spelling string) error {
+func (s *scanner) unknownFlag(spelling, value string) error {
 	var names []string
 	for _, flag := range s.command().VisibleFlags() {
 		names = append(names, flag.Names()[0])
 	}
-	hint := `; see "` + s.name() + ` --help"`
-	if nearest := suggest.Nearest(strings.TrimLeft(spelling, "-"), names); nearest != "" {
+	hint, name := `; see "`+s.name()+` --help"`, strings.TrimLeft(spelling, "-")
+	nearest := suggest.Nearest(name, names)
+	if nearest != "" {
 		hint = "; did you mean --" + nearest + "?"
+	}
+	if strings.Contains(s.command().ArgsUsage, "[ARG...]") && len(s.path) > 1 && s.positionals != nil && len(name) > 1 {
+		if nearest != "" && man.Describe(findFlag(s.command().Flags, "--"+nearest)).Heading == man.LoginFlags { // Few calls have one of those.
+			hint = ""
+		}
+		hint += "\nif it is an argument for the server, write " + output.ShellWords(name+"="+cmp.Or(value, "true"))
 	}
 	return fault.Usage.Errorf("unknown flag %s%s", spelling, hint)
 }

@@ -216,6 +216,11 @@ func (c *httpClient) explain(ctx context.Context, err error) error {
 }
 
 func (c *httpClient) checkRedirect(next *http.Request, via []*http.Request) error {
+	// A server behind a front that ends TLS knows only its inner scheme.
+	if next.URL.Scheme == "http" && c.URL.Scheme == "https" && (next.URL.Host == c.URL.Host || next.URL.Host == c.URL.Hostname()) {
+		next.URL.Scheme, next.URL.Host = c.URL.Scheme, c.URL.Host
+		maps.Copy(next.Header, c.Header) // net/http may have taken it for another origin.
+	}
 	switch {
 	case len(via) > maxRedirects:
 		return fault.Connection.Errorf("%s redirects more than %d times", c, maxRedirects)
@@ -230,6 +235,14 @@ func (c *httpClient) checkRedirect(next *http.Request, via []*http.Request) erro
 	}
 	next.Header.Del("Referer")
 	return nil
+}
+
+// source names what has given a response, as the subject of a sentence.
+func (c *httpClient) source(response *http.Response) string {
+	if response.Request == nil || response.Request.Response == nil {
+		return c.String()
+	}
+	return fmt.Sprintf("%s redirects to %s, which", c, secret.URL(response.Request.URL))
 }
 
 // originJar keeps the cookies with which load balancers pin a session. Cookies

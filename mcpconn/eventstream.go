@@ -117,7 +117,7 @@ func (c *httpClient) eventStream(response *http.Response) (io.ReadCloser, error)
 	}
 	if mediaType(response) != sse.MediaType {
 		response.Body.Close()
-		return nil, fault.Protocol.Errorf("%s answered %s with %s, not with an event stream", c, response.Status, mediaType(response))
+		return nil, fault.Protocol.Errorf("%s answered %s with %s, not with an event stream", c.source(response), response.Status, mediaType(response))
 	}
 	return response.Body, nil
 }
@@ -184,7 +184,7 @@ func (t *streamableTransport) listen(opened func()) error {
 				t.resumed()
 			}
 			offered, warned = true, false
-			if t.follow(body, &position) > time.Second {
+			if t.follow(body, &position) {
 				attempt = 0
 			}
 		case t.alive.Err() != nil:
@@ -194,9 +194,12 @@ func (t *streamableTransport) listen(opened func()) error {
 				t.OnNoStream()
 			}
 			return err
-		case refused && status.rejectsSession():
+		case refused && status.rejectsSession() && !t.sessionStillWorks():
 			t.lost(errSessionGone)
 			return errSessionGone
+		case refused && !isTemporary(err) && position.LastID != "": // It may be the place to resume from that is refused.
+			position.LastID = ""
+			t.noteGap()
 		case !t.Heal && isDialError(err):
 			t.lost(err)
 			return err
@@ -205,16 +208,39 @@ func (t *streamableTransport) listen(opened func()) error {
 			t.warnf("%v; reconnecting", err)
 		}
 		_ = wait.For(t.life, max(position.Retry, wait.Backoff(attempt))) // The loop notices if life has ended.
+		if !isTemporary(err) {
+			t.restWhileUnused(attempt)
+		}
 	}
 	return context.Cause(t.life)
 }
 
-// follow reads the GET stream to its end, and returns how long that took.
-func (t *streamableTransport) follow(body io.ReadCloser, position *sse.Position) time.Duration {
+// restWhileUnused waits longer and longer before asking for a stream that has been empty or refused. A request ends the wait, since it may need the stream.
+func (t *streamableTransport) restWhileUnused(attempt int) {
+	const quickAttempts, longest = 5, 5 * time.Minute
+	if attempt < quickAttempts {
+		return
+	}
+	select {
+	case <-t.used:
+	case <-t.life.Done():
+	case <-time.After(min(time.Second<<min(attempt-quickAttempts+1, 10), longest)):
+	}
+}
+
+// noteGap tells the requests that wait on the GET stream that it may have lost their answers.
+func (t *streamableTransport) noteGap() { close(*t.gap.Swap(new(make(chan struct{})))) }
+
+// follow reads the GET stream to its end, and reports whether it lasted or brought anything.
+func (t *streamableTransport) follow(body io.ReadCloser, position *sse.Position) (wasOfUse bool) {
 	defer body.Close()
 	defer t.hearing.Store(false)
 	start := time.Now()
-	if _, err := t.readEvents(body, Exchange{Related: t.receive}, position); fault.KindOf(err) == fault.Protocol {
+	receive := func(m *jsonrpc.Message) {
+		wasOfUse = true
+		t.receive(m)
+	}
+	if _, err := t.readEvents(body, Exchange{Related: receive}, position); fault.KindOf(err) == fault.Protocol {
 		t.warnf("dropped a message from the server: %v", t.withHint(err))
 		if tooLarge, ok := frame.IsTooLarge(err); ok && jsonrpc.FromOutline(tooLarge.Outline).IsResponse() {
 			t.elsewhere.resolve(jsonrpc.FromOutline(tooLarge.Outline).ID, outcome{err: err})
@@ -222,7 +248,7 @@ func (t *streamableTransport) follow(body io.ReadCloser, position *sse.Position)
 		position.LastID = "" // Resuming would replay that message without end.
 	}
 	if position.LastID == "" {
-		close(*t.gap.Swap(new(make(chan struct{}))))
+		t.noteGap()
 	}
-	return time.Since(start)
+	return wasOfUse || position.Retry > 0 || time.Since(start) > time.Second
 }

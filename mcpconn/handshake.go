@@ -30,6 +30,8 @@ type handshake struct {
 	conn     *Conn
 	previous *Server
 	session  *session
+	// capabilities, if set, are declared in place of all that the client has.
+	capabilities rawjson.Value
 }
 
 type handshakeResult struct {
@@ -43,7 +45,7 @@ func (h *handshake) run(ctx context.Context) (err error) {
 	if h.session, err = h.conn.dial(ctx); err != nil {
 		return err
 	}
-	result := h.tryOtherRevisions(ctx, h.greet(ctx))
+	result := h.tryFewerCapabilities(ctx, h.tryOtherRevisions(ctx, h.greet(ctx)))
 	if result.err != nil {
 		return h.explain(ctx, result.err)
 	}
@@ -269,11 +271,13 @@ func (h *handshake) initializeRequest(version string) *jsonrpc.Message {
 	request := opts.Initialize
 	switch {
 	case request == nil:
-		params := rawjson.NewObject().WithText("protocolVersion", cmp.Or(version, mcp.LegacyVersion)).
-			With("capabilities", opts.Capabilities).With("clientInfo", opts.ClientInfo)
+		version = cmp.Or(version, mcp.LegacyVersion)
+		params := rawjson.NewObject().WithText("protocolVersion", version).
+			With("capabilities", h.capabilities.Or(mcp.CapabilitiesAsOf(version, opts.Capabilities))).With("clientInfo", opts.ClientInfo)
 		return jsonrpc.NewRequest(h.conn.NewID(), mcp.Initialize, params)
 	case version != "":
-		request = request.WithParams(request.Params.WithText("protocolVersion", version))
+		declared := h.capabilities.Or(mcp.CapabilitiesAsOf(version, request.Params.Get("capabilities")))
+		request = request.WithParams(request.Params.WithText("protocolVersion", version).With("capabilities", declared))
 	}
 	if h.previous != nil {
 		request = request.WithID(h.conn.NewID()) // The host may be using the old id again.

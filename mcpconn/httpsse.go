@@ -63,8 +63,12 @@ func (t *oldSSETransport) open(ctx context.Context) (*sse.Reader, error) {
 		return nil, c.explain(ctx, err)
 	}
 	t.postURL, err = response.Request.URL.Parse(strings.TrimSpace(string(endpoint)))
-	if err != nil || !weburl.SameOrigin(t.postURL, c.URL) {
-		return nil, fault.Protocol.Errorf("%s asks for messages to be posted to another origin", c)
+	if err != nil {
+		return nil, fault.Protocol.Errorf("%s announces an address for messages that is no URL", c)
+	}
+	if !weburl.SameOrigin(t.postURL, c.URL) {
+		return nil, fault.Protocol.Errorf("%s asks for messages to be posted to another origin, %s; behind a proxy, a server must announce the address that clients use",
+			c, secret.URL(t.postURL))
 	}
 	t.postURL.User = c.URL.User
 	return events, nil

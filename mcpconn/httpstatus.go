@@ -41,7 +41,7 @@ func (c *httpClient) checkStatus(response *http.Response, request *jsonrpc.Messa
 	body, err := io.ReadAll(io.LimitReader(response.Body, int64(c.MaxMessage)))
 	answer, damaged := mcp.AnswerIn(body)
 	e := &statusError{
-		status: response.StatusCode, header: response.Header, where: c.String(), request: request,
+		status: response.StatusCode, header: response.Header, where: c.source(response), request: request,
 		body: body, unreadable: err != nil || len(body) == c.MaxMessage || damaged, answer: answer,
 	}
 	e.isHarmless = e.isBusy() && request != nil && request.Method == mcp.CallTool && mcp.IsIdempotent(c.knownTool(request.Params.Get("name").Text()))
@@ -55,6 +55,9 @@ func (e *statusError) Error() string {
 	detail := weburl.Summary(e.body)
 	if e.answer != nil && e.answer.Error != nil {
 		detail = weburl.Summary([]byte(jsonrpc.DecodeError(e.answer.Error).Message))
+	}
+	if e.request != nil && !e.request.IsRequest() && e.request.Method != "" {
+		detail = " to " + e.request.Method + detail
 	}
 	message := fmt.Sprintf("%s answered %d %s%s", e.where, e.status, http.StatusText(e.status), detail)
 	if e.announced != "" {

@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"time"
 
 	"mcpq/internal/wire/excuse"
@@ -141,6 +142,12 @@ func (t *streamableTransport) worksInNewSession(ctx context.Context, version, me
 	t.try(ctx, header, mcp.Initialized, nil)
 	fresh := t.try(ctx, header, method, nil).symptom
 	return fresh != seen && fresh.status != 0
+}
+
+// sessionStillWorks tells a server that refuses only the GET stream, as one does that believes the last to be open, from one that has lost the session.
+func (t *streamableTransport) sessionStillWorks() bool {
+	seen := t.try(t.life, t.sessionHeader(acceptBoth), mcp.Ping, nil).symptom
+	return seen == symptom{status: http.StatusOK} || seen.failure == "error "+strconv.Itoa(jsonrpc.CodeMethodNotFound)
 }
 
 // A trial is how a request went that was made only to find that out. Its status is 0 if nothing came back.

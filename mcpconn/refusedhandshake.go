@@ -13,6 +13,7 @@ import (
 	"mcpq/internal/wire/excuse"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 )
 
 // earliestDraft is a date that some servers still answer with. It differs in nothing from 2024-11-05.
@@ -67,6 +68,35 @@ func (h *handshake) tryOtherRevisions(ctx context.Context, result handshakeResul
 		result = h.initialize(ctx, h.session, next)
 	}
 	return result
+}
+
+// tryFewerCapabilities allows for a server that refuses a capability which it does not know, where it should pass over that.
+func (h *handshake) tryFewerCapabilities(ctx context.Context, first handshakeResult) handshakeResult {
+	if first.asked == "" || isFinal(ctx, first.err) || !mayBeAboutParams(first.err) {
+		return first
+	}
+	last := h.initializeRequest(first.asked).Params.Get("capabilities")
+	for _, version := range mcp.Versions() {
+		fewer := mcp.CapabilitiesAsOf(version, last.Without("extensions"))
+		if rawjson.Equal(fewer, last) {
+			continue
+		}
+		if last, h.capabilities = fewer, fewer; h.respawnIfExited(ctx) != nil {
+			break
+		}
+		if result := h.initialize(ctx, h.session, first.asked); result.err == nil || isFinal(ctx, result.err) {
+			return result
+		}
+	}
+	return first
+}
+
+func mayBeAboutParams(refusal error) bool {
+	if status, ok := errors.AsType[*statusError](refusal); ok {
+		return slices.Contains([]int{http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError}, status.status)
+	}
+	rpc, isRPC := errors.AsType[*jsonrpc.Error](refusal)
+	return isRPC && rpc.Code != jsonrpc.CodeMethodNotFound
 }
 
 // nextRevision returns the newest that a refusal names. If that only speaks of the version, it returns the next older one.

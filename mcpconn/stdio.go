@@ -235,7 +235,10 @@ func (t *stdioTransport) writeQueued(out *bufio.Writer) error {
 func (t *stdioTransport) read() {
 	lines := frame.NewReader(t.stdout, t.MaxMessage)
 	lines.OnOverflow = t.rejectOversized
-	err := t.readAll(lines.Line, t.send)
+	err := t.readAll(func() ([]byte, error) {
+		message, _, err := lines.Message() // Some servers frame their answers with Content-Length, as language servers do.
+		return message, err
+	}, t.send)
 	close(t.drained)
 	if errors.Is(err, io.EOF) {
 		t.endUnlessExiting("output")

@@ -2,6 +2,7 @@ package mcpconn
 
 import (
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/sse"
 )
 
@@ -35,6 +37,8 @@ type streamableTransport struct {
 	deafen  context.CancelCauseFunc
 	// gap is closed, and replaced, when that stream ends with no way to get what it had yet to bring.
 	gap atomic.Pointer[chan struct{}]
+	// used is signalled by each request.
+	used chan struct{}
 	// inquiring is held by whoever is finding out whether the session is lost.
 	inquiring wait.Lock
 
@@ -44,7 +48,7 @@ type streamableTransport struct {
 }
 
 func newStreamableTransport(client *httpClient) *streamableTransport {
-	t := &streamableTransport{httpClient: client, elsewhere: newAwaited(), inquiring: wait.NewLock()}
+	t := &streamableTransport{httpClient: client, elsewhere: newAwaited(), inquiring: wait.NewLock(), used: make(chan struct{}, 1)}
 	t.gap.Store(new(make(chan struct{})))
 	t.life, t.end = context.WithCancelCause(context.Background())
 	t.deaf, t.deafen = context.WithCancelCause(t.life)
@@ -66,6 +70,10 @@ func (t *streamableTransport) exchange(ctx context.Context, x Exchange) (*jsonrp
 
 func (t *streamableTransport) post(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
 	modern := mcp.IsModern(x.Request)
+	select {
+	case t.used <- struct{}{}:
+	default:
+	}
 	if !modern && mcp.MayAskForInput(x.Request.Method) {
 		t.awaitListening()
 	}
@@ -153,6 +161,9 @@ func (t *streamableTransport) headerFor(m *jsonrpc.Message) http.Header {
 	header["Content-Type"] = []string{"application/json"}
 	if trace := mcp.Traceparent(m); trace != "" { // Gateways and tracing agents read only the header.
 		header[mcp.HeaderTraceparent] = []string{trace}
+		if state := m.Params.Get(mcp.Meta, mcp.MetaTracestate).Text(); mcp.IsTracestate(state) {
+			header[mcp.HeaderTracestate] = []string{state}
+		}
 	}
 	if version := m.Params.Get(mcp.Meta, mcp.MetaVersion); version != nil {
 		header[mcp.HeaderVersion] = []string{mcp.EncodeHeader(version.Text())}
@@ -186,7 +197,7 @@ func (t *streamableTransport) readJSON(ctx context.Context, response *http.Respo
 	answer, err := t.dispatchText(body, x)
 	if answer == nil && (err == nil || mediaType(response) != "application/json") {
 		err = fault.Protocol.Errorf("%s answered %s with %s, not with JSON-RPC; is it an MCP endpoint?",
-			t, response.Status, mediaType(response))
+			t.source(response), response.Status, mediaType(response))
 	}
 	return answer, err
 }
@@ -222,6 +233,9 @@ func mayAnswer(response, request *jsonrpc.Message) bool {
 
 func (t *streamableTransport) send(ctx context.Context, m *jsonrpc.Message) error {
 	response, err := t.postMessage(ctx, m, nil)
+	if status, refused := errors.AsType[*statusError](err); refused && status.status == http.StatusBadRequest && m.Method != "" && m.Params == nil && t.alive.Err() == nil {
+		response, err = t.postMessage(ctx, m.WithParams(rawjson.NewObject()), nil) // Some servers want params in every message.
+	}
 	if err != nil {
 		return err
 	}

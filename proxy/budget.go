@@ -17,6 +17,8 @@ type budget struct {
 	// held is requests and answers together.
 	held, notifications atomic.Int64
 	answers             *backlog.Backlog
+	// kept is the events that are kept for clients to resume from, which also have a quarter to themselves.
+	kept atomic.Int64
 }
 
 // reserve counts part of a request, if it fits.

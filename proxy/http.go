@@ -47,6 +47,8 @@ type Server struct {
 	health   health
 	budget   budget
 	shares   shares
+	// sharesLegacy is set if a legacy session has no server of its own.
+	sharesLegacy bool
 	// unanswered counts the requests that wait for the server.
 	unanswered atomic.Int64
 
@@ -63,7 +65,7 @@ type Server struct {
 func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 	httpOpts.Limits = httpOpts.orDefault()
 	s := &Server{opts: httpOpts, trace: opts.TraceHost, health: health{checking: wait.NewLock()}, budget: budget{limit: int64(httpOpts.Memory), answers: backlog.New(httpOpts.Memory)}}
-	opts.Conn.Backlog = s.budget.answers
+	opts.Conn.Backlog, s.sharesLegacy = s.budget.answers, opts.Sharing != ShareNothing
 	bridgeOpts := opts.forBridge()
 	bridgeOpts.Gate.ForCallers, bridgeOpts.Failures.TellsNotRun = httpOpts.hasGuard(), httpOpts.IsSession
 	if !httpOpts.IsSession {
@@ -176,7 +178,7 @@ func (s *Server) awaitQuiet(ctx context.Context) {
 func (s *Server) handler(onUnixSocket bool) http.Handler {
 	go s.sessions.sweep(s.serving)
 	mux := http.NewServeMux()
-	for _, path := range []string{Path, Path + "/{$}"} {
+	for _, path := range []string{Path, Path + "/{$}", "/{$}"} {
 		mux.Handle("POST "+path, s.admitted(s.post))
 		mux.Handle("GET "+path, s.admitted(s.get))
 		mux.Handle("DELETE "+path, s.admitted(s.delete))

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -8,9 +9,9 @@ import (
 
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
-
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 )
 
 // abandonedGrace is how long a server still has to take a notification or an
@@ -60,7 +61,8 @@ func (s *Server) sessionOf(r *http.Request) (*session, error) {
 	case id == "" && r.Method != http.MethodPost:
 		return nil, refusef(http.StatusMethodNotAllowed, "only a session can %s; send initialize first", r.Method)
 	case id == "":
-		return nil, refusef(http.StatusBadRequest, "no %s header; send initialize first, or use protocol %s", mcp.HeaderSession, mcp.ModernVersion)
+		return nil, refusef(http.StatusBadRequest, s.named("no %s header; send initialize first, or use protocol %s. For a client that keeps no session, the proxy needs {Sharing}"),
+			mcp.HeaderSession, mcp.ModernVersion)
 	case version != "" && !mcp.IsLegacy(version):
 		return nil, mcp.UnsupportedVersion(version, mcp.Versions()...)
 	default:
@@ -74,8 +76,44 @@ func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, p post) e
 	if err != nil {
 		return err
 	}
-	box := newOutbox(&s.budget)
-	defer box.discard()
+	return s.postTo(sess, w, r, p, !s.opts.IsSession)
+}
+
+// postWithoutSession serves a legacy client that keeps no session id, in a session that lasts for this one post.
+// Such a client cannot be asked anything, and so declares no capability.
+func (s *Server) postWithoutSession(w http.ResponseWriter, r *http.Request, p post) error {
+	if !p.needsAnswer() {
+		w.WriteHeader(http.StatusAccepted)
+		return nil
+	}
+	sess, err := s.sessions.open(callerOf(r))
+	if err != nil {
+		return err
+	}
+	defer s.sessions.close(sess, "its one request has ended")
+	defer sess.use()()
+	hello := jsonrpc.NewRequest(rawjson.Quote(sess.id), mcp.Initialize, rawjson.NewObject().WithText("protocolVersion", versionOf(r)).
+		With("capabilities", rawjson.NewObject()).With("clientInfo", mcp.Implementation("a client without a session", "0")))
+	for _, m := range []*jsonrpc.Message{hello, jsonrpc.NewNotification(mcp.Initialized, nil)} {
+		answer := sess.Handle(r.Context(), relay.Exchange{Origin: s.opts.originOf(r, sess.id), Request: m, Related: sess.box.push})
+		if answer != nil && answer.Error != nil {
+			s.newReply(w).json(http.StatusOK, answer.WithID(p.first().ID))
+			return nil
+		}
+	}
+	return s.postTo(sess, w, r, p, false)
+}
+
+// versionOf returns the revision of a legacy request. The header came with the one after 2025-03-26.
+func versionOf(r *http.Request) string { return cmp.Or(r.Header.Get(mcp.HeaderVersion), "2025-03-26") }
+
+func (s *Server) postTo(sess *session, w http.ResponseWriter, r *http.Request, p post, mayResume bool) error {
+	box, out := newOutbox(&s.budget), s.newReply(w)
+	if !acceptsStream(r) {
+		out.unsent = sess.keepForStream
+	} else if mayResume {
+		out.log, out.isPrimed = sess.events.newStream(), versionOf(r) >= primedSince
+	}
 	within := s.working
 	if s.opts.IsSession && p.needsAnswer() {
 		var cancel context.CancelCauseFunc
@@ -85,15 +123,16 @@ func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, p post) e
 	work, err := s.prepare(within, sess, p, box)
 	switch {
 	case err != nil:
-		return err
 	case p.needsAnswer():
 		defer sess.attend()()
-		s.respond(w, r, p, box, alwaysOK, work)
+		s.respond(out, r, p, box, alwaysOK, work)
+		return nil
 	default:
 		work()
 		w.WriteHeader(http.StatusAccepted)
 	}
-	return nil
+	box.discard()
+	return err
 }
 
 // prepare admits a post to a session. The work that it returns must be run, and ends with within.
@@ -139,7 +178,20 @@ func (s *Server) get(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := relay.Until(r.Context(), s.serving)
 	defer cancel(nil)
 	out := s.newReply(w)
-	out.keepAlive()
+	stream, after, err := sess.events.find(r.Header.Get("Last-Event-ID"))
+	if err != nil {
+		s.refuse(w, r, nil, err)
+		return
+	}
+	if out.keepAlive(); stream != sess.events.own {
+		defer sess.attend()()
+		defer sess.use()()
+		stream.replay(ctx, out, after, true)
+		return
+	}
+	if stream.replay(ctx, out, after, false); !s.opts.IsSession {
+		out.log = stream
+	}
 	sess.stream(ctx, out)
 }
 

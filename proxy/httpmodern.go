@@ -38,13 +38,16 @@ func (s *Server) postModern(w http.ResponseWriter, r *http.Request, p post) erro
 	defer cancel(nil)
 
 	box, header := newOutbox(&s.budget), r.Header
-	defer box.discard()
+	out := s.newReply(w)
+	if !acceptsStream(r) && !mcp.IsStream(request.Method) {
+		out.unsent = func(*jsonrpc.Message) {}
+	}
 	if request.Method == mcp.Listen { // The ledger ends it if its caller is locked out.
 		defer s.bridge.Follow(p.from(), func(notice *jsonrpc.Message) { announce(request, notice, box) }, nil)()
 	}
 	// Callers without a login are told apart as well as can be, by what they call themselves.
 	origin := s.opts.originOf(r, "modern "+request.Params.Get(mcp.Meta, mcp.MetaClientInfo, "name").Text())
-	s.respond(w, r, p, box, modernStatus, func() (answer *jsonrpc.Message) {
+	s.respond(out, r, p, box, modernStatus, func() (answer *jsonrpc.Message) {
 		defer func() { p.answered(answer) }()
 		x := relay.Exchange{Request: request, Related: box.push, Origin: origin}
 		return s.bridge.Serve(ctx, x, s.sharedServer(request, header))

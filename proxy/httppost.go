@@ -64,6 +64,8 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request) {
 		err = s.postModern(w, r, p)
 	case p.opensSession():
 		err = s.postInitialize(w, r, p)
+	case !hasSession && s.sharesLegacy:
+		err = s.postWithoutSession(w, r, p)
 	default:
 		err = s.postInSession(w, r, p)
 	}
@@ -112,7 +114,11 @@ func withTraceparent(r *http.Request, m *jsonrpc.Message) *jsonrpc.Message {
 		m.Params != nil && m.Params.Kind() != rawjson.Object {
 		return m
 	}
-	return m.WithParams(m.Params.WithPath(rawjson.Quote(trace), mcp.Meta, mcp.MetaTraceparent))
+	params := m.Params.WithPath(rawjson.Quote(trace), mcp.Meta, mcp.MetaTraceparent)
+	if state := strings.Join(r.Header.Values(mcp.HeaderTracestate), ","); mcp.IsTracestate(state) {
+		params = params.WithPath(rawjson.Quote(state), mcp.Meta, mcp.MetaTracestate)
+	}
+	return m.WithParams(params)
 }
 
 // checkRate counts the messages that put the server to use, and not those that a host sends by itself to stay in step.
@@ -168,48 +174,5 @@ func (s *Server) refuseUnread(w http.ResponseWriter, r *http.Request, err error)
 	s.refuse(w, r, nil, err)
 	if r.ContentLength <= int64(s.opts.Body) && r.Header.Get("Expect") == "" && control.Flush() == nil {
 		_, _ = io.CopyN(io.Discard, r.Body, int64(s.opts.Body)) // The client has its answer, whatever becomes of this.
-	}
-}
-
-// respond runs work and writes its answer: as plain JSON if nothing comes
-// before it, and otherwise as the last event of a stream. If the client goes
-// first, work runs on until its own context ends.
-func (s *Server) respond(w http.ResponseWriter, r *http.Request, p post, box *outbox, status func(*jsonrpc.Message) int, work func() *jsonrpc.Message) {
-	answered := make(chan *jsonrpc.Message, 1)
-	p.share()
-	s.workers.run(func() {
-		answer := work()
-		p.release()
-		answered <- answer
-	})
-	out := s.newReply(w)
-	defer out.abortIfBroken()
-	keepAlive := time.NewTicker(keepAliveInterval)
-	defer keepAlive.Stop()
-	for out.err == nil {
-		select {
-		case answer := <-answered:
-			out.drain(box)
-			out.finish(answer, status)
-			return
-		case <-box.ready:
-			out.drain(box)
-		case <-keepAlive.C:
-			out.keepAlive()
-		case <-r.Context().Done():
-			return
-		}
-		out.flush()
-	}
-}
-
-func (r *reply) finish(answer *jsonrpc.Message, status func(*jsonrpc.Message) int) {
-	switch {
-	case answer == nil: // The request was cancelled, so the stream just ends.
-		r.keepAlive()
-	case r.streaming:
-		r.event(answer)
-	default:
-		r.json(status(answer), answer)
 	}
 }

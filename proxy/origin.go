@@ -16,13 +16,13 @@ import (
 func (s *Server) checkOrigin(next http.Handler, isOpen func(*http.Request) bool, unixSocket bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		origin := r.Header.Get("Origin")
-		invited := origin != "" && isListed(s.opts.AllowOrigins, origin)
+		invited := origin != "" && (isListed(s.opts.AllowOrigins, origin) || isLoopbackOrigin(origin))
 		switch {
 		case !unixSocket && !s.allowsHost(r.Host):
 			s.refuse(w, r, nil, refusef(http.StatusForbidden, s.named("host %q is not allowed; see {AllowHosts}"), r.Host))
 		case origin != "" && isOpen(r):
 			next.ServeHTTP(w, r)
-		case origin != "" && !invited && !isLoopbackOrigin(origin):
+		case origin != "" && !invited:
 			s.refuse(w, r, nil, refusef(http.StatusForbidden, s.named("origin %q is not allowed; see {AllowOrigins}"), origin))
 		case invited && allowCrossOrigin(w, r):
 			w.WriteHeader(http.StatusNoContent)

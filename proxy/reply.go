@@ -24,10 +24,16 @@ const (
 // A reply is an HTTP response that becomes an event stream once it has more to
 // say than one answer. It is used by one goroutine, and remembers a failure.
 type reply struct {
+	// w is nil once the client has gone, and the events only go to the log.
 	w         http.ResponseWriter
 	trace     tracer
 	streaming bool
 	err       error
+	// log, if set, keeps the events for a client that comes back. IsPrimed has the stream begin with one that has only an id.
+	log      *streamLog
+	isPrimed bool
+	// unsent is set for a client that takes only JSON. It gets what would have been an event.
+	unsent func(*jsonrpc.Message)
 	// holdsOthersUp, if set, reports whether unread answers keep other requests waiting.
 	holdsOthersUp func() bool
 }
@@ -43,6 +49,9 @@ func (r *reply) startStream() {
 		header.Set("Content-Type", sse.MediaType)
 		header.Set("Cache-Control", "no-cache")
 		header.Set("X-Accel-Buffering", "no")
+		if r.isPrimed {
+			r.write([]byte("id: " + r.log.add(nil) + "\nretry: 1000\ndata:\n\n"))
+		}
 	}
 }
 
@@ -54,24 +63,43 @@ func (r *reply) drain(box *outbox) {
 		box.count(m, -1)
 		messages[i] = nil
 	}
-	if overflowed && r.err == nil {
+	if overflowed && r.err == nil && r.unsent == nil {
+		r.log.lose()
 		r.flush()
 		r.err = io.ErrShortWrite
 	}
 }
 
 func (r *reply) event(m *jsonrpc.Message) {
-	r.trace.note(true, m.Raw)
+	if r.unsent != nil {
+		r.unsent(m)
+		return
+	}
 	r.startStream()
-	r.write(sse.Encode("message", m.Raw)...)
+	r.send(r.log.add(m), m)
+}
+
+// send writes an event, whose id may be empty.
+func (r *reply) send(id string, m *jsonrpc.Message) {
+	r.trace.note(true, m.Raw)
+	parts := sse.Encode("message", m.Raw)
+	if id != "" {
+		parts[0] = append([]byte("id: "+id+"\n"), parts[0]...)
+	}
+	r.write(parts...)
 }
 
 func (r *reply) keepAlive() {
-	r.startStream()
-	r.write([]byte(sse.KeepAlive))
+	if r.unsent == nil {
+		r.startStream()
+		r.write([]byte(sse.KeepAlive))
+	}
 }
 
 func (r *reply) write(parts ...[]byte) {
+	if r.w == nil {
+		return
+	}
 	control := http.NewResponseController(r.w)
 	for i, part := range parts {
 		for chunk := range slices.Chunk(part, writeChunk) {
@@ -109,7 +137,7 @@ func (r *reply) writeChunk(chunk []byte, control *http.ResponseController) {
 }
 
 func (r *reply) flush() {
-	if r.streaming && r.err == nil {
+	if r.streaming && r.err == nil && r.w != nil {
 		r.err = http.NewResponseController(r.w).Flush()
 	}
 }

@@ -32,6 +32,7 @@ type session struct {
 	end    context.CancelCauseFunc
 	// box holds what belongs to no request.
 	box     *outbox
+	events  *eventLog
 	created time.Time
 	// placed is set once the session holds one of the table's places.
 	placed atomic.Bool
@@ -65,6 +66,15 @@ func (sess *session) deliver(m *jsonrpc.Message) {
 		}
 	}
 	sess.box.push(m)
+}
+
+// keepForStream takes what belongs to a request whose client reads no events there. A question waits for the session's own stream.
+func (sess *session) keepForStream(m *jsonrpc.Message) {
+	sess.usage.Lock()
+	defer sess.usage.Unlock()
+	if m.IsRequest() || sess.streams > 0 {
+		sess.box.push(m)
+	}
 }
 
 // use marks the session busy until the function that it returns is called.
@@ -178,6 +188,7 @@ func (sess *session) discardWhenUnread() {
 		return sess.streams == 0
 	})
 	sess.box.discard()
+	sess.events.discard()
 }
 
 // stream sends what belongs to no request, until the session ends or another stream takes over.

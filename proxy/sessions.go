@@ -50,7 +50,7 @@ func (t *sessions) open(who caller.Caller) (*session, error) {
 	if len(t.all) >= t.limits.Sessions && !t.evict(who.Name) {
 		return nil, refusef(http.StatusServiceUnavailable, t.names.In("all %d sessions are busy, or are other callers' share; see {Sessions}"), len(t.all))
 	}
-	sess := &session{id: rand.Text(), caller: who.Name, box: newOutbox(t.budget), created: time.Now(), lastUsed: time.Now(), posts: map[*posted]bool{}}
+	sess := &session{id: rand.Text(), caller: who.Name, box: newOutbox(t.budget), events: newEventLog(t.budget), created: time.Now(), lastUsed: time.Now(), posts: map[*posted]bool{}}
 	sess.life, sess.end = context.WithCancelCause(context.Background())
 	sess.Host = t.bridge.NewHost(sess.life, caller.From(who, sess.id), sess.deliver)
 	context.AfterFunc(sess.life, sess.discardWhenUnread)
@@ -146,6 +146,7 @@ func (t *sessions) endUnwanted(loads map[caller.Owner]ledger.Load) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, sess := range t.all {
+		sess.events.expire()
 		switch a, isOld := sess.activity(loads), t.limits.Lifetime > 0 && time.Since(sess.created) > t.limits.Lifetime; {
 		case t.limits.Idle > 0 && a.idle > t.limits.Idle && !a.isListening:
 			t.remove(sess, "idle")

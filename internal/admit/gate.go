@@ -33,7 +33,7 @@ func (g Gate) Identify(w http.ResponseWriter, r *http.Request) (caller.Caller, b
 	case g.Verifier != nil:
 		return g.identifyJWT(w, r)
 	case g.Builtin != nil:
-		g.Builtin.Challenge(w, isBearer)
+		g.Builtin.Challenge(w, r, isBearer)
 	default:
 		bearer.Demand(w)
 	}

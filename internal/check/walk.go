@@ -5,8 +5,10 @@ package check
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"sync"
 
+	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/schemadoc"
 )
@@ -50,10 +52,12 @@ func newDocument(raw rawjson.Value) *document {
 }
 
 type walk struct {
-	rules    []Rule
-	item     string
-	repairs  bool
-	findings []Finding
+	rules   []Rule
+	item    string
+	repairs bool
+	// onlyErrors passes over the rules that are warnings.
+	onlyErrors bool
+	findings   []Finding
 }
 
 // Repair returns a tool with schemas that the known hosts take, and what it has mended.
@@ -62,12 +66,29 @@ func Repair(tool rawjson.Value, isModern bool) (rawjson.Value, []Finding) {
 	return w.tool(tool, isModern), w.findings
 }
 
+// RepairErrors is Repair for only what makes a client refuse the whole list. It also leaves out the members that have the wrong type.
+func RepairErrors(tool rawjson.Value, isModern bool) (rawjson.Value, []Finding) {
+	w := &walk{repairs: true, onlyErrors: true}
+	w.findings = itemShape(mcp.Tools()).findings(ResultShape, "tool "+tool.Get("name").Text(), tool)
+	for _, f := range w.findings {
+		switch path := strings.Split(f.Path, "/")[1:]; {
+		case len(path) == 2 && tool.Get(path[0]).Kind() == rawjson.Object:
+			tool = tool.With(path[0], tool.Get(path[0]).Without(path[1]))
+		case len(path) > 0:
+			tool = tool.Without(path[0])
+		}
+	}
+	return w.tool(tool, isModern), w.findings
+}
+
 func (w *walk) tool(tool rawjson.Value, isModern bool) rawjson.Value {
 	if tool.Kind() != rawjson.Object {
 		return tool
 	}
 	w.item = "tool " + tool.Get("name").Text()
-	w.rules = slices.DeleteFunc(Rules(), func(r Rule) bool { return r.find == nil || w.repairs && r.repair == nil })
+	w.rules = slices.DeleteFunc(Rules(), func(r Rule) bool {
+		return r.find == nil || w.repairs && r.repair == nil || w.onlyErrors && r.Severity != Error
+	})
 	for _, member := range []string{"inputSchema", "outputSchema"} {
 		root := tool.Get(member)
 		if root == nil && member == "outputSchema" {

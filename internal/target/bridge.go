@@ -28,6 +28,9 @@ func (s *Leaf) patience() time.Duration { return min(bridgePatience, s.ConnectLi
 func (r *Route) ForBridge(b Bridging) proxy.Options {
 	conn, log := r.Options, r.opener.log(slog.LevelInfo)
 	conn.Restart, conn.Heal, conn.Patience = b.Restart, true, r.patience()
+	if r.source.Current().IsGroup() {
+		conn.Intercept = relay.Around(relay.Intercept(middleware.RepairErrors(log)), conn.Intercept)
+	}
 	if b.Repair {
 		conn.Intercept = relay.Around(relay.Intercept(middleware.Repair(log)), conn.Intercept)
 	}

@@ -66,7 +66,7 @@ func (l *Leaf) isGiven(name string) bool {
 	case KindCommand, KindManifest:
 		return !child.IsOwnVariable(name) && name != groupsVariable
 	case KindURL:
-		return strings.HasSuffix(strings.ToUpper(name), "_PROXY") || strings.HasPrefix(name, "SSL_CERT_")
+		return strings.HasSuffix(strings.ToUpper(name), "_PROXY") || strings.HasPrefix(name, "SSL_CERT_") || name == extraCAsVariable
 	default:
 		return false
 	}

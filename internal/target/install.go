@@ -3,6 +3,7 @@ package target
 // This file says how another program is to start mcpq's bridge to a server.
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/servers/group"
 	"mcpq/internal/store/config"
 	"mcpq/internal/wire/secret"
 )
@@ -32,6 +34,11 @@ type Bridge struct {
 	vault config.Vault
 	// names and destinations are those of the servers that it offers.
 	names, destinations []string
+	// entries are those that its servers are made of.
+	entries []config.Entry
+	// maxName is that of a group, and zero for any other server. StartsPrograms is set if any are looked for on PATH.
+	maxName        int
+	startsPrograms bool
 	// sources has the file that each name comes from.
 	sources map[string]string
 }
@@ -62,23 +69,6 @@ func (r Resolver) BridgeTo(ref Ref, flags []Flag) (*Bridge, error) {
 	b.addWords(entry, flags)
 	b.noteServers(r, ref)
 	return b, nil
-}
-
-// CheckFor refuses a command into which a host would put a credential as it starts it, where every user of the machine could read that.
-func (b *Bridge) CheckFor(file *config.File) error {
-	filled := slices.Clone(b.Argv)
-	for i, word := range b.Argv {
-		names := file.Expands(word)
-		if names != nil {
-			filled[i] = strings.ReplaceAll(word, "${", "(")
-		}
-		if names != nil && b.Argv[max(i-1, 0)] == "--header" || slices.ContainsFunc(names, secret.IsCredential) || holdsSecret(filled[:i+1]...) ||
-			slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "secret:") }) {
-			return fault.Usage.Errorf(`%s would fill in that variable on mcpq's command line, where other users could read it; `+
-				`name the server with "mcpq config add", and install that name`, file.Host)
-		}
-	}
-	return nil
 }
 
 func holdsSecret(words ...string) bool { return secret.Words(words...) != strings.Join(words, " ") }
@@ -128,7 +118,8 @@ func ownPath() (string, error) {
 
 // folderVariables are those that have moved mcpq's files. Some hosts pass on only a few variables of their own choice.
 func folderVariables() (env []string) {
-	for _, name := range []string{"MCPQ_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "COPILOT_HOME"} {
+	for _, name := range []string{"MCPQ_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "COPILOT_HOME",
+		"OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"} {
 		if path, err := filepath.Abs(os.Getenv(name)); os.Getenv(name) != "" && err == nil {
 			env = append(env, name+"="+path)
 		}
@@ -140,15 +131,21 @@ func folderVariables() (env []string) {
 func (b *Bridge) noteServers(r Resolver, ref Ref) {
 	r.Vault = b.vault
 	s, err := r.Resolve(ref)
-	if err != nil {
+	if b.startsPrograms = true; err != nil {
 		return
 	}
 	members := []*Plan{s}
 	if s.IsGroup() {
 		planner, _ := NewPlanner(s, r.Vault, func(string) {}, nil) // Entry has found no fault in it.
-		members = planner.Current().Members
+		s = planner.Current()
+		members, b.maxName = s.Members, cmp.Or(s.MaxName, group.DefaultMaxName)
 	}
+	b.startsPrograms = s.IsGroup() || s.Kind == KindCommand || s.Kind == KindManifest || s.Secrets != nil || s.HeaderCommand.Line != ""
 	r, _ = r.WithSnapshot() // The files have just been read.
+	for _, leaf := range s.Leaves() {
+		whole, _ := r.lookUp(leaf.Word, nil) // It has just been resolved.
+		b.entries = append(b.entries, whole.Entries...)
+	}
 	b.sources = map[string]string{}
 	for name, entry := range r.snapshot.usable {
 		b.sources[name] = entry.Path

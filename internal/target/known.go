@@ -42,7 +42,8 @@ func (r Resolver) Known() ([]Known, error) {
 	}
 	if r.ConfigFile != "" {
 		if known == nil && err == nil {
-			r.Warn(r.ConfigFile + ` has no servers; an entry needs a "command" or a "url", under "mcpServers"`)
+			r.Warn(r.ConfigFile + ` has no servers; an entry needs a "command" or a "url", under "mcpServers". ` +
+				`For a server.json or a bundle, use "mcpq config add NAME --from FILE"`)
 		}
 		return known, err
 	}

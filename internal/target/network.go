@@ -9,8 +9,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
+
+	"golang.org/x/net/http/httpproxy"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/system/textfile"
@@ -61,10 +64,21 @@ func (s *Leaf) HTTPTransport() (*http.Transport, error) {
 		}
 		return new(net.Dialer).DialContext(ctx, network, address)
 	})
-	transport.Proxy, transport.TLSClientConfig, transport.ForceAttemptHTTP2 = http.ProxyFromEnvironment, tlsConfig, true
+	transport.Proxy, transport.TLSClientConfig, transport.ForceAttemptHTTP2 = proxyFromEnvironment(), tlsConfig, true
 	transport.ResponseHeaderTimeout = s.Network.HeadersTimeout
 	return transport, nil
 }
+
+// proxyFromEnvironment falls back on ALL_PROXY, as curl does.
+func proxyFromEnvironment() func(*http.Request) (*url.URL, error) {
+	settings, all := httpproxy.FromEnvironment(), cmp.Or(os.Getenv("ALL_PROXY"), os.Getenv("all_proxy"))
+	settings.HTTPProxy, settings.HTTPSProxy = cmp.Or(settings.HTTPProxy, all), cmp.Or(settings.HTTPSProxy, all)
+	proxyFor := settings.ProxyFunc()
+	return func(request *http.Request) (*url.URL, error) { return proxyFor(request.URL) }
+}
+
+// extraCAsVariable names a file of CA certificates for Node, and so for the bridges that mcpq replaces.
+const extraCAsVariable = "NODE_EXTRA_CA_CERTS"
 
 func newTransport(dial func(ctx context.Context, network, address string) (net.Conn, error)) *http.Transport {
 	// Node closes an idle connection after five seconds. A call that is sent just
@@ -74,13 +88,23 @@ func newTransport(dial func(ctx context.Context, network, address string) (net.C
 
 func (s *Leaf) tlsConfig() (*tls.Config, error) {
 	config := new(tls.Config)
+	trust := func(certificates []byte) bool {
+		if config.RootCAs == nil {
+			system, _ := x509.SystemCertPool() // A bare container has none.
+			config.RootCAs = cmp.Or(system, x509.NewCertPool())
+		}
+		return config.RootCAs.AppendCertsFromPEM(certificates)
+	}
+	if path := os.Getenv(extraCAsVariable); path != "" && s.mayUseTLS() {
+		certificates, _ := textfile.Read(path) // Node goes on without such a file too. A server that needed it fails, with advice.
+		trust(certificates)
+	}
 	if s.CACert != "" {
 		certificates, err := textfile.Read(s.CACert)
 		if err != nil {
 			return nil, fault.Usage.Errorf("--cacert: %w", err)
 		}
-		system, _ := x509.SystemCertPool() // A bare container has none.
-		if config.RootCAs = cmp.Or(system, x509.NewCertPool()); !config.RootCAs.AppendCertsFromPEM(certificates) {
+		if !trust(certificates) {
 			return nil, fault.Usage.Errorf("--cacert: %s holds no PEM certificate", s.CACert)
 		}
 	}
@@ -92,4 +116,10 @@ func (s *Leaf) tlsConfig() (*tls.Config, error) {
 		config.Certificates = []tls.Certificate{pair}
 	}
 	return config, nil
+}
+
+// mayUseTLS spares a call to a plain local server the loading of every root certificate, which takes longer than the call.
+func (s *Leaf) mayUseTLS() bool {
+	isPlain := strings.HasPrefix(s.URL, "http://") || strings.HasPrefix(s.URL, SocketPrefix)
+	return !isPlain || s.Login.Issuer != "" || s.Login.TokenEndpoint != ""
 }

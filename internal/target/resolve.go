@@ -103,6 +103,13 @@ func (r Resolver) checkAlias(word string) error {
 	return err
 }
 
+// LeadsThrough reports whether a word stands for the entry with a name, or for an alias of that.
+func (r Resolver) LeadsThrough(word, name string) bool {
+	r.Vault = lockedVault{r.Vault}
+	whole, _ := r.lookUp(word, nil) // Entry says what is wrong with one that cannot be used.
+	return !isBuiltIn(name) && slices.ContainsFunc(whole.Entries, func(e config.Entry) bool { return e.Name == name })
+}
+
 func (r Resolver) find(word string) (*config.Entry, error) {
 	if r.snapshot != nil {
 		return r.snapshot.usable[word], nil

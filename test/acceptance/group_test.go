@@ -51,11 +51,11 @@ func TestAHostIsToldWhenAStoredListWasWrong(t *testing.T) {
 	s.write("peer.log", "")
 
 	h := s.groupHost(entry)
-	s.expect(h.listTools(), `\[\{"name":"a__old"\}\]`)
+	s.expect(h.listTools(), `\[\{"name":"a__old",[^[]*\]`)
 	s.expect(s.log(), "^$")
 	h.say(toolCall(1, "a__old", ""))
 	h.await(toolsChanged)
-	s.expect(h.listTools(), `\[\{"name":"a__new"\}\]`)
+	s.expect(h.listTools(), `\[\{"name":"a__new",[^[]*\]`)
 }
 
 func TestALateMemberIsAnnouncedAndHoldsUpNoOther(t *testing.T) {

@@ -18,14 +18,11 @@ func TestAnExpiredKeyIsFetchedOnceForAllThatWait(t *testing.T) {
 	const calls = 50
 	s := newSandbox(t)
 	s.write("key", "SECRET-first")
-	// The second run ends only when the server has refused every call.
-	s.write("helper.sh", fmt.Sprintf(`test -e runs && until [ $(grep -c "^POST.*SECRET-first" peer.log) -ge %d ]; do sleep 0.01; done
-		echo run >>runs; echo "Authorization: Bearer $(cat key)"`, calls))
+	s.write("helper.sh", `echo run >>runs; echo "Authorization: Bearer $(cat key)"`)
 	h := s.stdioHost(append(s.server("http", "raw", "key="+s.path("key")), "--header-command", "sh helper.sh")...)
 	h.say(initialize, initialized, toolCall(1000, "pid", ""))
 	h.await(`"id":1000`)
 	s.write("key", "SECRET-second")
-	s.write("peer.log", "")
 	for id := 1; id <= calls; id++ {
 		h.say(toolCall(id, "count", ""))
 	}

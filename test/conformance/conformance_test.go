@@ -155,3 +155,13 @@ func TestSkills(t *testing.T) {
 		expect(1, "client", "--command", adapter(), "--scenario", "sep-2640-client-"+scenario)
 	}
 }
+
+// TestResumableStreams looks at the checks, since the scenario also passes where the answer is no stream.
+func TestResumableStreams(t *testing.T) {
+	r := newRig(t)
+	url := proxy(t, r, "script:"+filepath.Join(rig.Root(), "test", "conformance", "manifest.json"))
+	out, err := r.Output(t.Context(), "conformance", "server", "--url", url, "--scenario", "server-sse-polling")
+	if err != nil || !regexp.MustCompile(`(?s)server-sse-priming-event.*server-sse-retry-field.*0 failed, 0 warnings`).MatchString(out) {
+		t.Errorf("%v\n%s", err, out)
+	}
+}

@@ -16,7 +16,10 @@ await page.getByRole('alert').getByText('not known').waitFor();
 const form = await page.innerText('body');
 await page.screenshot({ path: 'page.png' });
 await page.getByLabel('Your token').fill(process.env.TOKEN);
-await page.getByRole('button', { name: 'Allow' }).click();
+// The person clicks twice.
+const { x, y } = await page.getByRole('button', { name: 'Allow' }).boundingBox();
+await page.mouse.click(x + 9, y + 9);
+await page.mouse.click(x + 9, y + 9, { delay: Number(process.env.CLICK_MS ?? 100) });
 await page.waitForURL(/\/callback/);
 const last = await page.innerText('body');
 await browser.close();

@@ -35,6 +35,14 @@ func (f *Field) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		clear(f.sessions)
 	case r.URL.Path == "/messages" && f.Has("oldsse"):
 		f.postToStream(w, r)
+	case r.URL.Path == "/sign-in":
+		_, _ = io.WriteString(w, "<html>Who are you?</html>")
+	case r.URL.Path == "/mcp/": // It knows only its scheme behind the front.
+		http.Redirect(w, r, "http://"+r.Host+"/mcp", http.StatusTemporaryRedirect)
+	case r.URL.Path == "/guarded":
+		http.Redirect(w, r, "/sign-in", http.StatusTemporaryRedirect)
+	case r.Method == http.MethodGet && f.Has("one-stream"):
+		f.streamOnce(w)
 	case r.URL.Path != "/mcp":
 		http.NotFound(w, r)
 	case r.Method == http.MethodGet && (f.Has("later") || isOld):
@@ -43,10 +51,29 @@ func (f *Field) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusMethodNotAllowed)
 	default:
 		body, _ := io.ReadAll(r.Body)
-		if m := f.parse(string(body)); !f.refuses(w, r, m) {
+		if m := f.parse(string(body)); !f.isFussyAbout(w, m, string(body)) && !f.refuses(w, r, m) {
 			f.respond(w, m)
 		}
 	}
+}
+
+// streamOnce ends its stream at once, and then believes it to be open still.
+func (f *Field) streamOnce(w http.ResponseWriter) {
+	if w.Header().Set("Content-Type", "text/event-stream"); f.count("stream") > 1 {
+		http.Error(w, "this session has a stream already", http.StatusBadRequest)
+	}
+}
+
+func (f *Field) isFussyAbout(w http.ResponseWriter, m rawMessage, body string) bool {
+	switch {
+	case f.Has("old-java") && m.Method == "initialize" && strings.Contains(body, `"form"`):
+		reply(w, "%s", m.fail(-32603, ""))
+	case m.ID == nil && (f.Has("no-notices") || f.Has("wants-params") && !strings.Contains(body, `"params"`)):
+		w.WriteHeader(http.StatusBadRequest)
+	default:
+		return false
+	}
+	return true
 }
 
 func (f *Field) streamEvents(w http.ResponseWriter, r *http.Request) {

@@ -23,6 +23,11 @@ func (p *Provider) serveQuirk(w http.ResponseWriter, r *http.Request, base strin
 		reply(w, `{"resource":"%s/mcp","authorization_servers":["%s/realm"]}`, base, p.Get("provider"))
 	case path == "/.well-known/openid-configuration" && p.Has("tenant"):
 		reply(w, `{"issuer":%q,"authorization_endpoint":"%[1]s/realm/authorize","token_endpoint":"%[1]s/realm/token"}`, base)
+	case path == "/realm/token" && p.Has("secret=post") && r.Form.Get("client_secret") != ClientSecret:
+		w.WriteHeader(http.StatusUnauthorized)
+		reply(w, `{"error":"invalid_client"}`)
+	case path == "/realm/token" && p.Has("prunes") && p.registered == nil:
+		http.Error(w, "no such client", http.StatusUnprocessableEntity)
 	case path == "/realm/register":
 		return p.registerScopes(w, r)
 	case path == "/realm/authorize" && p.problemWith(r.Form) != "":
@@ -41,12 +46,26 @@ func (p *Provider) serveQuirk(w http.ResponseWriter, r *http.Request, base strin
 }
 
 func (p *Provider) registerScopes(w http.ResponseWriter, r *http.Request) bool {
-	var client struct{ Scope string }
+	var client struct {
+		Scope     string
+		Redirects []string `json:"redirect_uris"`
+		Grants    []string `json:"grant_types"`
+	}
 	_ = json.NewDecoder(r.Body).Decode(&client)
 	p.note("registering %q %v", client.Scope, r.Header)
 	if p.Has("unnamed") && client.Scope != "" {
 		w.WriteHeader(http.StatusForbidden)
 		return true
+	}
+	for problem, isSo := range map[string]bool{
+		"invalid_redirect_uri":    p.Has("localhost") && !strings.Contains(client.Redirects[0], "localhost"),
+		"invalid_client_metadata": p.Has("no-refresh") && slices.Contains(client.Grants, "refresh_token"),
+	} {
+		if isSo {
+			w.WriteHeader(http.StatusBadRequest)
+			reply(w, `{"error":%q}`, problem)
+			return true
+		}
 	}
 	p.registered = strings.Fields(client.Scope)
 	return false
@@ -57,13 +76,14 @@ func (p *Provider) problemWith(form url.Values) string {
 	switch {
 	case p.Has("narrow") && slices.ContainsFunc(scopes, func(scope string) bool { return !slices.Contains(p.registered, scope) }),
 		slices.Contains(scopes, "api/.default") && slices.Contains(scopes, "api/named"),
+		p.Has("consent=online") && slices.Contains(scopes, "offline_access"),
 		isRefresh && p.Has("refresh=unscoped") && form.Has("scope"):
 		return "invalid_scope"
 	case isRefresh && p.Has("refresh=scoped") && !form.Has("scope"):
 		return "invalid_request"
 	case isRefresh && p.Has("refresh=scoped") && form.Has("resource"):
 		return "invalid_target"
-	case p.Has("consent=forbidden") && form.Has("prompt"):
+	case p.Has("denies"), p.Has("consent=forbidden") && form.Has("prompt"):
 		return "access_denied"
 	case form.Has("client_assertion") && !strings.HasSuffix(audienceOf(form.Get("client_assertion")), "/realm/token"):
 		return "invalid_client"

@@ -181,7 +181,7 @@ func (p *Provider) token(w http.ResponseWriter, r *http.Request) {
 
 func (p *Provider) grant(r *http.Request) (scope, problem string) {
 	form := r.Form
-	if id, secret, ok := r.BasicAuth(); ok && (id != "known" || secret != ClientSecret) || !ok && form.Get("client_id") == "known" {
+	if id, secret, ok := r.BasicAuth(); ok && (id != "known" || secret != ClientSecret) || !ok && form.Get("client_id") == "known" && !p.Has("secret=post") {
 		return "", "invalid_client"
 	}
 	switch grant := form.Get("grant_type"); {

@@ -15,6 +15,7 @@ import (
 	"unicode"
 
 	"mcpq/internal/base/units"
+	"mcpq/internal/wire/page"
 )
 
 // challengeLength is that of a SHA-256 digest in base64url.
@@ -50,9 +51,12 @@ func (i *Issuer) serveAuthorize(w http.ResponseWriter, r *http.Request) {
 		i.sendBack(w, req, url.Values{"error": {known.Code}, "error_description": {known.Description}})
 	case isWrong: // Anybody can register any site, so a link to this page must not lead there by itself.
 		i.showFailure(w, http.StatusBadRequest, known)
+	case r.Method != http.MethodPost && req.hasEndedIn(r):
+		page.Say(w, http.StatusOK, "This login has ended", "To log in again, go back to the client and connect from there.")
 	case r.Method != http.MethodPost:
 		i.showForm(w, http.StatusOK, req, "")
 	case r.PostFormValue("decision") == "deny":
+		req.markEnded(w)
 		i.sendBack(w, req, url.Values{"error": {"access_denied"}, "error_description": {"the user chose Deny"}})
 	default:
 		i.allow(w, r, req)
@@ -88,7 +92,7 @@ func (i *Issuer) allow(w http.ResponseWriter, r *http.Request, req request) {
 		i.showForm(w, http.StatusTooManyRequests, req, "Too many wrong tokens. Wait a few seconds, then try again.")
 		return
 	}
-	account, ok := i.opts.Accounts.AccountOf(strings.TrimSpace(r.PostFormValue("token")))
+	account, ok := i.opts.Accounts.AccountOf(pastedToken(r.PostFormValue("token")))
 	if !ok {
 		i.opts.Notef("a wrong token was given at the login page, from %s", from)
 		i.showForm(w, http.StatusForbidden, req, "That token is not known here. Check it, or ask for a new one.")
@@ -96,7 +100,7 @@ func (i *Issuer) allow(w http.ResponseWriter, r *http.Request, req request) {
 	}
 	i.guesses.Return(from, guessRate())
 	l := &login{
-		ID: rand.Text(), Client: digest(req.params.Get("client_id")),
+		ID: rand.Text(), Client: digest(req.params.Get("client_id")), NeedsSecret: req.client.NeedsSecret,
 		Challenge: req.params.Get("code_challenge"), Redirect: digest(req.params.Get("redirect_uri")),
 	}
 	code := l.issue(account, kindCode, codeLifetime)
@@ -105,7 +109,29 @@ func (i *Issuer) allow(w http.ResponseWriter, r *http.Request, req request) {
 		return
 	}
 	i.opts.Notef("%s has let %.80q log in, at %.200q", i.opts.Accounts.NameOf(account), req.clientName(), req.destination())
+	req.markEnded(w)
 	i.sendBack(w, req, url.Values{"code": {code}})
+}
+
+// endedCookie has a digest of the last request that a browser has answered, so that Back does not show its form again. It grants nothing.
+const endedCookie = "mcpq_ended_login"
+
+func (req request) markEnded(w http.ResponseWriter) {
+	http.SetCookie(w, &http.Cookie{Name: endedCookie, Value: digest(req.params.Encode()), HttpOnly: true, SameSite: http.SameSiteLaxMode})
+}
+
+func (req request) hasEndedIn(r *http.Request) bool {
+	cookie, err := r.Cookie(endedCookie)
+	return err == nil && cookie.Value == digest(req.params.Encode())
+}
+
+// pastedToken drops what comes along when a token is copied from a header, a file or a chat.
+func pastedToken(text string) string {
+	words := strings.Fields(strings.Trim(plain(text), `"'`+"`"))
+	if len(words) > 1 && strings.EqualFold(words[len(words)-2], "Bearer") {
+		return words[len(words)-1]
+	}
+	return strings.Join(words, "")
 }
 
 // addressOf believes only a gateway on this machine about whom it speaks for. One home has a whole IPv6 network.
@@ -152,7 +178,7 @@ func (req request) publisher() string {
 	return ""
 }
 
-func (req request) clientName() string { return cmp.Or(plain(req.client.Name), "An unnamed client") }
+func (req request) clientName() string { return cmp.Or(plain(req.client.Name), "this client") }
 
 // plain drops what does not print, such as the marks that turn the text around it.
 func plain(text string) string {

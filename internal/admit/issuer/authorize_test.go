@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -88,6 +89,12 @@ func TestAClientMayBeItsDocument(t *testing.T) {
 	if page := h.send("GET", h.page("client_id=https://host.example/copy.json"), "").Body.String(); !strings.Contains(page, "not its own URL") {
 		t.Errorf("another's document gave %s", page)
 	}
+	h.expectWarning("copy.json")
+	h.opts.NoDocuments = true
+	metadata := h.send("GET", "/.well-known/oauth-authorization-server", "").Body.String()
+	if h.send("GET", h.page(""), "").Code != http.StatusBadRequest || strings.Contains(metadata, `document_supported":true`) {
+		t.Error("documents are still taken, or advertised")
+	}
 }
 
 func TestNoDocumentIsFetchedFromThisMachine(t *testing.T) {
@@ -102,7 +109,38 @@ func TestNoDocumentIsFetchedFromThisMachine(t *testing.T) {
 			t.Errorf("the page is %s", page)
 		}
 	}
-	if connections.Load() > 0 {
+	if h.expectWarning("--oauth-no-documents"); connections.Load() > 0 {
 		t.Error("the issuer connected")
+	}
+}
+
+func TestATokenIsTakenAsItIsPasted(t *testing.T) {
+	h := newHost(t, "")
+	for _, pasted := range []string{"Bearer " + passphrase, "Authorization: bearer " + passphrase + "\n", "\uFEFF" + passphrase, "the-\u200Btoken", `"the-token"`} {
+		if w := h.send("POST", h.page(""), url.Values{"token": {pasted}}.Encode()); w.Code != http.StatusSeeOther {
+			t.Errorf("%q got %d", pasted, w.Code)
+		}
+	}
+}
+
+func TestBackShowsNoFormOfALoginThatHasEnded(t *testing.T) {
+	h := newHost(t, "")
+	cookie := "Cookie: " + h.send("POST", h.page(""), "token="+passphrase).Header().Get("Set-Cookie")
+	for changes, want := range map[string]string{"": "This login has ended", "state=another": "<form"} {
+		if page := h.send("GET", h.page(changes), "", cookie).Body.String(); !strings.Contains(page, want) {
+			t.Errorf("the page lacks %q: %s", want, page)
+		}
+	}
+}
+
+func TestEveryURLOfTheServerIsItsResource(t *testing.T) {
+	h := newHost(t, "")
+	for given, want := range map[string]int{
+		"https://mcp.example.com": 200, "https://mcp.example.com/mcp/?from=plugin": 200, "https://mcp.example.com/sse": 200,
+		"https://mcp.example.com/other": 400, "http://mcp.example.com/mcp": 400, "https://mcp.example.com.evil.example/mcp": 400,
+	} {
+		if got := h.send("GET", h.page("resource="+url.QueryEscape(given)), "").Code; got != want {
+			t.Errorf("%s got %d, want %d", given, got, want)
+		}
 	}
 }

@@ -1,11 +1,12 @@
 package issuer
 
-// A client's registration is its id, so the issuer has none to keep. Anybody
-// may register anything, and so an id that is made up gains nothing.
-
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/base64"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -13,9 +14,13 @@ import (
 	"strings"
 	"time"
 
+	"mcpq/internal/base/fault"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/weburl"
 )
+
+// A client's registration is its id, so the issuer has none to keep. Anybody
+// may register anything, and so an id that is made up gains nothing.
 
 const (
 	// maxClientID leaves room for the rest in the 8 KiB that gateways allow a request's line.
@@ -26,18 +31,25 @@ const (
 type client struct {
 	Name      string   `json:"client_name,omitzero"`
 	Redirects []string `json:"redirect_uris"`
+	// SecretDigest is set if the client was given a secret. NeedsSecret is set if it asked for one, and so must always send it.
+	SecretDigest string `json:"mcpq_secret_digest,omitzero"`
+	NeedsSecret  bool   `json:"mcpq_needs_secret,omitzero"`
 }
 
 type registration struct {
 	client
 	ID            string   `json:"client_id"`
 	Issued        int64    `json:"client_id_issued_at"`
+	Secret        string   `json:"client_secret,omitzero"`
+	SecretExpiry  *int     `json:"client_secret_expires_at,omitzero"`
 	Method        string   `json:"token_endpoint_auth_method"`
 	GrantTypes    []string `json:"grant_types"`
 	ResponseTypes []string `json:"response_types"`
 }
 
-// register makes every client a public one, as RFC 7591 allows: a secret that anybody can have proves nothing.
+func authMethods() []string { return []string{"none", "client_secret_basic", "client_secret_post"} }
+
+// register gives a secret to a client that asks for one, or that names no method, for which RFC 7591 means the same.
 func (i *Issuer) register(r *http.Request) (any, error) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
@@ -47,11 +59,16 @@ func (i *Issuer) register(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	id := base64.RawURLEncoding.EncodeToString(rawjson.Of(c))
-	if len(id) > maxClientID {
+	answer := registration{client: client{Name: c.Name, Redirects: c.Redirects}, Issued: time.Now().Unix(), Method: "none", GrantTypes: grantTypes(), ResponseTypes: []string{"code"}}
+	c = answer.client
+	if method := rawjson.Value(body).Get("token_endpoint_auth_method").Text(); method == "" || strings.HasPrefix(method, "client_secret_") && slices.Contains(authMethods(), method) {
+		answer.Secret, answer.SecretExpiry, answer.Method = rand.Text()+rand.Text(), new(0), cmp.Or(method, "client_secret_basic")
+		c.SecretDigest, c.NeedsSecret = digest(answer.Secret), method != ""
+	}
+	if answer.ID = base64.RawURLEncoding.EncodeToString(rawjson.Of(c)); len(answer.ID) > maxClientID {
 		return nil, &problem{"invalid_redirect_uri", "the redirect URIs are too long; register fewer"}
 	}
-	return registration{c, id, time.Now().Unix(), "none", grantTypes(), []string{"code"}}, nil
+	return answer, nil
 }
 
 func parseClient(text []byte) (c client, err error) {
@@ -79,15 +96,37 @@ func isUnfitRedirect(uri string) bool {
 }
 
 func (i *Issuer) clientOf(ctx context.Context, id string) (client, error) {
-	if len(id) <= maxClientID && isDocumentURL(id) {
-		return i.documents.client(ctx, id)
-	}
-	if text, err := base64.RawURLEncoding.DecodeString(id); err == nil && len(id) <= maxClientID {
-		if c, err := parseClient(text); err == nil {
-			return c, nil
+	if len(id) <= maxClientID && isDocumentURL(id) && !i.opts.NoDocuments {
+		c, err := i.documents.client(ctx, id)
+		if failure, ok := errors.AsType[*fault.Failure](err); ok {
+			if i.guesses.Take("documents", guessRate(), 1) == 0 { // A stranger must not be able to fill the log.
+				i.opts.Warn(fmt.Sprintf("the client at %.200q cannot log in: %s; if this machine cannot reach such documents, use --oauth-no-documents", id, failure.Message))
+			}
+			err = &problem{"invalid_client", "the client's metadata document cannot be used: " + cmp.Or(failure.Public, failure.Message)}
 		}
+		return client{Name: c.Name, Redirects: c.Redirects}, err
+	}
+	if c, ok := registered(id); ok {
+		return c, nil
 	}
 	return client{}, &problem{"invalid_client", "the client is not registered here"}
+}
+
+func registered(id string) (client, bool) {
+	text, err := base64.RawURLEncoding.DecodeString(id)
+	if err != nil || len(id) > maxClientID {
+		return client{}, false
+	}
+	c, err := parseClient(text)
+	return c, err == nil
+}
+
+// checkSecret takes a client's id and secret as they were sent.
+func checkSecret(id, secret string) error {
+	if c, _ := registered(id); c.SecretDigest != "" && (c.NeedsSecret || secret != "") && c.SecretDigest != digest(secret) { // Any other client has no secret.
+		return &problem{"invalid_client", "the client's secret is missing or wrong"}
+	}
+	return nil
 }
 
 // redirect returns where the client's answer goes. That must be as it was registered, but for a port on loopback.

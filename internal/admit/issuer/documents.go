@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
@@ -61,7 +62,7 @@ func (d *documents) client(ctx context.Context, id string) (client, error) {
 	}
 	c, err := d.read(ctx, id)
 	if err != nil {
-		return c, &problem{"invalid_client", "the client's metadata document cannot be used: " + err.Error()}
+		return c, fault.Describe(err)
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -103,7 +104,7 @@ func fetchPublic(ctx context.Context, address string) ([]byte, error) {
 	request.Header.Set("Accept", "application/json")
 	response, err := (&http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true, MaxResponseHeaderBytes: maxBody}).RoundTrip(request)
 	if err != nil { // The cause would tell a stranger which names the private network has.
-		return nil, errors.New("it could not be fetched from a public address")
+		return nil, fault.ForOperator(err, "it could not be fetched from a public address")
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {

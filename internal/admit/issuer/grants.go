@@ -17,14 +17,18 @@ type tokenResponse struct {
 
 func invalidGrant(why string) error { return &problem{"invalid_grant", why + "; log in again"} }
 
-// readForm takes the client's id from either place in which clients put it.
+// readForm takes the client's id and secret from either place in which clients put them. It returns the id's digest, or nothing if there is no id.
 func readForm(r *http.Request) (form url.Values, client string, err error) {
 	if r.ParseForm() != nil || len(r.PostForm) == 0 {
 		return nil, "", &problem{"invalid_request", "the body must be a form of up to 16KiB"}
 	}
-	user, _, _ := r.BasicAuth()
+	user, password, _ := r.BasicAuth()
 	user, _ = url.QueryUnescape(user) // One that is malformed is no client's.
-	return r.PostForm, digest(cmp.Or(r.PostForm.Get("client_id"), user)), checkSingle(r.PostForm)
+	id := cmp.Or(r.PostForm.Get("client_id"), user)
+	if id != "" {
+		client = digest(id)
+	}
+	return r.PostForm, client, cmp.Or(checkSingle(r.PostForm), checkSecret(id, cmp.Or(password, r.PostForm.Get("client_secret"))))
 }
 
 func (i *Issuer) grant(r *http.Request) (any, error) {
@@ -64,11 +68,11 @@ func (i *Issuer) grant(r *http.Request) (any, error) {
 // redeem ends the whole login on a sign that one of its tokens is in other hands. A code has one try.
 func redeem(all *logins, l *login, t *issued, client string, form url.Values) (refusal error) {
 	switch isCode := t.Kind == kindCode; {
-	case l.Client != client:
+	case l.Client != client && (client != "" || isCode || l.NeedsSecret): // A public client need not name itself in a refresh.
 		return invalidGrant("the grant is another client's")
 	case isCode && l.Challenge != digest(form.Get("code_verifier")):
 		refusal = invalidGrant("the code_verifier does not match the challenge")
-	case isCode && l.Redirect != digest("") && l.Redirect != digest(form.Get("redirect_uri")):
+	case isCode && l.Redirect != digest("") && form.Get("redirect_uri") != "" && l.Redirect != digest(form.Get("redirect_uri")): // OAuth 2.1 has no such field.
 		refusal = invalidGrant("the redirect_uri is not the one that the code was sent to")
 	case !l.spend(t):
 		refusal = invalidGrant("the grant has been used before, so its login is ended")

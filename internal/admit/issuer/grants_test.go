@@ -18,7 +18,8 @@ func TestACodeNeedsAllThatItWasGivenFor(t *testing.T) {
 		"code_verifier=" + strings.Repeat("x", 43): "invalid_grant",
 		"code_verifier=":                     "invalid_grant",
 		"redirect_uri=http://127.0.0.1:1/cb": "invalid_grant",
-		"redirect_uri=":                      "invalid_grant",
+		"client_id=":                         "invalid_grant",
+		"client_secret=wrong":                "invalid_client",
 		"client_id=another":                  "invalid_grant",
 		"code=mcpq.code.../../ann.x.y":       "invalid_grant",
 		"resource=https://other.example/mcp": "invalid_target",
@@ -89,6 +90,7 @@ func TestReplicasShareLoginsAndTheirEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		a, b := newHost(t, dir), newHost(t, dir)
+		b.client = a.client
 		tokens := a.refresh(b.exchange(a.code(), ""))
 		b.expectAccess(tokens, true)
 		a.send("POST", "/revoke", "token="+tokens.Get("refresh_token").Text())
@@ -141,4 +143,22 @@ func TestVersion1Opens(t *testing.T) {
 		}
 		h.expectAccess(h.refresh(rawjson.NewObject().WithText("refresh_token", token)), true)
 	})
+}
+
+func TestAPublicClientNeedsNoRedirectAndNoIDInARefresh(t *testing.T) {
+	h := newHost(t, "")
+	tokens := h.exchange(h.code(), "redirect_uri=")
+	h.expectAccess(h.exchange("", "client_id=&grant_type=refresh_token&refresh_token="+tokens.Get("refresh_token").Text()), true)
+}
+
+func TestAClientThatAskedForASecretMustSendIt(t *testing.T) {
+	h := newHost(t, "")
+	registered := h.registered(`{"token_endpoint_auth_method":"client_secret_post","redirect_uris":["` + callback + `"]}`)
+	h.client = registered.Get("client_id").Text()
+	secret := "client_secret=" + registered.Get("client_secret").Text()
+	h.expectError(h.exchange(h.code(), ""), "invalid_client")
+	refresh := "grant_type=refresh_token&refresh_token=" + h.exchange(h.code(), secret).Get("refresh_token").Text()
+	h.expectError(h.exchange("", refresh), "invalid_client")
+	h.expectError(h.exchange("", refresh+"&client_id="), "invalid_grant")
+	h.expectAccess(h.exchange("", refresh+"&"+secret), true)
 }

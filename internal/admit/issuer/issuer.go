@@ -14,7 +14,6 @@ import (
 
 	"mcpq/internal/base/throttle"
 	"mcpq/internal/system/home"
-	"mcpq/internal/wire/bearer"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -38,13 +37,15 @@ type Accounts interface {
 	NameOf(account string) string
 }
 
-// Options configure an Issuer. All are required.
+// Options configure an Issuer. All but NoDocuments are required.
 type Options struct {
 	// Resource is the URL of the server that the tokens are for. The issuer's own is that without its last step.
 	Resource *url.URL
 	Accounts Accounts
 	// Dir has a folder of state for each Resource, so that no token is good for another.
 	Dir string
+	// NoDocuments has every client register, for a machine that cannot fetch their metadata documents.
+	NoDocuments bool
 	// Warn hears of what only the operator can mend.
 	Warn func(string)
 	// Notef hears of logins, and of signs that somebody else is trying.
@@ -68,19 +69,6 @@ func New(ctx context.Context, opts Options) (*Issuer, error) {
 	return &Issuer{opts: opts, url: &own, store: s, documents: newDocuments(fetchPublic)}, err
 }
 
-func (i *Issuer) resource() bearer.Resource {
-	return bearer.Resource{URL: i.opts.Resource, Issuer: i.url.String()}
-}
-
-// Challenge refuses a request to the resource, and says where to log in.
-func (i *Issuer) Challenge(w http.ResponseWriter, hadToken bool) {
-	if hadToken {
-		i.resource().Challenge(w, http.StatusUnauthorized, "invalid_token", "the token is unknown, has expired or has been revoked")
-	} else {
-		i.resource().Challenge(w, http.StatusUnauthorized, "", "a bearer token is needed")
-	}
-}
-
 // Handlers returns the endpoints by ServeMux pattern. Each is there with and
 // without the path of the issuer's URL, which a gateway may or may not take off.
 func (i *Issuer) Handlers() map[string]http.Handler {
@@ -91,8 +79,8 @@ func (i *Issuer) Handlers() map[string]http.Handler {
 			w.WriteHeader(http.StatusNoContent)
 		})
 	}
-	for pattern, handler := range i.resource().Metadata() {
-		forAnyOrigin(http.MethodGet, strings.TrimPrefix(pattern, "GET "), handler.ServeHTTP)
+	for wellKnown, path := range i.metadataPaths() {
+		forAnyOrigin(http.MethodGet, wellKnown, func(w http.ResponseWriter, r *http.Request) { i.resource(r, path).ServeHTTP(w, r) })
 	}
 	for _, path := range []string{"", i.url.EscapedPath()} {
 		forAnyOrigin(http.MethodGet, wellKnown+path, i.serveMetadata)
@@ -132,11 +120,11 @@ type metadata struct {
 func grantTypes() []string { return []string{"authorization_code", "refresh_token"} }
 
 func (i *Issuer) serveMetadata(w http.ResponseWriter, _ *http.Request) {
-	own, none := i.url.String(), []string{"none"}
+	own := i.url.String()
 	writeJSON(w, http.StatusOK, metadata{
 		Issuer: own, Authorization: own + "/authorize", Token: own + "/token", Registration: own + "/register", Revocation: own + "/revoke",
 		ResponseTypes: []string{"code"}, GrantTypes: grantTypes(), ChallengeMethods: []string{"S256"},
-		TokenMethods: none, RevocationMethods: none, NamesItself: true, TakesDocuments: true,
+		TokenMethods: authMethods(), RevocationMethods: authMethods(), NamesItself: true, TakesDocuments: !i.opts.NoDocuments,
 	})
 }
 
@@ -155,6 +143,9 @@ func (i *Issuer) serveJSON(status int, serve func(*http.Request) (any, error)) h
 		w.Header().Set("Cache-Control", "no-store")
 		answer, err := serve(r)
 		switch known, isProblem := errors.AsType[*problem](err); {
+		case isProblem && known.Code == "invalid_client":
+			w.Header().Set("WWW-Authenticate", `Basic realm="mcpq"`)
+			writeJSON(w, http.StatusUnauthorized, known)
 		case isProblem:
 			writeJSON(w, http.StatusBadRequest, known)
 		case err != nil:
@@ -179,16 +170,6 @@ func writeJSON(w http.ResponseWriter, status int, value any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_, _ = w.Write(rawjson.Of(value)) // A client that has gone needs no answer.
-}
-
-// checkResource lets a client leave it out, since there is only the one.
-func (i *Issuer) checkResource(params url.Values) error {
-	for _, given := range params["resource"] {
-		if !strings.EqualFold(strings.TrimSuffix(given, "/"), i.opts.Resource.String()) {
-			return &problem{"invalid_target", "the only resource here is " + i.opts.Resource.String()}
-		}
-	}
-	return nil
 }
 
 // checkSingle refuses a repeated parameter, which a client and a gateway might each read in its own way.

@@ -59,12 +59,14 @@ type logins struct {
 
 // A login holds only digests, and nothing of which a client chooses the size.
 type login struct {
-	ID        string    `json:"id"`
-	Client    string    `json:"client"`
-	Redirect  string    `json:"redirect"`
-	Challenge string    `json:"challenge"`
-	Used      time.Time `json:"used"`
-	Tokens    []*issued `json:"tokens"`
+	// NeedsSecret is that of its client.
+	NeedsSecret bool      `json:"needsSecret,omitzero"`
+	ID          string    `json:"id"`
+	Client      string    `json:"client"`
+	Redirect    string    `json:"redirect"`
+	Challenge   string    `json:"challenge"`
+	Used        time.Time `json:"used"`
+	Tokens      []*issued `json:"tokens"`
 }
 
 type issued struct {

@@ -39,17 +39,26 @@ type host struct {
 	*Issuer
 	mux    *http.ServeMux
 	client string
+	// warnings fail the test unless it takes them.
+	warnings []string
 }
 
 // newHost registers a client. Issuers with one folder are replicas.
 func newHost(t *testing.T, dir string) *host {
 	t.Helper()
 	own, _ := url.Parse(resource)
-	i, err := New(t.Context(), Options{Resource: own, Accounts: new(oneAccount), Dir: cmp.Or(dir, t.TempDir()), Warn: func(line string) { t.Error(line) }, Notef: t.Logf})
+	h := &host{T: t, mux: http.NewServeMux()}
+	i, err := New(t.Context(), Options{Resource: own, Accounts: new(oneAccount), Dir: cmp.Or(dir, t.TempDir()),
+		Warn: func(line string) { h.warnings = append(h.warnings, line) }, Notef: t.Logf})
 	if err != nil {
 		t.Fatal(err)
 	}
-	h := &host{T: t, Issuer: i, mux: http.NewServeMux()}
+	h.Issuer = i
+	t.Cleanup(func() {
+		if h.warnings != nil {
+			t.Errorf("the operator was warned: %q", h.warnings)
+		}
+	})
 	for pattern, handler := range i.Handlers() {
 		h.mux.Handle(pattern, handler)
 	}
@@ -120,4 +129,12 @@ func (h *host) expectError(answer rawjson.Value, want string) {
 	if !answer.Get("error").Is(want) {
 		h.Errorf("got %s, want %s", answer, want)
 	}
+}
+
+func (h *host) expectWarning(text string) {
+	h.Helper()
+	if !strings.Contains(strings.Join(h.warnings, "\n"), text) {
+		h.Errorf("the warnings are %q, without %q", h.warnings, text)
+	}
+	h.warnings = nil
 }

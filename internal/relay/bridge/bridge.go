@@ -83,9 +83,11 @@ func (b *Bridge) newChain(connection string, server relay.Upstream, offers catal
 		b.Ledger.Middleware(connection, server),
 		middleware.Timeout(b.opts.Timeout),
 		ondemand.Middleware(b.opts.OnDemand),
-		b.gate.Middleware(offers),
 	}
-	if b.opts.Gate.ForCallers {
+	if b.opts.Gate.IsGroup && !b.opts.OnDemand {
+		chain = append(chain, middleware.ViewCalls(offers))
+	}
+	if chain = append(chain, b.gate.Middleware(offers)); b.opts.Gate.ForCallers {
 		chain = append(chain, middleware.PrivateToCallers())
 	}
 	if b.opts.OneConnection {

@@ -13,7 +13,12 @@ import (
 )
 
 // Repair rewrites the listed schemas where a known host would reject them, and logs each change once.
-func Repair(log *slog.Logger) relay.Middleware {
+func Repair(log *slog.Logger) relay.Middleware { return repair(log, check.Repair) }
+
+// RepairErrors mends only what would make a host refuse the whole list, so that one member of a group cannot cost it the others.
+func RepairErrors(log *slog.Logger) relay.Middleware { return repair(log, check.RepairErrors) }
+
+func repair(log *slog.Logger, mend func(tool rawjson.Value, isModern bool) (rawjson.Value, []check.Finding)) relay.Middleware {
 	const maxRemembered = 100_000
 	var mu sync.Mutex
 	logged := map[[3]string]bool{}
@@ -37,7 +42,7 @@ func Repair(log *slog.Logger) relay.Middleware {
 		var tools []rawjson.Value
 		repairs := 0
 		for tool := range answer.Result.Get("tools").Elements() {
-			tool, mended := check.Repair(tool, mcp.IsModern(x.Request))
+			tool, mended := mend(tool, mcp.IsModern(x.Request))
 			for _, f := range mended {
 				note(f)
 			}

@@ -3,6 +3,7 @@
 package ondemand
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -54,6 +55,11 @@ func (r request) serveCall(ctx context.Context) (*jsonrpc.Message, error) {
 	own := definition(name)
 	if own == nil {
 		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "unknown tool %q; call it by way of %s", name, callTool)
+	}
+	if text := arguments.Get("arguments"); text.Kind() == rawjson.String { // Some models write a free-form object as a string.
+		if object, err := rawjson.Parse([]byte(cmp.Or(strings.TrimSpace(text.Text()), "{}"))); err == nil && object.Kind() == rawjson.Object {
+			arguments = arguments.With("arguments", object)
+		}
 	}
 	input := schema.New(own.Get("inputSchema"))
 	if _, err := input.Check(arguments); err != nil {

@@ -35,7 +35,7 @@ func TestAFailureToConnectIsRepeatedBeforeThereIsAnotherTry(t *testing.T) {
 		failed := p.Shared(Modern, nil)
 		peer := server.Accept()
 		peer.Fail(peer.Expect("server/discover"), -32601)
-		peer.Fail(peer.Expect("initialize"), -32603)
+		peer.Fail(peer.Expect("initialize"), -32601)
 		puppet.Match(t, puppet.Outcome(t, failed.Attempt), "refused to start a session")
 		if p.Shared(Modern, nil) != failed {
 			t.Error("it tried again at once")

@@ -19,7 +19,8 @@ import (
 
 // withExtensions adds those that a member might have.
 func withExtensions(capabilities rawjson.Value) rawjson.Value {
-	return mcp.WithSkills(capabilities).WithPath(rawjson.NewObject(), "extensions", mcp.EventsExtension)
+	declared := rawjson.NewObject()
+	return mcp.WithSkills(capabilities).WithPath(declared, "extensions", mcp.EventsExtension).WithPath(declared, "extensions", mcp.AppsExtension)
 }
 
 // declaring returns those of some members that have an extension. It starts only the ones of which nothing is known.

@@ -127,6 +127,9 @@ func (c *connection) named(x relay.Exchange, kind mcp.List, parts []part) (items
 				continue
 			}
 			name := p.offered(own)
+			if owners[name] == p.member && c.ForHosts { // A host may refuse a list that has a name twice.
+				continue
+			}
 			if other := owners[name]; other != nil && other != p.member {
 				if hides := x.Origin.Scope.Hides; hides != nil && hides(kind, name) {
 					continue

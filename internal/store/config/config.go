@@ -9,14 +9,10 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/system/home"
-	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -46,14 +42,18 @@ type File struct {
 	document           rawjson.Value
 	sections           []rawjson.Value
 	isLate             bool
-	// switches and dotEnvs read the host's other files, when they are first needed.
+	// switches, dotEnvs and beneath read the host's other files, when they are first needed.
 	switches func() []switches
 	dotEnvs  func() ([]*File, error)
+	beneath  func() []*File
 	// settings returns the members of the document by name, so that no entry has to search it.
 	settings func() map[string]rawjson.Value
 	// variables is set only for a .env file, which has nothing else. Each is K=V.
 	variables []string
 }
+
+// InProject reports a file that is found only from within its project.
+func (f *File) InProject() bool { return f.project != "" }
 
 // Entry is one server in a file, with its variables not yet expanded.
 type Entry struct {
@@ -200,6 +200,7 @@ func newFile(p place, projects []string) *File {
 		}
 		return byName
 	})
+	f.beneath = sync.OnceValue(func() []*File { return f.readBeneath(projects) })
 	f.dotEnvs = sync.OnceValues(func() ([]*File, error) { return readDotEnvs(projects) })
 	return f
 }
@@ -221,64 +222,10 @@ func workspaceOf(p place, projects []string) string {
 	}
 }
 
-func parse(path string) (rawjson.Value, error) {
-	text, err := textfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	return parseText(path, text)
-}
-
-func isTOML(path string) bool { return strings.EqualFold(filepath.Ext(path), ".toml") }
-
-func parseText(path string, text []byte) (rawjson.Value, error) {
-	if isTOML(path) {
-		return parseTOML(path, text)
-	}
-	document, err := textfile.JSON(text)
-	if err != nil && textfile.IsBlank(text) {
-		return rawjson.NewObject(), nil
-	}
-	if err == nil && document.Kind() != rawjson.Object {
-		err = fmt.Errorf("line 1: expected an object, not %s", document.Kind())
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return document, nil
-}
-
-func parseTOML(path string, text []byte) (rawjson.Value, error) {
-	if textfile.Nesting(text) > rawjson.MaxDepth/10 {
-		return nil, fmt.Errorf("%s: nested too deeply", path)
-	}
-	if err := textfile.CheckValues(text); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	var document struct {
-		Servers      any `toml:"mcp_servers" json:"mcp_servers"`
-		CallbackPort any `toml:"mcp_oauth_callback_port" json:"mcp_oauth_callback_port"`
-		CallbackURL  any `toml:"mcp_oauth_callback_url" json:"mcp_oauth_callback_url"`
-	}
-	err := toml.Unmarshal(text, &document)
-	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, column := syntax.Position()
-		err = fmt.Errorf("line %d, column %d: %w", line, column, err)
-	}
-	var converted rawjson.Value
-	if err == nil {
-		converted, err = rawjson.Encode(document)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return converted, nil
-}
-
 func (f *File) findSections(projects []string) {
-	for _, dir := range projects {
-		if local := f.document.Get("projects", filepath.ToSlash(dir), commonSection); local != nil && f.project == "" {
-			f.sections = append(f.sections, local)
+	for _, local := range ofProject(f.document, projects) {
+		if servers := local.Get(commonSection); servers != nil && f.project == "" {
+			f.sections = append(f.sections, servers)
 		}
 	}
 	f.sections = append(f.sections, f.document.Get(f.sectionPath()...))
@@ -288,8 +235,8 @@ func (f *File) entries() iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		for _, section := range f.sections {
 			for name, raw := range section.Members() {
-				entry := Entry{File: f, Name: name.Text(), raw: raw}
-				if entry.Shadowed = f.isLate && entry.Name == BuiltIn || entry.bridgesItsOwnName(); isServer(raw) && !yield(entry) {
+				entry := Entry{File: f, Name: name.Text(), raw: f.merged(name.Text(), raw)}
+				if entry.Shadowed = f.isLate && entry.Name == BuiltIn || entry.bridgesItsOwnName(); isServer(entry.raw) && !yield(entry) {
 					return
 				}
 			}

@@ -12,7 +12,7 @@ import (
 )
 
 func (e Entry) headers(x *expander) (headers []string) {
-	for name, value := range e.raw.Get("headers").Or(e.raw.Get("http_headers")).Members() {
+	for name, value := range x.pairs("headers", ":", e.raw.Get("headers").Or(e.raw.Get("http_headers"))).Members() {
 		headers = append(headers, name.Text()+": "+x.setting(value))
 	}
 	override := func(name, value string) {

@@ -26,7 +26,7 @@ func (e Entry) environment(x *expander) (env, unset []string) {
 			env = append(env, more...)
 		}
 	}
-	for name, value := range e.raw.Get("env").Or(e.raw.Get("environment")).Or(e.raw.Get("command", "env")).Members() {
+	for name, value := range x.pairs("env", "=", e.raw.Get("env").Or(e.raw.Get("environment")).Or(e.raw.Get("command", "env"))).Members() {
 		if value.Present() {
 			env = append(env, name.Text()+"="+later(x, func() string { return x.setting(value) }))
 		} else {
@@ -34,6 +34,27 @@ func (e Entry) environment(x *expander) (env, unset []string) {
 		}
 	}
 	return Without(env, unset), unset
+}
+
+// pairs returns an entry's variables or headers as an object. Some programs write them as a list.
+func (x *expander) pairs(key, separator string, given rawjson.Value) rawjson.Value {
+	if !given.Present() || given.Kind() == rawjson.Object {
+		return given
+	}
+	object, isList := rawjson.NewObject(), given.Kind() == rawjson.Array
+	for element := range given.Elements() {
+		name, value, isPair := strings.Cut(element.Text(), separator)
+		if element.Get("name").Kind() == rawjson.String {
+			name, value, isPair = element.Get("name").Text(), element.Get("value").Display(), element.Get("value").Present()
+		} else if separator == ":" {
+			value = strings.TrimSpace(value)
+		}
+		object, isList = object.WithText(name, value), isList && isPair
+	}
+	if !isList {
+		x.fail(fmt.Errorf(`%q must be an object, as in {"NAME": "value"}`, key))
+	}
+	return object
 }
 
 // cleansEnvironment refuses a value of the wrong type, since passing over it would give the server every variable.

@@ -130,7 +130,7 @@ func (x *expander) expandOr(text string, unset func(written string) string) stri
 }
 
 func isPredefined(reference string) bool {
-	return slices.Contains([]string{"workspaceFolder", "workspaceFolderBasename", "userHome", "pathSeparator", "/"}, reference)
+	return slices.Contains([]string{"extensionPath", "workspacePath", "workspaceFolder", "workspaceFolderBasename", "userHome", "pathSeparator", "/"}, reference)
 }
 
 func (x *expander) lookUp(reference string) string {
@@ -143,7 +143,9 @@ func (x *expander) lookUp(reference string) string {
 	switch kind, name, _ := strings.Cut(reference, ":"); kind {
 	case escapedBrace:
 		return kind
-	case "workspaceFolder":
+	case "extensionPath":
+		return filepath.Dir(x.file.Path)
+	case "workspaceFolder", "workspacePath":
 		return x.file.workspace
 	case "workspaceFolderBasename":
 		return filepath.Base(x.file.workspace)

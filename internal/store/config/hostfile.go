@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"unicode/utf8"
 
 	"mcpq/internal/base/fault"
@@ -137,6 +138,7 @@ func (f *HostFile) setText(text []byte) error {
 	document, err := parseText(f.Path, text)
 	if err == nil {
 		f.text, f.document, f.sections = text, document, nil
+		f.switches = sync.OnceValue(func() []switches { return f.allSwitches(projectFolders()) })
 		f.findSections(projectFolders())
 	}
 	return err

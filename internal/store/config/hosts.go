@@ -25,6 +25,13 @@ type host struct {
 	readsDotEnv bool
 	// splitsCommand takes a command without args for a whole command line, and runs it in the file's own folder.
 	splitsCommand bool
+	// merges lays a project's entry over the user's of the same name, key by key.
+	merges bool
+	// toolPrefix is how the host begins the names of an entry's tools, and maxToolName the longest that may then be.
+	toolPrefix  string
+	maxToolName int
+	// wantsPlainNames is set if an entry's name may have only letters, digits, "_" and "-".
+	wantsPlainNames bool
 	// socketPath is the request's path on a unix:// URL that names none, if that is not mcpq's own.
 	socketPath string
 }
@@ -55,22 +62,26 @@ func hostNamed(name string) host {
 	switch name {
 	case own:
 		return host{section: commonSection, syntax: ownVariables}
-	case claudeCode, copilot:
-		return host{section: commonSection, syntax: bracedVariables, mayBeBare: true}
+	case claudeCode:
+		return host{section: commonSection, syntax: bracedVariables, mayBeBare: true, toolPrefix: "mcp__%s__", maxToolName: 64}
+	case copilot:
+		return host{section: commonSection, syntax: bracedVariables, mayBeBare: true, toolPrefix: "%s-", maxToolName: 64}
+	case cursor:
+		return host{section: commonSection, syntax: editorVariables, toolPrefix: "%s:", maxToolName: 60}
 	case claudeDesktop, lmStudio:
 		return host{section: commonSection, syntax: noVariables}
-	case cursor, windsurf, cline, roo:
+	case windsurf, cline, roo:
 		return host{section: commonSection, syntax: editorVariables}
 	case vsCode:
 		return host{section: "servers", syntax: editorVariables, expandsTilde: true, socketPath: "/"}
 	case gemini:
 		return host{section: commonSection, syntax: shellVariables, toleratesUnset: true, readsDotEnv: true}
 	case codex:
-		return host{section: "mcp_servers", syntax: noVariables}
+		return host{section: "mcp_servers", syntax: noVariables, merges: true, wantsPlainNames: true}
 	case zed:
 		return host{section: "context_servers", syntax: noVariables}
 	case opencode:
-		return host{section: "mcp", syntax: opencodeVariables}
+		return host{section: "mcp", syntax: opencodeVariables, merges: true, toolPrefix: "%s_", maxToolName: 64}
 	case mcporter:
 		return host{section: commonSection, syntax: mcporterVariables, expandsTilde: true, splitsCommand: true}
 	default:
@@ -81,7 +92,7 @@ func hostNamed(name string) host {
 // identify tells whose file the user named: by its name or else by its contents.
 func identify(path string, document rawjson.Value) string {
 	slashed := filepath.ToSlash(path)
-	for _, p := range append(projectPlaces(), place{host: claudeCode, path: ".claude.json"},
+	for _, p := range append(projectPlaces(), place{host: claudeCode, path: ".claude.json"}, place{host: gemini, path: "gemini-extension.json"},
 		place{host: claudeDesktop, path: "claude_desktop_config.json"}, place{host: windsurf, path: "mcp_config.json"},
 		place{host: copilot, path: "mcp-config.json"}, place{host: mcporter, path: "mcporter.json"}, place{host: mcporter, path: "mcporter.jsonc"}) {
 		if strings.HasSuffix(slashed, "/"+p.path) {
@@ -93,7 +104,7 @@ func identify(path string, document rawjson.Value) string {
 			return name
 		}
 	}
-	if hasServers(document) {
+	if isBare(document) {
 		return claudeCode
 	}
 	return own
@@ -105,11 +116,16 @@ func (f *File) sectionPath() []string {
 	switch nested := f.document.Get(h.section, "servers"); {
 	case f.Host == opencode && nested != nil && !isServer(nested):
 		return []string{h.section, "servers"} // This is how opencode 2 writes it.
-	case h.mayBeBare && (f.named || f.project != "") && f.document.Get(h.section) == nil && hasServers(f.document):
+	case h.mayBeBare && (f.named || f.project != "") && f.document.Get(h.section) == nil && isBare(f.document):
 		return nil
 	default:
 		return []string{h.section}
 	}
+}
+
+// isBare reports servers at the top level. A file with a name, such as a server.json or a package.json, describes one thing, and its members only look like servers.
+func isBare(document rawjson.Value) bool {
+	return document.Get("name").Kind() != rawjson.String && hasServers(document)
 }
 
 func hasServers(section rawjson.Value) bool {

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
@@ -38,6 +40,44 @@ func (f *HostFile) Install(name string, argv, env []string) (rawjson.Value, erro
 		}
 	}
 	return ours, f.adopt(text, err, name, wanted)
+}
+
+// PlainName returns a name with "_" for each character that some host refuses.
+func PlainName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) || r == '-' {
+			return r
+		}
+		return '_'
+	}, name)
+}
+
+// AcceptedName returns the nearest name for an entry that the host takes.
+func (f *HostFile) AcceptedName(name string) string {
+	if hostNamed(f.Host).wantsPlainNames {
+		return PlainName(name)
+	}
+	return name
+}
+
+// RoomForToolNames returns how long the name of an entry's tool may be, if the host puts a prefix before it and does not shorten it.
+func (f *HostFile) RoomForToolNames(entry string) (room int, isLimited bool) {
+	h := hostNamed(f.Host)
+	return h.maxToolName - len(strings.ReplaceAll(h.toolPrefix, "%s", entry)), h.toolPrefix != ""
+}
+
+// OffIn returns the file that keeps the host from starting an entry, or nothing.
+func (f *HostFile) OffIn(name string) string {
+	if f.entry(name).Disabled() {
+		return f.Path
+	}
+	return f.entry(name).SwitchedOffIn()
+}
+
+// Variable returns the value that an entry gives a variable, as it is written.
+func (f *HostFile) Variable(entry, name string) string {
+	raw := f.entry(entry).raw
+	return raw.Get("env").Or(raw.Get("environment")).Get(name).Text()
 }
 
 // BridgeWords returns the words that follow "mcpq serve-stdio" in an entry, or nil.

@@ -33,8 +33,8 @@ func ownPath() (string, error) {
 func places(projects []string) []place {
 	f := findFolders()
 	early, late := f.userPlaces(), f.lateUserPlaces()
-	inProjects := func(relative []place) (found []place) {
-		for _, dir := range projects {
+	inProjects := func(dirs []string, relative []place) (found []place) {
+		for _, dir := range dirs {
 			for _, p := range relative {
 				p.path, p.project = filepath.Join(dir, p.path), dir
 				isUsers := func(u place) bool { return u.path == p.path }
@@ -45,11 +45,11 @@ func places(projects []string) []place {
 		}
 		return found
 	}
-	rest := append(inProjects(lateProjectPlaces()), late...)
+	rest := slices.Concat(inProjects(projects, lateProjectPlaces()), inProjects(foldersAbove(projects), []place{at(claudeCode, ".mcp.json")}), late)
 	for i := range rest {
 		rest[i].isLate = true
 	}
-	return slices.Concat(inProjects(projectPlaces()), early, rest)
+	return slices.Concat(inProjects(projects, projectPlaces()), early, rest)
 }
 
 func projectPlaces() []place {
@@ -72,6 +72,8 @@ func lateProjectPlaces() []place {
 		{host: roo, path: ".roo/mcp.json"},
 		{host: kiro, path: ".kiro/settings/mcp.json"},
 		{host: mcporter, path: "config/mcporter.json"},
+		{host: opencode, path: ".opencode/opencode.json"},
+		{host: opencode, path: ".opencode/opencode.jsonc"},
 	}
 }
 
@@ -97,6 +99,14 @@ func (f folders) movedBy(variable, usual string) string {
 	return cmp.Or(os.Getenv(variable), filepath.Join(f.home, usual))
 }
 
+// movedTo returns the path in a variable, which may be relative to the current folder, or nothing.
+func movedTo(variable string) (path string) {
+	if path = os.Getenv(variable); path != "" {
+		path, _ = filepath.Abs(path) // Without a current folder, it leads nowhere.
+	}
+	return path
+}
+
 func (f folders) geminiHome() string { return f.movedBy("GEMINI_CLI_HOME", "") }
 
 func (f folders) claudeFile() string {
@@ -111,9 +121,12 @@ func onlyAbsolute(all ...place) []place {
 
 func (f folders) userPlaces() []place {
 	ownFile, _ := ownPath() // See folders.
-	zedDir := "zed"
-	if runtime.GOOS == "windows" {
-		zedDir = "Zed"
+	zedDir := filepath.Join(f.appData, "zed")
+	switch runtime.GOOS {
+	case "windows":
+		zedDir = filepath.Join(f.appData, "Zed")
+	case "darwin": // Zed heeds XDG_CONFIG_HOME only on Linux.
+		zedDir = filepath.Join(f.home, ".config/zed")
 	}
 	return onlyAbsolute(
 		at(own, ownFile),
@@ -124,7 +137,10 @@ func (f folders) userPlaces() []place {
 		at(windsurf, f.home, ".codeium/windsurf/mcp_config.json"),
 		at(gemini, f.geminiHome(), ".gemini/settings.json"),
 		at(codex, f.movedBy("CODEX_HOME", ".codex"), "config.toml"),
-		at(zed, f.appData, zedDir, "settings.json"),
+		at(zed, zedDir, "settings.json"),
+		at(opencode, movedTo("OPENCODE_CONFIG_DIR"), "opencode.json"),
+		at(opencode, movedTo("OPENCODE_CONFIG_DIR"), "opencode.jsonc"),
+		at(opencode, movedTo("OPENCODE_CONFIG")),
 		at(opencode, f.dotConfig, "opencode/opencode.json"),
 		at(opencode, f.dotConfig, "opencode/opencode.jsonc"),
 	)
@@ -160,18 +176,4 @@ func packagedPlaces() (found []place) {
 		}
 	}
 	return found
-}
-
-// projectFolders returns the current folder and, if that is another, the root of its repository.
-func projectFolders() []string {
-	current, err := os.Getwd()
-	if err != nil {
-		return nil
-	}
-	for dir := current; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return slices.Compact([]string{current, dir})
-		}
-	}
-	return []string{current}
 }

@@ -105,7 +105,18 @@ func (c Connection) SpellsOutCredential() bool {
 
 // CredentialVariables returns the names of the variables from which the entry takes credentials. It reads no file and no secret.
 // An entry that runs mcpq's own bridge has none, since it only hands them on.
-func (e Entry) CredentialVariables() (names []string) {
+func (e Entry) CredentialVariables() []string {
+	return e.variables(func(v variable, c Connection) bool {
+		return v.isCredentialIn(c, c.credentials()) || secret.InText(v.value) != nil
+	})
+}
+
+// Variables returns the names of all those that the entry uses and that are set, but for the ones that every program has.
+func (e Entry) Variables() []string {
+	return e.variables(func(v variable, _ Connection) bool { return !isPredefinedPath(v.name) && v.name != "PATH" })
+}
+
+func (e Entry) variables(isWanted func(variable, Connection) bool) (names []string) {
 	mayHaveSome := slices.ContainsFunc([]string{"$", "env:", "env_", "TokenEnv"}, func(mark string) bool { return bytes.Contains(e.raw, []byte(mark)) })
 	if !mayHaveSome || e.Untrusted || e.bridged() != nil {
 		return nil
@@ -113,9 +124,8 @@ func (e Entry) CredentialVariables() (names []string) {
 	x := e.expander(nil)
 	x.isDry = true
 	c := e.connection(x)
-	credentials := c.credentials()
 	for _, v := range x.used {
-		if v.isCredentialIn(c, credentials) || secret.InText(v.value) != nil {
+		if isWanted(v, c) {
 			names = append(names, v.name)
 		}
 	}

@@ -98,7 +98,7 @@ func (e Entry) Resolve(vault Vault) (Server, error) {
 	if x.readsDotEnv {
 		caveats = append(caveats, x.loadDotEnv()...)
 	}
-	s := Server{Connection: e.connection(x), Caveats: caveats, Entries: []Entry{e}, Terms: Terms{HostRules: e.hostsToolRule().AsRules()}}
+	s := Server{Connection: e.connection(x), Caveats: caveats, Entries: []Entry{e}, Terms: Terms{HostRules: e.hostRules()}}
 	if s.URL == "" && s.Alias == "" && (len(s.Command) == 0 || s.Command[0] == "") {
 		x.fail(fmt.Errorf("its command or URL is empty"))
 	}
@@ -191,11 +191,17 @@ func (e Entry) command(x *expander) (argv []string) {
 	for _, word := range e.words() {
 		argv = append(argv, x.word(word))
 	}
-	if x.splitsCommand && len(argv) == 1 && e.raw.Get("command").Kind() == rawjson.String && !isFile(argv[0]) {
-		return splitWords(argv[0])
+	if e.raw.Get("command").Kind() != rawjson.String || !strings.ContainsAny(argv[0], ` "'`) || isFile(argv[0]) {
+		return argv
+	}
+	// Some hosts run a whole command line. A path with a space in it that is only missing must stay one word, for the error's sake.
+	if words := splitWords(argv[0]); words != nil && (x.splitsCommand && len(argv) == 1 || isProgram(words[0])) {
+		return append(words, argv[1:]...)
 	}
 	return argv
 }
+
+func isProgram(word string) bool { return filepath.Base(word) == word || isFile(word) }
 
 // splitWords splits at spaces that are not within quotes.
 func splitWords(line string) (words []string) {

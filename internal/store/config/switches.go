@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"mcpq/internal/policy"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -28,6 +27,14 @@ func switchPaths(host string, projects []string) (paths []string) {
 	case claudeCode:
 		paths = []string{f.claudeFile(), filepath.Join(f.movedBy("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")}
 		inProject = []string{".claude/settings.json", ".claude/settings.local.json"}
+	case copilot:
+		paths = []string{filepath.Join(f.movedBy("COPILOT_HOME", ".copilot"), "settings.json")}
+	case codex, opencode:
+		for _, p := range slices.Backward(places(projects)) {
+			if p.host == host {
+				paths = append(paths, p.path)
+			}
+		}
 	}
 	for _, dir := range projects {
 		for _, name := range inProject {
@@ -41,21 +48,25 @@ const enablementFile = "mcp-server-enablement.json"
 
 // readSwitches goes by a named file alone, as all else does.
 func (f *File) readSwitches(projects []string) []switchFile {
-	files, paths := []switchFile{{f.Path, f.document}}, switchPaths(f.Host, projects)
+	var files []switchFile
+	paths := switchPaths(f.Host, projects)
 	if f.named {
 		paths = []string{filepath.Join(filepath.Dir(f.Path), enablementFile)}
 	}
+	if !slices.Contains(paths, f.Path) {
+		paths = append([]string{f.Path}, paths...)
+	}
 	for _, path := range paths {
-		if path != f.Path && isFile(path) {
+		if path == f.Path {
+			files = append(files, switchFile{path, f.document})
+		} else if isFile(path) {
 			document, _ := parse(path) // One that is broken switches nothing off, and its host says so.
 			files = append(files, switchFile{path, document})
 		}
 	}
 	for _, file := range slices.Clone(files) {
-		for _, dir := range projects {
-			if local := file.document.Get("projects", filepath.ToSlash(dir)); local != nil {
-				files = append(files, switchFile{file.path, local})
-			}
+		for _, local := range ofProject(file.document, projects) {
+			files = append(files, switchFile{file.path, local})
 		}
 	}
 	return files
@@ -68,6 +79,9 @@ type switches struct {
 	only, off []string
 	// enablement is by names in lower case.
 	enablement rawjson.Value
+	// overrides are the entries of a file that the host lays over this one, and tools are opencode's switches for tools.
+	overrides rawjson.Value
+	tools     []toolSwitch
 }
 
 func (f *File) switchesIn(file switchFile) switches {
@@ -86,14 +100,23 @@ func (f *File) switchesIn(file switchFile) switches {
 	if filepath.Base(file.path) == enablementFile {
 		s.enablement = file.document
 	}
+	if f.Host == opencode {
+		s.tools = toolSwitchesIn(file.document)
+	}
 	return s
 }
 
 func (f *File) allSwitches(projects []string) (all []switches) {
-	if f.Host == gemini || f.Host == claudeCode {
-		for _, file := range f.readSwitches(projects) {
-			all = append(all, f.switchesIn(file))
+	if !slices.Contains([]string{gemini, claudeCode, copilot, codex, opencode}, f.Host) {
+		return nil
+	}
+	isAbove := false
+	for _, file := range f.readSwitches(projects) {
+		s := f.switchesIn(file)
+		if isAbove && hostNamed(f.Host).merges {
+			s.overrides = file.document.Get((&File{Host: f.Host, document: file.document}).sectionPath()...)
 		}
+		all, isAbove = append(all, s), isAbove || file.path == f.Path
 	}
 	return all
 }
@@ -101,40 +124,10 @@ func (f *File) allSwitches(projects []string) (all []switches) {
 // SwitchedOffIn returns the file that keeps the entry's host from using it, or nothing.
 func (e Entry) SwitchedOffIn() string {
 	for _, s := range e.switches() {
-		if slices.Contains(s.off, e.Name) || s.only != nil && !slices.Contains(s.only, e.Name) ||
+		if slices.Contains(s.off, e.Name) || s.only != nil && !slices.Contains(s.only, e.Name) || (Entry{raw: s.overrides.Get(e.Name)}).Disabled() ||
 			string(s.enablement.Get(strings.ToLower(strings.TrimSpace(e.Name)), "enabled")) == "false" {
 			return s.path
 		}
 	}
 	return ""
-}
-
-func hostsAllowKeys() []string {
-	return []string{"enabled_tools", "includeTools", "allowedTools", "allowed_tools", "tools"}
-}
-
-func hostsDenyKeys() []string {
-	return []string{"disabled_tools", "excludeTools", "disabledTools", "blockedTools", "blocked_tools"}
-}
-
-func hostsToolKeys() []string { return append(hostsAllowKeys(), hostsDenyKeys()...) }
-
-// hostsToolRule reads the lists of exact names with which the hosts switch tools off.
-func (e Entry) hostsToolRule() (rule policy.Rule) {
-	for key, value := range e.raw.Members() {
-		names := value.Strings()
-		switch {
-		case value.Kind() != rawjson.Array, slices.Contains(names, ""), slices.Contains(names, "*"):
-		case key.Is("tools") && e.Host == own: // Other programs that write this format mean other things by it.
-		case slices.ContainsFunc(hostsAllowKeys(), key.Is):
-			rule.AllowTools = []string{}
-			for _, name := range names {
-				name, _, _ = strings.Cut(name, "(") // Gemini lets arguments follow.
-				rule.AllowTools = append(rule.AllowTools, name)
-			}
-		case slices.ContainsFunc(hostsDenyKeys(), key.Is):
-			rule.DenyTools = append(rule.DenyTools, names...)
-		}
-	}
-	return rule
 }

@@ -53,7 +53,7 @@ func (w *Watcher) state() string {
 		for _, p := range append(places(projects), dotEnvPlaces(projects)...) {
 			paths = append(paths, p.path)
 		}
-		paths = slices.Concat(paths, switchPaths(gemini, projects), switchPaths(claudeCode, projects))
+		paths = slices.Concat(paths, switchPaths(gemini, projects), switchPaths(claudeCode, projects), switchPaths(copilot, projects))
 	}
 	var state strings.Builder
 	for _, path := range paths {

@@ -21,9 +21,15 @@ func Detach(cmd *exec.Cmd) {
 // closeInheritedOnExec keeps from children the descriptors that this process was
 // started with, such as make's job server or the end of a pipe that a script waits on.
 func closeInheritedOnExec() {
-	entries, _ := os.ReadDir("/dev/fd") // Without that folder, they cannot be known.
-	for _, entry := range entries {
-		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 2 {
+	dir, err := os.Open("/dev/fd")
+	if err != nil { // Without that folder, they cannot be known.
+		return
+	}
+	defer dir.Close()
+	// ReadDir would look at each entry too, which on macOS fails for a kqueue and ends the listing.
+	names, _ := dir.Readdirnames(-1) // Those that were read are still right.
+	for _, name := range names {
+		if fd, err := strconv.Atoi(name); err == nil && fd > 2 {
 			syscall.CloseOnExec(fd)
 		}
 	}

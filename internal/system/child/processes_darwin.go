@@ -9,8 +9,12 @@ import (
 // Any process may end while it is being looked at, so whatever cannot be read
 // here counts as absent.
 
-// stateZombie is SZOMB of sys/proc.h.
-const stateZombie = 5
+// These are SRUN and SZOMB of sys/proc.h. The first stands for a sleeping process too, since only threads have that
+// state. So on macOS a process that may yet detach is always given the longest time.
+const (
+	stateRunning = 2
+	stateZombie  = 5
+)
 
 func processIDs() (pids []int) {
 	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
@@ -29,7 +33,7 @@ func inspect(pid int) status {
 	if err != nil {
 		return status{}
 	}
-	return status{parent: int(process.Eproc.Ppid), zombie: process.Proc.P_stat == stateZombie}
+	return status{parent: int(process.Eproc.Ppid), zombie: process.Proc.P_stat == stateZombie, running: process.Proc.P_stat == stateRunning}
 }
 
 // environmentOf returns the arguments too, which does a search no harm.

@@ -51,15 +51,16 @@ func (r Resource) metadataPath() string {
 
 // Metadata returns, by ServeMux pattern, the handlers that publish the RFC 9728 document.
 func (r Resource) Metadata() map[string]http.Handler {
-	document := rawjson.Of(struct {
+	return map[string]http.Handler{"GET " + WellKnown: r, "GET " + r.metadataPath(): r}
+}
+
+// ServeHTTP answers with that document.
+func (r Resource) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(rawjson.Of(struct { // A client that has gone needs no answer.
 		Resource string   `json:"resource"`
 		Issuers  []string `json:"authorization_servers"`
 		Scopes   []string `json:"scopes_supported,omitzero"`
 		Methods  []string `json:"bearer_methods_supported"`
-	}{r.URL.String(), []string{r.Issuer}, r.Scopes, []string{"header"}})
-	handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(document) // A client that has gone needs no answer.
-	})
-	return map[string]http.Handler{"GET " + WellKnown: handler, "GET " + r.metadataPath(): handler}
+	}{r.URL.String(), []string{r.Issuer}, r.Scopes, []string{"header"}}))
 }

@@ -83,3 +83,6 @@ func Extensions(capabilities rawjson.Value) []string {
 	slices.Sort(names)
 	return names
 }
+
+// AppsExtension is the name of MCP Apps, whose tools have views.
+const AppsExtension = "io.modelcontextprotocol/ui"

@@ -14,3 +14,22 @@ func GreetingMethod(isModern bool) string {
 	}
 	return Initialize
 }
+
+// CapabilitiesAsOf returns a client's capabilities without what came after a legacy revision.
+func CapabilitiesAsOf(version string, capabilities rawjson.Value) rawjson.Value {
+	if version < "2025-11-25" {
+		capabilities = capabilities.Without("tasks")
+		if modes := capabilities.Get("elicitation"); modes.Get("url") != nil && modes.Get("form") == nil {
+			capabilities = capabilities.Without("elicitation")
+		}
+		for _, name := range []string{"elicitation", "sampling"} {
+			if capabilities.Get(name).Names() != nil {
+				capabilities = capabilities.With(name, rawjson.NewObject())
+			}
+		}
+	}
+	if version < "2025-06-18" {
+		capabilities = capabilities.Without("elicitation")
+	}
+	return capabilities
+}

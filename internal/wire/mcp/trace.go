@@ -10,6 +10,9 @@ import (
 const (
 	MetaTraceparent   = "traceparent"
 	HeaderTraceparent = "Traceparent"
+	// The state goes with a context, and has what each tracing system adds.
+	MetaTracestate   = "tracestate"
+	HeaderTracestate = "Tracestate"
 )
 
 // Traceparent returns a request's trace context, if it has a well-formed one.
@@ -20,8 +23,15 @@ func Traceparent(request *jsonrpc.Message) string {
 	return ""
 }
 
-// IsTraceparent reports whether text is a version, a trace, a span and flags, in hex digits.
+// IsTraceparent reports whether text is a version, a trace, a span and flags, in hex digits. An id that is all zeros is none.
 func IsTraceparent(text string) bool {
 	return len(text) == 55 && text[2] == '-' && text[35] == '-' && text[52] == '-' &&
-		strings.Count(text, "-") == 3 && strings.Trim(text, "0123456789abcdef-") == ""
+		strings.Count(text, "-") == 3 && strings.Trim(text, "0123456789abcdef-") == "" &&
+		text[:2] != "ff" && strings.Trim(text[3:35], "0") != "" && strings.Trim(text[36:52], "0") != ""
+}
+
+// IsTracestate reports whether text can be passed on as a trace's state.
+func IsTracestate(text string) bool {
+	const longest = 16 << 10
+	return text != "" && len(text) <= longest && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
 }

@@ -70,3 +70,8 @@ func IsPublic(addr netip.Addr) bool {
 	return addr.IsGlobalUnicast() && !addr.IsPrivate() &&
 		!netip.MustParsePrefix("100.64.0.0/10").Contains(addr) && !netip.MustParsePrefix("0.0.0.0/8").Contains(addr)
 }
+
+// SameListener reports whether two URLs have the same origin, taking all the names of loopback for one.
+func SameListener(a, b *url.URL) bool {
+	return SameOrigin(a, b) || a.Scheme == b.Scheme && a.Port() == b.Port() && IsLoopback(a.Hostname()) && IsLoopback(b.Hostname())
+}

@@ -1,0 +1,90 @@
+package target
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/servers/group"
+	"mcpq/internal/store/config"
+	"mcpq/internal/wire/secret"
+)
+
+// This file fits a bridge's command to the host that is to run it.
+
+// CheckFor refuses a command into which a host would put a credential as it starts it, where every user of the machine could read that.
+func (b *Bridge) CheckFor(file *config.File) error {
+	filled := slices.Clone(b.Argv)
+	for i, word := range b.Argv {
+		names := file.Expands(word)
+		if names != nil {
+			filled[i] = strings.ReplaceAll(word, "${", "(")
+		}
+		if names != nil && b.Argv[max(i-1, 0)] == "--header" || slices.ContainsFunc(names, secret.IsCredential) || holdsSecret(filled[:i+1]...) ||
+			slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "secret:") }) {
+			return fault.Usage.Errorf(`%s would fill in that variable on mcpq's command line, where other users could read it; `+
+				`name the server with "mcpq config add", and install that name`, file.Host)
+		}
+	}
+	return nil
+}
+
+// FlagsFor returns the flags that keep a group's names short enough for a host that puts the entry's name in front.
+func (b *Bridge) FlagsFor(file *config.HostFile, entry string) ([]string, error) {
+	switch room, isLimited := file.RoomForToolNames(entry); {
+	case !isLimited || b.maxName <= max(room, 0):
+		return nil, nil
+	case room < group.ShortestMaxName:
+		return nil, fault.Usage.Errorf("%s puts %q before each tool's name, which leaves too little room; choose a shorter --name", file.Host, entry)
+	case slices.Contains(b.Argv[:b.FlagsEnd], "--max-name"):
+		return nil, fault.Usage.Errorf("%s has room for names of %d characters after %q; lower --max-name, or leave it out", file.Host, room, entry)
+	default:
+		return []string{"--max-name", strconv.Itoa(room)}, nil
+	}
+}
+
+// EnvFor returns the variables of the entry. A program that is started from a desktop has a PATH without what
+// version managers and Homebrew add to a shell's. So the entry gets this process's, followed by any that it had before.
+func (b *Bridge) EnvFor(file *config.HostFile, entry string) []string {
+	if !b.startsPrograms || runtime.GOOS == "windows" {
+		return b.Env
+	}
+	var dirs []string
+	add := func(path string, isWanted func(string) bool) {
+		for _, dir := range filepath.SplitList(path) {
+			if isWanted(dir) && !slices.Contains(dirs, dir) {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	add(os.Getenv("PATH"), func(dir string) bool { return filepath.IsAbs(dir) && file.Expands(dir) == nil })
+	add(file.Variable(entry, "PATH"), func(dir string) bool { return dir != "" })
+	return append(slices.Clip(b.Env), "PATH="+strings.Join(dirs, string(filepath.ListSeparator)))
+}
+
+// Obstacles says what may keep the entry from working in its host.
+func (b *Bridge) Obstacles(file *config.HostFile, entry string) (lines []string) {
+	if path := file.OffIn(entry); path != "" {
+		lines = append(lines, fmt.Sprintf("%s will not start %q, which is off or not among the allowed servers in %s; allow it there", file.Host, entry, path))
+	}
+	var variables, local []string
+	for _, e := range b.entries {
+		variables = append(variables, slices.DeleteFunc(e.Variables(), func(name string) bool { return file.Variable(entry, name) != "" })...)
+		if e.InProject() && !file.InProject() {
+			local = append(local, e.Name)
+		}
+	}
+	if slices.Sort(variables); len(variables) > 0 {
+		lines = append(lines, fmt.Sprintf(`%s may not pass on these variables: %s; add them to the env of %q, or use "mcpq secret" in their place`,
+			file.Host, strings.Join(slices.Compact(variables), ", "), entry))
+	}
+	if local != nil {
+		lines = append(lines, fmt.Sprintf("these servers are found only when %s runs in this project: %s", file.Host, strings.Join(local, ", ")))
+	}
+	return lines
+}
