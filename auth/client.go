@@ -31,6 +31,8 @@ type Options struct {
 	Keys Keys
 	// Transport carries every request, to the server and to its providers.
 	Transport *http.Transport
+	// Watch is optional.
+	Watch Watcher
 	// AllowHTTP lets credentials travel over plain HTTP beyond loopback.
 	AllowHTTP bool
 	// ForgetSecret keeps ClientSecret out of the store.

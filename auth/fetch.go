@@ -100,9 +100,9 @@ func (f *fetcher) RoundTrip(request *http.Request) (*http.Response, error) {
 		request = withDefaultHeader(request, f.header)
 	}
 	if slices.Contains(f.named, request.URL.Host) || isProxied(f.open, request.URL) {
-		return WithKeys(f.open, f.server, f.keys).RoundTrip(request)
+		return WithKeys(f.open, f.server, f.keys, nil).RoundTrip(request)
 	}
-	return WithKeys(f.guarded, f.server, f.keys).RoundTrip(request)
+	return WithKeys(f.guarded, f.server, f.keys, nil).RoundTrip(request)
 }
 
 // withDefaultHeader leaves the request itself alone, since a redirect copies its header.

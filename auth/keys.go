@@ -22,11 +22,15 @@ type Keys interface {
 
 // WithKeys returns a transport that adds keys to the requests for a server's origin. After a 401 it renews
 // them, and sends the request again if that is known not to have run. Keys may be nil.
-func WithKeys(base *http.Transport, server *url.URL, keys Keys) http.RoundTripper {
-	if keys == nil {
-		return sendonce.Transport{Base: base}
+func WithKeys(base *http.Transport, server *url.URL, keys Keys, watch Watcher) http.RoundTripper {
+	var sender http.RoundTripper = sendonce.Transport{Base: base}
+	if watch != nil {
+		sender = watch(sender)
 	}
-	return keyTransport{sendonce.Transport{Base: base}, server, keys}
+	if keys == nil {
+		return sender
+	}
+	return keyTransport{sender, server, keys}
 }
 
 type keyTransport struct {
@@ -71,3 +75,6 @@ func (t keyTransport) send(original *http.Request) (*http.Response, func() (bool
 	response, err := t.base.RoundTrip(request)
 	return response, renew, err
 }
+
+// A Watcher wraps the transport that sends requests to the server, once they have all their headers.
+type Watcher func(http.RoundTripper) http.RoundTripper

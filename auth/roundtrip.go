@@ -54,7 +54,7 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (c *Client) transport() http.RoundTripper {
-	return WithKeys(c.opts.Transport, c.opts.Server, c.opts.Keys)
+	return WithKeys(c.opts.Transport, c.opts.Server, c.opts.Keys, c.opts.Watch)
 }
 
 // renewForNext keeps a server whose refusals look like answers from refusing the same token for ever.

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -24,6 +25,7 @@ type batchOptions struct {
 	clientOptions
 	batch       batch.Options
 	rows, junit string
+	stats       bool
 }
 
 func batchCommand(e *env) *cli.Command {
@@ -45,11 +47,13 @@ echo '{"method":"resources/read","params":{"uri":"demo://about"}}' | mcpq batch 
 				return rate.Each, err
 			}),
 			text(&o.batch.Journal, "journal", "`FILE` note each line, so that running this again makes no call twice"),
+			toggle(&o.batch.RetryFailed, "retry-failed", "with --journal, send again the lines that were answered with an error"),
+			toggle(&o.stats, "stats", "end with the count, rate and latency of the calls on stderr"),
 			toggle(&o.batch.FailFast, "fail-fast", "start no more lines once one has failed"),
 			toggle(&o.batch.NoCheck, "no-check", "send even what the schema does not allow"),
 			toggle(&o.batch.DryRun, "dry-run", "print each line's params, and send nothing"),
 			text(&o.junit, "junit", "`FILE` write a JUnit report, with a test for each line"),
-		), o.flags(e), o.output.assertFlags()),
+		), group("Batch", retryFlags(&o.retry)...), o.flags(e), o.output.assertFlags()),
 		Action: action(e, &o, runBatch),
 	}
 }
@@ -71,13 +75,16 @@ func (o *batchOptions) run(ctx context.Context, e *env, words []string, p *batch
 	if o.batch.Parallel > maxParallel {
 		return fault.Usage.Errorf("--parallel may be up to %d", maxParallel)
 	}
+	if err := cmp.Or(e.line.needs("retry-failed", "journal"), e.line.needs("idempotent", "retry")); err != nil {
+		return err
+	}
 	// With --rows, the flag is about reading too, and so needs no --format.
 	o.batch.RawCells, o.output.rawCells = o.output.rawCells, o.output.rawCells && (o.rows == "" || o.output.format != "")
 	if p.Printer, err = o.output.printer(e); err != nil {
 		return err
 	}
-	o.batch.Variables = o.output.variables
-	if o.batch.Assertions, err = output.CompileAssertions(o.output.assertions, o.output.variables); err != nil {
+	o.batch.Scope = &o.output.scope
+	if o.batch.Assertions, err = output.CompileAssertions(o.output.assertions, o.batch.Scope); err != nil {
 		return err
 	}
 	in, err := o.openInput(e)
@@ -94,6 +101,10 @@ func (o *batchOptions) run(ctx context.Context, e *env, words []string, p *batch
 	return o.withClient(ctx, e, ref, func(c *client.Client) error {
 		if p.lines, err = batch.Open(ctx, c, o.batch); err != nil {
 			return err
+		}
+		if o.stats {
+			p.stats = batch.NewStats()
+			defer p.printStats()
 		}
 		return p.printBatch(ctx, e, textfile.NewReader(in))
 	})

@@ -27,8 +27,9 @@ type batchPrinter struct {
 	out   *output.Sink
 	// sheet is set where there is a Format.
 	sheet *output.Sheet
-	// junit is optional.
+	// These are optional.
 	junit *junit.Report
+	stats *batch.Stats
 
 	done, failed atomic.Int64
 	filterErr    error
@@ -173,6 +174,9 @@ func (p *batchPrinter) saveBlocks(line *batch.Line) {
 }
 
 func (p *batchPrinter) report(line *batch.Line) {
+	if p.stats != nil {
+		p.stats.Add(line)
+	}
 	if p.junit == nil {
 		return
 	}
@@ -207,5 +211,13 @@ func (p *batchPrinter) partsOf(line *batch.Line) []output.Part {
 	}
 	return []output.Part{
 		{Name: "row", Rank: 1, Value: line.Input()}, {Name: "data", Rank: 2, Value: data}, {Value: rawjson.NewObject().WithText("error", p.reasonOf(line))},
+	}
+}
+
+func (p *batchPrinter) printStats() {
+	if summary := p.stats.Summary(); p.JSON {
+		p.Say(string(rawjson.Of(summary)))
+	} else {
+		p.Say(summary.String())
 	}
 }

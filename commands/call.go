@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"slices"
 
 	"mcpq/internal/client"
 
@@ -13,6 +14,7 @@ import (
 
 type callOptions struct {
 	invokeOptions
+	loop                      loopOptions
 	detach, interactive, edit bool
 }
 
@@ -27,13 +29,20 @@ mcpq call demo image --help
 mcpq call -i
 mcpq call echo message=hi -- npx -y @modelcontextprotocol/server-everything`,
 		Description: "Prints the result's text. With --help after TOOL, describes that tool. " + argumentForms,
-		Flags: append(group("Arguments",
+		Flags: slices.Concat(group("Arguments",
 			toggle(&o.interactive, "interactive,i", "pick the server and the tool if they are left out, and ask for the arguments"),
 			toggle(&o.edit, "edit", "open the arguments in $EDITOR"),
-			toggle(&o.detach, "detach", "start a task, and print its id for mcpq task"),
-		), o.flags(e)...),
+		), o.flags(e)),
 		Action: action(e, &o, runCall),
 	}
+}
+
+// flags returns those that have to do with the call, however its arguments are given.
+func (o *callOptions) flags(e *env) []cli.Flag {
+	o.output.scope.Arguments = rawjson.NewObject()
+	o.check = func() error { return o.loop.compile(e.line, &o.output.scope) }
+	detach := toggle(&o.detach, "detach", "start a task, and print its id for mcpq task")
+	return slices.Concat(group("Arguments", detach), o.arguments.flags(), o.loop.flags(&o.retry), o.resultFlags(e))
 }
 
 func runCall(ctx context.Context, e *env, o *callOptions, words []string) (err error) {
@@ -60,19 +69,29 @@ func runCall(ctx context.Context, e *env, o *callOptions, words []string) (err e
 
 func (o *callOptions) call(ctx context.Context, in *invocation) error {
 	call, err := in.PrepareCall(ctx, in.name, in.arguments)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	o.output.scope.Arguments = call.Params.Get("arguments")
+	show := func(ctx context.Context, result rawjson.Value) error {
+		return in.show(ctx, result, in.printer.ToolResult)
+	}
+	switch {
 	case in.dryRun:
 		return in.show(ctx, call.Params, in.printer.Value)
 	case o.detach:
 		return detach(ctx, in, call)
+	case o.loop.Next != nil:
+		return in.printer.Pages(ctx, in.Pages(ctx, call, o.loop.Loop), show)
 	}
-	result, err := in.CallTool(ctx, in.WithProgress(call))
+	result, err := in.Result(ctx, call, o.loop.Loop)
+	if err != nil && result != nil { // The call has run, but its links could not be read.
+		return in.printer.Unfinished(ctx, result, err)
+	}
 	if err != nil {
 		return err
 	}
-	return in.show(ctx, result, in.printer.ToolResult)
+	return show(ctx, result)
 }
 
 func detach(ctx context.Context, in *invocation, call client.ToolCall) error {

@@ -37,7 +37,7 @@ mcpq check --fail-on warning --junit check.xml -- node server.js`,
 			choice(&o.failOn, "fail-on", "exit 1 from this severity up (error)", string(check.Error), string(check.Warning)),
 			repeated(&o.ignored, "ignore", "`RULE` leave out this rule's findings"),
 			text(&o.junit, "junit", "`FILE` write a JUnit report, with a test for each rule"),
-		), o.output.flags(), o.output.tableFlags(), o.connectFlags(e)),
+		), o.output.flags(), o.output.tableFlags(), o.clientFlags(e)),
 		Action: action(e, &o, runCheck),
 	}
 }

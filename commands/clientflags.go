@@ -24,6 +24,7 @@ type clientOptions struct {
 	connectOptions
 	output  outputOptions
 	answers answerOptions
+	retry   client.Retry
 	// adjust, if set, changes the options of each connection.
 	adjust func(*mcpconn.Options)
 }
@@ -31,7 +32,7 @@ type clientOptions struct {
 func (o *clientOptions) flags(e *env) []cli.Flag {
 	return slices.Concat(o.output.flags(), o.output.tableFlags(), group("Output",
 		toggle(&o.strict, "strict", "exit 3 on a result that breaks the specification or its outputSchema"),
-	), o.answers.flags(), o.connectFlags(e))
+	), o.answers.flags(), o.clientFlags(e))
 }
 
 // withClient connects to a server for as long as use takes.
@@ -54,7 +55,8 @@ func (o *clientOptions) prepare(e *env, ref target.Ref) (*target.Plan, *ask.Answ
 
 func (o *clientOptions) connect(ctx context.Context, e *env, route *target.Route, answers *ask.Answers, use func(*client.Client) error) error {
 	c, err := client.Connect(ctx, route, client.Options{
-		Answers: answers, Streams: e.streams, Verbose: o.verbose, Strict: o.strict, Strays: &o.strays, Adjust: o.adjust, OnCall: func() { e.hasCalled.Store(true) },
+		Answers: answers, Streams: e.streams, Verbose: o.verbose, Strict: o.strict, Strays: &o.strays, Adjust: o.adjust, Retry: o.retry,
+		OnCall: func() { e.hasCalled.Store(true) },
 	})
 	if err != nil {
 		return err

@@ -64,7 +64,8 @@ func (o *connectOptions) opener(e *env, interactive bool) (*target.Opener, error
 		onStray = o.strays.Hear
 	}
 	return &target.Opener{
-		OnStray: onStray, Version: Version, Streams: e.streams, Vault: e.vault, Verbose: o.verbose, Trace: o.files.trace, Record: o.files.record, NameSetting: flagFor,
+		OnStray: onStray, Version: Version, Streams: e.streams, Vault: e.vault, Verbose: o.verbose, ShowHTTP: o.verbose && !o.isSession,
+		Trace: o.files.trace, Record: o.files.record, NameSetting: flagFor,
 		WithoutRules: o.withoutRules, WithoutPins: o.withoutPins,
 		ForHosts: o.forHosts, Live: o.live, Within: o.within, Keeping: o.keeping(e), Offline: o.offline, Hidden: &o.hidden, ConfigFile: o.configFile,
 		Login: target.LoginOptions{

@@ -54,6 +54,8 @@ type connectOptions struct {
 	forHosts, live, withoutRules, withoutPins bool
 	within                                    []string
 	offline                                   func()
+	// isSession is set in a session's own process.
+	isSession bool
 	// direct passes over the keep of an entry.
 	direct bool
 	// sessionsRoots are those of the session that this process is, for the kept servers among its members.
@@ -93,11 +95,18 @@ func (o *connectOptions) connectionFlags(e *env) []cli.Flag {
 		file(&s.Cert, "cert", "`FILE` present this client certificate"),
 		file(&s.CertKey, "key", "`FILE` the client certificate's key"),
 		toggle(&s.AllowHTTP, "allow-http", "allow credentials over plain HTTP beyond loopback"),
-		toggle(&o.verbose, "verbose,v", "show the server's stderr and logs"),
+		toggle(&o.verbose, "verbose,v", "show the server's stderr and logs, and HTTP headers"),
 		text(&o.traceFile, "trace", "`FILE` write every message as JSON Lines, credentials redacted"),
 		text(&o.recordFile, "record", "`FILE` append the exchanges, credentials redacted, for replay:FILE to answer from"),
 		toggle(&e.streams.Quiet, "quiet", "show no warnings and no progress"),
 	)
+}
+
+// clientFlags is connectFlags for a command that asks a server for something, and ends.
+func (o *connectOptions) clientFlags(e *env) []cli.Flag {
+	flags := o.connectFlags(e)
+	fromEnvironment(findFlag(flags, "--timeout"), "MCPQ_TIMEOUT")
+	return flags
 }
 
 func configFlag(into *string) cli.Flag {

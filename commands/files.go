@@ -89,7 +89,7 @@ func (l commandLine) files() (files []namedFile) {
 		path := args.FileOf(word)
 		if strings.HasPrefix(word, target.ScriptPrefix) || strings.HasPrefix(word, target.ReplayPrefix) {
 			_, path, _ = strings.Cut(word, ":")
-		} else if l.command().Name == "diff" {
+		} else if l.command().Name == "diff" || l.command().Name == "show" && word != "-" {
 			path = word
 		}
 		if path != "" {

@@ -3,6 +3,7 @@ package commands
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -142,4 +143,23 @@ func group(heading string, flags ...cli.Flag) []cli.Flag {
 		}
 	}
 	return flags
+}
+
+// fromEnvironment makes a variable the default of a flag that takes a value.
+func fromEnvironment(definition cli.Flag, variable string) cli.Flag {
+	flag := definition.(*cli.StringFlag)
+	flag.Usage, flag.EnvVars = strings.TrimSuffix(flag.Usage, " (none)")+" ($"+variable+")", []string{variable}
+	return flag
+}
+
+// applyEnvironment sets a flag that was not given, if it has a variable and that is set.
+func applyEnvironment(definition cli.Flag) error {
+	flag, takesValue := definition.(*cli.StringFlag)
+	if !takesValue || flag.EnvVars == nil || os.Getenv(flag.EnvVars[0]) == "" {
+		return nil
+	}
+	if err := flag.Action(nil, os.Getenv(flag.EnvVars[0])); err != nil {
+		return fmt.Errorf("$%s, the default for %w", flag.EnvVars[0], err)
+	}
+	return nil
 }

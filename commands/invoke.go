@@ -18,10 +18,16 @@ import (
 type invokeOptions struct {
 	clientOptions
 	arguments argumentOptions
+	// check, if set, finds more mistakes once the filters' variables are known.
+	check func() error
 }
 
 func (o *invokeOptions) flags(e *env) []cli.Flag {
-	return slices.Concat(o.arguments.flags(), o.clientOptions.flags(e), o.output.assertFlags())
+	return slices.Concat(o.arguments.flags(), o.resultFlags(e))
+}
+
+func (o *invokeOptions) resultFlags(e *env) []cli.Flag {
+	return slices.Concat(o.clientOptions.flags(e), o.output.assertFlags(), o.output.limitFlags())
 }
 
 // An invocation is a command of the form SERVER NAME [ARG...], connected and ready.
@@ -54,8 +60,13 @@ func (o *invokeOptions) withInvocation(ctx context.Context, e *env, words []stri
 	if in.printer, err = o.output.printer(e); err != nil {
 		return err
 	}
-	if in.assertions, err = output.CompileAssertions(o.output.assertions, o.output.variables); err != nil {
+	if in.assertions, err = output.CompileAssertions(o.output.assertions, &o.output.scope); err != nil {
 		return err
+	}
+	if o.check != nil {
+		if err := o.check(); err != nil {
+			return err
+		}
 	}
 	s, err := o.resolver(e).Resolve(ref)
 	if err != nil {

@@ -1,20 +1,27 @@
 package commands
 
 import (
+	"cmp"
+
 	"github.com/urfave/cli/v2"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/system/textfile"
 	"mcpq/output"
 )
 
 type outputOptions struct {
-	json, exitStatus bool
-	filter, path     string
-	variables        []string
-	assertions       []string
-	format           string
-	columns          string
-	rawCells         bool
+	json, exitStatus         bool
+	filter, path             string
+	filterFile               string
+	variables, jsonVariables []string
+	maxOutput                int
+	assertions               []string
+	format                   string
+	columns                  string
+	rawCells, noHeader       bool
+	// scope is filled in by printer.
+	scope output.Scope
 }
 
 func jsonFlag(into *bool) cli.Flag {
@@ -26,14 +33,16 @@ func (o *outputOptions) lineFlags() []cli.Flag {
 	return group("Output",
 		jsonFlag(&o.json),
 		text(&o.filter, "jq,q", "`FILTER` filter the JSON with jq; also defines text and data"),
-		repeated(&o.variables, "jq-arg", "`NAME=VALUE` set $NAME in the filter"),
+		repeated(&o.variables, "jq-arg", "`NAME=VALUE` set $NAME in the filter to a string"),
+		repeated(&o.jsonVariables, "jq-argjson", "`NAME=JSON` set $NAME in the filter to any value"),
+		notEmpty(&o.filterFile, "jq-file", "`FILE` read the filter of --jq from a file"),
 		toggle(&o.exitStatus, "exit-status,e", "exit 1 if the last output is false or null, or there is none"),
 	)
 }
 
 func (o *outputOptions) flags() []cli.Flag {
 	return append(o.lineFlags(), group("Output",
-		text(&o.path, "output,o", "`FILE` write to a file, whole or not at all; DIR/ takes every block"),
+		text(&o.path, "output,o", "`FILE` write to a file, whole or not at all; DIR/ takes a file for each block"),
 	)...)
 }
 
@@ -41,6 +50,7 @@ func (o *outputOptions) tableFlags() []cli.Flag {
 	return group("Output",
 		choice(&o.format, "format", "print rows under a header", output.Formats()...),
 		text(&o.columns, "columns", "`NAMES` pick and order the columns, as in a,b.c"),
+		toggle(&o.noHeader, "no-header", "leave out the header"),
 		toggle(&o.rawCells, "raw-cells", "put no ' before a text that a spreadsheet would evaluate, and take none off in --rows"),
 	)
 }
@@ -49,19 +59,44 @@ func (o *outputOptions) assertFlags() []cli.Flag {
 	return group("Output", repeated(&o.assertions, "assert", "`FILTER` exit 1 unless this has outputs, and none is false or null"))
 }
 
+func (o *outputOptions) limitFlags() []cli.Flag {
+	return group("Output", fromEnvironment(size(&o.maxOutput, "max-output", "if the output is larger, print its beginning and save the result for mcpq show"), "MCPQ_MAX_OUTPUT"))
+}
+
 // printer compiles the filter and tries the destination, so it comes before anything is sent.
 func (o *outputOptions) printer(e *env) (p *output.Printer, err error) {
-	p = &output.Printer{Streams: e.streams, JSON: o.json, ExitStatus: o.exitStatus, Path: o.path, Format: o.format, Picked: o.columns, RawCells: o.rawCells}
+	p = &output.Printer{
+		Streams: e.streams, JSON: o.json, ExitStatus: o.exitStatus, Path: o.path, MaxOutput: o.maxOutput,
+		Format: o.format, Picked: o.columns, RawCells: o.rawCells, NoHeader: o.noHeader,
+	}
 	switch {
 	case o.format != "" && o.json:
 		return nil, fault.Usage.Errorf("--format and --json contradict each other")
 	case o.format == "" && (o.columns != "" || o.rawCells):
 		return nil, fault.Usage.Errorf("--columns and --raw-cells need --format table, csv or tsv")
+	}
+	o.scope.Stderr = e.streams
+	if err := cmp.Or(o.scope.Define("--jq-arg", o.variables, false), o.scope.Define("--jq-argjson", o.jsonVariables, true)); err != nil {
+		return nil, err
+	}
+	if p.Filter, err = o.compileFilter(); err != nil {
+		return nil, err
+	}
+	return p, p.CheckDestination()
+}
+
+func (o *outputOptions) compileFilter() (*output.Filter, error) {
+	switch {
+	case o.filter != "" && o.filterFile != "":
+		return nil, fault.Usage.Errorf("--jq and --jq-file both give the filter; leave one out")
 	case o.filter != "":
-		p.Filter, err = output.CompileFilter(o.filter, o.variables)
+		return output.CompileFilter("--jq", o.filter, &o.scope)
+	case o.filterFile == "":
+		return nil, nil
 	}
-	if err == nil {
-		err = p.CheckDestination()
+	source, err := textfile.Read(o.filterFile)
+	if err != nil {
+		return nil, fault.Usage.Errorf("--jq-file: %w", err)
 	}
-	return p, err
+	return output.CompileFilter("--jq-file", string(source), &o.scope)
 }

@@ -41,6 +41,6 @@ func runRequest(ctx context.Context, e *env, o *invokeOptions, words []string) e
 		if in.printer.JSON = in.printer.JSON || in.printer.Filter == nil; in.name == mcp.CallTool {
 			return in.show(ctx, result, in.printer.ToolResult)
 		}
-		return in.show(ctx, result, in.printer.Value)
+		return in.show(ctx, result, in.printer.Result)
 	})
 }

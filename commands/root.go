@@ -58,6 +58,7 @@ func commandTable() []commandEntry {
 		{use, "skill", skillCommand},
 		{use, "request", requestCommand},
 		{script, "batch", batchCommand},
+		{script, "show", showCommand},
 		{script, "watch", watchCommand},
 		{script, "task", taskCommand},
 		{script, "session", sessionCommand},

@@ -35,7 +35,7 @@ mcpq search open issues --in github --limit 3 --json`,
 			repeated(&o.in, "in", "`SERVER` search this one, and not every known server"),
 			number(&o.limit, "limit", "the most tools to print"),
 			toggle(&o.live, "refresh", "ask every server for its list"),
-		), o.output.flags(), o.output.tableFlags(), o.connectFlags(e)),
+		), o.output.flags(), o.output.tableFlags(), o.clientFlags(e)),
 		Action: action(e, &o, runSearch),
 	}
 }

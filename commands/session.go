@@ -32,8 +32,9 @@ type sessionOptions struct {
 func sessionCommand(e *env) *cli.Command {
 	start, list := sessionOptions{idle: 30 * time.Minute}, outputOptions{}
 	var stop stopOptions
+	var logs logOptions
 	return &cli.Command{
-		Usage: "keep a server running between commands", ArgsUsage: "start|list|logs|stop",
+		Usage: "keep a server running between commands", ArgsUsage: "start|list|logs|restart|stop",
 		UsageText: `mcpq session start mem --while-pid $$ -- npx -y @modelcontextprotocol/server-memory
 mcpq call @mem read_graph
 mcpq session stop mem`,
@@ -53,7 +54,13 @@ mcpq session stop mem`,
 		}, {
 			Name: "logs", Usage: "print a session's log", ArgsUsage: "SESSION", UsageText: "mcpq session logs d",
 			Description: "It has what the server wrote to its stderr, and outlasts the session. The name of a kept server will do for SESSION.",
-			Flags:       list.lineFlags(), Action: action(e, &list, printSessionLog),
+			Flags:       append(group("Session", toggle(&logs.follow, "follow,f", "go on printing until the session ends")), logs.lineFlags()...),
+			Action:      action(e, &logs, printSessionLog),
+		}, {
+			Name: "restart", Usage: "start a session's server again", ArgsUsage: "SESSION", UsageText: "mcpq session restart d",
+			Description: "Stops the server, which loses its state, and starts it with the same command, flags and variables. " +
+				"Returns once it is ready. The name of a kept server will do for SESSION.",
+			Action: action(e, new(noOptions), restartSession),
 		}, {
 			Name: "stop", Usage: "stop a session", ArgsUsage: "[SESSION]", UsageText: "mcpq session stop d\nmcpq session stop --all",
 			Description: "Returns once the server is gone. It is no error if the session has ended already. " +
@@ -177,7 +184,7 @@ func runSession(ctx context.Context, e *env, job *session.Job, ready func() erro
 		return err
 	}
 	defer e.shutdown.closer(p.Leave)()
-	o := connectOptions{verbose: true, traceFile: job.TraceFile, sessionsRoots: job.Roots} // Its stderr is the log.
+	o := connectOptions{verbose: true, isSession: true, traceFile: job.TraceFile, sessionsRoots: job.Roots} // Its stderr is the log.
 	opener, err := o.opener(e, false)
 	if err != nil {
 		return err

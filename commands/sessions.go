@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"mcpq/internal/base/fault"
 	"mcpq/internal/session"
 	"mcpq/internal/store/background"
 	"mcpq/internal/target"
@@ -75,7 +76,20 @@ func keptMembers(e *env, word string) (prefixes []string) {
 	return prefixes
 }
 
-func printSessionLog(ctx context.Context, e *env, o *outputOptions, words []string) error {
+func restartSession(ctx context.Context, e *env, _ *noOptions, words []string) error {
+	if err := e.line.expect(words, 1, 1); err != nil {
+		return err
+	}
+	name := strings.TrimPrefix(words[0], target.SessionPrefix)
+	return session.Restart(ctx, Version, name, append(keptMembers(e, words[0]), background.KeptPrefix(name)))
+}
+
+type logOptions struct {
+	outputOptions
+	follow bool
+}
+
+func printSessionLog(ctx context.Context, e *env, o *logOptions, words []string) error {
 	if err := e.line.expect(words, 1, 1); err != nil {
 		return err
 	}
@@ -83,11 +97,17 @@ func printSessionLog(ctx context.Context, e *env, o *outputOptions, words []stri
 	if err != nil {
 		return err
 	}
-	log, err := session.OpenLog(strings.TrimPrefix(words[0], target.SessionPrefix))
+	if o.follow && printer.Structured() {
+		return fault.Usage.Errorf("--follow prints the log as it is, so it does not go with --json or --jq")
+	}
+	slot, log, err := session.OpenLog(strings.TrimPrefix(words[0], target.SessionPrefix))
 	if err != nil {
 		return err
 	}
 	defer log.Close()
+	if o.follow {
+		return output.WriteError(session.FollowLog(untilStdoutCloses(ctx, e), slot, log, e.streams.Out))
+	}
 	if !printer.Structured() {
 		_, err = io.Copy(e.streams.Out, log)
 		return output.WriteError(err)

@@ -21,7 +21,7 @@ mcpq skill docs review
 mcpq skill docs review -o ~/.claude/skills/`,
 		Description: "Prints the skill's SKILL.md. With -o DIR/, saves all its files in DIR/NAME, whole or not at all, and prints that path. " +
 			"Each file is first held to the size, digest and frontmatter that the server lists. Nothing is run, and no other skill is replaced.",
-		Flags:  slices.Concat(o.output.flags(), o.answers.flags(), o.connectFlags(e)),
+		Flags:  slices.Concat(o.output.flags(), o.answers.flags(), o.clientFlags(e)),
 		Action: action(e, &o, runSkill),
 	}
 }

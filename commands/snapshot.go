@@ -19,7 +19,7 @@ func snapshotCommand(e *env) *cli.Command {
 		Description: "Prints the server's tools, prompts, resources, templates, capabilities and instructions as sorted, indented JSON. " +
 			`It is the same however the server orders them, so it suits version control and "mcpq diff".`,
 		Flags: slices.Concat(group("Output", text(&o.output.path, "output,o", "`FILE` write to a file, whole or not at all"), jsonFlag(new(bool))),
-			o.answers.flags(), o.connectFlags(e)),
+			o.answers.flags(), o.clientFlags(e)),
 		Action: action(e, &o, runSnapshot),
 	}
 }

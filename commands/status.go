@@ -28,7 +28,7 @@ func statusCommand(e *env) *cli.Command {
 mcpq status demo -q '.[0].protocol'`,
 		Description: "Checks the servers at the same time, or else every known one. Each has 20 seconds, unless --timeout says otherwise. " +
 			"Exits 1 if any check fails.",
-		Flags:  slices.Concat(o.output.lineFlags(), o.output.tableFlags(), o.connectFlags(e)),
+		Flags:  slices.Concat(o.output.lineFlags(), o.output.tableFlags(), o.clientFlags(e)),
 		Action: action(e, &o, runStatus),
 	}
 }

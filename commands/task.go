@@ -17,7 +17,7 @@ type taskAction func(ctx context.Context, c *client.Client, printer *output.Prin
 
 func taskCommand(e *env) *cli.Command {
 	var o clientOptions
-	flags := o.flags(e)
+	flags := append(o.flags(e), o.output.limitFlags()...)
 	subcommand := func(name, usage, description string, do taskAction) *cli.Command {
 		return &cli.Command{
 			Name: name, Usage: usage, ArgsUsage: "SERVER ID", Description: description,

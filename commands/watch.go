@@ -43,7 +43,7 @@ mcpq watch pager --event incident.created severity=P1 --cursor-file incidents.cu
 			toggle(&o.noLists, "no-lists", "leave out changes to lists"),
 			notEmpty(&o.event, "event", "`EVENT` print these events in place of changes"),
 			notEmpty(&o.cursorFile, "cursor-file", "`FILE` keep the place in the events here, and go on from it"),
-		), o.output.lineFlags(), o.answers.flags(), o.connectFlags(e)),
+		), o.output.lineFlags(), o.answers.flags(), o.clientFlags(e)),
 		Action: action(e, &o, runWatch),
 	}
 }

@@ -42,6 +42,14 @@ func (l commandLine) values(flag string) (values []string) {
 	return values
 }
 
+// needs fails if a flag is given without the other, which gives it its meaning.
+func (l commandLine) needs(flag, other string) error {
+	if l.values(flag) != nil && l.values(other) == nil {
+		return fault.Usage.Errorf("--%s needs --%s", flag, other)
+	}
+	return nil
+}
+
 func (l commandLine) asksForToolHelp() bool {
 	return (l.command().Name == "call" || l.command().Name == "prompt") && (len(l.positionals) > 1 || len(l.positionals) == 1 && l.tail != nil)
 }
@@ -239,6 +247,9 @@ func (l commandLine) apply() (err error) {
 		name, _ := namesOf(flag)
 		values := l.values(name)
 		if values == nil {
+			if err := applyEnvironment(flag); err != nil {
+				return err
+			}
 			continue
 		}
 		switch last := values[len(values)-1]; flag := flag.(type) {

@@ -15,22 +15,21 @@ import (
 
 // An Assertion is a jq program that must have outputs, none of them false or null. It is safe for concurrent use.
 type Assertion struct {
-	source    string
-	variables []string
-	filter    *Filter
+	source string
+	filter *Filter
 }
 
 // Assertions must all hold.
 type Assertions []Assertion
 
-// CompileAssertions compiles programs, with variables given as name=value.
-func CompileAssertions(sources, variables []string) (all Assertions, err error) {
+// CompileAssertions compiles programs.
+func CompileAssertions(sources []string, scope *Scope) (all Assertions, err error) {
 	for _, source := range sources {
-		filter, err := compile(source, variables)
+		filter, err := compile(source, scope)
 		if err != nil {
 			return nil, fault.Usage.Errorf("the assertion `%s`: %w", source, err)
 		}
-		all = append(all, Assertion{source, variables, filter})
+		all = append(all, Assertion{source, filter})
 	}
 	return all, nil
 }
@@ -80,7 +79,7 @@ func (a Assertion) explain(ctx context.Context, reason string, input rawjson.Val
 	const mostValues, mostColumns = 5, 300
 	left := leftSide(a.source)
 	var seen []string
-	if filter, err := compile(left, a.variables); left != "" && err == nil {
+	if filter, err := compile(left, a.filter.scope); left != "" && err == nil {
 		_ = filter.run(ctx, input, false, func(value rawjson.Value) error { // However it ends, what it has given is shown.
 			if seen = append(seen, string(value)); len(seen) == mostValues {
 				return errEnough

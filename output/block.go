@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -19,6 +20,8 @@ type block struct {
 	mediaType  string
 	role       string // Only a prompt's blocks have one.
 	text, blob rawjson.Value
+	// link is the resource_link that was followed to get this block.
+	link rawjson.Value
 }
 
 func contentBlock(raw rawjson.Value) block {
@@ -30,6 +33,7 @@ func contentBlock(raw rawjson.Value) block {
 		b.blob = stringOrNil(raw.Get("data"))
 	case "resource":
 		b = resourceBlock(raw.Get("resource"))
+		b.link = raw.Get(mcp.Meta, mcp.MetaLink)
 	}
 	return b
 }

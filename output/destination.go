@@ -90,6 +90,9 @@ func (p *Printer) to(write func(*Sink) error) error {
 
 // CheckDestination fails if nothing could be written to Path. It is for use before a call, whose result would otherwise have nowhere to go.
 func (p *Printer) CheckDestination() error {
+	if p.MaxOutput > 0 && p.isToStdout() {
+		return checkOutputLimit(p.MaxOutput)
+	}
 	path := p.Path
 	if isFolder(path) {
 		for path = filepath.Clean(path); !exists(path) && path != filepath.Dir(path); {
@@ -120,7 +123,15 @@ func exists(path string) bool {
 // only a part, the file at Path stays as it was, and the part is put beside it.
 func (p *Printer) Stream(write func(*Sink) (isWhole bool, err error)) error {
 	p.ClearStatus()
-	if p.Path == "" || p.Path == "-" {
+	switch {
+	case p.series != nil && p.series.out != nil:
+		_, err := write(p.series.out)
+		return WriteError(cmp.Or(err, p.series.out.Flush()))
+	case p.limited != nil:
+		out := &Sink{Writer: bufio.NewWriter(p.limited), terminal: IsTerminal(p.Out)}
+		_, err := write(out)
+		return cmp.Or(err, out.Flush())
+	case p.isToStdout():
 		return p.toStdout(write)
 	}
 	path, file, err := p.create("result." + cmp.Or(p.Format, "json"))
@@ -174,3 +185,5 @@ func (p *Printer) commit(file *outfile.File, path string, isWhole bool) (err err
 	}
 	return err
 }
+
+func (p *Printer) isToStdout() bool { return p.Path == "" || p.Path == "-" }

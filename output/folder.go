@@ -15,13 +15,13 @@ import (
 
 func isFolder(path string) bool { return path != "" && os.IsPathSeparator(path[len(path)-1]) }
 
-// folder writes each block to a file that is named by its position after a prefix, never by
-// the server. No file appears until all are written.
+// folder writes each block to a file that is named by its position after a prefix. Only the contents of
+// a link that was followed are named after their resource. No file appears until all are written.
 func (p *Printer) folder(prefix string, blocks []block) error {
 	p.ClearStatus()
 	var files []*outfile.File
-	for i, b := range blocks {
-		file, err := p.stage(fmt.Sprintf("%s%0*d%s", prefix, len(fmt.Sprint(len(blocks))), i+1, b.extension()), b)
+	for i, name := range p.fileNames(prefix, blocks) {
+		file, err := p.stage(name, blocks[i])
 		if err != nil {
 			return WriteError(err)
 		}
@@ -38,9 +38,13 @@ func (p *Printer) folder(prefix string, blocks []block) error {
 
 // saveInFolder prints the result as JSON if the folder is not to have it, or cannot take it.
 func (p *Printer) saveInFolder(result rawjson.Value, blocks []block) (err error) {
+	prefix := ""
+	if p.series != nil {
+		prefix = p.series.prefix
+	}
 	if !p.passesCheck() {
 		p.Notef("%s is left as it was, and the result is on stdout", p.Path)
-	} else if err = p.folder("", blocks); fault.KindOf(err) == fault.Output {
+	} else if err = p.folder(prefix, blocks); fault.KindOf(err) == fault.Output {
 		err = fmt.Errorf("%w; the result is on stdout", err)
 	} else {
 		return err

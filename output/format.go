@@ -21,6 +21,9 @@ const (
 func Formats() []string { return []string{formatTable, formatCSV, formatTSV} }
 
 func (p *Printer) tabulate(ctx context.Context, out *Sink, value rawjson.Value) error {
+	if p.series != nil {
+		return p.series.sheet.AddOutputs(ctx, value)
+	}
 	sheet, err := p.NewSheet(out)
 	if err != nil {
 		return err
@@ -32,7 +35,8 @@ func (p *Printer) tabulate(ctx context.Context, out *Sink, value rawjson.Value) 
 	return sheet.Finish()
 }
 
-// AddOutputs adds a row for each output of the filter, or else for the value itself. A sole array is spread.
+// AddOutputs adds a row for each output of the filter, or else for the value itself. A sole array is spread,
+// unless the filter goes through items and there was just one.
 func (s *Sheet) AddOutputs(ctx context.Context, value rawjson.Value) error {
 	p, rows := s.printer, []rawjson.Value{value}
 	if p.Filter != nil {
@@ -48,9 +52,10 @@ func (s *Sheet) AddOutputs(ctx context.Context, value rawjson.Value) error {
 	if len(rows) > 0 {
 		p.lastWasTrue = rows[len(rows)-1].Present() && string(rows[len(rows)-1]) != "false"
 	}
-	if len(rows) == 1 && rows[0].Kind() == rawjson.Array {
+	if len(rows) == 1 && rows[0].Kind() == rawjson.Array && (p.Filter == nil || !p.Filter.iterates) {
 		rows = slices.Collect(rows[0].Elements())
 	}
+	p.items += len(rows)
 	for _, row := range rows {
 		if err := s.Add(Part{Value: row}); err != nil {
 			return err
@@ -91,6 +96,9 @@ func (s *Sheet) arrangeWidths(order []int, header []string) {
 }
 
 func (s *Sheet) writeHeader(names []string) {
+	if s.printer.NoHeader {
+		return
+	}
 	if s.printer.Format == formatTable {
 		s.widths.write(s.out, names, true)
 		return

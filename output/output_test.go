@@ -51,7 +51,7 @@ func TestToolResult(t *testing.T) {
 			stdout, _ := capture(t, func(streams *output.Streams) {
 				p := &output.Printer{Streams: streams, JSON: c.json, ExitStatus: c.exitStatus}
 				if c.filter != "" {
-					p.Filter = rig.Must(output.CompileFilter(c.filter, nil))(t)
+					p.Filter = rig.Must(output.CompileFilter("--jq", c.filter, new(output.Scope)))(t)
 				}
 				if err := p.ToolResult(t.Context(), rawjson.Value(c.result)); err != nil {
 					exit = fault.KindOf(err).ExitCode()
@@ -67,7 +67,7 @@ func TestToolResult(t *testing.T) {
 func TestAFileIsWrittenWholeOrNotAtAll(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "out")
 	for _, filter := range []string{`"old"`, `"new", error`} {
-		p := &output.Printer{Streams: new(output.Streams), Path: path, Filter: rig.Must(output.CompileFilter(filter, nil))(t)}
+		p := &output.Printer{Streams: new(output.Streams), Path: path, Filter: rig.Must(output.CompileFilter("--jq", filter, new(output.Scope)))(t)}
 		err := p.Value(t.Context(), rawjson.NewObject())
 		if got := string(rig.Must(os.ReadFile(path))(t)); got != "old\n" || (err == nil) != (filter == `"old"`) {
 			t.Errorf("after %s, the file has %q and the error is %v", filter, got, err)

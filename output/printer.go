@@ -24,10 +24,18 @@ type Printer struct {
 	Picked string
 	// RawCells leaves as they are the texts that a spreadsheet would evaluate.
 	RawCells bool
+	NoHeader bool
+	// MaxOutput, if set, is the most that results may print on stdout. If they would print more, they are saved.
+	MaxOutput int
 	// Check, if set, is called once the payload has been written. If it fails, the file at Path stays as it was.
 	Check func() error
 
 	lastWasTrue bool
+	// items counts the values and rows that have been printed.
+	items int
+	// series is set while pages are printed, and limited while MaxOutput applies.
+	series  *series
+	limited *limitedOutput
 }
 
 // Structured reports whether JSON, filtered or not or made into rows, was asked for.
@@ -64,6 +72,9 @@ func (p *Printer) Value(ctx context.Context, value rawjson.Value) error {
 		}
 		return err == nil && p.Verdict() == nil && p.passesCheck(), err
 	})
+	if p.series != nil { // Only the last page has the verdict.
+		return err
+	}
 	return cmp.Or(err, p.Verdict())
 }
 
@@ -77,7 +88,7 @@ func (p *Printer) Line(ctx context.Context, out *Sink, value rawjson.Value) erro
 
 func (p *Printer) filter(ctx context.Context, out *Sink, input rawjson.Value, indent bool) error {
 	emit := func(value rawjson.Value) error {
-		p.lastWasTrue = isTrue(value)
+		p.lastWasTrue, p.items = isTrue(value), p.items+1
 		if value.Kind() == rawjson.String && p.Filter != nil && !p.JSON {
 			out.text(value)
 		} else {

@@ -8,12 +8,17 @@ import (
 	"strings"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
 
 // ToolResult prints the result of a call. A result that reports failure is
 // returned as an error, and never written to a file.
 func (p *Printer) ToolResult(ctx context.Context, result rawjson.Value) error {
+	return p.limit(ctx, result, p.toolResult)
+}
+
+func (p *Printer) toolResult(ctx context.Context, result rawjson.Value) error {
 	if err := ToolFailure(result); err != nil {
 		if p.Structured() && p.Path == "" && p.Format == "" {
 			_ = p.Value(ctx, result) // The tool's failure is the one to report.
@@ -37,7 +42,7 @@ func (p *Printer) ToolResult(ctx context.Context, result rawjson.Value) error {
 		blocks = append(blocks, block{raw: structured, kind: structuredKind, mediaType: "application/json"})
 	}
 	printable := func(b block) bool {
-		return b.isText() || b.kind == structuredKind || len(blocks) == 1 && b.text != nil
+		return b.isText() || b.kind == structuredKind || b.link != nil && b.text != nil || len(blocks) == 1 && b.text != nil
 	}
 	return p.content(result, blocks, printable, func(out *Sink, b block) error {
 		if b.text != nil {
@@ -86,6 +91,10 @@ func DataOf(result rawjson.Value) rawjson.Value {
 
 // Resource prints the exact bytes of a resource.
 func (p *Printer) Resource(ctx context.Context, result rawjson.Value) error {
+	return p.limit(ctx, result, p.resource)
+}
+
+func (p *Printer) resource(ctx context.Context, result rawjson.Value) error {
 	if p.Structured() {
 		return p.Value(ctx, result)
 	}
@@ -96,6 +105,10 @@ func (p *Printer) Resource(ctx context.Context, result rawjson.Value) error {
 
 // Prompt prints the text of a prompt's messages, with their roles if there are several.
 func (p *Printer) Prompt(ctx context.Context, result rawjson.Value) error {
+	return p.limit(ctx, result, p.prompt)
+}
+
+func (p *Printer) prompt(ctx context.Context, result rawjson.Value) error {
 	if p.Structured() {
 		return p.Value(ctx, result)
 	}
@@ -148,5 +161,42 @@ func (p *Printer) content(result rawjson.Value, blocks []block, printable func(b
 
 // NoteLeftOut says that some blocks have not been printed.
 func (p *Printer) NoteLeftOut(names []string) {
-	p.Notef("left out %s; get every block with -o DIR/ or --json", truncate(strings.Join(names, ", "), 300))
+	if p.series != nil {
+		if p.series.hasNotedBlocks {
+			return
+		}
+		p.series.hasNotedBlocks = true
+	}
+	advice := "get every block with -o DIR/ or --json"
+	if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, mcp.ResourceLink) }) {
+		advice = "see every block with --json, or save the linked resources with call's --follow-links -o DIR/"
+	}
+	p.Notef("left out %s; %s", truncate(strings.Join(names, ", "), 300), advice)
+}
+
+// AnyResult prints the result of any method, as the command for that method would.
+func (p *Printer) AnyResult(ctx context.Context, result rawjson.Value) error {
+	switch {
+	case result.Get("content") != nil, result.Get("structuredContent") != nil, result.Get("isError") != nil:
+		return p.ToolResult(ctx, result)
+	case result.Get("contents") != nil:
+		return p.Resource(ctx, result)
+	case result.Get("messages") != nil:
+		return p.Prompt(ctx, result)
+	default:
+		return p.Result(ctx, result)
+	}
+}
+
+// Result is Value for a server's result, to which MaxOutput applies.
+func (p *Printer) Result(ctx context.Context, result rawjson.Value) error {
+	return p.limit(ctx, result, p.Value)
+}
+
+// Unfinished prints a tool's result although what was to follow it has failed, since the call has run.
+// The file at Path stays as it was. It returns the failure.
+func (p *Printer) Unfinished(ctx context.Context, result rawjson.Value, failure error) error {
+	p.Check = func() error { return failure }
+	_ = p.ToolResult(ctx, result) // The first failure is the one to report.
+	return failure
 }

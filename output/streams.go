@@ -113,12 +113,16 @@ func (s *Streams) ErrorJSON(err error) rawjson.Value {
 		Message string        `json:"message"`
 		Code    *int          `json:"code"`
 		Data    rawjson.Value `json:"data"`
+		Resume  string        `json:"resume,omitzero"`
 	}{Kind: fault.KindOf(err), Message: err.Error()}
 	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		description.Code, description.Data = &rpc.Code, s.Secrets.RedactJSON(rpc.Data)
 		if description.Kind == fault.RPC {
 			description.Message = rpc.Message
 		}
+	}
+	if resumable, ok := errors.AsType[Resumable](err); ok {
+		description.Resume = s.Secrets.Redact(resumable.Words)
 	}
 	description.Message = s.Secrets.Redact(description.Message)
 	return rawjson.Of(description)

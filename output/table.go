@@ -9,7 +9,10 @@ import (
 func (p *Printer) Table(heading []string, rows [][]string) error {
 	return p.to(func(out *Sink) error {
 		if out.terminal && len(rows) > 0 {
-			writeAligned(out, widthOf(p.Out), append([][]string{heading}, rows...))
+			if !p.NoHeader {
+				rows = append([][]string{heading}, rows...)
+			}
+			writeAligned(out, widthOf(p.Out), rows, !p.NoHeader)
 			return nil
 		}
 		oneCell := strings.NewReplacer("\t", `\t`, "\n", `\n`, "\r", `\r`)
@@ -47,11 +50,11 @@ func (p *Printer) Columns(rows [][]string) string {
 	return text.String()
 }
 
-func writeAligned(out *Sink, screen int, rows [][]string) {
+func writeAligned(out *Sink, screen int, rows [][]string, hasHeading bool) {
 	l := newLayout(rows, screen)
 	for n, row := range rows {
 		last := len(row) - 1
 		row[last] = truncate(row[last], l[last])
-		l.write(out, row, n == 0)
+		l.write(out, row, n == 0 && hasHeading)
 	}
 }

@@ -86,7 +86,12 @@ func (c *Client) PromptParams(ctx context.Context, name string, arguments *Argum
 
 // lookUp returns the definition of a tool or prompt. With NoCheck, it does without one.
 func (c *Client) lookUp(ctx context.Context, list mcp.List, name string, arguments *Arguments) (rawjson.Value, error) {
-	item, err := c.Find(ctx, list, name)
+	var item rawjson.Value
+	err := c.opts.Retry.do(ctx, c.opts.Streams, true, func() (err error) {
+		defer c.watchSilence(list.Method, nil).stop()
+		item, err = c.Find(ctx, list, name)
+		return err
+	})
 	if kind := fault.KindOf(err); arguments.NoCheck && (kind == fault.Usage || kind == fault.RPC) {
 		return nil, nil
 	}

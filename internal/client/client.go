@@ -32,6 +32,7 @@ type Options struct {
 	Strict bool
 	// Strays is needed with Strict, and must hear of the route's stray output.
 	Strays *Strays
+	Retry  Retry
 	// Adjust, if set, changes the options of the connection.
 	Adjust func(*mcpconn.Options)
 	// OnCall, if set, hears of each request that may have changed something.
@@ -47,6 +48,8 @@ type Client struct {
 	general *ask.Answerer
 	// warnedOf has as its keys the tools that have been called although they are switched off.
 	warnedOf sync.Map
+	// awaited has as its keys the requests that stderr has called slow.
+	awaited sync.Map
 	// outputs has each outputSchema that Strict has needed, compiled, by its text.
 	outputs sync.Map
 	// found has the definition of each tool that Strict has had to look up, by its name.
@@ -54,7 +57,15 @@ type Client struct {
 }
 
 // Connect returns a Client, which the caller must Close before it closes the route.
-func Connect(ctx context.Context, route *target.Route, opts Options) (_ *Client, err error) {
+func Connect(ctx context.Context, route *target.Route, opts Options) (c *Client, err error) {
+	err = opts.Retry.do(ctx, opts.Streams, true, func() (err error) {
+		c, err = connect(ctx, route, opts)
+		return err
+	})
+	return c, err
+}
+
+func connect(ctx context.Context, route *target.Route, opts Options) (_ *Client, err error) {
 	if err := route.Wake(ctx); err != nil {
 		return nil, err
 	}
@@ -68,6 +79,9 @@ func Connect(ctx context.Context, route *target.Route, opts Options) (_ *Client,
 	}
 	if opts.Strict {
 		conn.Intercept = relay.Around(relay.Intercept(relay.OnRequests(c.strictly)), conn.Intercept)
+	}
+	if opts.Retry.Times > 0 {
+		conn.Restart = mcpconn.RestartAlways
 	}
 	if opts.Adjust != nil {
 		opts.Adjust(&conn)
@@ -115,7 +129,7 @@ func (c *Client) WithTimeout(ctx context.Context) (context.Context, context.Canc
 // Request makes one request, and answers the questions that come with it.
 func (c *Client) Request(ctx context.Context, method string, params rawjson.Value) (rawjson.Value, error) {
 	c.opts.Answers.LetRootsSettle(ctx)
-	return c.answering(func(h mcpconn.Handler) (rawjson.Value, error) {
+	return c.answering(method, params, func(h mcpconn.Handler) (rawjson.Value, error) {
 		result, err := c.Conn.Call(ctx, method, params, h)
 		if c.opts.OnCall != nil && !mcp.IsRepeatable(method) && fault.MayHaveRun(err) {
 			c.opts.OnCall()
@@ -155,9 +169,10 @@ func complete(result rawjson.Value, err error) (rawjson.Value, error) {
 }
 
 // answering fails if a question went unanswered, whatever the server made of that.
-func (c *Client) answering(request func(mcpconn.Handler) (rawjson.Value, error)) (rawjson.Value, error) {
-	answerer := c.opts.Answers.NewAnswerer()
-	result, err := request(c.handler(answerer))
+func (c *Client) answering(method string, params rawjson.Value, request func(mcpconn.Handler) (rawjson.Value, error)) (rawjson.Value, error) {
+	answerer, silence := c.opts.Answers.NewAnswerer(), c.watchSilence(method, params)
+	result, err := request(silence.hearing(c.handler(answerer)))
+	silence.stop()
 	unanswered := cmp.Or(answerer.TakeFailure(), c.general.TakeFailure())
 	if fault.KindOf(unanswered) == fault.Usage { // An answer that does not fit shows only once the call is under way.
 		unanswered = fault.Input.Wrap(unanswered)

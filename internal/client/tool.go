@@ -17,9 +17,13 @@ type ToolCall struct {
 	Params rawjson.Value
 }
 
-// PrepareCall types and checks a call's arguments. It goes by a cached definition only if they suit that.
+// PrepareCall types and checks a call's arguments. It goes by a cached definition only if they suit that,
+// and never if the call may be retried, which depends on the tool's present marks.
 func (c *Client) PrepareCall(ctx context.Context, name string, arguments *Arguments) (call ToolCall, err error) {
-	if call.Tool = c.cachedTool(name); call.Tool != nil {
+	if !c.Retries() {
+		call.Tool = c.cachedTool(name)
+	}
+	if call.Tool != nil {
 		c.Conn.LearnTool(call.Tool)
 		call.Params, err = c.namedParams(name, arguments, call.Tool.Get("inputSchema"))
 	}
@@ -75,7 +79,7 @@ func (c *Client) Detach(ctx context.Context, call ToolCall) (rawjson.Value, erro
 
 // AwaitTask returns the result of the request behind a task, which runs on if ctx ends.
 func (c *Client) AwaitTask(ctx context.Context, task rawjson.Value) (rawjson.Value, error) {
-	return c.answering(func(h mcpconn.Handler) (rawjson.Value, error) { return c.Conn.AwaitTask(ctx, task, h) })
+	return c.answering("the task", task, func(h mcpconn.Handler) (rawjson.Value, error) { return c.Conn.AwaitTask(ctx, task, h) })
 }
 
 func (c *Client) warnIfSwitchedOff(call ToolCall) {

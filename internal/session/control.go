@@ -4,13 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
 	"mcpq/internal/store/background"
 )
 
@@ -34,9 +38,7 @@ func Stop(ctx context.Context, name string) (stopped bool, err error) {
 // StopAll stops together the sessions whose names begin with one of the prefixes, and reports whether there were any.
 func StopAll(ctx context.Context, prefixes ...string) (stopped bool, err error) {
 	records, err := background.All()
-	records = slices.DeleteFunc(records, func(r background.Record) bool {
-		return !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(r.Name, prefix) })
-	})
+	records = withPrefixes(records, prefixes)
 	failures := make([]error, len(records))
 	var all sync.WaitGroup
 	for i, record := range records {
@@ -51,15 +53,69 @@ func StopAll(ctx context.Context, prefixes ...string) (stopped bool, err error) 
 	return len(records) > 0, cmp.Or(err, errors.Join(failures...))
 }
 
-// OpenLog opens the log of the session of a name, or else of the latest that has kept the server of that name.
-func OpenLog(name string) (*os.File, error) {
-	if slot, err := background.Named(name); err == nil {
-		if log, err := os.Open(slot.LogPath()); !errors.Is(err, fs.ErrNotExist) {
-			return log, err
+// Restart restarts the servers of the session of a name, or else of the sessions whose names begin with one of the prefixes.
+func Restart(ctx context.Context, version, name string, prefixes []string) error {
+	all, err := background.All()
+	if err != nil {
+		return err
+	}
+	records := slices.DeleteFunc(slices.Clone(all), func(r background.Record) bool { return r.Name != name })
+	if len(records) == 0 {
+		records = withPrefixes(all, prefixes)
+	}
+	if len(records) == 0 {
+		return fault.Connection.Errorf(`session %q is not running; start it with "mcpq session start"`, name)
+	}
+	for _, record := range records {
+		if err := record.CheckVersion(version); err != nil {
+			return err
+		}
+		if err := record.Restart(ctx); err != nil {
+			return err
 		}
 	}
-	if slot, found := background.LatestKept(name); found {
-		return os.Open(slot.LogPath())
+	return nil
+}
+
+func withPrefixes(records []background.Record, prefixes []string) []background.Record {
+	return slices.DeleteFunc(records, func(r background.Record) bool {
+		return !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(r.Name, prefix) })
+	})
+}
+
+// OpenLog opens the log of the session of a name, or else of the latest that has kept the server of that name.
+func OpenLog(name string) (background.Slot, *os.File, error) {
+	slot, err := background.Named(name)
+	if err == nil {
+		if log, err := os.Open(slot.LogPath()); !errors.Is(err, fs.ErrNotExist) {
+			return slot, log, err
+		}
 	}
-	return nil, fault.Usage.Errorf(`there has been no session %q; "mcpq session list" shows those that are running`, name)
+	slot, found := background.LatestKept(name)
+	if !found {
+		return slot, nil, fault.Usage.Errorf(`there has been no session %q; "mcpq session list" shows those that are running`, name)
+	}
+	log, err := os.Open(slot.LogPath())
+	return slot, log, err
+}
+
+// FollowLog copies a session's log as it grows, until the session has ended.
+func FollowLog(ctx context.Context, slot background.Slot, log *os.File, out io.Writer) error {
+	const interval = 100 * time.Millisecond
+	for copied := int64(0); ; {
+		running, err := slot.AwaitSettled(ctx)
+		if err != nil {
+			return err
+		}
+		if info, err := log.Stat(); err == nil && info.Size() < copied { // It has been cut down to lines that are printed already.
+			copied = info.Size()
+		}
+		n, err := io.Copy(out, io.NewSectionReader(log, copied, math.MaxInt64-copied))
+		if copied += n; err != nil || running == nil {
+			return err
+		}
+		if err := wait.For(ctx, interval); err != nil {
+			return err
+		}
+	}
 }

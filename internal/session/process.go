@@ -152,6 +152,12 @@ func (p *Process) routes() http.Handler {
 	mux := http.NewServeMux()
 	p.control.AddRoutes(mux)
 	mux.HandleFunc("POST "+background.PlanPath, p.servePlan)
+	mux.HandleFunc("POST "+background.RestartPath, func(w http.ResponseWriter, r *http.Request) {
+		p.servers.stopAll()
+		if err := p.awaitRoot(r.Context()); err != nil {
+			p.control.Fail(w, err)
+		}
+	})
 	mux.HandleFunc("POST "+background.ServerPath("{key}")+background.WakePath, func(w http.ResponseWriter, r *http.Request) {
 		if server, err := p.servers.connect(r.Context(), r.PathValue("key")); err != nil {
 			p.control.Fail(w, err)

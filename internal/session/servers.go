@@ -254,13 +254,26 @@ func (ss *servers) drain() {
 	}
 }
 
+// stopAll returns when the servers that were running are gone. Each is started again when it is needed.
+func (ss *servers) stopAll() {
+	var ending []chan struct{}
+	ss.mu.Lock()
+	for _, s := range ss.byKey {
+		if ss.stop(s); s.gone != nil {
+			ending = append(ending, s.gone)
+		}
+	}
+	ss.mu.Unlock()
+	for _, gone := range ending {
+		<-gone
+	}
+}
+
 // close returns when every server's processes are gone. They are stopped together.
 func (ss *servers) close() {
 	ss.mu.Lock()
 	ss.isClosed = true
-	for _, s := range ss.byKey {
-		ss.stop(s)
-	}
 	ss.mu.Unlock()
+	ss.stopAll()
 	ss.closing.Wait()
 }

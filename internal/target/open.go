@@ -28,6 +28,8 @@ type Opener struct {
 	Streams *output.Streams
 	Vault   *vault.Vault
 	Verbose bool
+	// ShowHTTP writes the first line and the headers of each HTTP request and response to Streams.
+	ShowHTTP bool
 	// Trace and Record are optional.
 	Record      *recording.Writer
 	Trace       *trace.File

@@ -4,10 +4,12 @@
 package target
 
 import (
+	"net/url"
 	"strings"
 
 	"mcpq/internal/store/config"
 	"mcpq/internal/wire/secret"
+	"mcpq/internal/wire/weburl"
 )
 
 // These are the SERVER words, or their beginnings, that are not URLs or names.
@@ -44,11 +46,14 @@ func IsURL(word string) bool {
 
 // isBuiltIn reports a word that has a meaning of its own, unless an entry has it for its name.
 func isBuiltIn(word string) bool {
-	return word == Demo || strings.HasPrefix(word, GroupPrefix) || strings.HasPrefix(word, ReplayPrefix) || strings.HasPrefix(word, SocketPrefix)
+	return word == Demo || isLocalAddress(word) || strings.HasPrefix(word, GroupPrefix) || strings.HasPrefix(word, ReplayPrefix) || strings.HasPrefix(word, SocketPrefix)
 }
 
 // unnamed returns the server of a word that is no entry's name.
 func unnamed(word string) config.Server {
+	if isLocalAddress(word) {
+		word = "http://" + word
+	}
 	if IsURL(word) || strings.HasPrefix(word, SocketPrefix) {
 		return config.Server{Connection: config.Connection{URL: word}}
 	}
@@ -58,4 +63,10 @@ func unnamed(word string) config.Server {
 // IsName reports whether a word could name an entry in a config file.
 func IsName(word string) bool {
 	return word != "" && !IsURL(word) && !strings.HasPrefix(word, ScriptPrefix) && !strings.HasPrefix(word, SessionPrefix)
+}
+
+// isLocalAddress reports a URL of this machine that lacks only its "http://", as in localhost:8000/mcp.
+func isLocalAddress(word string) bool {
+	address, err := url.Parse("http://" + word)
+	return err == nil && address.User == nil && address.Port() != "" && weburl.IsLoopback(address.Hostname())
 }

@@ -48,7 +48,7 @@ func (r Resolver) Resolve(ref Ref) (*Plan, error) {
 	whole := overlay(given, entry)
 	p := &Plan{Leaf: newLeaf(ref.Word, whole.Connection), Terms: whole.Terms}
 	// Where a command goes through many servers, each is used for only a moment.
-	if isEntry := IsName(ref.Word) && ref.Word != entry.Alias && ref.Word != entry.URL; p.IsGroup() || isEntry && r.snapshot == nil {
+	if isEntry := IsName(ref.Word) && ref.Word != entry.Alias && (entry.URL == "" || entry.URL != unnamed(ref.Word).URL); p.IsGroup() || isEntry && r.snapshot == nil {
 		p.Source = &Source{ConfigFile: r.ConfigFile, Given: given}
 	}
 	p.Network, p.MaxMessage = r.Network, cmp.Or(p.MaxMessage, frame.DefaultLimit)
@@ -74,7 +74,7 @@ func (r Resolver) Entry(ref Ref) (config.Server, error) {
 	case ref.Word == "":
 		entry.Command = ref.Command
 	case unnamed(ref.Word).URL != "":
-		entry.URL = ref.Word
+		entry.URL = unnamed(ref.Word).URL
 	default:
 		entry.Alias = ref.Word
 		err = r.checkAlias(ref.Word)

@@ -81,6 +81,18 @@ func TestExampleMakefile(t *testing.T) {
 	s.expectImages("build/", "-j3", "-f", filepath.Join(rig.Root(), "examples", "Makefile"))
 }
 
+func TestExampleNightlyJob(t *testing.T) {
+	s := newSandbox(t)
+	s.needs("make")
+	s.run("env", "TMPDIR="+s.path(""), "make", "-j2", "-f", filepath.Join(rig.Root(), "examples", "nightly", "Makefile"))
+	for name, want := range map[string]string{
+		"issues.csv": "id,state\n1,open\n2,closed\n3,open\n4,closed\n5,open\n6,closed\n", "build.json": `{"id":7,"state":"done"}` + "\n",
+		"quota.txt": "4200\n", "reports/summary.md": "# Six issues\n", "reports/states.csv": "open,closed\n3,3\n",
+	} {
+		s.expect(string(rig.Must(os.ReadFile(s.path(name)))(t)), "^"+regexp.QuoteMeta(want)+"$")
+	}
+}
+
 // expectImages runs make, which must draw three images in a folder and leave no session.
 func (s sandbox) expectImages(folder string, args ...string) {
 	rig.Must(s.command(append([]string{"make"}, args...)...).CombinedOutput())(s)

@@ -35,13 +35,15 @@ type Options struct {
 	// Interval is the least time between two calls.
 	Interval time.Duration
 	// Journal, if set, is the file in which each line is noted as it starts and ends.
-	Journal                   string
+	Journal string
+	// RetryFailed sends again the lines that the journal has an error for.
+	RetryFailed               bool
 	FailFast, NoCheck, DryRun bool
 	// RawCells is as in rows.Options.
 	RawCells bool
-	// Assertions are for every line, and Variables for those that a line has of its own.
+	// Assertions are for every line, and Scope for those that a line has of its own.
 	Assertions output.Assertions
-	Variables  []string
+	Scope      *output.Scope
 	Streams    *output.Streams
 }
 
@@ -86,6 +88,8 @@ type Line struct {
 	Err            error
 	// Failure is why the line counts as failed: its Err, its tool's failure, or what was expected of it.
 	Failure error
+	// WasSent is set if this run has made the call, and Took is then how long that took.
+	WasSent bool
 	Took    time.Duration
 	// EndsInput is set if the line is a failure to read the rest of the input.
 	EndsInput bool
@@ -268,9 +272,12 @@ func (b *Batch) process(ctx context.Context, line *Line) {
 		line.Err = b.readExpectations(line)
 	}
 	isRecalled := line.earlier != nil
-	if isRecalled {
-		b.journal.recall(line)
-	} else if line.Err == nil {
+	if mistake := line.Err; isRecalled {
+		if b.journal.recall(line); b.RetryFailed && mistake == nil && b.hasFailed(line) {
+			line.Result, line.Err, isRecalled = nil, nil, false
+		}
+	}
+	if !isRecalled && line.Err == nil {
 		b.carryOut(ctx, line)
 	}
 	// A failure of an earlier run does not stop this one, or it could never get past it.
@@ -296,7 +303,7 @@ func (b *Batch) carryOut(ctx context.Context, line *Line) {
 	}
 	start := time.Now()
 	line.Result, line.Err = b.send(ctx, r)
-	line.Took = time.Since(start)
+	line.WasSent, line.Took = true, time.Since(start)
 	b.noteOutcome(ctx, line.Err)
 }
 

@@ -57,10 +57,18 @@ func (b *Batch) prepareCall(ctx context.Context, name string, arguments rawjson.
 func (b *Batch) send(ctx context.Context, r request) (rawjson.Value, error) {
 	ctx, cancel := b.client.WithTimeout(ctx)
 	defer cancel()
-	if r.method != "" {
-		return b.client.RequestAny(ctx, r.method, r.Params)
-	}
-	return b.client.CallTool(ctx, r.ToolCall)
+	attempts := 0
+	return b.client.Retrying(ctx, cmp.Or(r.method, mcp.CallTool), r.Tool, func() (rawjson.Value, error) {
+		if attempts++; attempts > 1 { // The first has had its turn.
+			if err := b.pacer.await(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if r.method != "" {
+			return b.client.RequestAny(ctx, r.method, r.Params)
+		}
+		return b.client.CallTool(ctx, r.ToolCall)
+	})
 }
 
 // check warns once for each tool, not for each line.

@@ -34,7 +34,7 @@ func (b *Batch) readExpectations(line *Line) (err error) {
 	if assert != nil && assert.Decode(&sources) != nil {
 		return fault.Usage.Errorf(`"assert" must be a filter, or an array of them`)
 	}
-	line.expects.assertions, err = output.CompileAssertions(sources, b.Variables)
+	line.expects.assertions, err = output.CompileAssertions(sources, b.Scope)
 	return err
 }
 
@@ -67,4 +67,10 @@ func (b *Batch) Object(line *Line) rawjson.Value {
 		object = object.WithText("unmet", b.Streams.Secrets.Redact(line.unmet.Error()))
 	}
 	return object
+}
+
+// hasFailed reports a line that the server has answered with an error, which was not expected.
+func (b *Batch) hasFailed(line *Line) bool {
+	own := cmp.Or(line.Err, output.ToolFailure(line.Result))
+	return (fault.KindOf(own) == fault.RPC || fault.KindOf(own) == fault.Failed) && !line.expects.isError
 }

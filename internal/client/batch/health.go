@@ -2,12 +2,11 @@ package batch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/client"
 	"mcpq/internal/relay/catalog"
-	"mcpq/internal/wire/jsonrpc"
 )
 
 // This file stops a batch whose server has gone, so that the remaining lines stay unsent.
@@ -15,20 +14,12 @@ import (
 // maxUnanswered is how many lines in a row may get no answer.
 const maxUnanswered = 3
 
-// kindOf looks through the error with which another mcpq's proxy reports its own failure.
-func kindOf(err error) fault.Kind {
-	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok && fault.KindOf(err) == fault.RPC && rpc.Relayed() != nil {
-		return rpc.Relayed().Class
-	}
-	return fault.KindOf(err)
-}
-
 // noteOutcome takes that of a line which was sent.
 func (b *Batch) noteOutcome(ctx context.Context, err error) {
-	kind := kindOf(err)
+	kind := client.KindOf(err)
 	switch {
 	case ctx.Err() != nil:
-	case err != nil && b.client.Conn.Err() != nil:
+	case err != nil && b.client.Conn.Err() != nil && !b.client.Retries():
 		b.Halt(fmt.Errorf("%w; the remaining lines were not sent", b.client.Conn.Err()))
 	case err == nil, kind != fault.Connection && kind != fault.Auth && kind != fault.Timeout:
 		b.unanswered.Store(0)

@@ -19,6 +19,7 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/units"
+	"mcpq/internal/client"
 	"mcpq/internal/system/outfile"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/rawjson"
@@ -206,8 +207,11 @@ func (j *journal) recall(line *Line) {
 }
 
 func (j *journal) recordOf(line *Line, state string) record {
-	sum := digestOf(line)
-	return record{Place: j.earlier.lastPlace + line.place, Digest: hex.EncodeToString(sum[:]), State: state}
+	sum, place := digestOf(line), j.earlier.lastPlace+line.place
+	if line.earlier != nil { // It is being sent again.
+		place = line.earlier.place
+	}
+	return record{Place: place, Digest: hex.EncodeToString(sum[:]), State: state}
 }
 
 // begin must have succeeded before the line is sent. It returns once the record is on the disk. Lines that begin together share one sync.
@@ -238,7 +242,7 @@ func (j *journal) begin(line *Line) error {
 // finish leaves a line as started unless the server has answered it, or cannot have run it.
 func (j *journal) finish(line *Line, secrets *secret.Set) {
 	r := j.recordOf(line, ended)
-	switch kind := kindOf(line.Err); {
+	switch kind := client.KindOf(line.Err); {
 	case line.Err == nil:
 		r.Result = line.Result.OneLine()
 	case !mcpconn.MayHaveRun(line.Err):

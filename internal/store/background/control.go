@@ -26,6 +26,8 @@ const (
 	stopPath = "/stop"
 	// PlanPath gives the plan that the session was started for.
 	PlanPath = "/plan"
+	// RestartPath stops the session's servers, and answers once it is ready again.
+	RestartPath = "/restart"
 	// WakePath, behind a ServerPath, starts that server and gives its protocol revision.
 	WakePath = "/wake"
 )
@@ -124,6 +126,12 @@ func (r *Record) Join(ctx context.Context, identity string, owner int, idle time
 
 // Plan returns what the session answers at PlanPath.
 func (r *Record) Plan(ctx context.Context) ([]byte, error) { return r.ask(ctx, PlanPath) }
+
+// Restart returns once the session's servers have been stopped, and the session is ready again.
+func (r *Record) Restart(ctx context.Context) error {
+	_, err := r.ask(ctx, RestartPath)
+	return err
+}
 
 // Wake starts one of the session's servers, and returns its protocol revision.
 func (r *Record) Wake(ctx context.Context, key string) (revision string, err error) {

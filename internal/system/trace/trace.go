@@ -64,6 +64,9 @@ func (f *File) RecordText(sent bool, text []byte) {
 // RecordStray appends what a server has written among its messages.
 func (f *File) RecordStray(text []byte) { f.add(false, "text", rawjson.Quote(text)) }
 
+// RecordHTTP appends the first line and the headers of an HTTP request or response.
+func (f *File) RecordHTTP(sent bool, lines []string) { f.add(sent, "http", rawjson.Of(lines)) }
+
 func (f *File) add(sent bool, member string, value rawjson.Value) {
 	direction := "received"
 	if sent {

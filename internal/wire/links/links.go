@@ -12,7 +12,7 @@ type Renamer func(uri string) string
 // InResult renames the links in the result of a tool, of a prompt or of a task.
 func InResult(result rawjson.Value, rename Renamer) rawjson.Value {
 	inBlock := func(block rawjson.Value) rawjson.Value {
-		if block.Get("type").Is("resource_link") {
+		if block.Get("type").Is(mcp.ResourceLink) {
 			return At(block, rename, "uri")
 		}
 		return At(block, rename, "resource", "uri")

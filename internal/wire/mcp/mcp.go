@@ -78,6 +78,8 @@ const (
 	MetaServerInfo     = "io.modelcontextprotocol/serverInfo"
 	MetaSubscriptionID = "io.modelcontextprotocol/subscriptionId"
 	MetaRelatedTask    = "io.modelcontextprotocol/related-task"
+	// MetaLink is mcpq's own. On a block of content, it is the link that was followed to get that.
+	MetaLink = "mcpq/link"
 )
 
 // Error codes that MCP adds to JSON-RPC's.
@@ -196,3 +198,6 @@ func WithoutMeta(v rawjson.Value, keys ...string) rawjson.Value {
 func IsModernError(code int) bool {
 	return code == CodeHeaderMismatch || code == CodeMissingCapability || code == CodeUnsupportedVersion
 }
+
+// ResourceLink is the type of a block of content that only names a resource.
+const ResourceLink = "resource_link"

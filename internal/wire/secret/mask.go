@@ -54,7 +54,7 @@ func newMasker(values []string) *masker {
 		if len(spelling) < minLength {
 			m.words = append(m.words, spelling)
 		} else {
-			pairs = append(pairs, spelling, mask)
+			pairs = append(pairs, spelling, Mask)
 		}
 	}
 	m.anywhere = strings.NewReplacer(pairs...)
@@ -64,7 +64,7 @@ func newMasker(values []string) *masker {
 func (m *masker) redact(text string) string {
 	text = m.anywhere.Replace(text)
 	for _, word := range m.words {
-		text = maskWord(text, word, mask)
+		text = maskWord(text, word, Mask)
 	}
 	return text
 }

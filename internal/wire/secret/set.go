@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	mask = "[redacted]"
+	// Mask is shown in place of a credential.
+	Mask = "[redacted]"
 
 	// A shorter value occurs by chance within other words, so it is masked only where it stands alone.
 	minLength = 6

@@ -1,0 +1,181 @@
+package client
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"mcpq/internal/arguments/args"
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/suggest"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/output"
+)
+
+// This file has the loops around a call. Each page is polled, each poll is retried, and then the page's links are followed.
+
+// A Loop says how often a tool is called, and what is done with each result. The zero value makes one call.
+type Loop struct {
+	// Until, if set, has the call made again, after a pause of Every, until it holds for the result.
+	Until *output.Filter
+	Every time.Duration
+	// Next, if set, gives the value of the argument Key for the next page. MaxPages is 0 for no limit.
+	Next     *output.Filter
+	Key      string
+	MaxPages int
+
+	FollowLinks bool
+	// Scope is that of the filters. It is told the arguments of each call.
+	Scope *output.Scope
+}
+
+// Result returns the last result of polling, with its links followed. The result may report the tool's failure.
+// If a link cannot be read, it returns both the result and an error.
+func (c *Client) Result(ctx context.Context, call ToolCall, loop Loop) (rawjson.Value, error) {
+	loop.Scope.Arguments = call.Params.Get("arguments")
+	result, err := c.poll(ctx, call, loop)
+	if err != nil || !loop.FollowLinks || output.ToolFailure(result) != nil {
+		return result, err
+	}
+	return c.followLinks(ctx, result)
+}
+
+func (c *Client) poll(ctx context.Context, call ToolCall, loop Loop) (rawjson.Value, error) {
+	for start, count := time.Now(), 1; ; count++ {
+		result, err := c.Retrying(ctx, mcp.CallTool, call.Tool, func() (rawjson.Value, error) { return c.CallTool(ctx, c.WithProgress(call)) })
+		if err != nil || loop.Until == nil || output.ToolFailure(result) != nil {
+			return result, err
+		}
+		if isDone, err := loop.Until.Holds(ctx, result); err != nil {
+			return nil, err
+		} else if isDone {
+			return result, nil
+		}
+		c.opts.Streams.Status(fmt.Sprintf("waited %s; --until is still false after call %d", time.Since(start).Round(time.Second), count))
+		if err := wait.For(ctx, loop.Every); err != nil {
+			return nil, fmt.Errorf("%w\n--until was still false after call %d, which gave %.300s", err, count,
+				c.opts.Streams.Secrets.Redact(output.DataOf(result).Or(rawjson.Quote(output.TextOf(result))).OneLine().Display()))
+		}
+	}
+}
+
+// Pages yields each page's result. After a failure, which says where to go on from, it yields no more.
+func (c *Client) Pages(ctx context.Context, call ToolCall, loop Loop) iter.Seq2[rawjson.Value, error] {
+	return func(yield func(rawjson.Value, error) bool) {
+		p, err := newPager(call, loop)
+		for isLast := false; err == nil && !isLast; {
+			var page rawjson.Value
+			if page, err = c.Result(ctx, p.call, loop); err == nil {
+				err = output.ToolFailure(page)
+			}
+			if err != nil {
+				err = p.failure(err)
+				break
+			}
+			if !yield(page, nil) {
+				return
+			}
+			if isLast, err = p.advance(ctx, page); err == nil && !isLast && loop.MaxPages > 0 && p.number > loop.MaxPages {
+				c.opts.Streams.Notef("stopped at --max-pages %d, and there are more; to go on from there, add: %s", loop.MaxPages, p.words())
+				return
+			}
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// A pager has the call for one page after another.
+type pager struct {
+	Loop
+	call   ToolCall
+	input  schema.Schema
+	key    args.Key
+	number int
+	cursor args.Arg
+	// seen has a digest of the arguments of each page.
+	seen map[[16]byte]struct{}
+}
+
+func newPager(call ToolCall, loop Loop) (p *pager, err error) {
+	p = &pager{Loop: loop, call: call, input: schema.New(call.Tool.Get("inputSchema")), number: 1, seen: map[[16]byte]struct{}{}}
+	p.key, err = args.Locate(loop.Key, p.input)
+	if names := call.Tool.Get("inputSchema", "properties").Names(); err == nil && !p.key.IsKnown {
+		err = fmt.Errorf("the tool has no argument %q%s", loop.Key, suggest.Hint(loop.Key, names))
+	}
+	if err != nil {
+		return nil, fault.Usage.Errorf("--paginate: %w", err)
+	}
+	p.isNew()
+	return p, nil
+}
+
+// advance sets the call for the page after this one, or reports that there is none.
+func (p *pager) advance(ctx context.Context, page rawjson.Value) (isLast bool, err error) {
+	outputs, err := p.Next.Outputs(ctx, page, 2)
+	switch {
+	case err != nil:
+		return false, fmt.Errorf("page %d: %w", p.number, err)
+	case len(outputs) > 1:
+		return false, fault.Output.Errorf("page %d: --paginate: the filter has more than one output", p.number)
+	case len(outputs) == 0 || slices.Contains([]string{"null", "false", `""`, "[]", "{}"}, string(outputs[0])):
+		return true, nil
+	}
+	p.number++
+	arguments, err := p.withCursor(outputs[0])
+	if err != nil {
+		return false, fault.Output.Errorf("page %d: --paginate: %w", p.number, err)
+	}
+	if p.call.Params = p.call.Params.With("arguments", arguments); !p.isNew() {
+		return false, fault.Protocol.Errorf("page %d gives %s, which has been sent before, so the pages would never end; check the filter of --paginate", p.number-1, p.words())
+	}
+	return false, nil
+}
+
+// withCursor returns the arguments for the next page. The cursor keeps its type, unless the schema accepts it only as ARG=TEXT would give it.
+func (p *pager) withCursor(cursor rawjson.Value) (rawjson.Value, error) {
+	build := func(arg args.Arg) (arguments rawjson.Value, fits bool, err error) {
+		arguments, err = args.Build(p.call.Params.Get("arguments"), []args.Arg{arg}, p.input)
+		_, mismatch := p.input.Check(arguments)
+		return arguments, err == nil && mismatch == nil, err
+	}
+	p.cursor = args.Arg{Key: p.Key, Value: cursor}
+	exact, fits, err := build(p.cursor)
+	if fits || cursor.Kind() == rawjson.Object || cursor.Kind() == rawjson.Array {
+		return exact, err
+	}
+	asText := args.Arg{Key: p.Key, Text: cursor.Display()}
+	if typed, fits, _ := build(asText); fits { // If neither fits, the server decides.
+		p.cursor = asText
+		return typed, nil
+	}
+	return exact, err
+}
+
+func (p *pager) isNew() bool {
+	sum, known := sha256.Sum256(p.call.Params.Get("arguments").Canonical()), len(p.seen)
+	p.seen[[16]byte(sum[:])] = struct{}{}
+	return len(p.seen) > known
+}
+
+// words returns the ARGs that ask for the current page.
+func (p *pager) words() string {
+	if p.cursor.Value == nil {
+		return output.ShellWord(p.Key + "=" + p.cursor.Text)
+	}
+	return output.ShellWords(args.WordsAt(p.Key, p.cursor.Value, p.key.Schema)...)
+}
+
+func (p *pager) failure(err error) error {
+	if p.number == 1 {
+		return err
+	}
+	return output.Resumable{Err: fmt.Errorf("page %d: %w", p.number, err), Words: p.words()}
+}
