@@ -3,54 +3,50 @@ package commands
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"mcpq/internal/base/fault"
-	"mcpq/internal/policy"
-	"mcpq/internal/published"
+	"mcpq/internal/base/suggest"
 	"mcpq/internal/setup"
 	"mcpq/internal/store/config"
-	"mcpq/internal/target"
+	"mcpq/internal/system/home"
+	"mcpq/internal/system/outfile"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/output"
 )
 
 type trustOptions struct{ revoke, dryRun bool }
 
-type addOptions struct {
-	connectOptions
-	rule policy.Rule
-}
-
-func (o *addOptions) flags(e *env) []cli.Flag {
-	prefix := parsedInto(&o.Prefix, "prefix", "`TEXT` begin its names with this in a group, and not with NAME; may be empty",
-		func(value string) (*string, error) { return &value, nil })
-	return slices.Concat(group("Entry", prefix), ruleFlags(&o.rule), o.connectFlags(e))
-}
-
 func configCommand(e *env) *cli.Command {
-	var add addOptions
-	var remove connectOptions
+	var plain connectOptions
+	var asJSON bool
 	var trust trustOptions
 	return &cli.Command{
-		Usage: "name servers, trust a project's, and set up a host", ArgsUsage: "add|remove|trust|install|uninstall",
+		Usage: "name servers, trust a project's, and set up a host", ArgsUsage: "add|show|edit|path|remove|trust|install|uninstall",
 		UsageText: `mcpq config add docs https://example.com/mcp
 mcpq config install claude-desktop group:all --on-demand
 mcpq config trust`,
-		Subcommands: []*cli.Command{{
-			Name: "add", Usage: "give a server a name", ArgsUsage: "NAME SERVER",
-			UsageText: `mcpq config add docs https://example.com/mcp -H 'Authorization: Bearer ${DOCS_TOKEN}'
-mcpq config add memory --keep 10m -- npx -y @modelcontextprotocol/server-memory
-mcpq config add work group:docs,memory`,
-			Description: "Keeps the flags that say how to reach the server, and as whom. Variables are stored as written, and expanded at each use. " +
-				"The credentials in a --header-file go to the secret store.",
-			Flags: add.flags(e), Action: action(e, &add, addServer),
+		Subcommands: []*cli.Command{addCommand(e), {
+			Name: "show", Usage: "print an entry and the file that it is in", ArgsUsage: "SERVER", UsageText: "mcpq config show docs",
+			Description: "Credentials are masked. Variables are shown as they are written.",
+			Flags:       append(group("Config", configFlag(&plain.configFile)), jsonFlag(&asJSON)),
+			Action: action(e, &plain, func(ctx context.Context, e *env, o *connectOptions, words []string) error {
+				return showEntry(ctx, e, o, asJSON, words)
+			}),
+		}, {
+			Name: "edit", Usage: "open mcpq's own file in $EDITOR", UsageText: "mcpq config edit",
+			Description: "The file is changed only if what you save is valid.",
+			Flags:       group("Config", configFlag(&plain.configFile)), Action: action(e, &plain, editConfig),
+		}, {
+			Name: "path", Usage: "print the path of mcpq's own file", UsageText: "mcpq config path",
+			Flags: group("Config", configFlag(&plain.configFile)), Action: action(e, &plain, printConfigPath),
 		}, {
 			Name: "remove", Usage: "forget a name", ArgsUsage: "SERVER", UsageText: "mcpq config remove docs",
-			Description: "Edits mcpq's own file, and no other program's. It also deletes the secrets that config add stored for the entry.",
-			Flags:       group("Config", configFlag(&remove.configFile)), Action: action(e, &remove, removeServer),
+			Description: "Edits mcpq's own file, and no other program's. It also deletes the secrets and the bundle that config add stored for the entry.",
+			Flags:       group("Config", configFlag(&plain.configFile)), Action: action(e, &plain, removeServer),
 		}, {
 			Name: "trust", Usage: "allow the servers of the current project", UsageText: "mcpq config trust --dry-run\nmcpq config trust",
 			Description: "A project's config files can run commands, so they are used only after this has shown their servers. " +
@@ -62,54 +58,6 @@ mcpq config add work group:docs,memory`,
 			Action: action(e, &trust, runTrust),
 		}, installCommand(e), uninstallCommand(e)},
 	}
-}
-
-func addServer(ctx context.Context, e *env, o *addOptions, words []string) error {
-	if len(words) == 0 || !target.IsName(words[0]) {
-		return e.line.usageErrorf("NAME is missing, or would be taken for a URL, a session or a script")
-	}
-	ref, _, err := e.line.splitServer(words[1:], 0, 0)
-	if err != nil {
-		return err
-	}
-	inFiles, err := o.HeadersInFiles()
-	if err = cmp.Or(err, o.refuseSlips(e, words[0], ref)); err != nil {
-		return err
-	}
-	o.Rules, o.Headers, o.HeaderFiles = o.rule.AsRules(), slices.Concat(inFiles, o.Headers), nil // A pipe can be read only once.
-	entry, err := o.resolver(e).Entry(ref)
-	if err != nil {
-		return err
-	}
-	draft := setup.Draft{Name: words[0], Server: entry}
-	draft.HideHeaders(inFiles)
-	path, err := o.editor(e).Add(ctx, draft)
-	if err != nil {
-		return err
-	}
-	e.streams.Notef("added %s to %s", draft.Name, path)
-	for _, s := range draft.Secrets {
-		e.streams.Notef("stored its credential as the secret %s", s.Name)
-	}
-	if draft.Server.SpellsOutCredential() {
-		e.streams.Warn(`that file now has a credential in plain text; "mcpq secret set NAME" and ${secret:NAME} keep it out`)
-	}
-	return nil
-}
-
-// refuseSlips fails for a line that would be saved as an entry which does something else than was meant.
-func (o *addOptions) refuseSlips(e *env, name string, ref target.Ref) error {
-	if scope := strings.Join(o.Login.Scopes, " "); slices.Contains([]string{"user", "local", "project"}, scope) {
-		return fault.Usage.Errorf(`--scope is an OAuth scope here, and mcpq keeps every entry in one file; leave it out. `+
-			`If the provider has that scope, run "mcpq login %s --scope %s" afterwards`, name, scope)
-	}
-	if published.IsInstallLink(ref.Word) {
-		return fault.Usage.Errorf("that is an editor's install link, and not the server's URL; use: mcpq config add %s --from LINK", name)
-	}
-	if o.resolver(e).LeadsThrough(ref.Word, name) {
-		return fault.Usage.Errorf("%s would be an alias of itself, and hide the entry that has the name now; to copy that, use: mcpq config add %[1]s --from %s", name, ref.Word)
-	}
-	return nil
 }
 
 func (o *connectOptions) editor(e *env) setup.Editor {
@@ -151,4 +99,62 @@ func runTrust(_ context.Context, e *env, o *trustOptions, words []string) error 
 		}
 	}
 	return nil
+}
+
+func showEntry(ctx context.Context, e *env, o *connectOptions, asJSON bool, words []string) error {
+	if err := e.line.expect(words, 1, 1); err != nil {
+		return err
+	}
+	all, err := o.resolver(e).Finder().All()
+	if err != nil {
+		return err
+	}
+	var names []string
+	var found *config.Entry
+	for i, entry := range all {
+		if names = append(names, entry.Name); entry.Name == words[0] && (found == nil || entry.Usable()) {
+			found = &all[i]
+		}
+	}
+	if found == nil {
+		return fault.Usage.Errorf("there is no entry %q%s", words[0], cmp.Or(suggest.Hint(words[0], names), `; see "mcpq list"`))
+	}
+	if !asJSON {
+		return e.print(fmt.Sprintf("%s\n%s\n", found.Path, found.Masked().Indented()))
+	}
+	printer := &output.Printer{Streams: e.streams, JSON: true}
+	return printer.Value(ctx, rawjson.NewObject().WithText("name", found.Name).WithText("file", found.Path).With("entry", found.Masked().Compact()))
+}
+
+func editConfig(ctx context.Context, e *env, o *connectOptions, words []string) error {
+	if err := e.line.expect(words, 0, 0); err != nil {
+		return err
+	}
+	finder, unsaved := o.resolver(e).Finder(), ""
+	var edited []byte
+	isChanged, err := finder.EditText(ctx, func(text []byte, check func([]byte) error) (_ []byte, err error) {
+		edited, unsaved, err = e.terminal.EditText(ctx, text, check)
+		return edited, err
+	})
+	if err != nil && edited != nil { // The edit is valid, but could not take the file's place.
+		unsaved = finder.OwnFile() + ".unsaved"
+		err = errors.Join(err, outfile.Write(unsaved, 0o600, edited))
+	}
+	if unsaved != "" {
+		return fault.Usage.Errorf("%w\nthe file is as it was, and your edit is in %s", err, unsaved)
+	}
+	if isChanged {
+		e.streams.Notef("saved %s", finder.OwnFile())
+	}
+	return err
+}
+
+func printConfigPath(_ context.Context, e *env, o *connectOptions, words []string) error {
+	if err := e.line.expect(words, 0, 0); err != nil {
+		return err
+	}
+	if _, err := home.Config(); err != nil && o.configFile == "" {
+		return err
+	}
+	return e.print(o.resolver(e).Finder().OwnFile() + "\n")
 }

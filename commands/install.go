@@ -11,6 +11,7 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/policy"
+	"mcpq/internal/setup"
 	"mcpq/internal/store/config"
 	"mcpq/internal/target"
 	"mcpq/internal/wire/rawjson"
@@ -20,8 +21,8 @@ import (
 
 type installOptions struct {
 	bridgeOptions
-	name                  string
-	project, dryRun, json bool
+	name                         string
+	project, adopt, dryRun, json bool
 }
 
 const installHeading = "Install"
@@ -40,6 +41,7 @@ func installCommand(e *env) *cli.Command {
 		Flags: slices.Concat(group(installHeading,
 			text(&o.name, "name", "`NAME` the entry's name (SERVER's own, or else mcpq)"),
 			o.projectFlag(),
+			toggle(&o.adopt, "adopt", "move the host's entries that this repeats to mcpq's own file; uninstall gives them back"),
 			toggle(&o.dryRun, "dry-run", "only print the entry"),
 		), []cli.Flag{jsonFlag(&o.json)}, o.faceFlags(), o.connectFlags(e)),
 		Action: action(e, &o, install),
@@ -78,11 +80,64 @@ func install(ctx context.Context, e *env, o *installOptions, words []string) err
 	if err = cmp.Or(bridge.CheckFor(file.File), err); err != nil {
 		return err
 	}
+	adoption, err := o.startAdoption(ctx, e, bridge, file, name)
+	if err != nil {
+		return err
+	}
+	return o.write(ctx, e, installation{bridge, file, name, fitting, adoption})
+}
+
+// An installation is an entry that is ready to be written.
+type installation struct {
+	bridge *target.Bridge
+	file   *config.HostFile
+	name   string
+	// fitting has the flags that the host's limits call for.
+	fitting  []string
+	adoption *setup.Adoption
+}
+
+// startAdoption copies the entries that the bridge repeats to mcpq's own file, if --adopt asks for that.
+func (o *installOptions) startAdoption(ctx context.Context, e *env, bridge *target.Bridge, file *config.HostFile, name string) (*setup.Adoption, error) {
+	if !o.adopt {
+		return new(setup.Adoption), nil
+	}
+	if o.project {
+		return nil, fault.Usage.Errorf("--adopt would make a project's servers those of every project; leave out --project or --adopt")
+	}
+	adoption, err := o.editor(e).Adoption(file, name)
+	if err = cmp.Or(err, file.Preview(func() error { return nil })); err != nil {
+		return nil, err
+	}
+	same, _ := bridge.Repeats(file.Entries())
+	for _, entry := range file.Entries() {
+		if !slices.Contains(same, entry.Name) {
+			continue
+		}
+		switch s, err := adoption.Translate(file, entry, bridge.Source(entry.Name)); {
+		case err != nil:
+			e.streams.Notef("%s stays with %s: %v", entry.Name, file.Host, err)
+		case o.dryRun:
+			e.streams.Notef("%s would be moved to %s", entry.Name, o.resolver(e).Finder().OwnFile())
+		default:
+			if err := adoption.Copy(ctx, entry, s); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return adoption, nil
+}
+
+func (o *installOptions) write(ctx context.Context, e *env, in installation) (err error) {
+	bridge, file, name := in.bridge, in.file, in.name
 	var entry rawjson.Value
-	var kept []string
+	var kept, moved []string
 	edit := func() (err error) {
+		if moved, err = in.adoption.RemoveFrom(file); err != nil {
+			return err
+		}
 		kept = guardsToKeep(e, file.BridgeWords(name))
-		entry, err = file.Install(name, slices.Insert(slices.Clone(bridge.Argv), bridge.FlagsEnd, slices.Concat(kept, fitting)...), bridge.EnvFor(file, name))
+		entry, err = file.Install(name, slices.Insert(slices.Clone(bridge.Argv), bridge.FlagsEnd, slices.Concat(kept, in.fitting)...), bridge.EnvFor(file, name))
 		return err
 	}
 	if o.dryRun {
@@ -95,6 +150,9 @@ func install(ctx context.Context, e *env, o *installOptions, words []string) err
 	}
 	if err != nil {
 		return err
+	}
+	if moved != nil {
+		e.streams.Notef("moved these entries to %s: %s", o.resolver(e).Finder().OwnFile(), strings.Join(moved, ", "))
 	}
 	if kept != nil {
 		e.streams.Notef("the entry keeps %s; to drop that, run \"mcpq config uninstall\" first", output.ShellWords(kept...))
@@ -152,8 +210,8 @@ func (o *installOptions) noteRepeats(e *env, name string, bridge *target.Bridge,
 	if same != nil {
 		e.streams.Notef("%s repeats these entries of %s: %s", name, file.Host, strings.Join(same, ", "))
 	}
-	if same != nil && !o.project {
-		e.streams.Notef("to have each only once, move them from that file to %s", o.resolver(e).Finder().OwnFile())
+	if same != nil && !o.project && !o.adopt {
+		e.streams.Notef("to have each only once, add --adopt, which moves them to %s", o.resolver(e).Finder().OwnFile())
 	}
 	if namesakes != nil {
 		e.streams.Notef("%s has other servers under these names, so keep them or rename them: %s", name, strings.Join(namesakes, ", "))
@@ -184,10 +242,30 @@ func uninstall(ctx context.Context, e *env, o *installOptions, words []string) e
 	if err != nil {
 		return err
 	}
-	if err := file.Edit(ctx, func() error { return file.Uninstall(words[1]) }); err != nil {
+	adoption, err := o.editor(e).Adoption(file, words[1])
+	if err != nil {
 		return err
 	}
-	noteEdit(e, file, fmt.Sprintf("removed %q from", words[1]))
+	var restored []string
+	err = file.Edit(ctx, func() (err error) {
+		if err = file.Uninstall(words[1]); err == nil {
+			restored, err = adoption.RestoreTo(file)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if noteEdit(e, file, fmt.Sprintf("removed %q from", words[1])); restored != nil {
+		e.streams.Notef("gave these entries back as they were: %s", strings.Join(restored, ", "))
+	}
+	changed, err := adoption.End(ctx, restored)
+	if err != nil {
+		return err
+	}
+	if changed != nil {
+		e.streams.Notef("mcpq keeps its own copy of these, which you have changed since: %s", strings.Join(changed, ", "))
+	}
 	return o.report(ctx, e, words[1], file, nil)
 }
 

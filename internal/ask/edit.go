@@ -21,36 +21,52 @@ import (
 // Edit opens an object in the user's editor, and returns it once check passes it. If that
 // never happens, the file stays, since what was typed there may have been much work.
 func (t *Terminal) Edit(ctx context.Context, object rawjson.Value, check func(rawjson.Value) error) (rawjson.Value, error) {
+	_, unsaved, err := t.EditText(ctx, append(object.Indented(), '\n'), func(text []byte) (err error) {
+		if object, err = readEdited(textfile.Decode(text), check); errors.Is(err, errEmptied) {
+			return nil
+		}
+		return err
+	})
+	switch {
+	case unsaved != "":
+		return nil, fault.Usage.Errorf("%w\nnothing was called; go on with --edit --args @%s", err, output.ShellWord(unsaved))
+	case err == nil && object == nil:
+		return nil, errEmptied
+	default:
+		return object, err
+	}
+}
+
+// EditText opens a copy of a text in the user's editor, until it passes a check or the user gives up. It then returns the path of the copy.
+func (t *Terminal) EditText(ctx context.Context, text []byte, check func([]byte) error) (_ []byte, unsaved string, _ error) {
 	file, err := os.CreateTemp("", "mcpq-*.json")
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	path := file.Name()
-	_, err = file.Write(append(object.Indented(), '\n'))
+	_, err = file.Write(text)
 	if err = cmp.Or(err, file.Close()); err != nil {
-		return nil, errors.Join(err, os.Remove(path))
+		return nil, "", errors.Join(err, os.Remove(path))
 	}
-	for again := true; again; {
+	for again := true; again; again = t.offerAnotherEdit(ctx, err) {
 		if err = t.runEditor(ctx, path); err != nil {
 			break
 		}
-		if object, err = readEdited(path, check); err == nil || errors.Is(err, errEmptied) {
-			_ = os.Remove(path) // The system clears its temporary folder in time.
-			return object, err
+		if text, err = textfile.ReadExactly(path); err == nil {
+			err = check(text)
 		}
-		again = t.offerAnotherEdit(ctx, err)
+		if err == nil {
+			_ = os.Remove(path) // The system clears its temporary folder in time.
+			return text, "", nil
+		}
 	}
-	return nil, fault.Usage.Errorf("%w\nnothing was called; go on with --edit --args @%s", err, output.ShellWord(path))
+	return nil, path, err
 }
 
 var errEmptied = fault.Usage.Wrap(errors.New("the file was left empty, so nothing was called"))
 
-func readEdited(path string, check func(rawjson.Value) error) (rawjson.Value, error) {
-	text, err := textfile.Read(path)
-	switch {
-	case err != nil:
-		return nil, err
-	case textfile.IsBlank(text):
+func readEdited(text []byte, check func(rawjson.Value) error) (rawjson.Value, error) {
+	if textfile.IsBlank(text) {
 		return nil, errEmptied
 	}
 	object, err := textfile.JSON(text)
@@ -69,7 +85,7 @@ func (t *Terminal) offerAnotherEdit(ctx context.Context, problem error) bool {
 		return false
 	}
 	t.streams.Say("mcpq: " + problem.Error())
-	yes, _ := t.confirm(ctx, "Edit again?") // Without an answer, the problem is what is reported.
+	yes, _ := t.Agrees(ctx, "Edit again?") // Without an answer, the problem is what is reported.
 	return yes
 }
 

@@ -88,7 +88,7 @@ func (a *Answers) askForm(ctx context.Context, message string, form schema.Schem
 		}
 	}
 	if len(fields) == 0 {
-		if yes, err := a.terminal.confirm(ctx, "Accept?"); !yes {
+		if yes, err := a.terminal.Agrees(ctx, "Accept?"); !yes {
 			return elicitResult("decline"), err
 		}
 	}

@@ -52,7 +52,7 @@ func (t *Terminal) elicit(ctx context.Context, params rawjson.Value) (rawjson.Va
 // askOnlyField puts the question and the answer on one line.
 func (a *Answers) askOnlyField(ctx context.Context, message string, field schema.Field) (rawjson.Value, error) {
 	if field.Keyword("type").Is("boolean") && field.Keyword("default") == nil {
-		yes, err := a.terminal.confirm(ctx, message)
+		yes, err := a.terminal.Agrees(ctx, message)
 		return rawjson.Bool(yes), err
 	}
 	if choices := field.Choices(); choices != nil {

@@ -47,7 +47,8 @@ func (t *Terminal) converse(ctx context.Context, talk func() (rawjson.Value, err
 	return result, err
 }
 
-func (t *Terminal) confirm(ctx context.Context, question string) (bool, error) {
+// Agrees asks a question to which the default answer is no.
+func (t *Terminal) Agrees(ctx context.Context, question string) (bool, error) {
 	line, err := t.streams.AskContext(ctx, question+" [y/N] ")
 	return isYes(line), err
 }

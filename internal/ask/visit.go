@@ -27,7 +27,7 @@ func (a *Answers) visit(ctx context.Context, message, address string) (rawjson.V
 	}
 	return a.terminal.converse(ctx, func() (rawjson.Value, error) {
 		a.terminal.streams.Say("mcpq: " + request)
-		if yes, err := a.terminal.confirm(ctx, "Open this page of "+page.Host+"?"); !yes {
+		if yes, err := a.terminal.Agrees(ctx, "Open this page of "+page.Host+"?"); !yes {
 			return elicitResult("decline"), err
 		}
 		go func() { _ = browse.Open(page.String()) }() // If that fails, the address is on the screen.

@@ -48,7 +48,7 @@ func (r Retry) do(ctx context.Context, streams *output.Streams, isHarmless bool,
 		}
 		streams.Notef("attempt %d of %d failed: %.200s; trying again in %s", attempt+1, r.Times+1, output.OneLine(streams.Secrets.Redact(err.Error())), units.FormatDuration(pause(attempt)))
 		if ended := wait.For(ctx, pause(attempt)); ended != nil {
-			return fmt.Errorf("%w; the last attempt failed: %v", ended, err)
+			return fmt.Errorf("%w; the last attempt failed: %s", ended, err.Error())
 		}
 	}
 }

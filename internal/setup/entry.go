@@ -2,16 +2,21 @@
 package setup
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"mcpq/internal/published"
 	"mcpq/internal/store/config"
 	"mcpq/internal/store/vault"
+	"mcpq/internal/system/home"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/secret"
 )
 
@@ -27,6 +32,10 @@ type Draft struct {
 	Server config.Server
 	// Secrets are stored with the entry, and removed with it.
 	Secrets []vault.Secret
+	// Bundle, if set, is unpacked for the entry, and removed with it.
+	Bundle *published.Bundle
+	// MayReplace allows an entry of that name to be there already.
+	MayReplace bool
 }
 
 // owner is how a secret says which entry it was made for.
@@ -67,37 +76,83 @@ func (d *Draft) HideHeaders(headers []string) {
 	}
 }
 
-// Add returns the path of the file. If it fails, it leaves nothing behind.
-func (e Editor) Add(ctx context.Context, d Draft) (path string, err error) {
-	for _, s := range d.Secrets {
-		s.Owner = e.owner(d.Name)
-		if _, err = e.Vault.Set(s); err != nil {
-			return "", err
-		}
-		defer func() {
-			if err != nil {
-				err = errors.Join(err, e.Vault.Remove(s.Name))
-			}
-		}()
-	}
-	return e.Finder.Add(ctx, d.Name, d.Server)
+// bundlePrefix begins the names of the folders of this file's bundles.
+func (e Editor) bundlePrefix() (string, error) {
+	state, err := home.State()
+	return filepath.Join(state, "bundles", home.Name(e.owner(""))[:6]+"-"), err
 }
 
-// Remove returns the path of the file. It also deletes the secrets that were made for the entry, unless another has come to use them.
-func (e Editor) Remove(ctx context.Context, name string) (path string, err error) {
-	if path, err = e.Finder.Remove(ctx, name); err != nil {
-		return "", err
-	}
-	secrets, _ := vault.List() // One that cannot be read is not known to be the entry's.
-	secrets = slices.DeleteFunc(secrets, func(s vault.Info) bool { return s.Owner != e.owner(name) })
-	if len(secrets) == 0 {
-		return path, nil
-	}
-	others, err := config.Finder{Only: path}.All()
-	for _, s := range secrets {
-		if err == nil && !slices.ContainsFunc(others, func(other config.Entry) bool { return other.RefersToSecret(s.Name) }) {
-			err = e.Vault.Remove(s.Name)
+// BundleFolder returns where a bundle with a digest is unpacked for an entry.
+func (e Editor) BundleFolder(entry, digest string) (string, error) {
+	prefix, err := e.bundlePrefix()
+	return fmt.Sprintf("%s%.40s-%.12s", prefix, config.PlainName(entry), digest), err
+}
+
+// Add returns the path of the file. If it fails, it leaves nothing behind.
+func (e Editor) Add(ctx context.Context, d Draft) (path string, err error) {
+	var undo []func() error
+	if d.Bundle != nil {
+		var isNew bool
+		if isNew, err = d.Bundle.Unpack(ctx); isNew {
+			undo = append(undo, func() error { return os.RemoveAll(d.Bundle.Folder) })
 		}
 	}
-	return path, err
+	for _, s := range d.Secrets {
+		if s.Owner = e.owner(d.Name); err != nil {
+			break
+		}
+		if _, err = e.Vault.Set(s); err == nil {
+			undo = append(undo, func() error { return e.Vault.Remove(s.Name) })
+		}
+	}
+	var old rawjson.Value
+	if err == nil {
+		path, old, err = e.Finder.Add(ctx, d.Name, d.Server, d.MayReplace)
+	}
+	if err == nil {
+		return path, e.removeLeftovers(path, d.Name, old)
+	}
+	for _, step := range undo {
+		err = errors.Join(err, step())
+	}
+	return "", err
+}
+
+// Remove returns the path of the file.
+func (e Editor) Remove(ctx context.Context, name string) (string, error) {
+	path, old, err := e.Finder.Remove(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	return path, e.removeLeftovers(path, name, old)
+}
+
+// removeLeftovers deletes the secrets and the bundle that were stored for an entry that is gone, unless another has come to use them.
+func (e Editor) removeLeftovers(path, name string, old rawjson.Value) error {
+	if old == nil {
+		return nil
+	}
+	others, err := config.Finder{Only: path}.All()
+	if err != nil {
+		return err
+	}
+	isInUse := func(text string) bool {
+		return slices.ContainsFunc(others, func(other config.Entry) bool { return bytes.Contains(other.Raw(), []byte(text)) })
+	}
+	secrets, _ := vault.List() // One that cannot be read is not known to be the entry's.
+	for _, s := range secrets {
+		reference := config.SecretReference(s.Name)
+		wasInherited := strings.HasSuffix(s.Owner, e.owner("")) && bytes.Contains(old, []byte(reference))
+		if (s.Owner == e.owner(name) || wasInherited) && !isInUse(reference) {
+			err = errors.Join(err, e.Vault.Remove(s.Name))
+		}
+	}
+	prefix, _ := e.bundlePrefix()                  // Without a state folder, there are no bundles.
+	folders, _ := os.ReadDir(filepath.Dir(prefix)) // Nor are there any if this fails.
+	for _, folder := range folders {
+		if name := folder.Name(); strings.HasPrefix(name, filepath.Base(prefix)) && bytes.Contains(old, []byte(name)) && !isInUse(name) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(filepath.Dir(prefix), name)))
+		}
+	}
+	return err
 }

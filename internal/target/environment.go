@@ -48,7 +48,7 @@ func (l *Leaf) Fingerprint() Fingerprint {
 		"the login options":      digest([]any{l.Login, l.SecretIsConfigs}),
 		"the connection options": digest([]any{c.Transport, c.CACert, c.Cert, c.CertKey, c.AllowHTTP, c.MaxMessage, l.Network}),
 	}
-	if l.Kind == KindCommand {
+	if l.Command != nil {
 		folder, _ := os.Getwd() // Commands without a current folder have that in common.
 		f["the folder"] = digest(cmp.Or(c.Dir, folder))
 	}
@@ -62,10 +62,10 @@ func (l *Leaf) Fingerprint() Fingerprint {
 
 // isGiven reports whether a variable of this process reaches the server, or the connection to it.
 func (l *Leaf) isGiven(name string) bool {
-	switch l.Kind {
-	case KindCommand, KindManifest:
+	switch {
+	case l.startsProcesses():
 		return !child.IsOwnVariable(name) && name != groupsVariable
-	case KindURL:
+	case l.Kind == KindURL:
 		return strings.HasSuffix(strings.ToUpper(name), "_PROXY") || strings.HasPrefix(name, "SSL_CERT_") || name == extraCAsVariable
 	default:
 		return false

@@ -140,7 +140,7 @@ func (b *Bridge) noteServers(r Resolver, ref Ref) {
 		s = planner.Current()
 		members, b.maxName = s.Members, cmp.Or(s.MaxName, group.DefaultMaxName)
 	}
-	b.startsPrograms = s.IsGroup() || s.Kind == KindCommand || s.Kind == KindManifest || s.Secrets != nil || s.HeaderCommand.Line != ""
+	b.startsPrograms = s.IsGroup() || s.startsProcesses() || s.Secrets != nil || s.HeaderCommand.Line != ""
 	r, _ = r.WithSnapshot() // The files have just been read.
 	for _, leaf := range s.Leaves() {
 		whole, _ := r.lookUp(leaf.Word, nil) // It has just been resolved.
@@ -161,6 +161,9 @@ func (b *Bridge) noteServers(r Resolver, ref Ref) {
 func destination(s config.Connection) string {
 	return strings.Join(append([]string{s.URL, s.Alias}, s.Command...), "\x00")
 }
+
+// Source returns the file that has the entry for which a name stands.
+func (b *Bridge) Source(name string) string { return b.sources[name] }
 
 // Repeats returns the names of a host's entries whose servers the bridge offers too, and of those that only share a name with one.
 func (b *Bridge) Repeats(entries []config.Entry) (same, namesakes []string) {

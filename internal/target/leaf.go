@@ -60,10 +60,10 @@ type Leaf struct {
 func newLeaf(word string, c config.Connection) Leaf {
 	l := Leaf{Connection: c, Word: word, Kind: KindDemo}
 	switch {
-	case c.Command != nil:
-		l.Kind = KindCommand
 	case c.URL != "":
 		l.Kind = KindURL
+	case c.Command != nil:
+		l.Kind = KindCommand
 	}
 	for prefix, kind := range map[string]Kind{ScriptPrefix: KindManifest, ReplayPrefix: KindReplay, GroupPrefix: KindGroup, SessionPrefix: KindSession} {
 		if path, found := strings.CutPrefix(c.Alias, prefix); found {
@@ -89,6 +89,8 @@ func digest(plainData any) string {
 
 // isLocal reports a server that runs in this process, if it runs at all, and so is as quick to ask as a file is to read.
 func (l *Leaf) isLocal() bool { return l.Kind != KindCommand && l.Kind != KindURL }
+
+func (l *Leaf) startsProcesses() bool { return l.Command != nil || l.Kind == KindManifest }
 
 // ConnectLimit is how long starting and greeting the server may take.
 func (l *Leaf) ConnectLimit() time.Duration { return cmp.Or(l.ConnectTimeout, defaultConnectTimeout) }
@@ -165,11 +167,10 @@ func isHeaderValue(value string) bool {
 
 // caveats name the settings that will not do what the user is likely to expect.
 func (l *Leaf) caveats() (lines []string) {
-	isProcess := l.Kind == KindCommand || l.Kind == KindManifest
 	if l.Kind == KindGroup || l.Kind == KindSession { // They say so themselves.
 		return nil
 	}
-	if !isProcess && (l.Env != nil || l.CleanEnv) {
+	if !l.startsProcesses() && (l.Env != nil || l.CleanEnv) {
 		lines = append(lines, fmt.Sprintf("%s is not started by mcpq, so it does not get --env; a server on the web takes a key with -H", l))
 	}
 	if l.Kind != KindURL && (l.Headers != nil || l.HeaderCommand.Line != "") {

@@ -148,11 +148,7 @@ func (r *Route) lead(p *Plan) (err error) {
 	case KindGroup:
 		r.openGroup(p)
 	case KindCommand:
-		within := p.Within
-		if within == nil {
-			within = o.Within
-		}
-		r.Target = mcpconn.Command{Argv: p.Command, Env: withGroups(p.Env, within), Dir: p.Dir, Withheld: p.Withheld, Prepare: o.keysOf(&p.Leaf).fillCommand}
+		r.Target = o.commandOf(&p.Leaf)
 	case KindURL:
 		err = o.openURL(r)
 	case KindReplay:
@@ -167,6 +163,14 @@ func (r *Route) lead(p *Plan) (err error) {
 		r.keep()
 	}
 	return err
+}
+
+func (o *Opener) commandOf(l *Leaf) mcpconn.Command {
+	within := l.Within
+	if within == nil {
+		within = o.Within
+	}
+	return mcpconn.Command{Argv: l.Command, Env: withGroups(l.Env, within), Dir: l.Dir, Withheld: l.Withheld, Prepare: o.keysOf(l).fillCommand}
 }
 
 // LoginID returns what tells a server's stored login from any other, or nothing.

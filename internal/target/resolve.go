@@ -94,6 +94,24 @@ func (r Resolver) Entry(ref Ref) (config.Server, error) {
 	return entry, err
 }
 
+// EntryOver is Entry for a server that is given as it would be written.
+func (r Resolver) EntryOver(base config.Server) (config.Server, error) {
+	given, err := r.asWritten()
+	if err != nil {
+		return base, err
+	}
+	given.OAuth = rawjson.Of(r.Login)
+	entry := overlay(given, base)
+	p := &Plan{Leaf: newLeaf("the server", entry.Connection), Terms: entry.Terms}
+	if strings.Contains(p.URL, "${") { // It can be checked only once that is filled in.
+		p.Secrets = []string{"${"}
+	}
+	if entry.Caveats = append(entry.Caveats, p.caveats()...); !entry.CleanEnv {
+		entry.Connection = anchored(entry.Connection)
+	}
+	return entry, fault.Usage.Wrap(p.check())
+}
+
 // checkAlias fails if a word, or a member of its group, stands for nothing.
 func (r Resolver) checkAlias(word string) error {
 	entry, err := r.lookUp(word, nil)

@@ -9,6 +9,7 @@ import (
 
 	"mcpq/auth"
 	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
 	"mcpq/mcpconn"
 )
 
@@ -19,6 +20,8 @@ type webServer struct {
 	opener    *Opener
 	leaf      Leaf
 	transport *http.Transport
+	// listener is set if mcpq starts the server.
+	listener *listener
 
 	mu       sync.Mutex
 	endpoint *mcpconn.Endpoint
@@ -35,7 +38,11 @@ func (o *Opener) openURL(r *Route) error {
 	}
 	w := &webServer{opener: o, leaf: r.Leaf, transport: transport}
 	r.web, r.Options.WaitingForUser = w, w.waitingForUser
-	if r.onClose(w.close); r.hasSecret(r.URL) {
+	if r.Command != nil {
+		w.listener = &listener{opener: o, leaf: r.Leaf, turn: wait.NewLock()}
+		r.onClose(w.listener.close)
+	}
+	if r.onClose(w.close); r.hasSecret(r.URL) || w.listener != nil {
 		r.Target = mcpconn.Endpoint{Name: r.String(), Header: http.Header{}, Prepare: w.prepare}
 		return nil
 	}
@@ -62,6 +69,11 @@ func (w *webServer) prepare(ctx context.Context, given mcpconn.Endpoint) (_ mcpc
 	}
 	if err := revealed.checkURL(w.leaf.hasSecret(w.leaf.URL)); err != nil {
 		return given, fault.Usage.Wrap(err)
+	}
+	if address, _, _ := revealed.address(); w.listener != nil { // It has just been checked.
+		if err := w.listener.start(ctx, address); err != nil {
+			return given, err
+		}
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -14,7 +14,7 @@ import (
 
 // withhold sets the leaf's Withheld, and has the credentials that it does inherit masked.
 func (r Resolver) withhold(l *Leaf, s config.Server) error {
-	if l.Kind != KindCommand && l.Kind != KindManifest {
+	if !l.startsProcesses() {
 		return nil
 	}
 	isWithheld := func(string) bool { return false }

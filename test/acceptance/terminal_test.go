@@ -108,6 +108,20 @@ func TestAFormIsAskedOnATerminal(t *testing.T) {
 	}
 }
 
+func TestAddAsksForInputsAndConsent(t *testing.T) {
+	s := newSandbox(t)
+	s.write("snippet", `{"inputs": [{"id": "key", "description": "Your key", "password": true}], "command": "peer", "args": ["raw"], "env": {"K": "${input:key}"}}`)
+	term := s.terminal("sh", "-c", "mcpq config add p --from - <snippet && mcpq call p env --no-check | grep -c K=typed-secret")
+	term.await(`(?s)Your key.*key: `)
+	term.press("typed-secret\r")
+	term.await(`(?s)peer raw.*K=\$\{secret:p.key\}.*Add it\? `)
+	term.press("y\n")
+	term.await(`(?ms)added p.*^1\r?$`)
+	if strings.Contains(term.screen(), "typed-secret") {
+		t.Error("the secret was shown")
+	}
+}
+
 const awkwardTools = `[
 	{"name": "space bar", "description": "$(touch owned)", "inputSchema": {"properties": {"color": {"enum": ["dark red", "green"]}}}},
 	{"name": "quote'and\"quote"}, {"name": "colon:name"}, {"name": "run$(touch owned)` + "`touch owned`" + `"}, {"name": "bang!*;"},

@@ -131,7 +131,7 @@ func (c *connection) named(x relay.Exchange, kind mcp.List, parts []part) (items
 				continue
 			}
 			if other := owners[name]; other != nil && other != p.member {
-				if hides := x.Origin.Scope.Hides; hides != nil && hides(kind, name) {
+				if isHidden(x, kind, name) {
 					continue
 				}
 				return nil, clash(name, other, p.member)
@@ -146,6 +146,11 @@ func (c *connection) named(x relay.Exchange, kind mcp.List, parts []part) (items
 		}
 	}
 	return items, nil
+}
+
+func isHidden(x relay.Exchange, kind mcp.List, name string) bool {
+	hides := x.Origin.Scope.Hides
+	return hides != nil && hides(kind, name)
 }
 
 func clash(name string, a, b *member) error {

@@ -37,7 +37,9 @@ type File struct {
 	Untrusted bool
 
 	// named is set for a file that the user gave by name.
-	named              bool
+	named bool
+	// isSnippet is set for a stranger's text, which is no file of the user's.
+	isSnippet          bool
 	project, workspace string
 	document           rawjson.Value
 	sections           []rawjson.Value

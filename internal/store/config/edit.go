@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -12,31 +13,107 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/suggest"
-	"mcpq/internal/base/units"
 	"mcpq/internal/system/home"
 	"mcpq/internal/system/outfile"
 	"mcpq/internal/system/textfile"
 	"mcpq/internal/wire/rawjson"
 )
 
-// Add puts a server in mcpq's own file, and returns that file's path. Variables stay unexpanded.
-func (f Finder) Add(ctx context.Context, name string, s Server) (string, error) {
-	return f.edit(ctx, func(servers rawjson.Value) (rawjson.Value, error) {
-		if servers.Get(name) != nil {
-			return nil, fmt.Errorf("it already has a server %q; remove that first", name)
+// Add puts a server in mcpq's own file, and returns that file's path and the entry that it has replaced. Variables stay unexpanded.
+func (f Finder) Add(ctx context.Context, name string, s Server, mayReplace bool) (path string, old rawjson.Value, err error) {
+	path, err = f.edit(ctx, func(servers rawjson.Value) (rawjson.Value, error) {
+		if old = servers.Get(name); old != nil && !mayReplace {
+			return nil, errTaken(name)
 		}
-		return operation("add", pointerTo(name), s.encode().Indented()), nil
+		return operation("add", pointerTo(name), s.Encode().Indented()), nil
 	})
+	return path, old, err
 }
 
-// Remove takes a server out of mcpq's own file, and returns that file's path.
-func (f Finder) Remove(ctx context.Context, name string) (string, error) {
-	return f.edit(ctx, func(servers rawjson.Value) (rawjson.Value, error) {
-		if servers.Get(name) == nil {
+func errTaken(name string) error {
+	return fmt.Errorf("it already has a server %q; replace that with --force", name)
+}
+
+// CheckFree fails if mcpq's own file has an entry with a name.
+func (f Finder) CheckFree(name string) error {
+	if f.OwnEntry(name) != nil {
+		return fault.Usage.Errorf("%s: %w", f.OwnFile(), errTaken(name))
+	}
+	return nil
+}
+
+// OwnEntry returns an entry of mcpq's own file as it is written, or nil.
+func (f Finder) OwnEntry(name string) rawjson.Value {
+	document, _ := parse(f.OwnFile()) // Editing the file says what is wrong with it.
+	return document.Get(commonSection, name)
+}
+
+// EditText has edit change the text of mcpq's own file, outside any lock. It passes edit a function that checks a text.
+// It saves the result only if nobody else has changed the file meanwhile.
+func (f Finder) EditText(ctx context.Context, edit func(text []byte, check func([]byte) error) ([]byte, error)) (isChanged bool, err error) {
+	path, err := f.prepareOwnFile()
+	if err != nil {
+		return false, err
+	}
+	before, err := outfile.ReadForEdit(path)
+	if err != nil {
+		return false, err
+	}
+	start := before
+	if textfile.IsBlank(before) {
+		start, _, _ = parseOwnFile(path, before) // A blank text is always valid.
+	}
+	after, err := edit(start, func(text []byte) error { return checkOwnFile(path, text) })
+	if err != nil || bytes.Equal(after, start) {
+		return false, err
+	}
+	return outfile.Edit(ctx, path, outfile.Change{Perm: 0o600, Apply: func(now []byte) ([]byte, error) {
+		if !bytes.Equal(now, before) {
+			return nil, fault.Usage.Errorf("%s was changed while you edited it", path)
+		}
+		return after, nil
+	}})
+}
+
+// checkOwnFile passes over the variables that are not set, since they may be set where the entry is used.
+func checkOwnFile(path string, text []byte) error {
+	_, document, err := parseOwnFile(path, text)
+	if err != nil {
+		return err
+	}
+	file := newFile(place{path: path, host: own}, nil)
+	file.document = document
+	for name, raw := range document.Get(commonSection).Members() {
+		entry := Entry{File: file, Name: name.Text(), raw: raw}
+		if raw.Kind() != rawjson.Object {
+			continue
+		}
+		if _, err := entry.Translate(func(Input) (string, error) { return "input", nil }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f Finder) prepareOwnFile() (path string, err error) {
+	if path, err = ownPath(); f.Only != "" {
+		path, err = filepath.Abs(f.Only)
+	}
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+	}
+	return path, fault.Usage.Wrap(err)
+}
+
+// Remove takes a server out of mcpq's own file, and returns that file's path and the entry.
+func (f Finder) Remove(ctx context.Context, name string) (path string, old rawjson.Value, err error) {
+	path, err = f.edit(ctx, func(servers rawjson.Value) (rawjson.Value, error) {
+		if old = servers.Get(name); old == nil {
 			return nil, fmt.Errorf("it has no server %q%s", name, suggest.Hint(name, servers.Names()))
 		}
 		return operation("remove", pointerTo(name), nil), nil
 	})
+	return path, old, err
 }
 
 func pointerTo(name string) string {
@@ -49,14 +126,8 @@ func operation(op, pointer string, value rawjson.Value) rawjson.Value {
 
 // edit applies the JSON Patch operation that change returns, and keeps the file's comments.
 func (f Finder) edit(ctx context.Context, change func(servers rawjson.Value) (rawjson.Value, error)) (path string, err error) {
-	if path, err = ownPath(); f.Only != "" {
-		path, err = filepath.Abs(f.Only)
-	}
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(path), 0o700)
-	}
-	if err != nil {
-		return "", fault.Usage.Wrap(err)
+	if path, err = f.prepareOwnFile(); err != nil {
+		return "", err
 	}
 	_, err = outfile.Edit(ctx, path, outfile.Change{Perm: 0o600, Apply: func(old []byte) ([]byte, error) {
 		text, document, err := parseOwnFile(path, old)
@@ -119,58 +190,4 @@ func patch(text []byte, ops []rawjson.Value) ([]byte, error) {
 	}
 	tree.Format()
 	return tree.Pack(), nil
-}
-
-func (s Server) encode() rawjson.Value {
-	entry := rawjson.NewObject()
-	text := func(key, value string) {
-		if value != "" {
-			entry = entry.WithText(key, value)
-		}
-	}
-	pairs := func(key, separator string, list []string) {
-		for _, pair := range list {
-			name, value, _ := strings.Cut(pair, separator)
-			entry = entry.WithPath(rawjson.Quote(value), key, name)
-		}
-	}
-	if s.Command != nil {
-		entry = entry.WithText("command", s.Command[0]).With("args", rawjson.Of(s.Command[1:]))
-	}
-	text("url", s.URL)
-	text("server", s.Alias)
-	text("cwd", s.Dir)
-	pairs("env", "=", s.Env)
-	if len(s.EnvFiles) == 1 {
-		text("envFile", s.EnvFiles[0])
-	} else if s.EnvFiles != nil {
-		entry = entry.With("envFile", rawjson.Of(s.EnvFiles))
-	}
-	if s.CleanEnv {
-		entry = entry.With("cleanEnv", rawjson.Bool(true))
-	}
-	pairs("headers", ": ", s.Headers)
-	text("headerCommand", s.HeaderCommand.Line)
-	text("transport", s.Transport)
-	text("protocol", s.Protocol)
-	text("cacert", s.CACert)
-	text("cert", s.Cert)
-	text("key", s.CertKey)
-	return s.encodeOwnKeys(s.encodeLimits(entry)).With("oauth", s.OAuth)
-}
-
-func (s Server) encodeLimits(entry rawjson.Value) rawjson.Value {
-	if s.AllowHTTP {
-		entry = entry.With("allowHttp", rawjson.Bool(true))
-	}
-	if s.ConnectTimeout > 0 {
-		entry = entry.WithText("connectTimeout", units.FormatDuration(s.ConnectTimeout))
-	}
-	if s.Timeout > 0 {
-		entry = entry.WithText("timeout", units.FormatDuration(s.Timeout))
-	}
-	if s.MaxMessage > 0 {
-		entry = entry.With("maxMessage", rawjson.Int(int64(s.MaxMessage)))
-	}
-	return entry
 }

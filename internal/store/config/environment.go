@@ -15,12 +15,8 @@ import (
 
 // environment returns those that are set, and the names of those that null removes.
 func (e Entry) environment(x *expander) (env, unset []string) {
-	files := e.raw.Get("envFile")
-	if files.Kind() != rawjson.Array {
-		files = rawjson.ArrayOf(files.Or(rawjson.Quote("")))
-	}
-	for file := range files.Elements() {
-		if path := x.path(file); path != "" && !x.isDry {
+	for _, path := range e.envFiles(x) {
+		if !x.isDry && x.translation == nil {
 			more, err := ReadEnvFile(path)
 			x.fail(err)
 			env = append(env, more...)
@@ -34,6 +30,19 @@ func (e Entry) environment(x *expander) (env, unset []string) {
 		}
 	}
 	return Without(env, unset), unset
+}
+
+func (e Entry) envFiles(x *expander) (paths []string) {
+	files := e.raw.Get("envFile")
+	if files.Kind() != rawjson.Array {
+		files = rawjson.ArrayOf(files.Or(rawjson.Quote("")))
+	}
+	for file := range files.Elements() {
+		if path := x.path(file); path != "" {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // pairs returns an entry's variables or headers as an object. Some programs write them as a list.

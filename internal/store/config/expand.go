@@ -40,7 +40,8 @@ type expander struct {
 	host
 	vault Vault
 	// isDry keeps it from reading files and secrets.
-	isDry bool
+	isDry       bool
+	translation *translation
 	// defersSecrets has it put in a secret's placeholder, and note that in placeholders.
 	defersSecrets bool
 	placeholders  []string
@@ -97,6 +98,9 @@ func (x *expander) text(value rawjson.Value) string { return x.expand(value.Or(n
 
 // setting is text for the value of a variable or of a header.
 func (x *expander) setting(value rawjson.Value) string {
+	if x.translation != nil {
+		return x.translate(value.Or(nil).Display(), true)
+	}
 	return x.expandOr(value.Or(nil).Display(), func(string) string { return "" })
 }
 
@@ -105,12 +109,18 @@ func (x *expander) word(value rawjson.Value) string { return x.inHome(x.text(val
 
 func (x *expander) inHome(word string) string {
 	if x.expandsTilde && (word == "~" || len(word) > 1 && word[0] == '~' && os.IsPathSeparator(word[1])) {
+		if x.translation != nil {
+			return "${userHome}" + word[1:]
+		}
 		return x.lookUp("userHome") + word[1:]
 	}
 	return word
 }
 
 func (x *expander) expand(text string) string {
+	if x.translation != nil {
+		return x.translate(text, false)
+	}
 	return x.expandOr(text, func(written string) string { return written })
 }
 
@@ -167,6 +177,11 @@ func (x *expander) lookUp(reference string) string {
 }
 
 func (x *expander) variable(name string, fallback *string) string {
+	if x.translation != nil && fallback != nil {
+		return "${" + name + ":-" + *fallback + "}"
+	} else if x.translation != nil {
+		return "${" + name + "}"
+	}
 	value, isSet := x.lookUpEnv(name)
 	switch {
 	case value == "" && fallback != nil:
@@ -184,12 +199,7 @@ const InputPrefix = "MCPQ_INPUT_"
 
 func (x *expander) input(id string) string {
 	name := InputPrefix + strings.ToUpper(regexp.MustCompile(`\W`).ReplaceAllString(id, "_"))
-	var declared rawjson.Value
-	for input := range x.file.settings()["inputs"].Elements() {
-		if input.Get("id").Is(id) {
-			declared = input
-		}
-	}
+	declared := x.declaredInput(id)
 	value, isSet := os.LookupEnv(name)
 	if declared.Get("password").True() && !x.isDry {
 		x.vault.Mask(value)
@@ -207,13 +217,27 @@ func (x *expander) contents(path string) string {
 	if x.isDry {
 		return ""
 	}
-	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
-		path = filepath.Join(x.lookUp("userHome"), rest)
-	} else if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(x.file.Path), path)
-	}
-	value, err := textfile.ReadLine(path)
+	value, err := textfile.ReadLine(x.filePath(path))
 	x.fail(err)
 	x.vault.Mask(value)
 	return value
+}
+
+func (x *expander) filePath(path string) string {
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		return filepath.Join(x.lookUp("userHome"), rest)
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(x.file.Path), path)
+}
+
+func (x *expander) declaredInput(id string) (declared rawjson.Value) {
+	for input := range x.file.settings()["inputs"].Elements() {
+		if input.Get("id").Is(id) {
+			declared = input
+		}
+	}
+	return declared
 }

@@ -39,7 +39,7 @@ func (f *HostFile) Install(name string, argv, env []string) (rawjson.Value, erro
 			text, err = set(text, key.value, slices.Concat(f.sectionPath(), []string{name}, key.path)...)
 		}
 	}
-	return ours, f.adopt(text, err, name, wanted)
+	return ours, f.accept(text, err, name, wanted)
 }
 
 // PlainName returns a name with "_" for each character that some host refuses.
@@ -125,20 +125,43 @@ func (f *HostFile) Uninstall(name string) error {
 	case old.bridged() == nil:
 		return fault.Usage.Errorf("the server %q in %s does not run mcpq; remove it with %s, or by hand", name, f.Path, f.Host)
 	}
+	return f.Remove(name)
+}
+
+// Restore puts back an entry that Remove has taken out.
+func (f *HostFile) Restore(name string, entry rawjson.Value) (err error) {
+	text, path := f.text, append(f.sectionPath(), name)
+	if isTOML(f.Path) {
+		for key, value := range entry.Members() {
+			if err == nil {
+				text, err = splice.SetTOML(text, value, append(slices.Clip(path), key.Text())...)
+			}
+		}
+	} else {
+		text, err = splice.SetJSON(text, entry, path...)
+	}
+	return f.accept(text, err, name, entry)
+}
+
+// Written returns an entry that is for every project, as it is written, or nil.
+func (f *HostFile) Written(name string) rawjson.Value { return f.entry(name).raw }
+
+// Remove takes out any entry.
+func (f *HostFile) Remove(name string) error {
 	remove := splice.RemoveJSON
 	if isTOML(f.Path) {
 		remove = splice.RemoveTOML
 	}
 	text, err := remove(f.text, append(f.sectionPath(), name)...)
-	return f.adopt(text, err, name, nil)
+	return f.accept(text, err, name, nil)
 }
 
 func (f *HostFile) entry(name string) Entry {
 	return Entry{File: f.File, Name: name, raw: f.document.Get(append(f.sectionPath(), name)...)}
 }
 
-// adopt takes an edited text only if, read again, it has the entry as wanted and the other servers as they were.
-func (f *HostFile) adopt(text []byte, err error, name string, wanted rawjson.Value) error {
+// accept takes an edited text only if, read again, it has the entry as wanted and the other servers as they were.
+func (f *HostFile) accept(text []byte, err error, name string, wanted rawjson.Value) error {
 	path := f.sectionPath()
 	expected := f.document.Get(path...).Without(name).With(name, wanted)
 	if err == nil {

@@ -4,6 +4,7 @@ package config
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"mcpq/internal/base/units"
@@ -51,6 +52,9 @@ func expectKind(value rawjson.Value, kind rawjson.Kind) error {
 func (s Server) encodeOwnKeys(entry rawjson.Value) rawjson.Value {
 	for _, rule := range s.Rules {
 		for key, value := range rawjson.Of(rule).Members() {
+			if earlier := entry.Get(key.Text()); strings.HasPrefix(key.Text(), "deny") { // Denials add up.
+				value = rawjson.Of(append(earlier.Strings(), value.Strings()...))
+			}
 			entry = entry.With(key.Text(), value)
 		}
 	}

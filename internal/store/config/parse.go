@@ -28,6 +28,10 @@ func parseText(path string, text []byte) (rawjson.Value, error) {
 	if isTOML(path) {
 		return parseTOML(path, text)
 	}
+	return parseJSON(path, text)
+}
+
+func parseJSON(path string, text []byte) (rawjson.Value, error) {
 	document, err := textfile.JSON(text)
 	if err != nil && textfile.IsBlank(text) {
 		return rawjson.NewObject(), nil

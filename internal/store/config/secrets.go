@@ -140,11 +140,6 @@ func (s Server) Mentions(name string) bool {
 	})
 }
 
-// RefersToSecret reports whether the entry has ${secret:NAME}.
-func (e Entry) RefersToSecret(name string) bool {
-	return bytes.Contains(e.raw, []byte(SecretReference(name)))
-}
-
 // SecretReference returns what stands for a secret in an entry.
 func SecretReference(name string) string { return "${secret:" + name + "}" }
 

@@ -28,7 +28,8 @@ type Server struct {
 	EnvFiles []string `json:"-"`
 }
 
-// A Connection is all that it takes to reach a server. It has one of Command, URL and Alias.
+// A Connection is all that it takes to reach a server. It has one of Command, URL and Alias,
+// or else a Command that is started in order to listen at the URL.
 type Connection struct {
 	Command []string `json:",omitzero"`
 	Env     []string `json:",omitzero"` // Each is K=V.
@@ -133,11 +134,12 @@ func (e Entry) connection(x *expander) Connection {
 		c.Transport, c.Headers, c.OAuth = e.transport(), later(x, func() []string { return e.headers(x) }), e.oauth(x)
 		c.HeaderCommand = e.headerCommand(x)
 	}
-	if c.URL == "" || c.Alias != "" {
+	isStarted := c.URL == "" || e.raw.Get("start").True() && (e.Host == own || e.named)
+	if isStarted || c.Alias != "" {
 		c.Env, c.Unset = e.environment(x)
 		c.Dir, c.CleanEnv = x.path(e.raw.Get("cwd")), e.cleansEnvironment(x)
 	}
-	if c.URL == "" && c.Alias == "" {
+	if isStarted && c.Alias == "" {
 		c.Command, c.Dir = later(x, func() []string { return e.command(x) }), cmp.Or(c.Dir, e.project)
 		if c.Env = slices.Concat(Without(x.dotEnv, c.Unset), c.Env); x.splitsCommand && !e.raw.Get("cwd").Present() {
 			c.Dir = e.workspace
@@ -241,7 +243,7 @@ func (e Entry) Target() string {
 
 func (x *expander) path(value rawjson.Value) string {
 	path := x.word(value)
-	if path == "" || filepath.IsAbs(path) {
+	if path == "" || filepath.IsAbs(path) || x.translation != nil && strings.HasPrefix(path, "${") {
 		return path
 	}
 	return filepath.Join(x.file.workspace, path)

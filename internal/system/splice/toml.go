@@ -13,10 +13,10 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// SetTOML gives a key of a table a string or an array of strings, and adds the table if need be.
+// SetTOML gives a key of a table a value, and adds the table if need be.
 func SetTOML(text []byte, value rawjson.Value, path ...string) ([]byte, error) {
 	table, key, newline := path[:len(path)-1], path[len(path)-1], newlineOf(text)
-	pair := tomlKey(key) + " = " + inline(value)
+	pair := tomlKey(key) + " = " + tomlValue(value)
 	start, end := findTable(text, table, "")
 	if start < 0 {
 		gap := strings.Repeat(newline, min(len(text), 1))
@@ -90,4 +90,19 @@ func keyPattern(name string) string {
 		spellings[i] = regexp.QuoteMeta(spelling)
 	}
 	return "(?:" + strings.Join(slices.Compact(spellings), "|") + ")"
+}
+
+// tomlValue relies on TOML's scalars being written as JSON's are.
+func tomlValue(value rawjson.Value) string {
+	if value.Kind() != rawjson.Object && value.Kind() != rawjson.Array {
+		return string(value)
+	}
+	var parts []string
+	for name, member := range value.Members() {
+		parts = append(parts, tomlKey(name.Text())+" = "+tomlValue(member))
+	}
+	for element := range value.Elements() {
+		parts = append(parts, tomlValue(element))
+	}
+	return string(value[:1]) + strings.Join(parts, ", ") + string(value[len(value)-1:])
 }

@@ -1,0 +1,141 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/policy"
+	"mcpq/internal/published"
+	"mcpq/internal/setup"
+	"mcpq/internal/target"
+	"mcpq/output"
+)
+
+type addOptions struct {
+	connectOptions
+	rule          policy.Rule
+	source        sourceOptions
+	force, dryRun bool
+}
+
+func addCommand(e *env) *cli.Command {
+	var o addOptions
+	prefix := parsedInto(&o.Prefix, "prefix", "`TEXT` begin its names with this in a group, and not with NAME; may be empty",
+		func(value string) (*string, error) { return &value, nil })
+	return &cli.Command{
+		Name: "add", Usage: "give a server a name", ArgsUsage: "NAME SERVER",
+		UsageText: `mcpq config add docs https://example.com/mcp -H 'Authorization: Bearer ${DOCS_TOKEN}'
+mcpq config add memory --keep 10m -- npx -y @modelcontextprotocol/server-memory
+mcpq config add files --from files.mcpb --set allowed_directories=.
+mcpq config add weather --from registry:io.github.user/weather
+mcpq config add work group:docs,memory`,
+		Description: "Keeps the flags that say how to reach the server, and as whom. Variables are stored as written, and expanded at each use. " +
+			"The credentials in a --header-file go to the secret store.\n\n" +
+			"--from takes the place of SERVER. It shows what would run, asks before it saves, and runs nothing. SOURCE is any of:\n" +
+			"  FILE or -                a server.json, a .mcpb bundle, a README's snippet, or a \"claude mcp add\" line\n" +
+			"  registry:NAME[@VERSION]  a server in the official registry, or in the one at $MCPQ_REGISTRY\n" +
+			"  LINK                     an install link of Cursor or VS Code\n" +
+			"  NAME                     an entry of \"mcpq list\", which is copied",
+		Flags: slices.Concat(group("Entry", prefix,
+			toggle(&o.force, "force", "replace the entry of that name"),
+			toggle(&o.dryRun, "dry-run", "print the entry as JSON, and store nothing"),
+		), o.source.flags(), ruleFlags(&o.rule), o.connectFlags(e)),
+		Action: action(e, &o, addServer),
+	}
+}
+
+func addServer(ctx context.Context, e *env, o *addOptions, words []string) error {
+	if len(words) == 0 || !target.IsName(words[0]) {
+		return e.line.usageErrorf("NAME is missing, or would be taken for a URL, a session or a script")
+	}
+	draft := &setup.Draft{Name: words[0], MayReplace: o.force}
+	inFiles, err := o.HeadersInFiles()
+	if err = cmp.Or(err, o.refuseSlips(e, draft.Name)); err != nil {
+		return err
+	}
+	o.Rules, o.Headers, o.HeaderFiles = o.rule.AsRules(), slices.Concat(inFiles, o.Headers), nil // A pipe can be read only once.
+	if o.source.from == "" {
+		err = o.draftServer(e, draft, words[1:])
+	} else {
+		reader := o.source.reader(ctx, e, &o.connectOptions, draft)
+		defer e.shutdown.closer(reader.Close)()
+		err = o.draftFromSource(ctx, e, reader, draft, words[1:])
+	}
+	if err != nil {
+		return err
+	}
+	if draft.HideHeaders(inFiles); o.dryRun {
+		return (&output.Printer{Streams: e.streams, JSON: true}).Value(ctx, draft.Server.Encode())
+	}
+	return o.save(ctx, e, draft)
+}
+
+func (o *addOptions) save(ctx context.Context, e *env, draft *setup.Draft) error {
+	path, err := o.editor(e).Add(ctx, *draft)
+	if err != nil {
+		return err
+	}
+	e.streams.Notef("added %s to %s", draft.Name, path)
+	for _, s := range draft.Secrets {
+		e.streams.Notef("stored its credential as the secret %s", s.Name)
+	}
+	if draft.Server.SpellsOutCredential() {
+		e.streams.Warn(`that file now has a credential in plain text; "mcpq secret set NAME" and ${secret:NAME} keep it out`)
+	}
+	return nil
+}
+
+// refuseSlips fails for a line that would be saved as an entry which does something else than was meant.
+func (o *addOptions) refuseSlips(e *env, name string) error {
+	if scope := strings.Join(o.Login.Scopes, " "); slices.Contains([]string{"user", "local", "project"}, scope) {
+		return fault.Usage.Errorf(`--scope is an OAuth scope here, and mcpq keeps every entry in one file; leave it out. `+
+			`If the provider has that scope, run "mcpq login %s --scope %s" afterwards`, name, scope)
+	}
+	if err := cmp.Or(e.line.needs("set", "from"), e.line.needs("package", "from"), e.line.needs("remote", "from")); err != nil || o.force || o.dryRun {
+		return err
+	}
+	return o.resolver(e).Finder().CheckFree(name)
+}
+
+func (o *addOptions) draftServer(e *env, draft *setup.Draft, words []string) error {
+	ref, _, err := e.line.splitServer(words, 0, 0)
+	switch {
+	case err != nil:
+	case published.IsInstallLink(ref.Word):
+		err = fault.Usage.Errorf("that is an editor's install link, and not the server's URL; use: mcpq config add %s --from LINK", draft.Name)
+	case o.resolver(e).LeadsThrough(ref.Word, draft.Name):
+		err = fault.Usage.Errorf("%s would be an alias of itself, and hide the entry that has the name now; to copy that, use: mcpq config add %[1]s --from %s", draft.Name, ref.Word)
+	default:
+		draft.Server, err = o.resolver(e).Entry(ref)
+	}
+	return err
+}
+
+func (o *addOptions) draftFromSource(ctx context.Context, e *env, reader *published.Reader, draft *setup.Draft, words []string) error {
+	if len(words) > 0 || e.line.tail != nil {
+		return e.line.usageErrorf("--from takes the place of SERVER; leave one of them out")
+	}
+	if o.source.remote && o.source.pkg != "" {
+		return fault.Usage.Errorf("--package and --remote contradict each other")
+	}
+	s, err := reader.Read(ctx, o.source.from)
+	if err == nil {
+		draft.Server, err = o.resolver(e).EntryOver(s)
+	}
+	if err != nil {
+		return err
+	}
+	draft.Bundle = reader.Bundle
+	for _, caveat := range append(draft.Server.Caveats, missingRuntime(draft.Server)...) {
+		e.streams.Warn(published.Visible(caveat))
+	}
+	if o.dryRun {
+		return nil
+	}
+	return o.source.askConsent(ctx, e, draft, reader.IsUsersOwn)
+}

@@ -1,0 +1,154 @@
+package published
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mcpq/internal/store/config"
+	"mcpq/internal/wire/rawjson"
+)
+
+// This file reads a "claude mcp add" or "codex mcp add" line.
+
+func isAddCommand(line string) bool {
+	return regexp.MustCompile(`^([$%>] +)?(claude|codex|gemini) +mcp +add(-json)?\s`).MatchString(line)
+}
+
+func (r *Reader) fromAddCommand(origin, text string) (config.Server, error) {
+	words, err := shellWords(text)
+	if err != nil {
+		return config.Server{}, fmt.Errorf("%s: %w", origin, err)
+	}
+	words = words[slices.Index(words, "mcp")+1:]
+	c := addCommand{entry: rawjson.NewObject()}
+	if err := c.parse(words[1:]); err != nil {
+		return config.Server{}, fmt.Errorf("%s: %w", origin, err)
+	}
+	switch rest := c.operands[min(len(c.operands), 1):]; { // The first is the entry's name.
+	case c.entry.Get("url") != nil:
+	case len(rest) == 0:
+		return config.Server{}, fmt.Errorf("%s: the line names no command and no URL", origin)
+	case words[0] == "add-json":
+		return r.fromSnippet(origin, []byte(rest[0]))
+	case c.isRemote || strings.HasPrefix(rest[0], "https://") || strings.HasPrefix(rest[0], "http://"):
+		c.entry = c.entry.WithText("url", rest[0])
+	default:
+		c.entry = c.entry.With("command", rawjson.Of(rest))
+	}
+	return r.fromSnippet(origin, c.entry)
+}
+
+type addCommand struct {
+	entry    rawjson.Value
+	operands []string
+	isRemote bool
+}
+
+func (c *addCommand) parse(words []string) error {
+	for len(words) > 0 {
+		word := words[0]
+		words = words[1:]
+		flag, value, hasValue := strings.Cut(word, "=")
+		takesValue := slices.Contains(strings.Fields("-s --scope -t --transport -e --env -H --header --url --bearer-token-env-var --client-id --callback-port"), flag)
+		switch {
+		case word == "--":
+			c.operands = append(c.operands, words...)
+			return nil
+		case !takesValue && strings.HasPrefix(word, "-") && len(c.operands) < 2:
+			return fmt.Errorf("mcpq does not know the flag %s; take it out of the line", flag)
+		case !takesValue:
+			c.operands = append(c.operands, word)
+			continue
+		case !hasValue && len(words) == 0:
+			return fmt.Errorf("%s has no value", flag)
+		case !hasValue:
+			value, words = words[0], words[1:]
+		}
+		c.set(flag, value)
+		// Claude Code's --env takes all the pairs that follow it.
+		for (flag == "-e" || flag == "--env") && len(words) > 0 && regexp.MustCompile(`^\w+=`).MatchString(words[0]) {
+			c.set(flag, words[0])
+			words = words[1:]
+		}
+	}
+	return nil
+}
+
+func (c *addCommand) set(flag, value string) {
+	switch flag {
+	case "-t", "--transport":
+		c.isRemote = value != "stdio"
+	case "-e", "--env":
+		name, text, isPair := strings.Cut(value, "=")
+		if !isPair {
+			text = "${" + name + "}"
+		}
+		c.entry = c.entry.WithPath(rawjson.Quote(text), "env", name)
+	case "-H", "--header":
+		name, text, _ := strings.Cut(value, ":")
+		c.entry = c.entry.WithPath(rawjson.Quote(strings.TrimSpace(text)), "headers", strings.TrimSpace(name))
+	case "--url":
+		c.entry = c.entry.WithText("url", value)
+	case "--bearer-token-env-var":
+		c.entry = c.entry.WithText("bearer_token_env_var", value)
+	case "--client-id":
+		c.entry = c.entry.WithPath(rawjson.Quote(value), "oauth", "clientId")
+	case "--callback-port":
+		c.entry = c.entry.WithPath(rawjson.Quote(value), "oauth", "callbackPort")
+	}
+}
+
+// shellWords splits one command as a shell would, but writes each variable as ${NAME}. It refuses whatever else a shell would evaluate.
+func shellWords(text string) (words []string, err error) {
+	const piece = `'[^']*'|"(?:[^"\\]|\\(?s:.))*"|\\(?s:.)|[^\s'"\\]+`
+	pieces := regexp.MustCompile(piece)
+	text = strings.ReplaceAll(text, "\\\n", "")
+	hasEnded := false
+	for _, word := range regexp.MustCompile(`#.*|\n|(?:`+piece+`)+|\S`).FindAllString(text, -1) {
+		switch {
+		case word[0] == '#':
+		case word == "\n":
+			hasEnded = words != nil
+		case hasEnded:
+			return nil, errors.New("there is more than one command; give only the one that adds the server")
+		case !pieces.MatchString(word):
+			return nil, errors.New("a quote is not closed")
+		default:
+			if word == "~" || strings.HasPrefix(word, "~/") {
+				word = "${userHome}" + word[1:]
+			}
+			words = append(words, pieces.ReplaceAllStringFunc(word, func(piece string) string {
+				text, isPlain := unquoted(piece)
+				if !isPlain {
+					err = errors.New("the line has a command substitution, a pipe or a list, which mcpq does not run; write the value itself, or ${VAR}")
+				}
+				return text
+			}))
+		}
+	}
+	return words, err
+}
+
+func unquoted(piece string) (text string, isPlain bool) {
+	switch piece[0] {
+	case '\'':
+		return piece[1 : len(piece)-1], true
+	case '\\':
+		return piece[1:], true
+	case '"':
+		piece, isPlain = piece[1:len(piece)-1], true
+	default:
+		isPlain = !strings.ContainsAny(piece, "|&;")
+	}
+	text = regexp.MustCompile("\\\\[$\"\\\\`]|\\$[A-Za-z_]\\w*|\\$\\(|`").ReplaceAllStringFunc(piece, func(match string) string {
+		if match[0] == '\\' {
+			return match[1:]
+		}
+		isPlain = isPlain && match != "$(" && match != "`"
+		return "${" + match[1:] + "}"
+	})
+	return text, isPlain
+}

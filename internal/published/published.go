@@ -1,0 +1,154 @@
+// Package published turns a server, in any of the forms in which servers are published, into one plain entry.
+// Each format has a file. Whatever a source says comes from a stranger, and nothing here runs it.
+package published
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/base/wait"
+	"mcpq/internal/store/config"
+	"mcpq/internal/system/textfile"
+	"mcpq/internal/wire/secret"
+)
+
+// maxText is the size of the largest source that is no bundle.
+const maxText = 4 << 20
+
+// A Reader reads one source. The caller must Close it.
+type Reader struct {
+	// Name is that of the entry, which also picks among the servers of a snippet.
+	Name   string
+	Inputs *Inputs
+	// Package and Remote pick among the ways in which a server.json offers its server.
+	Package string
+	Remote  bool
+	// Registry is the address of the registry, if that is not the official one.
+	Registry  string
+	Transport func() (*http.Transport, error)
+	Stdin     io.Reader
+	// Find returns the user's entry with a name, or nil.
+	Find func(name string) (*config.Entry, error)
+	// BundleFolder says where a bundle with a digest will be unpacked.
+	BundleFolder func(digest string) (string, error)
+	// Note hears what the user should know before they agree.
+	Note func(line string)
+
+	// Bundle is set by Read if the entry needs one unpacked, and IsUsersOwn if the source is an entry of the user's.
+	Bundle     *Bundle
+	IsUsersOwn bool
+
+	hasChosen bool
+	closers   []func()
+}
+
+// Read returns the entry for a source, with its variables as mcpq's own file writes them.
+func (r *Reader) Read(ctx context.Context, source string) (config.Server, error) {
+	s, err := r.read(ctx, source)
+	if err == nil && !r.hasChosen && (r.Package != "" || r.Remote) {
+		err = fault.Usage.Errorf("--package and --remote are for a server.json, and this source is none")
+	}
+	if _, isClassified := errors.AsType[fault.Classified](err); err != nil && !isClassified {
+		err = fault.Usage.Wrap(err)
+	}
+	if err != nil {
+		return s, err
+	}
+	return s, r.Inputs.check()
+}
+
+func (r *Reader) read(ctx context.Context, source string) (config.Server, error) {
+	info, missing := os.Stat(source)
+	switch name, isInRegistry := strings.CutPrefix(source, "registry:"); {
+	case isInRegistry:
+		return r.fromRegistry(ctx, name)
+	case IsInstallLink(source):
+		return r.fromLink(source)
+	case source == "-":
+		return r.fromStream(ctx, "stdin", r.Stdin)
+	case missing == nil && !info.IsDir():
+		return r.fromFile(ctx, source)
+	case isAddCommand(source), strings.HasPrefix(source, "{"):
+		return r.fromText(ctx, "the text", "", []byte(source))
+	case strings.Contains(source, "://"):
+		return config.Server{}, fmt.Errorf("--from fetches no URL; download the file first, or if that is the server itself, use: mcpq config add %s URL", r.Name)
+	}
+	switch entry, err := r.Find(source); {
+	case err != nil:
+		return config.Server{}, err
+	case entry != nil:
+		r.IsUsersOwn = true
+		return r.fromEntry(*entry)
+	case missing == nil:
+		return config.Server{}, fmt.Errorf("%s is a folder; name the server.json, manifest.json or bundle in it", source)
+	default:
+		return config.Server{}, fmt.Errorf(`%q is neither a file nor an entry of "mcpq list"; for a server in the registry, write registry:NAME`, secret.Words(source))
+	}
+}
+
+func (r *Reader) fromFile(ctx context.Context, path string) (config.Server, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return config.Server{}, err
+	}
+	defer file.Close()
+	return r.fromStream(ctx, path, file)
+}
+
+func (r *Reader) fromStream(ctx context.Context, origin string, stream io.Reader) (config.Server, error) {
+	in := bufio.NewReader(stream)
+	start, _ := wait.Do(ctx, func() ([]byte, error) { return in.Peek(len(zipMagic)) }) // Reading the rest reports any failure.
+	if string(start) == zipMagic {
+		return r.fromBundle(origin, in, "")
+	}
+	text, err := wait.Do(ctx, func() ([]byte, error) { return textfile.ReadAll(in, origin, maxText) })
+	if err != nil {
+		return config.Server{}, err
+	}
+	folder := ""
+	if origin != "stdin" {
+		folder, _ = filepath.Abs(filepath.Dir(origin)) // Without a current folder, the file would not have been opened.
+	}
+	return r.fromText(ctx, origin, folder, []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(textfile.Decode(text)))))
+}
+
+// fromText is given the folder of the text's file, if it has one.
+func (r *Reader) fromText(ctx context.Context, origin, folder string, text []byte) (config.Server, error) {
+	text, err := unfenced(origin, text)
+	if err != nil {
+		return config.Server{}, err
+	}
+	lines := textfile.Lines(text)
+	document, _ := textfile.JSON(text) // What is not JSON is read as a snippet, which says what is wrong.
+	switch {
+	case len(lines) == 1 && IsInstallLink(lines[0]):
+		return r.fromLink(lines[0])
+	case len(lines) > 0 && isAddCommand(lines[0]):
+		return r.fromAddCommand(origin, string(text))
+	case isServerJSON(document):
+		return r.fromServerJSON(ctx, origin, document)
+	case isManifest(document) && folder == "":
+		return config.Server{}, errors.New("that is a bundle's manifest, without the bundle; name the .mcpb file")
+	case isManifest(document):
+		return r.fromManifest(origin, document, folder)
+	default:
+		return r.fromSnippet(origin, text)
+	}
+}
+
+func (r *Reader) notef(format string, args ...any) { r.Note(fmt.Sprintf(format, args...)) }
+
+// Close removes the copy of a bundle.
+func (r *Reader) Close() {
+	for _, closer := range r.closers {
+		closer()
+	}
+}

@@ -1,0 +1,83 @@
+package published
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"mcpq/internal/store/config"
+	"mcpq/internal/wire/secret"
+)
+
+// This file reads a piece of a host's config file, and an entry of the user's.
+
+// unfenced returns the inside of a Markdown code block, or a text without one as it is. Lines keep their numbers.
+func unfenced(origin string, text []byte) ([]byte, error) {
+	fences := regexp.MustCompile("(?m)^[ \t]*(?:```|~~~).*$").FindAllIndex(text, 3)
+	switch {
+	case len(fences) == 0:
+		return text, nil
+	case len(fences) > 2:
+		return nil, fmt.Errorf("%s has several code blocks; copy the one with the server, and give that", origin)
+	case len(fences) == 1 && len(bytes.TrimSpace(text[fences[0][1]:])) == 0: // Only the closing fence was copied.
+		return text[:fences[0][0]], nil
+	case len(fences) == 2:
+		text = text[:fences[1][0]]
+	}
+	return append(bytes.Repeat([]byte("\n"), bytes.Count(text[:fences[0][1]], []byte("\n"))), text[fences[0][1]:]...), nil
+}
+
+func (r *Reader) fromSnippet(origin string, text []byte) (config.Server, error) {
+	entries, err := config.ParseSnippet(origin, text)
+	if err != nil {
+		return config.Server{}, err
+	}
+	var names []string
+	for _, entry := range entries {
+		if len(entries) == 1 || entry.Name == r.Name {
+			return r.fromEntry(entry)
+		}
+		names = append(names, strconv.Quote(entry.Name))
+	}
+	if names == nil {
+		return config.Server{}, fmt.Errorf(`%s has no server: there is no "command" or "url" in it`, origin)
+	}
+	return config.Server{}, fmt.Errorf("%s has several servers; to pick one, give its name as NAME: %s", origin, strings.Join(names, ", "))
+}
+
+func (r *Reader) fromEntry(entry config.Entry) (config.Server, error) {
+	s, err := entry.Translate(func(declared config.Input) (string, error) {
+		input := Input{Name: declared.ID, Description: declared.Description, IsRequired: true, IsSecret: declared.IsPassword || secret.IsCredential(declared.ID)}
+		if declared.Default != "" {
+			input.Default = []string{config.Literal(declared.Default)}
+		}
+		return strings.Join(r.Inputs.get(input), ""), nil
+	})
+	r.fillSettings(s.Env, "=")
+	r.fillSettings(s.Headers, ": ")
+	return s, err
+}
+
+// fillSettings lets --set replace any variable or header, and asks for one whose value is only a README's placeholder.
+func (r *Reader) fillSettings(pairs []string, separator string) {
+	placeholder := regexp.MustCompile(`(?i)^(bearer |token )?(<[^<>]+>|\[your[^\]]*\]|[\w-]*(your[ _-][\w -]+|[_-]here))$`)
+	for i, pair := range pairs {
+		name, value, _ := strings.Cut(pair, separator)
+		example := placeholder.FindStringSubmatch(value)
+		if _, isAskedFor := r.Inputs.values[name]; isAskedFor || example == nil && r.Inputs.given(name) == nil {
+			continue
+		}
+		input := Input{Name: name, Description: "The example is " + value, IsSecret: secret.IsCredential(name)}
+		scheme := ""
+		if given := r.Inputs.given(name); example != nil && (given == nil || !strings.HasPrefix(given[0], example[1])) {
+			scheme = example[1]
+		}
+		if values := r.Inputs.get(input); values != nil {
+			pairs[i] = name + separator + config.Join(scheme, values[0])
+		} else {
+			r.notef("%s has only an example for its value; give the real one with --set %[1]s=VALUE", name)
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package setup
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"mcpq/internal/store/config"
+	"mcpq/internal/system/home"
+	"mcpq/internal/wire/rawjson"
+)
+
+// This file moves a host's entries to mcpq's own file, and back. Each step adds before a later one removes,
+// so an entry is in at least one of the files wherever the process is killed.
+
+// An Adoption has the entries that were moved out of one host's file for one installed entry.
+type Adoption struct {
+	editor Editor
+	// path is that of the record, which has each entry as the host had it and as mcpq has it.
+	path    string
+	entries map[string]adopted
+	// leaving has the names that the host's file is to lose.
+	leaving []string
+}
+
+type adopted struct {
+	Original rawjson.Value `json:"original"`
+	Moved    rawjson.Value `json:"moved"`
+}
+
+// Adoption reads what has been adopted for an installed entry so far.
+func (e Editor) Adoption(file *config.HostFile, installed string) (*Adoption, error) {
+	state, err := home.State()
+	if err != nil {
+		return nil, err
+	}
+	a := &Adoption{editor: e, path: filepath.Join(state, "adopted", home.Name(file.Path, installed)+".json"), entries: map[string]adopted{}}
+	record, err := home.Load(a.path)
+	if record != nil && err == nil {
+		err = record.Get("entries").Decode(&a.entries)
+		a.editor.Finder.Only = record.Get("file").Text()
+	}
+	return a, err
+}
+
+// Translate returns an entry as mcpq's file would have it, or why it has to stay with its host.
+// Source is the file whose entry the name stands for.
+func (a *Adoption) Translate(file *config.HostFile, entry config.Entry, source string) (config.Server, error) {
+	s, err := entry.Translate(func(input config.Input) (string, error) {
+		return "", fmt.Errorf("its host asks for the input %q", input.ID)
+	})
+	switch own := a.editor.Finder.OwnEntry(entry.Name); {
+	case err != nil:
+		return s, err
+	case !bytes.Equal(file.Written(entry.Name), entry.Raw()):
+		return s, errors.New("it is only for one project")
+	case s.Caveats != nil:
+		return s, errors.New(s.Caveats[0])
+	case own != nil && !rawjson.Equal(own, s.Encode()):
+		return s, fmt.Errorf("%s has another entry of that name", a.editor.Finder.OwnFile())
+	case own == nil && source != file.Path && !a.editor.hasTwin(entry.Name, s):
+		return s, fmt.Errorf("the group's member of that name comes from %s, and differs", source)
+	default:
+		return s, nil
+	}
+}
+
+// hasTwin reports whether a name already stands for the same server as s.
+func (e Editor) hasTwin(name string, s config.Server) bool {
+	twin, _ := e.Finder.Find(name) // One that cannot be read is not known to be the same.
+	if twin == nil {
+		return false
+	}
+	translated, err := twin.Translate(func(config.Input) (string, error) { return "", errors.New("it is not known") })
+	return err == nil && rawjson.Equal(translated.Encode(), s.Encode())
+}
+
+// Copy notes an entry, and adds it to mcpq's file. RemoveFrom then takes it from the host's.
+func (a *Adoption) Copy(ctx context.Context, entry config.Entry, s config.Server) error {
+	a.entries[entry.Name] = adopted{entry.Raw(), s.Encode()}
+	path, _ := filepath.Abs(a.editor.Finder.OwnFile()) // Without a current folder, the file cannot be edited either.
+	if err := home.Save(a.path, rawjson.NewObject().WithText("file", path).With("entries", rawjson.Of(a.entries))); err != nil {
+		return err
+	}
+	if a.editor.Finder.OwnEntry(entry.Name) == nil {
+		if _, err := a.editor.Add(ctx, Draft{Name: entry.Name, Server: s}); err != nil {
+			return err
+		}
+	}
+	a.leaving = append(a.leaving, entry.Name)
+	return nil
+}
+
+// RemoveFrom takes the entries that were copied out of a host's file, unless the host has changed them since. It returns their names.
+func (a *Adoption) RemoveFrom(file *config.HostFile) (removed []string, _ error) {
+	for _, name := range a.leaving {
+		if !rawjson.Equal(file.Written(name), a.entries[name].Original) {
+			continue
+		}
+		if err := file.Remove(name); err != nil {
+			return nil, err
+		}
+		removed = append(removed, name)
+	}
+	return removed, nil
+}
+
+// RestoreTo puts the entries back in a host's file, and returns their names. It passes over those that the user has removed since.
+func (a *Adoption) RestoreTo(file *config.HostFile) (restored []string, _ error) {
+	for _, name := range slices.Sorted(maps.Keys(a.entries)) {
+		if file.Written(name) != nil || a.editor.Finder.OwnEntry(name) == nil {
+			continue
+		}
+		if err := file.Restore(name, a.entries[name].Original); err != nil {
+			return nil, err
+		}
+		restored = append(restored, name)
+	}
+	return restored, nil
+}
+
+// End follows RestoreTo, once the host's file is saved. It removes mcpq's copies, and returns the names of those that stay because they were changed.
+func (a *Adoption) End(ctx context.Context, restored []string) (kept []string, _ error) {
+	for _, name := range restored {
+		if !rawjson.Equal(a.editor.Finder.OwnEntry(name), a.entries[name].Moved) {
+			kept = append(kept, name)
+		} else if _, err := a.editor.Remove(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	if err := os.Remove(a.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return kept, nil
+}

@@ -1,0 +1,105 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mcpq/internal/base/fault"
+	"mcpq/internal/policy"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/secret"
+)
+
+// This file rewrites any host's entry as one for mcpq's own file.
+
+// An Input is a value that VS Code would ask for.
+type Input struct {
+	ID, Description, Default string
+	IsPassword               bool
+}
+
+// A translation has an expander write each variable in mcpq's own syntax, in place of filling it in.
+type translation struct {
+	input func(Input) (string, error)
+}
+
+// Translate returns the entry with its variables in mcpq's syntax. Input returns the value for one of VS Code's, in that syntax.
+// What the entry's host hides of its tools becomes its rule.
+func (e Entry) Translate(input func(Input) (string, error)) (Server, error) {
+	x := e.expander(nil)
+	x.translation = &translation{input}
+	s := Server{Connection: e.connection(x), Caveats: e.caveats()}
+	if x.readsDotEnv && !e.isSnippet && (x.loadDotEnv() != nil || x.dotEnv != nil) {
+		s.Caveats = append(s.Caveats, fmt.Sprintf("%s gives server %q the variables of a .env file; name that with --env-file", e.Host, e.Name))
+	}
+	x.fail(e.readLimits(&s, x))
+	x.fail(e.readOwnKeys(&s, x))
+	s.Rules, s.EnvFiles = slices.Concat(s.Rules, e.hostRules()), e.envFiles(x)
+	if len(slices.DeleteFunc(slices.Clone(s.Rules), func(r *policy.Rule) bool { return r.AllowTools == nil })) > 1 {
+		x.fail(errors.New("it has two lists of allowed tools, and an entry can have only one"))
+	}
+	if s.URL == "" && s.Alias == "" && (len(s.Command) == 0 || s.Command[0] == "") {
+		x.fail(errors.New("its command or URL is empty"))
+	}
+	if x.err != nil {
+		return s, fault.Usage.Errorf("server %q in %s: %w", e.Name, e.Path, x.err)
+	}
+	return s, nil
+}
+
+// translate is expandOr for a translation. IsSetting says that the text is a variable's or a header's value.
+func (x *expander) translate(text string, isSetting bool) string {
+	if x.syntax == noVariables {
+		return Literal(text)
+	}
+	return Substitute(text, regexp.MustCompile(string(x.syntax)), func(match []string) string {
+		reference := cmp.Or(match[1:]...)
+		switch kind, name, _ := strings.Cut(reference, ":"); {
+		case kind == escapedBrace:
+			return Literal(kind)
+		case (kind == "secret" || kind == "file") && x.file.isSnippet, kind == "secret" && x.file.Host != own && !x.file.named:
+			x.fail(fmt.Errorf("it would read %s; if you want that, take it out and give it with --env or -H", match[0]))
+			return ""
+		case kind == "input":
+			return x.translateInput(name)
+		case kind == "file":
+			return "${file:" + x.filePath(name) + "}"
+		case kind == "extensionPath", kind == "CLAUDE_PLUGIN_ROOT", strings.HasPrefix(kind, "workspace") && isPredefined(kind) && x.file.project != "":
+			return x.literal(reference)
+		case x.toleratesUnset && isSetting && name == "" && !isPredefined(reference):
+			return "${" + reference + ":-}"
+		default:
+			return "${" + strings.TrimPrefix(reference, "env:") + "}"
+		}
+	})
+}
+
+// literal returns the present value of a variable that depends on where the entry is written.
+func (x *expander) literal(reference string) string {
+	plain := *x
+	plain.translation = nil
+	return Literal(plain.lookUp(reference))
+}
+
+func (x *expander) translateInput(id string) string {
+	declared := x.declaredInput(id)
+	value, err := x.translation.input(Input{id, declared.Get("description").Text(), declared.Get("default").Text(), declared.Get("password").True()})
+	x.fail(err)
+	return value
+}
+
+// Masked returns the entry as it is written, without its credentials.
+func (e Entry) Masked() rawjson.Value {
+	x := e.expander(nil)
+	x.isDry = true
+	var credentials secret.Set
+	credentials.Add(slices.DeleteFunc(e.connection(x).credentials(), func(value string) bool { return strings.Contains(value, "${") })...)
+	return credentials.RedactJSON(e.raw)
+}
+
+// Raw returns the entry as it is written.
+func (e Entry) Raw() rawjson.Value { return e.raw }
