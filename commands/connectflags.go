@@ -3,6 +3,7 @@ package commands
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -66,7 +67,7 @@ type connectOptions struct {
 }
 
 func (o *connectOptions) connectFlags(e *env) []cli.Flag {
-	return append(o.connectionFlags(e), o.loginFlags()...)
+	return slices.Concat(o.connectionFlags(e), o.sandboxFlags(), o.loginFlags())
 }
 
 func (o *connectOptions) connectionFlags(e *env) []cli.Flag {

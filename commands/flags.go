@@ -34,6 +34,16 @@ func toggle(into *bool, names, usage string) cli.Flag {
 	return &cli.BoolFlag{Name: long, Aliases: short, Usage: usage, Destination: into}
 }
 
+// trigger is a toggle that calls a function if it is on.
+func trigger(name, usage string, on func()) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: usage, Destination: new(bool), Action: func(_ *cli.Context, isOn bool) error {
+		if isOn {
+			on()
+		}
+		return nil
+	}}
+}
+
 func parsed(names, usage string, set func(string) error) cli.Flag {
 	long, short := splitNames(names)
 	return &cli.StringFlag{Name: long, Aliases: short, Usage: usage, Action: func(_ *cli.Context, value string) error {

@@ -164,14 +164,16 @@ func (o *installOptions) write(ctx context.Context, e *env, in installation) (er
 	return o.report(ctx, e, name, file, entry)
 }
 
-// guardsToKeep returns the rules and the pin among the words of an installed entry, unless this command gives
+// guardsToKeep returns the rules, the pin and the sandbox among the words of an installed entry, unless this command gives
 // the same flag. Denials add up.
 func guardsToKeep(e *env, installed []string) (words []string) {
 	old, _ := scan(serveStdioCommand(&env{streams: new(output.Streams)}), installed) // A word that this version does not know is no guard of its own.
-	if old.has(policy.ReadOnlyFlag) && e.line.values(policy.ReadOnlyFlag) == nil {
-		words = append(words, "--"+policy.ReadOnlyFlag)
+	for _, toggle := range []string{policy.ReadOnlyFlag, "sandbox", "allow-net"} {
+		if old.has(toggle) && e.line.values(toggle) == nil {
+			words = append(words, "--"+toggle)
+		}
 	}
-	flags := []string{"pin"}
+	flags := []string{"pin", "allow-read", "allow-write"}
 	for _, field := range new(policy.Rule).Fields() {
 		flags = append(flags, field.Flag)
 	}
@@ -226,7 +228,7 @@ func (o *installOptions) bridgeFlags(line commandLine) (flags []target.Flag) {
 		switch about := man.Describe(definition); {
 		case about.Heading == installHeading, name == "--config", name == "--json":
 		case takesValue(definition):
-			flags = append(flags, target.Flag{Name: name, Value: &value, IsPath: value != "-" && (about.Placeholder == "FILE" || about.Placeholder == "DIR")})
+			flags = append(flags, target.Flag{Name: name, Value: &value, IsPath: value != "-" && slices.Contains([]string{"FILE", "DIR", "PATH"}, about.Placeholder)})
 		case value == "true":
 			flags = append(flags, target.Flag{Name: name})
 		}

@@ -5,6 +5,7 @@ package commands
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"sync/atomic"
 
@@ -13,6 +14,7 @@ import (
 	"mcpq/internal/ask"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/store/vault"
+	"mcpq/internal/system/sandbox"
 	"mcpq/internal/wire/secret"
 	"mcpq/output"
 )
@@ -33,6 +35,10 @@ type env struct {
 
 // Main runs mcpq with the words after its name, and returns the exit code.
 func Main(words []string, stdin, stdout, stderr *os.File) int {
+	if len(words) == 1 && words[0] == sandbox.HelperCommand { // It must set up nothing that the confined command would inherit.
+		fmt.Fprintln(stderr, "mcpq:", sandbox.RunHelper())
+		return fault.Usage.ExitCode()
+	}
 	streams := &output.Streams{In: stdin, Out: stdout, Err: stderr}
 	e := &env{streams: streams, terminal: ask.NewTerminal(streams), shutdown: newShutdown(streams)}
 	e.vault = vault.New(&streams.Secrets, streams.Say)

@@ -132,8 +132,10 @@ func (o *sourceOptions) askConsent(ctx context.Context, e *env, draft *setup.Dra
 // describeDraft shows all of the entry. It masks no word of a stranger's command, since that could hide what will run.
 func describeDraft(draft *setup.Draft, isUsersOwn bool) (lines []string) {
 	s := draft.Server
-	if command := output.ShellWords(s.Command...); s.Command != nil {
-		lines = append(lines, draft.Name+" will run this command, with all your rights:", "  "+command)
+	if s.Command != nil && s.Sandbox != nil {
+		lines = append(lines, draft.Name+" will run this command, in a sandbox:", "  "+output.ShellWords(s.Command...))
+	} else if s.Command != nil {
+		lines = append(lines, draft.Name+" will run this command, with all your rights (add --sandbox to confine it):", "  "+output.ShellWords(s.Command...))
 	}
 	if s.URL != "" {
 		lines = append(lines, draft.Name+" will connect to:", "  "+s.URL)

@@ -254,7 +254,9 @@ func (l commandLine) apply() (err error) {
 		}
 		switch last := values[len(values)-1]; flag := flag.(type) {
 		case *cli.BoolFlag:
-			*flag.Destination = last == "true"
+			if *flag.Destination = last == "true"; flag.Action != nil {
+				err = flag.Action(nil, *flag.Destination)
+			}
 		case *cli.StringFlag:
 			err = flag.Action(nil, last)
 		case *cli.StringSliceFlag:

@@ -164,7 +164,7 @@ func flagValues(flag cli.Flag, prefix, typed string) Answer {
 }
 
 func placeholderValues(placeholder, prefix, typed string) Answer {
-	switch isPath := placeholder == "FILE" || placeholder == "DIR"; {
+	switch isPath := placeholder == "FILE" || placeholder == "DIR" || placeholder == "PATH"; {
 	case isPath && prefix == "":
 		return Answer{Files: true}
 	case isPath:

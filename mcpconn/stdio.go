@@ -16,6 +16,7 @@ import (
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/system/child"
+	"mcpq/internal/system/sandbox"
 	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
@@ -41,6 +42,8 @@ type Command struct {
 	Dir  string
 	// Withheld names the variables of this process that the server does not inherit.
 	Withheld []string
+	// Sandbox, if set, confines the server.
+	Sandbox *sandbox.Policy
 	// Prepare, if set, is called before each start, and returns the command to run. It is the place to fill in credentials.
 	Prepare func(context.Context, Command) (Command, error)
 }
@@ -49,9 +52,10 @@ func (c Command) String() string { return cmp.Or(c.Argv[:min(1, len(c.Argv))]...
 
 // exitError reports that a Command's process ended.
 type exitError struct {
-	name     string
-	status   error
-	withheld []string
+	name   string
+	status error
+	// hint says what the server may have missed, if it has died as it started.
+	hint string
 }
 
 func (e *exitError) Error() string {
@@ -72,23 +76,34 @@ func (e *exitError) withStderr(tail string) error {
 
 // atStart adds to the failure of a server that has died as it started what it may have missed.
 func (e *exitError) atStart(err error) error {
-	if e.withheld == nil {
+	if e.hint == "" {
 		return err
 	}
-	return fault.ForOperator(fmt.Errorf("%w\nit was not given these variables; if it needs one, name that in its env: %s", err, strings.Join(e.withheld, " ")), e.Error())
+	return fault.ForOperator(fmt.Errorf("%w\n%s", err, e.hint), e.Error())
+}
+
+func (c Command) startHint() string {
+	var lines []string
+	if c.Withheld != nil {
+		lines = append(lines, "it was not given these variables; if it needs one, name that in its env: "+strings.Join(c.Withheld, " "))
+	}
+	if c.Sandbox != nil {
+		lines = append(lines, c.Sandbox.Hint())
+	}
+	return strings.Join(lines, "\n")
 }
 
 // A stdioTransport has three goroutines: write, read and awaitExit. Each closes its
 // channel below when that part is over.
 type stdioTransport struct {
 	*sharedStream
-	name     string
-	withheld []string
-	process  *child.Process
-	stdin    *os.File
-	stdout   *child.Pipe
-	stderr   child.Stderr
-	queue    sendQueue
+	name    string
+	hint    string
+	process *child.Process
+	stdin   *os.File
+	stdout  *child.Pipe
+	stderr  child.Stderr
+	queue   sendQueue
 
 	// running counts the requests at work, and lastCancelled tells how the latest one ended.
 	running       atomic.Int64
@@ -103,7 +118,7 @@ func (c Command) dial(ctx context.Context, hooks transportHooks) (_ transport, e
 		return nil, fault.Usage.Errorf("the command is empty")
 	}
 	t := &stdioTransport{
-		sharedStream: newSharedStream(hooks), name: c.String(), withheld: c.Withheld, queue: sendQueue{added: make(chan struct{}, 1)},
+		sharedStream: newSharedStream(hooks), name: c.String(), hint: c.startHint(), queue: sendQueue{added: make(chan struct{}, 1)},
 		written: make(chan struct{}), drained: make(chan struct{}), exited: make(chan struct{}),
 	}
 	t.stderr.OnLine = hooks.Verbose
@@ -137,7 +152,7 @@ func (t *stdioTransport) start(c Command) error {
 	defer childOut.Close()
 	t.stdin, t.stdout = stdin, stdout
 	t.process, err = child.Start(child.Spec{
-		Argv: c.Argv, Env: c.Env, Withheld: c.Withheld, Dir: c.Dir, Stdin: childIn, Stdout: childOut, Stderr: &t.stderr,
+		Argv: c.Argv, Env: c.Env, Withheld: c.Withheld, Dir: c.Dir, Sandbox: c.Sandbox, Stdin: childIn, Stdout: childOut, Stderr: &t.stderr,
 	})
 	if err != nil {
 		stdin.Close()
@@ -264,7 +279,7 @@ func (t *stdioTransport) awaitExit() {
 	t.stdout.End()
 	select {
 	case <-t.drained:
-		t.end((&exitError{name: t.name, status: status, withheld: t.withheld}).withStderr(t.stderr.Tail()))
+		t.end((&exitError{name: t.name, status: status, hint: t.hint}).withStderr(t.stderr.Tail()))
 	case <-t.ended:
 	}
 }

@@ -48,6 +48,9 @@ func (l *Leaf) Fingerprint() Fingerprint {
 		"the login options":      digest([]any{l.Login, l.SecretIsConfigs}),
 		"the connection options": digest([]any{c.Transport, c.CACert, c.Cert, c.CertKey, c.AllowHTTP, c.MaxMessage, l.Network}),
 	}
+	if l.Sandbox != nil {
+		f["the sandbox"] = digest(l.Sandbox)
+	}
 	if l.Command != nil {
 		folder, _ := os.Getwd() // Commands without a current folder have that in common.
 		f["the folder"] = digest(cmp.Or(c.Dir, folder))

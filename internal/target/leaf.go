@@ -130,6 +130,9 @@ func (l *Leaf) check() error {
 	if err := suggest.CheckChoice(cmp.Or(l.Protocol, string(mcpconn.ProtocolAuto)), mcpconn.Protocols()); err != nil {
 		return fmt.Errorf("protocol: %w", err)
 	}
+	if err := l.refuseSandbox(); err != nil {
+		return err
+	}
 	if l.Kind == KindGroup {
 		return l.checkGroup()
 	}

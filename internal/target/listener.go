@@ -49,7 +49,7 @@ func (l *listener) start(ctx context.Context, address *url.URL) error {
 		stderr.OnLine = l.opener.Streams.Say
 	}
 	l.stop()
-	process, err := child.Start(child.Spec{Argv: c.Argv, Env: c.Env, Withheld: c.Withheld, Dir: c.Dir, Stderr: stderr})
+	process, err := child.Start(child.Spec{Argv: c.Argv, Env: c.Env, Withheld: c.Withheld, Dir: c.Dir, Sandbox: c.Sandbox, Stderr: stderr})
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/store/config"
+	"mcpq/internal/system/sandbox"
 	"mcpq/internal/wire/frame"
 )
 
@@ -46,7 +47,7 @@ func (e *expansion) addMembers(group, last *Plan, limits config.Connection) erro
 		if e.count++; e.count > maxMembers {
 			return fault.Usage.Errorf("a group may have up to %d members, counting those of the groups within it", maxMembers)
 		}
-		group.Members = append(group.Members, e.member(resolver, name, group, before[name]))
+		group.Members = append(group.Members, e.member(resolver, name, group, before[name], limits.Sandbox))
 	}
 	if group.Members == nil {
 		e.resolver.Warn(group.Word + ` has no members; "mcpq list" shows the entries`)
@@ -55,15 +56,15 @@ func (e *expansion) addMembers(group, last *Plan, limits config.Connection) erro
 }
 
 // member keeps one as it last was if an edit has broken its entry.
-func (e *expansion) member(resolver Resolver, name string, group, last *Plan) *Plan {
-	m, err := resolver.Resolve(Ref{Word: name})
+func (e *expansion) member(resolver Resolver, name string, group, last *Plan, confinement *sandbox.Policy) *Plan {
+	m, err := resolver.resolveMember(name, confinement)
 	if err == nil {
 		m.Source, m.Within, m.Rules, m.HostRules = nil, group.Within, slices.Concat(m.Rules, m.HostRules), nil
 		if group.Keep != nil && *group.Keep > 0 {
 			m.Keep = new(max(*group.Keep, *cmp.Or(m.Keep, group.Keep)))
 		}
 		if m.Version = versionOf(*m); m.IsGroup() {
-			limits := config.Connection{ConnectTimeout: m.ConnectTimeout, MaxMessage: resolver.MaxMessage}
+			limits := config.Connection{ConnectTimeout: m.ConnectTimeout, MaxMessage: resolver.MaxMessage, Sandbox: m.Sandbox}
 			if m.MaxMessage != frame.DefaultLimit {
 				limits.MaxMessage = m.MaxMessage
 			}

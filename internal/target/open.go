@@ -144,6 +144,9 @@ func (r *Route) lead(p *Plan) (err error) {
 		r.leadToHeld(p.Held)
 		return nil
 	}
+	if err := p.checkSandbox(r.opener.Streams.Warn); err != nil {
+		return err
+	}
 	switch o := r.opener; p.Kind {
 	case KindGroup:
 		r.openGroup(p)
@@ -170,7 +173,7 @@ func (o *Opener) commandOf(l *Leaf) mcpconn.Command {
 	if within == nil {
 		within = o.Within
 	}
-	return mcpconn.Command{Argv: l.Command, Env: withGroups(l.Env, within), Dir: l.Dir, Withheld: l.Withheld, Prepare: o.keysOf(l).fillCommand}
+	return mcpconn.Command{Argv: l.Command, Env: withGroups(l.Env, within), Dir: l.Dir, Withheld: l.Withheld, Sandbox: l.Sandbox, Prepare: o.keysOf(l).fillCommand}
 }
 
 // LoginID returns what tells a server's stored login from any other, or nothing.
@@ -216,7 +219,7 @@ func (r *Route) onClose(closer func()) { r.closers = append(r.closers, closer) }
 
 func (o *Opener) openScript(r *Route, path string) error {
 	server, err := script.Open(path, script.Options{
-		Env: r.Env, Withheld: r.Withheld, Fill: o.keysOf(&r.Leaf).fillAll, Redact: o.Streams.Secrets.Redact, Warn: o.Streams.Warn,
+		Env: r.Env, Withheld: r.Withheld, Sandbox: r.Sandbox, Fill: o.keysOf(&r.Leaf).fillAll, Redact: o.Streams.Secrets.Redact, Warn: o.Streams.Warn,
 	})
 	if err == nil {
 		r.serveLocally(server, server.Close)

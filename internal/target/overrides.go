@@ -29,7 +29,7 @@ func overlay(top, base config.Server) config.Server {
 	base.CACert, base.Cert, base.CertKey = cmp.Or(top.CACert, base.CACert), cmp.Or(top.Cert, base.Cert), cmp.Or(top.CertKey, base.CertKey)
 	base.ConnectTimeout, base.MaxMessage = cmp.Or(top.ConnectTimeout, base.ConnectTimeout), cmp.Or(top.MaxMessage, base.MaxMessage)
 	base.AllowHTTP, base.CleanEnv = top.AllowHTTP || base.AllowHTTP, top.CleanEnv || base.CleanEnv
-	base.EnvFiles = slices.Concat(base.EnvFiles, top.EnvFiles)
+	base.EnvFiles, base.Sandbox = slices.Concat(base.EnvFiles, top.EnvFiles), top.Sandbox.Over(base.Sandbox)
 	base.Terms, base.Caveats, base.Entries = top.Over(base.Terms), slices.Concat(base.Caveats, top.Caveats), slices.Concat(base.Entries, top.Entries)
 	if top.HeaderCommand.Line != "" {
 		base.HeaderCommand = top.HeaderCommand

@@ -127,6 +127,9 @@ func (p *Plan) Identity() string {
 	if p.Unset != nil || p.CleanEnv || p.HeaderCommand.Line != "" {
 		parts = append(parts, digest([]any{p.Unset, p.CleanEnv, p.HeaderCommand.Line}))
 	}
+	if p.Sandbox != nil {
+		parts = append(parts, digest(p.Sandbox))
+	}
 	if p.IsGroup() {
 		folder, _ := os.Getwd() // Without a current folder, there is no project whose entries could be members.
 		parts = append(parts, cmp.Or(p.Source, new(Source)).ConfigFile, folder, strconv.Itoa(p.MaxName))

@@ -112,13 +112,14 @@ func (r *Planner) read(isStrict bool) error {
 	}
 	now, next := overlay(r.first.Source.Given, entry), *r.first
 	next.Rules, next.HostRules, next.Pins = now.Rules, now.HostRules, now.Pins
-	switch leaf := newLeaf(next.Word, now.Connection); {
+	leaf := newLeaf(next.Word, now.Connection)
+	switch leaf.confine(now); {
 	case next.IsGroup() && leaf.Kind != KindGroup:
 		return fault.Usage.Errorf("%s is no longer a group", next.Word)
 	case next.IsGroup():
 		next.Alias, next.Path, next.Keep, next.Within = leaf.Alias, leaf.Path, now.Keep, r.within
 		err = (&expansion{Planner: r, isStrict: isStrict}).addMembers(&next, r.Current(), now.Connection)
-	case !sameServer(now.Connection, next.Connection):
+	case !sameServer(leaf.Connection, next.Connection):
 		r.resolver.Warn(fmt.Sprintf("the entry of %s has changed; its rules are in effect, and the rest needs a restart", next.Word))
 	}
 	if err == nil {

@@ -55,6 +55,7 @@ func (r Resolver) Resolve(ref Ref) (*Plan, error) {
 	if err := p.readLogin(r.Login, r.LoggingIn); err != nil {
 		return nil, err
 	}
+	p.confine(whole)
 	if err := r.withhold(&p.Leaf, whole); err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 
 	"mcpq/internal/policy"
 	"mcpq/internal/store/callers"
+	confinement "mcpq/internal/system/sandbox"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/mcpconn"
 	"mcpq/test/rig"
@@ -72,12 +73,13 @@ func (r route) member() string {
 
 // A configEntry is one in the config file.
 type configEntry struct {
-	Command string   `json:"command,omitzero"`
-	Args    []string `json:"args,omitzero"`
-	URL     string   `json:"url,omitzero"`
-	Server  string   `json:"server,omitzero"`
-	Keep    string   `json:"keep,omitzero"`
-	Pin     string   `json:"pin,omitzero"`
+	Command string              `json:"command,omitzero"`
+	Args    []string            `json:"args,omitzero"`
+	URL     string              `json:"url,omitzero"`
+	Server  string              `json:"server,omitzero"`
+	Keep    string              `json:"keep,omitzero"`
+	Pin     string              `json:"pin,omitzero"`
+	Sandbox *confinement.Policy `json:"sandbox,omitzero"`
 	policy.Rule
 }
 
@@ -117,7 +119,7 @@ func (c *cell) writeTools(isTurningReadOnly bool) {
 		tool("write", false, ""), tool("turning", isTurningReadOnly, ""),
 		tool("click", true, `,"_meta":{"ui":{"visibility":["app"]}}`), tool("job", true, `,"execution":{"taskSupport":"required"}`),
 	}
-	for name := range strings.FieldsSeq("open secret hidden reply ask rooted announce hang crash count") {
+	for name := range strings.FieldsSeq("open secret hidden reply ask rooted announce hang crash count probe") {
 		tools = append(tools, tool(name, true, ""))
 	}
 	c.write("tools.json", "["+strings.Join(tools, ",")+"]")

@@ -114,7 +114,7 @@ func TestAddAsksForInputsAndConsent(t *testing.T) {
 	term := s.terminal("sh", "-c", "mcpq config add p --from - <snippet && mcpq call p env --no-check | grep -c K=typed-secret")
 	term.await(`(?s)Your key.*key: `)
 	term.press("typed-secret\r")
-	term.await(`(?s)peer raw.*K=\$\{secret:p.key\}.*Add it\? `)
+	term.await(`(?s)--sandbox.*peer raw.*K=\$\{secret:p.key\}.*Add it\? `)
 	term.press("y\n")
 	term.await(`(?ms)added p.*^1\r?$`)
 	if strings.Contains(term.screen(), "typed-secret") {

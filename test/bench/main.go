@@ -1,7 +1,7 @@
 //go:build linux
 
 // Command bench measures mcpq beside its peers, and prints Markdown tables.
-// Arguments, if any, choose among: calls, real, large, bridges, scripts, pages, batches, scale, groups, callers.
+// Arguments, if any, choose among: calls, real, large, bridges, scripts, pages, sandbox, batches, scale, groups, callers.
 package main
 
 import (
@@ -63,7 +63,7 @@ func run(servers string, chosen []string) (err error) {
 		name string
 		run  func()
 	}{
-		{"calls", b.calls}, {"real", b.real}, {"large", b.large}, {"scripts", b.scripts}, {"pages", b.pages}, {"batches", b.batches},
+		{"calls", b.calls}, {"real", b.real}, {"large", b.large}, {"scripts", b.scripts}, {"pages", b.pages}, {"sandbox", b.sandbox}, {"batches", b.batches},
 		{"bridges", b.bridges}, {"scale", b.scale}, {"groups", b.groups}, {"callers", b.callers},
 	} {
 		if len(chosen) == 0 || slices.Contains(chosen, part.name) {

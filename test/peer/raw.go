@@ -96,6 +96,10 @@ func (r *Raw) answer(m rawMessage, send func(string)) string {
 		return m.result(`{"protocolVersion":%q,%s,"serverInfo":{"name":"raw","version":"1"},"z":1.10}`, cmp.Or(r.Get("version"), "2025-11-25"), r.capabilities())
 	case m.Method == "tools/list":
 		return r.listTools(m)
+	case m.Method == "tools/call" && m.Params.Name == "probe":
+		var arguments struct{ Action, Target string }
+		_ = json.Unmarshal(m.Params.Arguments, &arguments)
+		return m.say(probe(arguments.Action, arguments.Target))
 	case m.Method == "tools/call":
 		return r.callTool(m, send)
 	case strings.HasPrefix(m.Method, "tasks/"):

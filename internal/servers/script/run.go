@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"mcpq/internal/servers/local"
 	"mcpq/internal/system/child"
 	"mcpq/internal/system/hotline"
+	"mcpq/internal/system/sandbox"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -44,6 +46,19 @@ func (r *runner) environment(ctx context.Context) ([]string, error) {
 		return slices.Clone(r.Env), nil
 	}
 	return r.Fill(ctx, r.Env)
+}
+
+// confinement returns the sandbox, if there is one, with what "mcpq ask" needs.
+func (r *runner) confinement() *sandbox.Policy {
+	if r.Sandbox == nil {
+		return nil
+	}
+	p := *r.Sandbox
+	if self, err := os.Executable(); err == nil {
+		p.Programs = []string{self}
+	}
+	p.Sockets = r.switchboard.Files()
+	return &p
 }
 
 func (r *runner) redact(text string) string {
@@ -101,6 +116,7 @@ func (c *command) execute(ctx context.Context, spec child.Spec, report local.Rep
 	questions := &inquiry{runner: c.runner, stop: stop}
 	spec.Env = append(spec.Env, "MCPQ_CALLER="+local.CallerOf(ctx).Label()) // It is set even if empty, or a command would inherit ours.
 	spec.Env = append(spec.Env, questions.variables(ctx)...)
+	spec.Sandbox = c.runner.confinement()
 	arrival := backlog.Of(ctx).NewArrival()
 	defer arrival.Done()
 	stdout := &cappedOutput{limit: c.runner.maxOutput, stop: stop, awaitRoom: func(size int) { arrival.Add(ctx, size) }}
@@ -120,6 +136,9 @@ func (c *command) execute(ctx context.Context, spec child.Spec, report local.Rep
 	case undeclared != nil && code == fault.Input.ExitCode(): // The command has passed on the failure of "mcpq ask".
 		return nil, undeclared
 	default:
+		if spec.Sandbox != nil {
+			status += "; " + spec.Sandbox.Hint()
+		}
 		return []byte(c.runner.redact(string(stdout.data))), &commandFailure{status, c.runner.redact(stderr.Tail())}
 	}
 }

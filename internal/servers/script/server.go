@@ -9,6 +9,7 @@ import (
 	"mcpq/internal/base/wait"
 	"mcpq/internal/servers/local"
 	"mcpq/internal/system/hotline"
+	"mcpq/internal/system/sandbox"
 )
 
 // pollInterval is how often the manifest, its skills and its resources' files are looked at.
@@ -47,6 +48,8 @@ func MissingPrograms(path string, env []string) (missing []error) {
 type Options struct {
 	// Env is added to the environment of every command, and the variables that Withheld names are taken out of it.
 	Env, Withheld []string
+	// Sandbox, if set, confines every command.
+	Sandbox *sandbox.Policy
 	// Fill, if set, returns Env with its secrets filled in, when a command is about to run.
 	Fill func(ctx context.Context, env []string) ([]string, error)
 	// Redact, if set, masks credentials in a command's stderr, and in the output of one that has failed.
@@ -56,7 +59,7 @@ type Options struct {
 
 // Open serves a manifest, and follows edits to it until Close. An edit that cannot be read is reported to Warn, and changes nothing.
 func Open(path string, opts Options) (*Server, error) {
-	w := &watcher{path: path, warn: opts.Warn, base: runner{Options: opts, slots: new(slots), switchboard: new(hotline.Switchboard)}, seen: map[string]stamp{}}
+	w := &watcher{path: path, warn: opts.Warn, base: runner{Options: opts, slots: new(slots), switchboard: &hotline.Switchboard{HasFile: opts.Sandbox != nil}}, seen: map[string]stamp{}}
 	w.changed(path, path)
 	var err error
 	if w.manifest, err = load(path, w.base); err != nil {

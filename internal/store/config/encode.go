@@ -44,6 +44,9 @@ func (s Server) Encode() rawjson.Value {
 	if s.CleanEnv {
 		entry = entry.With("cleanEnv", rawjson.Bool(true))
 	}
+	if s.Sandbox != nil {
+		entry = entry.With("sandbox", rawjson.Of(s.Sandbox))
+	}
 	pairs("headers", ": ", s.Headers)
 	text("headerCommand", s.HeaderCommand.Line)
 	text("transport", s.Transport)

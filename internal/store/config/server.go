@@ -12,6 +12,7 @@ import (
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/units"
 	"mcpq/internal/policy"
+	"mcpq/internal/system/sandbox"
 	"mcpq/internal/wire/rawjson"
 	"mcpq/internal/wire/secret"
 )
@@ -37,6 +38,8 @@ type Connection struct {
 	// Unset names the variables that are removed. With CleanEnv, so is every one that is not needed by most programs.
 	Unset    []string `json:",omitzero"`
 	CleanEnv bool     `json:",omitzero"`
+	// Sandbox, if set, confines the command, or a manifest's commands.
+	Sandbox *sandbox.Policy `json:",omitzero"`
 
 	URL                   string        `json:",omitzero"`
 	Headers               []string      `json:",omitzero"` // Each is "Name: value".
@@ -145,7 +148,7 @@ func (e Entry) connection(x *expander) Connection {
 			c.Dir = e.workspace
 		}
 	}
-	c.Secrets = x.placeholders
+	c.Secrets, c.Sandbox = x.placeholders, e.sandbox(x, isStarted)
 	return c
 }
 

@@ -12,7 +12,6 @@ func (e Entry) caveats() (lines []string) {
 	}
 	// These keys change what runs, where it runs, or as whom it is called. Each is harmless with the value beside it.
 	for _, key := range [][3]string{
-		{"sandboxEnabled", "false", "the server runs with no sandbox"},
 		{"remote", "false", "the server runs on this machine"},
 		{"experimental_environment", "local", "the server runs on this machine"},
 		{"environment_id", "local", "the server runs on this machine"},

@@ -20,6 +20,7 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
+	"mcpq/internal/system/sandbox"
 )
 
 // termGrace is how long processes have between TERM and KILL.
@@ -36,6 +37,8 @@ type Spec struct {
 	Dir  string
 	// Withheld names the variables of this process that the command does not inherit.
 	Withheld []string
+	// Sandbox, if set, confines the command and its descendants.
+	Sandbox *sandbox.Policy
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -47,6 +50,8 @@ type Process struct {
 	family  *family
 	streams streams
 	ending  sync.Once
+	// cleanUp, if set, removes what the sandbox has made.
+	cleanUp func()
 
 	exited chan struct{}
 	status error // It is set before exited is closed.
@@ -56,12 +61,18 @@ type Process struct {
 func Start(spec Spec) (*Process, error) {
 	cmd := spec.command()
 	p := &Process{exited: make(chan struct{})}
-	err := p.streams.attach(cmd, spec)
-	if err == nil {
+	start := func() (err error) {
 		p.family, err = startFamily(cmd)
+		return err
 	}
-	if p.streams.begin(); err != nil {
-		p.streams.finish()
+	err := p.streams.attach(cmd, spec)
+	if err == nil && spec.Sandbox != nil {
+		p.cleanUp, err = spec.Sandbox.Start(cmd, start)
+	} else if err == nil {
+		err = start()
+	}
+	if p.streams.begin(); p.family == nil {
+		p.finish()
 		return nil, startError(spec, err)
 	}
 	p.pid = cmd.Process.Pid
@@ -69,7 +80,17 @@ func Start(spec Spec) (*Process, error) {
 		defer close(p.exited)
 		p.status = cmd.Wait()
 	}()
+	if err != nil { // The sandbox's helper has failed.
+		p.Stop(0)
+		return nil, err
+	}
 	return p, nil
+}
+
+func (p *Process) finish() {
+	if p.streams.finish(); p.cleanUp != nil {
+		p.cleanUp()
+	}
 }
 
 func (s Spec) command() *exec.Cmd {
@@ -95,6 +116,9 @@ func isOwnSecret(variable string) bool {
 }
 
 func startError(spec Spec, err error) error {
+	if _, isExplained := errors.AsType[fault.Classified](err); isExplained {
+		return err
+	}
 	if _, statErr := os.Stat(spec.Dir); spec.Dir != "" && statErr != nil {
 		return fault.Local.Errorf("cannot start %q: no directory %s", spec.Argv[0], spec.Dir)
 	}
@@ -214,6 +238,6 @@ func (p *Process) end(stop func()) {
 		stop()
 		<-p.exited
 		p.family.release()
-		p.streams.finish()
+		p.finish()
 	})
 }

@@ -25,6 +25,9 @@ type Handler func(ctx context.Context, question rawjson.Value) (rawjson.Value, e
 // A Switchboard takes the questions of many commands at one address. It listens from
 // the first Open until Close. The zero value is ready, and it is safe for concurrent use.
 type Switchboard struct {
+	// HasFile makes the address a socket in the file system, which is the only kind that a sandbox can allow.
+	HasFile bool
+
 	mu       sync.Mutex
 	listener net.Listener
 	isClosed bool
@@ -55,13 +58,15 @@ func (s *Switchboard) Open(ctx context.Context, handle Handler) string {
 	return fmt.Sprintf("%s=%s %s %s", variable, s.listener.Addr().Network(), s.listener.Addr(), secret)
 }
 
-// listen chooses an address that leaves no file behind if the process is killed.
+// listen prefers an address that leaves no file behind if the process is killed.
 func (s *Switchboard) listen() (err error) {
 	switch {
 	case s.isClosed:
 		return net.ErrClosed
 	case s.listener != nil:
 		return nil
+	case s.HasFile: // $TMPDIR may be too long for a socket's path, or have a space in it.
+		s.listener, err = net.Listen("unix", "/tmp/mcpq-ask-"+rand.Text())
 	case runtime.GOOS == "linux":
 		s.listener, err = net.Listen("unix", "@mcpq-"+rand.Text())
 	default:
@@ -72,6 +77,16 @@ func (s *Switchboard) listen() (err error) {
 		go s.accept(s.listener)
 	}
 	return err
+}
+
+// Files returns the path of the socket, if that has one.
+func (s *Switchboard) Files() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.HasFile || s.listener == nil {
+		return nil
+	}
+	return []string{s.listener.Addr().String()}
 }
 
 // Close stops listening.
