@@ -71,7 +71,7 @@ linters:
           deny: *upward
         client-and-session:
           list-mode: lax
-          files: ["**/internal/client/**", "**/internal/session/**", "**/internal/setup/**", "**/internal/published/**", "!$test"]
+          files: ["**/internal/client/**", "**/internal/session/**", "**/internal/setup/**", "**/internal/published/**", "**/internal/export/**", "!$test"]
           allow: [mcpq/internal/base, mcpq/internal/wire, mcpq/internal/system, mcpq/internal/arguments, mcpq/internal/store, mcpq/internal/relay, mcpq/internal/servers, mcpq/mcpconn, mcpq/auth, mcpq/proxy, mcpq/output, mcpq/internal/target, mcpq/internal/ask, mcpq/internal/contract, mcpq/internal/check, mcpq/internal/skill, mcpq/internal/client, mcpq/internal/published]
           deny: *upward
         examples:

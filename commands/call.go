@@ -72,6 +72,10 @@ func (o *callOptions) call(ctx context.Context, in *invocation) error {
 	if err != nil {
 		return err
 	}
+	return o.perform(ctx, in, call)
+}
+
+func (o *callOptions) perform(ctx context.Context, in *invocation, call client.ToolCall) error {
 	o.output.scope.Arguments = call.Params.Get("arguments")
 	show := func(ctx context.Context, result rawjson.Value) error {
 		return in.show(ctx, result, in.printer.ToolResult)

@@ -23,6 +23,8 @@ type completer struct {
 	ctx     context.Context //nolint:containedctx // It lives for one Tab.
 	env     *env
 	options connectOptions
+	// command, if set, is the server of a launcher.
+	command []string
 	// stored is for the one server that the line names, once that has been opened.
 	stored *client.Stored
 	close  func()
@@ -35,6 +37,7 @@ func newCompleter(ctx context.Context, e *env, line commandLine) *completer {
 	heeded := []string{
 		"config", "header", "header-file", "header-command", "env", "env-file", "clean-env",
 		"cwd", "transport", "protocol", "cacert", "cert", "key", "allow-http", "profile", "max-name",
+		"sandbox", "allow-read", "allow-write", "allow-net",
 	}
 	flags := slices.DeleteFunc(slices.Clone(line.flags), func(flag string) bool {
 		name, _, _ := strings.Cut(flag[2:], "=")
@@ -93,7 +96,11 @@ func (c *completer) open(word string) bool {
 	if c.stored != nil || word == "" {
 		return c.stored != nil
 	}
-	s, err := c.options.resolver(c.env).Resolve(target.Ref{Word: word})
+	ref := target.Ref{Word: word}
+	if c.command != nil {
+		ref = target.Ref{Command: c.command}
+	}
+	s, err := c.options.resolver(c.env).Resolve(ref)
 	if err != nil {
 		return false
 	}

@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"mcpq/internal/arguments/spelling"
 	"mcpq/internal/base/suggest"
 	"mcpq/internal/system/child"
+	"mcpq/internal/wire/mcp"
+	"mcpq/internal/wire/rawjson"
 
 	"github.com/urfave/cli/v2"
 
@@ -21,8 +25,9 @@ const (
 	// completionTimeout is how long a Tab waits for a server.
 	completionTimeout = 2 * time.Second
 	// fillTimeout is how long that server then has in the background, which may go on a download.
-	fillTimeout = 2 * time.Minute
-	fillName    = "__fill"
+	fillTimeout  = 2 * time.Minute
+	completeName = "__complete"
+	fillName     = "__fill"
 
 	// How long a Tab is answered from the cache without asking.
 	listCompletionAge  = time.Hour
@@ -40,7 +45,7 @@ mcpq completion fish | source`,
 			if err := cmp.Or(e.line.expect(words, 1, 1), fault.Usage.Wrap(suggest.CheckChoice(cmp.Or(words...), completions.Shells()))); err != nil {
 				return err
 			}
-			return e.print(completions.Script(words[0]))
+			return e.print(completions.ScriptFor(words[0], "mcpq"))
 		}),
 	}
 }
@@ -90,7 +95,12 @@ func complete(ctx context.Context, e *env, words []string, offline func()) (stri
 	}
 	e.streams.Quiet = true
 	line, _ := scan(rootCommand(e, request.Words), request.Words) // An unfinished line is no mistake.
-	if line.tail != nil {
+	var run runLine
+	if line.command().Name == "run" {
+		run, _ = splitRunLine(line.path, line.positionals) // Nor is it here.
+		line = run.with(run.sort(nil), func(f ownFlag) bool { return isCertain(f) || f.name() == "--config" && !f.mayBeValue })
+	}
+	if line.tail != nil && line.values(nameFlag) == nil {
 		return request.Reply(completions.Answer{Files: true}), nil
 	}
 	source := newCompleter(ctx, e, line)
@@ -101,9 +111,30 @@ func complete(ctx context.Context, e *env, words []string, offline func()) (stri
 	if events := line.values("event"); events != nil {
 		at.Event = events[len(events)-1]
 	}
+	if line.command().Name == "run" {
+		run.place(&at, source)
+	}
 	reply := request.Reply(completions.Complete(at, source))
 	if offline == nil {
 		return reply, errors.Join(e.print(reply), e.streams.Out.Close())
 	}
 	return reply, nil
+}
+
+// place tells completion of the tool, and of a flag that waits for its value.
+func (l runLine) place(at *completions.Position, source *completer) {
+	if at.IsSpelled = true; l.head.tail != nil {
+		at.Positionals, source.command = []string{"--"}, l.head.tail
+	}
+	if !l.hasTool {
+		return
+	}
+	tools := source.Items(at.Positionals[0], mcp.Tools())
+	names := namesOfTools(tools)
+	var tool rawjson.Value
+	if matches := spelling.Match(l.tool, names); len(matches) == 1 {
+		tool = tools[slices.Index(names, matches[0])]
+	}
+	words := l.sort(tool)
+	at.Positionals, at.Flag, at.Key = append(at.Positionals[:1:1], tool.Get("name").Text()), words.awaitedOwn, words.awaited
 }

@@ -64,7 +64,7 @@ func install(ctx context.Context, e *env, o *installOptions, words []string) err
 	if err != nil {
 		return err
 	}
-	bridge, err := o.resolver(e).BridgeTo(ref, o.bridgeFlags(e.line))
+	bridge, err := o.resolver(e).BridgeTo(ref, portableFlags(e.line, installHeading))
 	if err != nil {
 		return err
 	}
@@ -220,13 +220,13 @@ func (o *installOptions) noteRepeats(e *env, name string, bridge *target.Bridge,
 	}
 }
 
-// bridgeFlags returns the flags that are for serve-stdio, as they will mean the same from any folder.
-func (o *installOptions) bridgeFlags(line commandLine) (flags []target.Flag) {
+// portableFlags returns the flags that are not under a command's own heading, as they will mean the same from any folder.
+func portableFlags(line commandLine, ownHeading string) (flags []target.Flag) {
 	for _, word := range line.flags {
 		name, value, _ := strings.Cut(word, "=")
 		definition := findFlag(line.command().Flags, name)
 		switch about := man.Describe(definition); {
-		case about.Heading == installHeading, name == "--config", name == "--json":
+		case about.Heading == ownHeading, name == "--config", name == "--json":
 		case takesValue(definition):
 			flags = append(flags, target.Flag{Name: name, Value: &value, IsPath: value != "-" && slices.Contains([]string{"FILE", "DIR", "PATH"}, about.Placeholder)})
 		case value == "true":

@@ -51,6 +51,7 @@ func commandTable() []commandEntry {
 	const use, script, test, setUp, bridge, shell = "Use a server", "Script", "Test", "Set up", "Bridge", "Shell"
 	return []commandEntry{
 		{use, "call", callCommand},
+		{use, "run", runCommand},
 		{use, "list", listCommand},
 		{use, "search", searchCommand},
 		{use, "read", readCommand},
@@ -68,6 +69,7 @@ func commandTable() []commandEntry {
 		{test, "diff", diffCommand},
 		{setUp, "status", statusCommand},
 		{setUp, "config", configCommand},
+		{setUp, "export", exportCommand},
 		{setUp, "secret", secretCommand},
 		{setUp, "login", loginCommand},
 		{setUp, "logout", logoutCommand},
@@ -78,7 +80,7 @@ func commandTable() []commandEntry {
 		{shell, "completion", completionCommand},
 		{shell, "man", manCommand},
 		{shell, "help", helpCommand},
-		{shell, "__complete", completeCommand},
+		{shell, completeName, completeCommand},
 		{shell, fillName, fillCommand},
 	}
 }

@@ -23,19 +23,28 @@ func (in *invocation) describe(ctx context.Context, list mcp.List) error {
 		return in.printer.Value(ctx, item)
 	}
 	p, input := in.printer, client.SchemaOf(list, item)
-	var help strings.Builder
-	section := func(heading, body string) {
-		if body != "" {
-			help.WriteString("\n" + heading + body)
-		}
-	}
+	var help sections
 	help.WriteString(p.Paragraphs(in.name + input.Signature()))
-	section("", p.Paragraphs(strings.TrimSpace(item.Get("description").Or(item.Get("title")).Text())))
-	section("Arguments:\n", p.Columns(outlineRows(input, true)))
-	section("Returns:\n", p.Columns(outlineRows(schema.New(item.Get("outputSchema")), false)))
-	section("Hints: ", p.Paragraphs(strings.Join(hintsOf(item), ", ")))
-	section("Example:\n  ", in.commandLine(input.Example(), input)+"\n")
+	help.add("", p.Paragraphs(strings.TrimSpace(item.Get("description").Or(item.Get("title")).Text())))
+	help.add("Arguments:\n", p.Columns(outlineRows(input, true)))
+	help.add("Returns:\n", p.Columns(outlineRows(schema.New(item.Get("outputSchema")), false)))
+	help.add("Hints: ", p.Paragraphs(strings.Join(hintsOf(item), ", ")))
+	help.add("Example:\n  ", in.commandLine(input.Example(), input)+"\n")
 	return p.Text(help.String())
+}
+
+// sections are the parts of a page of help, with an empty line between them.
+type sections struct{ strings.Builder }
+
+// add leaves out a section that has no body.
+func (s *sections) add(heading, body string) {
+	if body == "" {
+		return
+	}
+	if s.Len() > 0 {
+		s.WriteString("\n")
+	}
+	s.WriteString(heading + body)
 }
 
 // outlineRows keeps the word "required" for arguments, so that grep finds just those.

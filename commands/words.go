@@ -51,7 +51,7 @@ func (l commandLine) needs(flag, other string) error {
 }
 
 func (l commandLine) asksForToolHelp() bool {
-	return (l.command().Name == "call" || l.command().Name == "prompt") && (len(l.positionals) > 1 || len(l.positionals) == 1 && l.tail != nil)
+	return l.command().Name == "run" && l.positionals != nil || (l.command().Name == "call" || l.command().Name == "prompt") && (len(l.positionals) > 1 || len(l.positionals) == 1 && l.tail != nil)
 }
 
 func (l commandLine) usageErrorf(format string, args ...any) error {
@@ -68,11 +68,8 @@ func scan(root *cli.Command, words []string) (commandLine, error) {
 			s.positionals = append(s.positionals, word)
 		case word == "--":
 			s.tail, s.rest = append([]string{}, s.rest...), nil
-		case strings.HasPrefix(word, "--"):
-			name, value, hasValue := strings.Cut(word[2:], "=")
-			s.flag("--"+name, value, hasValue)
 		case strings.HasPrefix(word, "-") && word != "-":
-			s.shortFlags(word[1:])
+			s.anyFlag(word)
 		case command.Subcommands != nil && s.positionals == nil:
 			s.subcommand(word)
 		default:
@@ -128,6 +125,14 @@ func (s *scanner) commandMeant(word string) string {
 		return `; "mcpq call SERVER TOOL --help" describes a tool, and "mcpq status SERVER" a server`
 	default:
 		return ""
+	}
+}
+
+func (s *scanner) anyFlag(word string) {
+	if strings.HasPrefix(word, "--") {
+		s.flag(strings.Cut(word, "="))
+	} else {
+		s.shortFlags(word[1:])
 	}
 }
 

@@ -37,6 +37,9 @@ type Position struct {
 	Word string
 	// Event is the one that watch has been given, whose ARGs stand where URIs would.
 	Event string
+	// IsSpelled is set for run, where tools and arguments are spelled as subcommands and flags. Key is then the argument whose value Word is, if any.
+	IsSpelled bool
+	Key       string
 	// Root, if set, builds the whole tree of commands, which only help needs.
 	Root func() *cli.Command
 }
@@ -68,6 +71,8 @@ func (at Position) complete(source Source) Answer {
 		return Answer{Candidates: at.items(source, mcp.Events())}
 	case at.Flag != nil:
 		return flagValues(at.Flag, "", at.Word)
+	case at.IsSpelled && len(at.Positionals) > 0:
+		return at.spelled(source)
 	case strings.HasPrefix(at.Word, "-"):
 		return at.flags()
 	case at.Command.Subcommands != nil:

@@ -4,6 +4,7 @@ import (
 	"embed"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -15,10 +16,13 @@ var scripts embed.FS
 // Shells returns the shells that there are scripts for.
 func Shells() []string { return []string{"bash", "zsh", "fish", "powershell"} }
 
-// Script returns the script for one of Shells.
-func Script(shell string) string {
-	script, _ := scripts.ReadFile("mcpq." + shell) // An unknown shell has no script.
-	return string(script)
+// ScriptFor returns the script for one of Shells, which completes mcpq or a launcher of that name.
+func ScriptFor(shell, program string) string {
+	script, _ := scripts.ReadFile("mcpq." + shell)                // An unknown shell has no script.
+	if !regexp.MustCompile(`^\w[\w.+-]*$`).MatchString(program) { // It would need each shell's quoting.
+		program = "mcpq"
+	}
+	return regexp.MustCompile(`(_mcpq|compdef|-c|-CommandName) mcpq\b`).ReplaceAllString(string(script), "$1 "+program)
 }
 
 // Request is a shell's question.

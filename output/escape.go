@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// escape spells out whatever a terminal might act on. Tabs and line endings stay.
-func escape(text string) string {
+// Escape spells out whatever a terminal might act on. Tabs and line endings stay.
+func Escape(text string) string {
 	var out strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)

@@ -30,7 +30,7 @@ func (l *layout) measure(row []string) {
 		if i == len(*l) {
 			*l = append(*l, 0)
 		}
-		row[i] = escape(OneLine(row[i]))
+		row[i] = Escape(OneLine(row[i]))
 		(*l)[i] = max((*l)[i], runewidth.StringWidth(row[i]))
 	}
 }

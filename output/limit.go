@@ -162,7 +162,7 @@ func (l *limitedOutput) summary() string {
 		end = cut + end
 	}
 	if room := (l.limit - len(end)) / 2; room > len("shape of the result: {") {
-		end = validPrefix([]byte(escape(l.shape)), room-1) + "\n" + end
+		end = validPrefix([]byte(Escape(l.shape)), room-1) + "\n" + end
 	}
 	head := validPrefix(l.head, max(l.limit-len(end)-1, 0))
 	if head == "" {

@@ -114,7 +114,7 @@ func (p *Printer) Text(text string) error {
 
 func (s *Sink) string(text string) {
 	if s.terminal {
-		text = escape(text)
+		text = Escape(text)
 	}
 	_, _ = s.WriteString(text)
 }
@@ -135,7 +135,7 @@ func (s *Sink) json(value rawjson.Value, indent bool) {
 	}
 	switch {
 	case s.color:
-		_, _ = s.WriteString(colorJSON(escape(string(value))))
+		_, _ = s.WriteString(colorJSON(Escape(string(value))))
 	case s.terminal:
 		s.string(string(value))
 	default:

@@ -14,7 +14,7 @@ func (s *Streams) Status(text string) {
 	if s.Quiet || !IsTerminal(s.Err) {
 		return
 	}
-	text = truncate(escape(OneLine(s.Secrets.Redact(text))), widthOf(s.Err)-1)
+	text = truncate(Escape(OneLine(s.Secrets.Redact(text))), widthOf(s.Err)-1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.asking {

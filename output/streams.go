@@ -3,6 +3,7 @@
 package output
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +24,8 @@ import (
 // Streams are a command's standard streams. Its methods are safe for concurrent use.
 type Streams struct {
 	In, Out, Err *os.File
+	// Program, if set, begins each message in place of "mcpq".
+	Program string
 	// Quiet drops warnings, notes and progress.
 	Quiet bool
 	// Secrets are masked in all that goes to Err.
@@ -60,7 +63,7 @@ func (s *Streams) Write(p []byte) (int, error) {
 
 func (s *Streams) write(text string) error {
 	if IsTerminal(s.Err) {
-		text = escape(text)
+		text = Escape(text)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -77,7 +80,7 @@ func (s *Streams) Say(line string) {
 // Notef writes a line of mcpq's own to Err.
 func (s *Streams) Notef(format string, args ...any) {
 	if !s.Quiet {
-		s.Say("mcpq: " + fmt.Sprintf(format, args...))
+		s.Say(s.prefix() + fmt.Sprintf(format, args...))
 	}
 }
 
@@ -95,10 +98,12 @@ func (s *Streams) Fail(err error, asJSON bool) {
 
 func (s *Streams) errorText(err error) string {
 	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok && rpc.Data.Present() && fault.KindOf(err) == fault.RPC {
-		return fmt.Sprintf("mcpq: %v\n  data: %s", err, s.Secrets.RedactJSON(rpc.Data).OneLine())
+		return fmt.Sprintf("%s%v\n  data: %s", s.prefix(), err, s.Secrets.RedactJSON(rpc.Data).OneLine())
 	}
-	return "mcpq: " + err.Error()
+	return s.prefix() + err.Error()
 }
+
+func (s *Streams) prefix() string { return cmp.Or(s.Program, "mcpq") + ": " }
 
 // Silent wraps a failure that the output already shows. It is reported only as JSON.
 type Silent struct{ Err error }

@@ -9,7 +9,7 @@ import (
 func truncate(text string, width int) string { return runewidth.Truncate(text, max(width, 1), "…") }
 
 // Fit makes a text one harmless line of at most so many columns.
-func Fit(text string, width int) string { return truncate(escape(OneLine(text)), width) }
+func Fit(text string, width int) string { return truncate(Escape(OneLine(text)), width) }
 
 // wrap breaks a line at spaces, and within a word only if that is wider than a line by itself.
 func wrap(text string, width int) (lines []string) {
@@ -39,7 +39,7 @@ func wrap(text string, width int) (lines []string) {
 func (p *Printer) Paragraphs(text string) string {
 	var out strings.Builder
 	screen := widthOf(p.Out) - 1
-	for line := range strings.Lines(escape(strings.ReplaceAll(text, "\t", "    "))) {
+	for line := range strings.Lines(Escape(strings.ReplaceAll(text, "\t", "    "))) {
 		if line = strings.TrimRight(line, " \r\n"); runewidth.StringWidth(line) <= screen {
 			out.WriteString(line + "\n")
 			continue

@@ -1,8 +1,10 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"mcpq/internal/ask"
@@ -52,16 +54,52 @@ func (s *Stored) fetch(ctx context.Context, what string, maxAge time.Duration, r
 	return listing.Items
 }
 
+// An Offer is a server's tools, with what that says of itself.
+type Offer struct {
+	Tools              []rawjson.Value
+	Info, Instructions rawjson.Value
+	// IsLive is set if the server has just been asked.
+	IsLive bool
+}
+
+// Description returns what the server says that it is for, or else its name.
+func (o Offer) Description() string {
+	firstParagraph, _, _ := strings.Cut(strings.TrimSpace(o.Instructions.Text()), "\n\n")
+	return cmp.Or(o.Info.Get("description").Text(), firstParagraph, o.Info.Get("title").Text(), o.Info.Get("name").Text())
+}
+
+// Offer is Items for the tools, which fails if there is neither a server nor a stored list.
+func (s *Stored) Offer(ctx context.Context, maxAge time.Duration) (Offer, error) {
+	cached, found := cache.Load(s.Route.CacheKey(mcp.Tools().Name, usualCapabilities())...)
+	stored := Offer{Tools: cached.Items, Info: cached.About.Get("info"), Instructions: cached.About.Get("instructions")}
+	if found && cached.Age < maxAge {
+		return stored, nil
+	}
+	live, err := s.liveOffer(ctx)
+	if err != nil && found && ctx.Err() == nil {
+		return stored, nil
+	}
+	return live, err
+}
+
+func (s *Stored) liveOffer(ctx context.Context) (Offer, error) {
+	if err := s.connect(ctx); err != nil {
+		return Offer{}, err
+	}
+	ctx, cancel := (&Client{Route: s.Route}).WithTimeout(ctx)
+	defer cancel()
+	listing, err := s.conn.List(ctx, mcp.Tools())
+	if err != nil {
+		return Offer{}, err
+	}
+	s.Route.Store(mcp.Tools().Name, usualCapabilities(), s.conn.Server(), listing)
+	return Offer{listing.Items, s.conn.Server().Info, s.conn.Server().Instructions, true}, nil
+}
+
 // Refresh connects, stores the list of tools, and closes the connection.
 func (s *Stored) Refresh(ctx context.Context) error {
 	defer s.Close()
-	if err := s.connect(ctx); err != nil {
-		return err
-	}
-	listing, err := s.conn.List(ctx, mcp.Tools())
-	if err == nil {
-		s.Route.Store(mcp.Tools().Name, usualCapabilities(), s.conn.Server(), listing)
-	}
+	_, err := s.liveOffer(ctx)
 	return err
 }
 

@@ -1,8 +1,10 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/wire/mcp"
@@ -33,6 +35,37 @@ func (c *Client) PrepareCall(ctx context.Context, name string, arguments *Argume
 		}
 	}
 	return call, err
+}
+
+// PickTool returns the live definition of the tool that pick finds for a word, which need not be its exact name.
+func (c *Client) PickTool(ctx context.Context, word string, pick func(tools []rawjson.Value) (rawjson.Value, error)) (tool rawjson.Value, err error) {
+	if c.ReachesGroup() { // An exact name starts only its own member.
+		if tool, err = c.lookUp(ctx, mcp.Tools(), word, new(Arguments)); fault.KindOf(err) != fault.Usage {
+			return tool, err
+		}
+	}
+	var tools []rawjson.Value
+	err = c.opts.Retry.do(ctx, c.opts.Streams, true, func() (err error) {
+		defer c.watchSilence(mcp.Tools().Method, nil).stop()
+		tools, err = c.List(ctx, mcp.Tools())
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if tool, err = pick(tools); err != nil {
+		return nil, cmp.Or(c.PinRefusal(mcp.Tools(), word), c.PinRefusal(mcp.Tools(), strings.ReplaceAll(word, "-", "_")), err)
+	}
+	if c.ReachesGroup() { // Its whole list may be a stored one.
+		return c.lookUp(ctx, mcp.Tools(), tool.Get("name").Text(), new(Arguments))
+	}
+	return tool, nil
+}
+
+// PrepareCallOf is PrepareCall for a tool whose definition is at hand.
+func (c *Client) PrepareCallOf(tool rawjson.Value, arguments *Arguments) (ToolCall, error) {
+	params, err := c.namedParams(tool.Get("name").Text(), arguments, tool.Get("inputSchema"))
+	return ToolCall{tool, params}, err
 }
 
 // WithProgress has a call ask for progress, unless it has a token of the user's.

@@ -46,7 +46,7 @@ type Bridge struct {
 // BridgeTo refuses whatever would put a credential in the command.
 func (r Resolver) BridgeTo(ref Ref, flags []Flag) (*Bridge, error) {
 	if holdsSecret(ref.Word) || holdsSecret(ref.Command...) || slices.ContainsFunc(flags, Flag.holdsSecret) {
-		return nil, fault.Usage.Errorf(`that could copy a secret into the host's file; name the server with "mcpq config add", and install that name`)
+		return nil, fault.Usage.Errorf(`that could copy a secret into another file; name the server with "mcpq config add", and use that name`)
 	}
 	entry, err := r.Entry(ref)
 	if err != nil {

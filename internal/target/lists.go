@@ -60,7 +60,7 @@ func (r *Route) Store(what string, capabilities rawjson.Value, server mcpconn.Se
 	if r.isLocal() || r.source.Current().Pins != nil || r.Word == "" && listing.TTL == 0 {
 		return
 	}
-	about := rawjson.NewObject().WithText("protocol", server.Version).With("capabilities", server.Capabilities).With("instructions", server.Instructions)
+	about := rawjson.NewObject().WithText("protocol", server.Version).With("capabilities", server.Capabilities).With("instructions", server.Instructions).With("info", server.Info)
 	if r.Command != nil && listing.TTL > 0 {
 		about = about.WithText("environment", r.Fingerprint().Digest())
 	}

@@ -147,6 +147,7 @@ func TestTabCompletion(t *testing.T) {
 		{dry + "read demo demo://ab\t", `"uri":"demo://about"`},
 		{dry + "prompt demo rev\tcode=x fo\tcl\t", `"focus":"clarity"`},
 		{dry + "prompt sdk ch\tto\tx\t", `"topic":"x-completed"`},
+		{"launched spa\t--col\tgr\t--dry-r\t-o peer.log", `{"name":"space bar","arguments":{"color":"green"}}`},
 	}
 	for name, shell := range shells {
 		t.Run(name, func(t *testing.T) {
@@ -156,7 +157,7 @@ func TestTabCompletion(t *testing.T) {
 			s.write("servers.json", `{"mcpServers": {"odd": {"command": "peer", "args": ["raw", "tools=tools.json", "log=odd.log"]},
 				"sdk": {"command": "peer", "args": ["sdk"]}}}`)
 			// Tab gives up on a server that is slow, as any is on a busy machine. Lists come from the cache.
-			for _, warm := range []string{"list odd", "list sdk prompts"} {
+			for _, warm := range []string{"list odd", "list sdk prompts", "export command odd -o launchers/launched"} {
 				rig.Must(s.command(append([]string{"mcpq", "--config", "servers.json"}, strings.Fields(warm)...)...).Output())(s)
 			}
 			rig.Eventually(func() bool {
@@ -164,7 +165,9 @@ func TestTabCompletion(t *testing.T) {
 				return strings.Contains(string(out), "x-completed")
 			})
 			term := s.terminal(append([]string{"env", "MCPQ_CONFIG=servers.json"}, shell[:len(shell)-1]...)...)
-			term.press(shell[len(shell)-1] + "; echo ready >peer.log\r")
+			loading := shell[len(shell)-1]
+			forLauncher := strings.Replace(loading[strings.LastIndex(loading, ";")+1:], "mcpq completion", "launched --completion", 1)
+			term.press(`export PATH="$PWD/launchers:$PATH"; ` + loading + "; " + forLauncher + "; echo ready >peer.log\r")
 			s.awaitLog("ready", 1)
 			for _, c := range cases {
 				s.write("peer.log", "")

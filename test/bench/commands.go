@@ -154,5 +154,10 @@ func (b bench) scripts() {
 		must(b.command("mcpc", "close", "@s").Output())
 	}
 	must(b.command("mcpq", "config", "add", "t", "--", b.Bin("trivial"), "-tools", "100").Output())
+	must(b.command("mcpq", "config", "add", "one", "--", b.Bin("trivial")).Output())
+	must(b.command("mcpq", "export", "command", "one", "-o", b.Bin("one")).Output())
+	both := b.measure(job{argv: []string{"mcpq", "call", "one", "say", "size=0"}, want: "ok"}, job{argv: []string{"one", "say", "--size", "0"}, want: "ok"})
+	row("mcpq call, of an entry", both[0].timeCell())
+	row("the same through a launcher", both[1].timeCell())
 	row("Tab, 100 tools, from the cache", b.ours("say", "mcpq", "__complete", "fish", "=s", "call", "t").timeCell())
 }

@@ -1,0 +1,137 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mcpq/completions"
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/arguments/spelling"
+	"mcpq/internal/search"
+	"mcpq/internal/target"
+	"mcpq/internal/wire/rawjson"
+	"mcpq/output"
+)
+
+// This file has the help of run, which reads as that of a program with a subcommand for each tool.
+
+// A program is how a server is run: the words before a tool's, and any after.
+type program struct{ before, after []string }
+
+func (p program) line(words ...string) string {
+	return output.ShellWords(slices.Concat(p.before, words, p.after)...)
+}
+
+// synopsis is line for placeholders, which are not quoted.
+func (p program) synopsis(words string) string {
+	return strings.TrimSpace(output.ShellWords(p.before...) + " " + words + " " + output.ShellWords(p.after...))
+}
+
+func (r *runner) program() program {
+	if r.name != "" {
+		return program{before: []string{r.name}}
+	}
+	line := r.env.line
+	line.flags = slices.DeleteFunc(slices.Clone(line.flags), func(flag string) bool { return !r.isForConnecting(ownFlag{word: flag}) })
+	p := program{before: slices.Concat([]string{"mcpq", "run"}, line.repeatedFlags())}
+	if line.tail != nil {
+		p.after = append([]string{"--"}, line.tail...)
+	} else {
+		p.before = append(p.before, target.Ref{Word: cmp.Or(r.head.positionals...)}.String())
+	}
+	return p
+}
+
+// spelled returns a command for the same server.
+func (r *runner) spelled(words ...string) string { return r.program().line(words...) }
+
+// toolWords returns the words that name a tool, given as spelling.Of shows it.
+func toolWords(spelled string) []string {
+	if spelled == "" || strings.HasPrefix(spelled, "-") || spelled == completeName {
+		return []string{"--" + toolFlag + "=" + spelled}
+	}
+	return []string{spelled}
+}
+
+func (r *runner) overview(ctx context.Context) error {
+	o, _, err := r.options(r.head)
+	if err != nil {
+		return err
+	}
+	if o.shell != "" {
+		return r.env.print(completions.ScriptFor(o.shell, cmp.Or(r.name, "mcpq")))
+	}
+	p, err := o.output.printer(r.env)
+	if err != nil {
+		return err
+	}
+	offer, err := r.offer(ctx, r.head, helpAge, false)
+	switch {
+	case err != nil:
+		return err
+	case p.Structured():
+		return p.Value(ctx, rawjson.ArrayOf(offer.Tools...))
+	}
+	var rows [][]string
+	for i, name := range spelling.Of(namesOfTools(offer.Tools)) {
+		rows = append(rows, []string{output.ShellWords(toolWords(name)...), search.FirstSentence(offer.Tools[i])})
+	}
+	var help sections
+	help.add("", p.Paragraphs(offer.Description()))
+	help.add("Usage:\n  ", r.program().synopsis("COMMAND [FLAGS]")+"\n")
+	help.add("Commands:\n", p.Columns(rows))
+	help.add("Flags for every command:\n", p.Columns([][]string{
+		{"-q, --jq FILTER", "filter the result with jq, in which data is its JSON and text its text"}, {"--json", "print the whole result as JSON"},
+		{"--format table|csv|tsv", "print rows under a header"}, {"-o, --output FILE", "write to a file"}, {"--dry-run", "print the arguments, and send nothing"},
+	}))
+	help.add("", `"`+r.program().synopsis("COMMAND --help")+`" describes a command, and "mcpq help run" has all the flags.`+"\n")
+	if r.name != "" {
+		help.WriteString(fmt.Sprintf("For Tab completion: source <(%s --completion bash), or zsh, fish or powershell.\n", output.ShellWord(r.name)))
+	}
+	return p.Text(p.Secrets.Redact(help.String()))
+}
+
+func (r *runner) describe(ctx context.Context, o *runOptions, tool rawjson.Value) error {
+	p, err := o.output.printer(r.env)
+	switch {
+	case err != nil:
+		return err
+	case p.Structured():
+		return p.Value(ctx, tool)
+	}
+	return p.Text(p.Secrets.Redact(commandHelp(p, r.program(), r.tool, tool)))
+}
+
+// commandHelp describes a tool as a subcommand.
+func commandHelp(p *output.Printer, program program, spelled string, tool rawjson.Value) string {
+	input := schema.New(tool.Get("inputSchema"))
+	var rows [][]string
+	for _, line := range input.Outline() {
+		flag, notes := spelling.Flag(line.Name, input), line.Notes()
+		switch inside, _ := line.Inside(); {
+		case strings.HasPrefix(flag, ownPrefix):
+			flag = line.Name + "=" + line.TypeName()
+		case spelling.IsSwitch(line.Schema):
+			flag += ", --no-" + flag[2:]
+		case line.SaysArray() && inside.Names() == nil:
+			flag, notes = flag+" "+line.Items().TypeName(), notes+" (repeat the flag for each value)"
+		default:
+			flag += " " + line.TypeName()
+		}
+		if line.Like != "" {
+			notes += " (with the fields of " + spelling.Flag(line.Like, input) + ")"
+		}
+		rows = append(rows, []string{flag, notes})
+	}
+	var help sections
+	help.add("", p.Paragraphs(strings.TrimSpace(tool.Get("description").Or(tool.Get("title")).Text())))
+	help.add("Usage:\n  ", program.synopsis(output.ShellWords(toolWords(spelled)...)+" [FLAGS]")+"\n")
+	help.add("Flags:\n", p.Columns(rows))
+	help.add("Returns, as data:\n", p.Columns(outlineRows(schema.New(tool.Get("outputSchema")), false)))
+	help.add("Hints: ", p.Paragraphs(strings.Join(hintsOf(tool), ", ")))
+	help.add("Example:\n  ", program.line(append(toolWords(spelled), spelling.Words(input.Example(), input)...)...)+"\n")
+	return help.String()
+}

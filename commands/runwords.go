@@ -1,0 +1,198 @@
+package commands
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpq/internal/arguments/args"
+	"mcpq/internal/arguments/schema"
+	"mcpq/internal/arguments/spelling"
+	"mcpq/internal/base/fault"
+	"mcpq/internal/wire/rawjson"
+)
+
+// This file sorts the words of run. After TOOL, only the tool's schema can say which flags are the tool's and which are mcpq's.
+
+// ownPrefix makes a flag mcpq's wherever it stands.
+const ownPrefix = "--mcpq-"
+
+// A runLine is a line of run, up to TOOL.
+type runLine struct {
+	// head has the flags before TOOL, and SERVER or the command that stands for it.
+	head    commandLine
+	tool    string
+	hasTool bool
+	rest    []string
+}
+
+func splitRunLine(path []*cli.Command, words []string) (runLine, error) {
+	s := scanner{commandLine: commandLine{path: path}, rest: words}
+	if end := slices.Index(words, "--"); end >= 0 && !namesServerAndTool(path, words[:end]) {
+		s.rest, s.tail = words[:end], append([]string{}, words[end+1:]...)
+	}
+	var l runLine
+	for len(s.rest) > 0 && !l.hasTool {
+		word := s.take()
+		switch hasServer := s.positionals != nil || s.tail != nil || s.values(commandFlag) != nil; {
+		case strings.HasPrefix(word, "-") && word != "-":
+			s.anyFlag(strings.Replace(word, ownPrefix, "--", 1))
+			if named := s.values(toolFlag); named != nil && hasServer {
+				l.tool, l.hasTool = named[len(named)-1], true
+			}
+		case !hasServer:
+			s.positionals = []string{word}
+			if named := s.values(toolFlag); named != nil {
+				l.tool, l.hasTool = named[len(named)-1], true
+			}
+		default:
+			l.tool, l.hasTool = word, true
+		}
+	}
+	if command := s.values(commandFlag); command != nil {
+		s.tail = command
+	}
+	l.head, l.rest = s.commandLine, s.rest
+	return l, s.err
+}
+
+// namesServerAndTool reports that a later "--" is a value for the tool, and does not begin a command to run.
+func namesServerAndTool(path []*cli.Command, words []string) bool {
+	l, err := splitRunLine(path, words)
+	return l.head.values(nameFlag) != nil || err == nil && l.hasTool && !strings.ContainsAny(l.tool, "=@")
+}
+
+// An ownFlag is one of mcpq's after TOOL, as --name=value.
+type ownFlag struct {
+	word string
+	// mayBeTools is set if the tool might have an argument of that name, and mayBeValue if this might be the value of the flag before it.
+	mayBeTools, mayBeValue bool
+}
+
+func (f ownFlag) name() string {
+	name, _, _ := strings.Cut(f.word, "=")
+	return name
+}
+
+// runWords are the words after TOOL, sorted.
+type runWords struct {
+	own []ownFlag
+	// arguments has the tool's flags, and the ARG words that have yet to be parsed, in order.
+	arguments []runArgument
+	// awaited is the key of a tool's flag at the very end that lacks its value, and awaitedOwn such a flag of mcpq's.
+	awaited    string
+	awaitedOwn cli.Flag
+	mistake    error
+	// unknown has the flags that neither the tool nor mcpq declares.
+	unknown []string
+}
+
+type runArgument struct {
+	args.Arg
+	word string
+}
+
+// A wordSorter guesses if it has no tool.
+type wordSorter struct {
+	runWords
+	scanner
+	tool  rawjson.Value
+	input schema.Schema
+}
+
+func (l runLine) sort(tool rawjson.Value) runWords {
+	s := wordSorter{scanner: scanner{commandLine: commandLine{path: l.head.path}, rest: l.rest}, tool: tool, input: schema.New(tool.Get("inputSchema"))}
+	for mayBeValue := false; len(s.rest) > 0; {
+		word := s.take()
+		name, value, hasValue := strings.Cut(strings.TrimPrefix(word, "--"), "=")
+		isLong, isUnknown := strings.HasPrefix(word, "--"), false
+		switch {
+		case !strings.HasPrefix(word, "-") || word == "-":
+			s.arguments = append(s.arguments, runArgument{word: word})
+		case isLong && !strings.HasPrefix(word, ownPrefix) && s.takeToolsFlag(name, value, hasValue):
+		case !isLong || strings.HasPrefix(word, ownPrefix) || name == "help" || name != "" && findFlag(s.command().Flags, "--"+name) != nil:
+			s.takeOwnFlag(word, ownFlag{mayBeTools: tool == nil && isLong && !strings.HasPrefix(word, ownPrefix), mayBeValue: mayBeValue})
+			isUnknown = tool == nil && isLong && !strings.HasPrefix(word, ownPrefix) && strings.HasSuffix(cmp.Or(s.lastOwn(), "="), "=true")
+		default:
+			isUnknown = s.takeUnknownFlag(name, value, hasValue)
+		}
+		mayBeValue = isUnknown && !hasValue && tool == nil
+	}
+	s.mistake, s.awaitedOwn = s.err, s.unfinished
+	return s.runWords
+}
+
+func (s *wordSorter) lastOwn() string { return cmp.Or(s.flags[max(len(s.flags)-1, 0):]...) }
+
+func (s *wordSorter) takeOwnFlag(word string, doubts ownFlag) {
+	before := len(s.flags)
+	s.anyFlag(strings.Replace(word, ownPrefix, "--", 1))
+	for _, doubts.word = range s.flags[before:] {
+		s.own = append(s.own, doubts)
+	}
+}
+
+// takeToolsFlag reports false if the tool declares no such argument.
+func (s *wordSorter) takeToolsFlag(name, value string, hasValue bool) bool {
+	key, err := spelling.Key(name, s.input)
+	if positive, isNegated := strings.CutPrefix(name, "no-"); key == "" && isNegated && !hasValue {
+		if key, err = spelling.Key(positive, s.input); !s.schemaAt(key).Allows(rawjson.Boolean) {
+			return false
+		}
+		value, hasValue = "false", true
+	}
+	if s.fail(fault.Usage.Wrap(err)); key == "" {
+		return false
+	}
+	switch isSwitch := spelling.IsSwitch(s.schemaAt(key)); {
+	case hasValue:
+	case isSwitch && (len(s.rest) == 0 || s.rest[0] != "true" && s.rest[0] != "false"):
+		value = "true"
+	case len(s.rest) == 0:
+		s.awaited = key
+		s.fail(fault.Usage.Errorf("--%s needs a value", name))
+	default:
+		value = s.take()
+	}
+	arg := args.Arg{Key: key, Text: value}
+	if strings.HasPrefix(name, "no-") && value == "false" && s.schemaAt(key).Allows(rawjson.Boolean) {
+		arg.Value = rawjson.Bool(false)
+	}
+	s.arguments = append(s.arguments, runArgument{Arg: arg})
+	return true
+}
+
+func (s *wordSorter) schemaAt(key string) schema.Schema {
+	located, _ := args.Locate(key, s.input) // Building the arguments reports one that is too deep.
+	return located.Schema
+}
+
+// takeUnknownFlag takes the next word for its value, unless that looks like a flag. It reports that it has taken none.
+func (s *wordSorter) takeUnknownFlag(name, value string, hasValue bool) (isBare bool) {
+	if isBare = !hasValue && (len(s.rest) == 0 || regexp.MustCompile(`^-\D`).MatchString(s.rest[0])); isBare {
+		value = "true"
+	} else if !hasValue {
+		value = s.take()
+	}
+	s.unknown, s.arguments = append(s.unknown, name), append(s.arguments, runArgument{Arg: args.Arg{Key: name, Text: value}})
+	return isBare
+}
+
+// with returns the line with those of mcpq's flags after TOOL that are wanted.
+func (l runLine) with(words runWords, isWanted func(ownFlag) bool) commandLine {
+	line := l.head
+	line.flags = slices.Clone(line.flags)
+	for _, flag := range words.own {
+		if isWanted(flag) {
+			line.flags = append(line.flags, flag.word)
+		}
+	}
+	return line
+}
+
+func isAny(ownFlag) bool { return true }
+
+func isCertain(f ownFlag) bool { return !f.mayBeTools && !f.mayBeValue }
