@@ -136,7 +136,7 @@ func skillOf(ctx context.Context, c *client.Client, p program, secrets *secret.S
 	tools, err := c.List(ctx, mcp.Tools())
 	offer := client.Offer{Info: c.Conn.Server().Info, Instructions: c.Conn.Server().Instructions}
 	skill := export.Skill{Synopsis: p.synopsis, Description: secrets.Redact(offer.Description()), Instructions: secrets.Redact(offer.Instructions.Text())}
-	page := &output.Printer{Streams: new(output.Streams)} // It has no terminal, whose width would change the files.
+	page := &output.Printer{Width: 400} // An agent has no screen, and pays for each wrapped line's indent.
 	for i, name := range spelling.Of(namesOfTools(tools)) {
 		if tool := secrets.RedactJSON(tools[i]); c.HostRules == nil || !c.IsSwitchedOff(tool.Get("name").Text()) {
 			skill.Tools = append(skill.Tools, export.Tool{Name: output.ShellWords(toolWords(name)...), Summary: search.FirstSentence(tool), Help: commandHelp(page, p, name, tool)})

@@ -111,6 +111,10 @@ func commandHelp(p *output.Printer, program program, spelled string, tool rawjso
 	var rows [][]string
 	for _, line := range input.Outline() {
 		flag, notes := spelling.Flag(line.Name, input), line.Notes()
+		if outer := flag[:max(strings.LastIndexByte(flag, '.'), 0)]; line.Required && outer != "" && !input.Declares(line.Name) {
+			line.Required = false
+			notes = line.Notes() + " (required within " + outer + ")"
+		}
 		switch inside, _ := line.Inside(); {
 		case strings.HasPrefix(flag, ownPrefix):
 			flag = line.Name + "=" + line.TypeName()
@@ -130,8 +134,19 @@ func commandHelp(p *output.Printer, program program, spelled string, tool rawjso
 	help.add("", p.Paragraphs(strings.TrimSpace(tool.Get("description").Or(tool.Get("title")).Text())))
 	help.add("Usage:\n  ", program.synopsis(output.ShellWords(toolWords(spelled)...)+" [FLAGS]")+"\n")
 	help.add("Flags:\n", p.Columns(rows))
-	help.add("Returns, as data:\n", p.Columns(outlineRows(schema.New(tool.Get("outputSchema")), false)))
+	help.add("Returns, as data (? marks what may be absent):\n", p.Columns(fieldRows(schema.New(tool.Get("outputSchema")))))
 	help.add("Hints: ", p.Paragraphs(strings.Join(hintsOf(tool), ", ")))
 	help.add("Example:\n  ", program.line(append(toolWords(spelled), spelling.Words(input.Example(), input)...)...)+"\n")
 	return help.String()
+}
+
+// fieldRows gives each field of a result its name, its type and one sentence.
+func fieldRows(s schema.Schema) (rows [][]string) {
+	for _, line := range s.Outline() {
+		if !line.Required {
+			line.Name += "?"
+		}
+		rows = append(rows, []string{line.Name + " " + line.TypeName(), search.FirstSentence(rawjson.NewObject().With("description", line.Keyword("description")))})
+	}
+	return rows
 }

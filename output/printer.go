@@ -25,6 +25,8 @@ type Printer struct {
 	// RawCells leaves as they are the texts that a spreadsheet would evaluate.
 	RawCells bool
 	NoHeader bool
+	// Width, if set, takes the place of the screen's in Paragraphs and Columns.
+	Width int
 	// MaxOutput, if set, is the most that results may print on stdout. If they would print more, they are saved.
 	MaxOutput int
 	// Check, if set, is called once the payload has been written. If it fails, the file at Path stays as it was.

@@ -41,7 +41,7 @@ func (p *Printer) Aligned() bool { return p.Path == "" && IsTerminal(p.Out) }
 func (p *Printer) Columns(rows [][]string) string {
 	const indent = "  "
 	var text strings.Builder
-	l := newLayout(rows, widthOf(p.Out)-len(indent))
+	l := newLayout(rows, p.width()-len(indent))
 	for _, row := range rows {
 		for _, line := range l.lines(row) {
 			text.WriteString(indent + line + "\n")

@@ -38,7 +38,7 @@ func wrap(text string, width int) (lines []string) {
 // Paragraphs wraps each line of a text to the screen, and keeps its indent.
 func (p *Printer) Paragraphs(text string) string {
 	var out strings.Builder
-	screen := widthOf(p.Out) - 1
+	screen := p.width() - 1
 	for line := range strings.Lines(Escape(strings.ReplaceAll(text, "\t", "    "))) {
 		if line = strings.TrimRight(line, " \r\n"); runewidth.StringWidth(line) <= screen {
 			out.WriteString(line + "\n")
@@ -50,4 +50,11 @@ func (p *Printer) Paragraphs(text string) string {
 		}
 	}
 	return out.String()
+}
+
+func (p *Printer) width() int {
+	if p.Width > 0 {
+		return p.Width
+	}
+	return widthOf(p.Out)
 }

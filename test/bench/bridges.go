@@ -10,6 +10,10 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -141,8 +145,9 @@ func compare(title, ratio string, bridges []*bridge) {
 }
 
 func (b bench) bridges() {
-	all := []*bridge{{name: "direct HTTP", call: overHTTP(b.url).greet()}}
+	var all []*bridge
 	for _, argv := range [][]string{
+		{"relay", b.url},
 		{"mcpq", "serve-stdio", b.url},
 		{"supergateway", "--streamableHttp", b.url, "--logLevel", "none"},
 		{"mcp-remote", b.url, "--silent"},
@@ -150,18 +155,41 @@ func (b bench) bridges() {
 		cmd := b.command(argv...)
 		call := overStdio(must(cmd.StdinPipe()), must(cmd.StdoutPipe()))
 		defer start(cmd)()
-		all = append(all, &bridge{name: argv[0] + ", stdio to HTTP", call: call.greet(), pid: cmd.Process.Pid})
+		all = append(all, &bridge{name: argv[0], call: call.greet(), pid: cmd.Process.Pid})
 	}
+	compare("A call from stdio to HTTP", "times the bare relay", append(all, &bridge{name: "no bridge", call: overHTTP(b.url).greet()}))
+	all = nil
 	for _, argv := range [][]string{
+		{"relay", "127.0.0.1:{port}", b.Bin("trivial")},
 		{"mcpq", "proxy", "--listen", "{port}", "--", b.Bin("trivial")},
 		{"supergateway", "--stdio", b.Bin("trivial"), "--outputTransport", "streamableHttp", "--stateful", "--port", "{port}", "--logLevel", "none"},
 		{"mcp-proxy", "--host", "127.0.0.1", "--port", "{port}", "--", b.Bin("trivial")},
 	} {
 		url, pid, stop := b.listen(argv...)
 		defer stop()
-		all = append(all, &bridge{name: argv[0] + ", HTTP to stdio", call: overHTTP(url).greet(), pid: pid})
+		all = append(all, &bridge{name: argv[0], call: overHTTP(url).greet(), pid: pid})
 	}
-	compare("A call through a bridge", "times direct", all)
+	if path, err := exec.LookPath("tbxark-mcp-proxy"); err == nil { // Its own name is that of the npm peer above.
+		address := "127.0.0.1:" + must(rig.FreePort())
+		const config = `{"mcpProxy": {"baseURL": "http://%[1]s", "addr": %[1]q, "name": "bench", "version": "1", "type": "streamable-http"}, "mcpServers": {"t": {"command": %[2]q}}}`
+		must(0, os.WriteFile(filepath.Join(b.Dir, "tbxark.json"), fmt.Appendf(nil, config, address, b.Bin("trivial")), 0o600))
+		cmd := b.command(path, "-config", "tbxark.json")
+		defer start(cmd)()
+		rig.Eventually(func() bool { return rig.IsListening(address) })
+		call := overHTTP("http://" + address + "/t/mcp")
+		rig.Eventually(func() bool { return bytes.Contains(call(initialize), []byte("result")) }) // It listens before it has started its server.
+		all = append(all, &bridge{name: "tbxark/mcp-proxy", call: call.greet(), pid: cmd.Process.Pid})
+	}
+	compare("A call from HTTP to stdio", "times the bare relay", all)
+}
+
+// parallel is a row for many callers of one proxy.
+func (b bench) parallel() {
+	const clients, calls = 64, 1000
+	s, latencies := b.crowd(clients, calls, 0)
+	slices.Sort(latencies)
+	table("Callers in parallel", "work", "calls/s", "median", "p99", "peak memory")
+	row("64 callers through proxy --shared", fmt.Sprintf("%.0f", clients*calls/s.time.Seconds()), ms(median(latencies)), ms(latencies[len(latencies)*99/100]), mib(s.memory))
 }
 
 func (b bench) listen(argv ...string) (url string, pid int, stop func()) {
@@ -173,7 +201,7 @@ func (b bench) listen(argv ...string) (url string, pid int, stop func()) {
 }
 
 // crowd times clients that call through one proxy at once.
-func (b bench) crowd(clients, calls, size int) sample {
+func (b bench) crowd(clients, calls, size int) (sample, []time.Duration) {
 	url, pid, stop := b.listen("mcpq", "proxy", "--shared", "--max-sessions", "256", "--listen", "{port}", "--", b.Bin("trivial"))
 	defer stop()
 	callers := make([]caller, clients)
@@ -182,13 +210,14 @@ func (b bench) crowd(clients, calls, size int) sample {
 	}
 	began := time.Now()
 	var all sync.WaitGroup
-	for _, call := range callers {
+	latencies := make([]time.Duration, clients*calls)
+	for n, call := range callers {
 		all.Go(func() {
 			for id := range calls {
-				call.timed(callLine(id+1, size))
+				latencies[n*calls+id] = call.timed(callLine(id+1, size))
 			}
 		})
 	}
 	all.Wait()
-	return sample{time: time.Since(began), memory: peak(pid)}
+	return sample{time: time.Since(began), memory: peak(pid)}, latencies
 }

@@ -125,10 +125,13 @@ func (b bench) calls() {
 	for _, c := range b.clients(0) {
 		names, jobs = append(names, c.stdio[0]), append(jobs, job{argv: c.stdio, want: "ok"}, job{argv: c.http, want: "ok"})
 	}
+	jobs = append(jobs, job{argv: []string{"mcpq", "call", "say", "size=0", "--keep", "1m", "--", b.Bin("trivial")}, want: "ok"})
 	samples := b.measure(jobs...)
 	for i, name := range names {
 		row(name, samples[2*i].timeCell(), samples[2*i+1].timeCell())
 	}
+	row("mcpq --keep", samples[len(jobs)-1].timeCell(), "")
+	must(b.command("mcpq", "session", "stop", "--all").Output())
 }
 
 func (b bench) large() {

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Command bench measures mcpq beside its peers, and prints Markdown tables.
-// Arguments, if any, choose among: calls, real, large, bridges, scripts, pages, sandbox, batches, scale, groups, callers.
+// Arguments, if any, choose among: calls, real, large, bridges, parallel, scripts, pages, sandbox, batches, scale, groups, callers.
 package main
 
 import (
@@ -44,7 +44,7 @@ func (failure) Fatal(args ...any) { panic(failure{fmt.Errorf("%s", fmt.Sprint(ar
 func must[T any](value T, err error) T { return rig.Must(value, err)(failure{}) }
 
 func run(servers string, chosen []string) (err error) {
-	r, err := rig.New(map[string]string{"mcpq": ".", "trivial": "./test/bench/trivial", "peer": "./test/peer/cmd"})
+	r, err := rig.New(map[string]string{"mcpq": ".", "trivial": "./test/bench/trivial", "relay": "./test/bench/relay", "peer": "./test/peer/cmd"})
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func run(servers string, chosen []string) (err error) {
 		run  func()
 	}{
 		{"calls", b.calls}, {"real", b.real}, {"large", b.large}, {"scripts", b.scripts}, {"pages", b.pages}, {"sandbox", b.sandbox}, {"batches", b.batches},
-		{"bridges", b.bridges}, {"scale", b.scale}, {"groups", b.groups}, {"callers", b.callers},
+		{"bridges", b.bridges}, {"parallel", b.parallel}, {"scale", b.scale}, {"groups", b.groups}, {"callers", b.callers},
 	} {
 		if len(chosen) == 0 || slices.Contains(chosen, part.name) {
 			part.run()

@@ -28,8 +28,14 @@ func (b bench) scale() {
 	grow("call, 6 and 60 MB", 6_000_000, func(n int) sample {
 		return b.ours("ok", "mcpq", "call", "say", fmt.Sprint("size=", n), "--", b.Bin("trivial"))
 	})
-	grow("a call through proxy, 6 and 60 MB", 6_000_000, func(n int) sample { return b.crowd(1, 1, n) })
-	grow("proxy --shared, 20 and 200 clients of 200 calls", 20, func(n int) sample { return b.crowd(n, 200, 0) })
+	grow("a call through proxy, 6 and 60 MB", 6_000_000, func(n int) sample {
+		s, _ := b.crowd(1, 1, n)
+		return s
+	})
+	grow("proxy --shared, 20 and 200 clients of 200 calls", 20, func(n int) sample {
+		s, _ := b.crowd(n, 200, 0)
+		return s
+	})
 	b.scaleOfChecks()
 	b.scaleOfExtensions()
 }
