@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/oauthex"
-
 	"mcpq/internal/base/fault"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -35,18 +33,17 @@ func challengeOf(response *http.Response) (challenge, bool) {
 		return challenge{}, false
 	}
 	var ch challenge
-	parsed, _ := oauthex.ParseWWWAuthenticate(response.Header.Values("WWW-Authenticate")) // If it cannot be parsed, discovery uses the well-known URLs.
-	for _, one := range parsed {
-		if one.Scheme != "bearer" && one.Scheme != "dpop" {
+	for _, one := range parseSchemes(response.Header.Values("WWW-Authenticate")) {
+		if one.name != "bearer" && one.name != "dpop" {
 			continue
 		}
-		ch.stated, ch.dpop = true, ch.dpop || one.Scheme == "dpop"
-		ch.scopes = union(ch.scopes, []string{one.Params["scope"]})
-		if one.Params["error"] != "" {
-			ch.problem, ch.description = one.Params["error"], one.Params["error_description"]
+		ch.stated, ch.dpop = true, ch.dpop || one.name == "dpop"
+		ch.scopes = union(ch.scopes, []string{one.params["scope"]})
+		if one.params["error"] != "" {
+			ch.problem, ch.description = one.params["error"], one.params["error_description"]
 		}
-		if one.Params["resource_metadata"] != "" {
-			ch.metadataURL = one.Params["resource_metadata"]
+		if one.params["resource_metadata"] != "" {
+			ch.metadataURL = one.params["resource_metadata"]
 		}
 	}
 	return ch, response.StatusCode == http.StatusUnauthorized || ch.wantsScope()

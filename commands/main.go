@@ -5,7 +5,6 @@ package commands
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"sync/atomic"
 
@@ -36,7 +35,7 @@ type env struct {
 // Main runs mcpq with the words after its name, and returns the exit code.
 func Main(words []string, stdin, stdout, stderr *os.File) int {
 	if len(words) == 1 && words[0] == sandbox.HelperCommand { // It must set up nothing that the confined command would inherit.
-		fmt.Fprintln(stderr, "mcpq:", sandbox.RunHelper())
+		(&output.Streams{Err: stderr}).Fail(sandbox.RunHelper(), false)
 		return fault.Usage.ExitCode()
 	}
 	streams := &output.Streams{In: stdin, Out: stdout, Err: stderr}

@@ -89,7 +89,7 @@ func (r *runner) overview(ctx context.Context) error {
 	}))
 	help.add("", `"`+r.program().synopsis("COMMAND --help")+`" describes a command, and "mcpq help run" has all the flags.`+"\n")
 	if r.name != "" {
-		help.WriteString(fmt.Sprintf("For Tab completion: source <(%s --completion bash), or zsh, fish or powershell.\n", output.ShellWord(r.name)))
+		fmt.Fprintf(&help, "For Tab completion: source <(%s --completion bash), or zsh, fish or powershell.\n", output.ShellWord(r.name))
 	}
 	return p.Text(p.Secrets.Redact(help.String()))
 }

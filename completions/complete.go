@@ -82,7 +82,12 @@ func (at Position) complete(source Source) Answer {
 	case at.Event != "" && len(at.Positionals) > 0:
 		at.Positionals = slices.Concat(at.Positionals[:1], []string{at.Event}, at.Positionals[1:])
 		return Answer{Candidates: at.argument(source)}
+	default:
+		return at.positional(source)
 	}
+}
+
+func (at Position) positional(source Source) Answer {
 	switch role := at.role(); role {
 	case "SERVER":
 		return at.servers(source)

@@ -26,6 +26,8 @@ const (
 	// exitGrace is how long a server has to exit once its input is closed.
 	exitGrace = 500 * time.Millisecond
 
+	// quickExitGrace takes its place for a server that was asked to change nothing, and so has nothing of ours to save.
+	quickExitGrace = 3 * time.Millisecond
 	// helperGrace is how long what a server started may go on writing its output,
 	// as a tee does, after the server itself has exited.
 	helperGrace = time.Second
@@ -108,6 +110,8 @@ type stdioTransport struct {
 	// running counts the requests at work, and lastCancelled tells how the latest one ended.
 	running       atomic.Int64
 	lastCancelled atomic.Bool
+	// mayBeSaving is set once the server has been sent anything that may change something.
+	mayBeSaving atomic.Bool
 
 	written, drained, exited chan struct{}
 	closing                  sync.Once
@@ -172,6 +176,7 @@ func (t *stdioTransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.Mes
 			t.running.Add(-1)
 		}()
 	}
+	t.noteEffect(x.Request)
 	request := &queued{message: x.Request}
 	answer, err := t.sharedStream.exchange(ctx, x, func(_ context.Context, m *jsonrpc.Message) error {
 		if m == x.Request {
@@ -187,8 +192,17 @@ func (t *stdioTransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.Mes
 	return answer, err
 }
 
+func (t *stdioTransport) noteEffect(m *jsonrpc.Message) {
+	switch {
+	case t.mayBeSaving.Load(), m.IsResponse(), m.Method == mcp.Initialized, mcp.IsRepeatable(m.Method):
+	case m.Method != mcp.CallTool || !mcp.IsReadOnly(t.knownTool(m.Params.Get("name").Text())):
+		t.mayBeSaving.Store(true)
+	}
+}
+
 // send returns once the message is in the server's pipe, where closing the transport cannot lose it.
 func (t *stdioTransport) send(ctx context.Context, m *jsonrpc.Message) (err error) {
+	t.noteEffect(m)
 	item := &queued{message: m, written: make(chan struct{})}
 	t.queue.add(item)
 	select {
@@ -295,7 +309,11 @@ func (t *stdioTransport) close() {
 		if t.OnLinger != nil && !closesWithin(t.exited, t.ExitPatience) {
 			t.OnLinger()
 		}
-		t.process.Stop(exitGrace)
+		grace := quickExitGrace
+		if t.mayBeSaving.Load() {
+			grace = exitGrace
+		}
+		t.process.Stop(grace)
 		t.stdout.Close()
 	})
 }

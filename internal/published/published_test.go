@@ -116,7 +116,7 @@ func TestRegistry(t *testing.T) {
 	var registry *httptest.Server
 	registry = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		answer := func(version, status, members string) {
-			fmt.Fprintf(w, `{"server": {"name": "a.b/c", "version": %q, "packages": [{%s}]}, "_meta": {"io.modelcontextprotocol.registry/official": {"status": %q}}}`, version, members, status)
+			_, _ = fmt.Fprintf(w, `{"server": {"name": "a.b/c", "version": %q, "packages": [{%s}]}, "_meta": {"io.modelcontextprotocol.registry/official": {"status": %q}}}`, version, members, status)
 		}
 		const pypi, mcpb = `"registryType": "pypi", "identifier": "c"`, `"registryType": "mcpb", "identifier": "%s/b.mcpb", "fileSha256": "%x"`
 		switch strings.TrimPrefix(r.RequestURI, "/v0.1/servers/a.b%2Fc/versions/") {
@@ -131,7 +131,7 @@ func TestRegistry(t *testing.T) {
 		case "swapped":
 			answer("swapped", "active", fmt.Sprintf(mcpb, registry.URL, sha256.Sum256(nil)))
 		case "/b.mcpb":
-			fmt.Fprint(w, bundle)
+			_, _ = fmt.Fprint(w, bundle)
 		case "down":
 			http.Error(w, "<html>", http.StatusBadGateway)
 		default:

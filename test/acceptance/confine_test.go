@@ -45,7 +45,7 @@ func TestSandboxStopsSocketsAndSignals(t *testing.T) {
 		return listener.Addr().String()
 	}
 	datagrams := rig.Must(net.ListenPacket("udp", "127.0.0.1:0"))(t)
-	defer datagrams.Close()
+	t.Cleanup(func() { _ = datagrams.Close() })
 	folder := rig.Must(os.MkdirTemp("", "probe"))(t) // A socket's path must be short.
 	defer os.RemoveAll(folder)                       //nolint:errcheck // It is only a temporary folder.
 	for _, c := range []struct{ action, target, withNet string }{

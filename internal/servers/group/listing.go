@@ -127,13 +127,11 @@ func (c *connection) named(x relay.Exchange, kind mcp.List, parts []part) (items
 				continue
 			}
 			name := p.offered(own)
-			if owners[name] == p.member && c.ForHosts { // A host may refuse a list that has a name twice.
+			switch other := owners[name]; {
+			case other == nil, other == p.member && !c.ForHosts:
+			case other == p.member, isHidden(x, kind, name): // A host may refuse a list that has a name twice.
 				continue
-			}
-			if other := owners[name]; other != nil && other != p.member {
-				if isHidden(x, kind, name) {
-					continue
-				}
+			default:
 				return nil, clash(name, other, p.member)
 			}
 			if owners[name] = p.member; needsTranslating && kind == mcp.Tools() {
