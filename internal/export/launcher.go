@@ -58,8 +58,11 @@ func (l Launcher) batchFile() (string, error) {
 		backslashes := word[len(strings.TrimRight(word, `\`)):] // They would escape the closing quote.
 		quoted = append(quoted, `"`+strings.ReplaceAll(word, "%", "%%")+backslashes+`"`)
 	}
-	const lines = "@echo off\r\nrem %s\r\nsetlocal DisableDelayedExpansion\r\nset MCPQ_PROGRAM=%s\r\nif not exist %%MCPQ_PROGRAM%% set MCPQ_PROGRAM=mcpq\r\n%%MCPQ_PROGRAM%% run %s \"%%~n0\" %s %%*\r\n"
-	return fmt.Sprintf(lines, launcherMark, quoted[0], l.NameFlag, strings.Join(quoted[1:], " ")), nil
+	run := fmt.Sprintf(`run %s "%%~n0" %s %%*`, l.NameFlag, strings.Join(quoted[1:], " "))
+	return strings.Join([]string{
+		"@echo off", "rem " + launcherMark, "setlocal DisableDelayedExpansion", "if not exist " + quoted[0] + " goto onpath",
+		quoted[0] + " " + run, "exit /b %errorlevel%", ":onpath", "mcpq " + run, "",
+	}, "\r\n"), nil
 }
 
 // isMarked looks only at a file's beginning, so that a program which merely contains the mark is not taken for one.
