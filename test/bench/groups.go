@@ -113,6 +113,8 @@ func (b bench) largeGroups() {
 
 // listThroughBridge times serve-stdio from its start to the end of its list, for which it must start no member.
 func (b bench) listThroughBridge(config string, flags ...string) string {
+	// Lists are cached for each set of capabilities, so the host declares those of the command that filled the cache.
+	greeting := strings.Replace(initialize, `"capabilities":{}`, `"capabilities":{"elicitation":{"form":{},"url":{}}}`, 1)
 	var times []time.Duration
 	var list []byte
 	var memory int64
@@ -121,7 +123,9 @@ func (b bench) listThroughBridge(config string, flags ...string) string {
 		call := overStdio(must(cmd.StdinPipe()), must(cmd.StdoutPipe()))
 		began := time.Now()
 		stop := start(cmd)
-		list = call.greet()(listLine)
+		call(greeting)
+		call(initialized)
+		list = call(listLine)
 		times, memory = append(times, time.Since(began)), max(memory, peak(cmd.Process.Pid))
 		started := childrenOf(cmd.Process.Pid)
 		if stop(); started > 0 || !bytes.Contains(list, []byte("inputSchema")) {
