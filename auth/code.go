@@ -17,7 +17,7 @@ import (
 
 // authorizeInBrowser is the code flow, with PKCE.
 func (f *flow) authorizeInBrowser(ctx context.Context, askConsent bool) error {
-	if methods := f.Provider.PKCEMethods; !slices.Contains(methods, "S256") && (methods != nil || !f.vouchedFor) {
+	if methods := f.Provider.PKCEMethods; !slices.Contains(methods, "S256") && (methods != nil || !f.isUnadvertised) {
 		return fault.Auth.Errorf(f.names.In("%s does not say that it supports PKCE with S256; if you know that it does, pass it as {Issuer}"), f.Provider.Issuer)
 	}
 	page, err := f.check(ctx, f.Provider.AuthorizationEndpoint)

@@ -47,8 +47,8 @@ type flow struct {
 	*fetcher
 	*login
 	owner *Client
-	// vouchedFor is set where the provider did not come from a server's metadata.
-	vouchedFor bool
+	// isUnadvertised is set where the provider did not come from a server's metadata.
+	isUnadvertised bool
 	// reusedClient is set where the client comes from an earlier registration.
 	reusedClient bool
 	// addedOffline is set if offline_access is asked for although nobody has named it.
@@ -175,7 +175,7 @@ func (f *flow) findProvider(ctx context.Context, metadata *resourceMetadata) err
 	if metadata != nil {
 		advertised = metadata.AuthorizationServers[0]
 	}
-	f.vouchedFor = metadata == nil || f.Settings.Issuer != ""
+	f.isUnadvertised = metadata == nil || f.Settings.Issuer != ""
 	found, err := f.lookUpProvider(ctx, union([]string{f.Settings.Issuer, advertised})...)
 	expected := cmp.Or(f.Settings.Issuer, advertised)
 	switch {

@@ -34,8 +34,8 @@ type fetcher struct {
 	names     setting.Namer
 	from      zone
 	// named are hosts that the user chose, wherever they are.
-	named         []string
-	open, guarded *http.Transport
+	named            []string
+	open, publicOnly *http.Transport
 	// header and keys go to the origin of server alone, where a gateway may want them with every request.
 	server *url.URL
 	header http.Header
@@ -53,14 +53,14 @@ func (c *Client) newFetcher(ctx context.Context, s Settings) *fetcher {
 }
 
 func newFetcher(transport *http.Transport, allowHTTP bool, names setting.Namer, from zone, namedURLs ...string) *fetcher {
-	f := &fetcher{allowHTTP: allowHTTP, names: names, from: from, open: transport, guarded: transport.Clone()}
+	f := &fetcher{allowHTTP: allowHTTP, names: names, from: from, open: transport, publicOnly: transport.Clone()}
 	for _, named := range namedURLs {
 		if u, err := url.Parse(named); err == nil && u.Host != "" {
 			f.named = append(f.named, u.Host)
 		}
 	}
 	// The address is checked again as it is dialled: a name may change its meaning.
-	f.guarded.DialContext = (&net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
+	f.publicOnly.DialContext = (&net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
 		if addr, err := netip.ParseAddrPort(address); err != nil || !from.mayReach(zoneOf(addr.Addr())) {
 			return f.privateAddress(address)
 		}
@@ -73,7 +73,7 @@ func (f *fetcher) privateAddress(host string) error {
 	return fault.Auth.Errorf(f.names.In("refusing to follow the server to the private address %s; if that is your provider, name it with {Issuer}"), host)
 }
 
-func (f *fetcher) close() { f.guarded.CloseIdleConnections() }
+func (f *fetcher) close() { f.publicOnly.CloseIdleConnections() }
 
 // check parses a URL that is about to be fetched, or opened in a browser.
 func (f *fetcher) check(ctx context.Context, address string) (*url.URL, error) {
@@ -102,7 +102,7 @@ func (f *fetcher) RoundTrip(request *http.Request) (*http.Response, error) {
 	if slices.Contains(f.named, request.URL.Host) || isProxied(f.open, request.URL) {
 		return WithKeys(f.open, f.server, f.keys, nil).RoundTrip(request)
 	}
-	return WithKeys(f.guarded, f.server, f.keys, nil).RoundTrip(request)
+	return WithKeys(f.publicOnly, f.server, f.keys, nil).RoundTrip(request)
 }
 
 // withDefaultHeader leaves the request itself alone, since a redirect copies its header.

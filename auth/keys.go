@@ -6,8 +6,8 @@ import (
 	"net/url"
 
 	"mcpq/internal/base/fault"
-	"mcpq/internal/wire/excuse"
 	"mcpq/internal/wire/sendonce"
+	"mcpq/internal/wire/skiplogin"
 	"mcpq/internal/wire/weburl"
 )
 
@@ -49,7 +49,7 @@ func (t keyTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	ch, _ := challengeOf(response)
 	body, ran := mayHaveRun(request, response, ch)
-	if ch.problem == useNonce || excuse.Holds(request.Context(), body) {
+	if ch.problem == useNonce || skiplogin.Applies(request.Context(), body) {
 		return response, nil
 	}
 	changed, err := renew()

@@ -36,7 +36,7 @@ func TestAPublicServerCannotSteerToThisMachine(t *testing.T) {
 
 	_, direct := f.getJSON(t.Context(), private.URL, new(provider))
 	_, redirected := f.getJSON(t.Context(), named.URL, new(provider))
-	_, dialled := f.guarded.DialContext(t.Context(), "tcp", private.Listener.Addr().String())
+	_, dialled := f.publicOnly.DialContext(t.Context(), "tcp", private.Listener.Addr().String())
 	for _, err := range []error{direct, redirected, dialled} {
 		if err == nil || !strings.Contains(err.Error(), "private address") || hits.Load() > 0 {
 			t.Errorf("got %v after %d requests", err, hits.Load())

@@ -35,7 +35,7 @@ func (c *Client) Logout(ctx context.Context) (bool, error) {
 	if unread != nil {
 		c.opts.Say("The stored login cannot be read, so its tokens stay valid until they expire.")
 	}
-	ended := c.setAside(l)
+	ended := c.queueRevocation(l)
 	if err := c.store.removeLogin(); err != nil {
 		return false, err
 	}
@@ -57,7 +57,7 @@ func (c *Client) replaceWith(ctx context.Context, l *login) error {
 	defer unlock()
 	old, _ := c.store.loadLogin() // One that cannot be read cannot be revoked.
 	if err = c.keep(l); err == nil {
-		c.setAside(old)
+		c.queueRevocation(old)
 	}
 	return err
 }
@@ -70,7 +70,7 @@ func (c *Client) revokeReplaced(ctx context.Context, l *login) bool {
 		return false
 	}
 	defer unlock()
-	ended := c.setAside(nil)
+	ended := c.queueRevocation(nil)
 	for _, old := range ended { // A provider may give out a token again for as long as it is valid.
 		if old.AccessToken == l.AccessToken {
 			old.AccessToken = ""
@@ -85,8 +85,8 @@ func (c *Client) revokeReplaced(ctx context.Context, l *login) bool {
 	return ended != nil
 }
 
-// setAside adds a login, which may be nil, to those that wait to be revoked, and returns them all. The caller holds the store's lock.
-func (c *Client) setAside(l *login) (all []*login) {
+// queueRevocation adds a login, which may be nil, to those that wait to be revoked, and returns them all. The caller holds the store's lock.
+func (c *Client) queueRevocation(l *login) (all []*login) {
 	if stored, _ := load[[]*login](c.store, revocations, c.store.server); stored != nil { // Those that cannot be read cannot be revoked.
 		all = *stored
 	}

@@ -9,8 +9,8 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/setting"
-	"mcpq/internal/wire/excuse"
 	"mcpq/internal/wire/secret"
+	"mcpq/internal/wire/skiplogin"
 	"mcpq/internal/wire/weburl"
 )
 
@@ -35,7 +35,7 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 			return response, nil
 		}
 		body, ran := mayHaveRun(request, response, challenge)
-		if response.StatusCode == http.StatusUnauthorized && challenge.problem != useNonce && excuse.Holds(ctx, body) {
+		if response.StatusCode == http.StatusUnauthorized && challenge.problem != useNonce && skiplogin.Applies(ctx, body) {
 			return response, nil
 		}
 		if ran {

@@ -71,7 +71,7 @@ func (o *connectOptions) connectFlags(e *env) []cli.Flag {
 }
 
 func (o *connectOptions) connectionFlags(e *env) []cli.Flag {
-	s := &o.Server
+	s := &o.Settings
 	return group(man.ConnectionFlags,
 		repeated(&s.Headers, "header,H", "`HEADER` send 'Name: value'; ${VAR} and ${secret:NAME} in the value are expanded"),
 		repeated(&o.HeaderFiles, "header-file", "`FILE` send the headers in a file, one a line"),

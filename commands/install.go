@@ -136,7 +136,7 @@ func (o *installOptions) write(ctx context.Context, e *env, in installation) (er
 		if moved, err = in.adoption.RemoveFrom(file); err != nil {
 			return err
 		}
-		kept = guardsToKeep(e, file.BridgeWords(name))
+		kept = restrictionsToKeep(e, file.BridgeWords(name))
 		entry, err = file.Install(name, slices.Insert(slices.Clone(bridge.Argv), bridge.FlagsEnd, slices.Concat(kept, in.fitting)...), bridge.EnvFor(file, name))
 		return err
 	}
@@ -164,9 +164,9 @@ func (o *installOptions) write(ctx context.Context, e *env, in installation) (er
 	return o.report(ctx, e, name, file, entry)
 }
 
-// guardsToKeep returns the rules, the pin and the sandbox among the words of an installed entry, unless this command gives
+// restrictionsToKeep returns the rules, the pin and the sandbox among the words of an installed entry, unless this command gives
 // the same flag. Denials add up.
-func guardsToKeep(e *env, installed []string) (words []string) {
+func restrictionsToKeep(e *env, installed []string) (words []string) {
 	old, _ := scan(serveStdioCommand(&env{streams: new(output.Streams)}), installed) // A word that this version does not know is no guard of its own.
 	for _, toggle := range []string{policy.ReadOnlyFlag, "sandbox", "allow-net"} {
 		if old.has(toggle) && e.line.values(toggle) == nil {

@@ -24,7 +24,7 @@ import (
 
 type proxyOptions struct {
 	bridgeOptions
-	guardOptions
+	admissionOptions
 	http             proxy.HTTPOptions
 	listen, cardFile string
 	shared           bool
@@ -40,7 +40,7 @@ mcpq proxy script:tools.json --listen 0.0.0.0:8765 --token-file tokens.txt --all
 mcpq proxy group:crm,docs --callers team.json --oauth-builtin --public-url https://mcp.example.com/mcp`,
 		Description: "Prints its URL when it is ready. /mcp serves hosts of both eras, and /sse those of 2024; " +
 			"there are /healthz and /metrics too. SIGTERM lets requests finish. --timeout is for each request.",
-		Flags:  slices.Concat(o.listenFlags(), o.guardFlags(), o.faceFlags(), o.limitFlags(), o.connectFlags(e)),
+		Flags:  slices.Concat(o.listenFlags(), o.admissionFlags(), o.faceFlags(), o.limitFlags(), o.connectFlags(e)),
 		Action: action(e, &o, runProxy),
 	}
 }
@@ -91,7 +91,7 @@ func (o *proxyOptions) serve(ctx context.Context, e *env, route *target.Route) e
 		return err
 	}
 	defer listener.Close()
-	if err := cmp.Or(o.guard(ctx, e, route.Plan, listener.Addr(), address), o.readCard()); err != nil {
+	if err := cmp.Or(o.setAdmission(ctx, e, route.Plan, listener.Addr(), address), o.readCard()); err != nil {
 		return err
 	}
 	if route.TakesInEveryServer() {

@@ -167,7 +167,7 @@ func describeDraft(draft *setup.Draft, isUsersOwn bool) (lines []string) {
 }
 
 // missingRuntime names the program that an entry needs, if that is looked for on PATH and is not there.
-func missingRuntime(s config.Server) []string {
+func missingRuntime(s config.Settings) []string {
 	if s.Command == nil || strings.ContainsAny(s.Command[0], `/\$`) {
 		return nil
 	}

@@ -67,9 +67,9 @@ type Conn struct {
 
 	// mu guards the choice of session. It is never held while anything is sent or waited for.
 	mu      sync.Mutex
-	current *session
+	current *mcpSession
 	// reopening is the attempt at a new session that is under way, which all who need one share.
-	reopening *wait.Attempt[*session]
+	reopening *wait.Attempt[*mcpSession]
 	failures  int
 }
 
@@ -106,7 +106,7 @@ func Connect(ctx context.Context, target Target, opts Options) (*Conn, error) {
 }
 
 // Server returns what the server said of itself.
-func (c *Conn) Server() Server {
+func (c *Conn) Server() ServerDetails {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.current.server
@@ -155,7 +155,7 @@ func (c *Conn) exchange(ctx context.Context, x Exchange) (*jsonrpc.Message, erro
 }
 
 func (c *Conn) deliver(ctx context.Context, x Exchange) (answer *jsonrpc.Message, err error) {
-	err = c.onSomeSession(ctx, func(s *session) error {
+	err = c.onSomeSession(ctx, func(s *mcpSession) error {
 		answer, err = c.exchangeOn(ctx, s, x)
 		return err
 	})
@@ -163,7 +163,7 @@ func (c *Conn) deliver(ctx context.Context, x Exchange) (answer *jsonrpc.Message
 }
 
 // onSomeSession tries send on the next session for as long as one is lost before the message has run.
-func (c *Conn) onSomeSession(ctx context.Context, send func(*session) error) error {
+func (c *Conn) onSomeSession(ctx context.Context, send func(*mcpSession) error) error {
 	for resends := 0; ; resends++ {
 		s, err := c.session(ctx)
 		if err != nil {
@@ -191,8 +191,8 @@ func (c *Conn) send(ctx context.Context, m *jsonrpc.Message) error {
 	if m.IsResponse() {
 		return c.respond(ctx, m, nil)
 	}
-	var first *session
-	return c.onSomeSession(ctx, func(s *session) error {
+	var first *mcpSession
+	return c.onSomeSession(ctx, func(s *mcpSession) error {
 		if first = cmp.Or(first, s); s != first && m.Method == mcp.Initialized {
 			return nil // The new session's handshake has sent its own.
 		}

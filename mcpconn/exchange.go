@@ -20,7 +20,7 @@ type activeExchange struct {
 	related wait.Outlet[*jsonrpc.Message]
 }
 
-func (c *Conn) exchangeOn(ctx context.Context, s *session, x Exchange) (*jsonrpc.Message, error) {
+func (c *Conn) exchangeOn(ctx context.Context, s *mcpSession, x Exchange) (*jsonrpc.Message, error) {
 	e := c.newActiveExchange(x)
 	for _, waiting := range c.router.add(e) {
 		e.deliver(waiting.Request)
@@ -79,7 +79,7 @@ func (e *activeExchange) withCallersIDs(m *jsonrpc.Message) *jsonrpc.Message {
 }
 
 // receive takes a message that the transport could not tie to an exchange.
-func (c *Conn) receive(s *session, m *jsonrpc.Message) {
+func (c *Conn) receive(s *mcpSession, m *jsonrpc.Message) {
 	switch relay := *c.relay.Load(); {
 	case !m.IsResponse():
 		c.dispatch(s, c.router.find(m), m)
@@ -91,7 +91,7 @@ func (c *Conn) receive(s *session, m *jsonrpc.Message) {
 	}
 }
 
-func (c *Conn) dispatch(s *session, e *activeExchange, m *jsonrpc.Message) {
+func (c *Conn) dispatch(s *mcpSession, e *activeExchange, m *jsonrpc.Message) {
 	if m.Method == mcp.ToolsChanged {
 		c.tools.forget()
 	}
@@ -114,7 +114,7 @@ func (c *Conn) dispatch(s *session, e *activeExchange, m *jsonrpc.Message) {
 
 // noteQuestion remembers on which session a request is to be answered. If too many are
 // open, a host is leaving them unanswered, and those are forgotten so that this one works.
-func (c *Conn) noteQuestion(request *jsonrpc.Message, s *session) {
+func (c *Conn) noteQuestion(request *jsonrpc.Message, s *mcpSession) {
 	for q := (question.Question{ID: request.ID, Request: request, Reply: s.transport.send}); c.questions.Add(q) != nil; {
 		c.questions.TakeAll(question.Any)
 	}

@@ -12,10 +12,10 @@ import (
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay/caller"
-	"mcpq/internal/wire/excuse"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/skiplogin"
 )
 
 // How long silence after server/discover is taken for slowness, not for a legacy server.
@@ -28,14 +28,14 @@ const (
 // "Backward Compatibility" sections.
 type handshake struct {
 	conn     *Conn
-	previous *Server
-	session  *session
+	previous *ServerDetails
+	session  *mcpSession
 	// capabilities, if set, are declared in place of all that the client has.
 	capabilities rawjson.Value
 }
 
 type handshakeResult struct {
-	server Server
+	server ServerDetails
 	err    error
 	// asked is the revision that initialize asked for, if that was sent.
 	asked string
@@ -118,7 +118,7 @@ func (h *handshake) modernFirst(ctx context.Context) handshakeResult {
 		grace = max(grace, min(longProbeGrace, cmp.Or(h.conn.opts.ConnectTimeout/2, longProbeGrace)))
 	}
 	var mayLogIn atomic.Bool
-	probing := excuse.With(ctx, func([]byte) bool {
+	probing := skiplogin.If(ctx, func([]byte) bool {
 		mayLogIn.Store(true)
 		return true
 	})
@@ -228,7 +228,7 @@ func (h *handshake) respawnIfExited(ctx context.Context) error {
 	return err
 }
 
-func (h *handshake) discover(ctx context.Context, s *session) handshakeResult {
+func (h *handshake) discover(ctx context.Context, s *mcpSession) handshakeResult {
 	c := h.conn
 	answer, err := withVersionRetry(func() (*jsonrpc.Message, error) {
 		return c.ask(ctx, s, jsonrpc.NewRequest(c.NewID(), mcp.Discover, c.stamp(nil)))
@@ -246,7 +246,7 @@ func (h *handshake) discover(ctx context.Context, s *session) handshakeResult {
 	return handshakeResult{server: c.describe(answer, mcp.ModernVersion)}
 }
 
-func (h *handshake) initialize(ctx context.Context, s *session, version string) handshakeResult {
+func (h *handshake) initialize(ctx context.Context, s *mcpSession, version string) handshakeResult {
 	c := h.conn
 	pinned := mcp.IsLegacy(string(c.opts.Protocol))
 	if pinned {
@@ -285,12 +285,12 @@ func (h *handshake) initializeRequest(version string) *jsonrpc.Message {
 	return request
 }
 
-func (c *Conn) describe(answer *jsonrpc.Message, version string) Server {
+func (c *Conn) describe(answer *jsonrpc.Message, version string) ServerDetails {
 	if replace := c.opts.Instructions; replace != nil {
 		answer = answer.WithResult(mcp.WithInstructions(answer.Result, replace))
 	}
 	result := answer.Result
-	server := Server{
+	server := ServerDetails{
 		Version:      version,
 		Info:         result.Get(mcp.Meta, mcp.MetaServerInfo).Or(result.Get("serverInfo")),
 		Capabilities: result.Get("capabilities").Or(rawjson.NewObject()),
@@ -323,7 +323,7 @@ func asVersionError(err error) error {
 }
 
 // ask makes one request on a given session, and treats an error answer as an error.
-func (c *Conn) ask(ctx context.Context, s *session, request *jsonrpc.Message) (*jsonrpc.Message, error) {
+func (c *Conn) ask(ctx context.Context, s *mcpSession, request *jsonrpc.Message) (*jsonrpc.Message, error) {
 	related := func(m *jsonrpc.Message) { c.receive(s, m) }
 	answer, err := s.transport.exchange(ctx, Exchange{Request: request, Related: related, Origin: caller.Operator()})
 	if err == nil {

@@ -11,11 +11,11 @@ import (
 	"sync/atomic"
 
 	"mcpq/internal/base/fault"
-	"mcpq/internal/wire/excuse"
 	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/secret"
+	"mcpq/internal/wire/skiplogin"
 	"mcpq/internal/wire/sse"
 	"mcpq/internal/wire/weburl"
 )
@@ -104,7 +104,7 @@ func (t *oldSSETransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.Me
 func (t *oldSSETransport) send(ctx context.Context, m *jsonrpc.Message) error {
 	t.client.trace(true, m)
 	header := http.Header{"Content-Type": {"application/json"}}
-	response, err := t.client.do(excuse.With(ctx, t.disowns), httpRequest{http.MethodPost, t.postURL, header, m})
+	response, err := t.client.do(skiplogin.If(ctx, t.disowns), httpRequest{http.MethodPost, t.postURL, header, m})
 	status, refused := errors.AsType[*statusError](err)
 	if refused && m.Method == mcp.Initialize {
 		status.announced = secret.URL(t.postURL)

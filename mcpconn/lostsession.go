@@ -17,10 +17,10 @@ import (
 	"strconv"
 	"time"
 
-	"mcpq/internal/wire/excuse"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/skiplogin"
 )
 
 // inquiryTime bounds the requests that find out whether a session is lost. Without their answers, it is kept.
@@ -36,7 +36,7 @@ func (t *streamableTransport) request(ctx context.Context, r httpRequest) (*http
 	}
 	sending := ctx
 	if inSession {
-		sending = excuse.With(ctx, isDenied)
+		sending = skiplogin.If(ctx, isDenied)
 	}
 	response, err := t.do(sending, r)
 	status, failed := errors.AsType[*statusError](err)
@@ -163,7 +163,7 @@ func (t *streamableTransport) try(ctx context.Context, header http.Header, metho
 		m = m.WithID(rawjson.Quote(rand.Text()))
 	}
 	header.Set("Content-Type", "application/json")
-	ctx, cancel := context.WithTimeout(excuse.Always(ctx), inquiryTime)
+	ctx, cancel := context.WithTimeout(skiplogin.Always(ctx), inquiryTime)
 	defer cancel()
 	response, err := t.once(ctx, httpRequest{http.MethodPost, t.URL, header, m})
 	if err != nil {

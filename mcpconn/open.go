@@ -12,7 +12,7 @@ import (
 
 // open makes a session. One that replaces another keeps to its era, and gets
 // its subscriptions back.
-func (c *Conn) open(ctx context.Context, previous *Server) (*session, error) {
+func (c *Conn) open(ctx context.Context, previous *ServerDetails) (*mcpSession, error) {
 	ctx, cancel := c.withConnectTimeout(ctx)
 	defer cancel()
 	for attempt, start := 0, time.Now(); ; attempt++ {
@@ -43,9 +43,9 @@ func (c *Conn) patience() time.Duration {
 	return c.opts.Patience
 }
 
-func (c *Conn) dial(ctx context.Context) (*session, error) {
+func (c *Conn) dial(ctx context.Context) (*mcpSession, error) {
 	alive, lose := context.WithCancelCause(context.Background())
-	s := &session{alive: alive, started: time.Now()}
+	s := &mcpSession{alive: alive, started: time.Now()}
 	connected := make(chan struct{})
 	defer close(connected)
 	receive := func(m *jsonrpc.Message) {

@@ -57,7 +57,7 @@ type Options struct {
 	// It is called once, and life ends with the connection.
 	Intercept func(life context.Context, conn *Conn, server ExchangeFunc) ExchangeFunc
 	// OnGreeting, if set, hears of each handshake that succeeds.
-	OnGreeting func(Server)
+	OnGreeting func(ServerDetails)
 	// OnStray, if set, hears of text among a server's messages that is none.
 	OnStray func(text []byte)
 	// OnLinger, if set, hears of a Command that is still running ExitPatience after its input was closed.

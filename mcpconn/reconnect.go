@@ -18,11 +18,11 @@ const (
 	lastAnswerTime = 30 * time.Second
 )
 
-// A session is one transport that has got through its handshake. The handshake
+// A mcpSession is one transport that has got through its handshake. The handshake
 // owns it until then, and after that it is safe for concurrent use.
-type session struct {
+type mcpSession struct {
 	transport transport
-	server    Server
+	server    ServerDetails
 	started   time.Time
 	// alive ends, with the reason, when the transport is lost.
 	alive context.Context
@@ -30,14 +30,14 @@ type session struct {
 	inUse wait.Count
 }
 
-func (s *session) awaitUnused(ctx context.Context) {
+func (s *mcpSession) awaitUnused(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, lastAnswerTime)
 	defer cancel()
 	_ = s.inUse.AwaitZero(ctx) // Closing the transport fails what is left.
 }
 
 // isStarting reports a process that has yet to read what it was sent. Its silence says nothing of its era.
-func (s *session) isStarting() bool {
+func (s *mcpSession) isStarting() bool {
 	t, isProcess := s.transport.(*stdioTransport)
 	return isProcess && child.IsUnread(t.stdin)
 }
@@ -50,7 +50,7 @@ func (c *Conn) Err() error {
 }
 
 // session returns a live session, opening another if the last one is lost.
-func (c *Conn) session(ctx context.Context) (*session, error) {
+func (c *Conn) session(ctx context.Context) (*mcpSession, error) {
 	s, reopening, err := c.sessionOrReopening()
 	if reopening == nil {
 		return s, err
@@ -58,7 +58,7 @@ func (c *Conn) session(ctx context.Context) (*session, error) {
 	return reopening.Wait(ctx)
 }
 
-func (c *Conn) sessionOrReopening() (*session, *wait.Attempt[*session], error) {
+func (c *Conn) sessionOrReopening() (*mcpSession, *wait.Attempt[*mcpSession], error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	loss := context.Cause(c.current.alive)
@@ -70,7 +70,7 @@ func (c *Conn) sessionOrReopening() (*session, *wait.Attempt[*session], error) {
 	case !c.mayReopen(loss):
 		return nil, nil, loss
 	case c.reopening == nil:
-		attempt, lost, failures := wait.NewAttempt[*session](), c.current, c.countFailure()
+		attempt, lost, failures := wait.NewAttempt[*mcpSession](), c.current, c.countFailure()
 		c.reopening = attempt
 		c.background.Go(func() { attempt.Finish(c.reopen(lost, failures)) })
 	}
@@ -97,7 +97,7 @@ func (c *Conn) reopensUnasked(loss error) bool {
 	return c.opts.Restart == RestartOnCrash && (!exited || exit.status != nil)
 }
 
-func (c *Conn) reopen(lost *session, failures int) (s *session, err error) {
+func (c *Conn) reopen(lost *mcpSession, failures int) (s *mcpSession, err error) {
 	if failures > 1 {
 		err = wait.For(c.life, wait.Backoff(failures-2))
 	}
@@ -119,7 +119,7 @@ func (c *Conn) reopen(lost *session, failures int) (s *session, err error) {
 	return s, err
 }
 
-func (c *Conn) adopt(s *session) {
+func (c *Conn) adopt(s *mcpSession) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.current = s
@@ -128,7 +128,7 @@ func (c *Conn) adopt(s *session) {
 }
 
 // supervise cleans up after a session, and has it replaced where that is wanted.
-func (c *Conn) supervise(s *session) {
+func (c *Conn) supervise(s *mcpSession) {
 	select {
 	case <-s.alive.Done():
 	case <-c.life.Done():

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"mcpq/internal/base/fault"
-	"mcpq/internal/wire/excuse"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/skiplogin"
 )
 
 // earliestDraft is a date that some servers still answer with. It differs in nothing from 2024-11-05.
@@ -27,7 +27,7 @@ func isUnauthorized(err error) bool {
 // afterUnauthorizedProbe allows for a gateway that answers 401 to the methods that it does not know.
 // Only if initialize fails too is the probe sent again, and may then lead to a login.
 func (h *handshake) afterUnauthorizedProbe(ctx context.Context, modern handshakeResult, mayLogIn bool) handshakeResult {
-	tentatively := excuse.Always(ctx)
+	tentatively := skiplogin.Always(ctx)
 	legacy := h.tryOtherRevisions(tentatively, h.initialize(tentatively, h.session, ""))
 	switch {
 	case legacy.err == nil:
@@ -37,7 +37,7 @@ func (h *handshake) afterUnauthorizedProbe(ctx context.Context, modern handshake
 	}
 	// The first 401 is left to the login. One that comes after it is the gateway's again.
 	challenges := 0
-	modern = h.discover(excuse.With(ctx, func([]byte) bool {
+	modern = h.discover(skiplogin.If(ctx, func([]byte) bool {
 		challenges++
 		return challenges > 1
 	}), h.session)

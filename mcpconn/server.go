@@ -10,8 +10,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// Server is what a server said of itself.
-type Server struct {
+// ServerDetails is what a server said of itself.
+type ServerDetails struct {
 	Version      string
 	Transport    Transport
 	Info         rawjson.Value
@@ -24,10 +24,12 @@ type Server struct {
 }
 
 // Modern reports whether the server speaks the stateless protocol.
-func (s Server) Modern() bool { return s.Version == mcp.ModernVersion }
+func (s ServerDetails) Modern() bool { return s.Version == mcp.ModernVersion }
 
 // Offers reports whether the server declares a capability.
-func (s Server) Offers(capability string) bool { return s.Capabilities.Get(capability).Present() }
+func (s ServerDetails) Offers(capability string) bool {
+	return s.Capabilities.Get(capability).Present()
+}
 
 // versionError reports a server with which no revision is in common.
 type versionError struct{ offered []string }

@@ -47,7 +47,7 @@ func (s *sessionSettings) uris() []string {
 	return slices.Sorted(maps.Keys(s.subscriptions))
 }
 
-func (c *Conn) restore(ctx context.Context, s *session) {
+func (c *Conn) restore(ctx context.Context, s *mcpSession) {
 	again := func(method, member, value string) {
 		request := jsonrpc.NewRequest(c.NewID(), method, rawjson.NewObject().WithText(member, value))
 		if _, err := c.ask(ctx, s, request); err != nil {

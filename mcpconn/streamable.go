@@ -12,11 +12,11 @@ import (
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
-	"mcpq/internal/wire/excuse"
 	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
+	"mcpq/internal/wire/skiplogin"
 	"mcpq/internal/wire/sse"
 )
 
@@ -82,7 +82,7 @@ func (t *streamableTransport) post(ctx context.Context, x Exchange) (*jsonrpc.Me
 	}
 	// The response outlives ctx for a moment, so its connection can be used again.
 	wire, hangUp := context.WithCancelCause(t.life)
-	wire = excuse.With(wire, func(body []byte) bool { return excuse.Holds(ctx, body) })
+	wire = skiplogin.If(wire, func(body []byte) bool { return skiplogin.Applies(ctx, body) })
 	stop := context.AfterFunc(ctx, func() { hangUp(context.Cause(ctx)) })
 	defer stop()
 

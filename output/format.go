@@ -83,7 +83,7 @@ func (p *Printer) inert(text string) string {
 	if p.RawCells || p.Format == formatTable {
 		return text
 	}
-	return cell.Guard(text)
+	return cell.Escape(text)
 }
 
 func (s *Sheet) arrangeWidths(order []int, header []string) {

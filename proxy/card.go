@@ -25,7 +25,7 @@ func (s *Server) serveCard(w http.ResponseWriter, r *http.Request) {
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		header.Set("Allow", http.MethodGet)
 		http.Error(w, "a card can only be read", http.StatusMethodNotAllowed)
-	case s.opts.Card == nil && s.opts.hasGuard():
+	case s.opts.Card == nil && s.opts.identifiesCallers():
 		http.Error(w, "this server has no public card", http.StatusNotFound)
 	default:
 		s.writeCard(w, r)

@@ -11,7 +11,7 @@ import (
 
 // This file makes room for a new session. The table's lock is held throughout.
 
-func (t *sessions) heldBy(name string) int {
+func (t *mcpSessions) heldBy(name string) int {
 	if t.byCaller[name] == nil {
 		return 0
 	}
@@ -19,9 +19,9 @@ func (t *sessions) heldBy(name string) int {
 }
 
 // longestIdle returns the idle session of a caller that was used longest ago, or nil. One that is busy goes to the back.
-func (t *sessions) longestIdle(name string, loads map[caller.Owner]ledger.Load) (*session, time.Duration) {
+func (t *mcpSessions) longestIdle(name string, loads map[caller.Owner]ledger.Load) (*mcpSession, time.Duration) {
 	for range t.heldBy(name) {
-		sess := t.byCaller[name].Front().Value.(*session)
+		sess := t.byCaller[name].Front().Value.(*mcpSession)
 		if idle := sess.activity(loads).idle; idle > 0 {
 			return sess, idle
 		}
@@ -31,7 +31,7 @@ func (t *sessions) longestIdle(name string, loads map[caller.Owner]ledger.Load) 
 }
 
 // keepToShare is keepBelow for a caller's share of the sessions. The others' idle ones do not count, since they can be evicted.
-func (t *sessions) keepToShare(name string) bool {
+func (t *mcpSessions) keepToShare(name string) bool {
 	if held := t.heldBy(name); held < max(fair.Share(t.limits.Sessions, len(t.all)-held), 1) {
 		return true
 	}
@@ -45,7 +45,7 @@ func (t *sessions) keepToShare(name string) bool {
 }
 
 // keepBelow ends a caller's longest idle sessions until it has fewer than limit, and reports whether it has.
-func (t *sessions) keepBelow(name string, limit int) bool {
+func (t *mcpSessions) keepBelow(name string, limit int) bool {
 	for t.heldBy(name) >= limit {
 		victim, _ := t.longestIdle(name, t.bridge.Ledger.ByOwner())
 		if victim == nil {
@@ -58,12 +58,12 @@ func (t *sessions) keepBelow(name string, limit int) bool {
 
 // evict ends the longest idle session of whoever holds the most, counting the
 // one that the newcomer wants. Nobody loses one to a caller who would then hold more.
-func (t *sessions) evict(newcomer string) bool {
+func (t *mcpSessions) evict(newcomer string) bool {
 	type rank struct {
 		held, own int
 		idle      time.Duration
 	}
-	var victim *session
+	var victim *mcpSession
 	loads, highest := t.bridge.Ledger.ByOwner(), rank{held: t.heldBy(newcomer) + 1}
 	for name, sessions := range t.byCaller {
 		r := rank{held: sessions.Len()}
@@ -73,7 +73,7 @@ func (t *sessions) evict(newcomer string) bool {
 		if r.held < highest.held {
 			continue
 		}
-		var candidate *session
+		var candidate *mcpSession
 		if candidate, r.idle = t.longestIdle(name, loads); candidate != nil &&
 			cmp.Or(cmp.Compare(r.held, highest.held), cmp.Compare(r.own, highest.own), cmp.Compare(r.idle, highest.idle)) > 0 {
 			victim, highest = candidate, r

@@ -41,7 +41,7 @@ type Server struct {
 	bridge   *bridge.Bridge
 	log      *slog.Logger
 	workers  workers
-	sessions sessions
+	sessions mcpSessions
 	metrics  metrics
 	rates    throttle.Throttle
 	health   health
@@ -67,7 +67,7 @@ func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 	s := &Server{opts: httpOpts, trace: opts.TraceHost, health: health{checking: wait.NewLock()}, budget: budget{limit: int64(httpOpts.Memory), answers: backlog.New(httpOpts.Memory)}}
 	opts.Conn.Backlog, s.sharesLegacy = s.budget.answers, opts.Sharing != ShareNothing
 	bridgeOpts := opts.forBridge()
-	bridgeOpts.Gate.ForCallers, bridgeOpts.Failures.TellsNotRun = httpOpts.hasGuard(), httpOpts.IsSession
+	bridgeOpts.Gate.ForCallers, bridgeOpts.Failures.TellsNotRun = httpOpts.identifiesCallers(), httpOpts.IsSession
 	if !httpOpts.IsSession {
 		bridgeOpts.Failures.OperatorsLog = bridgeOpts.Log
 	}
@@ -80,8 +80,8 @@ func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 	s.working, s.stopWorking = context.WithCancelCause(context.Background())
 	s.serving, s.stopServing = context.WithCancelCause(s.working)
 	s.workers = newWorkers(s.working)
-	s.sessions = sessions{
-		bridge: s.bridge, limits: httpOpts.Limits, log: s.log, budget: &s.budget, names: opts.Conn.NameSetting, all: map[string]*session{}, byCaller: map[string]*list.List{},
+	s.sessions = mcpSessions{
+		bridge: s.bridge, limits: httpOpts.Limits, log: s.log, budget: &s.budget, names: opts.Conn.NameSetting, all: map[string]*mcpSession{}, byCaller: map[string]*list.List{},
 		starting: make(chan struct{}, httpOpts.Starting), places: make(chan struct{}, httpOpts.Sessions),
 	}
 	s.lastUsed.Store(time.Now().UnixNano())
@@ -90,13 +90,13 @@ func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 
 // Connect opens the shared connection now, not at the first request. If the
 // server has been lost since, it waits for it to be back.
-func (s *Server) Connect(ctx context.Context) (mcpconn.Server, error) {
+func (s *Server) Connect(ctx context.Context) (mcpconn.ServerDetails, error) {
 	server, err := s.bridge.Shared(ctx)
 	if err == nil && server.Err() != nil {
 		err = server.Ping(ctx)
 	}
 	if err != nil {
-		return mcpconn.Server{}, err
+		return mcpconn.ServerDetails{}, err
 	}
 	return server.Server(), nil
 }

@@ -66,7 +66,7 @@ func TestTheCallerReachesALocalServerInBothEras(t *testing.T) {
 	puppet.Match(t, ask(t, endpoint, "{}"), `^(\{ann \[read\] "staff"\}){2}$`)
 }
 
-func TestAGuardNamesOrRefusesTheCaller(t *testing.T) {
+func TestIdentifyNamesOrRefusesTheCaller(t *testing.T) {
 	endpoint := serve(t, proxy.HTTPOptions{Identify: func(w http.ResponseWriter, r *http.Request) (proxy.Caller, bool) {
 		isKnown := r.Header.Get("Authorization") == "Bearer second"
 		if !isKnown {

@@ -40,7 +40,7 @@ func (s *Server) postInitialize(w http.ResponseWriter, r *http.Request, p post) 
 	return err
 }
 
-func (s *Server) startSession(sess *session, p post) (answer *jsonrpc.Message, err error) {
+func (s *Server) startSession(sess *mcpSession, p post) (answer *jsonrpc.Message, err error) {
 	ctx, cancel := relay.Until(sess.life, s.working)
 	defer cancel(nil)
 	started, err := s.sessions.awaitTurn(ctx, sess)
@@ -55,7 +55,7 @@ func (s *Server) startSession(sess *session, p post) (answer *jsonrpc.Message, e
 	return sess.Handle(ctx, relay.Exchange{Origin: s.opts.originOf(p.request, sess.id), Request: p.first(), Related: sess.box.push}), nil
 }
 
-func (s *Server) sessionOf(r *http.Request) (*session, error) {
+func (s *Server) sessionOf(r *http.Request) (*mcpSession, error) {
 	id, version := r.Header.Get(mcp.HeaderSession), r.Header.Get(mcp.HeaderVersion)
 	switch {
 	case id == "" && r.Method != http.MethodPost:
@@ -107,7 +107,7 @@ func (s *Server) postWithoutSession(w http.ResponseWriter, r *http.Request, p po
 // versionOf returns the revision of a legacy request. The header came with the one after 2025-03-26.
 func versionOf(r *http.Request) string { return cmp.Or(r.Header.Get(mcp.HeaderVersion), "2025-03-26") }
 
-func (s *Server) postTo(sess *session, w http.ResponseWriter, r *http.Request, p post, mayResume bool) error {
+func (s *Server) postTo(sess *mcpSession, w http.ResponseWriter, r *http.Request, p post, mayResume bool) error {
 	box, out := newOutbox(&s.budget), s.newReply(w)
 	if !acceptsStream(r) {
 		out.unsent = sess.keepForStream
@@ -136,7 +136,7 @@ func (s *Server) postTo(sess *session, w http.ResponseWriter, r *http.Request, p
 }
 
 // prepare admits a post to a session. The work that it returns must be run, and ends with within.
-func (s *Server) prepare(within context.Context, sess *session, p post, box *outbox) (func() *jsonrpc.Message, error) {
+func (s *Server) prepare(within context.Context, sess *mcpSession, p post, box *outbox) (func() *jsonrpc.Message, error) {
 	if !sess.placed.Load() && slices.ContainsFunc(p.messages, func(m *jsonrpc.Message) bool { return m.Method == mcp.Initialize }) {
 		return nil, refusef(http.StatusBadRequest, "initialize cannot be part of a batch")
 	}

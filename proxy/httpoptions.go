@@ -33,7 +33,7 @@ type HTTPOptions struct {
 	IsSession bool
 }
 
-func (o *HTTPOptions) hasGuard() bool { return o.Identify != nil }
+func (o *HTTPOptions) identifiesCallers() bool { return o.Identify != nil }
 
 type callerKey struct{}
 

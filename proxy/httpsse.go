@@ -48,7 +48,7 @@ func (s *Server) postOldSSE(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusAccepted)
 }
 
-func (s *Server) acceptOldSSE(sess *session, p post) error {
+func (s *Server) acceptOldSSE(sess *mcpSession, p post) error {
 	if p.needsAnswer() && sess.box.full() {
 		return refusef(http.StatusTooManyRequests, "read the answers that are waiting first")
 	}

@@ -36,7 +36,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	switch isScraper := s.opts.IsScraper; {
 	case isScraper != nil && isScraper(r):
 		s.writeMetrics(w, r)
-	case isScraper != nil && !s.opts.hasGuard():
+	case isScraper != nil && !s.opts.identifiesCallers():
 		s.noteRefusal(r, nil, http.StatusUnauthorized)
 		bearer.Demand(w)
 	default:

@@ -19,8 +19,8 @@ import (
 
 var errSessionEnded = errors.New("the session has ended")
 
-// A session is a legacy host on the HTTP face. It is safe for concurrent use.
-type session struct {
+// A mcpSession is a legacy host on the HTTP face. It is safe for concurrent use.
+type mcpSession struct {
 	// place is the session among its caller's. The lock of the table guards it.
 	place *list.Element
 	*bridge.Host
@@ -56,7 +56,7 @@ type posted struct{ box *outbox }
 
 // deliver prefers the session's own stream. But a client need not open one, and
 // a server that waits for its answer would then wait for ever.
-func (sess *session) deliver(m *jsonrpc.Message) {
+func (sess *mcpSession) deliver(m *jsonrpc.Message) {
 	sess.usage.Lock()
 	defer sess.usage.Unlock()
 	if sess.streams == 0 && m.IsRequest() {
@@ -69,7 +69,7 @@ func (sess *session) deliver(m *jsonrpc.Message) {
 }
 
 // keepForStream takes what belongs to a request whose client reads no events there. A question waits for the session's own stream.
-func (sess *session) keepForStream(m *jsonrpc.Message) {
+func (sess *mcpSession) keepForStream(m *jsonrpc.Message) {
 	sess.usage.Lock()
 	defer sess.usage.Unlock()
 	if m.IsRequest() || sess.streams > 0 {
@@ -78,7 +78,7 @@ func (sess *session) keepForStream(m *jsonrpc.Message) {
 }
 
 // use marks the session busy until the function that it returns is called.
-func (sess *session) use() (done func()) {
+func (sess *mcpSession) use() (done func()) {
 	change := func(by int) {
 		defer sess.changed.Broadcast()
 		sess.usage.Lock()
@@ -90,7 +90,7 @@ func (sess *session) use() (done func()) {
 }
 
 // attach counts a request, whose stream is box, against the session's limit.
-func (sess *session) attach(box *outbox, limit int) (detach func(), err error) {
+func (sess *mcpSession) attach(box *outbox, limit int) (detach func(), err error) {
 	sess.usage.Lock()
 	defer sess.usage.Unlock()
 	if len(sess.posts) >= limit {
@@ -111,7 +111,7 @@ func (sess *session) attach(box *outbox, limit int) (detach func(), err error) {
 }
 
 // takeStream ends the stream before it, which may be a connection that died unnoticed.
-func (sess *session) takeStream(ctx context.Context) (context.Context, func()) {
+func (sess *mcpSession) takeStream(ctx context.Context) (context.Context, func()) {
 	sess.usage.Lock()
 	defer sess.usage.Unlock()
 	if sess.endStream != nil {
@@ -129,7 +129,7 @@ func (sess *session) takeStream(ctx context.Context) (context.Context, func()) {
 }
 
 // attend marks the client as present until the function that it returns is called.
-func (sess *session) attend() (done func()) {
+func (sess *mcpSession) attend() (done func()) {
 	change := func(by int) {
 		sess.usage.Lock()
 		defer sess.usage.Unlock()
@@ -140,7 +140,7 @@ func (sess *session) attend() (done func()) {
 }
 
 // isAbandoned reports a client that hung up on a call, and has not been back for a long time.
-func (sess *session) isAbandoned() bool {
+func (sess *mcpSession) isAbandoned() bool {
 	sess.usage.Lock()
 	defer sess.usage.Unlock()
 	return !sess.lastAttended.IsZero() && time.Since(sess.lastAttended) > ledger.QuestionTime
@@ -157,7 +157,7 @@ type activity struct {
 
 // activity goes by the session's share of the ledger. A call that waits for its client to answer is not running. It keeps
 // the session only while the client is there, and for as long as a person may take.
-func (sess *session) activity(loads map[caller.Owner]ledger.Load) activity {
+func (sess *mcpSession) activity(loads map[caller.Owner]ledger.Load) activity {
 	load := loads[caller.Owner{Caller: sess.caller, Client: sess.id}]
 	sess.usage.Lock()
 	defer sess.usage.Unlock()
@@ -172,7 +172,7 @@ func (sess *session) activity(loads map[caller.Owner]ledger.Load) activity {
 }
 
 // awaitQuiet returns once no request is in flight, or ctx has ended.
-func (sess *session) awaitQuiet(ctx context.Context) {
+func (sess *mcpSession) awaitQuiet(ctx context.Context) {
 	_ = sess.changed.Until(ctx, func() bool { // Its callers go on in either case.
 		sess.usage.Lock()
 		defer sess.usage.Unlock()
@@ -181,7 +181,7 @@ func (sess *session) awaitQuiet(ctx context.Context) {
 }
 
 // discardWhenUnread frees the outbox of a session that has ended, once its stream has had its last words.
-func (sess *session) discardWhenUnread() {
+func (sess *mcpSession) discardWhenUnread() {
 	_ = sess.changed.Until(context.Background(), func() bool { // That context never ends.
 		sess.usage.Lock()
 		defer sess.usage.Unlock()
@@ -192,7 +192,7 @@ func (sess *session) discardWhenUnread() {
 }
 
 // stream sends what belongs to no request, until the session ends or another stream takes over.
-func (sess *session) stream(ctx context.Context, out *reply) {
+func (sess *mcpSession) stream(ctx context.Context, out *reply) {
 	defer out.abortIfBroken()
 	ctx, release := sess.takeStream(ctx)
 	defer release()

@@ -21,8 +21,8 @@ import (
 // startQueueTime is how long a new session waits for its turn to start.
 const startQueueTime = 10 * time.Second
 
-// sessions is the table of sessions. It is safe for concurrent use.
-type sessions struct {
+// mcpSessions is the table of sessions. It is safe for concurrent use.
+type mcpSessions struct {
 	bridge   *bridge.Bridge
 	limits   Limits
 	log      *slog.Logger
@@ -33,12 +33,12 @@ type sessions struct {
 	places chan struct{}
 
 	mu  sync.Mutex
-	all map[string]*session
+	all map[string]*mcpSession
 	// byCaller has each caller's sessions, the one that was used longest ago first.
 	byCaller map[string]*list.List
 }
 
-func (t *sessions) open(who caller.Caller) (*session, error) {
+func (t *mcpSessions) open(who caller.Caller) (*mcpSession, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if who.Access != nil && who.Access.MaxSessions > 0 && !t.keepBelow(who.Name, who.Access.MaxSessions) {
@@ -50,7 +50,7 @@ func (t *sessions) open(who caller.Caller) (*session, error) {
 	if len(t.all) >= t.limits.Sessions && !t.evict(who.Name) {
 		return nil, refusef(http.StatusServiceUnavailable, t.names.In("all %d sessions are busy, or are other callers' share; see {Sessions}"), len(t.all))
 	}
-	sess := &session{id: rand.Text(), caller: who.Name, box: newOutbox(t.budget), events: newEventLog(t.budget), created: time.Now(), lastUsed: time.Now(), posts: map[*posted]bool{}}
+	sess := &mcpSession{id: rand.Text(), caller: who.Name, box: newOutbox(t.budget), events: newEventLog(t.budget), created: time.Now(), lastUsed: time.Now(), posts: map[*posted]bool{}}
 	sess.life, sess.end = context.WithCancelCause(context.Background())
 	sess.Host = t.bridge.NewHost(sess.life, caller.From(who, sess.id), sess.deliver)
 	context.AfterFunc(sess.life, sess.discardWhenUnread)
@@ -66,7 +66,7 @@ func (t *sessions) open(who caller.Caller) (*session, error) {
 	return sess, nil
 }
 
-func (t *sessions) awaitTurn(ctx context.Context, sess *session) (started func(), err error) {
+func (t *mcpSessions) awaitTurn(ctx context.Context, sess *mcpSession) (started func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, startQueueTime)
 	defer cancel()
 	if sess.placed.CompareAndSwap(false, true) {
@@ -87,7 +87,7 @@ func (t *sessions) awaitTurn(ctx context.Context, sess *session) (started func()
 
 // find treats another caller's session like one that does not exist. So too
 // one whose server is gone for good, which makes the client start afresh.
-func (t *sessions) find(id string, who caller.Caller) (*session, error) {
+func (t *mcpSessions) find(id string, who caller.Caller) (*mcpSession, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	sess := t.all[id]
@@ -102,13 +102,13 @@ func (t *sessions) find(id string, who caller.Caller) (*session, error) {
 	return sess, nil
 }
 
-func (t *sessions) close(sess *session, reason string) {
+func (t *mcpSessions) close(sess *mcpSession, reason string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.remove(sess, reason)
 }
 
-func (t *sessions) remove(sess *session, reason string) {
+func (t *mcpSessions) remove(sess *mcpSession, reason string) {
 	if t.all[sess.id] == sess {
 		delete(t.all, sess.id)
 		if t.byCaller[sess.caller].Remove(sess.place); t.heldBy(sess.caller) == 0 {
@@ -119,7 +119,7 @@ func (t *sessions) remove(sess *session, reason string) {
 	}
 }
 
-func (t *sessions) closeAll() {
+func (t *mcpSessions) closeAll() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, sess := range t.all {
@@ -127,13 +127,13 @@ func (t *sessions) closeAll() {
 	}
 }
 
-func (t *sessions) count() int {
+func (t *mcpSessions) count() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return len(t.all)
 }
 
-func (t *sessions) sweep(ctx context.Context) {
+func (t *mcpSessions) sweep(ctx context.Context) {
 	const interval = 250 * time.Millisecond
 	for wait.For(ctx, interval) == nil {
 		if t.count() > 0 {
@@ -142,7 +142,7 @@ func (t *sessions) sweep(ctx context.Context) {
 	}
 }
 
-func (t *sessions) endUnwanted(loads map[caller.Owner]ledger.Load) {
+func (t *mcpSessions) endUnwanted(loads map[caller.Owner]ledger.Load) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, sess := range t.all {

@@ -8,15 +8,15 @@ import (
 
 	"mcpq/internal/arguments/schema"
 	"mcpq/internal/base/fault"
-	"mcpq/internal/system/hotline"
+	"mcpq/internal/system/asksocket"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
 )
 
 // put has the caller of this process's command answer inputRequests or, outside a manifest, the user at the terminal.
 func (t *Terminal) put(ctx context.Context, requests rawjson.Value) (responses rawjson.Value, err error) {
-	if hotline.IsOffered() {
-		return hotline.Ask(ctx, requests)
+	if asksocket.IsOffered() {
+		return asksocket.Ask(ctx, requests)
 	}
 	for key, request := range requests.Members() {
 		switch {

@@ -44,7 +44,7 @@ func (c *Client) cachedTool(name string) rawjson.Value {
 	if !c.Conn.Server().Modern() {
 		return nil
 	}
-	return named(c.Vouched(mcp.Tools(), c.opts.Answers.Capabilities()), name)
+	return named(c.FreshList(mcp.Tools(), c.opts.Answers.Capabilities()), name)
 }
 
 func named(items []rawjson.Value, name string) rawjson.Value {

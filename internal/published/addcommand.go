@@ -17,20 +17,20 @@ func isAddCommand(line string) bool {
 	return regexp.MustCompile(`^([$%>] +)?(claude|codex|gemini) +mcp +add(-json)?\s`).MatchString(line)
 }
 
-func (r *Reader) fromAddCommand(origin, text string) (config.Server, error) {
+func (r *Reader) fromAddCommand(origin, text string) (config.Settings, error) {
 	words, err := shellWords(text)
 	if err != nil {
-		return config.Server{}, fmt.Errorf("%s: %w", origin, err)
+		return config.Settings{}, fmt.Errorf("%s: %w", origin, err)
 	}
 	words = words[slices.Index(words, "mcp")+1:]
 	c := addCommand{entry: rawjson.NewObject()}
 	if err := c.parse(words[1:]); err != nil {
-		return config.Server{}, fmt.Errorf("%s: %w", origin, err)
+		return config.Settings{}, fmt.Errorf("%s: %w", origin, err)
 	}
 	switch rest := c.operands[min(len(c.operands), 1):]; { // The first is the entry's name.
 	case c.entry.Get("url") != nil:
 	case len(rest) == 0:
-		return config.Server{}, fmt.Errorf("%s: the line names no command and no URL", origin)
+		return config.Settings{}, fmt.Errorf("%s: the line names no command and no URL", origin)
 	case words[0] == "add-json":
 		return r.fromSnippet(origin, []byte(rest[0]))
 	case c.isRemote || strings.HasPrefix(rest[0], "https://") || strings.HasPrefix(rest[0], "http://"):

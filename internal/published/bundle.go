@@ -42,7 +42,7 @@ type Bundle struct {
 }
 
 // fromBundle works on a copy, so that what is unpacked is what was checked. The SHA-256 is optional.
-func (r *Reader) fromBundle(origin string, in io.Reader, wantedSHA256 string) (s config.Server, err error) {
+func (r *Reader) fromBundle(origin string, in io.Reader, wantedSHA256 string) (s config.Settings, err error) {
 	copied, err := os.CreateTemp("", "mcpq-*.mcpb")
 	if err != nil {
 		return s, err

@@ -29,10 +29,10 @@ func IsInstallLink(text string) bool {
 	}
 }
 
-func (r *Reader) fromLink(link string) (config.Server, error) {
+func (r *Reader) fromLink(link string) (config.Settings, error) {
 	entry, err := decodeLink(link)
 	if err != nil {
-		return config.Server{}, fmt.Errorf("the install link cannot be decoded, perhaps because it is cut short: %w", err)
+		return config.Settings{}, fmt.Errorf("the install link cannot be decoded, perhaps because it is cut short: %w", err)
 	}
 	return r.fromSnippet("the install link", entry)
 }

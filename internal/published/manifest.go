@@ -44,7 +44,7 @@ func isManifest(document rawjson.Value) bool {
 }
 
 // fromManifest is given the folder in which the bundle is, or will be.
-func (r *Reader) fromManifest(origin string, document rawjson.Value, folder string) (s config.Server, err error) {
+func (r *Reader) fromManifest(origin string, document rawjson.Value, folder string) (s config.Settings, err error) {
 	var m manifest
 	if err := json.Unmarshal(document, &m); err != nil {
 		return s, fmt.Errorf("the manifest of %s is not valid: %w", origin, err)

@@ -47,7 +47,7 @@ func (p serverPackage) otherRegistry(maker string) *url.URL {
 	return u
 }
 
-func (r *Reader) fromPackage(ctx context.Context, p serverPackage, serverVersion string) (s config.Server, err error) {
+func (r *Reader) fromPackage(ctx context.Context, p serverPackage, serverVersion string) (s config.Settings, err error) {
 	switch {
 	case !p.isSupported():
 		return s, fmt.Errorf("mcpq cannot run a package of the type %q", p.kind())
@@ -206,7 +206,7 @@ func steersDocker(name string) bool {
 	return regexp.MustCompile(`^(PATH|HOME|(DOCKER|LD|DYLD|XDG)_.*)$`).MatchString(name) && !secret.IsCredential(name)
 }
 
-func (r *Reader) downloadBundle(ctx context.Context, p serverPackage) (s config.Server, err error) {
+func (r *Reader) downloadBundle(ctx context.Context, p serverPackage) (s config.Settings, err error) {
 	r.notef("downloading %s", p.identifier())
 	body, err := r.get(ctx, p.identifier())
 	if err != nil {

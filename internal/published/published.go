@@ -51,7 +51,7 @@ type Reader struct {
 }
 
 // Read returns the entry for a source, with its variables as mcpq's own file writes them.
-func (r *Reader) Read(ctx context.Context, source string) (config.Server, error) {
+func (r *Reader) Read(ctx context.Context, source string) (config.Settings, error) {
 	s, err := r.read(ctx, source)
 	if err == nil && !r.hasChosen && (r.Package != "" || r.Remote) {
 		err = fault.Usage.Errorf("--package and --remote are for a server.json, and this source is none")
@@ -65,7 +65,7 @@ func (r *Reader) Read(ctx context.Context, source string) (config.Server, error)
 	return s, r.Inputs.check()
 }
 
-func (r *Reader) read(ctx context.Context, source string) (config.Server, error) {
+func (r *Reader) read(ctx context.Context, source string) (config.Settings, error) {
 	info, missing := os.Stat(source)
 	switch name, isInRegistry := strings.CutPrefix(source, "registry:"); {
 	case isInRegistry:
@@ -79,31 +79,31 @@ func (r *Reader) read(ctx context.Context, source string) (config.Server, error)
 	case isAddCommand(source), strings.HasPrefix(source, "{"):
 		return r.fromText(ctx, "the text", "", []byte(source))
 	case strings.Contains(source, "://"):
-		return config.Server{}, fmt.Errorf("--from fetches no URL; download the file first, or if that is the server itself, use: mcpq config add %s URL", r.Name)
+		return config.Settings{}, fmt.Errorf("--from fetches no URL; download the file first, or if that is the server itself, use: mcpq config add %s URL", r.Name)
 	}
 	switch entry, err := r.Find(source); {
 	case err != nil:
-		return config.Server{}, err
+		return config.Settings{}, err
 	case entry != nil:
 		r.IsUsersOwn = true
 		return r.fromEntry(*entry)
 	case missing == nil:
-		return config.Server{}, fmt.Errorf("%s is a folder; name the server.json, manifest.json or bundle in it", source)
+		return config.Settings{}, fmt.Errorf("%s is a folder; name the server.json, manifest.json or bundle in it", source)
 	default:
-		return config.Server{}, fmt.Errorf(`%q is neither a file nor an entry of "mcpq list"; for a server in the registry, write registry:NAME`, secret.Words(source))
+		return config.Settings{}, fmt.Errorf(`%q is neither a file nor an entry of "mcpq list"; for a server in the registry, write registry:NAME`, secret.Words(source))
 	}
 }
 
-func (r *Reader) fromFile(ctx context.Context, path string) (config.Server, error) {
+func (r *Reader) fromFile(ctx context.Context, path string) (config.Settings, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return config.Server{}, err
+		return config.Settings{}, err
 	}
 	defer file.Close()
 	return r.fromStream(ctx, path, file)
 }
 
-func (r *Reader) fromStream(ctx context.Context, origin string, stream io.Reader) (config.Server, error) {
+func (r *Reader) fromStream(ctx context.Context, origin string, stream io.Reader) (config.Settings, error) {
 	in := bufio.NewReader(stream)
 	start, _ := wait.Do(ctx, func() ([]byte, error) { return in.Peek(len(zipMagic)) }) // Reading the rest reports any failure.
 	if string(start) == zipMagic {
@@ -111,7 +111,7 @@ func (r *Reader) fromStream(ctx context.Context, origin string, stream io.Reader
 	}
 	text, err := wait.Do(ctx, func() ([]byte, error) { return textfile.ReadAll(in, origin, maxText) })
 	if err != nil {
-		return config.Server{}, err
+		return config.Settings{}, err
 	}
 	folder := ""
 	if origin != "stdin" {
@@ -121,10 +121,10 @@ func (r *Reader) fromStream(ctx context.Context, origin string, stream io.Reader
 }
 
 // fromText is given the folder of the text's file, if it has one.
-func (r *Reader) fromText(ctx context.Context, origin, folder string, text []byte) (config.Server, error) {
+func (r *Reader) fromText(ctx context.Context, origin, folder string, text []byte) (config.Settings, error) {
 	text, err := unfenced(origin, text)
 	if err != nil {
-		return config.Server{}, err
+		return config.Settings{}, err
 	}
 	lines := textfile.Lines(text)
 	document, _ := textfile.JSON(text) // What is not JSON is read as a snippet, which says what is wrong.
@@ -136,7 +136,7 @@ func (r *Reader) fromText(ctx context.Context, origin, folder string, text []byt
 	case isServerJSON(document):
 		return r.fromServerJSON(ctx, origin, document)
 	case isManifest(document) && folder == "":
-		return config.Server{}, errors.New("that is a bundle's manifest, without the bundle; name the .mcpb file")
+		return config.Settings{}, errors.New("that is a bundle's manifest, without the bundle; name the .mcpb file")
 	case isManifest(document):
 		return r.fromManifest(origin, document, folder)
 	default:

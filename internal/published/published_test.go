@@ -37,7 +37,7 @@ func newReader(t *testing.T, given ...string) (*published.Reader, *[]string) {
 	return r, notes
 }
 
-func read(t *testing.T, r *published.Reader, source string) (config.Server, error) {
+func read(t *testing.T, r *published.Reader, source string) (config.Settings, error) {
 	r.Stdin = strings.NewReader(source)
 	return r.Read(t.Context(), "-")
 }

@@ -25,11 +25,11 @@ import (
 
 const officialRegistry = "https://registry.modelcontextprotocol.io"
 
-func (r *Reader) fromRegistry(ctx context.Context, reference string) (config.Server, error) {
+func (r *Reader) fromRegistry(ctx context.Context, reference string) (config.Settings, error) {
 	const patience = time.Minute
 	name, version, _ := strings.Cut(reference, "@")
 	if !regexp.MustCompile(`^[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+$`).MatchString(name) {
-		return config.Server{}, fmt.Errorf("%q is not a name in the registry, which has a namespace, as in io.github.user/weather", name)
+		return config.Settings{}, fmt.Errorf("%q is not a name in the registry, which has a namespace, as in io.github.user/weather", name)
 	}
 	escape := func(segment string) string { return strings.ReplaceAll(url.PathEscape(segment), "+", "%2B") }
 	registry := strings.TrimSuffix(strings.TrimRight(cmp.Or(r.Registry, officialRegistry), "/"), "/v0.1")
@@ -37,16 +37,16 @@ func (r *Reader) fromRegistry(ctx context.Context, reference string) (config.Ser
 	defer cancel()
 	body, err := r.get(asking, registry+"/v0.1/servers/"+escape(name)+"/versions/"+escape(cmp.Or(version, "latest")))
 	if err != nil {
-		return config.Server{}, fmt.Errorf("cannot get %s from the registry: %w", reference, err)
+		return config.Settings{}, fmt.Errorf("cannot get %s from the registry: %w", reference, err)
 	}
 	defer body.Close()
 	text, err := textfile.ReadAll(body, "the registry's answer", maxText)
 	if err != nil {
-		return config.Server{}, fault.Connection.Wrap(err)
+		return config.Settings{}, fault.Connection.Wrap(err)
 	}
 	answer, _ := rawjson.Parse(text) // What is not JSON has no server either.
 	if server := answer.Get("server"); !server.Get("name").Is(name) || version != "" && version != "latest" && !server.Get("version").Is(version) {
-		return config.Server{}, fault.Protocol.Errorf("the registry's answer is not the server %s; check MCPQ_REGISTRY", reference)
+		return config.Settings{}, fault.Protocol.Errorf("the registry's answer is not the server %s; check MCPQ_REGISTRY", reference)
 	}
 	return r.fromServerJSON(ctx, reference, answer)
 }

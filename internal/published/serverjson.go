@@ -66,7 +66,7 @@ func withoutUnderscores(value rawjson.Value, isByName bool) rawjson.Value {
 	return rawjson.Of(members)
 }
 
-func (r *Reader) fromServerJSON(ctx context.Context, origin string, document rawjson.Value) (s config.Server, err error) {
+func (r *Reader) fromServerJSON(ctx context.Context, origin string, document rawjson.Value) (s config.Settings, err error) {
 	const deepest = 32
 	if document.Depth() > deepest {
 		return s, fmt.Errorf("%s is nested more than %d deep", origin, deepest)

@@ -29,10 +29,10 @@ func unfenced(origin string, text []byte) ([]byte, error) {
 	return append(bytes.Repeat([]byte("\n"), bytes.Count(text[:fences[0][1]], []byte("\n"))), text[fences[0][1]:]...), nil
 }
 
-func (r *Reader) fromSnippet(origin string, text []byte) (config.Server, error) {
+func (r *Reader) fromSnippet(origin string, text []byte) (config.Settings, error) {
 	entries, err := config.ParseSnippet(origin, text)
 	if err != nil {
-		return config.Server{}, err
+		return config.Settings{}, err
 	}
 	var names []string
 	for _, entry := range entries {
@@ -42,12 +42,12 @@ func (r *Reader) fromSnippet(origin string, text []byte) (config.Server, error) 
 		names = append(names, strconv.Quote(entry.Name))
 	}
 	if names == nil {
-		return config.Server{}, fmt.Errorf(`%s has no server: there is no "command" or "url" in it`, origin)
+		return config.Settings{}, fmt.Errorf(`%s has no server: there is no "command" or "url" in it`, origin)
 	}
-	return config.Server{}, fmt.Errorf("%s has several servers; to pick one, give its name as NAME: %s", origin, strings.Join(names, ", "))
+	return config.Settings{}, fmt.Errorf("%s has several servers; to pick one, give its name as NAME: %s", origin, strings.Join(names, ", "))
 }
 
-func (r *Reader) fromEntry(entry config.Entry) (config.Server, error) {
+func (r *Reader) fromEntry(entry config.Entry) (config.Settings, error) {
 	s, err := entry.Translate(func(declared config.Input) (string, error) {
 		input := Input{Name: declared.ID, Description: declared.Description, IsRequired: true, IsSecret: declared.IsPassword || secret.IsCredential(declared.ID)}
 		if declared.Default != "" {

@@ -114,9 +114,9 @@ func (p *Process) awaitRoot(ctx context.Context) error {
 }
 
 // connectToRoot starts the session's one server. A group's members are started when they are needed.
-func (p *Process) connectToRoot(ctx context.Context) (mcpconn.Server, error) {
+func (p *Process) connectToRoot(ctx context.Context) (mcpconn.ServerDetails, error) {
 	if p.job.Plan.IsGroup() || p.job.Plan.IsSession() {
-		return mcpconn.Server{Version: mcp.ModernVersion}, nil
+		return mcpconn.ServerDetails{Version: mcp.ModernVersion}, nil
 	}
 	return p.servers.connect(ctx, target.RootKey)
 }

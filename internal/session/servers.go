@@ -46,10 +46,10 @@ type servers struct {
 
 // A server's first fields never change. The lock of servers guards the rest.
 type server struct {
-	key         string
-	leaf        target.Leaf
-	keep        *time.Duration
-	whereabouts string
+	key      string
+	leaf     target.Leaf
+	keep     *time.Duration
+	location string
 
 	listKey string
 	// run is nil until the server is needed, and again once it has been stopped. Previous may still have to stop before it starts.
@@ -105,7 +105,7 @@ func (ss *servers) offer(plan *target.Plan) *target.Plan {
 		}
 		ss.byPath[at], ss.byKey[s.key] = s, s
 		r, isRunning := s.running()
-		return &target.Held{Key: s.key, ListKey: s.listKey, Whereabouts: s.whereabouts, RunState: target.RunState{IsRunning: isRunning, WasUsed: isRunning && r.WasUsed()}}
+		return &target.Held{Key: s.key, ListKey: s.listKey, Location: s.location, RunState: target.RunState{IsRunning: isRunning, WasUsed: isRunning && r.WasUsed()}}
 	})
 }
 
@@ -117,7 +117,7 @@ func (ss *servers) serverFor(leaf *target.Plan, isRoot bool) *server {
 	if !isRoot {
 		key = leaf.Key()
 	}
-	s := cmp.Or(ss.byKey[key], &server{key: key, leaf: leaf.Leaf, keep: leaf.Keep, whereabouts: leaf.Leaf.Whereabouts()})
+	s := cmp.Or(ss.byKey[key], &server{key: key, leaf: leaf.Leaf, keep: leaf.Keep, location: leaf.Leaf.Location()})
 	if ss.wanted[leaf] = s; !isRoot { // There is another plan after each login.
 		s.listKey = ss.listKey(leaf.Leaf)
 	}
@@ -164,10 +164,10 @@ func (ss *servers) start(s *server) {
 	}()
 }
 
-func (ss *servers) connect(ctx context.Context, key string) (mcpconn.Server, error) {
+func (ss *servers) connect(ctx context.Context, key string) (mcpconn.ServerDetails, error) {
 	r, err := ss.use(key)
 	if err != nil {
-		return mcpconn.Server{}, err
+		return mcpconn.ServerDetails{}, err
 	}
 	return r.Connect(ctx)
 }

@@ -51,7 +51,7 @@ func (e Editor) Adoption(file *config.HostFile, installed string) (*Adoption, er
 
 // Translate returns an entry as mcpq's file would have it, or why it has to stay with its host.
 // Source is the file whose entry the name stands for.
-func (a *Adoption) Translate(file *config.HostFile, entry config.Entry, source string) (config.Server, error) {
+func (a *Adoption) Translate(file *config.HostFile, entry config.Entry, source string) (config.Settings, error) {
 	s, err := entry.Translate(func(input config.Input) (string, error) {
 		return "", fmt.Errorf("its host asks for the input %q", input.ID)
 	})
@@ -72,7 +72,7 @@ func (a *Adoption) Translate(file *config.HostFile, entry config.Entry, source s
 }
 
 // hasTwin reports whether a name already stands for the same server as s.
-func (e Editor) hasTwin(name string, s config.Server) bool {
+func (e Editor) hasTwin(name string, s config.Settings) bool {
 	twin, _ := e.Finder.Find(name) // One that cannot be read is not known to be the same.
 	if twin == nil {
 		return false
@@ -82,7 +82,7 @@ func (e Editor) hasTwin(name string, s config.Server) bool {
 }
 
 // Copy notes an entry, and adds it to mcpq's file. RemoveFrom then takes it from the host's.
-func (a *Adoption) Copy(ctx context.Context, entry config.Entry, s config.Server) error {
+func (a *Adoption) Copy(ctx context.Context, entry config.Entry, s config.Settings) error {
 	a.entries[entry.Name] = adopted{entry.Raw(), s.Encode()}
 	path, _ := filepath.Abs(a.editor.Finder.OwnFile()) // Without a current folder, the file cannot be edited either.
 	if err := home.Save(a.path, rawjson.NewObject().WithText("file", path).With("entries", rawjson.Of(a.entries))); err != nil {

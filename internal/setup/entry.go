@@ -29,7 +29,7 @@ type Editor struct {
 // A Draft is an entry that is about to be added.
 type Draft struct {
 	Name   string
-	Server config.Server
+	Server config.Settings
 	// Secrets are stored with the entry, and removed with it.
 	Secrets []vault.Secret
 	// Bundle, if set, is unpacked for the entry, and removed with it.

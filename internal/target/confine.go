@@ -12,7 +12,7 @@ import (
 // This file decides which servers run in a sandbox.
 
 // confine gives a server that has a sandbox its clean environment and its home. An entry's home goes by its name and file, so that it outlasts an edit.
-func (l *Leaf) confine(s config.Server) {
+func (l *Leaf) confine(s config.Settings) {
 	if l.Sandbox == nil || !l.startsProcesses() {
 		return
 	}

@@ -74,8 +74,8 @@ func (r *Route) rulesOf(p *Plan) (rules policy.Rules, err error) {
 	return rules, nil
 }
 
-// guard puts a gate in the route's connections, so that the rules hold for whatever uses one.
-func (r *Route) guard(follows bool) error {
+// installGate puts a gate in the route's connections, so that the rules hold for whatever uses one.
+func (r *Route) installGate(follows bool) error {
 	p := r.source.Current()
 	rules, err := r.rulesOf(p)
 	if err != nil {

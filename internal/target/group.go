@@ -87,7 +87,7 @@ func (r *roster) describe(m *Plan) group.Member {
 			return r.stored(m, list, capabilities)
 		},
 		IsInUse: func() bool { return slices.ContainsFunc(m.Leaves(), r.isInUse) },
-		Open:    func(ctx context.Context) (group.Server, error) { return r.open(ctx, m) },
+		Open:    func(ctx context.Context) (group.Dialer, error) { return r.open(ctx, m) },
 	}
 }
 
@@ -111,23 +111,23 @@ func (r *roster) stored(m *Plan, list mcp.List, capabilities rawjson.Value) (gro
 	return route.Stored(list, capabilities)
 }
 
-func (r *roster) open(ctx context.Context, m *Plan) (group.Server, error) {
+func (r *roster) open(ctx context.Context, m *Plan) (group.Dialer, error) {
 	if m.Failure != nil {
-		return group.Server{}, m.Failure
+		return group.Dialer{}, m.Failure
 	}
 	route, err := r.opener.open(ctx, newMemberSource(r.source, m))
 	if err != nil {
-		return group.Server{}, err
+		return group.Dialer{}, err
 	}
 	if err = route.MayConnect(); err == nil {
 		err = route.Wake(ctx)
 	}
 	if err != nil {
 		route.Close()
-		return group.Server{}, err
+		return group.Dialer{}, err
 	}
 	route.Options.Patience = route.patience()
-	return group.Server{
+	return group.Dialer{
 		Target: route.Target, Options: route.Options, ListTimeout: route.ConnectLimit(), Timeout: route.Timeout, Store: route.Store, Close: route.Close,
 	}, nil
 }

@@ -84,7 +84,7 @@ func (f Flag) holdsSecret() bool {
 	}
 }
 
-func (b *Bridge) addWords(entry config.Server, flags []Flag) {
+func (b *Bridge) addWords(entry config.Settings, flags []Flag) {
 	if entry.Command == nil {
 		b.Argv = append(b.Argv, entry.URL+entry.Alias)
 	}

@@ -56,7 +56,7 @@ func (r *Route) clientKind(capabilities rawjson.Value) string {
 }
 
 // Store keeps a listing, if a later command could use it. A local server or a session is as quick to ask, and a pin goes by live lists.
-func (r *Route) Store(what string, capabilities rawjson.Value, server mcpconn.Server, listing mcpconn.Listing) {
+func (r *Route) Store(what string, capabilities rawjson.Value, server mcpconn.ServerDetails, listing mcpconn.Listing) {
 	if r.isLocal() || r.source.Current().Pins != nil || r.Word == "" && listing.TTL == 0 {
 		return
 	}
@@ -67,9 +67,9 @@ func (r *Route) Store(what string, capabilities rawjson.Value, server mcpconn.Se
 	cache.Save(cache.Entry{Items: listing.Items, TTL: listing.TTL, About: about}, r.CacheKey(what, capabilities)...)
 }
 
-// Vouched returns a list for as long as its server allows it to be relied on. A
+// FreshList returns a list for as long as its server allows it to be relied on. A
 // process may list other things in another environment or folder, so those must be the same.
-func (r *Route) Vouched(list mcp.List, capabilities rawjson.Value) []rawjson.Value {
+func (r *Route) FreshList(list mcp.List, capabilities rawjson.Value) []rawjson.Value {
 	if r.isLocal() || r.opener.Record != nil { // A replay will be asked for the list.
 		return nil
 	}

@@ -120,7 +120,7 @@ func (o *Opener) open(ctx context.Context, source planSource) (*Route, error) {
 	}
 	err := r.enterSessions(ctx)
 	if err == nil {
-		err = r.guard(!o.Live && (named.Source != nil || named.IsSession()))
+		err = r.installGate(!o.Live && (named.Source != nil || named.IsSession()))
 	}
 	if err == nil {
 		err = r.lead(r.source.Current())

@@ -15,14 +15,14 @@ import (
 
 // Overrides are what the user sets on top of a server's entry.
 type Overrides struct {
-	config.Server
+	config.Settings
 	HeaderFiles []string
 	Login       auth.Settings
 	Network     Network
 }
 
 // overlay returns base with what top sets in its place, or added to it.
-func overlay(top, base config.Server) config.Server {
+func overlay(top, base config.Settings) config.Settings {
 	base.Env, base.Unset = slices.Concat(config.Without(base.Env, top.Unset), top.Env), slices.Concat(base.Unset, top.Unset)
 	base.Headers, base.Secrets = slices.Concat(withoutHeaders(base.Headers, top.Headers), top.Headers), slices.Concat(base.Secrets, top.Secrets)
 	base.Dir, base.Transport, base.Protocol = cmp.Or(top.Dir, base.Dir), cmp.Or(top.Transport, base.Transport), cmp.Or(top.Protocol, base.Protocol)
@@ -49,8 +49,8 @@ func withoutHeaders(headers, replacements []string) []string {
 }
 
 // asWritten returns the overrides as an entry would have them: each header as "Name: value", and each variable as K=V.
-func (o Overrides) asWritten() (given config.Server, err error) {
-	given = o.Server
+func (o Overrides) asWritten() (given config.Settings, err error) {
+	given = o.Settings
 	lines, err := o.HeadersInFiles()
 	if err != nil {
 		return given, err
@@ -95,7 +95,7 @@ func parseHeaders(lines []string) (headers []string, _ error) {
 }
 
 // expanded is asWritten with the variables filled in, and the files of variables read.
-func (o Overrides) expanded(vault config.Vault) (config.Server, error) {
+func (o Overrides) expanded(vault config.Vault) (config.Settings, error) {
 	given, err := o.asWritten()
 	if err == nil {
 		given.Connection, err = config.ExpandFlags(given.Connection, vault)

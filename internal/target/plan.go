@@ -38,7 +38,7 @@ type Source struct {
 	// ConfigFile, if set, is the one file to use.
 	ConfigFile string
 	// Given is what the flags set on top of the entry.
-	Given config.Server
+	Given config.Settings
 }
 
 // IsSession reports whether the server is a background session.
@@ -153,9 +153,9 @@ func ruleText(rule policy.Rule) []string {
 	return parts
 }
 
-// Whereabouts is Identity without the credentials, which may be renewed in the course of a job.
+// Location is Identity without the credentials, which may be renewed in the course of a job.
 // Journals hold one, so this list of names cannot follow secret.IsCredential.
-func (p *Plan) Whereabouts() string {
+func (p *Plan) Location() string {
 	isCredential := func(pair string) bool {
 		name := strings.ToLower(pair[:max(strings.IndexAny(pair, ":="), 0)])
 		return slices.ContainsFunc([]string{"auth", "token", "key", "secret", "pass", "cookie", "credential", "sig"},
@@ -166,5 +166,5 @@ func (p *Plan) Whereabouts() string {
 	return bare.Identity()
 }
 
-// Whereabouts is that of a plan with just this server, and no rules.
-func (l Leaf) Whereabouts() string { return (&Plan{Leaf: l}).Whereabouts() }
+// Location is that of a plan with just this server, and no rules.
+func (l Leaf) Location() string { return (&Plan{Leaf: l}).Location() }

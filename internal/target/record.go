@@ -19,7 +19,7 @@ const maxRelated = 64 << 20
 // record notes what the route's user is given, after the entry's rules, and of a group what the group says.
 func (r *Route) record(out *recording.Writer) {
 	alsoTell := r.Options.OnGreeting
-	r.Options.OnGreeting = func(server mcpconn.Server) {
+	r.Options.OnGreeting = func(server mcpconn.ServerDetails) {
 		if alsoTell != nil {
 			alsoTell(server)
 		}

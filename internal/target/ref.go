@@ -50,14 +50,14 @@ func isBuiltIn(word string) bool {
 }
 
 // unnamed returns the server of a word that is no entry's name.
-func unnamed(word string) config.Server {
+func unnamed(word string) config.Settings {
 	if isLocalAddress(word) {
 		word = "http://" + word
 	}
 	if IsURL(word) || strings.HasPrefix(word, SocketPrefix) {
-		return config.Server{Connection: config.Connection{URL: word}}
+		return config.Settings{Connection: config.Connection{URL: word}}
 	}
-	return config.Server{Connection: config.Connection{Alias: word}}
+	return config.Settings{Connection: config.Connection{Alias: word}}
 }
 
 // IsName reports whether a word could name an entry in a config file.

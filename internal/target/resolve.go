@@ -35,7 +35,7 @@ func (r Resolver) Finder() config.Finder { return config.Finder{Only: r.ConfigFi
 
 // Resolve returns the server that a reference stands for, with its variables expanded.
 func (r Resolver) Resolve(ref Ref) (*Plan, error) {
-	entry, err := config.Server{Connection: config.Connection{Command: ref.Command}}, error(nil)
+	entry, err := config.Settings{Connection: config.Connection{Command: ref.Command}}, error(nil)
 	if ref.Word != "" {
 		if entry, err = r.lookUp(ref.Word, nil); err != nil {
 			return nil, err
@@ -67,7 +67,7 @@ func (r Resolver) Resolve(ref Ref) (*Plan, error) {
 }
 
 // Entry returns what a config file would say for a reference and the overrides. Variables stay as they are.
-func (r Resolver) Entry(ref Ref) (config.Server, error) {
+func (r Resolver) Entry(ref Ref) (config.Settings, error) {
 	entry, err := r.asWritten()
 	switch {
 	case err != nil:
@@ -96,7 +96,7 @@ func (r Resolver) Entry(ref Ref) (config.Server, error) {
 }
 
 // EntryOver is Entry for a server that is given as it would be written.
-func (r Resolver) EntryOver(base config.Server) (config.Server, error) {
+func (r Resolver) EntryOver(base config.Settings) (config.Settings, error) {
 	given, err := r.asWritten()
 	if err != nil {
 		return base, err
@@ -141,21 +141,21 @@ func (r Resolver) find(word string) (*config.Entry, error) {
 }
 
 // lookUp follows a word through config entries, which may be aliases of each other.
-func (r Resolver) lookUp(word string, seen []string) (config.Server, error) {
+func (r Resolver) lookUp(word string, seen []string) (config.Settings, error) {
 	switch {
 	case !IsName(word), isBuiltIn(word) && slices.Contains(seen, word):
 		return unnamed(word), nil
 	case len(seen) > maxAliases:
-		return config.Server{}, fault.Usage.Errorf("server %q is an alias of an alias, more than %d times over", seen[0], maxAliases)
+		return config.Settings{}, fault.Usage.Errorf("server %q is an alias of an alias, more than %d times over", seen[0], maxAliases)
 	}
 	entry, err := r.find(word)
 	switch {
 	case err != nil:
-		return config.Server{}, err
+		return config.Settings{}, err
 	case entry == nil && isBuiltIn(word):
 		return unnamed(word), nil
 	case entry == nil:
-		return config.Server{}, r.unknownServer(word)
+		return config.Settings{}, r.unknownServer(word)
 	}
 	s, err := entry.Resolve(r.Vault)
 	if err != nil || s.Alias == "" {

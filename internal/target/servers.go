@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Servers returns the Whereabouts of each real server that a call on the route can reach, by its name. It looks into groups and
+// Servers returns the Location of each real server that a call on the route can reach, by its name. It looks into groups and
 // sessions. If tool is set, it leaves out a group's members whose prefix shows that they do not have that tool.
 func (r *Route) Servers(ctx context.Context, tool string) map[string]string {
 	all := map[string]string{}
@@ -22,9 +22,9 @@ func (r *Route) addServers(ctx context.Context, all map[string]string, source pl
 	switch p := inner.source.Current(); {
 	case p.Failure != nil:
 	case p.Held != nil:
-		all[name] = p.Held.Whereabouts
+		all[name] = p.Held.Location
 	case !p.IsGroup():
-		all[name] = p.Leaf.Whereabouts()
+		all[name] = p.Leaf.Location()
 	default:
 		hasOther := func(m *Plan) bool { return m.prefix() != "" && !strings.HasPrefix(tool, m.prefix()+"__") }
 		members := slices.DeleteFunc(slices.Clone(p.Members), hasOther)

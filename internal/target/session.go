@@ -42,8 +42,8 @@ type Held struct {
 	Key string
 	// ListKey is a digest of the server and its login, under which its lists are stored.
 	ListKey string `json:",omitzero"`
-	// Whereabouts is that of the server's plan.
-	Whereabouts string `json:",omitzero"`
+	// Location is that of the server's plan.
+	Location string `json:",omitzero"`
 	RunState
 
 	session *background.Record

@@ -13,7 +13,7 @@ import (
 // This file decides which of this process's variables a stdio server, or a manifest's command, inherits.
 
 // withhold sets the leaf's Withheld, and has the credentials that it does inherit masked.
-func (r Resolver) withhold(l *Leaf, s config.Server) error {
+func (r Resolver) withhold(l *Leaf, s config.Settings) error {
 	if !l.startsProcesses() {
 		return nil
 	}

@@ -15,8 +15,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A guarded is one way to run a proxy, and what has been measured of it.
-type guarded struct {
+// An admission is one way to run a proxy, and what has been measured of it.
+type admission struct {
 	name, token, prefix string
 	args                []string
 
@@ -34,23 +34,23 @@ func (b bench) callers() {
 	member := entry{Command: b.Bin("trivial"), Args: []string{"-announces"}}
 	quiet, announcing := []string{"--", member.Command}, slices.Concat([]string{"--", member.Command}, member.Args)
 	group := []string{"group:all", "--config", b.write("announcing.json", configFile{map[string]entry{"a": member, "b": member}})}
-	b.compareGuarded("Callers", []*guarded{
+	b.compareAdmissions("Callers", []*admission{
 		{name: "one plain token", token: token, args: slices.Concat(plain, quiet)},
 		{name: "1,000 callers with rules", token: token, args: slices.Concat(ruled, quiet)},
 		{name: "the same, and the access log", token: token, args: slices.Concat(logged, quiet)},
 		{name: "the same and read-only, if the server announces changes", token: reader, args: slices.Concat(logged, announcing)},
 		{name: "the same and read-only, if it does not", token: reader, args: slices.Concat(logged, quiet)},
 	})
-	b.compareGuarded("Callers of a group of two servers that announce changes", []*guarded{
+	b.compareAdmissions("Callers of a group of two servers that announce changes", []*admission{
 		{name: "one plain token", token: token, prefix: "a__", args: slices.Concat(plain, group)},
 		{name: "1,000 callers with rules, the access log and read-only", token: reader, prefix: "a__", args: slices.Concat(logged, group)},
 	})
 }
 
-func (b bench) compareGuarded(title string, ways []*guarded) {
+func (b bench) compareAdmissions(title string, ways []*admission) {
 	const rounds = 25
 	for range rounds {
-		b.timeGuarded(ways)
+		b.timeAdmissions(ways)
 	}
 	table(title, "bridge", "median call", "times the first", "peak memory")
 	for _, w := range ways {
@@ -72,7 +72,7 @@ func (b bench) writeTeam(size int) (token, reader string) {
 	return token, reader
 }
 
-func (b bench) timeGuarded(ways []*guarded) {
+func (b bench) timeAdmissions(ways []*admission) {
 	var proxies []*bridge
 	for _, w := range ways {
 		url, pid, stop := b.listen(slices.Concat([]string{"mcpq", "proxy", "--listen", "{port}"}, w.args)...)

@@ -37,12 +37,12 @@ func (o *Options) column(name string) column {
 	return c
 }
 
-// unguarded takes off the apostrophe with which a table keeps a spreadsheet from evaluating a text.
-func (o *Options) unguarded(text string) string {
+// unescaped takes off the apostrophe with which a table keeps a spreadsheet from evaluating a text.
+func (o *Options) unescaped(text string) string {
 	if o.RawCells {
 		return text
 	}
-	return cell.Unguard(text)
+	return cell.Unescape(text)
 }
 
 func (o *Options) isGiven(c column) bool {

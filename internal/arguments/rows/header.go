@@ -113,7 +113,7 @@ func (s *headerSearch) read(text string) (best candidate) {
 		names, _ := reader.Read() // A line that cannot be read has no columns.
 		c := candidate{separator: separator, isPadded: reader.TrimLeadingSpace}
 		for _, name := range names {
-			column := s.column(s.unguarded(name))
+			column := s.column(s.unescaped(name))
 			if c.columns = append(c.columns, column); column.isSent {
 				c.sent++
 			}

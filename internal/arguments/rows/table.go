@@ -145,7 +145,7 @@ func (t *table) restore(number int, cells []string, text []byte) (differs bool) 
 		}
 	}
 	for i, saved := range cells {
-		if cells[i] = t.unguarded(saved); cells[i] != saved {
+		if cells[i] = t.unescaped(saved); cells[i] != saved {
 			t.noteOnce("apostrophe", fmt.Sprintf("row %d has a ' that guards a formula; it is taken off such cells, unless you give --raw-cells", number))
 			differs = true
 		}

@@ -7,24 +7,24 @@ import (
 	"unicode/utf8"
 )
 
-// Guard puts an apostrophe in front of a text that a spreadsheet would evaluate, or that Unguard would change.
+// Escape puts an apostrophe in front of a text that a spreadsheet would evaluate, or that Unescape would change.
 // A negative number is left as it is, since it stays that number.
-func Guard(text string) string {
-	if needsGuard(text) {
+func Escape(text string) string {
+	if needsEscape(text) {
 		return "'" + text
 	}
 	return text
 }
 
-// Unguard undoes Guard.
-func Unguard(text string) string {
-	if rest, found := strings.CutPrefix(text, "'"); found && needsGuard(rest) {
+// Unescape undoes Escape.
+func Unescape(text string) string {
+	if rest, found := strings.CutPrefix(text, "'"); found && needsEscape(rest) {
 		return rest
 	}
 	return text
 }
 
-func needsGuard(text string) bool {
+func needsEscape(text string) bool {
 	text = strings.TrimLeft(text, "'")
 	first, _ := utf8.DecodeRuneInString(strings.TrimLeft(text, " \"\n"))
 	isNumber := first == '-' && strings.TrimSpace(text) == text && text[0] == '-' && json.Valid([]byte(text))

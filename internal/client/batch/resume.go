@@ -16,7 +16,7 @@ import (
 func (b *Batch) resume(ctx context.Context, in io.Reader) (_ io.Reader, err error) {
 	const leastMaxRecord = 1 << 20
 	given, _ := b.given.Over(nil) // Open has found no hole in them.
-	run := home.Name(b.client.Whereabouts(), b.Tool, string(given), strconv.FormatBool(b.Rows))
+	run := home.Name(b.client.Location(), b.Tool, string(given), strconv.FormatBool(b.Rows))
 	if b.journal, err = openJournal(b.Journal, run, min(b.client.MaxMessage, math.MaxInt32/2)+leastMaxRecord); err != nil {
 		return nil, err
 	}

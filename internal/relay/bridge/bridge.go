@@ -96,7 +96,7 @@ func (b *Bridge) newChain(connection string, server relay.Upstream, offers catal
 	return chain
 }
 
-func catalogOf(server *pool.Server, err error) (catalog.Catalog, error) {
+func catalogOf(server *pool.Opened, err error) (catalog.Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +125,7 @@ func (b *Bridge) Losses() int64 { return b.losses.Load() }
 func (b *Bridge) Check(ctx context.Context) error { return b.pool.Check(ctx) }
 
 // Shared returns the server of modern hosts, and opens the connection if need be.
-func (b *Bridge) Shared(ctx context.Context) (*pool.Server, error) {
+func (b *Bridge) Shared(ctx context.Context) (*pool.Opened, error) {
 	server, err := b.pool.Shared(pool.Modern, nil).Wait(ctx)
 	return server, fault.NotRun(err)
 }

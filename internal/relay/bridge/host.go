@@ -31,7 +31,7 @@ type Host struct {
 	mu sync.Mutex
 	// session is the server's side of a legacy session, once there is one.
 	session  relay.Upstream
-	server   *pool.Server
+	server   *pool.Opened
 	starting bool
 	// own is the connection that the host has to itself, if it has one.
 	own *pool.Connection

@@ -64,7 +64,7 @@ func (h *Host) serveModern(ctx context.Context, x relay.Exchange) (*jsonrpc.Mess
 	return server.Modern.Exchange(ctx, x)
 }
 
-func (h *Host) modernServer(ctx context.Context, x relay.Exchange) (*pool.Server, error) {
+func (h *Host) modernServer(ctx context.Context, x relay.Exchange) (*pool.Opened, error) {
 	if err := mcp.CheckModern(x.Request); err != nil {
 		return nil, err
 	}

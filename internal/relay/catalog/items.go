@@ -31,7 +31,7 @@ func items(ctx context.Context, next relay.Upstream, x relay.Exchange, list mcp.
 	return func(yield func(rawjson.Value, error) bool) {
 		pager := mcp.Pager{List: list, Modern: mcp.IsModern(x.Request)}
 		for params := lookup.Params(); params != nil; {
-			page, err := relay.Aside(ctx, next, x, list.Method, params)
+			page, err := relay.SideRequest(ctx, next, x, list.Method, params)
 			known := len(pager.Items)
 			if err == nil {
 				params, err = pager.Add(page)

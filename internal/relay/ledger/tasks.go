@@ -98,7 +98,7 @@ func (t *task) ask(ctx context.Context, server relay.Upstream, meta rawjson.Valu
 		Request: jsonrpc.NewNotification(method, rawjson.NewObject().With(mcp.Meta, meta)),
 		Related: func(*jsonrpc.Message) {}, Origin: caller.Operator(),
 	}
-	return relay.Aside(ctx, server, x, method, mcp.TaskParams(t.id))
+	return relay.SideRequest(ctx, server, x, method, mcp.TaskParams(t.id))
 }
 
 func (l *Ledger) addTask(t *task, report rawjson.Value) {

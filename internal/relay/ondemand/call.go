@@ -43,16 +43,16 @@ func (r request) call(ctx context.Context, name string, arguments rawjson.Value,
 
 // callAsTask waits for a task on behalf of a legacy host, which cannot know that this call needs one.
 func (r request) callAsTask(ctx context.Context, params rawjson.Value) (*jsonrpc.Message, error) {
-	result, err := relay.Aside(ctx, r.next, r.Exchange, mcp.CallTool, params.With("task", rawjson.NewObject()))
+	result, err := relay.SideRequest(ctx, r.next, r.Exchange, mcp.CallTool, params.With("task", rawjson.NewObject()))
 	task := mcp.CreatedTask(result)
 	if task == nil {
 		return relay.Respond(r.Request, result, err)
 	}
 	about := mcp.TaskParams(task.Get("taskId").Text())
-	if result, err = relay.Aside(ctx, r.next, r.Exchange, mcp.TaskResult, about); ctx.Err() != nil {
+	if result, err = relay.SideRequest(ctx, r.next, r.Exchange, mcp.TaskResult, about); ctx.Err() != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 		defer cancel()
-		_, _ = relay.Aside(ctx, r.next, r.Exchange, mcp.CancelTask, about) // The host has gone, and the task expires in any case.
+		_, _ = relay.SideRequest(ctx, r.next, r.Exchange, mcp.CancelTask, about) // The host has gone, and the task expires in any case.
 	}
 	return relay.Respond(r.Request, mcp.WithoutMeta(result, mcp.MetaRelatedTask), err)
 }

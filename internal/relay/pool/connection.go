@@ -13,8 +13,8 @@ import (
 // failureMemory is how long a failure to connect is repeated before there is another try.
 const failureMemory = 500 * time.Millisecond
 
-// Server is a connection that is open.
-type Server struct {
+// Opened is a connection that is open.
+type Opened struct {
 	*mcpconn.Conn
 	// Modern serves modern requests, whichever era the server speaks.
 	Modern relay.Upstream
@@ -23,7 +23,7 @@ type Server struct {
 // A Connection lasts from when it begins to be opened until its server's
 // processes are gone. A goroutine of the pool opens it and closes it.
 type Connection struct {
-	*wait.Attempt[*Server]
+	*wait.Attempt[*Opened]
 	hangUp context.CancelCauseFunc
 	closed chan struct{}
 	// takeover is read for as long as a legacy host can take the handshake over.
@@ -49,10 +49,10 @@ func (c *Connection) TakeOver(host mcpconn.Takeover) bool {
 func (c *Connection) isWorthKeeping() bool { return c != nil && !c.FailedBefore(failureMemory) }
 
 // open begins a connection that lasts until life ends. The caller holds the pool's lock.
-func (p *Pool) open(life context.Context, connect func(context.Context, *Connection) (*Server, error)) *Connection {
+func (p *Pool) open(life context.Context, connect func(context.Context, *Connection) (*Opened, error)) *Connection {
 	life, hangUp := relay.Until(life, p.life)
 	c := &Connection{
-		Attempt: wait.NewAttempt[*Server](), hangUp: hangUp,
+		Attempt: wait.NewAttempt[*Opened](), hangUp: hangUp,
 		closed: make(chan struct{}), takeover: make(chan mcpconn.Takeover),
 	}
 	if err := context.Cause(p.life); err != nil {
@@ -81,7 +81,7 @@ func (p *Pool) open(life context.Context, connect func(context.Context, *Connect
 	return c
 }
 
-func (p *Pool) connect(life context.Context, c *Connection, opts mcpconn.Options) (*Server, error) {
+func (p *Pool) connect(life context.Context, c *Connection, opts mcpconn.Options) (*Opened, error) {
 	alsoTell := opts.OnLost
 	opts.OnLost = func(err error, forGood bool) {
 		p.OnLost()
@@ -101,7 +101,7 @@ func (p *Pool) connect(life context.Context, c *Connection, opts mcpconn.Options
 	if p.Ping > 0 && !conn.Server().Modern() {
 		go keepAlive(life, conn, p.Ping)
 	}
-	return &Server{Conn: conn, Modern: translate.ModernServer(life, conn, p.Roots)}, nil
+	return &Opened{Conn: conn, Modern: translate.ModernServer(life, conn, p.Roots)}, nil
 }
 
 func keepAlive(life context.Context, conn *mcpconn.Conn, interval time.Duration) {

@@ -87,7 +87,7 @@ func (p *Pool) Private(life context.Context, opts mcpconn.Options) *Connection {
 	if shared := p.shared[Modern]; shared != nil && (p.KeepsToOneProcess() || shared.onlyChecked && p.startsProcesses()) {
 		p.retire(shared)
 	}
-	c := p.open(life, func(life context.Context, c *Connection) (*Server, error) { return p.connect(life, c, opts) })
+	c := p.open(life, func(life context.Context, c *Connection) (*Opened, error) { return p.connect(life, c, opts) })
 	if p.private[c] = true; p.KeepsToOneProcess() {
 		p.shared[Modern] = c
 	}

@@ -20,7 +20,7 @@ const (
 
 func (e Era) other() Era { return 1 - e }
 
-func eraOf(server *Server) Era {
+func eraOf(server *Opened) Era {
 	if server.Server().Modern() {
 		return Modern
 	}
@@ -50,8 +50,8 @@ func (p *Pool) sharedOrNew(hosts Era, adjust func(*mcpconn.Options)) *Connection
 	}
 	if !p.shared[hosts].isWorthKeeping() {
 		other := p.shared[hosts.other()]
-		p.shared[hosts] = p.open(p.life, func(life context.Context, c *Connection) (*Server, error) {
-			connect := func() (*Server, error) { return p.connect(life, c, p.sharedOptions(c, hosts, adjust)) }
+		p.shared[hosts] = p.open(p.life, func(life context.Context, c *Connection) (*Opened, error) {
+			connect := func() (*Opened, error) { return p.connect(life, c, p.sharedOptions(c, hosts, adjust)) }
 			return p.connectOrJoin(life, hosts, other, connect)
 		})
 		p.shared[hosts].onlyChecked = true
@@ -60,7 +60,7 @@ func (p *Pool) sharedOrNew(hosts Era, adjust func(*mcpconn.Options)) *Connection
 }
 
 // connectOrJoin uses the server of the other era's hosts where that is as good as a new one, or all there can be.
-func (p *Pool) connectOrJoin(life context.Context, hosts Era, other *Connection, connect func() (*Server, error)) (*Server, error) {
+func (p *Pool) connectOrJoin(life context.Context, hosts Era, other *Connection, connect func() (*Opened, error)) (*Opened, error) {
 	if other == nil {
 		return connect()
 	}
@@ -84,7 +84,7 @@ func (p *Pool) connectOrJoin(life context.Context, hosts Era, other *Connection,
 	return p.join(other, theirs), nil
 }
 
-func (p *Pool) join(c *Connection, server *Server) *Server {
+func (p *Pool) join(c *Connection, server *Opened) *Opened {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.onlyChecked = false

@@ -61,7 +61,7 @@ func NewLegacySession(life context.Context, conn *mcpconn.Conn, initialize *json
 	return s, jsonrpc.NewResponse(initialize.ID, legacyGreeting(server, requested), nil)
 }
 
-func legacyGreeting(server mcpconn.Server, requested string) rawjson.Value {
+func legacyGreeting(server mcpconn.ServerDetails, requested string) rawjson.Value {
 	if !mcp.IsLegacy(requested) {
 		requested = mcp.LegacyVersion
 	}

@@ -70,7 +70,7 @@ func (m *modernServer) result(ctx context.Context, x relay.Exchange) (rawjson.Va
 	return m.calls.Start(ctx, x, m.request(x, method, params))
 }
 
-func modernGreeting(server mcpconn.Server) rawjson.Value {
+func modernGreeting(server mcpconn.ServerDetails) rawjson.Value {
 	capabilities := server.Capabilities.Without("tasks")
 	if mcp.HasLegacyTasks(server.Capabilities) {
 		capabilities = mcp.WithTasks(capabilities)

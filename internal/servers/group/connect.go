@@ -22,7 +22,7 @@ const listenGrace = time.Second
 type memberConn struct {
 	// Upstream speaks the era of the group's client.
 	relay.Upstream
-	server Server
+	server Dialer
 	conn   *mcpconn.Conn
 	// settling is done before the first call.
 	settling sync.Once

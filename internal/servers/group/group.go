@@ -49,16 +49,16 @@ type Member struct {
 	Stored func(list mcp.List, capabilities rawjson.Value) (Listing, bool)
 	// IsInUse reports a server that others are using in a session, where its lists may change without a call from here.
 	IsInUse func() bool
-	Open    func(context.Context) (Server, error)
+	Open    func(context.Context) (Dialer, error)
 }
 
-// A Server is a member that is ready to connect to.
-type Server struct {
+// A Dialer is a member that is ready to connect to.
+type Dialer struct {
 	Target  mcpconn.Target
 	Options mcpconn.Options
 	// ListTimeout bounds the fetching of a list. Timeout, if set, bounds each request.
 	ListTimeout, Timeout time.Duration
-	Store                func(list string, capabilities rawjson.Value, _ mcpconn.Server, _ mcpconn.Listing)
+	Store                func(list string, capabilities rawjson.Value, _ mcpconn.ServerDetails, _ mcpconn.Listing)
 	Close                func()
 }
 

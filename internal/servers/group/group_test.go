@@ -45,10 +45,10 @@ func memberOf(name string, target mcpconn.Target, start func(context.Context) er
 	return Member{
 		Name: name, Prefix: name, IsInUse: func() bool { return false },
 		Stored: func(mcp.List, rawjson.Value) (Listing, bool) { return Listing{}, false },
-		Open: func(ctx context.Context) (Server, error) {
-			return Server{
+		Open: func(ctx context.Context) (Dialer, error) {
+			return Dialer{
 				Target: target, Options: mcpconn.Options{NameSetting: strings.ToLower}, ListTimeout: time.Minute, Close: func() {},
-				Store: func(string, rawjson.Value, mcpconn.Server, mcpconn.Listing) {},
+				Store: func(string, rawjson.Value, mcpconn.ServerDetails, mcpconn.Listing) {},
 			}, start(ctx)
 		},
 	}

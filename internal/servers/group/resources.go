@@ -125,7 +125,7 @@ func notFound(request *jsonrpc.Message, uri string) error {
 func (c *connection) owner(ctx context.Context, x relay.Exchange, uri string) (m *member, own string, err error) {
 	candidates, own := c.locate(ctx, x, uri)
 	if len(candidates) != 1 {
-		if _, err := relay.Aside(ctx, c, x, mcp.ReadResource, rawjson.NewObject().WithText("uri", uri)); err != nil {
+		if _, err := relay.SideRequest(ctx, c, x, mcp.ReadResource, rawjson.NewObject().WithText("uri", uri)); err != nil {
 			return nil, "", err
 		}
 		candidates, own = c.locate(ctx, x, uri)

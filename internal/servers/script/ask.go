@@ -45,7 +45,7 @@ type inquiry struct {
 // variables returns what lets a command run "mcpq ask" until ctx ends.
 func (q *inquiry) variables(ctx context.Context) []string {
 	self, _ := os.Executable() // If this program has no path, then MCPQ_BIN is rightly empty.
-	return []string{"MCPQ_BIN=" + self, q.runner.switchboard.Open(ctx, q.answer)}
+	return []string{"MCPQ_BIN=" + self, q.runner.askListener.Open(ctx, q.answer)}
 }
 
 func (q *inquiry) answer(ctx context.Context, requests rawjson.Value) (rawjson.Value, error) {

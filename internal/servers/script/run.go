@@ -16,8 +16,8 @@ import (
 	"mcpq/internal/base/units"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/servers/local"
+	"mcpq/internal/system/asksocket"
 	"mcpq/internal/system/child"
-	"mcpq/internal/system/hotline"
 	"mcpq/internal/system/sandbox"
 	"mcpq/internal/wire/rawjson"
 )
@@ -29,7 +29,7 @@ type runner struct {
 	maxOutput, maxConcurrency int
 	answerTimeout             time.Duration
 	slots                     *slots
-	switchboard               *hotline.Switchboard
+	askListener               *asksocket.Listener
 	// programs has what each command runs, and where.
 	programs []child.Spec
 }
@@ -57,7 +57,7 @@ func (r *runner) confinement() *sandbox.Policy {
 	if self, err := os.Executable(); err == nil {
 		p.Programs = []string{self}
 	}
-	p.Sockets = r.switchboard.Files()
+	p.Sockets = r.askListener.Files()
 	return &p
 }
 

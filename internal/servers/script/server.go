@@ -8,7 +8,7 @@ import (
 
 	"mcpq/internal/base/wait"
 	"mcpq/internal/servers/local"
-	"mcpq/internal/system/hotline"
+	"mcpq/internal/system/asksocket"
 	"mcpq/internal/system/sandbox"
 )
 
@@ -19,14 +19,14 @@ const pollInterval = 250 * time.Millisecond
 type Server struct {
 	*local.Server
 	stopWatching context.CancelFunc
-	switchboard  *hotline.Switchboard
+	askListener  *asksocket.Listener
 }
 
 // Close stops the commands that are still running.
 func (s *Server) Close() {
 	s.stopWatching()
 	s.Server.Close()
-	s.switchboard.Close()
+	s.askListener.Close()
 }
 
 // MissingPrograms returns an error for each program of a manifest that cannot be found.
@@ -59,7 +59,7 @@ type Options struct {
 
 // Open serves a manifest, and follows edits to it until Close. An edit that cannot be read is reported to Warn, and changes nothing.
 func Open(path string, opts Options) (*Server, error) {
-	w := &watcher{path: path, warn: opts.Warn, base: runner{Options: opts, slots: new(slots), switchboard: &hotline.Switchboard{HasFile: opts.Sandbox != nil}}, seen: map[string]stamp{}}
+	w := &watcher{path: path, warn: opts.Warn, base: runner{Options: opts, slots: new(slots), askListener: &asksocket.Listener{HasFile: opts.Sandbox != nil}}, seen: map[string]stamp{}}
 	w.changed(path, path)
 	var err error
 	if w.manifest, err = load(path, w.base); err != nil {
@@ -74,5 +74,5 @@ func Open(path string, opts Options) (*Server, error) {
 			w.checkResources()
 		}
 	}()
-	return &Server{w.server, stop, w.base.switchboard}, nil
+	return &Server{w.server, stop, w.base.askListener}, nil
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // Add puts a server in mcpq's own file, and returns that file's path and the entry that it has replaced. Variables stay unexpanded.
-func (f Finder) Add(ctx context.Context, name string, s Server, mayReplace bool) (path string, old rawjson.Value, err error) {
+func (f Finder) Add(ctx context.Context, name string, s Settings, mayReplace bool) (path string, old rawjson.Value, err error) {
 	path, err = f.edit(ctx, func(servers rawjson.Value) (rawjson.Value, error) {
 		if old = servers.Get(name); old != nil && !mayReplace {
 			return nil, errTaken(name)

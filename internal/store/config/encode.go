@@ -10,7 +10,7 @@ import (
 // This file writes a server as an entry.
 
 // Encode returns the server as an entry of mcpq's own file.
-func (s Server) Encode() rawjson.Value {
+func (s Settings) Encode() rawjson.Value {
 	entry := rawjson.NewObject()
 	text := func(key, value string) {
 		if value != "" {
@@ -60,7 +60,7 @@ func (s Server) Encode() rawjson.Value {
 	return entry
 }
 
-func (s Server) encodeLimits(entry rawjson.Value) rawjson.Value {
+func (s Settings) encodeLimits(entry rawjson.Value) rawjson.Value {
 	if s.AllowHTTP {
 		entry = entry.With("allowHttp", rawjson.Bool(true))
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // readOwnKeys refuses a value of the wrong type, since passing over it would offer tools that were meant to be hidden.
-func (e Entry) readOwnKeys(s *Server, x *expander) (err error) {
+func (e Entry) readOwnKeys(s *Settings, x *expander) (err error) {
 	if e.Host != own && !e.named {
 		return nil
 	}
@@ -49,7 +49,7 @@ func expectKind(value rawjson.Value, kind rawjson.Kind) error {
 	return nil
 }
 
-func (s Server) encodeOwnKeys(entry rawjson.Value) rawjson.Value {
+func (s Settings) encodeOwnKeys(entry rawjson.Value) rawjson.Value {
 	for _, rule := range s.Rules {
 		for key, value := range rawjson.Of(rule).Members() {
 			if earlier := entry.Get(key.Text()); strings.HasPrefix(key.Text(), "deny") { // Denials add up.

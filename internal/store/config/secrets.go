@@ -133,7 +133,7 @@ func (e Entry) variables(isWanted func(variable, Connection) bool) (names []stri
 }
 
 // Mentions reports whether the name of a variable is written in one of the entries that make up the server.
-func (s Server) Mentions(name string) bool {
+func (s Settings) Mentions(name string) bool {
 	isOther := func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 	return slices.ContainsFunc(s.Entries, func(e Entry) bool {
 		return bytes.Contains(e.raw, []byte(name)) && slices.Contains(strings.FieldsFunc(string(e.raw), isOther), name)

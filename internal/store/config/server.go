@@ -17,8 +17,8 @@ import (
 	"mcpq/internal/wire/secret"
 )
 
-// Server is what an entry says.
-type Server struct {
+// Settings is what an entry says.
+type Settings struct {
 	Connection
 	Terms
 	// Caveats are what to warn of when the server is used.
@@ -96,13 +96,13 @@ func (t Terms) Over(base Terms) Terms {
 }
 
 // Resolve expands the entry's variables, and tells the vault of the credentials that it meets.
-func (e Entry) Resolve(vault Vault) (Server, error) {
+func (e Entry) Resolve(vault Vault) (Settings, error) {
 	x := e.expander(vault)
 	caveats := e.caveats()
 	if x.readsDotEnv {
 		caveats = append(caveats, x.loadDotEnv()...)
 	}
-	s := Server{Connection: e.connection(x), Caveats: caveats, Entries: []Entry{e}, Terms: Terms{HostRules: e.hostRules()}}
+	s := Settings{Connection: e.connection(x), Caveats: caveats, Entries: []Entry{e}, Terms: Terms{HostRules: e.hostRules()}}
 	if s.URL == "" && s.Alias == "" && (len(s.Command) == 0 || s.Command[0] == "") {
 		x.fail(fmt.Errorf("its command or URL is empty"))
 	}
@@ -218,7 +218,7 @@ func splitWords(line string) (words []string) {
 }
 
 // readLimits leaves the hosts' own timeouts alone: each has other units and another meaning.
-func (e Entry) readLimits(s *Server, x *expander) (err error) {
+func (e Entry) readLimits(s *Settings, x *expander) (err error) {
 	for key, value := range e.raw.Members() {
 		switch isOurs := e.Host == own || value.Kind() == rawjson.String; {
 		case key.Is("connectTimeout") && isOurs:

@@ -29,10 +29,10 @@ type translation struct {
 
 // Translate returns the entry with its variables in mcpq's syntax. Input returns the value for one of VS Code's, in that syntax.
 // What the entry's host hides of its tools becomes its rule.
-func (e Entry) Translate(input func(Input) (string, error)) (Server, error) {
+func (e Entry) Translate(input func(Input) (string, error)) (Settings, error) {
 	x := e.expander(nil)
 	x.translation = &translation{input}
-	s := Server{Connection: e.connection(x), Caveats: e.caveats()}
+	s := Settings{Connection: e.connection(x), Caveats: e.caveats()}
 	if x.readsDotEnv && !e.isSnippet && (x.loadDotEnv() != nil || x.dotEnv != nil) {
 		s.Caveats = append(s.Caveats, fmt.Sprintf("%s gives server %q the variables of a .env file; name that with --env-file", e.Host, e.Name))
 	}

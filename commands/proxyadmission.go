@@ -23,15 +23,15 @@ import (
 	"mcpq/proxy"
 )
 
-// guardOptions say who may call a proxy.
-type guardOptions struct {
+// admissionOptions say who may call a proxy.
+type admissionOptions struct {
 	tokenFile, callersFile, metricsTokenFile string
 	oauthIssuer, oauthAudience, publicURL    string
 	requiredScopes                           []string
 	builtin, noDocuments, noAuth, passRoots  bool
 }
 
-func (o *guardOptions) guardFlags() []cli.Flag {
+func (o *admissionOptions) admissionFlags() []cli.Flag {
 	return group("Callers",
 		text(&o.tokenFile, "token-file", "`FILE` require one of these bearer tokens (or $MCPQ_PROXY_TOKEN)"),
 		notEmpty(&o.callersFile, "callers", "`FILE` let in these callers, each under its rule; see mcpq caller"),
@@ -47,8 +47,8 @@ func (o *guardOptions) guardFlags() []cli.Flag {
 	)
 }
 
-// guard sets who may call, from the flags and from where the proxy listens.
-func (o *proxyOptions) guard(ctx context.Context, e *env, s *target.Plan, listening net.Addr, address string) (err error) {
+// setAdmission sets who may call, from the flags and from where the proxy listens.
+func (o *proxyOptions) setAdmission(ctx context.Context, e *env, s *target.Plan, listening net.Addr, address string) (err error) {
 	public, err := o.public(address)
 	if err != nil {
 		return err
@@ -58,7 +58,7 @@ func (o *proxyOptions) guard(ctx context.Context, e *env, s *target.Plan, listen
 		return err
 	}
 	tcp, isTCP := listening.(*net.TCPAddr)
-	if err := o.checkGuards(gate, public, isTCP && tcp.IP.IsLoopback()); err != nil {
+	if err := o.checkAdmission(gate, public, isTCP && tcp.IP.IsLoopback()); err != nil {
 		return err
 	}
 	switch {
@@ -124,7 +124,7 @@ func (o *proxyOptions) readFiles(ctx context.Context, e *env, gate *admit.Gate) 
 	return nil
 }
 
-func (o *guardOptions) checkGuards(gate admit.Gate, public *url.URL, onLoopback bool) error {
+func (o *admissionOptions) checkAdmission(gate admit.Gate, public *url.URL, onLoopback bool) error {
 	switch hasIssuer, needsURL := o.oauthIssuer != "", o.publicURL == "" && !onLoopback; {
 	case hasIssuer && gate.Tokens != nil:
 		return fault.Usage.Errorf("--oauth-issuer cannot be combined with a bearer token")

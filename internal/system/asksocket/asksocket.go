@@ -1,9 +1,9 @@
-// Package hotline carries a question from a command to the mcpq that started it, and the answer back.
+// Package asksocket carries a question from a command to the mcpq that started it, and the answer back.
 //
 // The command's environment has an address and a secret that is good for one run. The command names
 // its run by the secret's digest, and mcpq replies with the secret, so that each knows the other.
 // An inherited descriptor would not do: Windows has none, and Python and Node close theirs.
-package hotline
+package asksocket
 
 import (
 	"bufio"

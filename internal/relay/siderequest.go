@@ -9,8 +9,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// Aside makes a request of a middleware's own in the course of x, in the same era, and returns its result.
-func Aside(ctx context.Context, next Upstream, x Exchange, method string, params rawjson.Value) (rawjson.Value, error) {
+// SideRequest makes a request of a middleware's own in the course of x, in the same era, and returns its result.
+func SideRequest(ctx context.Context, next Upstream, x Exchange, method string, params rawjson.Value) (rawjson.Value, error) {
 	for _, key := range []string{mcp.MetaVersion, mcp.MetaClientInfo, mcp.MetaCapabilities} {
 		params = params.WithPath(x.Request.Params.Get(mcp.Meta, key), mcp.Meta, key)
 	}

@@ -1,4 +1,4 @@
-package hotline
+package asksocket
 
 import (
 	"context"
@@ -22,9 +22,9 @@ const strangerTime = time.Minute
 // A Handler answers a question. Its context ends if the process that asked does.
 type Handler func(ctx context.Context, question rawjson.Value) (rawjson.Value, error)
 
-// A Switchboard takes the questions of many commands at one address. It listens from
+// A Listener takes the questions of many commands at one address. It listens from
 // the first Open until Close. The zero value is ready, and it is safe for concurrent use.
-type Switchboard struct {
+type Listener struct {
 	// HasFile makes the address a socket in the file system, which is the only kind that a sandbox can allow.
 	HasFile bool
 
@@ -32,24 +32,24 @@ type Switchboard struct {
 	listener net.Listener
 	isClosed bool
 	// lines are keyed by the digests of their secrets.
-	lines map[string]line
+	lines map[string]run
 }
 
-type line struct {
+type run struct {
 	life   context.Context
 	secret string
 	handle Handler
 }
 
 // Open has handle answer the questions of one command, until ctx ends. It returns the variable for its environment.
-func (s *Switchboard) Open(ctx context.Context, handle Handler) string {
+func (s *Listener) Open(ctx context.Context, handle Handler) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.listen(); err != nil { // Most commands never ask, so only one that does is told.
 		return fmt.Sprintf("%s=mcpq could not listen for questions: %v", variable, err)
 	}
 	secret := rand.Text()
-	s.lines[digest(secret)] = line{ctx, secret, handle}
+	s.lines[digest(secret)] = run{ctx, secret, handle}
 	context.AfterFunc(ctx, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -59,7 +59,7 @@ func (s *Switchboard) Open(ctx context.Context, handle Handler) string {
 }
 
 // listen prefers an address that leaves no file behind if the process is killed.
-func (s *Switchboard) listen() (err error) {
+func (s *Listener) listen() (err error) {
 	switch {
 	case s.isClosed:
 		return net.ErrClosed
@@ -73,14 +73,14 @@ func (s *Switchboard) listen() (err error) {
 		s.listener, err = net.Listen("tcp", "127.0.0.1:0")
 	}
 	if err == nil {
-		s.lines = map[string]line{}
+		s.lines = map[string]run{}
 		go s.accept(s.listener)
 	}
 	return err
 }
 
 // Files returns the path of the socket, if that has one.
-func (s *Switchboard) Files() []string {
+func (s *Listener) Files() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.HasFile || s.listener == nil {
@@ -90,7 +90,7 @@ func (s *Switchboard) Files() []string {
 }
 
 // Close stops listening.
-func (s *Switchboard) Close() {
+func (s *Listener) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.isClosed = true; s.listener != nil {
@@ -98,7 +98,7 @@ func (s *Switchboard) Close() {
 	}
 }
 
-func (s *Switchboard) accept(listener net.Listener) {
+func (s *Listener) accept(listener net.Listener) {
 	for {
 		switch conn, err := listener.Accept(); {
 		case errors.Is(err, net.ErrClosed):
@@ -112,7 +112,7 @@ func (s *Switchboard) accept(listener net.Listener) {
 }
 
 // serve reports nothing, since a process that gets no reply says so itself.
-func (s *Switchboard) serve(conn net.Conn) {
+func (s *Listener) serve(conn net.Conn) {
 	defer conn.Close()
 	l, isKnown := s.identify(conn)
 	if !isKnown {
@@ -139,11 +139,11 @@ func (s *Switchboard) serve(conn net.Conn) {
 	_, _ = fmt.Fprintf(conn, "%s\n", rawjson.Of(r).OneLine()) // If the asker has gone, so has its need.
 }
 
-func (s *Switchboard) identify(conn net.Conn) (line, bool) {
+func (s *Listener) identify(conn net.Conn) (run, bool) {
 	defer time.AfterFunc(strangerTime, func() { _ = conn.Close() }).Stop() // That is only to end the read.
 	var name [2*sha256.Size + len("\n")]byte
 	if _, err := io.ReadFull(conn, name[:]); err != nil {
-		return line{}, false
+		return run{}, false
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
