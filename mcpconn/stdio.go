@@ -26,8 +26,9 @@ const (
 	// exitGrace is how long a server has to exit once its input is closed.
 	exitGrace = 500 * time.Millisecond
 
-	// quickExitGrace takes its place for a server that was asked to change nothing, and so has nothing of ours to save.
+	// quickExitGrace replaces exitGrace where Command.StopsQuickly applies.
 	quickExitGrace = 3 * time.Millisecond
+
 	// helperGrace is how long what a server started may go on writing its output,
 	// as a tee does, after the server itself has exited.
 	helperGrace = time.Second
@@ -44,6 +45,9 @@ type Command struct {
 	Dir  string
 	// Withheld names the variables of this process that the server does not inherit.
 	Withheld []string
+	// StopsQuickly sends SIGTERM almost at once on Close if the server was only sent reads, since it then has nothing of ours to save.
+	// Otherwise the server has half a second to exit by itself.
+	StopsQuickly bool
 	// Sandbox, if set, confines the server.
 	Sandbox *sandbox.Policy
 	// Prepare, if set, is called before each start, and returns the command to run. It is the place to fill in credentials.
@@ -111,7 +115,8 @@ type stdioTransport struct {
 	running       atomic.Int64
 	lastCancelled atomic.Bool
 	// mayBeSaving is set once the server has been sent anything that may change something.
-	mayBeSaving atomic.Bool
+	mayBeSaving  atomic.Bool
+	stopsQuickly bool
 
 	written, drained, exited chan struct{}
 	closing                  sync.Once
@@ -123,7 +128,7 @@ func (c Command) dial(ctx context.Context, hooks transportHooks) (_ transport, e
 	}
 	t := &stdioTransport{
 		sharedStream: newSharedStream(hooks), name: c.String(), hint: c.startHint(), queue: sendQueue{added: make(chan struct{}, 1)},
-		written: make(chan struct{}), drained: make(chan struct{}), exited: make(chan struct{}),
+		written: make(chan struct{}), drained: make(chan struct{}), exited: make(chan struct{}), stopsQuickly: c.StopsQuickly,
 	}
 	t.stderr.OnLine = hooks.Verbose
 	if c.Prepare != nil {
@@ -309,9 +314,9 @@ func (t *stdioTransport) close() {
 		if t.OnLinger != nil && !closesWithin(t.exited, t.ExitPatience) {
 			t.OnLinger()
 		}
-		grace := quickExitGrace
-		if t.mayBeSaving.Load() {
-			grace = exitGrace
+		grace := exitGrace
+		if t.stopsQuickly && !t.mayBeSaving.Load() {
+			grace = quickExitGrace
 		}
 		t.process.Stop(grace)
 		t.stdout.Close()

@@ -39,6 +39,8 @@ type Opener struct {
 	Login   LoginOptions
 	// ForHosts is set if the servers are offered to the hosts of a bridge.
 	ForHosts bool
+	// IsAwaited is set if someone waits for this process to exit, as for a call. A bridge or a session has no reason to hurry a server.
+	IsAwaited bool
 	// Live keeps groups from going by stored lists.
 	Live bool
 	// WithoutRules looks past the rules and pins of a server's own entry, and WithoutPins past its pins.
@@ -173,7 +175,10 @@ func (o *Opener) commandOf(l *Leaf) mcpconn.Command {
 	if within == nil {
 		within = o.Within
 	}
-	return mcpconn.Command{Argv: l.Command, Env: withGroups(l.Env, within), Dir: l.Dir, Withheld: l.Withheld, Sandbox: l.Sandbox, Prepare: o.keysOf(l).fillCommand}
+	return mcpconn.Command{
+		Argv: l.Command, Env: withGroups(l.Env, within), Dir: l.Dir, Withheld: l.Withheld,
+		Sandbox: l.Sandbox, Prepare: o.keysOf(l).fillCommand, StopsQuickly: o.IsAwaited,
+	}
 }
 
 // LoginID returns what tells a server's stored login from any other, or nothing.
