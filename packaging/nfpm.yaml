@@ -12,5 +12,5 @@ contents:
   - { src: completions/mcpq.zsh, dst: /usr/share/zsh/vendor-completions/_mcpq }
   - { src: completions/mcpq.fish, dst: /usr/share/fish/vendor_completions.d/mcpq.fish }
   - { src: README.md, dst: /usr/share/doc/mcpq/README.md }
-  - { src: docs/*, dst: /usr/share/doc/mcpq/docs/ }
-  - { src: examples/*, dst: /usr/share/doc/mcpq/examples/ }
+  - { src: docs, dst: /usr/share/doc/mcpq/docs, type: tree }
+  - { src: examples, dst: /usr/share/doc/mcpq/examples, type: tree }

@@ -13,8 +13,8 @@ func TestTheManualHasEveryRule(t *testing.T) {
 	for _, r := range Rules() {
 		fmt.Fprintf(&table, "| `%s` | %s | %s | %s | %s |\n", r.Name, r.Severity, strings.Join(r.Hosts, ", "), r.Mend, map[bool]string{true: "yes"}[r.repair != nil])
 	}
-	page, err := os.ReadFile("../../docs/testing.md")
+	page, err := os.ReadFile("../../docs/reference/testing.md")
 	if err != nil || !strings.Contains(string(page), table.String()+"\n") {
-		t.Errorf("docs/testing.md (%v) must have this table:\n%s", err, &table)
+		t.Errorf("docs/reference/testing.md (%v) must have this table:\n%s", err, &table)
 	}
 }

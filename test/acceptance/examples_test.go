@@ -16,14 +16,12 @@ import (
 // Lines that begin with "$ " are commands, and the rest is what they print.
 func TestDocumentedExamples(t *testing.T) {
 	t.Parallel()
-	pages := append(rig.Must(filepath.Glob(filepath.Join(rig.Root(), "docs", "*.md")))(t), filepath.Join(rig.Root(), "README.md"))
-	for _, page := range pages {
-		text := string(rig.Must(os.ReadFile(page))(t))
+	for page, text := range manual(t) {
 		blocks := regexp.MustCompile("(?s)```console\n(.*?)```").FindAllStringSubmatch(text, -1)
-		if blocks == nil && filepath.Base(page) != "README.md" {
+		if blocks == nil && page != "README.md" {
 			continue
 		}
-		t.Run(filepath.Base(page), func(t *testing.T) {
+		t.Run(page, func(t *testing.T) {
 			s := newSandbox(t)
 			// A block that begins with a file's name in a comment is that file.
 			for _, file := range regexp.MustCompile("(?s)```jsonc\n// (\\S+\\.json)\n(.*?)```").FindAllStringSubmatch(text, -1) {
@@ -47,11 +45,10 @@ func TestDocumentedExamples(t *testing.T) {
 	}
 }
 
-func TestReadmeMakeRule(t *testing.T) {
+func TestDocumentedMakeRule(t *testing.T) {
 	s := newSandbox(t)
 	s.needs("make")
-	readme := rig.Must(os.ReadFile(filepath.Join(rig.Root(), "README.md")))(t)
-	s.write("Makefile", string(regexp.MustCompile("(?s)```make\n(.*?)```").FindSubmatch(readme)[1]))
+	s.write("Makefile", regexp.MustCompile("(?s)```make\n(.*?)```").FindStringSubmatch(manual(t)["docs/scripting.md"])[1])
 	s.expectImages("", "-j3", "red.png", "green.png", "blue.png")
 }
 
