@@ -12,19 +12,19 @@ import (
 	"mcpq/internal/system/textfile"
 )
 
-// rereadInterval is how often a file is read again, since nothing signals an edit.
+// rereadInterval is how often a file is polled for edits.
 const rereadInterval = 400 * time.Millisecond
 
-// A Log tells the operator what happens.
+// A Log shows notes and warnings to the proxy's operator.
 type Log interface {
 	Notef(format string, args ...any)
 	Warn(line string)
 }
 
-// A followed is what a file said when it was last in order. It is safe for concurrent use.
+// A followed holds the last valid contents of a file that is reloaded when it changes. It is safe for concurrent use.
 type followed[T any] struct{ atomic.Pointer[T] }
 
-// follow reads a file now, and again until ctx ends. What is no regular file, such as a pipe, can be read only once.
+// follow loads a file, and then polls it in the background until ctx ends. A pipe or other non-regular file is read only once.
 func (f *followed[T]) follow(ctx context.Context, path string, parse func(text []byte) (*T, error), log Log) error {
 	text, err := textfile.Read(path)
 	if err != nil {
@@ -37,7 +37,8 @@ func (f *followed[T]) follow(ctx context.Context, path string, parse func(text [
 	return err
 }
 
-// reread acts on a state of the file once it has seen it twice, which spares callers the moment in which an editor saves.
+// reread polls the file. It acts on a change only after two polls in a row give the same result, so that a file
+// which an editor has half written does not lock callers out.
 func (f *followed[T]) reread(ctx context.Context, path string, first []byte, parse func([]byte) (*T, error), log Log) {
 	last, failure, isHandled := first, fmt.Sprint(nil), true
 	for wait.For(ctx, rereadInterval) == nil {

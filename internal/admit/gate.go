@@ -1,4 +1,5 @@
-// Package admit decides who may use a proxy, by its files of tokens and callers and by its issuer.
+// Package admit authenticates the callers of a proxy. It checks bearer tokens against the tokens file, the callers
+// file, the built-in OAuth issuer and a JWT verifier. Package gate enforces what a caller may do once it is admitted.
 package admit
 
 import (
@@ -11,7 +12,7 @@ import (
 	"mcpq/internal/wire/bearer"
 )
 
-// A Gate lets in whoever one of its parts knows. Any of them may be nil.
+// A Gate admits a request whose bearer token is accepted by any of the sources below. Any of them may be nil.
 type Gate struct {
 	Tokens   *Tokens
 	Roster   *Roster
@@ -19,7 +20,7 @@ type Gate struct {
 	Verifier *auth.Verifier
 }
 
-// Identify returns the caller behind a request, or writes the refusal and returns false.
+// Identify returns the caller who sent a request. If the request is not admitted, Identify writes the error response and returns false.
 func (g Gate) Identify(w http.ResponseWriter, r *http.Request) (caller.Caller, bool) {
 	token, isBearer := bearer.Token(r)
 	if name, current := g.standingOf(token); isBearer && current != nil {
@@ -40,7 +41,8 @@ func (g Gate) Identify(w http.ResponseWriter, r *http.Request) (caller.Caller, b
 	return caller.Caller{}, false
 }
 
-// standingOf returns how to ask for the rule of a token's bearer, or nil for an unknown token. One without a rule has a name.
+// standingOf looks up a token. The function current returns the holder's latest rule and whether the holder is still admitted;
+// it is nil for an unknown token. The name is set only for a plain token, since other callers take their name from their rule.
 func (g Gate) standingOf(token string) (name string, current func() (*caller.Access, bool)) {
 	if account, ok := g.Roster.AccountOf(token); ok {
 		return "", func() (*caller.Access, bool) { return g.Roster.ruleOf(account) }
@@ -56,7 +58,7 @@ func (g Gate) standingOf(token string) (name string, current func() (*caller.Acc
 		return "", nil
 	}
 	var rule *caller.Access
-	if g.Roster != nil { // Even the whole of a list is then not for every caller.
+	if g.Roster != nil { // With a callers file, lists differ by caller. A non-nil rule keeps even this caller's full lists out of shared caches.
 		rule = new(caller.Access)
 	}
 	return name, func() (*caller.Access, bool) { return rule, g.Tokens.nameOf(digest) != "" }

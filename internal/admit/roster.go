@@ -9,11 +9,11 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A Roster is a callers file as it is now. It is safe for concurrent use, and a nil one has no callers.
+// A Roster holds the current contents of a callers file. It is safe for concurrent use. A nil Roster has no callers.
 type Roster struct{ now followed[index] }
 
 type index struct {
-	// byToken is by a token's digest, and byAccount by what the built-in issuer knows its caller by.
+	// byToken is keyed by token digest, and byAccount by the account id that the built-in issuer uses.
 	byToken, byAccount map[string]*member
 	forJWTs            []*member
 }
@@ -24,7 +24,7 @@ type member struct {
 	account string
 }
 
-// FollowRoster reads a callers file, and follows it until ctx ends.
+// FollowRoster reads a callers file, and reloads it on each change until ctx ends.
 func FollowRoster(ctx context.Context, path string, log Log) (*Roster, error) {
 	r := new(Roster)
 	return r, r.now.follow(ctx, path, func(text []byte) (*index, error) {
@@ -39,7 +39,7 @@ func FollowRoster(ctx context.Context, path string, log Log) (*Roster, error) {
 func newIndex(entries []callers.Entry) *index {
 	all := &index{byToken: map[string]*member{}, byAccount: map[string]*member{}}
 	for _, e := range entries {
-		// A new token makes a new account, which is how rotating it ends the caller's logins.
+		// The account id depends on the token, so rotating a caller's token ends all of the caller's logins.
 		m := &member{e, e.Access(), home.Name(e.Name, e.TokenSHA256)}
 		if e.IsForJWTs() {
 			all.forJWTs = append(all.forJWTs, m)
@@ -57,7 +57,7 @@ func (r *Roster) index() *index {
 	return r.now.Load()
 }
 
-// HasRulesForJWTs reports whether any caller is one for an issuer's tokens.
+// HasRulesForJWTs reports whether any caller in the file is matched by JWT claims.
 func (r *Roster) HasRulesForJWTs() bool { return r.index().forJWTs != nil }
 
 // AccountOf implements issuer.Accounts.

@@ -16,30 +16,30 @@ import (
 	"mcpq/internal/wire/secret"
 )
 
-// Tokens are plain bearer tokens, each a caller of its own. They are safe for concurrent use, and nil ones admit nobody.
+// Tokens is a set of plain bearer tokens, each of which is a separate caller. It is safe for concurrent use. A nil Tokens admits nobody.
 type Tokens struct {
-	// names is by the tokens' digests, so that the time of a lookup tells nothing of them.
+	// names maps token digests to caller names. Looking up a digest keeps the lookup's timing from leaking the tokens.
 	names followed[map[string]string]
-	// given has every name that a token has had. A name is never given to another,
-	// which would find the first one's sessions and tasks. Only the file's reader uses it.
+	// given has every name ever assigned, by token digest. A name is never reused, because the new token would get
+	// access to the old token's sessions and tasks. Only the goroutine that reads the file uses this map.
 	given map[string]string
 }
 
-// OneToken returns Tokens that never change.
+// OneToken returns a fixed set that holds one token.
 func OneToken(token string) *Tokens {
 	t := &Tokens{given: map[string]string{}}
 	t.names.Store(t.named([]string{token}))
 	return t
 }
 
-// FollowTokens reads a file with a token on each line, and follows it until ctx ends.
+// FollowTokens reads a file with one token per line, and reloads it on each change until ctx ends.
 func FollowTokens(ctx context.Context, path string, secrets *secret.Set, log Log) (*Tokens, error) {
 	t := &Tokens{given: map[string]string{}}
 	return t, t.names.follow(ctx, path, func(text []byte) (*map[string]string, error) {
 		tokens := textfile.Lines(text)
-		object, _ := textfile.JSON(text) // What is not JSON is rightly no object.
+		object, _ := textfile.JSON(text) // A parse error is expected: a tokens file is not JSON.
 		switch {
-		case object.Kind() == rawjson.Object: // Its lines, such as "{", would be tokens.
+		case object.Kind() == rawjson.Object: // Otherwise lines such as "{" would be accepted as tokens.
 			return nil, fmt.Errorf("%s is JSON, and not a token on each line; a file of callers goes to --callers", path)
 		case tokens == nil && len(t.given) == 0:
 			return nil, errors.New("it holds no token")
@@ -68,7 +68,7 @@ func (t *Tokens) named(tokens []string) *map[string]string {
 	return &names
 }
 
-// nameOf returns nothing for a digest that is no token's.
+// nameOf returns the caller name for a token digest, or "" if the token is unknown.
 func (t *Tokens) nameOf(digest string) string {
 	if t == nil {
 		return ""
@@ -76,7 +76,7 @@ func (t *Tokens) nameOf(digest string) string {
 	return (*t.names.Load())[digest]
 }
 
-// Admits reports whether a request bears one of the tokens.
+// Admits reports whether a request's bearer token is in the set.
 func (t *Tokens) Admits(r *http.Request) bool {
 	token, isBearer := bearer.Token(r)
 	return isBearer && t.nameOf(callers.Digest(token)) != ""

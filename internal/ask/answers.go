@@ -15,25 +15,25 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// Options are what the user has said beforehand.
+// Options are the answers and settings that the user gave on the command line.
 type Options struct {
-	// Fields fill in forms.
+	// Fields are the values of --answer, which fill in forms.
 	Fields []args.Arg
 	// Roots is the result of roots/list, or nil.
 	Roots                    rawjson.Value
 	Accept, Decline, NoInput bool
-	// SampleWith is a shell command that answers for a model.
+	// SampleWith is a shell command that answers sampling requests in place of a model.
 	SampleWith string
 	// Interactive allows asking at the terminal for what is missing.
 	Interactive bool
 	NameSetting func(field string) string
 }
 
-// Answers is what the user has to say to one server. It is safe for concurrent use.
+// Answers holds the user's answers for one server. It is safe for concurrent use.
 type Answers struct {
 	Options
 	terminal *Terminal
-	// rootsGiven is when a legacy server was last given them, in Unix nanoseconds.
+	// rootsGiven is when roots were last sent to a legacy server, in Unix nanoseconds.
 	rootsGiven atomic.Int64
 }
 
@@ -43,7 +43,7 @@ func (t *Terminal) NewAnswers(opts Options) *Answers { return &Answers{Options: 
 // HasRoots reports whether any folder is offered.
 func (a *Answers) HasRoots() bool { return a.Roots != nil }
 
-// An Answerer gives the answers during one request, and remembers where they fell short. It is safe for concurrent use.
+// An Answerer answers a server's questions during one request, and records the first failure to answer. It is safe for concurrent use.
 type Answerer struct {
 	answers *Answers
 
@@ -51,10 +51,10 @@ type Answerer struct {
 	failure error
 }
 
-// NewAnswerer returns an Answerer that has not failed yet.
+// NewAnswerer returns an Answerer with no recorded failure.
 func (a *Answers) NewAnswerer() *Answerer { return &Answerer{answers: a} }
 
-// Capabilities returns what a server is told that it may ask for.
+// Capabilities returns the client capabilities to advertise, which tell a server what kinds of question it may ask.
 func (a *Answers) Capabilities() rawjson.Value {
 	capabilities := rawjson.NewObject()
 	if !a.NoInput {
@@ -69,11 +69,11 @@ func (a *Answers) Capabilities() rawjson.Value {
 	return capabilities
 }
 
-// LetRootsSettle waits for a server that has just been given roots. Nothing
-// says when it has applied them, and the reference file server takes a moment.
+// LetRootsSettle pauses briefly if the server has just been sent roots.
+// The protocol has no signal that a server has applied them, and the reference filesystem server needs a moment to do so.
 func (a *Answers) LetRootsSettle(ctx context.Context) {
 	if left := 100*time.Millisecond - time.Since(time.Unix(0, a.rootsGiven.Load())); left > 0 {
-		_ = wait.For(ctx, left) // The request that follows notices if ctx has ended.
+		_ = wait.For(ctx, left) // If ctx has ended, the next request reports it.
 	}
 }
 
@@ -85,7 +85,7 @@ func (r *Answerer) fail(err error) (again bool) {
 	return again
 }
 
-// TakeFailure returns the first question that could not be answered, and forgets it.
+// TakeFailure returns the error for the first question that could not be answered, and clears it.
 func (r *Answerer) TakeFailure() (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -93,7 +93,7 @@ func (r *Answerer) TakeFailure() (err error) {
 	return err
 }
 
-// Answer is for mcpconn.Handler.
+// Answer responds to one question from the server. It is the callback for mcpconn.Handler.
 func (r *Answerer) Answer(ctx context.Context, question *jsonrpc.Message) (result rawjson.Value, err error) {
 	switch a := r.answers; {
 	case question.Method == mcp.ListRoots && a.Roots != nil:
@@ -107,7 +107,8 @@ func (r *Answerer) Answer(ctx context.Context, question *jsonrpc.Message) (resul
 		result, err = a.elicit(ctx, question.Params)
 	case question.Method == mcp.Sample:
 		err = fault.Input.Errorf("the server needs a model; give one with --sample-with COMMAND")
-	case question.Method == mcp.ListRoots && question.ID == nil: // A legacy server can do without.
+	case question.Method == mcp.ListRoots && question.ID == nil:
+		// A legacy server's request has an ID. It gets "method not found" below, and can continue without roots.
 		err = fault.Input.Errorf("the server needs roots; give one with --root DIR")
 	default:
 		return nil, jsonrpc.MethodNotFound(question.Method)
@@ -115,7 +116,8 @@ func (r *Answerer) Answer(ctx context.Context, question *jsonrpc.Message) (resul
 	if fault.KindOf(err) != fault.Input {
 		return result, err
 	}
-	// The server is told of a form, once, so that it can let go of the call.
+	// Answer a form with "cancel", so that the server can release the call.
+	// A modern server, whose questions have no ID, gets that answer only once.
 	if again := r.fail(err); question.Method == mcp.Elicit && (!again || question.ID != nil) {
 		return elicitResult("cancel"), nil
 	}

@@ -1,6 +1,6 @@
 package ask
 
-// This file asks for a tool's arguments.
+// This file prompts the user for a tool's arguments.
 
 import (
 	"fmt"
@@ -10,15 +10,15 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// maxAskedDepth is how far questions go into a schema, which may require itself. What is deeper is typed as JSON.
+// maxAskedDepth limits prompting for nested fields, since a schema may be recursive. The user types deeper values as JSON.
 const maxAskedDepth = 8
 
-// Arguments asks for each that has not been given, and returns them all.
+// Arguments prompts for each argument that was not given, and returns the complete arguments object.
 func (d *Dialog) Arguments(input schema.Schema, given rawjson.Value) (rawjson.Value, error) {
 	return d.askObject(input, given, "", 0)
 }
 
-// askObject asks again for a member that was given but does not suit.
+// askObject prompts for each member that is missing, or that was given with an invalid value.
 func (d *Dialog) askObject(s schema.Schema, object rawjson.Value, prefix string, depth int) (_ rawjson.Value, err error) {
 	for _, field := range s.RequiredFirst() {
 		name, value := field.Name, object.Get(field.Name)
@@ -44,7 +44,7 @@ func (d *Dialog) askAgain(field schema.Field, given rawjson.Value, depth int) (r
 	return d.askValue(field, depth)
 }
 
-// askValue returns nil for what is left out.
+// askValue prompts for one field. It returns nil if the user skips the field.
 func (d *Dialog) askValue(field schema.Field, depth int) (rawjson.Value, error) {
 	if notes := strings.TrimSpace(field.Notes()); notes != "" {
 		d.say(field.Name + ": " + notes)
@@ -68,7 +68,7 @@ func (d *Dialog) askFields(field schema.Field, depth int) (rawjson.Value, error)
 	return d.askObject(field.Schema, nil, field.Name+".", depth+1)
 }
 
-// askArray asks for elements until one is left out.
+// askArray prompts for elements until the user skips one.
 func (d *Dialog) askArray(field schema.Field, depth int) (rawjson.Value, error) {
 	var elements []rawjson.Value
 	for {
@@ -86,7 +86,7 @@ func (d *Dialog) askArray(field schema.Field, depth int) (rawjson.Value, error) 
 	}
 }
 
-// askLine asks until the answer suits. It is typed as k=v is, and "" is the empty text.
+// askLine prompts until the answer is valid. The answer is converted like the value of a k=v word. Two quotes ("") give an empty string.
 func (d *Dialog) askLine(field schema.Field) (rawjson.Value, error) {
 	for {
 		line, err := d.ask(fmt.Sprintf("%s <%s>:", field.Name, field.TypeName()), field.Choices())

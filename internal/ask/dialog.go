@@ -15,16 +15,17 @@ import (
 	"mcpq/output"
 )
 
-// A Dialog is a conversation in which mcpq has each key as it is pressed. One goroutine uses it.
+// A Dialog is a series of prompts in raw terminal mode, where mcpq reads each key as it is pressed. It is not safe for concurrent use.
 type Dialog struct {
 	keys   *terminal.Keyboard
 	screen io.Writer
 	editor *term.Terminal
-	// width and height are what may be drawn on without wrapping or scrolling.
+	// width and height are the area that can be drawn on without wrapping or scrolling.
 	width, height int
 }
 
-// Talk runs a Dialog in its turn, and puts the terminal back however that ends. Ctrl-C and Ctrl-D end it as an interrupt.
+// Talk waits until the terminal is free, runs a Dialog, and always restores the terminal's mode afterwards.
+// Ctrl-C and Ctrl-D end the Dialog with an interrupt error.
 func (t *Terminal) Talk(ctx context.Context, talk func(*Dialog) error) error {
 	if err := t.turn.Acquire(ctx); err != nil {
 		return err
@@ -46,7 +47,7 @@ func (t *Terminal) Talk(ctx context.Context, talk func(*Dialog) error) error {
 
 func newDialog(keys *terminal.Keyboard, streams *output.Streams) *Dialog {
 	const usualWidth, usualHeight = 80, 24
-	width, height, _ := term.GetSize(int(streams.Err.Fd())) // Where that is not known, it is the usual.
+	width, height, _ := term.GetSize(int(streams.Err.Fd())) // If the size is unknown, the defaults apply.
 	if width <= 0 || height <= 0 {
 		width, height = usualWidth, usualHeight
 	}
@@ -54,13 +55,13 @@ func newDialog(keys *terminal.Keyboard, streams *output.Streams) *Dialog {
 		io.Reader
 		io.Writer
 	}{keys, streams.Err}, "")
-	_ = editor.SetSize(width, height) // It has nothing to draw yet.
+	_ = editor.SetSize(width, height) // SetSize can fail only when it redraws, and nothing is drawn yet.
 	return &Dialog{keys: keys, screen: streams.Err, editor: editor, width: width - 1, height: height - 1}
 }
 
-// draw takes only mcpq's own text, and what has been through output.Fit.
+// draw writes text without escaping it. Text that is not mcpq's own must go through output.Fit first.
 func (d *Dialog) draw(text string) {
-	_, _ = io.WriteString(d.screen, text) // The next read reports a terminal that has gone.
+	_, _ = io.WriteString(d.screen, text) // If the terminal is closed, the next read reports it.
 }
 
 func (d *Dialog) say(text string) {
@@ -86,7 +87,7 @@ func (d *Dialog) ask(prompt string, choices []string) (string, error) {
 	return line, err
 }
 
-// Confirm takes anything but a yes for a no.
+// Confirm asks a yes-or-no question. Any answer other than yes counts as no.
 func (d *Dialog) Confirm(question string) (bool, error) {
 	line, err := d.ask(question+" [y/N]", nil)
 	return isYes(line), err
@@ -94,7 +95,7 @@ func (d *Dialog) Confirm(question string) (bool, error) {
 
 func isYes(line string) bool { return strings.HasPrefix(strings.ToLower(strings.TrimSpace(line)), "y") }
 
-// ReadHidden asks for a value, and does not show what is typed. A value that is pasted may have several lines.
+// ReadHidden prompts for a value without echoing it. A pasted value may have several lines.
 func (t *Terminal) ReadHidden(ctx context.Context, prompt string) (value []byte, err error) {
 	const pasteStart, pasteEnd = "\x1b[200~", "\x1b[201~"
 	err = t.Talk(ctx, func(d *Dialog) error {

@@ -18,8 +18,8 @@ import (
 	"mcpq/output"
 )
 
-// Edit opens an object in the user's editor, and returns it once check passes it. If that
-// never happens, the file stays, since what was typed there may have been much work.
+// Edit opens a JSON object in the user's editor, and returns the edited object once it passes check.
+// If the user gives up, the temporary file is kept so that their work is not lost, and the error names it.
 func (t *Terminal) Edit(ctx context.Context, object rawjson.Value, check func(rawjson.Value) error) (rawjson.Value, error) {
 	_, unsaved, err := t.EditText(ctx, append(object.Indented(), '\n'), func(text []byte) (err error) {
 		if object, err = readEdited(textfile.Decode(text), check); errors.Is(err, errEmptied) {
@@ -37,7 +37,8 @@ func (t *Terminal) Edit(ctx context.Context, object rawjson.Value, check func(ra
 	}
 }
 
-// EditText opens a copy of a text in the user's editor, until it passes a check or the user gives up. It then returns the path of the copy.
+// EditText opens a temporary copy of a text in the user's editor, repeatedly, until the text passes check.
+// If the user gives up or the editor fails, the copy is kept and its path is returned as unsaved.
 func (t *Terminal) EditText(ctx context.Context, text []byte, check func([]byte) error) (_ []byte, unsaved string, _ error) {
 	file, err := os.CreateTemp("", "mcpq-*.json")
 	if err != nil {
@@ -56,7 +57,7 @@ func (t *Terminal) EditText(ctx context.Context, text []byte, check func([]byte)
 			err = check(text)
 		}
 		if err == nil {
-			_ = os.Remove(path) // The system clears its temporary folder in time.
+			_ = os.Remove(path) // The system eventually removes a leftover temporary file.
 			return text, "", nil
 		}
 	}
@@ -85,11 +86,11 @@ func (t *Terminal) offerAnotherEdit(ctx context.Context, problem error) bool {
 		return false
 	}
 	t.streams.Say("mcpq: " + problem.Error())
-	yes, _ := t.Agrees(ctx, "Edit again?") // Without an answer, the problem is what is reported.
+	yes, _ := t.Agrees(ctx, "Edit again?") // If the prompt fails, the caller reports the original problem.
 	return yes
 }
 
-// runEditor leaves the editor in mcpq's own process group, which has the terminal.
+// runEditor runs the editor in mcpq's own process group, so that the editor can read from the terminal.
 func (t *Terminal) runEditor(ctx context.Context, path string) error {
 	usual := "vi"
 	if runtime.GOOS == "windows" {
@@ -98,7 +99,7 @@ func (t *Terminal) runEditor(ctx context.Context, path string) error {
 	argv := child.WithWord(cmp.Or(strings.TrimSpace(cmp.Or(os.Getenv("EDITOR"), os.Getenv("VISUAL"))), usual), path)
 	t.streams.ClearStatus()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = t.streams.In, t.streams.Err, t.streams.Err // Stdout is for the result alone.
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = t.streams.In, t.streams.Err, t.streams.Err // Stdout is reserved for the result.
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("the editor failed (%w); set EDITOR to another", err)
 	}

@@ -28,8 +28,8 @@ func (a *Answers) elicit(ctx context.Context, params rawjson.Value) (rawjson.Val
 	}
 }
 
-// fill uses the --answer flags that this form has fields for: a call may bring
-// several forms. One that none is for is not accepted by their defaults.
+// fill answers a form. It uses only the --answer flags that match the form's fields, because one call may send several forms.
+// If no flag matches, the form is not accepted with its defaults unless --accept is set.
 func (a *Answers) fill(ctx context.Context, message string, form schema.Schema) (rawjson.Value, error) {
 	mine := slices.DeleteFunc(slices.Clone(a.Fields), func(field args.Arg) bool { return !form.Declares(field.Key) })
 	for _, field := range a.Fields {
@@ -42,7 +42,7 @@ func (a *Answers) fill(ctx context.Context, message string, form schema.Schema) 
 	if err == nil {
 		_, err = form.Check(content)
 	}
-	_, isMissing := errors.AsType[schema.Missing](err) // Its advice is for a tool's arguments.
+	_, isMissing := errors.AsType[schema.Missing](err) // The message of Missing suggests tool arguments, which would be wrong advice here.
 	answered := a.Accept || len(mine) > 0
 	switch {
 	case answered && err == nil:
@@ -95,7 +95,7 @@ func (a *Answers) askForm(ctx context.Context, message string, form schema.Schem
 	return elicitResult("accept").With("content", content.Or(rawjson.NewObject())), nil
 }
 
-// askField asks until the answer suits. Nothing means the default, if the field can do without.
+// askField prompts until the answer is valid. An empty answer selects the default, or skips an optional field that has none.
 func (a *Answers) askField(ctx context.Context, prompt string, field schema.Field) (rawjson.Value, error) {
 	for {
 		line, err := a.terminal.streams.AskContext(ctx, prompt)
@@ -119,6 +119,6 @@ func typeAnswer(line string, s schema.Schema) rawjson.Value {
 	} else if spoken, ok := map[string]string{"y": "true", "yes": "true", "n": "false", "no": "false"}[line]; ok && !s.Allows(rawjson.String) {
 		words[0].Text = spoken
 	}
-	value, _ := args.Value(words, s) // That fails only for several words where there is no array.
+	value, _ := args.Value(words, s) // Value fails only for several words without an array schema.
 	return value
 }

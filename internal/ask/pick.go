@@ -13,7 +13,7 @@ import (
 // maxShown is how many choices are on the screen at once.
 const maxShown = 10
 
-// A Choice is something to pick.
+// A Choice is one item in the list that Pick shows.
 type Choice struct{ Name, About string }
 
 // Pick shows a list that narrows as the user types, and returns the name that is chosen.
@@ -45,7 +45,7 @@ func (d *Dialog) Pick(what string, choices []Choice) (string, error) {
 	}
 }
 
-// narrowed keeps the choices that have every word that was typed, and puts first those whose names fit best.
+// narrowed returns the choices that contain every typed word, with the best matches by name first.
 func narrowed(choices []Choice, typed string) []Choice {
 	typed = strings.ToLower(strings.TrimSpace(typed))
 	hasAll := func(text string) bool {

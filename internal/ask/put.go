@@ -1,6 +1,6 @@
 package ask
 
-// This file finds somebody to answer a command's questions.
+// This file routes the questions of "mcpq ask" to whoever can answer them.
 
 import (
 	"context"
@@ -13,7 +13,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// put has the caller of this process's command answer inputRequests or, outside a manifest, the user at the terminal.
+// put gets the responses to an inputRequests object. If this process runs inside a manifest's command, the
+// questions go to the client that called the command. Otherwise they go to the user at the terminal.
 func (t *Terminal) put(ctx context.Context, requests rawjson.Value) (responses rawjson.Value, err error) {
 	if asksocket.IsOffered() {
 		return asksocket.Ask(ctx, requests)
@@ -49,7 +50,7 @@ func (t *Terminal) elicit(ctx context.Context, params rawjson.Value) (rawjson.Va
 	})
 }
 
-// askOnlyField puts the question and the answer on one line.
+// askOnlyField prompts for a form's only field, on the same line as the form's message.
 func (a *Answers) askOnlyField(ctx context.Context, message string, field schema.Field) (rawjson.Value, error) {
 	if field.Keyword("type").Is("boolean") && field.Keyword("default") == nil {
 		yes, err := a.terminal.Agrees(ctx, message)
@@ -64,7 +65,7 @@ func (a *Answers) askOnlyField(ctx context.Context, message string, field schema
 	return a.askField(ctx, message+" ", field)
 }
 
-// putOne is put for one request.
+// putOne is like put, but for a single request.
 func (t *Terminal) putOne(ctx context.Context, request rawjson.Value) (rawjson.Value, error) {
 	responses, err := t.put(ctx, rawjson.NewObject().With("", request))
 	return responses.Get(""), err

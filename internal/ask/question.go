@@ -1,6 +1,6 @@
 package ask
 
-// This file has the kinds of question that a command puts, with "mcpq ask".
+// This file has the kinds of question that a command can ask with "mcpq ask".
 
 import (
 	"cmp"
@@ -18,12 +18,12 @@ import (
 	"mcpq/output"
 )
 
-// modelTokens is the most that a model is asked to write.
+// modelTokens is the maxTokens of a sampling request.
 const modelTokens = 4096
 
 var errDeclined = fault.Failed.Errorf("the question was declined")
 
-// A Reply is what was said, as JSON and as a shell wants it. It may come with an error, if that is a refusal.
+// A Reply is an answer, both as JSON and as plain text for a shell script. A declined question may return a Reply together with its error.
 type Reply struct {
 	Value rawjson.Value
 	Text  string
@@ -31,7 +31,7 @@ type Reply struct {
 
 func asJSON(value rawjson.Value) Reply { return Reply{value, string(value.OneLine()) + "\n"} }
 
-// Text asks for a line, or one of some choices.
+// Text asks for a line of text, or for one of the choices if there are any.
 func (t *Terminal) Text(ctx context.Context, message string, choices []string, fallback *string) (Reply, error) {
 	form, err := t.Form(ctx, message, mcp.OneField(rawjson.Of(struct {
 		Type    string   `json:"type"`
@@ -42,7 +42,7 @@ func (t *Terminal) Text(ctx context.Context, message string, choices []string, f
 	return Reply{answer, answer.Text() + "\n"}, err
 }
 
-// Confirm fails on anything but a yes.
+// Confirm asks a yes-or-no question, and returns an error for any answer other than yes.
 func (t *Terminal) Confirm(ctx context.Context, message string) (Reply, error) {
 	switch response, err := t.putOne(ctx, mcp.Confirmation(message)); {
 	case err != nil:
@@ -54,7 +54,7 @@ func (t *Terminal) Confirm(ctx context.Context, message string) (Reply, error) {
 	}
 }
 
-// Form returns what the user fills in, with the defaults. What does not suit the form is no answer.
+// Form asks the user to fill in a form, and returns the values with defaults applied. It fails if they do not match the form's schema.
 func (t *Terminal) Form(ctx context.Context, message string, form rawjson.Value) (Reply, error) {
 	form = form.WithDefault("type", rawjson.Quote("object")).WithDefault("properties", rawjson.NewObject())
 	strict, err := validate.Compile(form)
@@ -72,7 +72,7 @@ func (t *Terminal) Form(ctx context.Context, message string, form rawjson.Value)
 	return asJSON(content), nil
 }
 
-// checkForm refuses what no host could show, or no answer could suit.
+// checkForm rejects a form schema that hosts could not display, or that no answer could satisfy.
 func checkForm(form rawjson.Value) error {
 	if !form.Get("type").Is("object") {
 		return errors.New(`its "type" must be "object"`)
@@ -86,7 +86,7 @@ func checkForm(form rawjson.Value) error {
 	return nil
 }
 
-// Page asks the user to visit one. What they enter there does not come back this way.
+// Page asks the user to visit a URL. The Reply does not contain anything that they enter on the page.
 func (t *Terminal) Page(ctx context.Context, message, url string) (Reply, error) {
 	params := rawjson.NewObject().WithText("mode", "url").WithText("message", message).WithText("url", url)
 	response, err := t.putOne(ctx, mcp.InputRequest(mcp.Elicit, params))
@@ -96,7 +96,7 @@ func (t *Terminal) Page(ctx context.Context, message, url string) (Reply, error)
 	return asJSON(rawjson.NewObject()), nil
 }
 
-// Model asks the caller's model.
+// Model sends a prompt to the calling client's model, as a sampling request.
 func (t *Terminal) Model(ctx context.Context, prompt string) (Reply, error) {
 	message := rawjson.NewObject().WithText("role", "user").With("content", rawjson.NewObject().WithText("type", "text").WithText("text", prompt))
 	params := rawjson.NewObject().With("messages", rawjson.ArrayOf(message)).With("maxTokens", rawjson.Int(modelTokens))
@@ -112,7 +112,7 @@ func (t *Terminal) Model(ctx context.Context, prompt string) (Reply, error) {
 	return Reply{response, strings.TrimSuffix(output.TextOf(response.With("content", blocks)), "\n") + "\n"}, nil
 }
 
-// Roots asks for the caller's.
+// Roots asks the calling client for its roots.
 func (t *Terminal) Roots(ctx context.Context) (Reply, error) {
 	response, err := t.putOne(ctx, mcp.InputRequest(mcp.ListRoots, rawjson.NewObject()))
 	roots := response.Get("roots")
@@ -126,7 +126,8 @@ func (t *Terminal) Roots(ctx context.Context) (Reply, error) {
 	return Reply{roots, lines.String()}, nil
 }
 
-// Request puts one request, or inputRequests. It returns the responses even if one is a refusal, since the others may be of use.
+// Request sends one raw request, or an inputRequests object with several.
+// If one is declined, Request returns all the responses along with the error, since the others may still be useful.
 func (t *Terminal) Request(ctx context.Context, requests rawjson.Value) (Reply, error) {
 	isOne := requests.Get("method").Kind() == rawjson.String
 	if isOne {
@@ -150,7 +151,7 @@ func (t *Terminal) Request(ctx context.Context, requests rawjson.Value) (Reply, 
 	return asJSON(responses), err
 }
 
-// checkRequests refuses what is not inputRequests.
+// checkRequests fails if requests is not a valid inputRequests object.
 func checkRequests(requests rawjson.Value) error {
 	methods := []string{mcp.Elicit, mcp.Sample, mcp.ListRoots}
 	if requests.Names() == nil {

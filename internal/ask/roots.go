@@ -10,7 +10,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// Roots returns the result of roots/list that offers some folders, or nil for none.
+// Roots builds the roots/list result for the given folders. It returns nil if there are none.
 func Roots(dirs []string) (rawjson.Value, error) {
 	var roots []rawjson.Value
 	for _, dir := range dirs {

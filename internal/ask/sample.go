@@ -12,7 +12,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// sample runs the user's command. The server's text reaches it only on stdin.
+// sample answers a sampling request by running the --sample-with command. The server's text is passed only on stdin, never as an argument.
 func (a *Answers) sample(ctx context.Context, params rawjson.Value) (rawjson.Value, error) {
 	stdout := frame.Buffer{Limit: frame.DefaultLimit}
 	stdin := bytes.NewReader(append(bytes.Clone(params.OneLine()), '\n'))
@@ -24,7 +24,7 @@ func (a *Answers) sample(ctx context.Context, params rawjson.Value) (rawjson.Val
 	case err != nil:
 		return nil, fault.Input.Errorf("--sample-with: %w", err)
 	}
-	result, _ := rawjson.Parse(reply) // Anything but a result is text.
+	result, _ := rawjson.Parse(reply) // Output that is not a JSON sampling result is used as plain text.
 	if result.Get("content").Kind() != rawjson.Object && result.Get("content").Kind() != rawjson.Array {
 		content := rawjson.NewObject().WithText("type", "text").WithText("text", strings.TrimSuffix(string(reply), "\n"))
 		result = rawjson.NewObject().With("content", content).WithText("stopReason", "endTurn")

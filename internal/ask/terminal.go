@@ -1,5 +1,5 @@
-// Package ask answers a server's questions: from what the user gave beforehand,
-// or by asking at the terminal, of which it is the one reader.
+// Package ask answers a server's questions, either from the user's flags or by prompting at the terminal.
+// It also has mcpq's other interactive dialogs. Prompts belong here, so that Terminal can keep them from overlapping.
 package ask
 
 import (
@@ -13,8 +13,8 @@ import (
 	"mcpq/output"
 )
 
-// Terminal holds one conversation at a time with the user, however many servers
-// ask. It is safe for concurrent use.
+// Terminal serializes prompts, so that the user has one conversation at a time even if several servers ask at once.
+// It is safe for concurrent use.
 type Terminal struct {
 	streams *output.Streams
 	turn    wait.Lock
@@ -25,7 +25,7 @@ func NewTerminal(streams *output.Streams) *Terminal {
 	return &Terminal{streams: streams, turn: wait.NewLock()}
 }
 
-// ReadLine waits for its turn, and reads a line without a prompt.
+// ReadLine waits until the terminal is free, and reads a line without a prompt.
 func (t *Terminal) ReadLine(ctx context.Context) (string, error) {
 	if err := t.turn.Acquire(ctx); err != nil {
 		return "", err
@@ -34,7 +34,7 @@ func (t *Terminal) ReadLine(ctx context.Context) (string, error) {
 	return t.streams.AskContext(ctx, "")
 }
 
-// converse runs a conversation in its turn. Ctrl-D leaves the question unanswered.
+// converse waits until the terminal is free, and runs talk. If the user presses Ctrl-D, it fails because the question was not answered.
 func (t *Terminal) converse(ctx context.Context, talk func() (rawjson.Value, error)) (rawjson.Value, error) {
 	if err := t.turn.Acquire(ctx); err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 	"mcpq/internal/wire/weburl"
 )
 
-// visit never opens a page unasked, and shows its whole address first.
+// visit handles a request to open a web page. It shows the full URL first, and opens a browser only if the user agrees.
 func (a *Answers) visit(ctx context.Context, message, address string) (rawjson.Value, error) {
 	page, err := url.Parse(address)
 	if err != nil || !weburl.IsSecure(page) {
@@ -30,7 +30,7 @@ func (a *Answers) visit(ctx context.Context, message, address string) (rawjson.V
 		if yes, err := a.terminal.Agrees(ctx, "Open this page of "+page.Host+"?"); !yes {
 			return elicitResult("decline"), err
 		}
-		go func() { _ = browse.Open(page.String()) }() // If that fails, the address is on the screen.
+		go func() { _ = browse.Open(page.String()) }() // If no browser opens, the user can copy the URL from the screen.
 		_, err := a.terminal.streams.AskContext(ctx, "Press Enter when you are done there. ")
 		return elicitResult("accept"), err
 	})

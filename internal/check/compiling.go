@@ -7,10 +7,10 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file finds what keeps the TypeScript SDK from compiling an outputSchema. The SDK uses Ajv, and
-// in its version 1 one such schema fails the whole list of tools.
+// This file finds keywords that stop the TypeScript SDK from compiling an outputSchema with its validator, Ajv.
+// In version 1 of the SDK, one such schema makes the whole tools/list request fail.
 
-// uncompilable returns each keyword of an output's schema that Ajv refuses, and why.
+// uncompilable returns the keywords of an output schema that Ajv rejects, and the reason for each.
 func uncompilable(p place) (keywords, reasons []string) {
 	if p.isInput {
 		return nil, nil
@@ -55,7 +55,7 @@ func findUncompilable(p place) string {
 
 func withoutUncompilable(p place) rawjson.Value {
 	keywords, _ := uncompilable(p)
-	if slices.Contains(keywords, "patternProperties") { // The properties that it matched must still be allowed.
+	if slices.Contains(keywords, "patternProperties") { // The properties that the patterns matched must still be allowed.
 		keywords = append(keywords, "additionalProperties", "unevaluatedProperties")
 	}
 	return p.schema.Without(keywords...)

@@ -1,6 +1,6 @@
 package check
 
-// This file holds what a server has sent to the rules.
+// This file checks a server's messages, results and list items against the rules.
 
 import (
 	"math"
@@ -15,7 +15,7 @@ func (s shape) findings(rule, item string, v rawjson.Value) (findings []Finding)
 	return findings
 }
 
-// Message looks at a message's envelope.
+// Message checks a message's JSON-RPC envelope.
 func Message(m rawjson.Value) []Finding {
 	allowed := []string{"jsonrpc", "id", "result"}
 	if m.Get("method") != nil {
@@ -34,7 +34,7 @@ func Message(m rawjson.Value) []Finding {
 	return findings
 }
 
-// Result looks at a final result, but not at the items of a list.
+// Result checks the shape of a final result. It does not check the items of a list; Items does that.
 func Result(method string, result rawjson.Value, isModern bool) []Finding {
 	rule := ResultShape
 	if method == mcp.Initialize || method == mcp.Discover {
@@ -43,7 +43,7 @@ func Result(method string, result rawjson.Value, isModern bool) []Finding {
 	return resultShape(method, isModern).findings(rule, method, result)
 }
 
-// Items looks at the items of a list, each by itself and all together.
+// Items checks each item of a list, and also the list as a whole for duplicate names and too many tools.
 func Items(list mcp.List, items []rawjson.Value, isModern bool) (findings []Finding) {
 	const mostTools = 128
 	counts, each := map[string]int{}, itemShape(list)

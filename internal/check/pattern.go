@@ -10,9 +10,9 @@ import (
 	"unicode/utf8"
 )
 
-// This file reads a regular expression as ECMAScript does with the flag u, which refuses much that other dialects let pass.
+// This file checks regular expressions against ECMAScript's syntax with the u flag, which is stricter than most other dialects.
 
-// patternFault says what is wrong with a pattern, or nothing. It does not check the names of Unicode properties or of groups.
+// patternFault describes the first syntax error in a pattern, or returns "". It does not check the names of Unicode properties or of groups.
 func patternFault(pattern string) string {
 	r := patternReader{rest: pattern}
 	for r.rest != "" && r.fault == "" {
@@ -32,7 +32,7 @@ func patternFault(pattern string) string {
 
 type patternReader struct {
 	rest, fault string
-	// open says of each group that is open whether it may be repeated.
+	// open is the stack of unclosed groups. Each entry says whether a quantifier may follow that group.
 	open                     []bool
 	mayRepeat                bool
 	groups, highestReference int
@@ -46,7 +46,7 @@ func (r *patternReader) next() rune {
 	return c
 }
 
-// skip passes over the first of the prefixes that is there.
+// skip consumes the first of the prefixes that matches, and reports whether any did.
 func (r *patternReader) skip(prefixes ...string) bool {
 	for _, prefix := range prefixes {
 		if rest, found := strings.CutPrefix(r.rest, prefix); found {
@@ -57,7 +57,7 @@ func (r *patternReader) skip(prefixes ...string) bool {
 	return false
 }
 
-// enclosed passes over some text between two marks, and returns that text.
+// enclosed consumes the delimiters open and end, and returns the text between them.
 func (r *patternReader) enclosed(open, end string) (inside string) {
 	inside, rest, isClosed := strings.Cut(strings.TrimPrefix(r.rest, open), end)
 	if !strings.HasPrefix(r.rest, open) || !isClosed || inside == "" {
@@ -113,7 +113,7 @@ func (r *patternReader) openGroup() {
 func (r *patternReader) readQuantifier(c rune) {
 	if c == '{' {
 		least, most, _ := strings.Cut(r.enclosed("", "}"), ",")
-		low, _ := strconv.ParseFloat(least, 64) // What is no number is refused below.
+		low, _ := strconv.ParseFloat(least, 64) // A count that is not a number is rejected below.
 		if high, err := strconv.ParseFloat(most, 64); least == "" || strings.Trim(least+most, "0123456789") != "" || err == nil && high < low {
 			r.fail("{ needs a backslash, or counts in order")
 		}
@@ -126,7 +126,7 @@ func (r *patternReader) readQuantifier(c rune) {
 func (r *patternReader) readAtomEscape() {
 	switch digits := r.rest[:len(r.rest)-len(strings.TrimLeft(r.rest, "0123456789"))]; {
 	case digits != "" && digits[0] != '0':
-		n, _ := strconv.Atoi(digits) // One that is too large becomes the largest.
+		n, _ := strconv.Atoi(digits) // On overflow, Atoi returns the largest int.
 		r.rest, r.highestReference = r.rest[len(digits):], max(r.highestReference, n)
 	case r.skip("k"):
 		r.enclosed("<", ">")
@@ -136,10 +136,10 @@ func (r *patternReader) readAtomEscape() {
 	}
 }
 
-// anyOfASet stands for an escape such as \d, which cannot be an end of a range.
+// anyOfASet stands for a class escape such as \d, which cannot start or end a range.
 const anyOfASet = -1
 
-// readEscape returns the character that follows a backslash.
+// readEscape reads an escape after its backslash, and returns the character that it stands for, or anyOfASet.
 func (r *patternReader) readEscape() rune {
 	switch c := r.next(); {
 	case strings.ContainsRune("dDsSwW", c):

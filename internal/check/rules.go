@@ -1,4 +1,5 @@
-// Package check finds in a server what breaks other clients, and mends what can be mended on the way to them.
+// Package check finds the mistakes in a server's messages and schemas that break other MCP clients.
+// It can also repair tool definitions before a bridge passes them on. It does no I/O: its callers talk to the server.
 package check
 
 import (
@@ -10,10 +11,10 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A Severity says who breaks.
+// A Severity says how widely a finding breaks clients.
 type Severity string
 
-// An Error breaks the specification or an official client, and a Warning some host.
+// An Error violates the specification or breaks an official client. A Warning breaks only some hosts.
 const (
 	Error   Severity = "error"
 	Warning Severity = "warning"
@@ -54,14 +55,15 @@ type Rule struct {
 	Name     string
 	Severity Severity
 	Hosts    []string
-	// Mend is the advice to the server's author.
+	// Mend tells the server's author how to fix the problem.
 	Mend string
-	// find, in a rule about schemas, says what is wrong with one of them, if anything is. Repair then returns one that is right.
+	// find and repair are set only for rules about schemas. find describes what is wrong with a schema, or returns "".
+	// repair, which is optional, returns the corrected schema.
 	find   func(place) string
 	repair func(place) rawjson.Value
 }
 
-// Rules returns them all, in the order in which repairs are made.
+// Rules returns all rules, in the order in which their repairs are applied.
 func Rules() []Rule {
 	all, sdk := []string{"any client"}, []string{"the TypeScript SDK"}
 	return []Rule{
@@ -94,7 +96,7 @@ func Rules() []Rule {
 	}
 }
 
-// A Finding is one breach of a rule.
+// A Finding is one violation of a rule.
 type Finding struct {
 	Severity Severity `json:"severity"`
 	Rule     string   `json:"rule"`
@@ -105,7 +107,7 @@ type Finding struct {
 	Hosts   []string `json:"hosts"`
 }
 
-// Found returns a finding of the rule that has this name.
+// Found returns a Finding for the named rule, with a formatted message.
 func Found(name, item, path, format string, args ...any) Finding {
 	rules := Rules()
 	return rules[slices.IndexFunc(rules, func(r Rule) bool { return r.Name == name })].finding(item, path, fmt.Sprintf(format, args...))
@@ -115,7 +117,7 @@ func (r Rule) finding(item, path, what string) Finding {
 	return Finding{r.Severity, r.Name, item, path, what + "; " + r.Mend, r.Hosts}
 }
 
-// Text returns the message with its place, and who breaks.
+// Text returns the finding as one line: its path, its message, and the hosts that it breaks.
 func (f Finding) Text() string {
 	return strings.TrimPrefix(f.Path+": ", ": ") + f.Message + " (breaks " + strings.Join(f.Hosts, ", ") + ")"
 }

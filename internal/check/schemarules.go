@@ -1,7 +1,7 @@
 package check
 
-// This file has what each rule about schemas finds, and how it repairs that. A repair may
-// let more through than before, since the server still checks each call.
+// This file has the find and repair functions of the schema rules.
+// A repaired schema may accept more values than the original. That is safe because the server still validates each call.
 
 import (
 	"errors"
@@ -32,7 +32,7 @@ func findBadRoot(p place) string {
 	}
 }
 
-// repairRoot drops the promise of an output that may be no object.
+// repairRoot sets the root's type to "object". It removes an output schema instead if the output might not be an object.
 func repairRoot(p place) rawjson.Value {
 	switch {
 	case !p.isInput && (p.schema.Get("type") != nil || p.schema.Get("properties") == nil):
@@ -108,7 +108,8 @@ func isValid(keyword string, value rawjson.Value) bool {
 	}
 }
 
-// mayBeAPattern finds only what is sure to be wrong in ECMAScript, which has syntax that Go lacks.
+// mayBeAPattern returns false only for a pattern that is certainly invalid in ECMAScript.
+// Other errors from Go's parser are ignored, because ECMAScript has syntax that Go lacks.
 func mayBeAPattern(pattern string) bool {
 	if strings.Contains(pattern, "(?P<") || strings.HasPrefix(pattern, "(?i)") {
 		return false
@@ -120,7 +121,7 @@ func mayBeAPattern(pattern string) bool {
 	}, mistake.Code)
 }
 
-// findDanglingRef gives a schema with anchors or identifiers of its own the benefit of the doubt.
+// findDanglingRef finds a $ref that cannot be resolved. It does not report a reference that an $anchor or an $id in the schema might resolve.
 func findDanglingRef(p place) string {
 	ref := p.schema.Get("$ref")
 	switch text := ref.Text(); {
@@ -188,7 +189,8 @@ func findRootCombination(p place) string {
 	return ""
 }
 
-// mergeBranches requires what allOf does, and what every branch of anyOf or oneOf does.
+// mergeBranches flattens a root allOf, anyOf or oneOf into one object schema.
+// A property is required if any branch of allOf requires it, or if every branch of anyOf or oneOf does.
 func mergeBranches(p place) rawjson.Value {
 	required := p.schema.Get("required").Strings()
 	var branches []rawjson.Value
@@ -214,7 +216,8 @@ func mergeBranches(p place) rawjson.Value {
 	return merged
 }
 
-// mergedProperties lets a property be whatever one of the branches has for it, unless the root has it too.
+// mergedProperties adds the branches' properties to the root's own, which take precedence.
+// A property that differs between branches becomes an anyOf of its definitions.
 func mergedProperties(own rawjson.Value, branches []rawjson.Value) rawjson.Value {
 	var names []string
 	forms := map[string][]rawjson.Value{}

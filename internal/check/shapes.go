@@ -1,6 +1,6 @@
 package check
 
-// This file has the shapes that the specification gives to results.
+// This file describes the structure that the specification requires of each result.
 
 import (
 	"encoding/base64"
@@ -15,10 +15,10 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A shape reports each way in which a value, which is there, departs from it.
+// A shape checks the structure of a value, and calls report for each mismatch. It is not called for an absent value.
 type shape func(v rawjson.Value, path string, report func(path, what string))
 
-// members are an object's shapes by name. A name that ends in ! is required.
+// members maps an object's member names to their shapes. A name that ends in ! is required.
 type members map[string]shape
 
 func satisfying(what string, holds func(rawjson.Value) bool) shape {
@@ -90,7 +90,7 @@ func annotated() members {
 	})}
 }
 
-// itemShape leaves a tool's schemas to their own rules.
+// itemShape returns the shape of a list item. It does not cover a tool's schemas, which the schema rules check.
 func itemShape(list mcp.List) shape {
 	switch list {
 	case mcp.Tools():
@@ -137,7 +137,7 @@ func capabilities() shape {
 	})
 }
 
-// resultShape leaves a list's items out.
+// resultShape returns the shape of a method's result. It does not cover the items of a list.
 func resultShape(method string, isModern bool) shape {
 	common, cacheable, structured := members{"_meta": object()}, members{}, members{"structuredContent": object()}
 	if isModern {

@@ -1,6 +1,6 @@
 package check
 
-// This file goes through a tool's schemas, once for finding and for repairing.
+// This file walks a tool's schemas. Checking and repairing share the same walk.
 
 import (
 	"bytes"
@@ -13,7 +13,7 @@ import (
 	"mcpq/internal/wire/schemadoc"
 )
 
-// maxDepth is how many schemas within schemas are looked at.
+// maxDepth is how many levels of nested schemas are checked.
 const maxDepth = 64
 
 // A place is one schema within a tool's inputSchema or outputSchema.
@@ -22,10 +22,10 @@ type place struct {
 	root   *document
 	path   string
 	depth  int
-	// keyword is that under which it stands, and name its key or index there, if it has one.
+	// keyword is the parent's keyword that holds this schema, such as "properties". name is the schema's key or index under it, if any.
 	keyword, name string
 	isInput       bool
-	// isModern is set for the era in which an output need not be an object.
+	// isModern is set in the modern era, in which a tool's output need not be an object.
 	isModern bool
 }
 
@@ -34,7 +34,7 @@ type node = schemadoc.Node[struct{}]
 // A document is a whole inputSchema or outputSchema.
 type document struct {
 	*node
-	// hasAnchors and hasIDs report the keywords that give a schema another name than its place.
+	// hasAnchors and hasIDs report whether the document has an anchor or a nested $id. A $ref may use those instead of a JSON Pointer.
 	hasAnchors, hasIDs func() bool
 }
 
@@ -55,18 +55,19 @@ type walk struct {
 	rules   []Rule
 	item    string
 	repairs bool
-	// onlyErrors passes over the rules that are warnings.
+	// onlyErrors skips the rules whose severity is Warning.
 	onlyErrors bool
 	findings   []Finding
 }
 
-// Repair returns a tool with schemas that the known hosts take, and what it has mended.
+// Repair rewrites a tool's schemas so that the known hosts accept them. It returns the tool, and a finding for each repair.
 func Repair(tool rawjson.Value, isModern bool) (rawjson.Value, []Finding) {
 	w := &walk{repairs: true}
 	return w.tool(tool, isModern), w.findings
 }
 
-// RepairErrors is Repair for only what makes a client refuse the whole list. It also leaves out the members that have the wrong type.
+// RepairErrors is like Repair, but fixes only what makes a client reject the whole tool list.
+// It also removes members of the tool that have the wrong type.
 func RepairErrors(tool rawjson.Value, isModern bool) (rawjson.Value, []Finding) {
 	w := &walk{repairs: true, onlyErrors: true}
 	w.findings = itemShape(mcp.Tools()).findings(ResultShape, "tool "+tool.Get("name").Text(), tool)
@@ -104,14 +105,14 @@ func (w *walk) tool(tool rawjson.Value, isModern bool) rawjson.Value {
 	return tool
 }
 
-// visit returns the very bytes that it was given, unless something has been repaired.
+// visit applies the rules to a schema and its subschemas. If nothing is repaired, it returns the original bytes unchanged.
 func (w *walk) visit(p place) rawjson.Value {
 	for _, rule := range w.rules {
 		if what := rule.find(p); what != "" {
 			if w.findings = append(w.findings, rule.finding(w.item, p.path, what)); w.repairs {
 				p.schema = rule.repair(p)
 			}
-			if p.depth == 0 { // A reference into what was taken out now dangles.
+			if p.depth == 0 { // The repair may have removed the target of a $ref, so resolve references against the new root.
 				p.root = newDocument(p.schema)
 			}
 		}

@@ -9,7 +9,8 @@ import (
 	"mcpq/internal/wire/schemadoc"
 )
 
-// This file gives an item the form that a snapshot has, which does not depend on how its server has ordered keys and sets.
+// This file puts an item in canonical form for a snapshot, so that the server's order of object keys and of sets
+// such as "required" does not matter.
 
 func sortedItem(item rawjson.Value) rawjson.Value {
 	return item.Sorted().MapMembers(func(name, value rawjson.Value) rawjson.Value {
@@ -39,7 +40,8 @@ func sortedSchema(document rawjson.Value) rawjson.Value {
 	})
 }
 
-// pointsIntoBranches reports a reference by position, as some generators write, for which branches must stay in their places.
+// pointsIntoBranches reports whether a schema has a $ref by position, such as "#/anyOf/0", which some generators write.
+// Sorting the branches would break such a reference.
 func pointsIntoBranches(schema *node) bool {
 	return strings.Contains(schema.Value("$ref").Text(), "Of/")
 }

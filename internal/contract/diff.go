@@ -15,8 +15,8 @@ import (
 // A Class says how much a change matters.
 type Class string
 
-// A change is Breaking if a call that worked may now fail, or a result may lack what was promised. It is
-// a Notice if it changes what a model reads or is allowed, or cannot be shown to be Safe.
+// A change is Breaking if a call that worked may fail after it, or a result may lack something that the schema promised.
+// It is a Notice if it changes what a model reads or may do, or if it cannot be proved Safe.
 const (
 	Breaking Class = "breaking"
 	Notice   Class = "notice"
@@ -25,7 +25,7 @@ const (
 
 func (c Class) rank() int { return slices.Index([]Class{Safe, Notice, Breaking}, c) }
 
-// AtLeast reports whether a class matters as much as another, or more.
+// AtLeast reports whether c is at least as severe as other.
 func (c Class) AtLeast(other Class) bool { return c.rank() >= other.rank() }
 
 // A Change is one difference between two snapshots.
@@ -35,7 +35,7 @@ type Change struct {
 	Change string `json:"change"`
 }
 
-// Diff returns the changes, with those that matter most first.
+// Diff returns the changes between two snapshots, most severe first.
 func Diff(before, after *Snapshot) []Change {
 	changes := diffCapabilities("", before.capabilities, after.capabilities)
 	if !bytes.Equal(before.instructions, after.instructions) {
@@ -99,7 +99,7 @@ func diffCapabilities(prefix string, before, after rawjson.Value) (changes []Cha
 	return changes
 }
 
-// diffNamesakes compares the items that have one key, of which a sound server has one at most.
+// diffNamesakes compares the old and new items that have the same key. A correct server lists at most one item per key.
 func diffNamesakes(list mcp.List, key string, was, is []rawjson.Value) (changes []Change) {
 	switch {
 	case slices.EqualFunc(was, is, rawjson.Equal):
@@ -143,7 +143,7 @@ func losesAWayToRun(was, is string) bool {
 	return was != mcp.TaskRequired && is == mcp.TaskRequired || mcp.AllowsTask(was) && !mcp.AllowsTask(is)
 }
 
-// diffPromptArguments takes them for what they are: the members of an object, all of them strings.
+// diffPromptArguments compares a prompt's arguments by converting each list to an object schema with one property per argument.
 func diffPromptArguments(before, after rawjson.Value) []Change {
 	schemaOf := func(arguments rawjson.Value) rawjson.Value {
 		properties, required := rawjson.NewObject(), []rawjson.Value{}
@@ -157,7 +157,7 @@ func diffPromptArguments(before, after rawjson.Value) []Change {
 	return diffSchemas(input, schemaOf(before), schemaOf(after))
 }
 
-// described shows long values from shortly before the place where they part.
+// described describes how a value changed. Long values are cut to an excerpt that starts shortly before the first difference.
 func described(what string, was, is rawjson.Value) string {
 	const lead, most = 20, 160
 	a, b := []rune(string(was)), []rune(string(is))

@@ -1,6 +1,6 @@
 package contract
 
-// This file knows what each keyword of a schema rules out.
+// This file compares two schemas keyword by keyword.
 
 import (
 	"math/big"
@@ -12,7 +12,7 @@ import (
 
 func everyType() []string { return []string{"array", "boolean", "null", "number", "object", "string"} }
 
-// typesOf returns the types that a schema's type and its listed values leave.
+// typesOf returns the types that a schema allows, given its type, enum and const.
 func typesOf(n *node) []string {
 	types := everyType()
 	if n.IsFalse() {
@@ -61,7 +61,7 @@ func typeNames(types []string) string {
 	}
 }
 
-// valuesOf returns the values that enum and const leave, if either is there.
+// valuesOf returns the values that enum and const together allow. isListed is false if the schema has neither keyword.
 func valuesOf(n *node) (values []rawjson.Value, isListed bool) {
 	values = slices.Collect(n.Value("enum").Elements())
 	switch only := n.Value("const"); {
@@ -74,7 +74,7 @@ func valuesOf(n *node) (values []rawjson.Value, isListed bool) {
 	}
 }
 
-// subjectOf returns the type whose values a keyword is about, or nothing if it is about all.
+// subjectOf returns the type that a keyword constrains, such as "string" for maxLength, or "" if the keyword is not specific to one type.
 func subjectOf(keyword string) string {
 	switch keyword {
 	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf":
@@ -90,7 +90,7 @@ func subjectOf(keyword string) string {
 	}
 }
 
-// compareKeywords takes a narrow branch of one type.
+// compareKeywords compares a branch of the narrow schema with the wide schema. The branch must have exactly one type.
 func (c *comparison) compareKeywords(path string, narrow branch, wide *node) {
 	name := narrow.types[0]
 	c.compareValues(path, narrow, wide)
@@ -116,13 +116,13 @@ func (c *comparison) compareKeywords(path string, narrow branch, wide *node) {
 	}
 }
 
-// entangles reports a schema in which what one keyword rules out depends on others.
+// entangles reports whether a schema has keywords whose effect depends on other keywords, so that they cannot be compared one by one.
 func entangles(n *node) bool {
 	return n.Value("items").Kind() == rawjson.Array || slices.ContainsFunc([]string{"patternProperties", "prefixItems", "unevaluatedProperties", "unevaluatedItems"},
 		func(keyword string) bool { return n.Get(keyword) != nil })
 }
 
-// compareValues looks at the listed values that have one type.
+// compareValues compares the enum and const values that have the part's type.
 func (c *comparison) compareValues(path string, part branch, wide *node) {
 	const gained, lost = " is now allowed", " is no longer allowed"
 	narrow, name := part.node, part.types[0]
@@ -154,7 +154,7 @@ func (c *comparison) compareValues(path string, part branch, wide *node) {
 	report(Safe, many, part.known, pick(c, gained, lost))
 }
 
-// classOf judges a keyword that differs.
+// classOf classifies the change to a keyword whose value differs between the two schemas.
 func classOf(keyword string, narrow, wide *node) Class {
 	had, has := narrow.Value(keyword), wide.Value(keyword)
 	switch {
@@ -178,7 +178,7 @@ func classOf(keyword string, narrow, wide *node) Class {
 	}
 }
 
-// keepsBound reports whether a schema's own bounds keep its values within another's.
+// keepsBound reports whether the bounds of schema n guarantee that its values satisfy the given keyword and bound.
 func keepsBound(keyword string, bound *big.Rat, n *node) bool {
 	sign, inclusive, exclusive := 1, "minimum", "exclusiveMinimum"
 	if strings.Contains(strings.ToLower(keyword), "max") {
@@ -193,7 +193,7 @@ func keepsBound(keyword string, bound *big.Rat, n *node) bool {
 		return isWithin(inclusive, 0) || isWithin(exclusive, 0)
 	case exclusive:
 		return isWithin(inclusive, 1) || isWithin(exclusive, 0)
-	default: // It is a count, which is never below zero.
+	default: // The keyword limits a length or a count, which is never negative.
 		return isWithin(keyword, 0) || sign > 0 && bound.Sign() <= 0
 	}
 }

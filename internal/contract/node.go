@@ -1,6 +1,6 @@
 package contract
 
-// This file reads a schema for comparing. Unlike package schema, it never passes over what it does not know.
+// This file reads schemas for comparison. Unlike package schema, it never ignores a keyword that it does not know.
 
 import (
 	"maps"
@@ -10,13 +10,13 @@ import (
 	"mcpq/internal/wire/schemadoc"
 )
 
-// A node is a value in a schema's document. Nil is one that is absent.
+// A node is a value in a schema's document. A nil node is an absent value.
 type node = schemadoc.Node[memo]
 
-// A memo has what flat returns for a node, once that is known.
+// A memo caches the result of flat for a node.
 type memo struct{ plain *schemadoc.Node[memo] }
 
-// readDocument also reports whether every reference could be followed.
+// readDocument parses a schema, and reports whether every reference in it can be resolved.
 func readDocument(raw rawjson.Value) (root *node, isFollowed bool) {
 	root = schemadoc.New[memo](raw)
 	return root, !slices.ContainsFunc(root.Schemas(), func(n *node) bool {
@@ -25,15 +25,15 @@ func readDocument(raw rawjson.Value) (root *node, isFollowed bool) {
 	})
 }
 
-// isAnnotation reports a keyword that is for the reader, and rules out no value.
+// isAnnotation reports whether a keyword is only documentation, and does not constrain values.
 func isAnnotation(keyword string) bool {
 	return slices.Contains([]string{"description", "title", "default", "examples", "deprecated", "readOnly", "writeOnly", "$comment", "$schema"}, keyword)
 }
 
-// isStorage reports a keyword whose schemas count only where they are referred to.
+// isStorage reports whether a keyword only holds definitions, which have no effect unless a $ref points to them.
 func isStorage(keyword string) bool { return keyword == "$defs" || keyword == "definitions" }
 
-// saysOnly reports a schema that has this keyword, and besides it nothing that rules out a value.
+// saysOnly reports whether a schema has the given keyword and no other keyword that constrains values.
 func saysOnly(n *node, only string) bool {
 	for keyword := range n.Members() {
 		if keyword != only && !isAnnotation(keyword) && !isStorage(keyword) {
@@ -43,7 +43,7 @@ func saysOnly(n *node, only string) bool {
 	return n.Get(only) != nil
 }
 
-// flat returns the schema that a lone $ref or a lone allOf of one stands for, with the annotations that are beside it.
+// flat unwraps a schema that is only a $ref, or only an allOf with one element. The wrapper's annotations are kept.
 func flat(n *node) *node {
 	if n == nil {
 		return nil
@@ -52,7 +52,7 @@ func flat(n *node) *node {
 		return n.Memo.plain
 	}
 	var inner *node
-	switch n.Memo.plain = n; { // A reference that leads back here ends here.
+	switch n.Memo.plain = n; { // Setting the memo first stops a cycle of references.
 	case saysOnly(n, "$ref") && n.Target() != nil:
 		inner = flat(n.Target())
 	case saysOnly(n, "allOf") && len(n.Get("allOf").Elements()) == 1:
@@ -61,7 +61,7 @@ func flat(n *node) *node {
 		return n
 	}
 	if len(n.Names()) > 1 && !inner.IsFalse() {
-		if inner.Members() == nil { // It is true, which can have no annotations.
+		if inner.Members() == nil { // The schema is the boolean true, which cannot hold annotations.
 			inner = schemadoc.New[memo](rawjson.NewObject())
 		}
 		inner = inner.Overlaid(n, isAnnotation)
@@ -73,7 +73,8 @@ func flat(n *node) *node {
 
 type pair struct{ a, b *node }
 
-// same reports values that are equal, and whose references lead to values that are.
+// same reports whether two nodes are deeply equal, including the targets of their references.
+// Pairs in assumed count as equal, which stops cycles.
 func same(a, b *node, assumed map[pair]bool) bool {
 	switch {
 	case a == nil || b == nil:

@@ -9,8 +9,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// ItemChanges returns how a tool or a prompt differs from the snapshot's, and nothing only if it does not at all.
-// It leaves out how a tool is run, which no model reads and which only one era lists.
+// ItemChanges returns how a tool or a prompt differs from its version in the snapshot. The result is empty only if they are equal.
+// It ignores a tool's "execution" member, which no model reads and which exists in only one era.
 func (s *Snapshot) ItemChanges(list mcp.List, item rawjson.Value) []Change {
 	name, items := item.Get(list.Key).Text(), s.lists[list.Name]
 	if err := checkNesting("it", item); err != nil {
@@ -33,7 +33,7 @@ func (s *Snapshot) ItemChanges(list mcp.List, item rawjson.Value) []Change {
 	return changes
 }
 
-// Instructions returns the snapshot's, and how those that a server gives differ from them, if they do.
+// Instructions returns the snapshot's instructions, and a description of how the given ones differ from them, or "" if they are the same.
 func (s *Snapshot) Instructions(given rawjson.Value) (pinned rawjson.Value, change string) {
 	if given = given.Or(nil); given.Kind() == rawjson.String {
 		given = given.Sorted()

@@ -1,6 +1,6 @@
 package contract
 
-// This file shows that whatever one schema accepts, another does, or else says where that fails.
+// This file checks that one schema accepts every value that another accepts, and reports the places where it does not.
 
 import (
 	"bytes"
@@ -12,10 +12,11 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// maxSteps bounds the pairs that one comparison looks at, which unions within unions multiply.
+// maxSteps limits the pairs of schemas that one comparison visits, since nested unions multiply them.
 const maxSteps = 100_000
 
-// A side is what a schema is for. An input may widen, and an output may narrow.
+// A side says whether a schema describes a tool's input or its output.
+// An input schema can safely widen, and an output schema can safely narrow.
 type side string
 
 const (
@@ -23,13 +24,14 @@ const (
 	output side = "output"
 )
 
-// A comparison goes through a narrow schema, and a wide one that has to accept all that the narrow one does.
+// A comparison checks that a "wide" schema accepts every value that a "narrow" schema accepts.
+// For an input, the old schema is the narrow one. For an output, the new schema is.
 type comparison struct {
 	side    side
 	changes []Change
-	// seen has the pairs that are being compared or have been, so that each is reported once and a cycle ends.
+	// seen has the pairs already visited, so that each is reported once and recursive schemas terminate.
 	seen map[pair]bool
-	// outer is the comparison for which this one is trying a branch.
+	// outer is the parent comparison, if this one is a trial of one branch of a union.
 	outer *comparison
 	steps *int
 }
@@ -47,7 +49,7 @@ func diffSchemas(s side, before, after rawjson.Value) []Change {
 	if !narrowIsFollowed || !wideIsFollowed {
 		c.report(Notice, "", "it has changed, and has a reference that cannot be followed")
 	}
-	said := map[Change]bool{} // Each type of a union meets the same keywords.
+	said := map[Change]bool{} // Remove duplicates, which arise because the same keywords are compared for each type of a union.
 	return slices.DeleteFunc(c.changes, func(change Change) (isRepeat bool) {
 		isRepeat, said[change] = said[change], true
 		return isRepeat
@@ -58,7 +60,7 @@ func (c *comparison) report(class Class, path, text string) {
 	c.changes = append(c.changes, Change{Class: class, Change: strings.TrimSpace(string(c.side)+" "+path) + ": " + text})
 }
 
-// pick returns the first for an input, where the narrow schema is the earlier one, and else the second.
+// pick returns forInput or forOutput, depending on the comparison's side. For example, pick(c, narrow, wide) is the old schema.
 func pick[T any](c *comparison, forInput, forOutput T) T {
 	if c.side == input {
 		return forInput
@@ -110,18 +112,18 @@ func (c *comparison) compareAnnotations(path string, narrow, wide *node) {
 	}
 }
 
-// A branch is one way to satisfy a schema, for the types that it has.
+// A branch is one alternative of a schema, with the types that it allows.
 type branch struct {
 	*node
 	types []string
-	// isInner is set within a union, whose own annotations are not the branch's.
+	// isInner is set if the branch is inside a union, and so has annotations separate from the union's.
 	isInner bool
-	// only, if set, is the one of its listed values that is being looked at, and known has those of the whole union.
+	// only, if set, restricts the branch to one of its enum values. known has the enum values of the whole union.
 	only  rawjson.Value
 	known []rawjson.Value
 }
 
-// branchesOf takes oneOf for anyOf, which leaves out that just one branch may fit.
+// branchesOf splits a union into its branches. It treats oneOf as anyOf, ignoring the requirement that exactly one branch matches.
 func branchesOf(n *node, depth int) (branches []branch) {
 	const maxDepth = 3
 	for _, keyword := range []string{"anyOf", "oneOf"} {
@@ -151,7 +153,7 @@ func (c *comparison) compareUnions(path string, narrow, wide *node) {
 	}
 }
 
-// partsOf splits branches by type, and if need be by listed value, since each may fit another branch of the wide schema.
+// partsOf splits branches by type, and also by enum value if byValue is set, since each part may match a different branch of the wide schema.
 func partsOf(branches []branch, byValue bool) (parts []branch) {
 	var known []rawjson.Value
 	for _, b := range branches {
@@ -174,7 +176,8 @@ func partsOf(branches []branch, byValue bool) (parts []branch) {
 	return parts
 }
 
-// fit reports the changes to the branch that suits a narrow one best, and returns its index, or -1 if none has its type.
+// fit finds the wide branch that best matches a narrow branch, records the changes between the two, and returns the wide branch's index.
+// It returns -1 if no wide branch allows the narrow branch's type.
 func (c *comparison) fit(path string, narrow branch, wides []branch) int {
 	var best *comparison
 	at := -1
@@ -198,7 +201,7 @@ func (c *comparison) fit(path string, narrow branch, wides []branch) int {
 	return at
 }
 
-// cost orders trials by their worst change, and then by how many they have.
+// cost ranks a trial by its most severe change, and then by its number of changes. Lower is better.
 func (c *comparison) cost() int {
 	worst := -1
 	for _, change := range c.changes {
@@ -207,7 +210,7 @@ func (c *comparison) cost() int {
 	return worst<<24 + len(c.changes)
 }
 
-// compareTypes reports whether they are the same.
+// compareTypes reports whether two lists of types are equivalent, and records a change if they are not.
 func (c *comparison) compareTypes(path string, narrow, wide []string) bool {
 	within := func(a, b []string) bool {
 		return !slices.ContainsFunc(a, func(name string) bool { return !covers(b, name) })

@@ -1,4 +1,4 @@
-// Package contract writes down what a server offers, and says what a change to that means for those who use it.
+// Package contract saves what a server offers as a snapshot, compares snapshots, and classifies each change by whether it can break clients.
 package contract
 
 import (
@@ -16,18 +16,18 @@ import (
 
 const (
 	snapshotKind = "mcpq snapshot"
-	// maxNesting keeps a snapshot's indentation from outgrowing its content.
+	// maxNesting limits the depth of JSON values, so that the indentation of a saved snapshot cannot dwarf its content.
 	maxNesting = 256
 )
 
-// A Snapshot is what a server offers, in a form that does not depend on how the server has ordered it.
+// A Snapshot is everything that a server offers, in a canonical form that does not depend on the server's ordering.
 type Snapshot struct {
 	instructions, capabilities rawjson.Value
-	// lists has each list's items by the list's name, sorted by their keys.
+	// lists maps each list's name to its items, which are sorted by key.
 	lists map[string][]rawjson.Value
 }
 
-// New makes a snapshot of a server's greeting, and of the items that fetch returns for each list.
+// New makes a snapshot from the instructions and capabilities in a server's handshake, and the items that fetch returns for each list.
 func New(instructions, capabilities rawjson.Value, fetch func(mcp.List) ([]rawjson.Value, error)) (*Snapshot, error) {
 	if err := checkNesting("the greeting", instructions, capabilities); err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func sortedItems(list mcp.List, items []rawjson.Value) []rawjson.Value {
 	return sorted
 }
 
-// Read opens a snapshot's file, whose order and layout may have been changed since.
+// Read loads a snapshot file. The file may have been reordered or reformatted since it was written.
 func Read(path string) (*Snapshot, error) {
 	text, err := textfile.Read(path)
 	if err != nil {
@@ -100,7 +100,7 @@ func parse(text []byte) (*Snapshot, error) {
 	})
 }
 
-// Text returns the snapshot as it is saved. It fails for one that Read would refuse for its size.
+// Text returns the contents of the snapshot's file. It fails if the file would be too large for Read.
 func (s *Snapshot) Text() ([]byte, error) {
 	document := rawjson.NewObject().With("version", rawjson.Int(home.FormatVersion)).WithText("kind", snapshotKind).
 		With("capabilities", s.capabilities).With("instructions", s.instructions)

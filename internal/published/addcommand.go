@@ -11,7 +11,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file reads a "claude mcp add" or "codex mcp add" line.
+// This file parses a "claude mcp add", "codex mcp add" or "gemini mcp add" command line.
 
 func isAddCommand(line string) bool {
 	return regexp.MustCompile(`^([$%>] +)?(claude|codex|gemini) +mcp +add(-json)?\s`).MatchString(line)
@@ -27,7 +27,7 @@ func (r *Reader) fromAddCommand(origin, text string) (config.Settings, error) {
 	if err := c.parse(words[1:]); err != nil {
 		return config.Settings{}, fmt.Errorf("%s: %w", origin, err)
 	}
-	switch rest := c.operands[min(len(c.operands), 1):]; { // The first is the entry's name.
+	switch rest := c.operands[min(len(c.operands), 1):]; { // The first operand is the entry's name.
 	case c.entry.Get("url") != nil:
 	case len(rest) == 0:
 		return config.Settings{}, fmt.Errorf("%s: the line names no command and no URL", origin)
@@ -101,7 +101,8 @@ func (c *addCommand) set(flag, value string) {
 	}
 }
 
-// shellWords splits one command as a shell would, but writes each variable as ${NAME}. It refuses whatever else a shell would evaluate.
+// shellWords splits one command into words as a shell would, but rewrites each variable as ${NAME} instead of expanding it.
+// It refuses command substitutions, pipes and lists of commands.
 func shellWords(text string) (words []string, err error) {
 	const piece = `'[^']*'|"(?:[^"\\]|\\(?s:.))*"|\\(?s:.)|[^\s'"\\]+`
 	pieces := regexp.MustCompile(piece)

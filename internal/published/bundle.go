@@ -33,15 +33,15 @@ const (
 	maxFiles    = 100_000
 )
 
-// A Bundle has been checked, and waits to be unpacked.
+// A Bundle is a validated .mcpb archive that is ready to be unpacked into Folder.
 type Bundle struct {
 	Folder  string
 	archive *zip.Reader
-	// programs are the files that must be executable, whatever system has packed them.
+	// programs are the files to make executable, since the system that packed the archive may not have recorded file modes.
 	programs []string
 }
 
-// fromBundle works on a copy, so that what is unpacked is what was checked. The SHA-256 is optional.
+// fromBundle reads a bundle into a temporary copy, so that it cannot change between validation and unpacking. wantedSHA256 may be empty.
 func (r *Reader) fromBundle(origin string, in io.Reader, wantedSHA256 string) (s config.Settings, err error) {
 	copied, err := os.CreateTemp("", "mcpq-*.mcpb")
 	if err != nil {
@@ -49,7 +49,7 @@ func (r *Reader) fromBundle(origin string, in io.Reader, wantedSHA256 string) (s
 	}
 	r.closers = append(r.closers, func() {
 		copied.Close()
-		_ = os.Remove(copied.Name()) // The system clears its temporary folder in time.
+		_ = os.Remove(copied.Name()) // The system eventually removes a leftover temporary file.
 	})
 	hash := sha256.New()
 	size, err := io.Copy(io.MultiWriter(copied, hash), io.LimitReader(in, maxBundle+1))
@@ -78,7 +78,8 @@ func (r *Reader) fromBundle(origin string, in io.Reader, wantedSHA256 string) (s
 
 func pathOf(f *zip.File) string { return path.Clean(strings.ReplaceAll(f.Name, `\`, "/")) }
 
-// check returns the manifest. Package zip fails a file that is longer than it says, so the declared sizes can be trusted.
+// check validates the archive's paths, file types and size, and returns its manifest.
+// The declared sizes can be trusted, because package zip fails when a file is longer than declared.
 func (b *Bundle) check() (rawjson.Value, error) {
 	if len(b.archive.File) > maxFiles {
 		return nil, fmt.Errorf("it has more than %d files", maxFiles)
@@ -112,9 +113,9 @@ func (b *Bundle) check() (rawjson.Value, error) {
 	return textfile.JSON(textfile.Decode(text))
 }
 
-// Unpack makes the Folder, whole or not at all, and reports whether it had to.
+// Unpack extracts the bundle into Folder atomically. It returns false if Folder already exists.
 func (b *Bundle) Unpack(ctx context.Context) (isNew bool, err error) {
-	if _, err := os.Stat(b.Folder); err == nil { // Its name has the bundle's digest.
+	if _, err := os.Stat(b.Folder); err == nil { // The folder's name includes the bundle's digest, so it holds this bundle.
 		return false, nil
 	}
 	if err := os.MkdirAll(filepath.Dir(b.Folder), 0o700); err != nil {
@@ -124,7 +125,7 @@ func (b *Bundle) Unpack(ctx context.Context) (isNew bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	defer os.RemoveAll(staging) //nolint:errcheck // It is gone if all went well, and otherwise there is a failure to report.
+	defer os.RemoveAll(staging) //nolint:errcheck // On success it was renamed. On failure, the earlier error is the one to report.
 	root, err := os.OpenRoot(staging)
 	if err != nil {
 		return false, err

@@ -16,12 +16,12 @@ import (
 	"mcpq/internal/store/config"
 )
 
-// This file gets the values that a source leaves to the user.
+// This file collects the values that a published server needs from the user, such as API keys.
 
-// An Input is one such value.
+// An Input is one value that the user can supply.
 type Input struct {
 	Name, Description string
-	// Default is written as in an entry.
+	// Default is in the syntax of a config entry, so it may contain ${...} references.
 	Default                          []string
 	Choices                          []string
 	IsRequired, IsSecret, IsRepeated bool
@@ -40,13 +40,13 @@ const (
 	Path    Format = "filepath"
 )
 
-// Inputs give each input its values, once.
+// Inputs resolves each input from --set, a prompt or its default. It caches the values, so that the user is asked only once.
 type Inputs struct {
 	// Given has the KEY=VALUE words of --set.
 	Given []string
-	// Ask, if set, asks a person for one value. An empty answer is none.
+	// Ask, if set, prompts the user for one value. An empty answer means no value.
 	Ask func(Input) (string, error)
-	// Store returns the reference to a new secret.
+	// Store records a new secret, and returns the reference to write in the entry instead of the value.
 	Store func(label, value string) string
 
 	values  map[string][]string
@@ -54,12 +54,12 @@ type Inputs struct {
 	err     error
 }
 
-// isReference matches a value in which the user has written a variable or a secret.
+// isReference reports whether a value contains a reference to a variable or a secret, such as ${NAME} or ${secret:NAME}.
 func isReference(value string) bool {
 	return regexp.MustCompile(`\$\{(secret:|env:)?[\w.-]+(:-[^{}]*)?\}`).MatchString(value)
 }
 
-// get returns an input's values as an entry writes them.
+// get returns an input's values, in the syntax of a config entry.
 func (in *Inputs) get(input Input) []string {
 	if values, isKnown := in.values[input.Name]; isKnown {
 		return values
@@ -91,7 +91,7 @@ func (in *Inputs) get(input Input) []string {
 	return values
 }
 
-// isNamed takes a flag's name with or without its dashes.
+// isNamed reports whether a --set key matches an input's name, ignoring leading dashes.
 func isNamed(key, name string) bool { return strings.TrimLeft(key, "-") == strings.TrimLeft(name, "-") }
 
 func (in *Inputs) given(name string) (values []string) {
@@ -110,11 +110,11 @@ func (in *Inputs) written(input Input, value string) string {
 	if err := input.check(value); err != nil {
 		in.fail(fmt.Errorf("the input %s %w", input.Name, err))
 	}
-	if input.Format == Path && !filepath.IsAbs(value) { // The entry is used from any folder.
+	if input.Format == Path && !filepath.IsAbs(value) { // Store an absolute path, since the entry may be used from any folder.
 		if rest, isInHome := strings.CutPrefix(value, "~/"); isInHome {
 			return "${userHome}/" + config.Literal(rest)
 		}
-		value, _ = filepath.Abs(value) // Without a current folder, no relative path can be meant.
+		value, _ = filepath.Abs(value) // Abs fails only without a current folder, where a relative path has no meaning.
 	}
 	if input.IsSecret {
 		return in.Store(strings.TrimLeft(input.Name, "-"), value)
@@ -122,7 +122,7 @@ func (in *Inputs) written(input Input, value string) string {
 	return config.Literal(value)
 }
 
-// check does not quote the value, which may be a secret.
+// check validates a value. Its errors never include the value, which may be a secret.
 func (input Input) check(value string) error {
 	number, notANumber := strconv.ParseFloat(value, 64)
 	switch {
@@ -145,13 +145,13 @@ func (input Input) check(value string) error {
 
 func (in *Inputs) fail(err error) { in.err = cmp.Or(in.err, fault.Usage.Wrap(err)) }
 
-// check is called once the source has asked for all that it needs.
+// check reports invalid --set words, input errors and missing required inputs. Call it after the source has requested all its inputs.
 func (in *Inputs) check() error {
 	names := slices.Sorted(maps.Keys(in.values))
 	for _, word := range in.Given {
 		key, _, isPair := strings.Cut(word, "=")
 		if !isPair {
-			return fault.Usage.Errorf("--set takes KEY=VALUE") // Showing the word might show a secret.
+			return fault.Usage.Errorf("--set takes KEY=VALUE") // The word is not shown, since it may be a secret.
 		}
 		if !slices.ContainsFunc(names, func(name string) bool { return isNamed(key, name) }) {
 			return fault.Usage.Errorf("--set: the source has no input %q; it has %s. To set another variable, use --env", key, cmp.Or(Visible(strings.Join(names, ", ")), "none"))
@@ -167,7 +167,7 @@ func (in *Inputs) check() error {
 	return fault.Usage.Wrap(errors.New(strings.Join(lines, "\n")))
 }
 
-// Visible spells out each character of a stranger's text that could hide or rearrange what is shown, line breaks included.
+// Visible escapes the non-printing characters in untrusted text, including line breaks, so that they cannot hide or reorder what is shown.
 func Visible(text string) string {
 	var shown strings.Builder
 	for _, r := range text {

@@ -13,7 +13,7 @@ import (
 
 // This file decodes the install links of Cursor and VS Code.
 
-// IsInstallLink reports a link that has Cursor or VS Code add a server.
+// IsInstallLink reports whether text is a link that installs a server in Cursor or VS Code.
 func IsInstallLink(text string) bool {
 	u, err := url.Parse(text)
 	if err != nil {

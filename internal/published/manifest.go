@@ -43,7 +43,7 @@ func isManifest(document rawjson.Value) bool {
 	return document.Get("manifest_version") != nil || document.Get("dxt_version") != nil || document.Get("server", "mcp_config") != nil
 }
 
-// fromManifest is given the folder in which the bundle is, or will be.
+// fromManifest builds an entry from a bundle's manifest. The folder is where the bundle is, or will be, unpacked.
 func (r *Reader) fromManifest(origin string, document rawjson.Value, folder string) (s config.Settings, err error) {
 	var m manifest
 	if err := json.Unmarshal(document, &m); err != nil {
@@ -99,7 +99,7 @@ func (m manifest) launch() (launch, error) {
 	return l, nil
 }
 
-// bundleVariables are the only ones that a manifest can use. Any other stays text.
+// bundleVariables holds the variables that a manifest may use. Any other ${...} is kept as literal text.
 type bundleVariables struct {
 	folder  string
 	options map[string][]string
@@ -122,17 +122,18 @@ func (v bundleVariables) input(name string, option rawjson.Value) Input {
 		defaults = rawjson.ArrayOf(defaults)
 	}
 	for value := range defaults.Elements() {
-		filled, _ := bundleVariables{folder: v.folder}.fill(value.Display()) // Only an option can be missing, and this has none.
+		// fill fails only for a user_config option without a value, and none is defined here.
+		filled, _ := bundleVariables{folder: v.folder}.fill(value.Display())
 		input.Default = append(input.Default, filled)
 	}
 	return input
 }
 
-// fill reports false for a text that needs an optional input which has no value.
+// fill substitutes the variables in a text. isWhole is false if the text refers to an input that has no value.
 func (v bundleVariables) fill(text string) (_ string, isWhole bool) {
 	isWhole = true
 	return config.Substitute(text, regexp.MustCompile(`\$\{([^{}]+)\}`), func(match []string) string {
-		userHome, _ := os.UserHomeDir() // Without a home, there are no such folders.
+		userHome, _ := os.UserHomeDir() // Without a home folder, these variables have no meaningful value.
 		switch values, isOption := v.options[match[1]]; {
 		case isOption:
 			isWhole = isWhole && values != nil
@@ -151,7 +152,8 @@ func (v bundleVariables) fill(text string) (_ string, isWhole bool) {
 	}), isWhole
 }
 
-// words makes several of an input with several values. It leaves out one that has none, and the flag that it would follow.
+// words expands a manifest's argument templates. An argument that is just one input becomes one word per value.
+// An argument whose input has no value is omitted, along with the flag before it if the argument is just that input.
 func (v bundleVariables) words(templates []string) (words []string) {
 	for i, template := range templates {
 		values, isOption := v.options[strings.TrimSuffix(strings.TrimPrefix(template, "${"), "}")]

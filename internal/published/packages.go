@@ -15,7 +15,7 @@ import (
 	"mcpq/internal/wire/secret"
 )
 
-// This file makes the command for a package of a server.json.
+// This file builds the command that runs a package listed in a server.json.
 
 type serverPackage struct {
 	// The oldest files have RegistryName and Name in place of RegistryType and Identifier.
@@ -38,7 +38,8 @@ func (p serverPackage) isSupported() bool {
 	return slices.Contains([]string{"npm", "pypi", "oci", "nuget", "mcpb"}, p.kind())
 }
 
-// otherRegistry returns the package's registry unless that is the usual one of its maker, for which the user may have a mirror.
+// otherRegistry returns the package's registry URL, or nil if it is the default registry, whose host name contains maker (such as "npmjs").
+// The default is left out of the command because the user may have configured a mirror for it.
 func (p serverPackage) otherRegistry(maker string) *url.URL {
 	u, err := url.Parse(p.RegistryBaseURL)
 	if err != nil || u.Host == "" || slices.Contains(strings.Split(u.Hostname(), "."), maker) {
@@ -70,7 +71,8 @@ func (r *Reader) fromPackage(ctx context.Context, p serverPackage, serverVersion
 	return s, nil
 }
 
-// namedValues returns what the URL of a package's transport can refer to. The Inputs remember the values that those have had.
+// namedValues returns the arguments and variables that the package's transport URL can refer to, by name.
+// Inputs caches their values, so the user is not asked again.
 func (p serverPackage) namedValues() map[string]argument {
 	named := map[string]argument{}
 	for _, a := range slices.Concat(p.RuntimeArguments, p.PackageArguments, p.EnvironmentVariables) {
@@ -101,7 +103,8 @@ func isVariableName(name string) bool {
 	return regexp.MustCompile(`^[A-Za-z_][\w.-]*$`).MatchString(name)
 }
 
-// words returns the words for some arguments. A value from the user must not become a flag of the runtime.
+// words converts arguments to command-line words. areRuntimes is set for the arguments of the runtime, such as npx or docker.
+// For those, a user's value may not begin with "-", because the runtime would read it as a flag.
 func (r *Reader) words(arguments []argument, areRuntimes bool) (words []string) {
 	for _, a := range arguments {
 		flag := config.Literal(a.Name)
@@ -128,12 +131,13 @@ func (r *Reader) words(arguments []argument, areRuntimes bool) (words []string) 
 	return words
 }
 
-// isSwitch reports the flags of the runtimes that take no value. The format has no way to say so.
+// isSwitch reports whether a runtime flag is known to take no value. The server.json format cannot express this.
 func isSwitch(flag string) bool {
 	return slices.Contains(strings.Fields("-y --yes -q --quiet -i --interactive --rm --init --read-only"), flag)
 }
 
-// setCommand pins the version. It refuses a name or a version that the runtime would read as a flag, a path or a range.
+// setCommand sets the command that runs the package at an exact version.
+// It refuses a name or a version that the runtime would read as a flag, a path or a version range.
 func (r *Reader) setCommand(c *config.Connection, p serverPackage, version string) error {
 	names := map[string]string{"npm": `(@\w[\w.-]*/)?\w[\w.-]*`, "pypi": `\w[\w.-]*(\[[\w,.-]+\])?`, "nuget": `\w[\w.-]*`, "oci": `\w[\w.:/@${}-]*`}
 	if !regexp.MustCompile(`^(` + names[p.kind()] + `)$`).MatchString(p.identifier()) {
@@ -183,8 +187,8 @@ func without(words []string, unwanted ...string) []string {
 	return slices.DeleteFunc(words, func(word string) bool { return slices.Contains(unwanted, word) })
 }
 
-// containerCommand passes variables by their names, so that no secret is on the command line. One that
-// docker itself would obey is passed with its value instead.
+// containerCommand builds a "docker run" command and its environment. It passes variables as "-e NAME", so that no secret is
+// on the command line. A variable that would affect docker itself, such as DOCKER_HOST, is passed as "-e NAME=VALUE" instead.
 func containerCommand(flags, env []string) (argv, dockersEnv []string) {
 	for i := 1; i < len(flags); i++ {
 		if name, value, _ := strings.Cut(flags[i], "="); (flags[i-1] == "-e" || flags[i-1] == "--env") && strings.Contains(value, "${") && isVariableName(name) && !steersDocker(name) {
@@ -214,7 +218,8 @@ func (r *Reader) downloadBundle(ctx context.Context, p serverPackage) (s config.
 	}
 	defer body.Close()
 	s, err = r.fromBundle("the bundle", body, p.FileSHA256)
-	// A variable that the bundle sets too has been asked for by now, under the bundle's name for it.
+	// Skip variables that the bundle also sets, unless --set names them.
+	// The user has already been asked for those under the bundle's input names.
 	p.EnvironmentVariables = slices.DeleteFunc(p.EnvironmentVariables, func(a argument) bool {
 		return r.Inputs.given(a.Name) == nil && slices.ContainsFunc(s.Env, func(pair string) bool { return strings.HasPrefix(pair, a.Name+"=") })
 	})

@@ -1,5 +1,6 @@
-// Package published turns a server, in any of the forms in which servers are published, into one plain entry.
-// Each format has a file. Whatever a source says comes from a stranger, and nothing here runs it.
+// Package published converts a published description of a server into a config entry. The source may be a
+// server.json, a bundle, an install link, an "mcp add" command or a snippet of a host's config, and each format
+// has its own file here. Sources are untrusted, and this package never runs them.
 package published
 
 import (
@@ -20,15 +21,15 @@ import (
 	"mcpq/internal/wire/secret"
 )
 
-// maxText is the size of the largest source that is no bundle.
+// maxText is the size limit for any source other than a bundle.
 const maxText = 4 << 20
 
 // A Reader reads one source. The caller must Close it.
 type Reader struct {
-	// Name is that of the entry, which also picks among the servers of a snippet.
+	// Name is the name of the new entry. It also selects a server from a snippet that has several.
 	Name   string
 	Inputs *Inputs
-	// Package and Remote pick among the ways in which a server.json offers its server.
+	// Package and Remote select one of the packages or remotes that a server.json lists.
 	Package string
 	Remote  bool
 	// Registry is the address of the registry, if that is not the official one.
@@ -37,12 +38,12 @@ type Reader struct {
 	Stdin     io.Reader
 	// Find returns the user's entry with a name, or nil.
 	Find func(name string) (*config.Entry, error)
-	// BundleFolder says where a bundle with a digest will be unpacked.
+	// BundleFolder returns the folder into which the bundle with the given digest will be unpacked.
 	BundleFolder func(digest string) (string, error)
-	// Note hears what the user should know before they agree.
+	// Note receives notes and warnings that the user should see before agreeing to add the server.
 	Note func(line string)
 
-	// Bundle is set by Read if the entry needs one unpacked, and IsUsersOwn if the source is an entry of the user's.
+	// Read sets Bundle if the entry needs a bundle to be unpacked, and IsUsersOwn if the source is one of the user's existing entries.
 	Bundle     *Bundle
 	IsUsersOwn bool
 
@@ -50,7 +51,7 @@ type Reader struct {
 	closers   []func()
 }
 
-// Read returns the entry for a source, with its variables as mcpq's own file writes them.
+// Read returns the entry for a source. Variables in the entry use the syntax of mcpq's own config file.
 func (r *Reader) Read(ctx context.Context, source string) (config.Settings, error) {
 	s, err := r.read(ctx, source)
 	if err == nil && !r.hasChosen && (r.Package != "" || r.Remote) {
@@ -115,19 +116,19 @@ func (r *Reader) fromStream(ctx context.Context, origin string, stream io.Reader
 	}
 	folder := ""
 	if origin != "stdin" {
-		folder, _ = filepath.Abs(filepath.Dir(origin)) // Without a current folder, the file would not have been opened.
+		folder, _ = filepath.Abs(filepath.Dir(origin)) // Abs fails only without a current folder, and then the file could not have been opened.
 	}
 	return r.fromText(ctx, origin, folder, []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(textfile.Decode(text)))))
 }
 
-// fromText is given the folder of the text's file, if it has one.
+// fromText detects the format of a text and reads it. The folder is where the text's file is, or "" if it did not come from a file.
 func (r *Reader) fromText(ctx context.Context, origin, folder string, text []byte) (config.Settings, error) {
 	text, err := unfenced(origin, text)
 	if err != nil {
 		return config.Settings{}, err
 	}
 	lines := textfile.Lines(text)
-	document, _ := textfile.JSON(text) // What is not JSON is read as a snippet, which says what is wrong.
+	document, _ := textfile.JSON(text) // Text that is not JSON falls through to fromSnippet, which reports any syntax error.
 	switch {
 	case len(lines) == 1 && IsInstallLink(lines[0]):
 		return r.fromLink(lines[0])
@@ -146,7 +147,7 @@ func (r *Reader) fromText(ctx context.Context, origin, folder string, text []byt
 
 func (r *Reader) notef(format string, args ...any) { r.Note(fmt.Sprintf(format, args...)) }
 
-// Close removes the copy of a bundle.
+// Close removes the temporary copy of a bundle, if there is one.
 func (r *Reader) Close() {
 	for _, closer := range r.closers {
 		closer()

@@ -21,7 +21,7 @@ import (
 	"mcpq/internal/wire/weburl"
 )
 
-// This file gets a server.json from a registry, and a bundle from where that says.
+// This file downloads a server.json from a registry, and any bundle that the server.json points to.
 
 const officialRegistry = "https://registry.modelcontextprotocol.io"
 
@@ -44,14 +44,15 @@ func (r *Reader) fromRegistry(ctx context.Context, reference string) (config.Set
 	if err != nil {
 		return config.Settings{}, fault.Connection.Wrap(err)
 	}
-	answer, _ := rawjson.Parse(text) // What is not JSON has no server either.
+	answer, _ := rawjson.Parse(text) // An answer that is not JSON fails the check below.
 	if server := answer.Get("server"); !server.Get("name").Is(name) || version != "" && version != "latest" && !server.Get("version").Is(version) {
 		return config.Settings{}, fault.Protocol.Errorf("the registry's answer is not the server %s; check MCPQ_REGISTRY", reference)
 	}
 	return r.fromServerJSON(ctx, reference, answer)
 }
 
-// get returns the body of a successful response. What is fetched here will be run, so it must come by a secure way.
+// get returns the body of a successful response.
+// The download decides what code will run, so get requires https except on loopback, and refuses a redirect from https to http.
 func (r *Reader) get(ctx context.Context, address string) (io.ReadCloser, error) {
 	const mostRedirects = 10
 	checkRedirect := func(request *http.Request, via []*http.Request) error {
@@ -82,7 +83,7 @@ func (r *Reader) get(ctx context.Context, address string) (io.ReadCloser, error)
 		return response.Body, nil
 	}
 	defer response.Body.Close()
-	problem, _ := io.ReadAll(io.LimitReader(response.Body, 4096)) // The status says enough.
+	problem, _ := io.ReadAll(io.LimitReader(response.Body, 4096)) // If the body cannot be read, the status alone is reported.
 	detail := cmp.Or(rawjson.Value(problem).Get("error").Text(), rawjson.Value(problem).Get("detail").Text(), http.StatusText(response.StatusCode))
 	err = fmt.Errorf("%s answered %d: %s", request.URL.Host, response.StatusCode, Visible(detail))
 	if response.StatusCode == http.StatusNotFound {

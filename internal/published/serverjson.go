@@ -14,7 +14,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file reads a registry's server.json, and picks one of the ways in which that offers its server.
+// This file reads a registry's server.json, and picks one of the packages or remotes that it lists.
 
 type serverJSON struct {
 	Name, Version, Status string
@@ -29,7 +29,8 @@ type transport struct {
 	Variables                map[string]argument
 }
 
-// An argument is any value that the format lets the user fill in: also a variable, a header or a part of one of those.
+// An argument is any value in a server.json that the user may fill in: a command-line argument, an environment
+// variable, a header, or a placeholder inside one of those.
 type argument struct {
 	Type, Name, ValueHint, Description, Format string
 	Value, Default                             rawjson.Value
@@ -44,10 +45,11 @@ func isServerJSON(document rawjson.Value) bool {
 		(server.Get("packages") != nil || server.Get("remotes") != nil || strings.Contains(server.Get("$schema").Text(), "server.schema"))
 }
 
-// serverOf looks into a registry's answer.
+// serverOf unwraps the server.json from a registry's response. A bare server.json is returned unchanged.
 func serverOf(document rawjson.Value) rawjson.Value { return document.Get("server").Or(document) }
 
-// withoutUnderscores makes the older files' snake_case keys match too, since decoding ignores case. The names of variables stay.
+// withoutUnderscores removes the underscores from keys, so that the snake_case keys of older files match the struct fields
+// (decoding ignores case). isByName is set for a "variables" object, whose keys are variable names and stay unchanged.
 func withoutUnderscores(value rawjson.Value, isByName bool) rawjson.Value {
 	if value.Kind() == rawjson.Array {
 		return value.MapElements(func(_ int, element rawjson.Value) rawjson.Value { return withoutUnderscores(element, false) })
@@ -94,7 +96,8 @@ func (r *Reader) fromServerJSON(ctx context.Context, origin string, document raw
 	}
 }
 
-// choose prefers the first package on stdio, then any other package, and then a remote with the current transport.
+// choose picks a package or a remote.
+// It prefers the first stdio package, then any other package, then a Streamable HTTP remote, and last an SSE remote.
 func (r *Reader) choose(server serverJSON) (chosen *serverPackage, remote *transport, err error) {
 	var ways []string
 	for i, p := range server.Packages {
@@ -126,7 +129,7 @@ func (r *Reader) choose(server serverJSON) (chosen *serverPackage, remote *trans
 
 func (t transport) isSSE() bool { return cmp.Or(t.Type, t.TransportType) == "sse" }
 
-// connection fills in a transport's URL, none of whose variables can be left out.
+// connection fills in a transport's URL and headers. Every variable in the URL is required.
 func (r *Reader) connection(t transport, variables map[string]argument) (c config.Connection) {
 	c.URL = strings.Join(r.values(argument{Value: rawjson.Quote(t.URL), Variables: variables, IsRequired: true}, ""), "")
 	for _, header := range t.Headers {
@@ -140,7 +143,7 @@ func (r *Reader) connection(t transport, variables map[string]argument) (c confi
 	return c
 }
 
-// values returns what an argument stands for, as an entry writes it. That is nothing if it is optional and has no value.
+// values returns an argument's values, in the syntax of a config entry. It returns nil for an optional argument that has no value.
 func (r *Reader) values(a argument, name string) []string {
 	if !a.Value.Present() {
 		return r.Inputs.get(a.input(name))

@@ -11,9 +11,9 @@ import (
 	"mcpq/internal/wire/secret"
 )
 
-// This file reads a piece of a host's config file, and an entry of the user's.
+// This file reads a snippet of a host's config file, or one of the user's existing entries.
 
-// unfenced returns the inside of a Markdown code block, or a text without one as it is. Lines keep their numbers.
+// unfenced returns the contents of a Markdown code block, or the whole text if it has none. Line numbers are preserved for error messages.
 func unfenced(origin string, text []byte) ([]byte, error) {
 	fences := regexp.MustCompile("(?m)^[ \t]*(?:```|~~~).*$").FindAllIndex(text, 3)
 	switch {
@@ -60,7 +60,7 @@ func (r *Reader) fromEntry(entry config.Entry) (config.Settings, error) {
 	return s, err
 }
 
-// fillSettings lets --set replace any variable or header, and asks for one whose value is only a README's placeholder.
+// fillSettings lets --set override any variable or header. It also asks for those whose value is a placeholder, such as <your-key>.
 func (r *Reader) fillSettings(pairs []string, separator string) {
 	placeholder := regexp.MustCompile(`(?i)^(bearer |token )?(<[^<>]+>|\[your[^\]]*\]|[\w-]*(your[ _-][\w -]+|[_-]here))$`)
 	for i, pair := range pairs {

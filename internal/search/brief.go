@@ -8,10 +8,10 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// maxSentence is where a first sentence is cut, in characters.
+// maxSentence is the maximum length of a first sentence, in characters.
 const maxSentence = 200
 
-// FirstSentence returns the start of what a tool or another item says of itself, on one line.
+// FirstSentence returns the first sentence of an item's description, or else of its title, on one line.
 func FirstSentence(item rawjson.Value) string {
 	text := strings.TrimSpace(strings.ToValidUTF8(item.Get("description").Or(item.Get("title")).Text(), "\uFFFD"))
 	var words []string
@@ -29,7 +29,7 @@ func FirstSentence(item rawjson.Value) string {
 	return sentence
 }
 
-// startsBlock reports the first word of a list's item or of a heading, such as a docstring's "Args:".
+// startsBlock reports whether a line that starts with this word is a list item or a heading, such as a docstring's "Args:".
 func startsBlock(word string) bool {
 	return strings.HasSuffix(word, ":") || strings.Trim(word, "-*#") == ""
 }

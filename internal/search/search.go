@@ -1,9 +1,7 @@
 // Package search finds tools by the words of a query, and describes them briefly.
 //
-// The ranking is BM25 over a tool's name, description and arguments, each with a
-// weight and a length of its own. Synonyms, parts of words and slips of the
-// finger count for less than the word itself. It keeps no index, so there is
-// none to go out of date.
+// The ranking is BM25 over a tool's name, description and arguments, each with its own weight and length normalization.
+// Synonyms, partial words and typos score less than the word itself. There is no index, so nothing can become stale.
 package search
 
 import (
@@ -33,13 +31,13 @@ const (
 
 func weightOf(field int) float64 { return [fieldCount]float64{2, 1, 0.4}[field] }
 
-// A match is a term that a word is like.
+// A match records that a word in a tool resembles a query term. The field term is that term's index.
 type match struct {
 	term     int
 	likeness float64
 }
 
-// A tally is what one tool has of one term.
+// A tally sums up the matches of one query term in one tool: their weighted count in each field, and the best likeness.
 type tally struct {
 	counts [fieldCount]float64
 	best   float64
@@ -48,7 +46,7 @@ type tally struct {
 type document struct {
 	index   int
 	lengths [fieldCount]float64
-	// tallies is by term, and nil if the tool has none.
+	// tallies is indexed by query term. It is nil if the tool matches no term.
 	tallies []tally
 	score   float64
 }
@@ -59,15 +57,14 @@ type ranking struct {
 	documents []document
 }
 
-// A reader fills documents. One goroutine uses it.
+// A reader counts the query terms in tools, and stores the counts in documents. It is not safe for concurrent use.
 type reader struct {
 	terms []term
-	// matches is by the words that have been met, as they were written.
+	// matches caches the matches of each word seen so far, keyed by the word in its original case.
 	matches map[string][]match
 }
 
-// Rank returns the tools that have something to do with the query, the best
-// first. A tool's "server" member, if it has one, counts as part of its name.
+// Rank returns up to limit tools that match the query, best first. A tool's "server" member, if it has one, counts as part of its name.
 func Rank(tools []rawjson.Value, query string, limit int) []rawjson.Value {
 	r := ranking{terms: termsOf(query), documents: make([]document, len(tools))}
 	r.readAll(tools)
@@ -86,7 +83,8 @@ func Rank(tools []rawjson.Value, query string, limit int) []rawjson.Value {
 	return ranked
 }
 
-// readAll gives each core a run of the tools, since neighbours have most of their words in common.
+// readAll reads the tools in parallel.
+// Each core gets a contiguous range, because neighbouring tools share most of their words and so hit the reader's cache.
 func (r *ranking) readAll(tools []rawjson.Value) {
 	const shortestRun = 128
 	run := max(shortestRun, len(tools)/runtime.GOMAXPROCS(0)+1)
@@ -168,7 +166,7 @@ func (r *ranking) score() {
 	}
 }
 
-// frequency counts a term for less in a field that is longer than usual.
+// frequency returns a term's weighted frequency in a tool. A match counts for less in a field that is longer than average.
 func (d *document) frequency(t tally, usualLengths [fieldCount]float64) (sum float64) {
 	for field, count := range t.counts {
 		if count > 0 {

@@ -7,20 +7,20 @@ import (
 	"github.com/kljensen/snowball/english"
 )
 
-// How much a word counts that is not a term's own.
+// These are the weights of inexact matches. An exact match has weight 1.
 const (
 	synonymWeight = 0.5
 	partWeight    = 0.5
 	typoWeight    = 0.6
 )
 
-// Shorter words than these resemble each other by chance.
+// These are the minimum word lengths for partial matches and typo matches. Shorter words resemble each other by chance.
 const (
 	minPart = 4
 	minTypo = 5
 )
 
-// maxTerms bounds the words of a query that count.
+// maxTerms limits how many words of a query are used.
 const maxTerms = 128
 
 // A term is a word of the query.
@@ -30,7 +30,7 @@ type term struct {
 	isUnspaced bool
 }
 
-// termsOf leaves out the filler, unless that is all there is.
+// termsOf splits a query into terms. It drops stop words, unless the query has no other words.
 func termsOf(query string) []term {
 	var terms, filler []term
 	eachWord(query, func(word string) {
@@ -48,7 +48,7 @@ func termsOf(query string) []term {
 	return terms
 }
 
-// likeness is 1 for a form of the term's own word, and 0 for a word that has nothing to do with it.
+// likeness scores a word against the term, from 1 if they have the same stem down to 0 if they are unrelated.
 func (t term) likeness(word string) float64 {
 	switch {
 	case mayShareStem(word, t.stem) && english.Stem(word, true) == t.stem:
@@ -68,7 +68,7 @@ func (t term) likeness(word string) float64 {
 	}
 }
 
-// mayShareStem spares most words the stemmer, which changes only their endings.
+// mayShareStem is a cheap prefix test that avoids running the stemmer on most words. It works because stemming changes only a word's ending.
 func mayShareStem(word, stem string) bool {
 	return sharedStart(word, stem) >= max(len(stem)-2, 1)
 }
@@ -80,7 +80,8 @@ func sharedStart(a, b string) (n int) {
 	return n
 }
 
-// isOneSlipApart allows for a letter that is missing, extra or wrong, or two that are swapped, but for the first.
+// isOneSlipApart reports whether two words differ by one typo: a missing, extra or wrong letter, or two swapped letters.
+// The first letters must match.
 func isOneSlipApart(a, b string) bool {
 	n := sharedStart(a, b)
 	if a, b = a[n:], b[n:]; n == 0 || a == "" || b == "" {

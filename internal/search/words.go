@@ -8,7 +8,7 @@ import (
 	"github.com/kljensen/snowball/english"
 )
 
-// A class is how a character takes part in words.
+// A class is the kind of a character, for splitting text into words.
 type class int
 
 const (
@@ -16,7 +16,7 @@ const (
 	lower
 	upper
 	digit
-	// unspaced is a character of a script that does not mark where its words end.
+	// unspaced is a character of a script that has no spaces between words, such as Chinese or Thai.
 	unspaced
 )
 
@@ -31,7 +31,7 @@ func classOf(r rune) class {
 	}
 }
 
-// classOfRarer is kept apart so that classOf is inlined.
+// classOfRarer is a separate function so that classOf is small enough to inline.
 func classOfRarer(r rune) class {
 	switch {
 	case unicode.IsLower(r):
@@ -49,8 +49,8 @@ func classOfRarer(r rune) class {
 	}
 }
 
-// eachWord splits text at spaces and punctuation, and names at changes of case.
-// Of a script without spaces it gives each character, and each pair of them.
+// eachWord splits text at spaces, punctuation and camelCase boundaries, and calls take for each word.
+// For a script without spaces, the words are each character and each pair of adjacent characters.
 func eachWord(text string, take func(word string)) {
 	start, lastAt, last := 0, 0, separator
 	end := func(at int) {
@@ -76,7 +76,7 @@ func eachWord(text string, take func(word string)) {
 	end(len(text))
 }
 
-// isFiller reports a word, in lower case, that says nothing of what is wanted.
+// isFiller reports whether a lower-case word is a stop word, which says nothing about what the user is looking for.
 func isFiller(word string) bool {
 	switch word {
 	case "please", "could", "would", "want", "need", "like", "help", "able", "let", "us", "also", "m", "d", "ve", "ll", "re", "hi", "hey", "thanks":
@@ -86,7 +86,7 @@ func isFiller(word string) bool {
 	}
 }
 
-// synonyms are the words that the authors of tools choose among, a meaning a line.
+// synonyms lists words that tool authors use interchangeably, one group per line.
 const synonyms = `
 create add new make insert generate
 delete remove erase drop

@@ -1,5 +1,5 @@
-// Package skill has the skills of MCP's extension: what a server says of one, how its
-// files are held to that, and how a folder becomes a skill and a skill a folder.
+// Package skill implements the data side of MCP's skills extension. It parses a server's skill entries, verifies
+// files against them, loads a skill from a folder, and saves a skill to a folder. It sends no requests.
 package skill
 
 import (
@@ -14,7 +14,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// MainFile is at the top of every skill.
+// MainFile is the file that every skill has in its top folder.
 const MainFile = "SKILL.md"
 
 // The extension sets these limits on one skill.
@@ -23,16 +23,16 @@ const (
 	maxBytes = 16 << 20
 )
 
-// Entry is what a server says of a skill.
+// Entry is a server's description of one skill.
 type Entry struct {
-	// URI is that of MainFile.
+	// URI is the URI of the skill's MainFile.
 	URI         string        `json:"uri"`
 	Frontmatter rawjson.Value `json:"frontmatter"`
-	// Files has MainFile first. It is nil for a skill whose files are made on demand.
+	// Files lists the skill's files, with MainFile first. It is nil for a dynamic skill, whose files are generated on demand.
 	Files []File `json:"resources"`
 }
 
-// File is one of a skill's.
+// File describes one file of a skill.
 type File struct {
 	URI    string `json:"uri"`
 	Digest string `json:"digest"`
@@ -44,17 +44,17 @@ func digestOf(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum25
 // Name returns the name in the frontmatter.
 func (e Entry) Name() string { return e.Frontmatter.Get("name").Text() }
 
-// RootOf returns the URI of a skill's folder, given that of its MainFile.
+// RootOf returns the URI of a skill's folder, given the URI of its MainFile.
 func RootOf(uri string) string { return strings.TrimSuffix(uri, "/"+MainFile) }
 
 // Contains reports whether a URI is root itself, or below it.
 func Contains(root, uri string) bool { return uri == root || strings.HasPrefix(uri, root+"/") }
 
-// ParseEntry refuses an entry that the extension calls invalid.
+// ParseEntry parses a skill entry, and fails if the entry is invalid under the extension's rules.
 func ParseEntry(value rawjson.Value) (Entry, error) {
 	e := Entry{URI: value.Get("uri").Text(), Frontmatter: value.Get("frontmatter")}
 	root, files := RootOf(e.URI), value.Get("resources")
-	folder, _ := url.PathUnescape(root[strings.LastIndexByte(root, '/')+1:]) // One that is malformed is no name.
+	folder, _ := url.PathUnescape(root[strings.LastIndexByte(root, '/')+1:]) // A malformed escape gives "", which fails the name check below.
 	switch {
 	case e.Name() == "" || e.Frontmatter.Get("description").Kind() != rawjson.String:
 		return e, errors.New("its frontmatter lacks a name or a description")
@@ -100,7 +100,7 @@ func errTooLarge() error {
 	return fmt.Errorf("a skill may have up to %d files, and %s in all", maxFiles, units.FormatSize(maxBytes))
 }
 
-// Verify refuses data that is not what the entry says of one of its files.
+// Verify checks a file's data against the size and digest that the entry lists for it. For MainFile, it also checks the frontmatter.
 func (e Entry) Verify(uri string, data []byte) error {
 	switch i := slices.IndexFunc(e.Files, func(f File) bool { return f.URI == uri }); {
 	case i < 0 && (e.Files != nil || uri != e.URI):
@@ -116,7 +116,8 @@ func (e Entry) Verify(uri string, data []byte) error {
 	}
 }
 
-// Children returns the resources that are directly in a folder, given the URIs of all files. It is nil for what is no folder.
+// Children returns the files and subfolders directly inside a folder, as resources, given the URIs of all files.
+// It returns nil if the URI is not a folder.
 func Children(folder string, files []string) (children []rawjson.Value) {
 	seen := map[string]bool{}
 	for _, uri := range files {

@@ -13,14 +13,15 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A Folder is a skill as it was on disk at one time. It is kept whole, so that each file is what its digest says.
+// A Folder is a skill with the contents of all its files in memory, so that they match their digests even if the files on disk change.
 type Folder struct {
 	Entry
-	// Contents are by URI.
+	// Contents maps each file's URI to its data.
 	Contents map[string][]byte
 }
 
-// walk visits a folder's files, but for hidden ones, which may be secrets. A link is followed only to a file within the folder.
+// walk visits a folder's files. It skips hidden files and folders, which may hold secrets.
+// A symbolic link must point to a file inside the folder that is not hidden, or the walk fails.
 func walk(dir string, visit func(root *os.Root, path string, info fs.FileInfo) error) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -46,14 +47,14 @@ func walk(dir string, visit func(root *os.Root, path string, info fs.FileInfo) e
 	})
 }
 
-// leadsToHidden counts a link that cannot be followed as one that does.
+// leadsToHidden reports whether a symbolic link points to a hidden path. It also returns true if the link cannot be resolved.
 func leadsToHidden(dir, link string) bool {
-	top, _ := filepath.EvalSymlinks(dir) // If this fails, so does the next.
+	top, _ := filepath.EvalSymlinks(dir) // If this fails, the next call fails too.
 	target, err := filepath.EvalSymlinks(filepath.Join(dir, link))
 	return err != nil || strings.Contains(strings.TrimPrefix(target, top), string(filepath.Separator)+".")
 }
 
-// Stamp returns a text that changes when a folder's files do.
+// Stamp returns a fingerprint of the names, sizes and modification times of a folder's files, for detecting changes.
 func Stamp(dir string) string {
 	var stamp strings.Builder
 	err := walk(dir, func(_ *os.Root, path string, info fs.FileInfo) error {
@@ -63,7 +64,7 @@ func Stamp(dir string) string {
 	return fmt.Sprint(&stamp, err)
 }
 
-// Load reads a folder.
+// Load reads and validates the skill in a folder.
 func Load(dir string) (*Folder, error) {
 	paths, contents := []string{MainFile}, map[string][]byte{}
 	err := walk(dir, func(root *os.Root, path string, _ fs.FileInfo) (err error) {
@@ -94,7 +95,7 @@ func Load(dir string) (*Folder, error) {
 	return f, nil
 }
 
-// checkFields holds a skill to the rules of the Agent Skills format, by which hosts would refuse it.
+// checkFields checks the frontmatter against the Agent Skills format, since hosts refuse a skill that violates it.
 func checkFields(frontmatter rawjson.Value) error {
 	const maxName, maxDescription = 64, 1024
 	name, description := frontmatter.Get("name").Text(), frontmatter.Get("description").Text()

@@ -15,13 +15,13 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// These bound the work of parsing, and the size of what aliases can make.
+// These limit the cost of parsing. maxFrontmatter also limits how much data YAML aliases may expand to.
 const (
 	maxFrontmatter = 32 << 10
 	maxNesting     = 64
 )
 
-// frontmatterOf returns as JSON the YAML between the two lines of dashes with which a MainFile begins.
+// frontmatterOf returns a MainFile's frontmatter as JSON. The frontmatter is the YAML between two "---" lines at the start of the file.
 func frontmatterOf(file []byte) (rawjson.Value, error) {
 	text, isClosed := "", false
 	if first, rest, _ := strings.Cut(strings.TrimPrefix(string(file), "\uFEFF"), "\n"); strings.TrimSpace(first) == "---" {
@@ -43,7 +43,8 @@ func frontmatterOf(file []byte) (rawjson.Value, error) {
 	return fields, nil
 }
 
-// untilDashes keeps an empty line in place of the first dashes, so that a mistake has the number of its line.
+// untilDashes returns the text before the closing "---".
+// It adds an empty line in place of the opening "---", so that YAML errors have the file's line numbers.
 func untilDashes(text string) (before string, found bool) {
 	var kept bytes.Buffer
 	for line := range strings.Lines(text) {
@@ -55,7 +56,7 @@ func untilDashes(text string) (before string, found bool) {
 	return "", false
 }
 
-// checkFrontmatter compares a MainFile's with that of its entry, field by field.
+// checkFrontmatter compares a MainFile's frontmatter with the frontmatter listed in its entry, field by field.
 func checkFrontmatter(file []byte, listed rawjson.Value) error {
 	actual, err := frontmatterOf(file)
 	if err != nil {
@@ -70,7 +71,7 @@ func checkFrontmatter(file []byte, listed rawjson.Value) error {
 	return nil
 }
 
-// rounded returns a value as a server in JavaScript holds it, where every number is a float64.
+// rounded rounds every number in a value to a float64, as a server written in JavaScript does.
 func rounded(v rawjson.Value) rawjson.Value {
 	return v.MapScalars(func(scalar rawjson.Value) rawjson.Value {
 		if f := scalar.Float(); scalar.Kind() == rawjson.Number && !math.IsInf(f, 0) {

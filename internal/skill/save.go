@@ -16,13 +16,14 @@ import (
 	"mcpq/internal/system/outfile"
 )
 
-// Paths returns where each of the entry's files goes, within a folder of skills. It refuses one that would go anywhere else.
+// Paths returns the path of each of the entry's files, relative to a folder of skills.
+// It fails if a path is unsafe, for example if it would escape the skill's own folder.
 func (e Entry) Paths() ([]string, error) {
 	paths, seen := make([]string, len(e.Files)), map[string]bool{}
 	for i, f := range e.Files {
 		steps := []string{e.Name()}
 		for step := range strings.SplitSeq(strings.TrimPrefix(f.URI, RootOf(e.URI)+"/"), "/") {
-			name, _ := url.PathUnescape(step) // One that is malformed is no name.
+			name, _ := url.PathUnescape(step) // A malformed escape gives "", which isFileName refuses.
 			steps = append(steps, name)
 		}
 		for _, step := range steps {
@@ -30,7 +31,7 @@ func (e Entry) Paths() ([]string, error) {
 				return nil, fmt.Errorf("%q is not safe as a file's name", f.URI)
 			}
 		}
-		// Where names differ only in case, one file would take the other's place on some disks.
+		// On a case-insensitive file system, names that differ only in case would overwrite each other.
 		if paths[i] = filepath.Join(steps...); seen[strings.ToLower(paths[i])] {
 			return nil, fmt.Errorf("it has %s twice", paths[i])
 		}
@@ -39,13 +40,13 @@ func (e Entry) Paths() ([]string, error) {
 	return paths, nil
 }
 
-// isFileName also refuses Git's folder, whose settings name programs that Git would run.
+// isFileName reports whether name is safe as one segment of a path. It refuses .git, because Git's config can name programs for Git to run.
 func isFileName(name string) bool {
 	return filepath.IsLocal(name) && name != "." && !strings.ContainsAny(name, `/\`) &&
 		!strings.ContainsFunc(name, unicode.IsControl) && !strings.EqualFold(strings.TrimRight(name, ". "), ".git")
 }
 
-// Save puts a skill in dir, in a folder of its name, whole or not at all. It replaces nothing, and makes nothing executable.
+// Save atomically writes the skill to a subfolder of dir that is named after the skill. It never overwrites files or makes them executable.
 func (f *Folder) Save(dir string) (folder string, err error) {
 	paths, err := f.Paths()
 	if err != nil {
@@ -66,7 +67,7 @@ func (f *Folder) write(dir string, paths []string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(staging) }() // What might be left of it is hidden, and is no skill.
+	defer func() { _ = os.RemoveAll(staging) }() // A leftover staging folder is hidden, and is not loaded as a skill.
 	for i, file := range f.Files {
 		path := filepath.Join(staging, paths[i])
 		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), outfile.WriteDurably(path, 0o666, f.Contents[file.URI])); err != nil {
@@ -76,7 +77,8 @@ func (f *Folder) write(dir string, paths []string) error {
 	return os.Rename(filepath.Join(staging, f.Name()), filepath.Join(dir, f.Name()))
 }
 
-// checkSaved lets a script be run again. Anything else that is there may be the user's own, or another server's.
+// checkSaved succeeds if the existing folder holds exactly this skill, so that a script can be rerun.
+// Different contents are an error, because they may belong to the user or come from another server.
 func (f *Folder) checkSaved(dir string, paths []string) error {
 	wanted, folder := map[string][]byte{}, filepath.Join(dir, f.Name())
 	for i, file := range f.Files {

@@ -1,7 +1,7 @@
 package skill
 
-// The library gives a value without quotes its type by rules of its own, under which 010 is 8.
-// Frontmatter is compared with other programs' readings of it, so this file goes by YAML 1.2's.
+// This file converts YAML to JSON. The YAML library types unquoted values by its own rules, under which 010 is 8.
+// This file follows YAML 1.2 instead, because the frontmatter is compared with what other programs parsed from it.
 
 import (
 	"fmt"
@@ -33,11 +33,11 @@ func fromYAML(text string) (rawjson.Value, error) {
 
 type converter struct {
 	anchors map[string]rawjson.Value
-	// aliased counts the bytes that aliases have stood for.
+	// aliased is the total number of bytes that aliases have expanded to.
 	aliased int
 }
 
-// convert keeps the order of keys.
+// convert returns a YAML node as JSON, preserving the order of keys.
 func (c *converter) convert(node ast.Node) (value rawjson.Value, err error) {
 	switch node := node.(type) {
 	case nil:
@@ -114,7 +114,7 @@ func scalar(t *token.Token) (rawjson.Value, error) {
 		if strings.ContainsAny(text, "ox") {
 			base = 0
 		}
-		n, _ := new(big.Int).SetString(text, base) // The pattern admits only what this reads.
+		n, _ := new(big.Int).SetString(text, base) // The regular expression matches only text that SetString can parse.
 		return rawjson.Value(n.String()), nil
 	case decimal().MatchString(text):
 		n, err := strconv.ParseFloat(text, 64)

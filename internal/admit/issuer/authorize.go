@@ -1,6 +1,6 @@
 package issuer
 
-// This file has the page at which a caller lets a client in.
+// This file has the authorization endpoint: the page on which a caller allows or denies a client.
 
 import (
 	"cmp"
@@ -18,27 +18,28 @@ import (
 	"mcpq/internal/wire/page"
 )
 
-// challengeLength is that of a SHA-256 digest in base64url.
+// challengeLength is the length of a PKCE S256 challenge, which is a SHA-256 digest in base64url.
 const challengeLength = 43
 
-// guessRate is how often one address may give a wrong token.
+// guessRate is the rate limit on wrong tokens from one address.
 func guessRate() units.Rate { return units.Rate{Count: 5, Each: 2 * time.Second} }
 
-// A request is an authorization request whose client and redirect are in order.
+// A request is an authorization request whose client and redirect URI have been validated.
 type request struct {
 	params   url.Values
 	client   client
 	redirect *url.URL
 }
 
-// fromOwnPage refuses a form that another site's page has posted.
+// fromOwnPage protects against cross-site request forgery: it refuses a form that was posted from another origin.
 func (i *Issuer) fromOwnPage(serve http.HandlerFunc) http.Handler {
 	protection := http.NewCrossOriginProtection()
-	_ = protection.AddTrustedOrigin(i.url.Scheme + "://" + i.url.Host) // That is a well-formed origin.
+	_ = protection.AddTrustedOrigin(i.url.Scheme + "://" + i.url.Host) // This cannot fail, since the origin is well formed.
 	return protection.Handler(serve)
 }
 
-// serveAuthorize keeps nothing between showing the page and taking its form, which is posted to the same URL.
+// serveAuthorize shows the login form and handles its submission.
+// It stores no state in between, because the form is posted to the same URL, with the same query.
 func (i *Issuer) serveAuthorize(w http.ResponseWriter, r *http.Request) {
 	limitBody(w, r)
 	req, err := i.readRequest(r)
@@ -49,7 +50,7 @@ func (i *Issuer) serveAuthorize(w http.ResponseWriter, r *http.Request) {
 	switch known, isWrong := errors.AsType[*problem](i.checkRequest(req.params)); {
 	case isWrong && isLoopback(req.redirect):
 		i.sendBack(w, req, url.Values{"error": {known.Code}, "error_description": {known.Description}})
-	case isWrong: // Anybody can register any site, so a link to this page must not lead there by itself.
+	case isWrong: // Anybody can register any redirect URI, so redirecting here would make this page an open redirect.
 		i.showFailure(w, http.StatusBadRequest, known)
 	case r.Method != http.MethodPost && req.hasEndedIn(r):
 		page.Say(w, http.StatusOK, "This login has ended", "To log in again, go back to the client and connect from there.")
@@ -113,7 +114,8 @@ func (i *Issuer) allow(w http.ResponseWriter, r *http.Request, req request) {
 	i.sendBack(w, req, url.Values{"code": {code}})
 }
 
-// endedCookie has a digest of the last request that a browser has answered, so that Back does not show its form again. It grants nothing.
+// endedCookie holds a digest of the last authorization request that the browser has answered, so that the Back
+// button does not show the form again. The cookie grants no access.
 const endedCookie = "mcpq_ended_login"
 
 func (req request) markEnded(w http.ResponseWriter) {
@@ -125,7 +127,7 @@ func (req request) hasEndedIn(r *http.Request) bool {
 	return err == nil && cookie.Value == digest(req.params.Encode())
 }
 
-// pastedToken drops what comes along when a token is copied from a header, a file or a chat.
+// pastedToken strips the quotes, whitespace and "Bearer" prefix that may come with a token copied from a header, a file or a chat.
 func pastedToken(text string) string {
 	words := strings.Fields(strings.Trim(plain(text), `"'`+"`"))
 	if len(words) > 1 && strings.EqualFold(words[len(words)-2], "Bearer") {
@@ -134,7 +136,8 @@ func pastedToken(text string) string {
 	return strings.Join(words, "")
 }
 
-// addressOf believes only a gateway on this machine about whom it speaks for. One home has a whole IPv6 network.
+// addressOf returns the client address to use for rate limiting. It trusts X-Forwarded-For only from a gateway on this machine.
+// An IPv6 address is reduced to its /64 prefix, since a single household has a whole such network.
 func addressOf(r *http.Request) string {
 	peer, err := netip.ParseAddrPort(r.RemoteAddr)
 	address := peer.Addr().Unmap()
@@ -158,7 +161,8 @@ func (i *Issuer) sendBack(w http.ResponseWriter, req request, answer url.Values)
 	w.WriteHeader(http.StatusSeeOther)
 }
 
-// destination says where the code will go, in words that the client cannot choose.
+// destination tells the user where the authorization code will be sent.
+// It is built from the redirect URI and not from the client's name, so the client cannot make it misleading.
 func (req request) destination() string {
 	switch to := req.redirect; {
 	case isLoopback(to):
@@ -170,7 +174,7 @@ func (req request) destination() string {
 	}
 }
 
-// publisher returns the site that vouches for the client's name, if one does.
+// publisher returns the host that serves the client's metadata document, or "" if the client id is not a URL.
 func (req request) publisher() string {
 	if u, err := url.Parse(req.params.Get("client_id")); err == nil {
 		return u.Host
@@ -180,7 +184,7 @@ func (req request) publisher() string {
 
 func (req request) clientName() string { return cmp.Or(plain(req.client.Name), "this client") }
 
-// plain drops what does not print, such as the marks that turn the text around it.
+// plain removes non-printing characters, such as the bidirectional controls that reverse the text around them.
 func plain(text string) string {
 	return strings.TrimSpace(strings.Map(func(r rune) rune {
 		if !unicode.IsGraphic(r) {

@@ -19,11 +19,11 @@ import (
 	"mcpq/internal/wire/weburl"
 )
 
-// A client's registration is its id, so the issuer has none to keep. Anybody
-// may register anything, and so an id that is made up gains nothing.
+// A client's id is its registration, encoded in base64url, so the issuer stores no registrations.
+// The id needs no signature: anybody may register any client, so forging an id gains nothing.
 
 const (
-	// maxClientID leaves room for the rest in the 8 KiB that gateways allow a request's line.
+	// maxClientID leaves room for the other parameters within the 8 KiB that gateways allow for a request line.
 	maxClientID   = 2 << 10
 	maxClientName = 100
 )
@@ -31,7 +31,8 @@ const (
 type client struct {
 	Name      string   `json:"client_name,omitzero"`
 	Redirects []string `json:"redirect_uris"`
-	// SecretDigest is set if the client was given a secret. NeedsSecret is set if it asked for one, and so must always send it.
+	// SecretDigest is set if the client was given a secret.
+	// NeedsSecret is set if the client explicitly asked for a secret, and so must always send it.
 	SecretDigest string `json:"mcpq_secret_digest,omitzero"`
 	NeedsSecret  bool   `json:"mcpq_needs_secret,omitzero"`
 }
@@ -49,7 +50,8 @@ type registration struct {
 
 func authMethods() []string { return []string{"none", "client_secret_basic", "client_secret_post"} }
 
-// register gives a secret to a client that asks for one, or that names no method, for which RFC 7591 means the same.
+// register handles dynamic client registration.
+// A client gets a secret if it asks for one, or if it names no authentication method, since RFC 7591 then defaults to client_secret_basic.
 func (i *Issuer) register(r *http.Request) (any, error) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
@@ -99,7 +101,7 @@ func (i *Issuer) clientOf(ctx context.Context, id string) (client, error) {
 	if len(id) <= maxClientID && isDocumentURL(id) && !i.opts.NoDocuments {
 		c, err := i.documents.client(ctx, id)
 		if failure, ok := errors.AsType[*fault.Failure](err); ok {
-			if i.guesses.Take("documents", guessRate(), 1) == 0 { // A stranger must not be able to fill the log.
+			if i.guesses.Take("documents", guessRate(), 1) == 0 { // The warning is rate limited, so that a stranger cannot flood the log.
 				i.opts.Warn(fmt.Sprintf("the client at %.200q cannot log in: %s; if this machine cannot reach such documents, use --oauth-no-documents", id, failure.Message))
 			}
 			err = &problem{"invalid_client", "the client's metadata document cannot be used: " + cmp.Or(failure.Public, failure.Message)}
@@ -121,15 +123,16 @@ func registered(id string) (client, bool) {
 	return c, err == nil
 }
 
-// checkSecret takes a client's id and secret as they were sent.
+// checkSecret verifies a client's secret. Both arguments are the values that the client sent, not digests.
 func checkSecret(id, secret string) error {
-	if c, _ := registered(id); c.SecretDigest != "" && (c.NeedsSecret || secret != "") && c.SecretDigest != digest(secret) { // Any other client has no secret.
+	// A client without a SecretDigest has no secret to check.
+	if c, _ := registered(id); c.SecretDigest != "" && (c.NeedsSecret || secret != "") && c.SecretDigest != digest(secret) {
 		return &problem{"invalid_client", "the client's secret is missing or wrong"}
 	}
 	return nil
 }
 
-// redirect returns where the client's answer goes. That must be as it was registered, but for a port on loopback.
+// redirect validates a redirect URI and parses it. The URI must match a registered one exactly, except that a loopback URI may have any port.
 func (c client) redirect(given string) (*url.URL, error) {
 	if given == "" && len(c.Redirects) == 1 {
 		given = c.Redirects[0]

@@ -1,6 +1,7 @@
 package issuer
 
-// This file has the clients whose id is the URL of their metadata. Anybody can make the issuer fetch one.
+// This file handles clients whose id is the URL of their metadata document.
+// Anybody can make the issuer fetch such a URL, so fetches are limited in time, number, size and destination.
 
 import (
 	"context"
@@ -29,13 +30,13 @@ const (
 	documentLifetime = 5 * time.Minute
 )
 
-// documents is safe for concurrent use.
+// documents fetches and caches client metadata documents. It is safe for concurrent use.
 type documents struct {
 	fetch    func(ctx context.Context, url string) ([]byte, error)
 	fetching wait.Lock
 
 	mu sync.Mutex
-	// known is emptied as a whole, when it is full or has been kept since documentLifetime.
+	// known is the cache, by client id. The whole cache is cleared when it is full or older than documentLifetime.
 	known map[string]client
 	since time.Time
 }
@@ -88,8 +89,8 @@ func (d *documents) read(ctx context.Context, id string) (client, error) {
 	return c, err
 }
 
-// fetchPublic judges an address as it is dialled, since a name may change its
-// meaning. So it uses no proxy, which would dial for it, and follows no redirect.
+// fetchPublic fetches a URL, but only from a public IP address. It checks the address when it dials, because a DNS name
+// may resolve differently each time. It follows no redirect, and uses no HTTP proxy, which would bypass that check.
 func fetchPublic(ctx context.Context, address string) ([]byte, error) {
 	dialer := net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
 		if peer, err := netip.ParseAddrPort(address); err != nil || !weburl.IsPublic(peer.Addr()) {
@@ -103,7 +104,7 @@ func fetchPublic(ctx context.Context, address string) ([]byte, error) {
 	}
 	request.Header.Set("Accept", "application/json")
 	response, err := (&http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true, MaxResponseHeaderBytes: maxBody}).RoundTrip(request)
-	if err != nil { // The cause would tell a stranger which names the private network has.
+	if err != nil { // Only the operator sees the cause, which would reveal the host names of the private network.
 		return nil, fault.ForOperator(err, "it could not be fetched from a public address")
 	}
 	defer response.Body.Close()

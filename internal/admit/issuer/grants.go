@@ -1,6 +1,6 @@
 package issuer
 
-// This file has the endpoints that give tokens and take them back, and the check of an access token.
+// This file has the token and revocation endpoints, and verifies access tokens.
 
 import (
 	"cmp"
@@ -17,13 +17,14 @@ type tokenResponse struct {
 
 func invalidGrant(why string) error { return &problem{"invalid_grant", why + "; log in again"} }
 
-// readForm takes the client's id and secret from either place in which clients put them. It returns the id's digest, or nothing if there is no id.
+// readForm parses the request's form and authenticates the client, whose id and secret may be in the form or in
+// a Basic Authorization header. The result client is the digest of the id, or "" if no id was sent.
 func readForm(r *http.Request) (form url.Values, client string, err error) {
 	if r.ParseForm() != nil || len(r.PostForm) == 0 {
 		return nil, "", &problem{"invalid_request", "the body must be a form of up to 16KiB"}
 	}
 	user, password, _ := r.BasicAuth()
-	user, _ = url.QueryUnescape(user) // One that is malformed is no client's.
+	user, _ = url.QueryUnescape(user) // A malformed id becomes "", which matches no client.
 	id := cmp.Or(r.PostForm.Get("client_id"), user)
 	if id != "" {
 		client = digest(id)
@@ -65,14 +66,16 @@ func (i *Issuer) grant(r *http.Request) (any, error) {
 	return response, cmp.Or(err, refusal)
 }
 
-// redeem ends the whole login on a sign that one of its tokens is in other hands. A code has one try.
+// redeem validates and spends an authorization code or a refresh token.
+// It revokes the whole login if the token appears to be stolen. For a code, one wrong verifier or redirect URI is enough.
 func redeem(all *logins, l *login, t *issued, client string, form url.Values) (refusal error) {
 	switch isCode := t.Kind == kindCode; {
-	case l.Client != client && (client != "" || isCode || l.NeedsSecret): // A public client need not name itself in a refresh.
+	case l.Client != client && (client != "" || isCode || l.NeedsSecret): // A public client may omit its id when it refreshes.
 		return invalidGrant("the grant is another client's")
 	case isCode && l.Challenge != digest(form.Get("code_verifier")):
 		refusal = invalidGrant("the code_verifier does not match the challenge")
-	case isCode && l.Redirect != digest("") && form.Get("redirect_uri") != "" && l.Redirect != digest(form.Get("redirect_uri")): // OAuth 2.1 has no such field.
+	case isCode && l.Redirect != digest("") && form.Get("redirect_uri") != "" && l.Redirect != digest(form.Get("redirect_uri")):
+		// The redirect_uri is optional here, because OAuth 2.1 has dropped it from the token request.
 		refusal = invalidGrant("the redirect_uri is not the one that the code was sent to")
 	case !l.spend(t):
 		refusal = invalidGrant("the grant has been used before, so its login is ended")
@@ -83,7 +86,7 @@ func redeem(all *logins, l *login, t *issued, client string, form url.Values) (r
 	return refusal
 }
 
-// revoke ends the whole login for either of its tokens. As RFC 7009 says, an unknown token is no error.
+// revoke ends the whole login, given either its access token or its refresh token. As RFC 7009 requires, an unknown token is not an error.
 func (i *Issuer) revoke(r *http.Request) (any, error) {
 	form, _, err := readForm(r)
 	if t := parseToken(form.Get("token")); err == nil && i.isKnown(t) {
@@ -95,7 +98,8 @@ func (i *Issuer) revoke(r *http.Request) (any, error) {
 	return struct{}{}, err
 }
 
-// isKnown comes before any change, so that a stranger cannot make the issuer lock or write anything.
+// isKnown reports whether a token is unexpired and belongs to a login of an existing account.
+// It is called before any change to the store, so that an unauthenticated request cannot make the issuer lock or write a file.
 func (i *Issuer) isKnown(t token) bool {
 	return i.opts.Accounts.NameOf(t.Account) != "" && i.store.holds(t.Account, func(all *logins) bool {
 		l, _ := all.find(t)
@@ -103,13 +107,13 @@ func (i *Issuer) isKnown(t token) bool {
 	})
 }
 
-// Verify returns the login of an access token. A nil Issuer knows none.
+// Verify returns the login of an access token, and whether the token is valid. A nil Issuer accepts no token.
 func (i *Issuer) Verify(text string) (Login, bool) {
 	t := parseToken(text)
 	return t.Login, i != nil && t.kind == kindAccess && i.isKnown(t)
 }
 
-// Stands reports whether a login has been neither revoked nor left to expire.
+// Stands reports whether a login is still in the store, from which revoked and expired logins are removed.
 func (i *Issuer) Stands(l Login) bool {
 	return i.store.holds(l.Account, func(all *logins) bool { return all.login(l.ID) != nil })
 }

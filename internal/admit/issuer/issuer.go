@@ -1,6 +1,7 @@
 // Package issuer is a small OAuth authorization server, at which a proxy's callers log in with their tokens.
 //
-// It keeps nothing for anybody who has not shown a caller's token. Replicas work as one if they share its folder.
+// It stores state only after a user has presented a valid caller token.
+// Several replicas of a proxy act as one issuer if they share its state folder.
 package issuer
 
 import (
@@ -20,39 +21,39 @@ import (
 const (
 	codeLifetime   = 2 * time.Minute
 	accessLifetime = 15 * time.Minute
-	// refreshLifetime begins anew with each refresh.
+	// refreshLifetime is how long a refresh token lasts. Each refresh issues a new token with the full lifetime.
 	refreshLifetime = 30 * 24 * time.Hour
-	// refreshGrace is how long a refresh token still works once it is used, for a host that races itself.
+	// refreshGrace is how long a refresh token stays valid after its first use, since a host may send concurrent refreshes.
 	refreshGrace = 30 * time.Second
 
 	maxBody     = 16 << 10
 	bodyTimeout = 10 * time.Second
 )
 
-// Accounts are those who may log in, as they are now.
+// Accounts looks up the callers who may currently log in.
 type Accounts interface {
-	// AccountOf returns whose a token is, as a word that is fit for a file's name.
+	// AccountOf returns the account that a caller token belongs to. The account is safe to use as a file name.
 	AccountOf(token string) (account string, ok bool)
-	// NameOf returns nothing for an account that is no more.
+	// NameOf returns the caller's name, or "" if the account does not exist.
 	NameOf(account string) string
 }
 
 // Options configure an Issuer. All but NoDocuments are required.
 type Options struct {
-	// Resource is the URL of the server that the tokens are for. The issuer's own is that without its last step.
+	// Resource is the URL of the server that the tokens are for. The issuer's URL is this URL without its last path segment.
 	Resource *url.URL
 	Accounts Accounts
-	// Dir has a folder of state for each Resource, so that no token is good for another.
+	// Dir holds the issuer's state. Each Resource has its own subfolder, so a token for one resource is not valid for another.
 	Dir string
-	// NoDocuments has every client register, for a machine that cannot fetch their metadata documents.
+	// NoDocuments turns off client metadata documents, so that every client must register. Use it where they cannot be fetched.
 	NoDocuments bool
-	// Warn hears of what only the operator can mend.
+	// Warn receives problems that only the operator can fix.
 	Warn func(string)
-	// Notef hears of logins, and of signs that somebody else is trying.
+	// Notef logs logins, and failed attempts that may indicate an attack.
 	Notef func(format string, args ...any)
 }
 
-// An Issuer is safe for concurrent use.
+// An Issuer is the OAuth authorization server for one resource. It is safe for concurrent use.
 type Issuer struct {
 	opts      Options
 	url       *url.URL
@@ -61,7 +62,7 @@ type Issuer struct {
 	guesses   throttle.Throttle
 }
 
-// New returns an Issuer, having made sure that it can keep its state.
+// New returns an Issuer. It fails if the state folder is not writable.
 func New(ctx context.Context, opts Options) (*Issuer, error) {
 	own := *opts.Resource
 	own.Path, own.RawPath, own.RawQuery, own.Fragment = own.Path[:max(strings.LastIndex(own.Path, "/"), 0)], "", "", ""
@@ -69,8 +70,8 @@ func New(ctx context.Context, opts Options) (*Issuer, error) {
 	return &Issuer{opts: opts, url: &own, store: s, documents: newDocuments(fetchPublic)}, err
 }
 
-// Handlers returns the endpoints by ServeMux pattern. Each is there with and
-// without the path of the issuer's URL, which a gateway may or may not take off.
+// Handlers returns the endpoints, keyed by ServeMux pattern.
+// Each endpoint is served both with and without the path of the issuer's URL, because a gateway may or may not strip that prefix.
 func (i *Issuer) Handlers() map[string]http.Handler {
 	const wellKnown = "/.well-known/oauth-authorization-server"
 	handlers := map[string]http.Handler{}
@@ -93,7 +94,7 @@ func (i *Issuer) Handlers() map[string]http.Handler {
 	return handlers
 }
 
-// withCORS lets in a host that is a web page. No endpoint goes by cookies, so another page gains nothing by it.
+// withCORS allows requests from any origin, for hosts that run in a browser. This is safe because no endpoint authenticates by cookie.
 func withCORS(serve http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Access-Control-Allow-Origin", "*")
@@ -128,7 +129,7 @@ func (i *Issuer) serveMetadata(w http.ResponseWriter, _ *http.Request) {
 	})
 }
 
-// A problem is one of OAuth's errors.
+// A problem is an OAuth error response.
 type problem struct {
 	Code        string `json:"error"`
 	Description string `json:"error_description"`
@@ -136,7 +137,8 @@ type problem struct {
 
 func (p *problem) Error() string { return p.Description }
 
-// serveJSON answers with what serve returns. An error that is no problem is the operator's, and is not shown.
+// serveJSON returns a handler that writes serve's result as JSON.
+// An error that is not a *problem is internal: it is logged for the operator, and the client gets a generic error.
 func (i *Issuer) serveJSON(status int, serve func(*http.Request) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		limitBody(w, r)
@@ -163,16 +165,16 @@ func (i *Issuer) ownFault(err error) *problem {
 
 func limitBody(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) // A broken connection fails the read.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) // If the connection is broken, the read reports it.
 }
 
 func writeJSON(w http.ResponseWriter, status int, value any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_, _ = w.Write(rawjson.Of(value)) // A client that has gone needs no answer.
+	_, _ = w.Write(rawjson.Of(value)) // A write fails only if the client has disconnected.
 }
 
-// checkSingle refuses a repeated parameter, which a client and a gateway might each read in its own way.
+// checkSingle refuses a repeated parameter, because a client and a gateway might each pick a different one of its values.
 func checkSingle(params url.Values) error {
 	for name, values := range params {
 		if len(values) > 1 && name != "resource" {

@@ -1,6 +1,6 @@
 package issuer
 
-// This file has what is kept of one account's logins, and the rules by which their tokens are used.
+// This file has the stored form of one account's logins, and the rules for issuing and spending their tokens.
 
 import (
 	"cmp"
@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// maxLogins bounds an account's logins. Past that, the one that was used longest ago ends.
+	// maxLogins limits the logins of one account. At the limit, a new login evicts the least recently used one.
 	maxLogins = 64
-	// maxOfKind bounds the tokens of each kind that a login remembers.
+	// maxOfKind limits how many tokens of each kind a login stores.
 	maxOfKind = 32
 )
 
@@ -28,17 +28,17 @@ const (
 	kindRefresh kind = "refresh"
 )
 
-// A Login is one time that a caller allowed a client, with every token that has come of it.
+// A Login identifies one authorization of a client by a caller. All tokens issued from that authorization belong to it.
 type Login struct{ Account, ID string }
 
-// A token is written mcpq.KIND.ACCOUNT.LOGIN.SECRET, so that it says where to look for its digest.
+// A token is a parsed token. Its text has the form mcpq.KIND.ACCOUNT.LOGIN.SECRET, which tells the issuer where its digest is stored.
 type token struct {
 	Login
 	kind   kind
 	digest string
 }
 
-// parseToken returns, for any other text, a token that is of no kind and no account.
+// parseToken returns the zero token if the text is not in the token format.
 func parseToken(text string) token {
 	parts := strings.SplitN(text, ".", 6)
 	if len(parts) != 5 || parts[0] != "mcpq" {
@@ -47,7 +47,7 @@ func parseToken(text string) token {
 	return token{Login{parts[2], parts[3]}, kind(parts[1]), digest(text)}
 }
 
-// digest is also PKCE's S256.
+// digest returns the SHA-256 of a text in base64url, which is also PKCE's S256 transformation.
 func digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return base64.RawURLEncoding.EncodeToString(sum[:])
@@ -57,9 +57,9 @@ type logins struct {
 	Logins []*login `json:"logins"`
 }
 
-// A login holds only digests, and nothing of which a client chooses the size.
+// A login is the stored record of a Login. It holds digests in place of tokens and client-supplied text, so a client cannot control its size.
 type login struct {
-	// NeedsSecret is that of its client.
+	// NeedsSecret is copied from the client's registration.
 	NeedsSecret bool      `json:"needsSecret,omitzero"`
 	ID          string    `json:"id"`
 	Client      string    `json:"client"`
@@ -135,8 +135,8 @@ func (l *login) ofKind(k kind) []*issued {
 	return slices.DeleteFunc(slices.Clone(l.Tokens), func(t *issued) bool { return t.Kind != k })
 }
 
-// spend reports false for a token that had been spent before, and so may have been stolen. A
-// host that has raced itself holds two refresh tokens, and the use of either spends both.
+// spend marks a token as used. It returns false if the token was already used and so may be stolen, except for a refresh token
+// within refreshGrace. A host that refreshed twice concurrently holds two refresh tokens, and using either one spends both.
 func (l *login) spend(t *issued) bool {
 	if !t.Spent.IsZero() {
 		return t.Kind == kindRefresh && time.Since(t.Spent) < refreshGrace

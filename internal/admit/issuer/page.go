@@ -8,8 +8,8 @@ import (
 	"mcpq/internal/wire/page"
 )
 
-// The page is put together by hand, because html/template would keep the linker
-// from dropping unused methods, and so make every start of mcpq slower.
+// formPage is filled in with fmt and not html/template, which would stop the linker from dropping unused methods
+// and so slow down every start of mcpq.
 const formPage = `<h1>Allow <bdi>%[1]s</bdi> to use <bdi>%[2]s</bdi>?</h1>
 <dl>
 <dt>Client</dt><dd><bdi>%[1]s</bdi> <small>%[3]s</small></dd>

@@ -10,10 +10,11 @@ import (
 	"mcpq/internal/wire/weburl"
 )
 
-// This file has the URLs by which clients know the server. A client refuses a login for a resource that does not
-// cover the URL that it was given, which may be the bare origin, /sse, or another name for loopback.
+// This file handles the different URLs that clients use for the server: its own, the bare origin, /sse, or another name for loopback.
+// A client refuses to log in unless the advertised resource covers the URL that it was configured with.
 
-// resource returns the server under one of its paths, and under the name by which a request has come if that is loopback's.
+// resource describes the server at the given path.
+// If the request's Host is another name for the same listener, such as localhost for 127.0.0.1, the resource URL uses that name.
 func (i *Issuer) resource(r *http.Request, path string) bearer.Resource {
 	u := *i.opts.Resource
 	if asked := (&url.URL{Scheme: u.Scheme, Host: r.Host}); weburl.SameListener(asked, &u) {
@@ -25,7 +26,7 @@ func (i *Issuer) resource(r *http.Request, path string) bearer.Resource {
 
 func (i *Issuer) ssePath() string { return i.url.Path + "/sse" }
 
-// metadataPaths returns the path of the resource that each document is about, by the document's own.
+// metadataPaths maps the path of each resource metadata document to the path of the resource that it describes.
 func (i *Issuer) metadataPaths() map[string]string {
 	paths := map[string]string{bearer.WellKnown: i.url.Path}
 	for _, path := range []string{i.url.Path, i.ssePath(), i.opts.Resource.Path} {
@@ -50,7 +51,8 @@ func (i *Issuer) Challenge(w http.ResponseWriter, r *http.Request, hadToken bool
 	}
 }
 
-// checkResource lets a client leave it out, since there is only the one. A query means nothing to the server.
+// checkResource checks that each "resource" parameter names this server.
+// The parameter is optional, since there is only one resource. A query in the URL is ignored, as the server ignores it too.
 func (i *Issuer) checkResource(params url.Values) error {
 	paths := []string{"", i.url.Path, i.ssePath(), i.opts.Resource.Path}
 	for _, given := range params["resource"] {

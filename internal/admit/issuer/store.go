@@ -12,14 +12,14 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// rereadAfter is how long a replica may go on accepting a login that another has ended.
+// rereadAfter is how long logins are cached, and so how long a replica may still accept a login that another replica has revoked.
 const rereadAfter = 500 * time.Millisecond
 
 // A store keeps each account's logins in a file of its own. It is safe for concurrent use, by many processes.
 type store struct {
 	dir  string
 	warn func(string)
-	// recent has a *reading for each account, which is not modified.
+	// recent caches a *reading for each account. A cached reading is never modified.
 	recent sync.Map
 }
 
@@ -28,7 +28,8 @@ type reading struct {
 	at time.Time
 }
 
-// openStore drops the files in which every login must have expired, which is what becomes of those of a removed caller.
+// openStore opens the state folder, and deletes the files that are so old that all their logins must have expired.
+// This is how the files of removed callers are cleaned up.
 func openStore(ctx context.Context, dir string, warn func(string)) (*store, error) {
 	s := &store{dir: dir, warn: warn}
 	unlock, err := s.lock(ctx)
@@ -39,7 +40,7 @@ func openStore(ctx context.Context, dir string, warn func(string)) (*store, erro
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && filepath.Ext(entry.Name()) == ".json" && time.Since(info.ModTime()) > refreshLifetime {
-			_ = os.Remove(filepath.Join(dir, entry.Name())) // If it stays, it does no harm.
+			_ = os.Remove(filepath.Join(dir, entry.Name())) // A leftover file is harmless.
 		}
 	}
 	return s, home.Unwritable(err)
@@ -60,7 +61,8 @@ func (s *store) read(account string) (*logins, error) {
 	return all, err
 }
 
-// holds reads the file again before it says no, since another replica may have just written it.
+// holds reports whether an account's logins satisfy a condition. It uses the cache only for a positive answer.
+// Otherwise it rereads the file, which another replica may have just written.
 func (s *store) holds(account string, condition func(*logins) bool) bool {
 	known, _ := s.recent.Load(account)
 	if last, ok := known.(*reading); ok && time.Since(last.at) < rereadAfter && condition(last.logins) {
@@ -75,7 +77,7 @@ func (s *store) holds(account string, condition func(*logins) bool) bool {
 	if known == nil {
 		s.recent.LoadOrStore(account, &reading{all, began})
 	} else {
-		s.recent.CompareAndSwap(account, known, &reading{all, began}) // A change that came meanwhile is newer.
+		s.recent.CompareAndSwap(account, known, &reading{all, began}) // Do not overwrite a newer entry that was stored during the read.
 	}
 	return condition(all)
 }

@@ -7,8 +7,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// Build sets args in base, typed by the schema. Text that fits no type that the
-// schema allows stays a string, for schema.Check or the server to refuse.
+// Build returns base with the arguments in list set, each converted to the type that the schema gives it.
+// A value that fits none of the allowed types stays a string, so that schema.Check or the server can reject it.
 func Build(base rawjson.Value, list []Arg, s schema.Schema) (rawjson.Value, error) {
 	tree, err := Gather(list, s)
 	if err != nil {
@@ -17,7 +17,7 @@ func Build(base rawjson.Value, list []Arg, s schema.Schema) (rawjson.Value, erro
 	return tree.Over(base)
 }
 
-// Gather types args, for setting them in any number of objects.
+// Gather converts arguments to the schema's types and collects them in a Tree, which can then be applied to any number of objects.
 func Gather(list []Arg, s schema.Schema) (*Tree, error) {
 	var tree Tree
 	keys, byKey := group(list)
@@ -37,7 +37,7 @@ func Gather(list []Arg, s schema.Schema) (*Tree, error) {
 	return &tree, nil
 }
 
-// Flat is Build for keys in which a dot is just a dot, and no schema.
+// Flat is like Build, but uses no schema and does not treat dots in keys as nesting.
 func Flat(base rawjson.Value, list []Arg) (rawjson.Value, error) {
 	keys, byKey := group(list)
 	for _, key := range keys {
@@ -61,7 +61,7 @@ func group(list []Arg) (keys []string, byKey map[string][]Arg) {
 	return keys, byKey
 }
 
-// Value returns the value that the words for one key make up.
+// Value combines all the words that have the same key into one JSON value. Several words need an array schema.
 func Value(words []Arg, s schema.Schema) (rawjson.Value, error) {
 	first := words[0]
 	if len(words) == 1 {
@@ -81,8 +81,8 @@ func Value(words []Arg, s schema.Schema) (rawjson.Value, error) {
 	return rawjson.ArrayOf(elements...), nil
 }
 
-// typed prefers a string, then the text read as JSON. An array is never read
-// from text: one word is one element.
+// typed converts a word to JSON. The text stays a string if the schema accepts that, and is otherwise tried as a JSON literal.
+// It is never parsed as an array, because each word is one element.
 func (a Arg) typed(s schema.Schema) rawjson.Value {
 	if a.Value != nil {
 		return a.Value

@@ -6,14 +6,14 @@ import (
 	"strings"
 )
 
-// A Doubt is a word that is sent as text, although it looks like JSON for the array that is wanted.
+// A Doubt is a likely mistake: a k=v word for an array argument whose value looks like JSON, but is sent as a string.
 type Doubt struct {
 	Key, Text string
 	// JSON is what was probably meant.
 	JSON string
 }
 
-// Doubts returns those among the words.
+// Doubts returns a Doubt for each word that has this mistake.
 func Doubts(list []Arg, s schema.Schema) (doubts []Doubt) {
 	for _, word := range list {
 		text := strings.TrimSpace(word.Text)
@@ -21,7 +21,7 @@ func Doubts(list []Arg, s schema.Schema) (doubts []Doubt) {
 			continue
 		}
 		meant, err := rawjson.Parse([]byte(text))
-		key, _ := Locate(word.Key, s) // Build refuses one that is too deep.
+		key, _ := Locate(word.Key, s) // Build reports a key that is nested too deeply.
 		if property := key.Schema; err == nil && property.SaysArray() && word.typed(property.Items()).Kind() == rawjson.String {
 			if !property.Allows(meant.Kind()) {
 				text = "[]"

@@ -11,34 +11,34 @@ import (
 
 const maxKeyDepth = 64
 
-// A Key is the place in the arguments that a word's key stands for.
+// A Key is a word's key, such as a.b[0], resolved to a path into the arguments object.
 type Key struct {
 	Text string
-	// Schema is that of the value there.
+	// Schema is the schema of the value at that path.
 	Schema schema.Schema
-	// IsKnown is set if the schema declares each name on the way, or else takes any there.
+	// IsKnown is set if every name on the path is declared by the schema, or is in an object that takes any key.
 	IsKnown bool
 
 	steps []step
 }
 
-// A step goes into a member, or into an element if index is not negative.
+// A step is one segment of a path: an array element if index is not negative, and otherwise an object member.
 type step struct {
 	name  string
 	index int
 }
 
-// Top returns the name of the argument that the key is, or is within.
+// Top returns the name of the top-level argument, which is the first segment of the path.
 func (k Key) Top() string { return k.steps[0].name }
 
-// Overlaps reports whether two keys are the same, or one is within the other.
+// Overlaps reports whether two keys are equal, or one is a prefix of the other.
 func (k Key) Overlaps(other Key) bool {
 	n := min(len(k.steps), len(other.steps))
 	return slices.Equal(k.steps[:n], other.steps[:n])
 }
 
-// Locate splits a key at its dots, except within names that the schema declares. It
-// takes [N] for an index only where the schema has an array, and no property of that very name.
+// Locate resolves a key against a schema. It splits the key at dots, except for dots inside a property name that the schema declares.
+// A suffix [N] is an index only if the schema has an array there and declares no property with that literal name.
 func Locate(text string, s schema.Schema) (Key, error) {
 	key, parts := Key{Text: text, Schema: s, IsKnown: true}, strings.Split(text, ".")
 	if slices.Contains(parts, "") || len(parts) > maxKeyDepth && s.Declares(text) {
@@ -60,7 +60,8 @@ func Locate(text string, s schema.Schema) (Key, error) {
 	return key, nil
 }
 
-// enter goes into a property, or its elements. If it is not declared, it does so only if told to anyway.
+// enter extends the path by a property, with any array indexes that follow its name, and reports whether it did.
+// It enters an undeclared property only if anyway is set.
 func (k *Key) enter(part string, anyway bool) bool {
 	if !k.Schema.Declares(part) && k.enterElements(part) {
 		return true
@@ -89,7 +90,7 @@ func (k *Key) enterElements(part string) bool {
 	return true
 }
 
-// splitIndexes reads a[0][1] as a, 0 and 1.
+// splitIndexes splits "a[0][1]" into the name "a" and the indexes 0 and 1.
 func splitIndexes(part string) (name string, indexes []int) {
 	for {
 		open := strings.LastIndexByte(part, '[')

@@ -1,4 +1,5 @@
-// Package args turns the words of a command line into JSON arguments.
+// Package args converts command-line words such as k=v into a JSON object of arguments, and back.
+// It uses package schema to choose each value's type, and leaves validation to that package.
 package args
 
 import (
@@ -14,12 +15,12 @@ import (
 	"mcpq/internal/wire/secret"
 )
 
-// Arg is one word, with any file that it names already read.
+// Arg is one parsed word. If the word names a file, the file has already been read.
 type Arg struct {
 	Key string
-	// Text is the value of k=v, which the schema gives a type.
+	// Text is the value of a k=v word. The schema decides its JSON type later.
 	Text string
-	// Value is the value of the other forms, whose type is fixed.
+	// Value is the value of a word in any other form. Its type does not depend on the schema.
 	Value  rawjson.Value
 	isJSON bool
 }
@@ -32,7 +33,7 @@ type Source struct {
 	usedStdin bool
 }
 
-// ReserveStdin keeps any word from reading it.
+// ReserveStdin marks stdin as in use, so that a word which tries to read it fails.
 func (s *Source) ReserveStdin() { s.usedStdin = true }
 
 // Parse reads words of the forms k=v, k:=JSON, k@FILE and k:@FILE.
@@ -51,7 +52,7 @@ func (s *Source) Parse(words []string) ([]Arg, error) {
 	return list, nil
 }
 
-// FileOf returns the path that a word reads its value from, or nothing.
+// FileOf returns the path of the file that a word reads its value from, or "" if it reads no file.
 func FileOf(word string) string {
 	if _, operator, operand := split(word); strings.HasSuffix(operator, "@") && operand != "-" {
 		return operand
@@ -92,7 +93,7 @@ func strictJSON(text string) (rawjson.Value, error) {
 	return value.OneLine(), err
 }
 
-// Object reads a whole object given as JSON, @FILE or -. Empty text gives an empty one.
+// Object reads a JSON object that is given inline, as @FILE, or as - for stdin. Empty text gives an empty object.
 func (s *Source) Object(text string) (value rawjson.Value, err error) {
 	switch {
 	case text == "":

@@ -9,9 +9,9 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A Tree gathers values at keys, which may come in any order. The zero value is empty.
+// A Tree collects values at nested keys, which may be set in any order. The zero value is an empty tree.
 type Tree struct {
-	// key is the first that has reached this place.
+	// key is the first key that reached this node. It is used in error messages.
 	key   string
 	value rawjson.Value
 
@@ -20,7 +20,7 @@ type Tree struct {
 	elements map[int]*Tree
 }
 
-// Set fails if another key has set the same place, or one within or around it.
+// Set stores a value at a key. It fails if an earlier key has set the same path, a parent of it, or a child of it.
 func (t *Tree) Set(key Key, value rawjson.Value) error {
 	for _, s := range key.steps {
 		if t.value != nil || s.index < 0 && t.elements != nil || s.index >= 0 && t.members != nil {
@@ -59,7 +59,7 @@ func childIn[K comparable](children *map[K]*Tree, at K, key string) *Tree {
 	return (*children)[at]
 }
 
-// Over returns base with the tree's values in it. It fails if that would leave a hole in an array.
+// Over returns base with the tree's values merged into it. It fails if that would leave a gap in an array.
 func (t *Tree) Over(base rawjson.Value) (rawjson.Value, error) {
 	switch {
 	case t.value != nil:
@@ -70,7 +70,7 @@ func (t *Tree) Over(base rawjson.Value) (rawjson.Value, error) {
 	return t.overObject(base)
 }
 
-// overObject goes through base once, however many members the tree has.
+// overObject merges the tree's members into base in a single pass over base.
 func (t *Tree) overObject(base rawjson.Value) (_ rawjson.Value, err error) {
 	if t.names == nil {
 		return base.Or(rawjson.NewObject()), nil

@@ -1,6 +1,6 @@
 package args
 
-// This file goes from a value back to the words that give it.
+// This file is the inverse of parsing: it converts a JSON value into command-line words.
 
 import (
 	"bytes"
@@ -13,10 +13,10 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// maxWordsPerKey keeps a long array from becoming a longer command line.
+// maxWordsPerKey limits the words for one argument. An argument that needs more, such as a long array, becomes one k:=JSON word.
 const maxWordsPerKey = 24
 
-// Words returns a command line's words for an object of arguments.
+// Words returns command-line words that produce the given object of arguments.
 func Words(object rawjson.Value, s schema.Schema) (words []string) {
 	for name, value := range object.Members() {
 		only := rawjson.NewObject().With(name.Text(), value)
@@ -25,14 +25,14 @@ func Words(object rawjson.Value, s schema.Schema) (words []string) {
 			words = append(words, plain...)
 		case give(whole, only, s):
 			words = append(words, whole...)
-		default: // No word can have this key.
+		default: // This key cannot be written as a word, so the whole object is passed as JSON.
 			return []string{"--args", string(object.Compact())}
 		}
 	}
 	return words
 }
 
-// ArePlain reports whether no word would be taken for a flag, or would read a file.
+// ArePlain reports whether the words are all plain values: none looks like a flag, and none reads a file.
 func ArePlain(words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool {
 		_, operator, _ := split(word)
@@ -52,7 +52,8 @@ func give(words []string, want rawjson.Value, s schema.Schema) bool {
 	return err == nil && bytes.Equal(got.Compact(), want.Compact())
 }
 
-// WordsAt returns the plainest words for a value of a schema at a key. Unlike Words, it does not allow for odd keys.
+// WordsAt returns the simplest words that set key to value, where s is the value's schema.
+// Unlike Words, it does not check that the words parse back correctly, so it may be wrong for keys with special characters.
 func WordsAt(key string, value rawjson.Value, s schema.Schema) (words []string) {
 	switch value.Kind() {
 	case rawjson.Object:
@@ -62,7 +63,7 @@ func WordsAt(key string, value rawjson.Value, s schema.Schema) (words []string) 
 	case rawjson.Array:
 		words = elementWords(key, slices.Collect(value.Elements()), s)
 	default:
-		typed, _ := Value([]Arg{{Text: value.Display()}}, s) // That fails only for several words.
+		typed, _ := Value([]Arg{{Text: value.Display()}}, s) // Value cannot fail for a single word.
 		if text := value.Display(); typed.Kind() == value.Kind() && !strings.ContainsFunc(text, unicode.IsControl) {
 			words = []string{key + "=" + text}
 		}

@@ -1,6 +1,6 @@
 package rows
 
-// This file types a table's cells.
+// This file converts a table's cells to the types that the schema asks for.
 
 import (
 	"cmp"
@@ -32,7 +32,7 @@ func (t *table) arguments(number int, cells []string) (rawjson.Value, error) {
 	return arguments, nil
 }
 
-// words returns the filled cells of a column, and of those that repeat its key.
+// words returns the non-empty cells of a column and of the later columns that have the same key.
 func (t *table) words(first int, cells []string) (words []string) {
 	for _, i := range t.sameKey[first] {
 		if i < len(cells) && cells[i] != "" {
@@ -42,7 +42,7 @@ func (t *table) words(first int, cells []string) (words []string) {
 	return words
 }
 
-// value returns nil if there is nothing to send.
+// value converts the cells for one argument to JSON. It returns nil if there is nothing to send.
 func (t *table) value(c column, texts []string) (rawjson.Value, error) {
 	if texts == nil {
 		return nil, nil
@@ -55,7 +55,7 @@ func (t *table) value(c column, texts []string) (rawjson.Value, error) {
 	each := s
 	if s.SaysArray() {
 		if array, err := rawjson.Parse([]byte(texts[0])); err == nil && len(texts) == 1 && array.Kind() == rawjson.Array && !s.Allows(rawjson.String) && s.Takes(array) {
-			return array.OneLine(), nil // That is how a table is given an array.
+			return array.OneLine(), nil // A single cell may hold a whole array as JSON.
 		}
 		each = s.Items()
 	}
@@ -75,7 +75,7 @@ func (t *table) value(c column, texts []string) (rawjson.Value, error) {
 	return value, err
 }
 
-// tidied takes a number with space around it, and a spreadsheet's TRUE, where the text itself would not do.
+// tidied trims whitespace and normalizes spreadsheet spellings such as TRUE, unless the schema allows a string.
 func tidied(text string, s schema.Schema) string {
 	if s.Allows(rawjson.String) {
 		return text
@@ -87,7 +87,7 @@ func tidied(text string, s schema.Schema) string {
 	return withoutZeroFraction(text, s)
 }
 
-// withoutZeroFraction makes 1200 of 1200.0 where an integer is wanted. pandas writes that in a column that has gaps.
+// withoutZeroFraction turns 1200.0 into 1200 if the schema wants an integer. pandas writes integers that way in a column with missing values.
 func withoutZeroFraction(text string, s schema.Schema) string {
 	whole, fraction, hasPoint := strings.Cut(text, ".")
 	if hasPoint && fraction != "" && strings.Trim(fraction, "0") == "" && whole != "" && strings.Trim(whole, "-0123456789") == "" && s.WantsInteger() {

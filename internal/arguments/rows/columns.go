@@ -1,6 +1,6 @@
 package rows
 
-// This file says which argument a column is.
+// This file maps column names to a tool's arguments.
 
 import (
 	"fmt"
@@ -14,15 +14,15 @@ import (
 	"mcpq/internal/base/cell"
 )
 
-// A column is a header's cell, or the name of a JSON row's member.
+// A column is a cell of a table's header, or the name of a member in a JSON row.
 type column struct {
 	name string
 	key  args.Key
-	// isExact is set if the name is the key as it stands, and isJSON if it ends in :=.
+	// isSent is set if the column is passed to the tool, isExact if its name matched without respelling, and isJSON if its name ends in :=.
 	isSent, isExact, isJSON bool
 }
 
-// column finds the argument of a name. A tool that declares none takes any.
+// column finds the argument that a column name refers to. If the tool declares no arguments, every name is accepted.
 func (o *Options) column(name string) column {
 	text, isJSON := strings.CutSuffix(strings.TrimSpace(name), ":=")
 	c := column{name: name, isJSON: isJSON}
@@ -37,7 +37,7 @@ func (o *Options) column(name string) column {
 	return c
 }
 
-// unescaped takes off the apostrophe with which a table keeps a spreadsheet from evaluating a text.
+// unescaped removes the leading apostrophe that stops a spreadsheet from evaluating a cell as a formula.
 func (o *Options) unescaped(text string) string {
 	if o.RawCells {
 		return text
@@ -49,7 +49,8 @@ func (o *Options) isGiven(c column) bool {
 	return slices.ContainsFunc(o.Given, func(given args.Key) bool { return given.Overlaps(c.key) })
 }
 
-// respelled returns a key with each name as the schema has it, where just one differs from it only in case, spaces, _ or -.
+// respelled rewrites each name in a key to the schema's spelling, ignoring case, spaces, _ and -.
+// A name is rewritten only if exactly one property matches it.
 func (o *Options) respelled(text string) string {
 	s := o.Schema
 	if name := o.soleLike(text, "", s); name != "" {
@@ -69,7 +70,8 @@ func (o *Options) respelled(text string) string {
 	return strings.Join(parts, ".")
 }
 
-// soleLike takes the schema at a key, whose names it folds only once.
+// soleLike returns the only property of s that matches text after folding, or "" if none or several do.
+// The folded names are cached under key, which is the path of s within the arguments.
 func (o *Options) soleLike(text, key string, s schema.Schema) string {
 	byFolded := o.folded[key]
 	if byFolded == nil {
@@ -97,7 +99,8 @@ func fold(name string) string {
 	}, name)
 }
 
-// settle leaves each argument one column, or several if it is an array.
+// settle resolves conflicts, so that each argument has only one column unless it is an array.
+// An exact name wins over a respelled one, and a column is dropped if the command line already gives its argument.
 func (o *Options) settle(columns []column) error {
 	byKey := map[string]*column{}
 	for i := range columns {

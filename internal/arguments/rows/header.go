@@ -1,6 +1,6 @@
 package rows
 
-// This file finds a table's header, below any title, and by it the separator.
+// This file finds a table's header, which may be below title lines, and detects the separator from it.
 
 import (
 	"bufio"
@@ -23,14 +23,14 @@ const (
 
 var errNoHeader = errors.New("it has no header in its first 1MiB")
 
-// A candidate is a line, read as a header with the separator that suits it best.
+// A candidate is a line that may be the header, split with the separator that fits it best.
 type candidate struct {
-	// index counts the lines before it, and end the bytes up to the next.
+	// index is the number of lines before this one, and end is the byte offset of the next line.
 	index, end           int
 	separator            rune
 	isPadded, endsInCRLF bool
 	columns              []column
-	// sent and filled count the columns that are arguments, and those that have a name.
+	// sent counts the columns that map to arguments, and filled counts the columns that have a name.
 	sent, filled int
 }
 
@@ -42,13 +42,14 @@ type headerSearch struct {
 	separators []rune
 }
 
-// findHeader returns the first line that has every required argument, and what follows it. Failing that, it returns the likeliest.
+// findHeader returns the first line that has a column for every required argument or, if there is none, the most likely line.
+// It also returns a reader for the input after that line.
 func findHeader(in *bufio.Reader, opts *Options) (header candidate, rest io.Reader, err error) {
 	s := &headerSearch{Options: opts, in: in, separators: []rune{',', '\t', ';', '|'}}
 	for tries := 0; tries < maxTitleLines; tries++ {
 		next, err := s.next()
 		isEnough := header.sent > 0 && s.lacking(header.columns) == nil
-		if errors.Is(err, io.EOF) || isEnough && errors.Is(err, errNoHeader) { // What is too long for a header is the first row.
+		if errors.Is(err, io.EOF) || isEnough && errors.Is(err, errNoHeader) { // A line that is too long for a header is the first data row.
 			break
 		} else if err != nil {
 			return header, nil, err
@@ -59,7 +60,7 @@ func findHeader(in *bufio.Reader, opts *Options) (header candidate, rest io.Read
 		if isEnough || next.sent > header.sent || next.sent == header.sent && next.filled > header.filled {
 			header = next
 		}
-		// A lone word may be a title that happens to be an argument's name, which the next line will show.
+		// A line with only one cell may be a title that happens to match an argument's name, so the next line is checked too.
 		if header.sent > 0 && header.filled > 1 && s.lacking(header.columns) == nil {
 			break
 		}
@@ -67,7 +68,7 @@ func findHeader(in *bufio.Reader, opts *Options) (header candidate, rest io.Read
 	return header, io.MultiReader(bytes.NewReader(s.seen.Bytes()[header.end:]), in), nil
 }
 
-// next passes over empty lines and comments, and heeds a spreadsheet's "sep=;".
+// next returns the next candidate. It skips empty lines and comments, and obeys a "sep=;" line as spreadsheets write it.
 func (s *headerSearch) next() (best candidate, err error) {
 	for best.filled == 0 {
 		line, err := s.readLine()
@@ -86,7 +87,7 @@ func (s *headerSearch) next() (best candidate, err error) {
 	return best, nil
 }
 
-// readLine goes on to the next line while a cell's quotes are open.
+// readLine reads one line, or several if a quoted cell contains line breaks.
 func (s *headerSearch) readLine() (line string, err error) {
 	for err == nil && (line == "" || !strings.HasSuffix(line, "\n") || hasOpenQuote(line)) {
 		var part []byte
@@ -110,7 +111,7 @@ func (s *headerSearch) read(text string) (best candidate) {
 	for i, separator := range s.separators {
 		reader := csv.NewReader(strings.NewReader(text))
 		reader.Comma, reader.LazyQuotes, reader.TrimLeadingSpace = separator, true, isPadded(text, separator)
-		names, _ := reader.Read() // A line that cannot be read has no columns.
+		names, _ := reader.Read() // A line that cannot be parsed has no columns.
 		c := candidate{separator: separator, isPadded: reader.TrimLeadingSpace}
 		for _, name := range names {
 			column := s.column(s.unescaped(name))
@@ -128,13 +129,13 @@ func (s *headerSearch) read(text string) (best candidate) {
 	return best
 }
 
-// isPadded reports a header that was typed with a space after each separator, as its rows then are.
+// isPadded reports whether a header has a space after each separator. The rows are then assumed to have one too.
 func isPadded(text string, separator rune) bool {
 	count := strings.Count(text, string(separator))
 	return separator != '\t' && count > 0 && strings.Count(text, string(separator)+" ") == count
 }
 
-// check fails if no row could be a call.
+// check fails if the header lacks a required argument or has no argument at all, since no row could then be a valid call.
 func (o *Options) check(header candidate) error {
 	var names []string
 	for _, c := range header.columns {
@@ -154,9 +155,9 @@ func (o *Options) check(header candidate) error {
 	}
 }
 
-// withNewlines returns a text whose lines end in a carriage return alone, as on old Macs, with newlines there.
+// withNewlines converts line endings to \n if the input ends its lines with a lone \r, as old Macs do.
 func withNewlines(in *bufio.Reader) *bufio.Reader {
-	seen, _ := in.Peek(in.Buffered()) // That much is there.
+	seen, _ := in.Peek(in.Buffered()) // Peeking at buffered bytes cannot fail.
 	if i := bytes.IndexAny(seen, "\r\n"); i < 0 || seen[i] == '\n' || i+1 == len(seen) || seen[i+1] == '\n' {
 		return in
 	}

@@ -12,10 +12,10 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// maxRemembered bounds the names of members whose columns are kept, and so are named only once.
+// maxRemembered limits the caches of column names. A JSON member that is not sent is reported once, when it enters the cache.
 const maxRemembered = 4096
 
-// A jsonReader reads an array of rows, or any run of them.
+// A jsonReader reads rows from a JSON array, or from a stream of JSON values such as JSON Lines.
 type jsonReader struct {
 	Options
 	values  splitter
@@ -56,7 +56,8 @@ func (r *jsonReader) Next() (row Row, err error) {
 	return row, nil
 }
 
-// arguments keeps each value's type. Null is an empty cell, unless the tool takes it.
+// arguments converts a JSON row to arguments, keeping each value's type.
+// A null is omitted like an empty cell, unless the schema accepts null.
 func (r *jsonReader) arguments(object rawjson.Value) (rawjson.Value, error) {
 	var tree args.Tree
 	var unsent []string

@@ -8,12 +8,12 @@ import (
 	"mcpq/internal/wire/frame"
 )
 
-// This file cuts a table into its rows, so that the CSV reader is given only a row that is within the limits.
+// This file splits a table into rows before CSV parsing, so that the CSV reader never gets a row that exceeds the limits.
 
-// maxCells is as many as a spreadsheet's row has. A row may have more only if its header does.
+// maxCells is the number of columns in a spreadsheet. A row may have more cells only if the header does too.
 const maxCells = 16384
 
-// A recordReader follows quotes as the CSV reader does. One goroutine uses it.
+// A recordReader finds the end of each row, tracking quotes in the same way as the CSV reader. It is not safe for concurrent use.
 type recordReader struct {
 	in        *bufio.Reader
 	separator byte
@@ -31,12 +31,12 @@ const (
 	atStart cellState = iota
 	inPlainCell
 	inQuotes
-	// afterQuote follows a quote within quotes, which may end the cell.
+	// afterQuote is the state after a quote inside a quoted cell. That quote may be the closing one.
 	afterQuote
 )
 
-// next returns a row's text, or io.EOF. After a *frame.TooLargeError, reading can go on. The cells
-// past maxCells become one, which is blank only if they all were: each would cost the CSV reader forty bytes.
+// next returns the text of the next row, or io.EOF. Reading can continue after a *frame.TooLargeError.
+// Cells past maxCells are collapsed into one, because each would cost the CSV reader forty bytes. That cell is blank only if they all were.
 func (r *recordReader) next() ([]byte, error) {
 	r.separators, r.state = 0, atStart
 	hasMore := false

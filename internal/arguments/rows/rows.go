@@ -1,4 +1,5 @@
-// Package rows reads a table as people save one, and makes each row a tool's arguments.
+// Package rows reads CSV, TSV or JSON input, and converts each row into the arguments of one tool call.
+// It tolerates what people and spreadsheets put in such files, such as titles and comments. It makes no calls itself.
 package rows
 
 import (
@@ -15,44 +16,44 @@ import (
 
 // A Row is one record of the input.
 type Row struct {
-	// Number is the row as a spreadsheet counts, the line on which a JSON value begins, or its place in a JSON array.
+	// Number is the row number as a spreadsheet shows it. For JSON, it is the value's first line, or its position in the top-level array.
 	Number int
-	// Input is the row as it was: a JSON value, or an object of the header's names and the cells' texts.
+	// Input is the original row: a JSON value, or an object that maps the header's names to the cells' text.
 	Input rawjson.Value
-	// Saved is Input with the cells as the file spells them, which is what a journal knows the row by.
+	// Saved is like Input, but the cells keep the file's escaping. A journal identifies the row by this value.
 	Saved rawjson.Value
-	// Arguments is nil if there is an Err, which concerns only this row.
+	// Arguments is nil if Err is set. Err applies only to this row, and reading can continue.
 	Arguments rawjson.Value
 	Err       error
 }
 
-// A Reader gives the rows one by one, and then io.EOF. One goroutine uses it.
+// A Reader returns rows one at a time, and then io.EOF. It is not safe for concurrent use.
 type Reader interface {
 	Next() (Row, error)
-	// Header returns an object with the columns that are known before any row, each of them null.
+	// Header returns an object with a null member for each column of a table's header. It returns nil for JSON input.
 	Header() rawjson.Value
 }
 
-// Options say what the rows are for.
+// Options configure how rows are read and converted to arguments.
 type Options struct {
-	// Schema is that of the tool's arguments.
+	// Schema is the tool's input schema.
 	Schema schema.Schema
-	// Given are the keys that every call has anyway.
+	// Given are the keys that the command line sets for every call. Columns for these keys are not sent.
 	Given []args.Key
-	// Whole takes each JSON value as it is, and refuses a table.
+	// Whole passes each JSON object on unchanged, without mapping it to the schema. CSV and TSV input is then an error.
 	Whole   bool
 	NoCheck bool
-	// RawCells keeps the apostrophe with which a table guards a cell that a spreadsheet would evaluate.
+	// RawCells keeps the leading apostrophe that stops a spreadsheet from evaluating a cell as a formula.
 	RawCells bool
-	// Limit bounds the bytes of one row.
+	// Limit is the maximum size of one row, in bytes.
 	Limit int
 	Note  func(string)
 
-	// folded has the names that the schema has at a key, by their folded forms.
+	// folded caches, for each path in the schema, a map from folded property names to the declared names.
 	folded map[string]map[string]string
 }
 
-// Open reads as far as the header, if there is one, and fails if that cannot serve.
+// Open detects the input's format and returns a Reader. For a table it reads the header, and fails if the header does not fit the tool.
 func Open(in io.Reader, opts Options) (Reader, error) {
 	opts.folded = map[string]map[string]string{}
 	buffered := bufio.NewReaderSize(in, 64<<10)
@@ -68,17 +69,18 @@ func Open(in io.Reader, opts Options) (Reader, error) {
 	}
 }
 
-// startsWithJSON looks past space and comments, and waits for no more input than it needs. Nothing at all counts as JSON.
+// startsWithJSON reports whether the input is JSON, skipping whitespace and comments.
+// It blocks for no more input than it needs. Empty input counts as JSON.
 func startsWithJSON(in *bufio.Reader) (bool, error) {
 	for size := 1; ; size = in.Buffered() + 1 {
 		_, err := in.Peek(size)
-		seen, _ := in.Peek(in.Buffered()) // That much is there.
+		seen, _ := in.Peek(in.Buffered()) // Peeking at buffered bytes cannot fail.
 		start := skipComments(seen)
 		inner := skipComments(start[min(1, len(start)):])
 		switch {
 		case bytes.HasPrefix(seen, []byte("PK\x03\x04")), bytes.HasPrefix(seen, []byte("\xd0\xcf\x11\xe0")):
 			return false, errors.New("it is a workbook or an archive; save the sheet as CSV UTF-8")
-		case len(start) > 0 && start[0] == '[' && len(inner) > 0: // A title may begin with a bracket too.
+		case len(start) > 0 && start[0] == '[' && len(inner) > 0: // A table's title may also begin with a bracket.
 			return strings.IndexByte(`{["]`, inner[0]) >= 0, nil
 		case len(start) > 0 && start[0] != '[' && string(start) != "/":
 			return start[0] == '{', nil

@@ -10,12 +10,12 @@ import (
 	"mcpq/internal/base/units"
 )
 
-// A splitter cuts a stream into JSON values, and goes into an array at the top. Unlike
-// a decoder it passes over comments and spare commas, and goes on after a broken value.
+// A splitter splits a stream into JSON values, and a top-level array into its elements.
+// Unlike a JSON decoder, it skips comments and extra commas, and continues after a malformed value.
 type splitter struct {
 	in    *bufio.Reader
 	limit int
-	// number is that of the latest value.
+	// number is the Row.Number of the last value read.
 	number, line, elements int
 	inArray                bool
 }
@@ -40,7 +40,7 @@ func (s *splitter) next() ([]byte, error) {
 	}
 }
 
-// readCode returns the next byte outside a string, and a space for a comment.
+// readCode reads the next byte, and must not be called inside a string. It returns a comment as one whitespace byte.
 func (s *splitter) readCode() (byte, error) {
 	c, err := s.read()
 	if c != '#' && c != '/' {
@@ -70,8 +70,8 @@ func (s *splitter) read() (byte, error) {
 	return c, err
 }
 
-// value reads to the end of the one that c begins. A broken one ends with a string that its line
-// does not close, or before a line that can only be the next row.
+// value reads the rest of the value whose first byte is c.
+// A malformed value ends at a string that is not closed on its line, or before a line that can only be the start of the next row.
 func (s *splitter) value(c byte) (text []byte, err error) {
 	depth, last := 0, c
 	for ; err == nil && len(text) <= s.limit; c, err = s.readCode() {

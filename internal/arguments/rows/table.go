@@ -24,16 +24,16 @@ type table struct {
 	Options
 	header  candidate
 	records recordReader
-	// cells reads from text, which is given one row at a time.
+	// cells parses CSV from text, which is reset to each row in turn.
 	cells *csv.Reader
 	text  *bufio.Reader
-	// names are the columns' as JSON, with no two alike.
+	// names are the column names as JSON strings, made unique.
 	names []rawjson.Value
-	// sameKey has, for the first column of each argument, all that give it.
+	// sameKey lists the indexes of all columns for one argument, at the index of the first such column.
 	sameKey [][]int
-	// number is that of the latest row, as a spreadsheet counts.
+	// number is the number of the last row read, as a spreadsheet shows it.
 	number int
-	// noted has the notes that are not to be repeated.
+	// noted records the kinds of note already shown, so that each is shown only once.
 	noted map[string]bool
 }
 
@@ -91,7 +91,7 @@ func (t *table) Header() rawjson.Value {
 	return t.object(func(int) rawjson.Value { return rawjson.Value("null") })
 }
 
-// object leaves out a column that has neither a name nor a value, as a trailing separator makes.
+// object builds a JSON object with a member for each column. It omits a column with no name and no value, which a trailing separator creates.
 func (t *table) object(valueAt func(int) rawjson.Value) rawjson.Value {
 	object := rawjson.Value("{")
 	for i, name := range t.names {
@@ -115,7 +115,7 @@ func (t *table) Next() (Row, error) {
 			return row, err
 		}
 		t.text.Reset(bytes.NewReader(text))
-		cells, _ := t.cells.Read() // With lazy quotes it fails only for an empty line, which has no cells.
+		cells, _ := t.cells.Read() // With LazyQuotes, Read fails only for an empty line, which has no cells.
 		if t.isNoRow(row.Number, cells, text) {
 			continue
 		}
@@ -134,12 +134,14 @@ func (t *table) row(cells []string, quote func(string) rawjson.Value) rawjson.Va
 	return t.object(func(i int) rawjson.Value { return quote(cmp.Or(cells[min(i, len(cells)):min(i+1, len(cells))]...)) })
 }
 
-// restore gives the cells the texts that were written into the table, and reports whether Saved lacks any of that.
+// restore changes the cells in place to their original text: it puts back CRLFs and removes formula-escaping apostrophes.
+// It reports whether Row.Input must be built separately from Row.Saved, which is also so for invalid UTF-8.
 func (t *table) restore(number int, cells []string, text []byte) (differs bool) {
-	// The reader turns CRLF into a newline, also within a cell. That is right only if the file's own lines end so.
+	// The CSV reader turns CRLF into \n, even inside a cell. That is correct only if the file itself has CRLF line endings.
 	if inner := bytes.TrimRight(text, "\r\n"); !t.header.endsInCRLF && bytes.Contains(inner, []byte("\r\n")) && utf8.Valid(inner) {
 		const standIn = "\xff\n"
-		again, _ := t.newReader(bytes.NewReader(bytes.ReplaceAll(inner, []byte("\r\n"), []byte(standIn)))).Read() // It has been read once.
+		// This row has already parsed once.
+		again, _ := t.newReader(bytes.NewReader(bytes.ReplaceAll(inner, []byte("\r\n"), []byte(standIn)))).Read()
 		for i := range min(len(cells), len(again)) {
 			cells[i], differs = strings.ReplaceAll(again[i], standIn, "\r\n"), true
 		}
@@ -153,7 +155,7 @@ func (t *table) restore(number int, cells []string, text []byte) (differs bool) 
 	return differs || !utf8.Valid(text)
 }
 
-// withoutBlanks empties the cells that have only space, unless that is in quotes.
+// withoutBlanks empties the cells that contain only whitespace, unless they are quoted.
 func withoutBlanks(cells []string, text []byte) []string {
 	hasQuotes := bytes.IndexByte(text, '"') >= 0
 	for i, c := range cells {
@@ -170,7 +172,8 @@ func (t *table) newReader(in io.Reader) *csv.Reader {
 	return r
 }
 
-// isNoRow takes a line that begins with # for a comment only if it does not have the table's shape.
+// isNoRow reports whether a line should be skipped because it is blank, a comment or a repeat of the header.
+// A line that begins with # is a comment only if its number of cells differs from the header's.
 func (t *table) isNoRow(number int, cells []string, text []byte) bool {
 	what := ""
 	switch {
@@ -202,7 +205,8 @@ func (t *table) checkShape(number int, cells []string, text []byte) error {
 			return t.cellError(number, i, errors.New("it is not UTF-8; save the file as CSV UTF-8"))
 		}
 	}
-	// Lazy quotes let 5" through, but would also let a quote that is never closed swallow the rows below.
+	// LazyQuotes accepts a cell such as 5", but also lets an unclosed quote swallow the following rows.
+	// So multi-line rows are parsed strictly.
 	if slices.ContainsFunc(cells, func(cell string) bool { return strings.Contains(cell, "\n") }) {
 		strict := t.newReader(bytes.NewReader(text))
 		strict.LazyQuotes = false
@@ -225,7 +229,7 @@ func (t *table) checkShape(number int, cells []string, text []byte) error {
 	return nil
 }
 
-// isTotals reports a row that has the word for a sum, and besides that only numbers.
+// isTotals reports whether a row looks like a totals row: a label such as "Total", followed only by numbers.
 func isTotals(cells []string) bool {
 	first := slices.IndexFunc(cells, isFilled)
 	switch strings.ToLower(strings.Trim(cells[first], " :")) {

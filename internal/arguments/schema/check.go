@@ -10,11 +10,11 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// Past these bounds, a value is left for the server to check.
+// Checking stops at these limits, and leaves the rest of the value for the server to check.
 const (
 	maxCheckDepth = 32
 	maxCheckSteps = 50000
-	// maxWarnings keeps a key that every row of a long array has from filling the screen.
+	// maxWarnings limits the output when, for example, every element of a long array has the same unknown key.
 	maxWarnings = 10
 )
 
@@ -32,9 +32,9 @@ func (s Schema) Check(value rawjson.Value) (warnings []string, err error) {
 	return warnings, err
 }
 
-// A problem is put into words only if it is the one to report, which most in a union are not.
+// A problem is a failed check. Its message is built lazily, because most problems found in the branches of a union are never reported.
 type problem struct {
-	// describe is nil if nothing is wrong but what is missing.
+	// describe builds the error. It is nil if the only problem is missing arguments.
 	describe func() error
 	missing  Missing
 }
@@ -46,7 +46,7 @@ func (p *problem) err() error {
 	return p.missing
 }
 
-// join returns both if they are only about what is missing, and otherwise other. Either may be nil.
+// join merges two problems if both are only about missing arguments. Otherwise it returns other, or p if other is nil. Either may be nil.
 func (p *problem) join(other *problem) *problem {
 	if p == nil || other == nil || other.describe != nil {
 		return cmp.Or(other, p)
@@ -63,10 +63,10 @@ type checker struct {
 	warnings []func() error
 }
 
-// A place is where a value stands in the arguments. Nil is the whole of them.
+// A place is the path to a value within the arguments. A nil place is the arguments object itself.
 type place struct {
 	within *place
-	// name is empty for an element, which has an index.
+	// name is empty for an array element, which has an index instead.
 	name         string
 	index, level int
 }
@@ -81,7 +81,7 @@ func (p *place) depth() int {
 	return p.level
 }
 
-// String returns the key by which a command line reaches the place.
+// String returns the path as a command-line key, such as a.b[0].
 func (p *place) String() string {
 	switch {
 	case p == nil:
@@ -118,8 +118,8 @@ func (c *checker) check(s Schema, value rawjson.Value, at *place) (found *proble
 	return found
 }
 
-// mayTakeAnyway allows for a schema at odds with itself. Its server takes its own default,
-// null if any part is nullable, and one of two types that cannot both hold.
+// mayTakeAnyway reports whether the server probably accepts a value although its self-contradictory schema does not.
+// That covers the schema's own default, null if any part is nullable, and either of two types that cannot both hold.
 func (s Schema) mayTakeAnyway(value rawjson.Value) bool {
 	return rawjson.Equal(s.Keyword("default"), value) || slices.ContainsFunc(s.branches, func(b branch) bool {
 		return slices.ContainsFunc(b, func(p part) bool {
@@ -156,12 +156,12 @@ func mismatch(s Schema, value rawjson.Value, at *place) error {
 	return errors.New(problem)
 }
 
-// An advised is a problem, with advice on how to write the command line.
+// An advised is an error message together with advice on how to fix the command line.
 type advised struct{ problem, advice string }
 
 func (a advised) Error() string { return a.problem + "; " + a.advice }
 
-// WithoutAdvice returns the text of an error from Check, for a reader who has no command line.
+// WithoutAdvice returns the message of an error from Check without the advice about command-line syntax.
 func WithoutAdvice(err error) string {
 	if missing, ok := errors.AsType[Missing](err); ok {
 		problem, _ := missing.describe()
@@ -222,7 +222,8 @@ func (c *checker) checkObject(s Schema, b branch, object rawjson.Value, at *plac
 	return found
 }
 
-// hasProperties is false for "properties": {}, which is how generators write an object that takes any key.
+// hasProperties reports whether the branch declares any property.
+// It is false for "properties": {}, which schema generators write for an object that takes any key.
 func (b branch) hasProperties() bool {
 	return slices.ContainsFunc(b.all("properties"), func(n *node) bool { return n.Names() != nil })
 }

@@ -43,7 +43,7 @@ func (s Schema) Names() []string {
 	return appendNew(nil, names...)
 }
 
-// declarations returns each "properties" once.
+// declarations returns the "properties" nodes of all branches, without duplicates.
 func (s Schema) declarations() (nodes []*node) {
 	for _, b := range s.branches {
 		nodes = append(nodes, b.all("properties")...)
@@ -61,7 +61,7 @@ func (s Schema) Keyword(name string) rawjson.Value {
 	return nil
 }
 
-// Choices returns the listed values, as they would be typed. For an array they are its elements'.
+// Choices returns the enum values, as a user would type them. For an array, it includes the enum values of the elements.
 func (s Schema) Choices() []string {
 	if s.SaysArray() {
 		return appendNew(s.ownChoices(), s.Items().ownChoices()...)
@@ -105,7 +105,7 @@ func (s Schema) TypeName() string {
 	return strings.Join(types, "|")
 }
 
-// maxChoices is how many of the listed values a description has.
+// maxChoices is the most enum values that a description shows.
 const maxChoices = 40
 
 func (s Schema) someChoices() []string {
@@ -116,17 +116,17 @@ func (s Schema) someChoices() []string {
 	return choices
 }
 
-// Summary returns the listed values if there are any, and otherwise the type.
+// Summary returns the enum values if there are any, and otherwise the type name.
 func (s Schema) Summary() string { return cmp.Or(strings.Join(s.someChoices(), "|"), s.TypeName()) }
 
-// RequiredFirst returns the fields in that order, and otherwise in the schema's.
+// RequiredFirst returns the required fields and then the optional ones, each in the schema's order.
 func (s Schema) RequiredFirst() []Field {
 	fields := s.Fields()
 	optional := slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return f.Required })
 	return append(slices.DeleteFunc(fields, func(f Field) bool { return !f.Required }), optional...)
 }
 
-// Signature lists the properties and their types in brackets. An optional one has a question mark.
+// Signature lists the properties and their types, as in "(path: string, limit?: integer)". A question mark means optional.
 func (s Schema) Signature() string {
 	var fields []string
 	for _, field := range s.Fields() {
@@ -169,7 +169,7 @@ func (s Schema) withDefaults(object rawjson.Value, depth int) rawjson.Value {
 	return object
 }
 
-// Notes returns the description of a field, followed by what else a person should know of it.
+// Notes returns a field's description, followed by whether it is required, its enum values and its default.
 func (f Field) Notes() string {
 	var notes []string
 	if f.Required {

@@ -7,22 +7,22 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// These bound an example of a schema that refers to itself, or asks for a great deal.
+// These limit the size of an example when a schema is recursive or requires very large values.
 const (
 	maxExampleDepth    = 12
 	maxExampleSteps    = 2000
 	maxExampleElements = 8
 )
 
-// Example returns a small value that the schema takes. An object has what it requires or, if that is nothing, its first property.
+// Example returns a small value that the schema accepts. An object gets its required properties, or its first property if none is required.
 func (s Schema) Example() rawjson.Value { return new(exampler).of(s, 0) }
 
-// PropertyExample is Example for a value that is not the whole of the arguments.
+// PropertyExample is like Example, but for the schema of one property. It prefers the schema's own default or example.
 func (s Schema) PropertyExample() rawjson.Value { return new(exampler).of(s, 1) }
 
 type exampler struct{ steps int }
 
-// Takes is Check for a value that need not be the whole of the arguments.
+// Takes reports whether a value passes the same checks as in Check. The value may be a single argument of any type.
 func (s Schema) Takes(value rawjson.Value) bool {
 	return value != nil && new(checker).check(s, value, &place{}) == nil
 }
@@ -103,7 +103,8 @@ func numberOf(s Schema) rawjson.Value {
 	if above := s.Keyword("exclusiveMinimum"); above.Float() >= 1 && above.Float() < 1e15 {
 		return rawjson.Int(int64(above.Float()) + 1)
 	}
-	// Generators give the ends of their whole range as bounds, which would make odd examples.
+	// Schema generators often give the limits of a numeric type as bounds.
+	// Those make poor examples, so a bound is used only if it rules out 1.
 	if least := s.Keyword("minimum"); least.Float() > 1 && s.Accepts(least) {
 		return least
 	}

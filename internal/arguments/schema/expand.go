@@ -1,6 +1,6 @@
 package schema
 
-// This file multiplies out $ref, anyOf, oneOf and allOf.
+// This file expands $ref, anyOf, oneOf and allOf into a flat list of alternatives, called branches.
 
 import (
 	"slices"
@@ -9,20 +9,20 @@ import (
 	"mcpq/internal/wire/schemadoc"
 )
 
-// Past these bounds, a schema allows anything.
+// A schema that exceeds these limits is treated as allowing anything.
 const (
 	maxExpansionSteps = 2000
 	maxExpansionDepth = 32
 	maxBranches       = 512
 )
 
-// A branch is plain schemas, all of which a value must satisfy.
+// A branch is one alternative: a list of schemas, all of which a value must satisfy.
 type branch []part
 
 // A part is one node of a branch.
 type part struct {
 	*node
-	// isOverruled sets aside the types and the values that the node lists.
+	// isOverruled means that the node's type and enum are ignored.
 	isOverruled bool
 }
 
@@ -42,7 +42,7 @@ func (p part) enum() []rawjson.Value {
 
 func anything() []branch { return []branch{nil} }
 
-// branchesOf returns what a node allows. The result is shared, and not to be modified.
+// branchesOf returns the expansion of a node. The result is cached and must not be modified.
 func branchesOf(n *node) []branch {
 	m := &n.Memo
 	m.expanding.Do(func() {
@@ -54,7 +54,7 @@ func branchesOf(n *node) []branch {
 	return m.expanded
 }
 
-// allOf returns what all the nodes allow.
+// allOf returns the branches for a value that must satisfy all the nodes.
 func allOf(nodes []*node) []branch {
 	if len(nodes) == 1 {
 		return branchesOf(nodes[0])
@@ -92,14 +92,15 @@ func (e *expander) expand(n *node, depth int) []branch {
 			branches = e.oneOf(branches, n.Get(keyword).Elements(), depth+1)
 		}
 	}
-	if n.Value("nullable").True() || n.Value("x-nullable").True() { // OpenAPI has no type for null before 3.1.
+	if n.Value("nullable").True() || n.Value("x-nullable").True() { // OpenAPI before 3.1 has no null type.
 		branches = append(branches, branch{{n, true}, {node: schemadoc.New[memo](rawjson.Value(`{"type":"null"}`))}})
 	}
 	return branches
 }
 
-// oneOf allows for the converters that put one of the choices' types beside them all. Their servers go by the choices.
-// Only null, or a choice where none fits, is let in so: any other could change how a word is typed.
+// oneOf combines branches with the alternatives of an anyOf or oneOf. Some schema converters write one alternative's type next
+// to the whole union, which contradicts the other alternatives, although the server accepts them. That outer type is overruled
+// only for a null alternative, or when no alternative fits it. Overruling it for others could change which type a k=v word gets.
 func (e *expander) oneOf(branches []branch, nodes []*node, depth int) []branch {
 	var choices []branch
 	for _, n := range nodes {
@@ -120,7 +121,7 @@ func (e *expander) oneOf(branches []branch, nodes []*node, depth int) []branch {
 	return product
 }
 
-// both returns new branches, each left one with each right one in turn.
+// both returns the cross product: each left branch joined with each right branch, in that order.
 func (e *expander) both(left, right []branch) []branch {
 	if len(left)*len(right) > maxBranches {
 		e.steps = maxExpansionSteps + 1
@@ -135,7 +136,7 @@ func (e *expander) both(left, right []branch) []branch {
 	return product
 }
 
-// all returns each part's node at a path.
+// all returns the node at a path in each part that has one.
 func (b branch) all(path ...string) (nodes []*node) {
 	for _, p := range b {
 		if n := p.Get(path...); n != nil {
@@ -160,7 +161,7 @@ func (b branch) isPossible() bool {
 	return slices.ContainsFunc([]rawjson.Kind{rawjson.String, rawjson.Number, rawjson.Boolean, rawjson.Array, rawjson.Object, rawjson.Null}, b.allows)
 }
 
-// types returns those that some part names and no other rules out.
+// types returns the type names that at least one part lists and no other part rules out.
 func (b branch) types() (types []string) {
 	for _, p := range b {
 		for _, name := range p.types() {

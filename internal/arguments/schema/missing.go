@@ -8,24 +8,24 @@ import (
 	"mcpq/internal/base/suggest"
 )
 
-// maxMissing keeps an argument that every row of a long array lacks from filling the screen.
+// maxMissing limits the output when, for example, every element of a long array lacks the same argument.
 const maxMissing = 40
 
-// Missing is the failure of a check that has found nothing wrong but the lack of required arguments.
+// Missing is the error that Check returns when the only problem is that required arguments are missing.
 type Missing []Gap
 
 // A Gap is a required argument that was not given.
 type Gap struct {
 	within Schema
 	at     *place
-	// unknown is the keys beside it that the schema does not have.
+	// unknown lists the keys in the same object that the schema does not declare. One of them may be a typo for this argument.
 	unknown []string
 }
 
-// Key returns how a command line names the argument.
+// Key returns the argument's command-line key, such as a.b[0].
 func (g Gap) Key() string { return g.at.String() }
 
-// Schema returns that of the argument's value.
+// Schema returns the schema of the missing argument.
 func (g Gap) Schema() Schema { return g.within.Property(g.at.name) }
 
 func (m Missing) Error() string {
@@ -40,7 +40,7 @@ func (m Missing) Error() string {
 	}
 }
 
-// describe also returns the words that would give the arguments which no typo explains.
+// describe returns the error message, and a template such as key=<type> for each missing argument that does not look like a typo.
 func (m Missing) describe() (problem string, forms []string) {
 	var keys, advice []string
 	for _, g := range m {

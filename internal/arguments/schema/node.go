@@ -11,7 +11,7 @@ import (
 // A node is a value within a schema's document.
 type node = schemadoc.Node[memo]
 
-// A memo has what is worked out once for each node. It is safe for concurrent use.
+// A memo caches what is computed for a node. It is safe for concurrent use.
 type memo struct {
 	reading sync.Once
 	rules   rules
@@ -20,7 +20,7 @@ type memo struct {
 	expanded  []branch
 }
 
-// rules are what a node says as a schema, apart from its references and combinations.
+// rules are a node's own constraints, without those from $ref, anyOf, oneOf and allOf.
 type rules struct {
 	// types and enum are nil if they allow anything.
 	types []string
@@ -48,7 +48,8 @@ func typesIn(keyword rawjson.Value) (types []string) {
 	return types
 }
 
-// readEnum passes over a list of which nothing has the type beside it, as when an array's enum is meant for its items.
+// readEnum reads enum or const.
+// It ignores an enum in which no value has the schema's type, which happens when an enum meant for an array's items is put on the array.
 func (r *rules) readEnum(n *node) {
 	enum := slices.Collect(n.Value("enum").Elements())
 	if only := n.Get("const"); only != nil {
@@ -63,7 +64,7 @@ func (r *rules) readEnum(n *node) {
 	}
 }
 
-// admits reports whether a schema's list of types has room for a kind of value.
+// admits reports whether a schema's list of types allows a kind of value. A nil list allows every kind.
 func admits(types []string, kind rawjson.Kind) bool {
 	return types == nil || slices.Contains(types, string(kind)) || kind == rawjson.Number && slices.Contains(types, "integer")
 }

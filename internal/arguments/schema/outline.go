@@ -1,17 +1,17 @@
 package schema
 
-// maxOutlineDepth is how many levels of objects an outline goes into.
+// maxOutlineDepth is how many levels of nested objects an outline shows.
 const maxOutlineDepth = 8
 
-// A Line is a field of an outline. Its Name is the key that reaches it.
+// A Line is one field in an outline. Its Name is the full command-line key, such as a.b[0].c.
 type Line struct {
 	Field
-	// Like is the key under which the outline has the field's own fields already, if it does.
+	// Like is set if this field's nested fields were already listed. It is the key under which they appear.
 	Like string
 }
 
-// Outline returns the fields, the required ones first, each followed by its own. It goes into each declaration
-// once, so it is no longer than the schema, however that refers to itself.
+// Outline lists the fields, required ones first, each followed by its nested fields.
+// It expands each "properties" object only once, so the outline is never longer than the schema, even if the schema is recursive.
 func (s Schema) Outline() []Line {
 	o := outliner{shown: map[*node]string{}}
 	inner, key := Field{Schema: s}.Inside()
@@ -28,7 +28,8 @@ type outliner struct {
 	shown map[*node]string
 }
 
-// enter reports whether a schema declares something new, and otherwise returns where that was shown.
+// enter marks a schema's properties as shown under key, and reports whether any were new.
+// If not, like is the key under which they were shown.
 func (o *outliner) enter(s Schema, key string) (like string, isNew bool) {
 	for _, declaration := range s.declarations() {
 		if earlier, isShown := o.shown[declaration]; isShown {
@@ -56,7 +57,8 @@ func (o *outliner) addFields(s Schema, prefix string, depth int) {
 	}
 }
 
-// Inside returns the schema that has the field's own fields, and the key that they follow. For an array, that is its first element.
+// Inside returns the schema that declares the field's nested fields, and the key prefix for them.
+// For an array, these belong to its first element.
 func (f Field) Inside() (s Schema, key string) {
 	s, key = f.Schema, f.Name
 	for range maxOutlineDepth {

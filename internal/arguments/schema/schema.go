@@ -1,6 +1,5 @@
-// Package schema reads as much of a JSON Schema as it takes to type, check and
-// describe arguments. What it cannot follow, it takes to allow anything, so a
-// strange schema never blocks a call.
+// Package schema reads enough of JSON Schema to convert, check and describe a tool's arguments. It treats anything that it does
+// not understand as allowing every value, so an unusual schema never blocks a call. Strict validation is in package validate.
 package schema
 
 import (
@@ -13,8 +12,8 @@ import (
 	"mcpq/internal/wire/schemadoc"
 )
 
-// Schema is a schema with its references and combinations multiplied out: a
-// value must satisfy one of the branches. It is safe for concurrent use.
+// Schema is a JSON Schema whose $ref, anyOf, oneOf and allOf are expanded into branches.
+// A value must satisfy at least one branch. It is safe for concurrent use.
 type Schema struct{ branches []branch }
 
 // New reads a schema. A nil one allows anything.
@@ -25,7 +24,7 @@ func (s Schema) Allows(kind rawjson.Kind) bool {
 	return slices.ContainsFunc(s.branches, func(b branch) bool { return b.allows(kind) })
 }
 
-// Accepts reports whether a value has a type that the schema allows and, where it lists values, is one.
+// Accepts reports whether a value has an allowed type and is in the enum, if there is one. Unlike Takes, it does not check nested values.
 func (s Schema) Accepts(value rawjson.Value) bool {
 	return slices.ContainsFunc(s.branches, func(b branch) bool { return b.matches(value) })
 }
@@ -45,7 +44,7 @@ func (s Schema) WantsInteger() bool {
 	return s.Allows(rawjson.Number) && !slices.ContainsFunc(s.branches, func(b branch) bool { return b.allows(rawjson.Number) && !b.wantsInteger() })
 }
 
-// SaysArray reports whether the schema asks for an array in so many words.
+// SaysArray reports whether the schema explicitly lists the type "array".
 func (s Schema) SaysArray() bool { return slices.Contains(s.types(), "array") }
 
 // Declares reports whether the schema names a property.
@@ -53,7 +52,7 @@ func (s Schema) Declares(name string) bool {
 	return slices.ContainsFunc(s.branches, func(b branch) bool { return b.all("properties", name) != nil })
 }
 
-// TakesAnyKey reports an object that declares no property, and forbids none.
+// TakesAnyKey reports whether the schema is a free-form object: it declares no properties, and allows additional ones.
 func (s Schema) TakesAnyKey() bool {
 	return slices.ContainsFunc(s.branches, func(b branch) bool {
 		return b.allows(rawjson.Object) && allOf(b.all("additionalProperties")) != nil
@@ -71,7 +70,7 @@ func (s Schema) Property(name string) Schema {
 // Items returns the schema of an array's elements.
 func (s Schema) Items() Schema { return s.descend(branch.items) }
 
-// Element is Items, but for an array whose elements each have a schema of their own.
+// Element returns the schema of the array element at index i. Unlike Items, it supports tuples, in which each position has its own schema.
 func (s Schema) Element(i int) Schema {
 	return s.descend(func(b branch) []*node {
 		for _, keyword := range []string{"prefixItems", "items"} {
@@ -110,7 +109,7 @@ func (b branch) undeclared(name string) []*node {
 	return b.all("additionalProperties")
 }
 
-// descend joins what the branches say of a child, passing over those that say nothing.
+// descend returns the union of the branches' schemas for a member or an element. It skips branches that have no schema for it.
 func (s Schema) descend(child func(branch) []*node) (joined Schema) {
 	for _, b := range s.branches {
 		if nodes := child(b); nodes != nil {
@@ -123,8 +122,8 @@ func (s Schema) descend(child func(branch) []*node) (joined Schema) {
 	return joined
 }
 
-// needs returns the properties that must be given. A server fills in one that has
-// a default, and OpenAPI requires one that is readOnly only of a response.
+// needs returns the properties that the user must give.
+// It omits a required property that has a default, which the server fills in, or that is readOnly, which OpenAPI requires only in responses.
 func (b branch) needs() (names []string) {
 	for _, p := range b {
 		for _, name := range rulesOf(p.node).required {

@@ -1,4 +1,4 @@
-// Package spelling goes between a server's names for tools and arguments, and the subcommands and flags of "mcpq run".
+// Package spelling converts between a server's tool and argument names and the subcommands and flags of "mcpq run".
 package spelling
 
 import (
@@ -14,8 +14,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// Match returns the names that a word may stand for. An exact name wins, then one that differs
-// only in "-" and "_", and then one that differs in case and in where it has those.
+// Match returns the names that a word may refer to.
+// It tries an exact match first, then treats "-" and "_" as equal, and finally ignores case, "-" and "_" altogether.
 func Match(word string, names []string) (matches []string) {
 	if slices.Contains(names, word) {
 		return []string{word}
@@ -36,7 +36,8 @@ func Match(word string, names []string) (matches []string) {
 	return matches
 }
 
-// Of returns each name as help shows it: in lower case with hyphens, or as it is where that could be another name too.
+// Of returns the spelling that help shows for each name: lower case with hyphens.
+// A name is left unchanged if that spelling would be ambiguous.
 func Of(names []string) []string {
 	spelled, counts := make([]string, len(names)), map[string]int{}
 	for i, name := range names {
@@ -51,7 +52,7 @@ func Of(names []string) []string {
 	return spelled
 }
 
-// hyphenated keeps a double underscore, which stands between a group's member and its tool.
+// hyphenated converts a name to lower case with hyphens. It keeps "__", which separates a group member's name from its tool's name.
 func hyphenated(name string) string {
 	var word strings.Builder
 	previous := ' '
@@ -65,7 +66,7 @@ func hyphenated(name string) string {
 	return strings.NewReplacer("__", "__", "_", "-").Replace(word.String())
 }
 
-// Key returns the key of the argument that a flag stands for, given without its dashes. It returns nothing if there is no such argument.
+// Key returns the argument key for a flag, which is given without its leading dashes. It returns "" if there is no such argument.
 func Key(flag string, input schema.Schema) (key string, err error) {
 	key, isKnown := respell(flag, input, func(word string, names []string) (name, spelled string) {
 		matches := Match(word, names)
@@ -94,7 +95,8 @@ func Flag(key string, input schema.Schema) string {
 	return "--" + flag
 }
 
-// respell replaces each name in a path such as a.b[0].c. Find returns the declared name for a word, if there is one, and what takes its place.
+// respell replaces each name in a path such as a.b[0].c.
+// For each word, find returns the matching declared name and the text to write in its place, or "" if no name matches.
 func respell(path string, s schema.Schema, find func(word string, names []string) (name, spelled string)) (_ string, isKnown bool) {
 	const deepest = 64
 	parts, indexes := strings.SplitN(path, ".", deepest), regexp.MustCompile(`(\[\d+\])*$`)
@@ -111,7 +113,7 @@ func respell(path string, s schema.Schema, find func(word string, names []string
 		if n == len(parts) {
 			return spelled + suffix, true
 		}
-		inner, _ := args.Locate(name+suffix, s) // One name is not too deep.
+		inner, _ := args.Locate(name+suffix, s) // Locate fails only for deep nesting, and this is a single name.
 		rest := strings.Join(parts[n:], ".")
 		if respelled, isKnown := respell(rest, inner.Schema, find); isKnown {
 			return spelled + suffix + "." + respelled, true
@@ -121,12 +123,12 @@ func respell(path string, s schema.Schema, find func(word string, names []string
 	return "", false
 }
 
-// IsSwitch reports an argument that is given as --x or --no-x.
+// IsSwitch reports whether an argument is a boolean flag, given as --x or --no-x.
 func IsSwitch(s schema.Schema) bool {
 	return s.Allows(rawjson.Boolean) && !s.Allows(rawjson.String) && !s.Allows(rawjson.Number) && !s.SaysArray()
 }
 
-// Words returns the flags that give an object of arguments. What no flag can give stays an ARG word, such as k:=JSON.
+// Words returns the flags that produce an object of arguments. A value that no flag can express stays an ARG word, such as k:=JSON.
 func Words(object rawjson.Value, input schema.Schema) (words []string) {
 	plain := args.Words(object, input)
 	if len(plain) > 0 && plain[0] == "--args" {
@@ -135,8 +137,8 @@ func Words(object rawjson.Value, input schema.Schema) (words []string) {
 	for _, word := range plain {
 		key, value, _ := strings.Cut(word, "=")
 		flag := Flag(key, input)
-		located, _ := args.Locate(key, input) // Words has checked it.
-		back, _ := Key(flag[2:], input)       // One that is ambiguous is not the key.
+		located, _ := args.Locate(key, input) // args.Words has already checked the key.
+		back, _ := Key(flag[2:], input)       // An ambiguous flag is not used if it gives a different key.
 		negated, _ := Key("no-"+flag[2:], input)
 		switch {
 		case back != key || strings.HasPrefix(flag, "--mcpq-"):

@@ -12,8 +12,8 @@ import (
 	"mcpq/internal/wire/schemadoc"
 )
 
-// JSON's numbers are decimal, so 19.99 is a multiple of 0.01. The validator divides floats, and finds that it is not. For
-// a value that has such numbers, this file rewrites the schema so that multipleOf does not apply to just those.
+// JSON numbers are decimal, so 19.99 is a multiple of 0.01. The validator library divides floats, and wrongly rejects it.
+// When a value contains such numbers, this file rewrites the schema to exempt exactly those numbers from multipleOf.
 
 func stepsIn(document rawjson.Value) (steps []rawjson.Value) {
 	for _, schema := range schemadoc.New[struct{}](document).Schemas() {
@@ -44,7 +44,7 @@ func (s *Schema) resolvedFor(value rawjson.Value) (*jsonschema.Resolved, error) 
 	}))
 }
 
-// misjudged returns, in order, the numbers in a value that are multiples of a step although their floats are not.
+// misjudged returns, sorted, the numbers in a value that are exact multiples of step but fail the test in floating point.
 func misjudged(value, step rawjson.Value) (numbers []rawjson.Value) {
 	exactStep := step.Exact()
 	value.MapScalars(func(scalar rawjson.Value) rawjson.Value {
@@ -59,7 +59,8 @@ func misjudged(value, step rawjson.Value) (numbers []rawjson.Value) {
 	return slices.CompactFunc(numbers, func(a, b rawjson.Value) bool { return a.Float() == b.Float() })
 }
 
-// oneOfSorted returns a schema for just these numbers. It halves them, since the validator would go through one long enum for each number.
+// oneOfSorted returns a schema that matches exactly these sorted numbers.
+// The schema is a binary search built from if/then/else, because the validator would scan one long enum linearly for each number.
 func oneOfSorted(numbers []rawjson.Value) rawjson.Value {
 	const mostInOne = 8
 	if len(numbers) <= mostInOne {

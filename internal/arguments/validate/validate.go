@@ -1,4 +1,5 @@
-// Package validate holds a value to every keyword of a schema, where package schema lets through what it cannot understand.
+// Package validate checks a value strictly against every keyword of a JSON Schema.
+// Package schema, in contrast, is lenient and allows whatever it does not understand.
 package validate
 
 import (
@@ -11,7 +12,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A Schema is compiled. It is safe for concurrent use.
+// A Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
 	document rawjson.Value
 	resolved *jsonschema.Resolved
@@ -19,7 +20,7 @@ type Schema struct {
 	steps []rawjson.Value
 }
 
-// Compile reports why a schema cannot be used. Remote references are never fetched.
+// Compile prepares a schema for validation, or returns why it cannot be used. It never fetches remote references.
 func Compile(document rawjson.Value) (*Schema, error) {
 	resolved, err := resolve(document)
 	if err != nil {
@@ -47,7 +48,7 @@ func resolve(document rawjson.Value) (*jsonschema.Resolved, error) {
 // Validate checks a value.
 func (s *Schema) Validate(value rawjson.Value) error {
 	var decoded any
-	// Strictly: with a duplicate name, a command might read the value that was not checked.
+	// Duplicate keys are refused, because a command might read a different one of the values than the one that was validated.
 	if err := value.DecodeStrictly(&decoded); err != nil {
 		return err
 	}
