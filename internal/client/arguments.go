@@ -19,7 +19,7 @@ type Arguments struct {
 	Object rawjson.Value
 	Words  []args.Arg
 	Meta   rawjson.Value
-	// NoCheck sends even what the schema does not allow, and does without a definition.
+	// NoCheck sends the arguments even if they violate the schema, or if the tool or prompt has no definition.
 	NoCheck bool
 }
 
@@ -29,7 +29,7 @@ func (a *Arguments) Params() (rawjson.Value, error) {
 	return a.withMeta(object), err
 }
 
-// build types the arguments by a schema, and checks them against it.
+// build converts the arguments to the types that a schema gives, and validates them against it.
 func (a *Arguments) build(s schema.Schema) (object rawjson.Value, warnings []string, err error) {
 	object, err = args.Build(a.Object, a.Words, s)
 	if err == nil && !a.NoCheck {
@@ -48,7 +48,8 @@ func (a *Arguments) build(s schema.Schema) (object rawjson.Value, warnings []str
 	return object, warnings, fault.Usage.Wrap(err)
 }
 
-// exampleWords returns nil if a key would be taken for a flag, or for a word that reads a file.
+// exampleWords returns example ARGs for the missing arguments. It returns nil if a key would be parsed as a flag, or as an
+// ARG that reads a file.
 func exampleWords(missing schema.Missing) (words []string) {
 	for _, gap := range missing {
 		words = append(words, args.WordsAt(gap.Key(), gap.Schema().PropertyExample(), gap.Schema())...)
@@ -75,7 +76,7 @@ func (a *Arguments) withMeta(params rawjson.Value) rawjson.Value {
 	return params
 }
 
-// PromptParams types and checks the arguments of a prompt.
+// PromptParams returns the params of prompts/get, with the arguments converted and validated.
 func (c *Client) PromptParams(ctx context.Context, name string, arguments *Arguments) (rawjson.Value, error) {
 	prompt, err := c.lookUp(ctx, mcp.Prompts(), name, arguments)
 	if err != nil {
@@ -84,7 +85,7 @@ func (c *Client) PromptParams(ctx context.Context, name string, arguments *Argum
 	return c.namedParams(name, arguments, promptSchema(prompt))
 }
 
-// lookUp returns the definition of a tool or prompt. With NoCheck, it does without one.
+// lookUp returns the definition of a tool or prompt. With NoCheck, an unknown name or an error from the server gives nil and no error.
 func (c *Client) lookUp(ctx context.Context, list mcp.List, name string, arguments *Arguments) (rawjson.Value, error) {
 	var item rawjson.Value
 	err := c.opts.Retry.do(ctx, c.opts.Streams, true, func() (err error) {
@@ -118,7 +119,7 @@ func SchemaOf(list mcp.List, item rawjson.Value) schema.Schema {
 	return schema.New(item.Get("inputSchema"))
 }
 
-// promptSchema says of a prompt's arguments what a tool's schema would.
+// promptSchema converts a prompt's list of arguments into a JSON Schema like a tool's inputSchema.
 func promptSchema(prompt rawjson.Value) rawjson.Value {
 	properties := rawjson.NewObject()
 	var required []string

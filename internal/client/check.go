@@ -15,7 +15,7 @@ import (
 // maxAtOnce is how many servers ForEach works on at once.
 const maxAtOnce = 32
 
-// ForEach calls do for each index of many servers, concurrently, and returns when all are done.
+// ForEach calls do concurrently for each index from 0 to count-1, and returns when all the calls are done.
 func ForEach(count int, do func(i int)) {
 	var all sync.WaitGroup
 	slots := make(chan struct{}, maxAtOnce)
@@ -45,7 +45,7 @@ type Report struct {
 	Login        *auth.State    `json:"login,omitzero"`
 }
 
-// Describe fills in what the server says of itself and how much it offers. Connecting to it began at start.
+// Describe fills the report with the server's own details and the number of items in each list. start is when connecting began.
 func (c *Client) Describe(ctx context.Context, r *Report, start time.Time) error {
 	server := c.Conn.Server()
 	r.LatencyMs = float64(time.Since(start).Microseconds()) / 1000
@@ -65,7 +65,7 @@ func (c *Client) Describe(ctx context.Context, r *Report, start time.Time) error
 			r.Counts[list.Name] = len(items)
 		}
 	}
-	if catalog.IsGroup(c.Conn) { // Its lists go without the members that are dead.
+	if catalog.IsGroup(c.Conn) { // A group's lists silently omit dead members, so check for those.
 		return catalog.Of(c.Conn).Check(ctx)
 	}
 	return nil

@@ -1,5 +1,5 @@
-// Package client makes requests for a person or a script: it types and checks
-// the arguments, answers the server's questions, and waits for tasks.
+// Package client makes requests on behalf of a person or a script. It converts and validates arguments, answers the server's questions, retries,
+// and waits for tasks. Finding the server belongs in package target, and the connection itself in package mcpconn.
 package client
 
 import (
@@ -22,7 +22,7 @@ import (
 	"mcpq/output"
 )
 
-// Options say who is behind a client.
+// Options configure a Client.
 type Options struct {
 	Answers *ask.Answers
 	// Streams show progress, and with Verbose the server's logs.
@@ -30,29 +30,29 @@ type Options struct {
 	Verbose bool
 	// Strict refuses a result that breaks the specification or its outputSchema.
 	Strict bool
-	// Strays is needed with Strict, and must hear of the route's stray output.
+	// Strays is required with Strict, and must receive the route's stray output.
 	Strays *Strays
 	Retry  Retry
 	// Adjust, if set, changes the options of the connection.
 	Adjust func(*mcpconn.Options)
-	// OnCall, if set, hears of each request that may have changed something.
+	// OnCall, if set, is called after each request that may have changed the server's state.
 	OnCall func()
 }
 
-// A Client is a connection with a user behind it. It is safe for concurrent use.
+// A Client is a connection that acts for a user. It is safe for concurrent use.
 type Client struct {
 	*target.Route
 	Conn *mcpconn.Conn
 	opts Options
 	// general answers the questions that cannot be tied to one request.
 	general *ask.Answerer
-	// warnedOf has as its keys the tools that have been called although they are switched off.
+	// warnedOf is the set of tool names that warnIfSwitchedOff has already checked.
 	warnedOf sync.Map
-	// awaited has as its keys the requests that stderr has called slow.
+	// awaited is the set of requests that have already been reported as slow.
 	awaited sync.Map
-	// outputs has each outputSchema that Strict has needed, compiled, by its text.
+	// outputs caches the compiled output schemas for Strict, keyed by the schema's text.
 	outputs sync.Map
-	// found has the definition of each tool that Strict has had to look up, by its name.
+	// found caches the tool definitions that were looked up for Strict, keyed by name.
 	found sync.Map
 }
 
@@ -118,7 +118,7 @@ func (c *Client) show(m *jsonrpc.Message) {
 	}
 }
 
-// WithTimeout applies the server's limit on one piece of work.
+// WithTimeout returns a context that ends after the request timeout configured for the server, if there is one.
 func (c *Client) WithTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	if c.Timeout == 0 {
 		return context.WithCancel(ctx)
@@ -138,17 +138,17 @@ func (c *Client) Request(ctx context.Context, method string, params rawjson.Valu
 	})
 }
 
-// Get is Request for a method whose result must be complete.
+// Get is like Request, but fails unless the result is an object of the type "complete".
 func (c *Client) Get(ctx context.Context, method string, params rawjson.Value) (rawjson.Value, error) {
 	return complete(c.Request(ctx, method, params))
 }
 
-// Send is Request for any method at all. A notification has no result.
+// Send is like Request, but accepts any method, including initialize and notifications. A notification has no result.
 func (c *Client) Send(ctx context.Context, method string, params rawjson.Value) (rawjson.Value, error) {
 	switch server := c.Conn.Server(); {
 	case strings.HasPrefix(method, "notifications/"):
 		return nil, c.Conn.Send(ctx, jsonrpc.NewNotification(method, params))
-	case method == mcp.Initialize && !server.Modern(): // It may be sent only once, and has been.
+	case method == mcp.Initialize && !server.Modern(): // initialize may be sent only once, and Connect has sent it.
 		return server.Greeting.Result, nil
 	default:
 		return c.RequestAny(ctx, method, params)
@@ -168,19 +168,20 @@ func complete(result rawjson.Value, err error) (rawjson.Value, error) {
 	}
 }
 
-// answering fails if a question went unanswered, whatever the server made of that.
+// answering runs a request with a handler for the server's questions. It fails if a question went unanswered, even if the
+// server returned a result.
 func (c *Client) answering(method string, params rawjson.Value, request func(mcpconn.Handler) (rawjson.Value, error)) (rawjson.Value, error) {
 	answerer, silence := c.opts.Answers.NewAnswerer(), c.watchSilence(method, params)
 	result, err := request(silence.hearing(c.handler(answerer)))
 	silence.stop()
 	unanswered := cmp.Or(answerer.TakeFailure(), c.general.TakeFailure())
-	if fault.KindOf(unanswered) == fault.Usage { // An answer that does not fit shows only once the call is under way.
+	if fault.KindOf(unanswered) == fault.Usage { // The call has already started, so an invalid answer is not a usage error.
 		unanswered = fault.Input.Wrap(unanswered)
 	}
 	return result, cmp.Or(unanswered, c.explain(err))
 }
 
-// explain turns the errors that are really something else into that.
+// explain converts some JSON-RPC errors into more specific ones: a failure of mcpq's own relay, or a need for input, with advice.
 func (c *Client) explain(err error) error {
 	rpc, ok := errors.AsType[*jsonrpc.Error](err)
 	if !ok {

@@ -23,7 +23,7 @@ const (
 	// minPollPause keeps a server from asking for a tight loop.
 	minPollPause = time.Second
 	pollSize     = 100
-	// usualHeartbeat is assumed until a server names its own. After three with no word, the request is made again.
+	// usualHeartbeat is the heartbeat interval until the server announces its own. After three silent intervals, the request is retried.
 	usualHeartbeat = 30 * time.Second
 )
 
@@ -34,29 +34,29 @@ type Subscription struct {
 	Name       string
 	Arguments  *Arguments
 	CursorFile string
-	// Count, if set, is how many are enough.
+	// Count, if set, is the number of events after which to stop.
 	Count int
-	// Print has written an event for good when it returns.
+	// Print writes an event. The event must be flushed when Print returns, because the cursor then moves past it.
 	Print func(event rawjson.Value) error
 }
 
-// A follower is a Subscription at work, on one goroutine.
+// A follower holds the state of a running Subscription. It is used by one goroutine.
 type follower struct {
 	Subscription
 	client  *Client
 	params  rawjson.Value
 	mark    *bookmark.Bookmark
 	printed int
-	// failures counts the requests that have failed since the server last took one.
+	// failures counts the failed requests since the server last accepted one.
 	failures int
 	hasBegun bool
 }
 
-// FollowEvents prints each event once, until there are enough or ctx ends. It goes on from its cursor whenever the server is lost.
+// FollowEvents prints each event once, until s.Count is reached or ctx ends. After a lost connection, it resumes from its cursor.
 func (c *Client) FollowEvents(ctx context.Context, s Subscription) error {
 	f := &follower{Subscription: s, client: c}
 	err := f.follow(ctx)
-	if fault.KindOf(err) == fault.Timeout && !f.hasBegun { // That must not pass for a quiet watch whose time is up.
+	if fault.KindOf(err) == fault.Timeout && !f.hasBegun { // This must not look like a watch that timed out with no events.
 		return fault.Connection.Errorf("the watch never began: %v", err)
 	}
 	return err
@@ -93,7 +93,7 @@ func (f *follower) follow(ctx context.Context) error {
 
 func (f *follower) hasEnough() bool { return f.Count > 0 && f.printed >= f.Count }
 
-// repeat makes one request after another. Each returns the pause that should follow it.
+// repeat calls request in a loop, and retries temporary failures with backoff. request returns how long to pause before the next call.
 func (f *follower) repeat(ctx context.Context, request func(context.Context) (time.Duration, error)) error {
 	for {
 		pause, err := request(ctx)
@@ -117,7 +117,7 @@ func (f *follower) repeat(ctx context.Context, request func(context.Context) (ti
 	}
 }
 
-// isTemporary reports the failures of a server that is down, busy or restarting, also behind a bridge.
+// isTemporary reports whether an error means that the server is down, busy or restarting, even if a bridge relayed the error.
 func (c *Client) isTemporary(err error) bool {
 	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		relayed := rpc.Relayed()
@@ -126,7 +126,7 @@ func (c *Client) isTemporary(err error) bool {
 		}
 		err = relayed
 	}
-	kind, hasEnded := fault.KindOf(err), c.IsSession() && c.Conn.Err() != nil // A session does not come back.
+	kind, hasEnded := fault.KindOf(err), c.IsSession() && c.Conn.Err() != nil // A session that has ended never restarts.
 	return !hasEnded && (kind == fault.Connection || kind == fault.Timeout || kind == fault.Protocol)
 }
 
@@ -134,7 +134,7 @@ func (f *follower) request() rawjson.Value {
 	return f.params.With("cursor", f.mark.Cursor.Or(rawjson.Value("null")))
 }
 
-// noteStart takes what a server says as it takes a request up: a poll's result, or a stream's confirmation.
+// noteStart handles the server's acceptance of a request, which is a poll's result or a stream's confirmation.
 func (f *follower) noteStart(report rawjson.Value) error {
 	streams, cursor := f.client.opts.Streams, report.Get("cursor")
 	if report.Get("truncated").True() && cursor.Present() {
@@ -147,7 +147,8 @@ func (f *follower) noteStart(report rawjson.Value) error {
 	if f.CursorFile != "" && !f.mark.Cursor.Present() {
 		origin = " from now, since " + f.CursorFile + " has no cursor yet"
 	}
-	// Once there is a cursor, only what has been printed moves it: the events that follow may lie before this one.
+	// Take this cursor only as a starting point. An existing cursor advances only after printing, because the next events
+	// may be older than this cursor.
 	if !f.mark.Cursor.Present() && slices.Collect(report.Get("events").Elements()) == nil {
 		if err := f.mark.Advance(nil, cursor); err != nil {
 			return err
@@ -160,7 +161,7 @@ func (f *follower) noteStart(report rawjson.Value) error {
 	return nil
 }
 
-// printOnce prints an event unless it has before, and only then moves on to a cursor.
+// printOnce prints an event unless it was printed before, and only then advances the cursor.
 func (f *follower) printOnce(event, cursor rawjson.Value) error {
 	id := event.Get("eventId")
 	if !f.mark.Has(id) {
@@ -184,7 +185,7 @@ func (f *follower) poll(ctx context.Context) (pause time.Duration, err error) {
 		return 0, err
 	}
 	for event := range result.Get("events").Elements() {
-		if f.hasEnough() { // The batch's cursor would skip the rest of it.
+		if f.hasEnough() { // Saving the result's cursor would skip its remaining events.
 			return 0, nil
 		}
 		if err := f.printOnce(event, nil); err != nil {
@@ -198,13 +199,13 @@ func (f *follower) poll(ctx context.Context) (pause time.Duration, err error) {
 	return max(mcp.Milliseconds(result.Get("nextPollMs")), minPollPause), err
 }
 
-// stream holds the server's messages up while an event is being printed, so that none pile up here.
+// stream receives pushed events. It blocks the server's messages while an event is being printed, so that they do not pile up in memory.
 func (f *follower) stream(ctx context.Context) (pause time.Duration, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	messages, params := make(chan *jsonrpc.Message), f.request()
 	call := wait.Start(func() (rawjson.Value, error) {
 		return f.client.Conn.Call(ctx, mcp.StreamEvents, params, mcpconn.Handler{Notify: func(m *jsonrpc.Message) {
-			_ = wait.Send(ctx, messages, m) // What is not taken has not moved the cursor.
+			_ = wait.Send(ctx, messages, m) // A dropped message does not advance the cursor.
 		}})
 	})
 	defer func() { <-call.Done() }()

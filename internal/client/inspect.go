@@ -21,13 +21,13 @@ import (
 )
 
 const (
-	// exitPatience is how long a server has to exit once its input has ended.
+	// exitPatience is how long a server has to exit after its stdin is closed.
 	exitPatience = 5 * time.Second
-	// maxOverheard bounds the findings in what a server sends unasked, which may have no end.
+	// maxOverheard limits the findings about messages and stray output that are observed in passing, since a server can send those endlessly.
 	maxOverheard = 20
 )
 
-// An inspection belongs to one goroutine, but for overheard.
+// An inspection is used by one goroutine, except for overheard, which mu guards.
 type inspection struct {
 	*Client
 	findings []check.Finding
@@ -36,7 +36,8 @@ type inspection struct {
 	overheard []check.Finding
 }
 
-// Inspect returns what it has found, also if it then fails. It connects by itself, and gives track the way to hang up.
+// Inspect connects to a server, checks it, and returns the findings, even if it also returns an error. It passes track the function that closes
+// the connection, and calls the function that track returns when it is done.
 func Inspect(ctx context.Context, route *target.Route, opts Options, track func(func()) func()) (_ []check.Finding, err error) {
 	in := &inspection{}
 	for _, err := range route.MissingPrograms() {
@@ -101,7 +102,7 @@ func (in *inspection) listen(o *mcpconn.Options) {
 }
 
 func (in *inspection) ask(ctx context.Context) error {
-	in.add(slices.DeleteFunc(in.greetingFindings(), func(f check.Finding) bool { return f.Rule == check.Envelope })...) // Those have been overheard.
+	in.add(slices.DeleteFunc(in.greetingFindings(), func(f check.Finding) bool { return f.Rule == check.Envelope })...) // listen has reported those.
 	for _, list := range mcp.Lists() {
 		if err := in.askList(ctx, list); err != nil {
 			return err
@@ -132,7 +133,7 @@ func (in *inspection) askList(ctx context.Context, list mcp.List) error {
 		return nil
 	case !isDeclared:
 		in.add(check.Found(check.Capability, list.Method, "", "it lists %s, but does not declare %q", list.Name, list.Capability))
-	case list == mcp.Templates() && jsonrpc.HasCode(err, jsonrpc.CodeMethodNotFound): // Resources need no templates.
+	case list == mcp.Templates() && jsonrpc.HasCode(err, jsonrpc.CodeMethodNotFound): // Templates are optional.
 	case err != nil && (kind == fault.RPC || kind == fault.Protocol || kind == fault.Timeout):
 		in.add(check.Found(check.Capability, list.Method, "", "%q is declared, but this failed: %v", list.Capability, err))
 	case err != nil:
@@ -142,7 +143,7 @@ func (in *inspection) askList(ctx context.Context, list mcp.List) error {
 	return nil
 }
 
-// readPages reports only the first page that is malformed, since the rest will be alike.
+// readPages fetches every page of a list. It reports only the first malformed page, since the others will have the same faults.
 func (in *inspection) readPages(ctx context.Context, list mcp.List) (pager *mcp.Pager, findings []check.Finding, _ error) {
 	const maxListFactor = 4
 	pager = &mcp.Pager{List: list, Modern: in.Conn.Server().Modern()}
@@ -185,7 +186,7 @@ func (in *inspection) tryUnknownMethod(ctx context.Context) {
 	}
 }
 
-// tryForeignOrigin greets the server as a page of another site would.
+// tryForeignOrigin checks that the server refuses a handshake with a foreign Origin header, as a page on another site would send.
 func (in *inspection) tryForeignOrigin(ctx context.Context) {
 	const origin = "https://elsewhere.invalid"
 	endpoint, isEndpoint := in.Target.(mcpconn.Endpoint)
@@ -194,7 +195,7 @@ func (in *inspection) tryForeignOrigin(ctx context.Context) {
 	}
 	endpoint.Header = endpoint.Header.Clone()
 	endpoint.Header.Set("Origin", origin)
-	if conn, err := mcpconn.Connect(ctx, endpoint, in.Options); err == nil { // However it is refused, that is right.
+	if conn, err := mcpconn.Connect(ctx, endpoint, in.Options); err == nil { // Any kind of refusal passes.
 		conn.Close()
 		in.add(check.Found(check.ForeignOrigin, "server", "", "it took a request with the Origin %s", origin))
 	}

@@ -11,16 +11,16 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file is --follow-links.
+// This file implements --follow-links.
 
 const (
 	maxLinks = 1000
-	// maxLinkedMessages is the size that the contents of one result's links may have together, in messages of the largest size.
+	// maxLinkedMessages limits the total size of one result's linked resources, as a multiple of the maximum message size.
 	maxLinkedMessages = 4
 )
 
-// followLinks replaces each resource_link by the contents that the server has for it.
-// If one cannot be read, it returns the result as it was with the error, since the call has run.
+// followLinks replaces each resource_link with the resource's contents. If a link cannot be read, it returns the original result along with the
+// error, because the call itself has run.
 func (c *Client) followLinks(ctx context.Context, result rawjson.Value) (rawjson.Value, error) {
 	isLink := func(block rawjson.Value) bool { return block.Get("type").Is(mcp.ResourceLink) }
 	total := len(slices.Collect(result.Get("content").Filtered(isLink).Elements()))

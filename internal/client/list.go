@@ -14,7 +14,7 @@ import (
 	"mcpq/output"
 )
 
-// List fetches a list, and keeps it where a later call or completion could use it.
+// List fetches a list, and caches it for later calls and shell completion.
 func (c *Client) List(ctx context.Context, list mcp.List) ([]rawjson.Value, error) {
 	if slices.Contains(mcp.ExtensionLists(), list) && !c.Has(list) {
 		return nil, nil
@@ -56,9 +56,9 @@ func named(items []rawjson.Value, name string) rawjson.Value {
 	return nil
 }
 
-// Find returns the definition of a tool, a prompt or an event, or an error that suggests another.
+// Find returns the definition of a tool, a prompt or an event. For an unknown name, the error suggests a similar one.
 func (c *Client) Find(ctx context.Context, list mcp.List, name string) (rawjson.Value, error) {
-	if c.ReachesGroup() && list != mcp.Events() { // Its whole list may be a stored one.
+	if c.ReachesGroup() && list != mcp.Events() { // A group's full list may be cached, so look up the single item.
 		page, err := c.Request(ctx, list.Method, mcp.Lookup{Name: name}.Params())
 		if item := named(slices.Collect(page.Get(list.Member).Elements()), name); item != nil || err != nil {
 			return item, err
@@ -71,7 +71,7 @@ func (c *Client) Find(ctx context.Context, list mcp.List, name string) (rawjson.
 	return nil, c.UnknownItem(list, name, items)
 }
 
-// ReachesGroup reports a server that is a group, also behind a session or a bridge.
+// ReachesGroup reports whether the server is a group, even behind a session or a bridge.
 func (c *Client) ReachesGroup() bool { return c.Conn.Server().Info.Get("name").Is(mcp.GroupName) }
 
 // UnknownItem is the error for a name that is not among the items of a list.

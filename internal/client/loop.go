@@ -18,20 +18,21 @@ import (
 	"mcpq/output"
 )
 
-// This file has the loops around a call. Each page is polled, each poll is retried, and then the page's links are followed.
+// This file implements the loops around a tool call. From outermost to innermost, they are pagination, polling and retrying. A page's links are
+// followed after its last poll.
 
 // A Loop says how often a tool is called, and what is done with each result. The zero value makes one call.
 type Loop struct {
-	// Until, if set, has the call made again, after a pause of Every, until it holds for the result.
+	// Until, if set, repeats the call until the filter is true for the result. Every is the pause between calls.
 	Until *output.Filter
 	Every time.Duration
-	// Next, if set, gives the value of the argument Key for the next page. MaxPages is 0 for no limit.
+	// Next, if set, extracts the next page's cursor from a result. The cursor is passed as the argument Key. MaxPages is 0 for no limit.
 	Next     *output.Filter
 	Key      string
 	MaxPages int
 
 	FollowLinks bool
-	// Scope is that of the filters. It is told the arguments of each call.
+	// Scope is the scope of the filters. Result sets its Arguments for each call.
 	Scope *output.Scope
 }
 
@@ -65,7 +66,7 @@ func (c *Client) poll(ctx context.Context, call ToolCall, loop Loop) (rawjson.Va
 	}
 }
 
-// Pages yields each page's result. After a failure, which says where to go on from, it yields no more.
+// Pages yields each page's result, and stops after the first error. An error after the first page says how to resume.
 func (c *Client) Pages(ctx context.Context, call ToolCall, loop Loop) iter.Seq2[rawjson.Value, error] {
 	return func(yield func(rawjson.Value, error) bool) {
 		p, err := newPager(call, loop)
@@ -92,7 +93,7 @@ func (c *Client) Pages(ctx context.Context, call ToolCall, loop Loop) iter.Seq2[
 	}
 }
 
-// A pager has the call for one page after another.
+// A pager builds the call for each page in turn.
 type pager struct {
 	Loop
 	call   ToolCall
@@ -139,7 +140,8 @@ func (p *pager) advance(ctx context.Context, page rawjson.Value) (isLast bool, e
 	return false, nil
 }
 
-// withCursor returns the arguments for the next page. The cursor keeps its type, unless the schema accepts it only as ARG=TEXT would give it.
+// withCursor returns the arguments for the next page. The cursor keeps its JSON type, unless the schema accepts it only
+// after the conversion that ARG=TEXT applies.
 func (p *pager) withCursor(cursor rawjson.Value) (rawjson.Value, error) {
 	build := func(arg args.Arg) (arguments rawjson.Value, fits bool, err error) {
 		arguments, err = args.Build(p.call.Params.Get("arguments"), []args.Arg{arg}, p.input)

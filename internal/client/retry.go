@@ -16,22 +16,22 @@ import (
 	"mcpq/output"
 )
 
-// This file is --retry.
+// This file implements --retry.
 
-// Retry says how often a request that fails is made again. The zero value makes it once.
+// Retry says how many times a failed request is retried. The zero value never retries.
 type Retry struct {
 	Times int
-	// Idempotent allows a call to be repeated although it may have run, whatever its tool's marks say.
+	// Idempotent allows retrying a call that may have run, regardless of the tool's annotations.
 	Idempotent bool
 }
 
-// pause grows from a quarter of a second to half a minute.
+// pause returns the delay after an attempt. It doubles from 250 ms up to 30 s.
 func pause(attempt int) time.Duration {
 	const first, longest = 250 * time.Millisecond, 30 * time.Second
 	return min(first<<min(attempt, 10), longest)
 }
 
-// do tries again only if isHarmless is set, or if the failed attempt is known not to have run.
+// do calls try, and retries it after a temporary failure. If the failed attempt may have run, it retries only if isHarmless is set.
 func (r Retry) do(ctx context.Context, streams *output.Streams, isHarmless bool, try func() error) error {
 	hasBegun := false
 	for attempt := 0; ; attempt++ {
@@ -53,7 +53,7 @@ func (r Retry) do(ctx context.Context, streams *output.Streams, isHarmless bool,
 	}
 }
 
-// mayPass reports a failure that another attempt may not have. A request that the server calls malformed stays so.
+// mayPass reports whether a failure may be temporary. A request that the server rejects as malformed is never worth retrying.
 func mayPass(err error) bool {
 	rpc, isRPC := errors.AsType[*jsonrpc.Error](err)
 	switch kind := KindOf(err); {
@@ -64,7 +64,7 @@ func mayPass(err error) bool {
 	}
 }
 
-// KindOf is fault.KindOf that looks through the error with which another mcpq's proxy reports its own failure.
+// KindOf is like fault.KindOf, but if another mcpq's proxy reports its own failure as a JSON-RPC error, it returns the kind of that failure.
 func KindOf(err error) fault.Kind {
 	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok && fault.KindOf(err) == fault.RPC && rpc.Relayed() != nil {
 		return rpc.Relayed().Class

@@ -13,11 +13,11 @@ import (
 	"mcpq/mcpconn"
 )
 
-// This file says what a command waits for, when a server is silent and no timeout will end the wait.
+// This file tells the user what a command is waiting for when the server is silent and no timeout is set.
 
 const silenceLimit = 30 * time.Second
 
-// A silence speaks up once it has lasted for silenceLimit. A nil one does nothing.
+// A silence is a timer that prints a note once the server has been silent for silenceLimit. A nil silence does nothing.
 type silence struct {
 	timer *time.Timer
 }
@@ -38,7 +38,7 @@ func (c *Client) watchSilence(method string, params rawjson.Value) *silence {
 	})}
 }
 
-// hearing returns a handler with which a notification starts the silence again, and a question suspends it.
+// hearing wraps a handler so that a notification resets the timer, and the timer is stopped while a question is being answered.
 func (s *silence) hearing(h mcpconn.Handler) mcpconn.Handler {
 	if s == nil {
 		return h

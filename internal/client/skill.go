@@ -61,7 +61,7 @@ func (c *Client) skillNamed(ctx context.Context, name string) (found rawjson.Val
 	}
 }
 
-// ReadSkillFile returns one of a skill's files as a resource's contents, and as bytes, once it has been verified.
+// ReadSkillFile reads and verifies one of a skill's files. It returns the file both as a resource's contents and as bytes.
 func (c *Client) ReadSkillFile(ctx context.Context, entry skill.Entry, uri string) (contents rawjson.Value, data []byte, err error) {
 	result, err := c.Get(ctx, mcp.ReadResource, rawjson.NewObject().WithText("uri", uri))
 	if err != nil {
@@ -86,7 +86,7 @@ func (c *Client) ReadSkillFile(ctx context.Context, entry skill.Entry, uri strin
 	return contents, data, nil
 }
 
-// FetchSkill reads all of a skill's files, and stops at the first that is not as it was listed.
+// FetchSkill reads all of a skill's files. It fails at the first file that does not match the skill's entry.
 func (c *Client) FetchSkill(ctx context.Context, entry skill.Entry) (*skill.Folder, error) {
 	if entry.Files == nil {
 		return nil, fault.Usage.Errorf("the server makes this skill on demand, so its files cannot be verified; leave out -o to print its %s", skill.MainFile)

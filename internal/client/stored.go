@@ -15,9 +15,8 @@ import (
 	"mcpq/mcpconn"
 )
 
-// Stored answers from the cache, and connects only for what is not there or is
-// too old. If that fails, it falls back on the cache however old it is. It never
-// asks the user anything. One goroutine uses it, and then calls Close.
+// Stored answers from the cache, and connects only if an entry is missing or stale. If the server fails, it falls back to the cached entry,
+// however old. It never prompts the user. It is not safe for concurrent use, and must be closed.
 type Stored struct {
 	Route *target.Route
 	conn  *mcpconn.Conn
@@ -54,21 +53,21 @@ func (s *Stored) fetch(ctx context.Context, what string, maxAge time.Duration, r
 	return listing.Items
 }
 
-// An Offer is a server's tools, with what that says of itself.
+// An Offer holds a server's tools, its serverInfo and its instructions.
 type Offer struct {
 	Tools              []rawjson.Value
 	Info, Instructions rawjson.Value
-	// IsLive is set if the server has just been asked.
+	// IsLive is set if the offer came from the server and not from the cache.
 	IsLive bool
 }
 
-// Description returns what the server says that it is for, or else its name.
+// Description returns the server's description. It falls back to the first paragraph of its instructions, its title, and then its name.
 func (o Offer) Description() string {
 	firstParagraph, _, _ := strings.Cut(strings.TrimSpace(o.Instructions.Text()), "\n\n")
 	return cmp.Or(o.Info.Get("description").Text(), firstParagraph, o.Info.Get("title").Text(), o.Info.Get("name").Text())
 }
 
-// Offer is Items for the tools, which fails if there is neither a server nor a stored list.
+// Offer is like Items for the list of tools, but fails if the server cannot be asked and nothing is cached.
 func (s *Stored) Offer(ctx context.Context, maxAge time.Duration) (Offer, error) {
 	cached, found := cache.Load(s.Route.CacheKey(mcp.Tools().Name, usualCapabilities())...)
 	stored := Offer{Tools: cached.Items, Info: cached.About.Get("info"), Instructions: cached.About.Get("instructions")}
@@ -119,5 +118,5 @@ func (s *Stored) Close() {
 	}
 }
 
-// usualCapabilities are those of a call without flags. Some servers list their tools by them.
+// usualCapabilities returns the client capabilities of a call without flags. Some servers list different tools for different capabilities.
 func usualCapabilities() rawjson.Value { return new(ask.Answers).Capabilities() }

@@ -1,6 +1,6 @@
 package client
 
-// This file has --strict, which takes from a server only what the specification allows.
+// This file implements --strict, which rejects anything from a server that violates the specification.
 
 import (
 	"context"
@@ -30,10 +30,11 @@ func strayFinding(text []byte) check.Finding {
 	return check.Found(check.StrayOutput, "server", "", "it wrote %.100q among its messages", text)
 }
 
-// Strays remembers text that a server has written among its messages, until a request fails for it. It is safe for concurrent use.
+// Strays remembers the first stray output of a server, until a request fails because of it. Stray output is text on stdout that is not a
+// protocol message. Strays is safe for concurrent use.
 type Strays struct{ first atomic.Pointer[check.Finding] }
 
-// Hear takes such a text.
+// Hear records a piece of stray output.
 func (s *Strays) Hear(text []byte) { s.first.CompareAndSwap(nil, new(strayFinding(text))) }
 
 func (s *Strays) take() []check.Finding {
@@ -43,7 +44,7 @@ func (s *Strays) take() []check.Finding {
 	return nil
 }
 
-// strictly leaves the result of a task to holdToOutput, which knows what it is the result of.
+// strictly is middleware that checks each answer. It leaves a task's final result to holdToOutput, which knows which tool produced it.
 func (c *Client) strictly(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
 	answer, err := next.Exchange(ctx, x)
 	if err != nil {
@@ -68,7 +69,8 @@ func (c *Client) greetingFindings() []check.Finding {
 	return append(check.Message(server.Greeting.Raw), check.Result(method, server.Greeting.Result, server.Modern())...)
 }
 
-// RequestAny is Request for a method that the user has named. If that is a tool's call, Strict needs the tool.
+// RequestAny is like Request, for a method that the user has named. With Strict, it also validates the result of
+// tools/call against the tool's outputSchema.
 func (c *Client) RequestAny(ctx context.Context, method string, params rawjson.Value) (rawjson.Value, error) {
 	if !c.opts.Strict || method != mcp.CallTool {
 		return c.Request(ctx, method, params)
@@ -93,7 +95,7 @@ func (c *Client) RequestAny(ctx context.Context, method string, params rawjson.V
 	return result, err
 }
 
-// holdToOutput checks a call's final result against what its tool has promised.
+// holdToOutput validates a call's final result against the tool's outputSchema. isTasks is set if the result came from a task.
 func (c *Client) holdToOutput(tool, result rawjson.Value, isTasks bool) error {
 	item, promised, structured := "tool "+tool.Get("name").Text(), tool.Get("outputSchema"), result.Get("structuredContent")
 	if isTasks {
@@ -117,7 +119,8 @@ func (c *Client) holdToOutput(tool, result rawjson.Value, isTasks bool) error {
 	return nil
 }
 
-// compiled returns nil for a schema that may be sound, but is beyond the validator.
+// compiled returns a compiled schema. If the validator cannot compile it, compiled warns once and returns nil, since the
+// schema may still be valid.
 func (c *Client) compiled(item string, schema rawjson.Value) *validate.Schema {
 	known, found := c.outputs.Load(string(schema))
 	if !found {

@@ -19,8 +19,8 @@ type ToolCall struct {
 	Params rawjson.Value
 }
 
-// PrepareCall types and checks a call's arguments. It goes by a cached definition only if they suit that,
-// and never if the call may be retried, which depends on the tool's present marks.
+// PrepareCall converts and validates a call's arguments. It uses a cached definition only if the arguments are valid under it. It never uses the
+// cache if retries are on, because retrying depends on the tool's current annotations.
 func (c *Client) PrepareCall(ctx context.Context, name string, arguments *Arguments) (call ToolCall, err error) {
 	if !c.Retries() {
 		call.Tool = c.cachedTool(name)
@@ -56,25 +56,25 @@ func (c *Client) PickTool(ctx context.Context, word string, pick func(tools []ra
 	if tool, err = pick(tools); err != nil {
 		return nil, cmp.Or(c.PinRefusal(mcp.Tools(), word), c.PinRefusal(mcp.Tools(), strings.ReplaceAll(word, "-", "_")), err)
 	}
-	if c.ReachesGroup() { // Its whole list may be a stored one.
+	if c.ReachesGroup() { // A group's full list may be cached, so look up the single tool.
 		return c.lookUp(ctx, mcp.Tools(), tool.Get("name").Text(), new(Arguments))
 	}
 	return tool, nil
 }
 
-// PrepareCallOf is PrepareCall for a tool whose definition is at hand.
+// PrepareCallOf is like PrepareCall, for a caller that already has the tool's definition.
 func (c *Client) PrepareCallOf(tool rawjson.Value, arguments *Arguments) (ToolCall, error) {
 	params, err := c.namedParams(tool.Get("name").Text(), arguments, tool.Get("inputSchema"))
 	return ToolCall{tool, params}, err
 }
 
-// WithProgress has a call ask for progress, unless it has a token of the user's.
+// WithProgress adds a progress token to a call, unless the user has supplied one.
 func (c *Client) WithProgress(call ToolCall) ToolCall {
 	call.Params = call.Params.With(mcp.Meta, call.Params.Get(mcp.Meta).WithDefault(mcp.MetaProgressToken, c.Conn.NewID()))
 	return call
 }
 
-// CallTool returns a tool's final result, also if it comes by way of a task.
+// CallTool calls a tool and returns its final result. If the server starts a task, CallTool waits for it.
 func (c *Client) CallTool(ctx context.Context, call ToolCall) (rawjson.Value, error) {
 	c.warnIfSwitchedOff(call)
 	if c.hasLegacyTasks() && mcp.TaskSupport(call.Tool) == mcp.TaskRequired {
@@ -96,7 +96,7 @@ func (c *Client) CallTool(ctx context.Context, call ToolCall) (rawjson.Value, er
 	return result, err
 }
 
-// Detach starts a call as a task, and returns what the server answers at once. That need not be a task.
+// Detach asks the server to run a call as a task, and returns its immediate answer. That may be an ordinary result instead of a task.
 func (c *Client) Detach(ctx context.Context, call ToolCall) (rawjson.Value, error) {
 	c.warnIfSwitchedOff(call)
 	switch server := c.Conn.Server(); {
@@ -110,7 +110,7 @@ func (c *Client) Detach(ctx context.Context, call ToolCall) (rawjson.Value, erro
 	return c.Request(ctx, mcp.CallTool, call.Params)
 }
 
-// AwaitTask returns the result of the request behind a task, which runs on if ctx ends.
+// AwaitTask waits for a task and returns its result. If ctx ends, the task keeps running.
 func (c *Client) AwaitTask(ctx context.Context, task rawjson.Value) (rawjson.Value, error) {
 	return c.answering("the task", task, func(h mcpconn.Handler) (rawjson.Value, error) { return c.Conn.AwaitTask(ctx, task, h) })
 }

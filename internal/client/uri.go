@@ -41,7 +41,7 @@ func expandURI(text string, given *Arguments) (string, error) {
 	return uri, fault.Usage.Wrap(err)
 }
 
-// templateSchema requires every variable but those of a query.
+// templateSchema returns a schema for a template's variables. All are required, except those in a query, a path parameter or a fragment.
 func templateSchema(template *uritemplate.Template) rawjson.Value {
 	var path []string
 	if withoutQueries, err := uritemplate.New(regexp.MustCompile(`\{[?&;#][^}]*\}`).ReplaceAllString(template.Raw(), "")); err == nil {
@@ -65,8 +65,8 @@ func templateValue(value rawjson.Value) uritemplate.Value {
 	return uritemplate.List(list...)
 }
 
-// bytewise makes a rune of each byte: uritemplate percent-encodes code points,
-// where RFC 6570 asks for their UTF-8.
+// bytewise turns each byte into a rune. This works around uritemplate, which percent-encodes code points where RFC 6570
+// requires their UTF-8 bytes.
 func bytewise(text string) string {
 	runes := make([]rune, len(text))
 	for i := range runes {

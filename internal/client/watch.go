@@ -11,10 +11,10 @@ import (
 	"mcpq/mcpconn"
 )
 
-// watchBacklog is how many changes may wait to be taken.
+// watchBacklog is how many unread changes are buffered.
 const watchBacklog = 10000
 
-// Follow listens in the background. Its context ends when the listening does.
+// Follow listens for changes in the background, and sends them on the returned channel. The returned context ends when listening stops.
 func (c *Client) Follow(ctx context.Context, filter mcp.Filter) (_ context.Context, _ <-chan *jsonrpc.Message, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	changes, done := make(chan *jsonrpc.Message, watchBacklog), make(chan struct{})
@@ -33,7 +33,7 @@ func (c *Client) Follow(ctx context.Context, filter mcp.Filter) (_ context.Conte
 		select {
 		case changes <- m:
 		default:
-			if ctx.Err() == nil { // This is said at once, since a reader that never returns would not hear it.
+			if ctx.Err() == nil { // Warn now, since a reader that stays blocked would never see the error.
 				c.opts.Streams.Warn("changes are being lost")
 			}
 			cancel(fault.Output.Errorf("the reader has fallen %d changes behind", watchBacklog))

@@ -1,5 +1,5 @@
-// Package export writes the files that offer a server to others: a launcher for people, and a skill for agents.
-// Each file has a mark, and only a file with that mark is ever replaced or removed.
+// Package export writes the files that offer a server to others: a launcher script for people, and a skill for agents. Each file contains a
+// marker, and mcpq replaces or removes only files that have it.
 package export
 
 import (
@@ -19,15 +19,15 @@ import (
 
 const launcherMark = `Written by "mcpq export command", which may replace it.`
 
-// A Launcher runs mcpq with some words, its own name after NameFlag, and then the words that it is given.
+// A Launcher is a script that calls "mcpq run" with NameFlag and the script's own name, then Words, and then the script's arguments.
 type Launcher struct {
-	// Program is the path of mcpq. If that is gone, the one on PATH is used.
+	// Program is the path of mcpq. If that file no longer exists, the script uses mcpq from PATH.
 	Program  string
 	NameFlag string
 	Words    []string
 }
 
-// Write returns the path that it has written, which on Windows ends in .cmd.
+// Write writes the launcher and returns its path, which on Windows ends in .cmd.
 func (l Launcher) Write(path string) (string, error) {
 	text, err := l.shellScript(), error(nil)
 	if runtime.GOOS == "windows" {
@@ -55,7 +55,7 @@ func (l Launcher) batchFile() (string, error) {
 		if strings.ContainsAny(word, "\"\r\n") {
 			return "", errors.New(`a .cmd file cannot hold a word with a quote or a line break; name the server with "mcpq config add", and export that name`)
 		}
-		backslashes := word[len(strings.TrimRight(word, `\`)):] // They would escape the closing quote.
+		backslashes := word[len(strings.TrimRight(word, `\`)):] // Double them, or they would escape the closing quote.
 		quoted = append(quoted, `"`+strings.ReplaceAll(word, "%", "%%")+backslashes+`"`)
 	}
 	run := fmt.Sprintf(`run %s "%%~n0" %s %%*`, l.NameFlag, strings.Join(quoted[1:], " "))
@@ -65,13 +65,13 @@ func (l Launcher) batchFile() (string, error) {
 	}, "\r\n"), nil
 }
 
-// isMarked looks only at a file's beginning, so that a program which merely contains the mark is not taken for one.
+// isMarked reports whether a file has the marker near its start. A program that merely contains the marker, such as mcpq itself, does not match.
 func isMarked(text []byte, mark string) bool {
 	const reach = 4096
 	return bytes.Contains(text[:min(len(text), reach)], []byte(mark))
 }
 
-// checkMarked fails if something that mcpq has not written is at a path.
+// checkMarked returns an error if path exists and was not written by mcpq.
 func checkMarked(path, mark string) error {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil

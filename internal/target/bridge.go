@@ -14,17 +14,18 @@ import (
 // bridgePatience is how long a bridge waits for a server that is down.
 const bridgePatience = 30 * time.Second
 
-// Bridging is what the user says of how a server is offered to hosts.
+// Bridging holds the user's settings for offering a server to hosts through a bridge.
 type Bridging struct {
 	Restart          mcpconn.Restart
 	Rule             policy.Rule
 	OnDemand, Repair bool
 }
 
-// patience ends before the timeout does, so that the cause is what is reported.
+// patience returns how long to wait for a server that is down. It is shorter than the connect timeout, so that the user sees the real cause of
+// the failure and not a timeout.
 func (s *Leaf) patience() time.Duration { return min(bridgePatience, s.ConnectLimit()*3/4) }
 
-// ForBridge returns the options with which either face offers the route.
+// ForBridge returns the options with which serve-stdio or proxy offers the route.
 func (r *Route) ForBridge(b Bridging) proxy.Options {
 	conn, log := r.Options, r.opener.log(slog.LevelInfo)
 	conn.Restart, conn.Heal, conn.Patience = b.Restart, true, r.patience()
@@ -40,7 +41,7 @@ func (r *Route) ForBridge(b Bridging) proxy.Options {
 	}
 }
 
-// log returns a logger of a level, unless the user has asked for more or for less.
+// log returns a logger at the given level, unless the user has asked for verbose or quiet output.
 func (o *Opener) log(level slog.Level) *slog.Logger {
 	if o.Verbose {
 		level = slog.LevelDebug

@@ -17,8 +17,8 @@ const (
 	cardTime = 5 * time.Second
 )
 
-// Card returns the server card of a server on the web, which it asks for without credentials.
-// Most servers have none, and answer in any way at all, so every failure gives nil.
+// Card fetches the server card of an HTTP server, without sending credentials. Most servers have no card and answer unpredictably, so Card
+// returns nil on any failure.
 func (r *Route) Card(ctx context.Context) rawjson.Value {
 	address, err := url.Parse(r.URL)
 	if err != nil || address.Scheme != "http" && address.Scheme != "https" {
@@ -33,7 +33,7 @@ func (r *Route) Card(ctx context.Context) rawjson.Value {
 	defer cancel()
 	address = address.JoinPath(card.Path)
 	address.User, address.RawQuery = nil, ""
-	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil) // That URL has been parsed.
+	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil) // The URL is known to be valid.
 	request.Header.Set("Accept", card.MediaType+", application/json")
 	response, err := transport.RoundTrip(request)
 	if err != nil {
@@ -43,7 +43,7 @@ func (r *Route) Card(ctx context.Context) rawjson.Value {
 	if response.StatusCode != http.StatusOK || !strings.Contains(response.Header.Get("Content-Type"), "json") {
 		return nil
 	}
-	text, _ := textfile.ReadAll(response.Body, "the card", maxCard) // What is cut short does not parse.
+	text, _ := textfile.ReadAll(response.Body, "the card", maxCard) // A truncated body fails to parse below.
 	if document, err := rawjson.Parse(text); err == nil && document.Get("name").Text() != "" {
 		return document.OneLine()
 	}

@@ -11,7 +11,8 @@ import (
 
 // This file decides which servers run in a sandbox.
 
-// confine gives a server that has a sandbox its clean environment and its home. An entry's home goes by its name and file, so that it outlasts an edit.
+// confine gives a sandboxed server a clean environment and a home folder of its own. For a config entry, the home folder's name comes from the
+// entry's name and file, so editing the entry does not change it.
 func (l *Leaf) confine(s config.Settings) {
 	if l.Sandbox == nil || !l.startsProcesses() {
 		return
@@ -25,10 +26,10 @@ func (l *Leaf) confine(s config.Settings) {
 	l.Sandbox, l.CleanEnv = &policy, true
 }
 
-// refuseSandbox fails for a server that was to be confined, and that mcpq does not start.
+// refuseSandbox returns an error if a sandbox was requested for a server that cannot run in it.
 func (l *Leaf) refuseSandbox() error {
 	switch {
-	case l.Sandbox == nil, l.Alias != "" && l.Kind == KindDemo, l.Kind == KindReplay: // These run no program. An alias is checked where it is resolved.
+	case l.Sandbox == nil, l.Alias != "" && l.Kind == KindDemo, l.Kind == KindReplay: // Demo and replay run no program. An alias is checked once resolved.
 		return nil
 	case l.Kind == KindSession:
 		return errors.New(`a session's server is running already, so it cannot be confined; give --sandbox to "mcpq session start"`)
@@ -53,7 +54,7 @@ func (l *Leaf) checkSandbox(warn func(string)) error {
 	return err
 }
 
-// resolveMember puts a member in its group's sandbox, unless it has its own or runs no program here.
+// resolveMember resolves a group member and puts it in the group's sandbox, unless the member has its own sandbox or is a remote server.
 func (r Resolver) resolveMember(name string, groups *sandbox.Policy) (*Plan, error) {
 	m, err := r.Resolve(Ref{Word: name})
 	if err != nil || groups == nil || m.Sandbox != nil || m.Kind == KindURL && m.Command == nil {

@@ -11,9 +11,9 @@ import (
 	"mcpq/internal/system/child"
 )
 
-// This file says what a server is given, which is what tells one kept server from another.
+// This file fingerprints a server's settings and environment. Two commands share a kept server only if their fingerprints match.
 
-// isBookkeeping reports a variable that a shell, a terminal or make sets by itself, and that differs from one command to the next.
+// isBookkeeping reports whether a variable is set automatically by a shell, a terminal or make, and so may differ from one command to the next.
 func isBookkeeping(name string) bool {
 	const (
 		shells    = "_ SHLVL PWD OLDPWD PS1 PS2 PROMPT PROMPT_COMMAND"
@@ -26,7 +26,7 @@ func isBookkeeping(name string) bool {
 		slices.ContainsFunc(strings.Fields(prefixes), func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// KeptEnvironment returns this process's environment as a kept server is given it: without the bookkeeping.
+// KeptEnvironment returns the environment for a kept server: this process's variables, without those that shells, terminals and make set.
 func KeptEnvironment() []string {
 	return slices.DeleteFunc(os.Environ(), func(pair string) bool { return isBookkeeping(nameOfVariable(pair)) })
 }
@@ -36,10 +36,10 @@ func nameOfVariable(pair string) string {
 	return name
 }
 
-// A Fingerprint has a digest of each thing that a server is given, under the words for that thing.
+// A Fingerprint maps a description of each of a server's inputs, such as "the headers", to a digest of that input.
 type Fingerprint map[string]string
 
-// Fingerprint returns what the server is given if this process starts it, apart from its login.
+// Fingerprint returns digests of the settings and environment that the server would get from this process. The stored login is not included.
 func (l *Leaf) Fingerprint() Fingerprint {
 	c := anchored(l.Connection)
 	f := Fingerprint{
@@ -52,7 +52,7 @@ func (l *Leaf) Fingerprint() Fingerprint {
 		f["the sandbox"] = digest(l.Sandbox)
 	}
 	if l.Command != nil {
-		folder, _ := os.Getwd() // Commands without a current folder have that in common.
+		folder, _ := os.Getwd() // Without a working directory, the folder is empty.
 		f["the folder"] = digest(cmp.Or(c.Dir, folder))
 	}
 	for _, pair := range append(config.Without(KeptEnvironment(), l.Withheld), l.Env...) {
@@ -75,10 +75,10 @@ func (l *Leaf) isGiven(name string) bool {
 	}
 }
 
-// Digest returns one digest of the whole.
+// Digest returns a single digest of the whole fingerprint.
 func (f Fingerprint) Digest() string { return digest(f) }
 
-// Differences returns the words for the things that differ from another fingerprint's, in order.
+// Differences returns the sorted descriptions of the inputs that differ between two fingerprints.
 func (f Fingerprint) Differences(other Fingerprint) (things []string) {
 	all := maps.Clone(f)
 	maps.Copy(all, other)

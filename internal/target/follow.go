@@ -13,20 +13,20 @@ import (
 	"mcpq/internal/relay/gate"
 )
 
-// This file keeps a route's rules as they are in its plan, which an edit may change.
+// This file updates a route's rules when an edit to a config file changes its plan.
 
-// followInterval is how often a route asks for its plan, since nothing signals an edit to a file.
+// followInterval is how often a route polls for a new plan. Polling is needed because nothing signals an edit to a file.
 const followInterval = 400 * time.Millisecond
 
-// A planSource gives a plan that may change. It is safe for concurrent use.
+// A planSource provides a plan that may change over time. It is safe for concurrent use.
 type planSource interface {
-	// Current returns the same pointer until something may have changed.
+	// Current returns the latest plan. As long as it returns the same pointer, nothing has changed.
 	Current() *Plan
-	// Refresh looks for a change.
+	// Refresh checks whether the plan has changed.
 	Refresh()
 }
 
-// A memberSource gives one member of a group. Once that has left the group, it stays as it last was.
+// A memberSource provides the plan of one group member. If the member is removed from the group, the source keeps returning its last plan.
 type memberSource struct {
 	group planSource
 	last  atomic.Pointer[Plan]
@@ -42,7 +42,7 @@ func (s *memberSource) Refresh() { s.group.Refresh() }
 
 func (s *memberSource) Current() *Plan {
 	last := s.last.Load()
-	if !last.IsGroup() { // The group replaces any other member when its entry changes.
+	if !last.IsGroup() { // If the entry of a single server changes, the group replaces the whole member.
 		return last
 	}
 	if m := s.group.Current().member(last.Word); m != nil && m.IsGroup() {
@@ -52,7 +52,7 @@ func (s *memberSource) Current() *Plan {
 	return last
 }
 
-// rulesOf returns the rules that hold on a route under a plan, with those of its pins.
+// rulesOf returns the rules that apply to the route under plan p, including one rule for each pin.
 func (r *Route) rulesOf(p *Plan) (rules policy.Rules, err error) {
 	o := r.opener
 	if !o.WithoutRules {
@@ -74,7 +74,8 @@ func (r *Route) rulesOf(p *Plan) (rules policy.Rules, err error) {
 	return rules, nil
 }
 
-// installGate puts a gate in the route's connections, so that the rules hold for whatever uses one.
+// installGate adds a gate to the route's connection options, so that the rules apply to every connection. If follows is set, the gate's rules
+// are updated whenever the plan changes.
 func (r *Route) installGate(follows bool) error {
 	p := r.source.Current()
 	rules, err := r.rulesOf(p)
@@ -82,7 +83,7 @@ func (r *Route) installGate(follows bool) error {
 		return err
 	}
 	for _, rule := range rules {
-		if rule.Pin != nil { // The greeting does not pass the gate.
+		if rule.Pin != nil { // The handshake bypasses the gate, so the pin is applied to its instructions here.
 			r.Options.Instructions = rule.Pin.Instructions
 		}
 	}
@@ -103,7 +104,7 @@ func (r *Route) followRules(life context.Context, g *gate.Gate, last *Plan, warn
 		p := r.source.Current()
 		if p != last && termsOf(p) != termsOf(last) {
 			rules, err := r.rulesOf(p)
-			if err != nil { // A pin that cannot be read lets nothing through, as at the start.
+			if err != nil { // An unreadable pin blocks all tools and prompts. At startup it would be an error.
 				warn(err.Error() + "; its tools and prompts are refused until the entry has another pin or none, or this is restarted")
 				rules = policy.Rule{AllowTools: []string{}, AllowPrompts: []string{}}.AsRules()
 				rules = slices.Concat(rules, p.Rules, p.HostRules)

@@ -13,7 +13,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file opens a group, and each of its members when the group asks for that.
+// This file opens a group. Each member is opened later, when the group needs it.
 
 func (l *Leaf) checkGroup() error {
 	login := l.Login
@@ -37,9 +37,9 @@ func (l *Leaf) checkGroup() error {
 func (r *Route) openGroup(p *Plan) {
 	o, members := r.opener, *r.opener
 	members.Record, members.WithoutRules, members.WithoutPins, members.isForMember = nil, false, false, true
-	members.Login.Interactive = false // A member's calls say how to log in.
+	members.Login.Interactive = false // Calls to a member fail with instructions for logging in.
 	members.sessions = r.sessions
-	r.Options.ConnectTimeout = 0 // The group does not wait long for any member, and each has its own limit.
+	r.Options.ConnectTimeout = 0 // Each member has its own timeout, and the group never waits long for one.
 	r.Target = group.Target(group.Options{
 		Name: r.String(), Version: o.Version, ForHosts: o.ForHosts, Live: o.Live || p.Pins != nil, Warn: o.Streams.Warn,
 		MaxName: p.MaxName, Patience: cmp.Or(r.ConnectTimeout, p.ConnectTimeout),
@@ -48,7 +48,7 @@ func (r *Route) openGroup(p *Plan) {
 	})
 }
 
-// A roster tells a group of its members. It is safe for concurrent use.
+// A roster provides a group with its current list of members. It is safe for concurrent use.
 type roster struct {
 	opener *Opener
 	source planSource
@@ -67,7 +67,7 @@ func (r *roster) current() ([]group.Member, int) {
 		r.plan, r.members, r.revision = p, nil, r.revision+1
 		allowed := p.Rules.Servers()
 		for _, m := range p.Members {
-			// The gate would refuse the others anyway. Without them, they are not even started for the greeting.
+			// The gate would refuse requests to the other members anyway. Leaving them out avoids starting them for the handshake.
 			if allowed == nil || slices.Contains(allowed, m.Word) {
 				r.members = append(r.members, r.describe(m))
 			}
@@ -103,8 +103,8 @@ func (r *roster) stored(m *Plan, list mcp.List, capabilities rawjson.Value) (gro
 	if m.Failure != nil || m.isLocal() {
 		return group.Listing{}, false
 	}
-	route, err := r.opener.open(context.Background(), newMemberSource(r.source, m)) // Only a session, which this is not, would be waited for.
-	if err != nil {                                                                 // The member then has to be started, which says why it cannot be.
+	route, err := r.opener.open(context.Background(), newMemberSource(r.source, m)) // Only opening a session can block, and this is none.
+	if err != nil {                                                                 // Starting the member will report the error.
 		return group.Listing{}, false
 	}
 	defer route.Close()
@@ -132,18 +132,18 @@ func (r *roster) open(ctx context.Context, m *Plan) (group.Dialer, error) {
 	}, nil
 }
 
-// OfferAt is as in Planner.
+// OfferAt calls Planner.OfferAt if the route is a group.
 func (r *Route) OfferAt(addresses ...string) {
 	if r.IsGroup() {
 		r.planner.OfferAt(addresses...)
 	}
 }
 
-// TakesInEveryServer reports whether the route is group:all, or has that for a member.
+// TakesInEveryServer reports whether the route is group:all, or has group:all as a direct member.
 func (r *Route) TakesInEveryServer() bool {
 	p := r.source.Current()
 	return p.Alias == AllServers || slices.ContainsFunc(p.Members, func(m *Plan) bool { return m.Alias == AllServers })
 }
 
-// Members returns the servers of a group that can be used, with those of the groups within it.
+// Members returns the usable servers of a group, including those of nested groups.
 func (r *Route) Members() []*Plan { return r.source.Current().Leaves() }

@@ -15,9 +15,10 @@ import (
 	"mcpq/internal/wire/secret"
 )
 
-// This file fits a bridge's command to the host that is to run it.
+// This file adapts a bridge's command to the host that will run it.
 
-// CheckFor refuses a command into which a host would put a credential as it starts it, where every user of the machine could read that.
+// CheckFor returns an error if the host would expand a variable in the command into a credential. Every user of the
+// machine can read a command line.
 func (b *Bridge) CheckFor(file *config.File) error {
 	filled := slices.Clone(b.Argv)
 	for i, word := range b.Argv {
@@ -34,7 +35,8 @@ func (b *Bridge) CheckFor(file *config.File) error {
 	return nil
 }
 
-// FlagsFor returns the flags that keep a group's names short enough for a host that puts the entry's name in front.
+// FlagsFor returns the --max-name flag, if one is needed. Some hosts prefix each tool's name with the entry's name and limit the total length,
+// so a group has to offer shorter names.
 func (b *Bridge) FlagsFor(file *config.HostFile, entry string) ([]string, error) {
 	switch room, isLimited := file.RoomForToolNames(entry); {
 	case !isLimited || b.maxName <= max(room, 0):
@@ -48,8 +50,8 @@ func (b *Bridge) FlagsFor(file *config.HostFile, entry string) ([]string, error)
 	}
 }
 
-// EnvFor returns the variables of the entry. A program that is started from a desktop has a PATH without what
-// version managers and Homebrew add to a shell's. So the entry gets this process's, followed by any that it had before.
+// EnvFor returns the environment variables for the host's entry. A host that is started from a desktop lacks the PATH folders that version
+// managers and Homebrew add in a shell. So the entry gets this process's PATH, followed by any folders that its own PATH already had.
 func (b *Bridge) EnvFor(file *config.HostFile, entry string) []string {
 	if !b.startsPrograms || runtime.GOOS == "windows" {
 		return b.Env
@@ -67,7 +69,7 @@ func (b *Bridge) EnvFor(file *config.HostFile, entry string) []string {
 	return append(slices.Clip(b.Env), "PATH="+strings.Join(dirs, string(filepath.ListSeparator)))
 }
 
-// Obstacles says what may keep the entry from working in its host.
+// Obstacles returns a warning for each problem that may keep the entry from working in its host.
 func (b *Bridge) Obstacles(file *config.HostFile, entry string) (lines []string) {
 	if path := file.OffIn(entry); path != "" {
 		lines = append(lines, fmt.Sprintf("%s will not start %q, which is off or not among the allowed servers in %s; allow it there", file.Host, entry, path))

@@ -12,9 +12,9 @@ import (
 	"mcpq/internal/wire/secret"
 )
 
-// This file shows the HTTP requests to a server and its responses, without their bodies, for -v and --trace.
+// This file logs HTTP requests and responses, without their bodies, for -v and --trace.
 
-// watcher returns nil if nobody wants to see them.
+// watcher returns a wrapper that logs a transport's requests and responses, or nil if logging is off.
 func (o *Opener) watcher() auth.Watcher {
 	if !o.ShowHTTP && o.Trace == nil {
 		return nil
@@ -57,7 +57,7 @@ func (l httpLog) log(sent bool, start string, header http.Header) {
 	}
 }
 
-// maskedTarget hides the query's values, since any of them may be a key.
+// maskedTarget returns a URL's path and query. It masks every query value, since any of them may be a credential.
 func maskedTarget(u *url.URL) string {
 	path, names := cmp.Or(u.EscapedPath(), "/"), slices.Sorted(maps.Keys(u.Query()))
 	if len(names) == 0 {
@@ -66,7 +66,8 @@ func maskedTarget(u *url.URL) string {
 	return path + "?" + strings.Join(names, "="+secret.Mask+"&") + "=" + secret.Mask
 }
 
-// maskedValue also hides what stands in for a credential: a proof, a session's id, and a query in an address.
+// maskedValue returns a header's value with credentials masked. It also hides values that can act as credentials: a DPoP proof, an MCP session
+// id, and the query of a Location URL.
 func maskedValue(name, value string) string {
 	switch scheme, _, hasScheme := strings.Cut(value, " "); {
 	case strings.HasSuffix(name, "Authorization") && hasScheme:

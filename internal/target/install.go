@@ -1,6 +1,6 @@
 package target
 
-// This file says how another program is to start mcpq's bridge to a server.
+// This file builds the command with which another program starts mcpq's bridge to a server.
 
 import (
 	"cmp"
@@ -16,34 +16,35 @@ import (
 	"mcpq/internal/wire/secret"
 )
 
-// A Flag is one of serve-stdio. A toggle has no Value.
+// A Flag is a flag of serve-stdio. A boolean flag has a nil Value.
 type Flag struct {
 	Name   string
 	Value  *string
 	IsPath bool
 }
 
-// A Bridge is a command that offers a server on stdio, from any folder and with hardly any environment.
+// A Bridge is a command that offers a server on stdio. It works from any folder and needs almost no environment variables.
 type Bridge struct {
-	// FlagsEnd is where in Argv more flags can go.
+	// FlagsEnd is the index in Argv at which more flags can be inserted.
 	FlagsEnd int
-	// Name is what suits its entry.
+	// Name is the suggested name for the host's entry.
 	Name      string
 	Argv, Env []string
 
 	vault config.Vault
-	// names and destinations are those of the servers that it offers.
+	// names and destinations identify the servers that the bridge offers.
 	names, destinations []string
-	// entries are those that its servers are made of.
+	// entries are the config entries that define those servers.
 	entries []config.Entry
-	// maxName is that of a group, and zero for any other server. StartsPrograms is set if any are looked for on PATH.
+	// maxName is a group's limit on the length of names, and zero for any other server. startsPrograms is set if the
+	// bridge may look up programs on PATH.
 	maxName        int
 	startsPrograms bool
-	// sources has the file that each name comes from.
+	// sources maps each entry's name to its config file.
 	sources map[string]string
 }
 
-// BridgeTo refuses whatever would put a credential in the command.
+// BridgeTo returns the bridge command for a server. It fails if the command would contain a credential.
 func (r Resolver) BridgeTo(ref Ref, flags []Flag) (*Bridge, error) {
 	if holdsSecret(ref.Word) || holdsSecret(ref.Command...) || slices.ContainsFunc(flags, Flag.holdsSecret) {
 		return nil, fault.Usage.Errorf(`that could copy a secret into another file; name the server with "mcpq config add", and use that name`)
@@ -91,7 +92,7 @@ func (b *Bridge) addWords(entry config.Settings, flags []Flag) {
 	for _, flag := range flags {
 		switch b.Argv = append(b.Argv, flag.Name); {
 		case flag.IsPath:
-			path, _ := filepath.Abs(*flag.Value) // Without a current folder, it would not have been found.
+			path, _ := filepath.Abs(*flag.Value) // This fails only without a working directory, where the file was not found either.
 			b.Argv = append(b.Argv, path)
 		case flag.Value != nil:
 			b.Argv = append(b.Argv, *flag.Value)
@@ -102,13 +103,14 @@ func (b *Bridge) addWords(entry config.Settings, flags []Flag) {
 	}
 }
 
-// ownPath prefers a link on PATH, which a package manager keeps pointing at the newest version.
+// ownPath returns the path of the mcpq executable. It prefers a link on PATH, because a package manager keeps that link
+// pointing at the newest version.
 func ownPath() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", fault.Local.Errorf("cannot find mcpq's own path: %w", err)
 	}
-	linked, _ := exec.LookPath("mcpq") // If there is none, looking at it fails.
+	linked, _ := exec.LookPath("mcpq") // If mcpq is not on PATH, the Stat below fails.
 	theirs, theirErr := os.Stat(linked)
 	if ours, err := os.Stat(self); err == nil && theirErr == nil && filepath.IsAbs(linked) && os.SameFile(ours, theirs) {
 		return linked, nil
@@ -116,7 +118,8 @@ func ownPath() (string, error) {
 	return self, nil
 }
 
-// folderVariables are those that have moved mcpq's files. Some hosts pass on only a few variables of their own choice.
+// folderVariables returns the variables that are set to relocate the files that mcpq uses. They go into the host's entry, because some hosts
+// pass only a few variables on to their servers.
 func folderVariables() (env []string) {
 	for _, name := range []string{"MCPQ_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "COPILOT_HOME",
 		"OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"} {
@@ -127,7 +130,7 @@ func folderVariables() (env []string) {
 	return env
 }
 
-// noteServers passes over what cannot be resolved now, since it only serves advice.
+// noteServers records which servers the bridge offers. It ignores a server that cannot be resolved, since the result is used only for advice.
 func (b *Bridge) noteServers(r Resolver, ref Ref) {
 	r.Vault = b.vault
 	s, err := r.Resolve(ref)
@@ -136,14 +139,14 @@ func (b *Bridge) noteServers(r Resolver, ref Ref) {
 	}
 	members := []*Plan{s}
 	if s.IsGroup() {
-		planner, _ := NewPlanner(s, r.Vault, func(string) {}, nil) // Entry has found no fault in it.
+		planner, _ := NewPlanner(s, r.Vault, func(string) {}, nil) // Resolver.Entry has already validated the group.
 		s = planner.Current()
 		members, b.maxName = s.Members, cmp.Or(s.MaxName, group.DefaultMaxName)
 	}
 	b.startsPrograms = s.IsGroup() || s.startsProcesses() || s.Secrets != nil || s.HeaderCommand.Line != ""
 	r, _ = r.WithSnapshot() // The files have just been read.
 	for _, leaf := range s.Leaves() {
-		whole, _ := r.lookUp(leaf.Word, nil) // It has just been resolved.
+		whole, _ := r.lookUp(leaf.Word, nil) // The name has just been resolved without error.
 		b.entries = append(b.entries, whole.Entries...)
 	}
 	b.sources = map[string]string{}
@@ -157,18 +160,19 @@ func (b *Bridge) noteServers(r Resolver, ref Ref) {
 	}
 }
 
-// destination is what the server runs or where it is, whatever else its entry says.
+// destination identifies a server by its URL, alias or command, and ignores the rest of its entry.
 func destination(s config.Connection) string {
 	return strings.Join(append([]string{s.URL, s.Alias}, s.Command...), "\x00")
 }
 
-// Source returns the file that has the entry for which a name stands.
+// Source returns the config file that defines the named entry.
 func (b *Bridge) Source(name string) string { return b.sources[name] }
 
-// Repeats returns the names of a host's entries whose servers the bridge offers too, and of those that only share a name with one.
+// Repeats compares a host's entries with the bridge's servers. It returns the names of the entries that are the same server as one of those, and
+// the names of the entries that only share a name with one.
 func (b *Bridge) Repeats(entries []config.Entry) (same, namesakes []string) {
 	for _, entry := range entries {
-		s, _ := entry.Resolve(b.vault) // One that cannot be resolved may still go by its name.
+		s, _ := entry.Resolve(b.vault) // An entry that cannot be resolved may still match by name.
 		switch isNamed := slices.Contains(b.names, entry.Name); {
 		case config.Bridged(s.Command) != nil && slices.Equal(s.Command[:min(len(s.Command), b.FlagsEnd)], b.Argv[:b.FlagsEnd]), entry.Disabled(), entry.Shadowed:
 		case slices.Contains(b.destinations, destination(s.Connection)), isNamed && b.sources[entry.Name] == entry.Path:

@@ -18,13 +18,13 @@ import (
 	"mcpq/mcpconn"
 )
 
-// This file puts the values of secrets, and what a header command prints, in their places when a server needs them.
+// This file fills in secrets, and the headers that a header command prints, at the moment when a server needs them.
 
 func (l *Leaf) hasSecret(text string) bool {
 	return slices.ContainsFunc(l.Secrets, func(placeholder string) bool { return strings.Contains(text, placeholder) })
 }
 
-// keys are the credentials of one leaf that come from the vault.
+// keys reads one leaf's credentials from the vault.
 type keys struct {
 	leaf  *Leaf
 	vault *vault.Vault
@@ -32,7 +32,7 @@ type keys struct {
 
 func (o *Opener) keysOf(l *Leaf) keys { return keys{l, o.Vault} }
 
-// fill returns a text with the values in place of the leaf's placeholders, and adds the readings to those that were used.
+// fill replaces the leaf's secret placeholders in text with their values, and appends each reading from the vault to used.
 func (k keys) fill(ctx context.Context, text string, used *[]vault.Reading) (string, error) {
 	var pairs []string
 	for _, placeholder := range k.leaf.Secrets {
@@ -70,7 +70,7 @@ func (k keys) fillCommand(ctx context.Context, c mcpconn.Command) (_ mcpconn.Com
 	return c, err
 }
 
-// printedHeaders runs the header command, if that has not been done.
+// printedHeaders returns the headers that the header command prints. It runs the command only if the vault has not cached its output.
 func (k keys) printedHeaders(ctx context.Context, used *[]vault.Reading) (headers []string, err error) {
 	c := k.leaf.HeaderCommand
 	if c.Line == "" {
@@ -91,7 +91,7 @@ func (k keys) printedHeaders(ctx context.Context, used *[]vault.Reading) (header
 		reading.Discard()
 		return nil, fault.Auth.Errorf("the header command of %s must print 'Name: value' lines or a JSON object of strings: %w", k.leaf, err)
 	}
-	const shortest = 8 // Such a command is there to print credentials, but it may add a setting.
+	const shortest = 8 // Values are treated as credentials, but a shorter one is probably just a setting.
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
 		if k.vault.Known.AddTokens(secret.InSetting(name, value)...); len(value) >= shortest {
@@ -120,7 +120,8 @@ func parsePrintedHeaders(text string) ([]string, error) {
 	return parseHeaders(lines)
 }
 
-// ReadSecrets gets the values that a server needs in order to start, for a session that has no terminal to ask at.
+// ReadSecrets reads the secrets that a server needs in order to start. They are read in advance for a background session,
+// which has no terminal at which to prompt.
 func (o *Opener) ReadSecrets(ctx context.Context, l Leaf) (byID map[string]string, err error) {
 	k := o.keysOf(&l)
 	var used []vault.Reading
@@ -134,12 +135,12 @@ func (o *Opener) ReadSecrets(ctx context.Context, l Leaf) (byID map[string]strin
 	return byID, err
 }
 
-// webKeys are keys for a server on the web.
+// webKeys adds an HTTP server's secrets to its requests.
 type webKeys struct {
 	keys
-	// address is the URL as it was first revealed.
+	// address is the server's URL with the first values of its secrets filled in.
 	address *url.URL
-	// usesOAuth is set if an Authorization in a request is a login's, which then stays.
+	// usesOAuth is set if a request's Authorization header comes from an OAuth login. The header command then does not override it.
 	usesOAuth bool
 }
 
@@ -174,7 +175,8 @@ func (k webKeys) Add(original *http.Request) (*http.Request, func() (bool, error
 	}, nil
 }
 
-// fillHeaders fills only the leaf's own headers. Others, such as Mcp-Name, have text from callers.
+// fillHeaders fills in secrets only in the leaf's configured headers. Other headers, such as Mcp-Name, contain text from
+// callers and must not be expanded.
 func (k webKeys) fillHeaders(request *http.Request, used *[]vault.Reading) error {
 	for _, header := range k.leaf.Headers {
 		name, template, _ := strings.Cut(header, ": ")
@@ -194,7 +196,8 @@ func (k webKeys) fillHeaders(request *http.Request, used *[]vault.Reading) error
 	return nil
 }
 
-// followURL sends a request for the server's URL to what that has become since a secret in it was renewed.
+// followURL updates the URL of a request if the server's URL contains a secret that has since been renewed. The new URL
+// must have the same origin.
 func (k webKeys) followURL(request *http.Request, used *[]vault.Reading) error {
 	if !k.leaf.hasSecret(k.leaf.URL) || request.URL.String() != k.address.String() {
 		return nil

@@ -8,7 +8,7 @@ import (
 	"mcpq/internal/store/vault"
 )
 
-// Known is a word that can stand for SERVER, or could but for its State.
+// Known describes a named server. Its Name can be used as SERVER if its State allows it.
 type Known struct {
 	Name   string `json:"name"`
 	Target string `json:"target"`
@@ -26,10 +26,10 @@ const (
 	sourceSession = "session"
 )
 
-// IsUsable reports whether the name stands for this server.
+// IsUsable reports whether the name resolves to this server.
 func (k Known) IsUsable() bool { return k.State == stateUsable || k.State == stateOff }
 
-// Known returns every server that has a name, in order of precedence. It starts none.
+// Known returns every server that has a name, in order of precedence. It does not start any.
 func (r Resolver) Known() ([]Known, error) {
 	r, err := r.WithSnapshot()
 	var known []Known
@@ -47,7 +47,7 @@ func (r Resolver) Known() ([]Known, error) {
 		}
 		return known, err
 	}
-	sessions, _ := background.All() // With no home there are none.
+	sessions, _ := background.All() // Without a home folder there are no sessions.
 	for _, session := range sessions {
 		if !background.IsKept(session.Name) {
 			known = append(known, Known{Name: SessionPrefix + session.Name, Target: session.Server, Source: sourceSession, State: stateUsable})
@@ -56,7 +56,7 @@ func (r Resolver) Known() ([]Known, error) {
 	return append(known, builtIn), err
 }
 
-// Checked is Known, in which a server is not called ok if its entry cannot be used or its command cannot be found.
+// Checked is like Known, but also checks each usable server. Its State shows if its entry is broken, a value is unset or its command is missing.
 func (r Resolver) Checked() ([]Known, error) {
 	r, err := r.WithSnapshot()
 	if err != nil {
@@ -73,7 +73,7 @@ func (r Resolver) Checked() ([]Known, error) {
 }
 
 func (r Resolver) stateOfUse(name string) string {
-	// An entry that needs a variable still has a command to look for, unless the variable is in that.
+	// Look for the command even if the entry needs an unset variable, unless the variable is the command itself.
 	switch entry, err := r.lookUp(name, nil); {
 	case len(entry.Command) > 0 && entry.Command[0] != "" && (&Leaf{Connection: entry.Connection}).CheckCommand() != nil:
 		return stateMissing
@@ -86,7 +86,7 @@ func (r Resolver) stateOfUse(name string) string {
 	}
 }
 
-// A lockedVault runs no command, and asks no keyring.
+// A lockedVault leaves placeholders as they are, so it never runs a command or accesses the keyring.
 type lockedVault struct{ config.Vault }
 
 func (lockedVault) Reveal(placeholder string) (string, error) { return placeholder, nil }
@@ -109,7 +109,7 @@ func stateOf(entry config.Entry) string {
 // Usable returns a reference to each known server that can be used, and is not switched off.
 func (r Resolver) Usable() ([]Ref, error) { return r.usable(func(Known) bool { return true }) }
 
-// Distinct is Usable without the names that only repeat others' tools: groups, and the sessions of named servers.
+// Distinct is like Usable, but omits the names that would only duplicate other servers' tools: groups, and sessions of named servers.
 func (r Resolver) Distinct() ([]Ref, error) {
 	r, err := r.WithSnapshot()
 	if err != nil {

@@ -25,7 +25,7 @@ import (
 
 const defaultConnectTimeout = time.Minute
 
-// Kind says what a SERVER word stands for in the end.
+// Kind is the type of server that a SERVER word resolves to.
 type Kind string
 
 // The kinds. All but the last two are real servers.
@@ -45,15 +45,15 @@ type Leaf struct {
 	Kind Kind
 	// Word is what the user typed, and empty for a command.
 	Word string `json:",omitzero"`
-	// Path is the Alias without its prefix: a manifest's or a recording's file, a group's members or a session's name.
+	// Path is the Alias without its prefix: the path of a manifest or a recording, a group's list of members, or a session's name.
 	Path    string        `json:",omitzero"`
 	Login   auth.Settings `json:",omitzero"`
 	Network Network       `json:",omitzero"`
-	// SecretIsConfigs is set where the client secret comes with the entry each time.
+	// SecretIsConfigs is set if the entry or a flag supplies the OAuth client secret on every run, so that it need not be stored.
 	SecretIsConfigs bool `json:",omitzero"`
 	// Withheld names the variables of this process that the server does not inherit.
 	Withheld []string `json:",omitzero"`
-	// Within has the keys of the groups of which it is a member.
+	// Within holds the keys of the groups that contain this server.
 	Within []string `json:",omitzero"`
 }
 
@@ -76,23 +76,24 @@ func newLeaf(word string, c config.Connection) Leaf {
 // String names the server, without its credentials.
 func (l *Leaf) String() string { return Ref{l.Word, l.Command}.String() }
 
-// Key is a digest that is the same for two leaves only if one server can stand for both.
+// Key returns a digest of the leaf. Two leaves have the same key only if one running server can serve both.
 func (l Leaf) Key() string {
 	l.ConnectTimeout, l.Within, l.Withheld = 0, nil, nil
 	return digest(l)
 }
 
 func digest(plainData any) string {
-	text, _ := json.Marshal(plainData) // Plain data cannot fail that.
+	text, _ := json.Marshal(plainData) // Encoding plain data cannot fail.
 	return home.Name(string(text))
 }
 
-// isLocal reports a server that runs in this process, if it runs at all, and so is as quick to ask as a file is to read.
+// isLocal reports whether the server is neither a command nor a URL. Such a server needs no process started and no network, so asking it is as
+// fast as reading the cache.
 func (l *Leaf) isLocal() bool { return l.Kind != KindCommand && l.Kind != KindURL }
 
 func (l *Leaf) startsProcesses() bool { return l.Command != nil || l.Kind == KindManifest }
 
-// ConnectLimit is how long starting and greeting the server may take.
+// ConnectLimit returns the timeout for starting the server and completing the handshake.
 func (l *Leaf) ConnectLimit() time.Duration { return cmp.Or(l.ConnectTimeout, defaultConnectTimeout) }
 
 // CheckCommand fails if the server's program cannot be found.
@@ -115,8 +116,8 @@ func (l *Leaf) readLogin(given auth.Settings, loggingIn bool) error {
 	}
 	l.Login = given.Over(configured)
 	l.SecretIsConfigs = l.Login.ClientSecret != ""
-	// The variable may have been exported for another server, whose secret must
-	// not go to the client of a stored login.
+	// The variable may have been exported for another server. That secret must not be used with the client of a stored login, so the variable is
+	// read only if a client id is given or the user is logging in.
 	if !l.SecretIsConfigs && l.Login.ClientSecretFile == "" && (l.Login.ClientID != "" || loggingIn) {
 		l.Login.ClientSecret = os.Getenv("MCPQ_CLIENT_SECRET")
 	}
@@ -139,7 +140,7 @@ func (l *Leaf) check() error {
 	if l.Dir != "" && l.Command == nil {
 		return fmt.Errorf("--cwd is for a stdio server; a manifest has \"cwd\" for each command")
 	}
-	if l.URL == "" || l.hasSecret(l.URL) { // Such a one is checked when its value is known.
+	if l.URL == "" || l.hasSecret(l.URL) { // A URL with a secret is checked once the secret has been read.
 		return nil
 	}
 	return l.checkURL(false)
@@ -168,9 +169,9 @@ func isHeaderValue(value string) bool {
 	return !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f })
 }
 
-// caveats name the settings that will not do what the user is likely to expect.
+// caveats returns a warning for each setting that will not do what the user probably expects.
 func (l *Leaf) caveats() (lines []string) {
-	if l.Kind == KindGroup || l.Kind == KindSession { // They say so themselves.
+	if l.Kind == KindGroup || l.Kind == KindSession { // Groups and sessions report such settings themselves.
 		return nil
 	}
 	if !l.startsProcesses() && (l.Env != nil || l.CleanEnv) {
@@ -187,14 +188,15 @@ func (l *Leaf) caveats() (lines []string) {
 	return lines
 }
 
-// anchored returns a server that means the same from any folder.
+// anchored makes a connection independent of the working directory. It makes relative paths absolute, and sets Dir if the
+// command names a relative file.
 func anchored(s config.Connection) config.Connection {
 	isHere := func(word string) bool {
 		_, err := os.Stat(word)
 		return err == nil && !filepath.IsAbs(word)
 	}
 	if s.Dir == "" && slices.ContainsFunc(s.Command, isHere) {
-		s.Dir, _ = os.Getwd() // Without a current folder, no relative path would have been found.
+		s.Dir, _ = os.Getwd() // This cannot fail, since a relative path has just been found.
 	}
 	for _, prefix := range []string{ScriptPrefix, ReplayPrefix} {
 		if path, ok := strings.CutPrefix(s.Alias, prefix); ok {

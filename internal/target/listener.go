@@ -13,9 +13,9 @@ import (
 	"mcpq/internal/wire/weburl"
 )
 
-// This file starts a server that is a command, but is spoken to over HTTP.
+// This file starts a server that runs as a local command but is reached over HTTP.
 
-// A listener is the process of such a server.
+// A listener manages the process of a local HTTP server.
 type listener struct {
 	opener *Opener
 	leaf   Leaf
@@ -25,7 +25,7 @@ type listener struct {
 	exited  *wait.Attempt[any]
 }
 
-// start returns once the server accepts connections. It does nothing if that is running.
+// start starts the server, and returns once it accepts connections. It does nothing if the server is already running.
 func (l *listener) start(ctx context.Context, address *url.URL) error {
 	if err := l.turn.Acquire(ctx); err != nil {
 		return err
@@ -37,7 +37,7 @@ func (l *listener) start(ctx context.Context, address *url.URL) error {
 	if !weburl.IsLoopback(address.Hostname()) {
 		return fault.Usage.Errorf(`%s has "start", so its URL must be of this machine`, &l.leaf)
 	}
-	if isListening(ctx, address) { // That may be any program, which must not be sent this server's calls and keys.
+	if isListening(ctx, address) { // An unknown program must not receive this server's calls and credentials.
 		return fault.Connection.Errorf("cannot start %s: something is listening at %s already; to share one server among commands, give them all --keep", &l.leaf, address.Host)
 	}
 	c, err := l.opener.keysOf(&l.leaf).fillCommand(ctx, l.opener.commandOf(&l.leaf))
@@ -79,7 +79,7 @@ func isListening(ctx context.Context, address *url.URL) bool {
 	return err == nil
 }
 
-// stop needs the turn.
+// stop stops the process. The caller must hold l.turn.
 func (l *listener) stop() {
 	if l.process != nil {
 		l.process.Stop(0)
@@ -88,7 +88,7 @@ func (l *listener) stop() {
 }
 
 func (l *listener) close() {
-	_ = l.turn.Acquire(context.Background()) // That context never ends.
+	_ = l.turn.Acquire(context.Background()) // This cannot fail, since the context is never cancelled.
 	defer l.turn.Release()
 	l.stop()
 }

@@ -1,6 +1,6 @@
 package target
 
-// This file keeps a server's lists, bound to its entry and its login.
+// This file caches a server's lists, keyed by its entry and its login.
 
 import (
 	"errors"
@@ -17,13 +17,13 @@ import (
 )
 
 const (
-	// storedListAge is how long a group or a search goes by a list without asking its server.
+	// storedListAge is how long a group or a search uses a cached list without asking the server.
 	storedListAge = 7 * 24 * time.Hour
-	// emptyListAge takes its place for a list with no items, as a server may give while it warms up.
+	// emptyListAge is the shorter lifetime of an empty list, which a server may return while it is still starting up.
 	emptyListAge = time.Hour
 )
 
-// CacheKey returns where something is kept that the server has said to a client with these capabilities.
+// CacheKey returns the cache key for something, such as a list, that the server has returned to a client with these capabilities.
 func (r *Route) CacheKey(what string, capabilities rawjson.Value) []string {
 	p := r.source.Current()
 	key := []string{p.Identity(), what, r.clientKind(capabilities)}
@@ -42,7 +42,8 @@ func (r *Route) CacheKey(what string, capabilities rawjson.Value) []string {
 // ListKey returns the Held.ListKey of a server.
 func (o *Opener) ListKey(l Leaf) string { return home.Name((&Plan{Leaf: l}).Identity(), o.LoginID(l)) }
 
-// clientKind is the same for the clients that a server has no reason to give different lists. A session greets its server as itself.
+// clientKind summarizes the client capabilities that may affect a server's lists, so that equivalent clients share a cache entry. A session does
+// the handshake with its own capabilities, so all its clients are of one kind.
 func (r *Route) clientKind(capabilities rawjson.Value) string {
 	if r.keeper != nil || r.Held != nil {
 		return "session"
@@ -55,7 +56,8 @@ func (r *Route) clientKind(capabilities rawjson.Value) string {
 	return fmt.Sprintf("%q %q", names, mcp.Extensions(capabilities))
 }
 
-// Store keeps a listing, if a later command could use it. A local server or a session is as quick to ask, and a pin goes by live lists.
+// Store caches a listing if a later command could use it. It skips local servers and sessions, which are as fast to ask as the cache, and pinned
+// servers, whose pins are checked against live lists.
 func (r *Route) Store(what string, capabilities rawjson.Value, server mcpconn.ServerDetails, listing mcpconn.Listing) {
 	if r.isLocal() || r.source.Current().Pins != nil || r.Word == "" && listing.TTL == 0 {
 		return
@@ -67,10 +69,10 @@ func (r *Route) Store(what string, capabilities rawjson.Value, server mcpconn.Se
 	cache.Save(cache.Entry{Items: listing.Items, TTL: listing.TTL, About: about}, r.CacheKey(what, capabilities)...)
 }
 
-// FreshList returns a list for as long as its server allows it to be relied on. A
-// process may list other things in another environment or folder, so those must be the same.
+// FreshList returns a cached list whose TTL has not expired, or nil. A command may list different items in another environment or folder, so its
+// fingerprint must match too.
 func (r *Route) FreshList(list mcp.List, capabilities rawjson.Value) []rawjson.Value {
-	if r.isLocal() || r.opener.Record != nil { // A replay will be asked for the list.
+	if r.isLocal() || r.opener.Record != nil { // A recording must include the list, since the replay will be asked for it.
 		return nil
 	}
 	entry, found := cache.Load(r.CacheKey(list.Name, capabilities)...)
@@ -80,7 +82,8 @@ func (r *Route) FreshList(list mcp.List, capabilities rawjson.Value) []rawjson.V
 	return entry.Items
 }
 
-// Stored returns a list that was kept. It starts nothing. A server that is running in a session is better asked, so its list counts as expired.
+// Stored returns a cached list, without starting the server. If the server is running in a session, the list is marked as expired, because it is
+// better to ask the server.
 func (r *Route) Stored(list mcp.List, capabilities rawjson.Value) (group.Listing, bool) {
 	if r.isLocal() {
 		return group.Listing{}, false
@@ -92,7 +95,8 @@ func (r *Route) Stored(list mcp.List, capabilities rawjson.Value) (group.Listing
 	}, found && entry.About != nil
 }
 
-// lifetimeOf gives no time at all to an empty list of tools. Nobody calls such a member, so nothing else would correct it.
+// lifetimeOf returns how long a cached list stays valid. An empty list of tools expires at once: nobody calls a member that has no tools, so
+// nothing else would refresh its list.
 func lifetimeOf(list mcp.List, entry cache.Entry) time.Duration {
 	switch {
 	case len(entry.Items) > 0, !entry.About.Get("capabilities", list.Capability).Present():
@@ -104,7 +108,8 @@ func lifetimeOf(list mcp.List, entry cache.Entry) time.Duration {
 	}
 }
 
-// MayConnect fails if only what is stored may be used. A group may always connect, since it asks this of each member.
+// MayConnect returns an error if the opener is offline, so that only the cache may be used. A group may always connect,
+// since it makes this check for each member.
 func (r *Route) MayConnect() error {
 	if r.opener.Offline == nil || r.isLocal() {
 		return nil

@@ -14,8 +14,8 @@ import (
 	"mcpq/internal/wire/weburl"
 )
 
-// groupsVariable tells a member's process of the groups that it is in. If it turns
-// out to be a bridge to one of them, behind whatever wrapper, that bridge refuses.
+// groupsVariable passes a member's process the keys of the groups that contain it. If the process turns out to be a bridge to one of those
+// groups, even behind a wrapper script, it refuses to open the group.
 const groupsVariable = "MCPQ_GROUPS"
 
 // EnclosingGroups returns the keys of the groups that have started this process.
@@ -32,7 +32,8 @@ func withGroups(env, within []string) []string {
 
 func groupKey(alias, configFile string) string { return home.Name(alias, configFile)[:12] }
 
-// groupBehind returns the word of the group that a name stands for, directly or by way of mcpq's own bridge, or else nothing.
+// groupBehind returns the "group:" word that a name resolves to, directly or through mcpq's own bridge. It returns "" if
+// the name is not a group.
 func (r Resolver) groupBehind(name string) string {
 	for range maxAliases {
 		entry, err := r.lookUp(name, nil)
@@ -52,7 +53,8 @@ func (r Resolver) groupBehind(name string) string {
 	return ""
 }
 
-// leadsBack reports an entry that is, or reaches, a group or one around it. In the group of all, so does any group.
+// leadsBack reports whether adding the named entry to group would create a cycle: the entry leads to that group, to an enclosing group, or to
+// this process's own address. In group:all, every group counts as a cycle.
 func (r *Planner) leadsBack(name string, group *Plan) bool {
 	if alias := r.resolver.groupBehind(name); alias != "" {
 		return group.Alias == AllServers || slices.Contains(group.Within, groupKey(alias, r.resolver.ConfigFile))
@@ -60,7 +62,7 @@ func (r *Planner) leadsBack(name string, group *Plan) bool {
 	if r.own == nil {
 		return false
 	}
-	entry, _ := r.resolver.lookUp(name, nil) // One that cannot be used leads nowhere.
+	entry, _ := r.resolver.lookUp(name, nil) // An unusable entry cannot cause a cycle.
 	return slices.ContainsFunc(append([]string{entry.URL, entry.Alias}, entry.Command...), func(word string) bool {
 		return word != "" && slices.ContainsFunc(r.own, func(own string) bool { return word == own || isSameListener(word, own) })
 	})

@@ -12,21 +12,21 @@ import (
 	"mcpq/internal/wire/frame"
 )
 
-// This file finds the members of a group, and theirs.
+// This file resolves the members of a group, including those of nested groups.
 
-// maxMembers bounds all the members of a group, with those of the groups within it.
+// maxMembers limits the total number of members of a group, including those of nested groups.
 const maxMembers = 2000
 
-// An expansion is one reading of a group's members. The planner's lock is held throughout.
+// An expansion is one pass that resolves a group's members. The planner's lock is held throughout.
 type expansion struct {
 	*Planner
-	// isStrict fails for a name that stands for nothing.
+	// isStrict makes an unknown member name an error instead of a warning.
 	isStrict bool
 	count    int
 }
 
-// addMembers completes the plan of a group. Last, which may be nil, is its plan before the edit. The
-// members take from limits the ones that are set, and they are kept for at least as long as the group is.
+// addMembers fills in the members of a group's plan. last is the group's plan before the config was edited, or nil. Members inherit the settings
+// in limits, and are kept running for at least the group's Keep.
 func (e *expansion) addMembers(group, last *Plan, limits config.Connection) error {
 	group.Members, group.Within = nil, append(slices.Clip(group.Within), groupKey(group.Alias, e.resolver.ConfigFile))
 	names, err := e.names(group)
@@ -55,7 +55,7 @@ func (e *expansion) addMembers(group, last *Plan, limits config.Connection) erro
 	return nil
 }
 
-// member keeps one as it last was if an edit has broken its entry.
+// member resolves one member. If an edit has broken the member's entry, it returns the previous plan, last.
 func (e *expansion) member(resolver Resolver, name string, group, last *Plan, confinement *sandbox.Policy) *Plan {
 	m, err := resolver.resolveMember(name, confinement)
 	if err == nil {
@@ -82,7 +82,8 @@ func (e *expansion) member(resolver Resolver, name string, group, last *Plan, co
 	}
 }
 
-// versionOf leaves out what a group within another follows by itself, and the groups and entries around a member, which come and go.
+// versionOf returns a digest that changes when a member has to be replaced. It omits Within and Withheld, which depend on other groups and
+// entries. For a nested group it also omits the member list and Keep, which that group updates by itself.
 func versionOf(m Plan) string {
 	if m.Within, m.Withheld = nil, nil; m.IsGroup() {
 		m.Alias, m.Path, m.Keep = "", "", nil

@@ -26,15 +26,15 @@ type Network struct {
 	HeadersTimeout               time.Duration
 }
 
-// address returns where requests go and, if they go by a Unix socket, its path.
-// That is written unix:PATH, as the proxy prints it, or unix://PATH#/ROUTE, as VS Code takes it.
+// address returns the URL for requests and, for a Unix socket, the socket's path. A socket is written either as unix:PATH, which the proxy
+// prints, or as unix://PATH#/ROUTE, which VS Code uses.
 func (s *Leaf) address() (u *url.URL, socket string, err error) {
 	written := s.URL
 	if rest, isSocket := strings.CutPrefix(written, SocketPrefix); isSocket {
 		var route string
 		socket, route, _ = strings.Cut(rest, "#")
 		if escaped, isURL := strings.CutPrefix(socket, "//"); isURL {
-			socket, _ = url.PathUnescape(escaped) // That leaves it empty.
+			socket, _ = url.PathUnescape(escaped) // On error the path is empty, which is rejected below.
 		}
 		if socket != "" {
 			written = "http://localhost/" + strings.TrimPrefix(cmp.Or(route, proxy.Path), "/")
@@ -52,7 +52,7 @@ func socketTransport(path string) *http.Transport {
 	})
 }
 
-// HTTPTransport is the one HTTP configuration, for the server and for its logins.
+// HTTPTransport returns the transport for both the server's requests and its logins.
 func (s *Leaf) HTTPTransport() (*http.Transport, error) {
 	tlsConfig, err := s.tlsConfig()
 	if err != nil {
@@ -69,7 +69,7 @@ func (s *Leaf) HTTPTransport() (*http.Transport, error) {
 	return transport, nil
 }
 
-// proxyFromEnvironment falls back on ALL_PROXY, as curl does.
+// proxyFromEnvironment is like http.ProxyFromEnvironment, but falls back to ALL_PROXY, as curl does.
 func proxyFromEnvironment() func(*http.Request) (*url.URL, error) {
 	settings, all := httpproxy.FromEnvironment(), cmp.Or(os.Getenv("ALL_PROXY"), os.Getenv("all_proxy"))
 	settings.HTTPProxy, settings.HTTPSProxy = cmp.Or(settings.HTTPProxy, all), cmp.Or(settings.HTTPSProxy, all)
@@ -77,12 +77,12 @@ func proxyFromEnvironment() func(*http.Request) (*url.URL, error) {
 	return func(request *http.Request) (*url.URL, error) { return proxyFor(request.URL) }
 }
 
-// extraCAsVariable names a file of CA certificates for Node, and so for the bridges that mcpq replaces.
+// extraCAsVariable names a file of extra CA certificates for Node. mcpq reads it too, because it replaces bridges that run on Node.
 const extraCAsVariable = "NODE_EXTRA_CA_CERTS"
 
 func newTransport(dial func(ctx context.Context, network, address string) (net.Conn, error)) *http.Transport {
-	// Node closes an idle connection after five seconds. A call that is sent just
-	// then is lost, and may not be repeated, so we give connections up sooner.
+	// Node servers close an idle connection after five seconds. A call sent at that moment is lost and cannot safely be
+	// retried, so mcpq closes idle connections first.
 	return &http.Transport{DialContext: dial, MaxIdleConnsPerHost: 256, IdleConnTimeout: 4 * time.Second, TLSHandshakeTimeout: time.Minute}
 }
 
@@ -90,13 +90,13 @@ func (s *Leaf) tlsConfig() (*tls.Config, error) {
 	config := new(tls.Config)
 	trust := func(certificates []byte) bool {
 		if config.RootCAs == nil {
-			system, _ := x509.SystemCertPool() // A bare container has none.
+			system, _ := x509.SystemCertPool() // A minimal container may have no system pool.
 			config.RootCAs = cmp.Or(system, x509.NewCertPool())
 		}
 		return config.RootCAs.AppendCertsFromPEM(certificates)
 	}
 	if path := os.Getenv(extraCAsVariable); path != "" && s.mayUseTLS() {
-		certificates, _ := textfile.Read(path) // Node goes on without such a file too. A server that needed it fails, with advice.
+		certificates, _ := textfile.Read(path) // Node ignores a missing file too. A server that needs it fails with a hint.
 		trust(certificates)
 	}
 	if s.CACert != "" {
@@ -118,7 +118,8 @@ func (s *Leaf) tlsConfig() (*tls.Config, error) {
 	return config, nil
 }
 
-// mayUseTLS spares a call to a plain local server the loading of every root certificate, which takes longer than the call.
+// mayUseTLS reports whether the server or its login may need TLS. If not, mcpq skips loading the root certificates, which
+// takes longer than a call to a local server.
 func (s *Leaf) mayUseTLS() bool {
 	isPlain := strings.HasPrefix(s.URL, "http://") || strings.HasPrefix(s.URL, SocketPrefix)
 	return !isPlain || s.Login.Issuer != "" || s.Login.TokenEndpoint != ""

@@ -20,11 +20,11 @@ import (
 	"mcpq/proxy"
 )
 
-// An Opener has what all the servers of one run have in common.
+// An Opener opens plans as routes. It holds the settings that all the servers of one run share.
 type Opener struct {
-	// Version is mcpq's own.
+	// Version is mcpq's version.
 	Version string
-	// Streams take warnings, and learn of credentials.
+	// Streams receives warnings, and records the credentials to redact.
 	Streams *output.Streams
 	Vault   *vault.Vault
 	Verbose bool
@@ -34,28 +34,29 @@ type Opener struct {
 	Record      *recording.Writer
 	Trace       *trace.File
 	NameSetting func(field string) string
-	// OnStray, if set, hears of text among any server's messages that is none.
+	// OnStray, if set, is called with any output of a server that is not a protocol message.
 	OnStray func(text []byte)
 	Login   LoginOptions
 	// ForHosts is set if the servers are offered to the hosts of a bridge.
 	ForHosts bool
-	// IsAwaited is set if someone waits for this process to exit, as for a call. A bridge or a session has no reason to hurry a server.
+	// IsAwaited is set if someone is waiting for this process to exit, as with a single call, so servers are stopped quickly. A bridge or a
+	// session gives them more time.
 	IsAwaited bool
-	// Live keeps groups from going by stored lists.
+	// Live makes groups ask their members instead of using cached lists.
 	Live bool
-	// WithoutRules looks past the rules and pins of a server's own entry, and WithoutPins past its pins.
+	// WithoutRules ignores the rules and pins of a server's own entry. WithoutPins ignores only the pins.
 	WithoutRules, WithoutPins bool
 	// Within has the keys of the groups that have started this process.
 	Within []string
-	// Keeping, if set, lets servers be kept.
+	// Keeping, if set, allows servers to be kept running between commands.
 	Keeping Keeping
-	// Offline, if set, is called in place of connecting to a server whose lists can be stored. See Route.MayConnect.
+	// Offline, if set, is called instead of connecting to a server whose lists can be cached. See Route.MayConnect.
 	Offline func()
-	// Hidden hears of what pins hold back, and ConfigFile is for their advice.
+	// Hidden records the items that pins have hidden. ConfigFile goes into the command that a pin's warning suggests.
 	Hidden     *Hidden
 	ConfigFile string
 
-	// isForMember is set in the Opener of a group's members, and sessions then names those that the group is reached through.
+	// isForMember is set in the Opener for a group's members. sessions then names the sessions through which the group is reached.
 	isForMember bool
 	sessions    []string
 }
@@ -64,37 +65,38 @@ type Opener struct {
 type LoginOptions struct {
 	Interactive, NoBrowser bool
 	Timeout                time.Duration
-	// Paste, if set, reads the address to which a browser elsewhere was redirected.
+	// Paste, if set, reads the redirect URL that the user pastes from a browser on another machine.
 	Paste func(context.Context) (string, error)
-	// Command returns what to run in order to log in to a SERVER word.
+	// Command returns the command line that logs in to the server with a SERVER word.
 	Command func(word string) string
 }
 
-// A Route is a server made ready to connect to. Whoever opened it closes it, after its connections.
+// A Route is a server that is ready to connect to. Whoever opens a route must close it, after closing its connections.
 type Route struct {
-	// Plan is the server as it was named. For a session, source gives what that holds.
+	// Plan is the server as the user named it. For a session, source provides the plan of the server inside the session.
 	*Plan
 	Target  mcpconn.Target
 	Options mcpconn.Options
-	// Auth is nil unless the server is on the web and the user brings no Authorization. If its URL is a secret, see PrepareLogin.
+	// Auth is nil unless the server uses HTTP and the user has set no Authorization header. If the URL contains a secret,
+	// call PrepareLogin first.
 	Auth *auth.Client
 	// Session is the background session that holds the server, once that is known.
 	Session *background.Record
 
 	opener *Opener
 	source planSource
-	// planner is nil for a member, and keeper unless the server is kept.
+	// planner is nil for a group member. keeper is nil unless the server is kept.
 	planner *Planner
 	keeper  *keeper
-	// names are the words that have led to the server, and sessions the names of the sessions among them.
+	// names are the SERVER words that led to the server. sessions are the names of the sessions on that path.
 	names, sessions []string
-	// extras are what those sessions were started with.
+	// extras are the flags that those sessions were started with.
 	extras  Extras
 	closers []func()
 	web     *webServer
 }
 
-// Open starts no process, and connects to no server. It asks a session what that holds.
+// Open returns the route for a plan. It starts no process and connects to no server, but it does fetch the plan of a session.
 func (o *Opener) Open(ctx context.Context, p *Plan) (*Route, error) {
 	planner, err := NewPlanner(p, o.Vault, o.Streams.Warn, o.Within)
 	if err != nil {
@@ -181,13 +183,13 @@ func (o *Opener) commandOf(l *Leaf) mcpconn.Command {
 	}
 }
 
-// LoginID returns what tells a server's stored login from any other, or nothing.
+// LoginID returns the id of a server's stored login, or "" if there is none.
 func (o *Opener) LoginID(l Leaf) string {
 	if l.Kind != KindURL {
 		return ""
 	}
-	r, err := o.Open(context.Background(), &Plan{Leaf: l}) // Only a session, which this is not, would be waited for.
-	if err != nil {                                        // Connecting will say what is wrong.
+	r, err := o.Open(context.Background(), &Plan{Leaf: l}) // Only opening a session can block, and this is none.
+	if err != nil {                                        // Connecting will report the error.
 		return ""
 	}
 	defer r.Close()
@@ -197,7 +199,7 @@ func (o *Opener) LoginID(l Leaf) string {
 	return r.Auth.State().ID
 }
 
-// LogIn logs in to a server that has refused a session for want of that.
+// LogIn logs in to a server that has refused a session's connection because it needs a login.
 func (o *Opener) LogIn(ctx context.Context, l Leaf) error {
 	r, err := o.Open(ctx, &Plan{Leaf: l})
 	if err != nil {
@@ -213,7 +215,7 @@ func (o *Opener) LogIn(ctx context.Context, l Leaf) error {
 	return r.Auth.Login(ctx)
 }
 
-// Close stops a local server's work, and waits for a login that is being renewed.
+// Close releases the route's resources. It stops a local server's work, and waits for any token refresh to finish.
 func (r *Route) Close() {
 	for _, closer := range slices.Backward(r.closers) {
 		closer()
@@ -232,7 +234,7 @@ func (o *Opener) openScript(r *Route, path string) error {
 	return fault.Usage.Wrap(err)
 }
 
-// MissingPrograms returns an error for each that the server's manifest names in vain, if it has one.
+// MissingPrograms returns an error for each program that the server's manifest names and that cannot be found. It returns nil for other servers.
 func (l *Leaf) MissingPrograms() []error {
 	if l.Kind == KindManifest {
 		return script.MissingPrograms(l.Path, l.Env)
@@ -240,7 +242,7 @@ func (l *Leaf) MissingPrograms() []error {
 	return nil
 }
 
-// serveLocally puts a bridge in between for the legacy era, which no local server speaks.
+// serveLocally points the route at an in-process server. Those speak only the modern era, so a legacy client gets a bridge in between.
 func (r *Route) serveLocally(server relay.Upstream, stop func()) {
 	r.onClose(stop)
 	if r.Target = relay.Target(r.Alias, server); r.Options.Protocol.IsLegacy() {

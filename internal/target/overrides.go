@@ -21,7 +21,7 @@ type Overrides struct {
 	Network     Network
 }
 
-// overlay returns base with what top sets in its place, or added to it.
+// overlay applies top to base. Single values that top sets replace those of base, and lists are merged.
 func overlay(top, base config.Settings) config.Settings {
 	base.Env, base.Unset = slices.Concat(config.Without(base.Env, top.Unset), top.Env), slices.Concat(base.Unset, top.Unset)
 	base.Headers, base.Secrets = slices.Concat(withoutHeaders(base.Headers, top.Headers), top.Headers), slices.Concat(base.Secrets, top.Secrets)
@@ -48,7 +48,7 @@ func withoutHeaders(headers, replacements []string) []string {
 	})
 }
 
-// asWritten returns the overrides as an entry would have them: each header as "Name: value", and each variable as K=V.
+// asWritten returns the overrides in the form of a config entry, unexpanded: each header as "Name: value", and each variable as K=V.
 func (o Overrides) asWritten() (given config.Settings, err error) {
 	given = o.Settings
 	lines, err := o.HeadersInFiles()
@@ -62,7 +62,7 @@ func (o Overrides) asWritten() (given config.Settings, err error) {
 	for i, pair := range o.Env {
 		switch name, _, hasValue := strings.Cut(pair, "="); {
 		case name == "" || !hasValue && strings.ContainsAny(name, " :${}"):
-			return given, fault.Usage.Errorf("--env takes NAME or NAME=VALUE") // Showing it might show a secret.
+			return given, fault.Usage.Errorf("--env takes NAME or NAME=VALUE") // The value is not quoted, since it may be a secret.
 		case !hasValue:
 			given.Env[i] = name + "=${" + name + "}"
 		}
@@ -87,14 +87,14 @@ func parseHeaders(lines []string) (headers []string, _ error) {
 	for _, line := range lines {
 		name, value, ok := strings.Cut(line, ":")
 		if name = strings.TrimSpace(name); !ok || !mcp.IsToken(name) {
-			return nil, errors.New("a header is not of the form 'Name: value'") // Showing it might show a secret.
+			return nil, errors.New("a header is not of the form 'Name: value'") // The value is not quoted, since it may be a secret.
 		}
 		headers = append(headers, name+": "+strings.TrimSpace(value))
 	}
 	return headers, nil
 }
 
-// expanded is asWritten with the variables filled in, and the files of variables read.
+// expanded is like asWritten, but also expands variables and reads the env files.
 func (o Overrides) expanded(vault config.Vault) (config.Settings, error) {
 	given, err := o.asWritten()
 	if err == nil {

@@ -1,6 +1,6 @@
 package target
 
-// This file holds a server to its snapshots, and tells the user, and nobody else, where it departs from them.
+// This file checks a server against its pinned snapshots. Differences are reported to the user only, never to a host or a caller.
 
 import (
 	"fmt"
@@ -16,19 +16,19 @@ import (
 	"mcpq/output"
 )
 
-// maxHidden bounds what a server that lists ever new names can make mcpq remember, and print.
+// maxHidden limits how many hidden items mcpq remembers and reports, in case a server keeps listing new names.
 const maxHidden = 10_000
 
-// Hidden remembers what pins have held back. Its zero value is ready, and it is safe for concurrent use.
+// Hidden records the items that pins have hidden. The zero value is ready to use, and it is safe for concurrent use.
 type Hidden struct {
 	mu sync.Mutex
-	// changes has the latest that was told of each item.
+	// changes holds the last change that was reported for each item.
 	changes map[hiddenItem]string
 }
 
 type hiddenItem struct{ pin, list, name string }
 
-// isNews notes a change, and reports whether it has yet to be told.
+// isNews records a change, and reports whether the user has yet to be warned about it.
 func (h *Hidden) isNews(item hiddenItem, change string) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -43,7 +43,8 @@ func (h *Hidden) isNews(item hiddenItem, change string) bool {
 	return true
 }
 
-// PinRefusal returns the error for a name that a pin has kept out of a list, also as a group offers it, or else nil.
+// PinRefusal returns the error for an item that a pin has hidden from a list, or nil for any other name. For a group, the
+// name may have a member's prefix.
 func (r *Route) PinRefusal(list mcp.List, name string) error {
 	h := r.opener.Hidden
 	h.mu.Lock()

@@ -16,16 +16,16 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A Plan is a SERVER word, its config entry and the user's overrides, made into one. It is a tree: a group has the
-// plans of its members. It is plain data, so a session can hand it to its clients, and is not modified once it is shared.
+// A Plan combines a SERVER word, its config entry and the user's overrides. It is a tree, in which a group holds the plans of its members. A
+// Plan is plain data, so a session can send it to its clients. It must not be modified once it is shared.
 type Plan struct {
 	// Leaf is the server. For a group or a session, it has only the name, the kind and the limits.
 	Leaf
 	config.Terms
 	Members []*Plan `json:",omitzero"`
-	// Failure is why a member's entry cannot be used, if that is so.
+	// Failure is set if a member's entry cannot be used, and says why.
 	Failure *fault.Failure `json:",omitzero"`
-	// Version is a digest of a member, without its own members.
+	// Version is a digest of a member's plan, excluding any members of its own.
 	Version string `json:",omitzero"`
 	// Held is set if the server runs in a session. The Leaf then has no command, address or credentials.
 	Held *Held `json:",omitzero"`
@@ -33,9 +33,9 @@ type Plan struct {
 	Source *Source `json:",omitzero"`
 }
 
-// A Source has what it takes to make a plan again.
+// A Source holds what is needed to resolve a plan again.
 type Source struct {
-	// ConfigFile, if set, is the one file to use.
+	// ConfigFile, if set, is the only config file to read.
 	ConfigFile string
 	// Given is what the flags set on top of the entry.
 	Given config.Settings
@@ -44,20 +44,20 @@ type Source struct {
 // IsSession reports whether the server is a background session.
 func (p *Plan) IsSession() bool { return p.Kind == KindSession }
 
-// IsGroup reports whether the server is many.
+// IsGroup reports whether the plan is a group of servers.
 func (p *Plan) IsGroup() bool { return p.Kind == KindGroup }
 
-// IsKept reports whether the server is to be left running for later commands. A group is not: its members inherit its Keep.
+// IsKept reports whether the server stays running for later commands. A group is never kept itself, but its members inherit its Keep.
 func (p *Plan) IsKept() bool {
 	return p.Keep != nil && *p.Keep > 0 && !p.IsSession() && !p.IsGroup() && p.Held == nil
 }
 
-// IsSwitchedOff reports whether the server's host hides a tool.
+// IsSwitchedOff reports whether a tool is switched off in the host's config that defines the server.
 func (p *Plan) IsSwitchedOff(tool string) bool {
 	return p.HostRules.DecideByName(policy.Subject{Kind: policy.Tool, Names: []string{tool}}) != policy.Allowed
 }
 
-// Leaves returns the plan, or for a group those of its members and theirs that can be used and are no groups.
+// Leaves returns the plan itself or, for a group, every usable server in it and in its nested groups.
 func (p *Plan) Leaves() (leaves []*Plan) {
 	if !p.IsGroup() && p.Failure == nil {
 		return []*Plan{p}
@@ -68,7 +68,7 @@ func (p *Plan) Leaves() (leaves []*Plan) {
 	return leaves
 }
 
-// member returns the one with a name, or nil. The plan may be nil.
+// member returns the member with the given name, or nil. p may be nil.
 func (p *Plan) member(name string) *Plan {
 	if p == nil {
 		return nil
@@ -79,7 +79,8 @@ func (p *Plan) member(name string) *Plan {
 	return nil
 }
 
-// depth is how many levels of groups the plan may have. What a session holds is not known until it is asked.
+// depth returns how many levels of groups the plan may have. For a session it is an estimate, since a session's plan is
+// unknown until it is fetched.
 func (p *Plan) depth() (depth int) {
 	const sessionsDepth = 2
 	if p.IsSession() {
@@ -101,7 +102,7 @@ func (p *Plan) prefix() string {
 	return strings.TrimPrefix(p.Word, SessionPrefix)
 }
 
-// endsWithItsClient reports a server whose tasks cannot outlast the connection to it.
+// endsWithItsClient reports whether the server stops when its connection closes, so that its tasks end too.
 func (p *Plan) endsWithItsClient() bool {
 	return p.Kind != KindURL && !p.IsSession() && !p.IsKept() && p.Held == nil
 }
@@ -113,7 +114,8 @@ func (p *Plan) check() error {
 	return p.Leaf.check()
 }
 
-// Identity is a digest of all that decides what the server answers, and to whom. Journals hold one, so it cannot change.
+// Identity returns a digest of everything that affects the server's answers, including the credentials. Journals store this digest, so the way
+// it is computed must not change.
 func (p *Plan) Identity() string {
 	fixed := anchored(p.Connection)
 	parts := []string{
@@ -131,13 +133,13 @@ func (p *Plan) Identity() string {
 		parts = append(parts, digest(p.Sandbox))
 	}
 	if p.IsGroup() {
-		folder, _ := os.Getwd() // Without a current folder, there is no project whose entries could be members.
+		folder, _ := os.Getwd() // Without a working directory, there are no project entries to include.
 		parts = append(parts, cmp.Or(p.Source, new(Source)).ConfigFile, folder, strconv.Itoa(p.MaxName))
 	}
 	return home.Name(parts...)
 }
 
-// ruleText spells a rule for a digest. Journals of format version 1 hold a digest of the first part, so that cannot change.
+// ruleText encodes a rule for a digest. Journals of format version 1 store a digest of the first element, so its encoding must not change.
 func ruleText(rule policy.Rule) []string {
 	tools := struct {
 		Allow, Deny []string
@@ -153,8 +155,8 @@ func ruleText(rule policy.Rule) []string {
 	return parts
 }
 
-// Location is Identity without the credentials, which may be renewed in the course of a job.
-// Journals hold one, so this list of names cannot follow secret.IsCredential.
+// Location is like Identity, but omits credentials, which may be renewed during a job. Journals store this digest, so the list of names below
+// must stay fixed and cannot be replaced by secret.IsCredential.
 func (p *Plan) Location() string {
 	isCredential := func(pair string) bool {
 		name := strings.ToLower(pair[:max(strings.IndexAny(pair, ":="), 0)])
@@ -166,5 +168,5 @@ func (p *Plan) Location() string {
 	return bare.Identity()
 }
 
-// Location is that of a plan with just this server, and no rules.
+// Location returns the Location of a plan that has only this server and no rules.
 func (l Leaf) Location() string { return (&Plan{Leaf: l}).Location() }

@@ -11,9 +11,9 @@ import (
 	"mcpq/internal/store/config"
 )
 
-// A Planner keeps a plan in step with the config files: its rules, and a group's members. It is safe for concurrent use.
+// A Planner updates a plan's rules, and a group's members, when the config files change. It is safe for concurrent use.
 type Planner struct {
-	// first is the plan as it was resolved, whose own server stays what it was.
+	// first is the plan as originally resolved. Later edits do not change its connection settings.
 	first *Plan
 	// within has the keys of the groups that have started this process.
 	within []string
@@ -23,14 +23,14 @@ type Planner struct {
 	mu       sync.Mutex
 	resolver Resolver
 	watcher  *config.Watcher
-	// own is the addresses of this process.
+	// own holds the addresses at which this process is reached.
 	own []string
-	// warned holds the warnings of the last reading, and warnings those of the one under way.
+	// warned holds the warnings from the previous read of the files, and warnings holds those from the current read.
 	warned, warnings []string
 }
 
-// NewPlanner reads the files at once for a group. It fails for a member that was typed and stands for
-// nothing, which is likely a slip. Later, or in an entry, such a one is only left out.
+// NewPlanner returns a planner for p. For a group, it reads the config files at once. An unknown member that was typed on the command line is
+// probably a typo, so it is an error. An unknown member in a config entry, or after a later edit, is only left out.
 func NewPlanner(p *Plan, vault config.Vault, warn func(string), within []string) (*Planner, error) {
 	r := &Planner{first: p, within: within, warn: warn}
 	if r.plan.Store(p); p.Source == nil {
@@ -49,7 +49,7 @@ func NewPlanner(p *Plan, vault config.Vault, warn func(string), within []string)
 	return r, err
 }
 
-// Current returns the plan as it was last read. It is another one after each edit, and after each login.
+// Current returns the latest plan. The pointer changes after each edit and after each login.
 func (r *Planner) Current() *Plan { return r.plan.Load() }
 
 // Refresh reads the files again if they have changed.
@@ -57,7 +57,7 @@ func (r *Planner) Refresh() {
 	r.update(func() bool { return r.watcher.Changed() })
 }
 
-// OfferAt says by which addresses or SERVER words this process will be reached. A group leaves out the entries that name one.
+// OfferAt records the addresses or SERVER words at which this process will be reached. A group leaves out the entries that point to any of them.
 func (r *Planner) OfferAt(addresses ...string) {
 	r.update(func() bool {
 		r.own = addresses
@@ -80,7 +80,7 @@ func (r *Planner) update(isNeeded func() bool) {
 	r.report(news)
 }
 
-// takeNews returns the warnings that the reading before did not have too.
+// takeNews returns the warnings that are new since the previous read of the files.
 func (r *Planner) takeNews() (news []string) {
 	if r.warnings == nil {
 		return nil
@@ -99,7 +99,7 @@ func (r *Planner) report(news []string) {
 func (r *Planner) read(isStrict bool) error {
 	r.warnings = []string{}
 	entries, err := r.watcher.All()
-	if !r.first.IsGroup() { // Most of the files have nothing to do with one server.
+	if !r.first.IsGroup() { // Most warnings about the files do not concern a single server.
 		r.warnings = slices.DeleteFunc(r.warnings, func(line string) bool { return !strings.Contains(line, config.StaysInUse) })
 	}
 	if err != nil {

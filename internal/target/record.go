@@ -13,10 +13,11 @@ import (
 	"mcpq/mcpconn"
 )
 
-// maxRelated bounds the notifications of one exchange, which are held until it ends.
+// maxRelated limits the total size of one exchange's notifications, which are buffered until the exchange ends.
 const maxRelated = 64 << 20
 
-// record notes what the route's user is given, after the entry's rules, and of a group what the group says.
+// record writes the route's exchanges to a recording as its user sees them, after the entry's rules have been applied. For a group it records
+// the group's answers, not those of the members.
 func (r *Route) record(out *recording.Writer) {
 	alsoTell := r.Options.OnGreeting
 	r.Options.OnGreeting = func(server mcpconn.ServerDetails) {

@@ -1,6 +1,6 @@
-// Package target turns a SERVER word, the config files and the user's overrides into a Plan, which is plain
-// data: a tree of names and rules, whose leaves are real servers. It opens a Plan as a Route, to which
-// one can connect until it is closed. One process can do so for any number of servers.
+// Package target resolves a SERVER word, the config files and the user's overrides into a Plan, and opens a Plan as a Route. A Plan is plain
+// data: a tree of names and rules whose leaves are real servers. A Route can be connected to until it is closed. One process can open any number
+// of routes. Making requests over a route belongs in package client.
 package target
 
 import (
@@ -12,7 +12,7 @@ import (
 	"mcpq/internal/wire/weburl"
 )
 
-// These are the SERVER words, or their beginnings, that are not URLs or names.
+// The built-in SERVER words and prefixes. Any other word is a URL or the name of an entry.
 const (
 	Demo          = config.BuiltIn
 	ScriptPrefix  = "script:"
@@ -38,18 +38,18 @@ func (r Ref) String() string {
 	return secret.Words(r.Word)
 }
 
-// IsURL reports whether a word is the address of a server on the web.
+// IsURL reports whether a word is an http or https URL.
 func IsURL(word string) bool {
 	scheme, _, found := strings.Cut(strings.ToLower(word), "://")
 	return found && (scheme == "http" || scheme == "https")
 }
 
-// isBuiltIn reports a word that has a meaning of its own, unless an entry has it for its name.
+// isBuiltIn reports whether a word has a built-in meaning. A config entry with that name takes precedence.
 func isBuiltIn(word string) bool {
 	return word == Demo || isLocalAddress(word) || strings.HasPrefix(word, GroupPrefix) || strings.HasPrefix(word, ReplayPrefix) || strings.HasPrefix(word, SocketPrefix)
 }
 
-// unnamed returns the server of a word that is no entry's name.
+// unnamed returns the settings for a word that does not name a config entry.
 func unnamed(word string) config.Settings {
 	if isLocalAddress(word) {
 		word = "http://" + word
@@ -65,7 +65,7 @@ func IsName(word string) bool {
 	return word != "" && !IsURL(word) && !strings.HasPrefix(word, ScriptPrefix) && !strings.HasPrefix(word, SessionPrefix)
 }
 
-// isLocalAddress reports a URL of this machine that lacks only its "http://", as in localhost:8000/mcp.
+// isLocalAddress reports whether a word is a loopback URL without its "http://", such as localhost:8000/mcp.
 func isLocalAddress(word string) bool {
 	address, err := url.Parse("http://" + word)
 	return err == nil && address.User == nil && address.Port() != "" && weburl.IsLoopback(address.Hostname())

@@ -17,12 +17,12 @@ const maxAliases = 8
 
 // A Resolver looks servers up, and applies the same overrides to each.
 type Resolver struct {
-	// ConfigFile, if set, is the one file to use.
+	// ConfigFile, if set, is the only config file to read.
 	ConfigFile string
 	Overrides
 	// LoggingIn lets $MCPQ_CLIENT_SECRET be used although no client is named.
 	LoggingIn bool
-	// Vault has the secrets, and learns of the credentials that are met.
+	// Vault provides secrets, and records the credentials found during resolution so that they are redacted.
 	Vault config.Vault
 	Warn  func(string)
 
@@ -47,7 +47,8 @@ func (r Resolver) Resolve(ref Ref) (*Plan, error) {
 	}
 	whole := overlay(given, entry)
 	p := &Plan{Leaf: newLeaf(ref.Word, whole.Connection), Terms: whole.Terms}
-	// Where a command goes through many servers, each is used for only a moment.
+	// Watch the config for a group or an entry. Skip that for an entry resolved from a snapshot: such a command visits
+	// many servers, and uses each only briefly.
 	if isEntry := IsName(ref.Word) && ref.Word != entry.Alias && (entry.URL == "" || entry.URL != unnamed(ref.Word).URL); p.IsGroup() || isEntry && r.snapshot == nil {
 		p.Source = &Source{ConfigFile: r.ConfigFile, Given: given}
 	}
@@ -66,7 +67,7 @@ func (r Resolver) Resolve(ref Ref) (*Plan, error) {
 	return p, fault.Usage.Wrap(p.check())
 }
 
-// Entry returns what a config file would say for a reference and the overrides. Variables stay as they are.
+// Entry returns the config entry that is equivalent to a reference and the overrides. Variables are not expanded.
 func (r Resolver) Entry(ref Ref) (config.Settings, error) {
 	entry, err := r.asWritten()
 	switch {
@@ -85,7 +86,7 @@ func (r Resolver) Entry(ref Ref) (config.Settings, error) {
 	}
 	if err == nil {
 		p := &Plan{Leaf: newLeaf(ref.Word, entry.Connection), Terms: entry.Terms}
-		if err = fault.Usage.Wrap(p.check()); !IsName(ref.Word) { // Another entry may be a server of any kind.
+		if err = fault.Usage.Wrap(p.check()); !IsName(ref.Word) { // A name may refer to any kind of server, so it gets no caveats.
 			for _, caveat := range p.caveats() {
 				r.Warn(caveat)
 			}
@@ -95,7 +96,7 @@ func (r Resolver) Entry(ref Ref) (config.Settings, error) {
 	return entry, err
 }
 
-// EntryOver is Entry for a server that is given as it would be written.
+// EntryOver is like Entry, but applies the overrides to existing, unexpanded settings instead of to a reference.
 func (r Resolver) EntryOver(base config.Settings) (config.Settings, error) {
 	given, err := r.asWritten()
 	if err != nil {
@@ -104,7 +105,7 @@ func (r Resolver) EntryOver(base config.Settings) (config.Settings, error) {
 	given.OAuth = rawjson.Of(r.Login)
 	entry := overlay(given, base)
 	p := &Plan{Leaf: newLeaf("the server", entry.Connection), Terms: entry.Terms}
-	if strings.Contains(p.URL, "${") { // It can be checked only once that is filled in.
+	if strings.Contains(p.URL, "${") { // The URL cannot be checked until its variables are expanded.
 		p.Secrets = []string{"${"}
 	}
 	if entry.Caveats = append(entry.Caveats, p.caveats()...); !entry.CleanEnv {
@@ -113,7 +114,7 @@ func (r Resolver) EntryOver(base config.Settings) (config.Settings, error) {
 	return entry, fault.Usage.Wrap(p.check())
 }
 
-// checkAlias fails if a word, or a member of its group, stands for nothing.
+// checkAlias returns an error if a word, or a member of the group that it names, is unknown.
 func (r Resolver) checkAlias(word string) error {
 	entry, err := r.lookUp(word, nil)
 	if p := (&Plan{Leaf: newLeaf(word, entry.Connection), Source: &Source{ConfigFile: r.ConfigFile}}); err == nil && p.IsGroup() {
@@ -122,10 +123,10 @@ func (r Resolver) checkAlias(word string) error {
 	return err
 }
 
-// LeadsThrough reports whether a word stands for the entry with a name, or for an alias of that.
+// LeadsThrough reports whether word refers to the named entry, directly or through aliases.
 func (r Resolver) LeadsThrough(word, name string) bool {
 	r.Vault = lockedVault{r.Vault}
-	whole, _ := r.lookUp(word, nil) // Entry says what is wrong with one that cannot be used.
+	whole, _ := r.lookUp(word, nil) // Resolver.Entry reports the error of an unusable entry.
 	return !isBuiltIn(name) && slices.ContainsFunc(whole.Entries, func(e config.Entry) bool { return e.Name == name })
 }
 
@@ -134,7 +135,7 @@ func (r Resolver) find(word string) (*config.Entry, error) {
 		return r.snapshot.usable[word], nil
 	}
 	finder := r.Finder()
-	if isBuiltIn(word) { // Most likely no file has anything to do with it.
+	if isBuiltIn(word) { // Warnings about config files are unlikely to concern a built-in word.
 		finder.Warn = func(string) {}
 	}
 	return finder.Find(word)
@@ -186,6 +187,6 @@ func (r Resolver) unknownServer(word string) error {
 	if nearest := suggest.Nearest(word, names); nearest != "" {
 		hint = fmt.Sprintf("; did you mean %q?", nearest)
 	}
-	shown, _, _ := strings.Cut(word, "?") // It may be a mistyped URL, with a key.
+	shown, _, _ := strings.Cut(word, "?") // The word may be a mistyped URL with a credential in its query.
 	return fault.Usage.Errorf("unknown server %q%s", shown, hint)
 }

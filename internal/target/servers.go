@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Servers returns the Location of each real server that a call on the route can reach, by its name. It looks into groups and
-// sessions. If tool is set, it leaves out a group's members whose prefix shows that they do not have that tool.
+// Servers maps the name of each real server that a call on the route can reach to its Location. It looks inside groups and sessions. If tool is
+// set, it omits the group members whose prefix does not match the tool's name.
 func (r *Route) Servers(ctx context.Context, tool string) map[string]string {
 	all := map[string]string{}
 	r.addServers(ctx, all, r.source, "the server", tool)
@@ -28,7 +28,7 @@ func (r *Route) addServers(ctx context.Context, all map[string]string, source pl
 	default:
 		hasOther := func(m *Plan) bool { return m.prefix() != "" && !strings.HasPrefix(tool, m.prefix()+"__") }
 		members := slices.DeleteFunc(slices.Clone(p.Members), hasOther)
-		if !slices.ContainsFunc(members, func(m *Plan) bool { return m.prefix() != "" }) { // The name may have been cleaned or cut.
+		if !slices.ContainsFunc(members, func(m *Plan) bool { return m.prefix() != "" }) { // The group may have sanitized or shortened the name.
 			members = p.Members
 		}
 		for _, m := range members {

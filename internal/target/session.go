@@ -19,10 +19,10 @@ import (
 	"mcpq/internal/store/recording"
 )
 
-// This file has what a background session tells its clients: the plan that it was started for. The session holds only
-// the plan's real servers. Each client runs the groups and applies the rules itself, where it knows who is calling.
+// This file defines the plan that a background session publishes to its clients. The session runs only the plan's real servers. Each client runs
+// the groups and applies the rules itself, because only the client knows who is calling.
 
-// RootKey is the Held.Key of a session's server, unless that is a member of a group.
+// RootKey is the Held.Key of a session's server if the session holds a single server and not a group.
 const RootKey = "root"
 
 // A Published is the body of the answer to background.Record.Plan.
@@ -37,28 +37,28 @@ type Extras struct {
 	RecordFile       string `json:",omitzero"`
 }
 
-// Held says how a session offers one of its servers.
+// Held describes a server that runs in a session.
 type Held struct {
 	Key string
-	// ListKey is a digest of the server and its login, under which its lists are stored.
+	// ListKey is a digest of the server and its login. It is part of the cache key for the server's lists.
 	ListKey string `json:",omitzero"`
-	// Location is that of the server's plan.
+	// Location is the Location of the server's plan.
 	Location string `json:",omitzero"`
 	RunState
 
 	session *background.Record
 }
 
-// RunState is how far a server in a session has got.
+// RunState is the state of a server in a session.
 type RunState struct {
-	// IsRunning is set if it has started, and so knows better than any stored list.
+	// IsRunning is set once the server has started. It should then be asked instead of the cache.
 	IsRunning bool `json:",omitzero"`
-	// WasUsed is set once any client has called it, after which its lists may change.
+	// WasUsed is set once any client has called the server. A call may change the server's lists.
 	WasUsed bool `json:",omitzero"`
 }
 
-// ForClients returns a plan without its commands, addresses and credentials. Hold is called
-// with each real server in it, and with the names of the members that lead to that.
+// ForClients returns a copy of the plan without commands, addresses and credentials. It calls hold for each real server,
+// with the path of member names that leads to it.
 func (p *Plan) ForClients(hold func(path []string, leaf *Plan) *Held) *Plan {
 	return p.forClients(nil, hold)
 }
@@ -83,7 +83,7 @@ func (p *Plan) forClients(path []string, hold func([]string, *Plan) *Held) *Plan
 	return shown
 }
 
-// enterSessions has the route's source give what a session holds, for as long as the plan names one.
+// enterSessions replaces the route's source with the plan of the session that it names. It repeats this while the new plan names a session too.
 func (r *Route) enterSessions(ctx context.Context) error {
 	for p := r.source.Current(); p.IsSession(); p = r.source.Current() {
 		if slices.Contains(r.sessions, p.Path) {
@@ -125,8 +125,8 @@ func (o *Opener) findSession(p *Plan) (background.Slot, *background.Record, erro
 	return slot, record, record.CheckVersion(o.Version)
 }
 
-// addExtras applies those that change what a command sees. A member is spared tools on demand, which would hide its real
-// ones from the rules in front of the group, and for the same reason a bridge applies that flag in front of its own gate.
+// addExtras applies the session's flags that change what a command sees. On-demand tools would hide the real tools from any rules in front of
+// them. So that flag is skipped for a group member, and for a bridge, which applies it in front of its own gate.
 func (r *Route) addExtras() error {
 	o := r.opener
 	if r.extras.Repair {
@@ -145,22 +145,22 @@ func (r *Route) addExtras() error {
 	return nil
 }
 
-// A sessionSource gives the plan of a session, under the terms of the entry that names that.
+// A sessionSource provides a session's plan, with the Terms of the entry that names the session applied on top.
 type sessionSource struct {
 	outer   planSource
 	slot    background.Slot
 	version string
 	limit   time.Duration
 
-	// asking is held while the session is asked again.
+	// asking is held while Refresh fetches the plan.
 	asking sync.Mutex
 
 	mu sync.Mutex
-	// text is the session's last answer, which came at fetched and had inner.
+	// text is the session's last answer, fetched is when it arrived, and inner is the plan that it contained.
 	text    []byte
 	fetched time.Time
 	inner   *Plan
-	// merged is inner under the terms of mergedWith.
+	// merged is inner with the Terms of mergedWith applied on top.
 	merged, mergedWith *Plan
 }
 
@@ -177,7 +177,7 @@ func (s *sessionSource) fetch(ctx context.Context, session *background.Record) (
 		return published, nil
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields() // A rule that is not understood must not be passed over.
+	decoder.DisallowUnknownFields() // An unknown rule must not be silently ignored.
 	if err := decoder.Decode(&published); err != nil || published.Plan == nil {
 		return published, session.OfAnotherVersion()
 	}
@@ -190,7 +190,7 @@ func (s *sessionSource) fetch(ctx context.Context, session *background.Record) (
 	return published, nil
 }
 
-// Refresh keeps the last plan if the session does not give one. Its servers then fail, and say why.
+// Refresh fetches the session's plan again. If that fails, it keeps the last plan, and requests to the session's servers report the error.
 func (s *sessionSource) Refresh() {
 	const recently, patience = 100 * time.Millisecond, 2 * time.Second
 	s.outer.Refresh()

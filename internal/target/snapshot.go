@@ -6,11 +6,11 @@ import (
 	"mcpq/internal/store/config"
 )
 
-// A snapshot is the config files as they were at one time. It is not modified.
+// A snapshot holds the entries of the config files at one point in time. It is immutable.
 type snapshot struct {
 	entries []config.Entry
 	usable  map[string]*config.Entry
-	// credentialVariables returns the names of those from which any entry takes a credential.
+	// credentialVariables returns the names of the variables from which any entry reads a credential.
 	credentialVariables func() map[string]bool
 }
 
@@ -33,7 +33,7 @@ func newSnapshot(entries []config.Entry) *snapshot {
 	return s
 }
 
-// WithSnapshot returns a resolver that has read the files once, for however many servers.
+// WithSnapshot returns a resolver that reads the config files once, and reuses them for every lookup.
 func (r Resolver) WithSnapshot() (Resolver, error) {
 	if r.snapshot != nil {
 		return r, nil

@@ -22,18 +22,18 @@ import (
 	"mcpq/proxy"
 )
 
-// This file leads a route to a server that runs in a background session. The socket carries
-// plain MCP for that one server, and who is calling. It never carries a rule to enforce.
+// This file connects a route to a server that runs in a background session. The socket carries plain MCP for that one server, and the caller's
+// identity. It never carries a rule for the session to enforce.
 
 // Keeping finds and starts the sessions that keep servers.
 type Keeping interface {
-	// Keep returns the session that keeps a server for so long, and starts it if need be.
+	// Keep returns the session that keeps a server running until it has been idle for the given time. It starts the session if necessary.
 	Keep(ctx context.Context, o *Opener, l Leaf, idle time.Duration) (background.Slot, *background.Record, error)
-	// State starts nothing.
+	// State returns the state of a kept server, without starting it.
 	State(o *Opener, l Leaf) RunState
 }
 
-// stateOf returns the zero RunState for a server that is not in a session.
+// stateOf returns the state of a server in a session, or the zero RunState for any other server.
 func (o *Opener) stateOf(p *Plan) RunState {
 	switch {
 	case p.Held != nil:
@@ -45,13 +45,15 @@ func (o *Opener) stateOf(p *Plan) RunState {
 	}
 }
 
-// A keeper finds a route's session again whenever that has ended. It is safe for concurrent use.
+// A keeper connects a route to the session of its kept server, and finds or starts a new session if that one has ended. It
+// is safe for concurrent use.
 type keeper struct {
 	route  *Route
 	latest atomic.Pointer[background.Record]
 }
 
-// noteSession tells the user what cannot be seen from here: that the server has restarted, and where its stderr is.
+// noteSession warns if the session's server has restarted and, in verbose mode, says where its stderr is. The user cannot
+// see either from this process.
 func (o *Opener) noteSession(slot background.Slot, session *background.Record, server string) {
 	if slot.TakeRestart() {
 		o.Streams.Say("mcpq: warning: " + server + " was restarted, and has lost its state")
@@ -61,7 +63,7 @@ func (o *Opener) noteSession(slot background.Slot, session *background.Record, s
 	}
 }
 
-// useEra speaks the server's own era if the user has no other wish, so that nothing needs translating.
+// useEra selects the server's own era unless the user has chosen a protocol, so that no translation is needed.
 func (r *Route) useEra(revision string) {
 	if cmp.Or(r.Options.Protocol, mcpconn.ProtocolAuto) == mcpconn.ProtocolAuto && mcp.IsLegacy(revision) {
 		r.Options.Protocol = mcpconn.ProtocolLegacy
@@ -74,7 +76,7 @@ func (r *Route) leadToHeld(held *Held) {
 	r.leadToSocket(held.Key, held.session.Dial, func() *background.Record { return held.session })
 }
 
-// keep has a route that is open lead to the session that keeps its server.
+// keep points an open route at the session that keeps its server.
 func (r *Route) keep() {
 	r.keeper = &keeper{route: r}
 	r.leadToSocket(RootKey, r.keeper.dial, r.keeper.latest.Load)
@@ -94,7 +96,7 @@ func (r *Route) leadToSocket(key string, dial func(context.Context) (net.Conn, e
 	}
 }
 
-// acrossSocket tells a session whose request it is, and turns the session's own failures back into what they were.
+// acrossSocket adds the request's Origin as a header, and converts errors that the session itself produced back into a fault.Failure.
 func acrossSocket(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
 	header := http.Header{caller.Header: {x.Origin.Encode()}}
 	maps.Copy(header, x.Header)
@@ -134,10 +136,10 @@ func (k *keeper) find(ctx context.Context) (*background.Record, error) {
 	return session, err
 }
 
-// IsRelayed reports whether there is a bridge of mcpq's own on the way to the server.
+// IsRelayed reports whether requests pass through mcpq's own relay, which may report its failures as JSON-RPC errors.
 func (r *Route) IsRelayed() bool { return r.isLocal() || r.keeper != nil }
 
-// Wake starts a server that runs in a session. Connecting would too, but could not then say as well why that failed.
+// Wake starts a server that runs in a session. Connecting would start it too, but would give a less precise error on failure.
 func (r *Route) Wake(ctx context.Context) (err error) {
 	var revision string
 	switch held := r.source.Current().Held; {

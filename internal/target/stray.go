@@ -9,9 +9,9 @@ import (
 	"mcpq/internal/wire/jsonrpc"
 )
 
-// This file passes on what a stdio server writes among its messages, also if it runs in a session.
+// This file reports stray output: text on a stdio server's stdout that is not a protocol message. It also covers servers in sessions.
 
-// onStray returns who hears of such text, or nil if nobody does.
+// onStray returns the callback for stray output, or nil if none is needed.
 func (o *Opener) onStray() func(text []byte) {
 	switch {
 	case o.Trace == nil:
@@ -26,8 +26,8 @@ func (o *Opener) onStray() func(text []byte) {
 	}
 }
 
-// askingForStrays asks a session, after each request, for what its server has written since the first one.
-// The server wrote that before its answer, so the session has it by then.
+// askingForStrays returns middleware that fetches a server's new stray output from its session after each request. Output from before the first
+// request is skipped. The server wrote the text before its answer, so the session has it by then.
 func askingForStrays(session func() *background.Record, key string, hear func([]byte)) relay.Middleware {
 	var mu sync.Mutex
 	seen := -1
@@ -36,7 +36,7 @@ func askingForStrays(session func() *background.Record, key string, hear func([]
 		defer mu.Unlock()
 		if record := session(); record != nil && (!isStart || seen < 0) {
 			strays, err := record.Strays(ctx, key)
-			if err != nil { // A session that does not answer has failed the request too.
+			if err != nil { // If the session is unreachable, the request fails too and reports it.
 				return
 			}
 			for _, text := range strays.Since(seen) {

@@ -13,9 +13,10 @@ import (
 	"mcpq/mcpconn"
 )
 
-// This file leads a route to a server on the web.
+// This file connects a route to an HTTP server.
 
-// A webServer makes the endpoint and the login of a URL. Where that has a secret in it, it does so at the first connection.
+// A webServer builds the endpoint and the OAuth client for a URL. If the URL contains a secret, or mcpq starts the server,
+// it builds them at the first connection.
 type webServer struct {
 	opener    *Opener
 	leaf      Leaf
@@ -33,7 +34,7 @@ func (o *Opener) openURL(r *Route) error {
 	if err != nil {
 		return err
 	}
-	if o.ForHosts { // An answer for which a proxy has no room must wait at the server, and not in HTTP/2's buffers.
+	if o.ForHosts { // When a proxy cannot take more data, it must wait at the server and not in HTTP/2 buffers.
 		transport.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 256 << 10}
 	}
 	w := &webServer{opener: o, leaf: r.Leaf, transport: transport}
@@ -51,7 +52,7 @@ func (o *Opener) openURL(r *Route) error {
 	return nil
 }
 
-// PrepareLogin sets Auth for a server whose URL is a secret, by getting that.
+// PrepareLogin reads any secret in the server's URL, and sets Auth.
 func (r *Route) PrepareLogin(ctx context.Context) (err error) {
 	if r.web != nil {
 		if _, err = r.web.prepare(ctx, mcpconn.Endpoint{}); err == nil {
@@ -61,7 +62,8 @@ func (r *Route) PrepareLogin(ctx context.Context) (err error) {
 	return err
 }
 
-// prepare keeps the headers that a user of the route has added.
+// prepare fills in the URL's secrets, starts the server if mcpq runs it, and returns the endpoint. It keeps the headers
+// that were added to given.
 func (w *webServer) prepare(ctx context.Context, given mcpconn.Endpoint) (_ mcpconn.Endpoint, err error) {
 	revealed := w.leaf
 	if revealed.URL, err = w.opener.keysOf(&w.leaf).Reveal(ctx, w.leaf.URL); err != nil {
@@ -70,7 +72,7 @@ func (w *webServer) prepare(ctx context.Context, given mcpconn.Endpoint) (_ mcpc
 	if err := revealed.checkURL(w.leaf.hasSecret(w.leaf.URL)); err != nil {
 		return given, fault.Usage.Wrap(err)
 	}
-	if address, _, _ := revealed.address(); w.listener != nil { // It has just been checked.
+	if address, _, _ := revealed.address(); w.listener != nil { // checkURL has validated the address.
 		if err := w.listener.start(ctx, address); err != nil {
 			return given, err
 		}
@@ -86,7 +88,7 @@ func (w *webServer) prepare(ctx context.Context, given mcpconn.Endpoint) (_ mcpc
 	return endpoint, nil
 }
 
-// build is given the leaf with its real URL, which has been checked.
+// build creates the endpoint and the OAuth client. The URL of l must have its secrets filled in, and must have been checked.
 func (w *webServer) build(l Leaf) {
 	o := w.opener
 	address, socket, _ := l.address()
@@ -126,7 +128,7 @@ func (w *webServer) waitingForUser() bool {
 	return w.opener.Vault.WaitingForUser() || w.login != nil && w.login.WaitingForUser()
 }
 
-// close waits for a login that is being renewed.
+// close waits for any token refresh to finish, and closes idle connections.
 func (w *webServer) close() {
 	w.mu.Lock()
 	login, transport := w.login, w.transport

@@ -12,7 +12,7 @@ import (
 
 // This file decides which of this process's variables a stdio server, or a manifest's command, inherits.
 
-// withhold sets the leaf's Withheld, and has the credentials that it does inherit masked.
+// withhold sets l.Withheld, and registers the credentials in the inherited variables for redaction.
 func (r Resolver) withhold(l *Leaf, s config.Settings) error {
 	if !l.startsProcesses() {
 		return nil
@@ -21,8 +21,8 @@ func (r Resolver) withhold(l *Leaf, s config.Settings) error {
 	switch {
 	case l.CleanEnv:
 		isWithheld = func(name string) bool { return !isBasic(name) }
-	case s.Entries != nil && config.Bridged(l.Command) == nil: // A bridge withholds from its own servers.
-		r.Warn = func(string) {} // A file that cannot be read is not this server's.
+	case s.Entries != nil && config.Bridged(l.Command) == nil: // A bridge withholds variables from its servers by itself.
+		r.Warn = func(string) {} // An unreadable file is not the one that defines this server.
 		all, err := r.WithSnapshot()
 		if err != nil {
 			return err
@@ -32,7 +32,7 @@ func (r Resolver) withhold(l *Leaf, s config.Settings) error {
 			return strings.HasPrefix(name, config.InputPrefix) || credentials[name] && !s.Mentions(name)
 		}
 	}
-	const shortestInherited = 8 // A shorter value that nobody has named is more likely a setting.
+	const shortestInherited = 8 // A shorter inherited value is more likely a setting than a credential.
 	for _, pair := range os.Environ() {
 		name, value, _ := strings.Cut(pair, "=")
 		switch {
@@ -47,7 +47,7 @@ func (r Resolver) withhold(l *Leaf, s config.Settings) error {
 	return nil
 }
 
-// isBasic reports a variable that programs need in order to run at all, and to reach the network.
+// isBasic reports whether programs need a variable in order to run at all, or to reach the network.
 func isBasic(name string) bool {
 	const basics = " PATH HOME USER LOGNAME SHELL TERM TMPDIR TMP TEMP TZ LANG LANGUAGE " + groupsVariable +
 		" HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE" +

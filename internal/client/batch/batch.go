@@ -1,4 +1,5 @@
-// Package batch makes a call for each line of some input, many at once, and hands the outcomes back in order.
+// Package batch makes one call for each line of input, runs the calls concurrently, and returns the outcomes in input order. It also keeps the
+// journal from which an interrupted run resumes. The command prints the outcomes.
 package batch
 
 import (
@@ -24,31 +25,31 @@ import (
 // lookahead is how many lines, for each worker, may wait behind a slow one.
 const lookahead = 4
 
-// Options say what the lines are, and how to work on them.
+// Options describe the input and how to process it.
 type Options struct {
-	// Tool, if set, makes each line that tool's arguments, and Words go into each of them.
+	// Tool, if set, is the tool to call with each line as its arguments. Words are added to the arguments of every line.
 	Tool  string
 	Words []args.Arg
-	// Rows takes the input for a table, or for JSON in any layout, and not for JSON Lines.
+	// Rows reads the input as a table, or as JSON in any layout, instead of as JSON Lines.
 	Rows     bool
 	Parallel int
-	// Interval is the least time between two calls.
+	// Interval is the minimum time between the starts of two calls.
 	Interval time.Duration
-	// Journal, if set, is the file in which each line is noted as it starts and ends.
+	// Journal, if set, is the file that records the start and the end of each line's call.
 	Journal string
-	// RetryFailed sends again the lines that the journal has an error for.
+	// RetryFailed resends the lines for which the journal records an error.
 	RetryFailed               bool
 	FailFast, NoCheck, DryRun bool
 	// RawCells is as in rows.Options.
 	RawCells bool
-	// Assertions are for every line, and Scope for those that a line has of its own.
+	// Assertions apply to every line. Scope is used to compile a line's own assertions.
 	Assertions output.Assertions
 	Scope      *output.Scope
 	Streams    *output.Streams
 }
 
-// A Batch is a pipeline. One goroutine reads, and queues each line twice: for
-// whichever worker is free, and in order for the one goroutine that calls Next and Stop.
+// A Batch is a pipeline. One goroutine reads the input and puts each line on two queues. One queue feeds the workers. The other keeps the input
+// order for the single goroutine that calls Next and Stop.
 type Batch struct {
 	Options
 	// Header has the columns of a table, each of them null.
@@ -62,39 +63,38 @@ type Batch struct {
 
 	pacer   pacer
 	journal *journal
-	// reread has the input that was read to check it against the journal.
+	// reread buffers the input that was read to compare it with the journal, so that it can be read again.
 	reread *spool.File
 
 	failed atomic.Bool
-	// unanswered counts the lines in a row that got no answer, and halted is why no more are started.
+	// unanswered counts consecutive lines that got no answer. halted, if set, is the reason why no more lines are started.
 	unanswered atomic.Int64
 	halted     atomic.Pointer[error]
 	cancel     context.CancelFunc
 	workers    sync.WaitGroup
 
 	ordered chan *Line
-	// awaited has been taken from ordered, and is not yet handed out.
+	// awaited is the line that Next has taken from ordered but has not yet returned.
 	awaited *Line
 }
 
-// A Line is one line of input and, once it is handed out, its outcome. It belongs
-// to the goroutine of its worker until done is closed.
+// A Line is one line of input and, once Next returns it, its outcome. Only its worker may access it until done is closed.
 type Line struct {
 	Number int
-	// Row is the input as it was, where that is rows. ID is what a full line calls itself.
+	// Row is the original row, if the input is read as rows. ID is the "id" member of a line that is a whole request.
 	Row, ID rawjson.Value
-	// Params takes the place of Result in a dry run.
+	// Params is set instead of Result in a dry run.
 	Result, Params rawjson.Value
 	Err            error
-	// Failure is why the line counts as failed: its Err, its tool's failure, or what was expected of it.
+	// Failure is why the line counts as failed: Err, an error result from the tool, or an unmet expectation.
 	Failure error
-	// WasSent is set if this run has made the call, and Took is then how long that took.
+	// WasSent is set if this run made the call. Took is then the call's duration.
 	WasSent bool
 	Took    time.Duration
-	// EndsInput is set if the line is a failure to read the rest of the input.
+	// EndsInput is set if the line only reports that the rest of the input could not be read.
 	EndsInput bool
 
-	// place counts the lines from 1, without what is passed over.
+	// place is the line's position, counting from 1 and not counting blank lines and comments.
 	place int64
 	// earlier is set if an earlier run has sent the line.
 	earlier *sentLine
@@ -107,10 +107,10 @@ type Line struct {
 	skipped bool
 }
 
-// Input returns the row, or else the line's own JSON if it has any.
+// Input returns the line's row, or else its parsed JSON, or nil.
 func (l *Line) Input() rawjson.Value { return l.Row.Or(l.request) }
 
-// Open finds every mistake that it can before any call.
+// Open returns a batch that is ready to start. It looks up the tool and validates the ARGs, so that those mistakes show before any call.
 func Open(ctx context.Context, c *client.Client, opts Options) (b *Batch, err error) {
 	b = &Batch{
 		Options: opts, client: c, tools: tools{listing: wait.NewLock()}, input: schema.New(nil),
@@ -129,7 +129,7 @@ func Open(ctx context.Context, c *client.Client, opts Options) (b *Batch, err er
 	return b, fault.Usage.Wrap(err)
 }
 
-// checkGiven leaves what is missing to the lines.
+// checkGiven validates the ARGs. Missing required arguments are not an error here, since each line may supply them.
 func (b *Batch) checkGiven() error {
 	given, err := b.given.Over(nil)
 	if err != nil || b.NoCheck {
@@ -164,7 +164,7 @@ func (b *Batch) Start(ctx context.Context, in io.Reader) error {
 	go b.read(ctx, next, work)
 	for range b.Parallel {
 		b.workers.Go(func() {
-			for line, _ := wait.On(ctx, work); line != nil; line, _ = wait.On(ctx, work) { // There is no line once ctx has ended.
+			for line, _ := wait.On(ctx, work); line != nil; line, _ = wait.On(ctx, work) { // line is nil once ctx ends.
 				b.process(ctx, line)
 			}
 		})
@@ -172,8 +172,8 @@ func (b *Batch) Start(ctx context.Context, in io.Reader) error {
 	return nil
 }
 
-// Next returns the next line with its outcome, or nil after the last. It calls
-// beforeWaiting whenever it would have to wait, and gives up if that fails.
+// Next returns the next line with its outcome, or nil after the last. It calls beforeWaiting whenever it is about to
+// block, and returns that function's error.
 func (b *Batch) Next(ctx context.Context, beforeWaiting func() error) (_ *Line, err error) {
 	for ctx.Err() == nil && (!b.stopped() || len(b.ordered) > 0) {
 		if b.awaited, err = await(ctx, b.ordered, beforeWaiting); b.awaited == nil {
@@ -224,14 +224,14 @@ func (b *Batch) closeFiles() {
 	}
 }
 
-// Halt starts no more lines, unless the cause is nil. Next still returns those in flight.
+// Halt stops the batch from starting more lines, unless cause is nil. Next still returns the lines that are in flight.
 func (b *Batch) Halt(cause error) {
 	if cause != nil {
 		b.halted.CompareAndSwap(nil, new(cause))
 	}
 }
 
-// Err returns why the batch has stopped before the end of its input, if that was not for a line's failure.
+// Err returns why the batch stopped before the end of its input. It returns nil if the cause was a line's own failure.
 func (b *Batch) Err() error {
 	if cause := b.halted.Load(); cause != nil {
 		return *cause
@@ -280,7 +280,7 @@ func (b *Batch) process(ctx context.Context, line *Line) {
 	if !isRecalled && line.Err == nil {
 		b.carryOut(ctx, line)
 	}
-	// A failure of an earlier run does not stop this one, or it could never get past it.
+	// A failure from an earlier run does not stop this run, or --fail-fast could never get past that line.
 	if line.Failure = b.judge(ctx, line); line.Failure != nil && !isRecalled {
 		b.failed.Store(true)
 	}

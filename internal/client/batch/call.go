@@ -22,7 +22,7 @@ type request struct {
 }
 
 func (b *Batch) prepare(ctx context.Context, line *Line) (r request, err error) {
-	noCheck := b.NoCheck || line.expects.isError // It is the server's refusal that is being tested.
+	noCheck := b.NoCheck || line.expects.isError // A line that expects an error is testing the server's own validation.
 	switch object := line.request; {
 	case b.Tool != "":
 		r, err = b.prepareCall(ctx, b.Tool, object, noCheck)
@@ -43,7 +43,7 @@ func (b *Batch) prepareCall(ctx context.Context, name string, arguments rawjson.
 	if arguments.Kind() != rawjson.Object {
 		return r, fault.Usage.Errorf("the arguments must be a JSON object, not %s", arguments.Kind())
 	}
-	arguments, _ = b.given.Over(arguments) // Open has found no hole in them.
+	arguments, _ = b.given.Over(arguments) // Open has already checked that this cannot fail.
 	tool, err := b.lookUp(ctx, name, noCheck)
 	if err == nil && !noCheck {
 		err = b.check(tool, arguments)
@@ -59,7 +59,7 @@ func (b *Batch) send(ctx context.Context, r request) (rawjson.Value, error) {
 	defer cancel()
 	attempts := 0
 	return b.client.Retrying(ctx, cmp.Or(r.method, mcp.CallTool), r.Tool, func() (rawjson.Value, error) {
-		if attempts++; attempts > 1 { // The first has had its turn.
+		if attempts++; attempts > 1 { // carryOut has already paced the first attempt.
 			if err := b.pacer.await(ctx); err != nil {
 				return nil, err
 			}
@@ -71,7 +71,7 @@ func (b *Batch) send(ctx context.Context, r request) (rawjson.Value, error) {
 	})
 }
 
-// check warns once for each tool, not for each line.
+// check validates a line's arguments. It prints a warning once for each tool, not once for each line.
 func (b *Batch) check(tool *listedTool, arguments rawjson.Value) error {
 	warnings, err := tool.input.Check(arguments)
 	if len(warnings) > 0 && err == nil {
@@ -82,16 +82,16 @@ func (b *Batch) check(tool *listedTool, arguments rawjson.Value) error {
 
 // tools is the server's tools, as last listed.
 type tools struct {
-	// listing guards the rest, and is held while the server is asked.
+	// listing guards the fields below, and is held during the list request.
 	listing wait.Lock
 	byName  map[string]*listedTool
 	items   []rawjson.Value
 	err     error
-	// missed is the name for which they were listed.
+	// missed is the unknown name that caused the last list request.
 	missed string
 	listed time.Time
 
-	// sought has the attempt to find each name in a group, and needs no lock.
+	// sought maps each name to its lookup in a group. It is not guarded by listing.
 	sought sync.Map
 }
 
@@ -102,8 +102,8 @@ type listedTool struct {
 	warned     sync.Once
 }
 
-// lookUp lists again for a tool that it does not know, since an earlier line
-// may have added it, but not again and again for the same one.
+// lookUp returns a tool's definition. For an unknown name it lists the tools again, since an earlier line may have added the tool. Repeated
+// misses of the same name list them at most once a second.
 func (b *Batch) lookUp(ctx context.Context, name string, noCheck bool) (*listedTool, error) {
 	if b.client.ReachesGroup() {
 		return b.lookUpInGroup(ctx, name, noCheck)
@@ -128,7 +128,7 @@ func (b *Batch) lookUp(ctx context.Context, name string, noCheck bool) (*listedT
 	return nil, cmp.Or(known.err, b.client.UnknownItem(mcp.Tools(), name, known.items))
 }
 
-// lookUpInGroup asks for each tool by itself, so that only its member is started and no line waits for another's.
+// lookUpInGroup looks up each tool separately, so that only that tool's member is started and no line waits for an unrelated member.
 func (b *Batch) lookUpInGroup(ctx context.Context, name string, noCheck bool) (*listedTool, error) {
 	mine := wait.NewAttempt[*listedTool]()
 	stored, isShared := b.tools.sought.LoadOrStore(name, mine)

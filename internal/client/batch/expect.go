@@ -1,6 +1,6 @@
 package batch
 
-// This file holds a line to what it, and the whole batch, expects of it.
+// This file checks a line's outcome against its own expectations and the batch's assertions.
 
 import (
 	"cmp"
@@ -13,14 +13,14 @@ import (
 	"mcpq/output"
 )
 
-// expectations are what a full line says of its outcome.
+// expectations are the "assert" and "expect" members of a line that is a whole request.
 type expectations struct {
 	assertions output.Assertions
-	// isError is set where the server has to refuse the line.
+	// isError is set if the server is expected to answer with an error.
 	isError bool
 }
 
-// readExpectations comes before the call, so that a mistake in them costs none.
+// readExpectations parses a line's expectations. It runs before the call, so that a line with invalid ones is not sent.
 func (b *Batch) readExpectations(line *Line) (err error) {
 	line.ID = line.request.Get("id")
 	expect, assert := line.request.Get("expect"), line.request.Get("assert")
@@ -38,7 +38,8 @@ func (b *Batch) readExpectations(line *Line) (err error) {
 	return err
 }
 
-// judge takes only the server's own refusal for an expected error, and not a lost connection or a timeout.
+// judge returns why a line has failed, or nil. Only an error from the server or the tool satisfies an expected error. A
+// lost connection or a timeout does not.
 func (b *Batch) judge(ctx context.Context, line *Line) error {
 	own := cmp.Or(line.Err, output.ToolFailure(line.Result))
 	switch kind := fault.KindOf(own); {
@@ -52,7 +53,7 @@ func (b *Batch) judge(ctx context.Context, line *Line) error {
 	return line.unmet
 }
 
-// IsUnmet reports a line whose call went as it should, but for what was expected of it.
+// IsUnmet reports whether the line failed only because an assertion or an expected error was not met.
 func (l *Line) IsUnmet() bool { return l.unmet != nil }
 
 // Object returns a line as it is printed.
@@ -69,7 +70,7 @@ func (b *Batch) Object(line *Line) rawjson.Value {
 	return object
 }
 
-// hasFailed reports a line that the server has answered with an error, which was not expected.
+// hasFailed reports whether the server answered the line with an unexpected error.
 func (b *Batch) hasFailed(line *Line) bool {
 	own := cmp.Or(line.Err, output.ToolFailure(line.Result))
 	return (fault.KindOf(own) == fault.RPC || fault.KindOf(own) == fault.Failed) && !line.expects.isError

@@ -14,7 +14,7 @@ import (
 // maxUnanswered is how many lines in a row may get no answer.
 const maxUnanswered = 3
 
-// noteOutcome takes that of a line which was sent.
+// noteOutcome takes the error of a line that was sent, and halts the batch if the server seems to be down.
 func (b *Batch) noteOutcome(ctx context.Context, err error) {
 	kind := client.KindOf(err)
 	switch {
@@ -23,7 +23,7 @@ func (b *Batch) noteOutcome(ctx context.Context, err error) {
 		b.Halt(fmt.Errorf("%w; the remaining lines were not sent", b.client.Conn.Err()))
 	case err == nil, kind != fault.Connection && kind != fault.Auth && kind != fault.Timeout:
 		b.unanswered.Store(0)
-	case b.Tool == "" && b.client.ReachesGroup() && !fault.MayHaveRun(err): // The next lines may be for a member that lives.
+	case b.Tool == "" && b.client.ReachesGroup() && !fault.MayHaveRun(err): // Later lines may be for a member that is still up.
 	case b.unanswered.Add(1) < maxUnanswered:
 	case kind == fault.Timeout && b.isAlive(ctx):
 		b.unanswered.Store(0)
@@ -32,7 +32,7 @@ func (b *Batch) noteOutcome(ctx context.Context, err error) {
 	}
 }
 
-// isAlive tells a server that is slow at some calls from one that has stopped answering.
+// isAlive reports whether the server still answers, to distinguish slow calls from a dead server.
 func (b *Batch) isAlive(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, b.client.ConnectLimit())
 	defer cancel()

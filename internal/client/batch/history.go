@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// This file matches the lines of the input with what earlier runs have done. A line is known
-// by its digest, and not by its place, so that rows can be deleted, inserted and sorted between runs.
+// This file matches input lines with the calls of earlier runs. A line is identified by its digest and not by its position, so rows can be
+// deleted, inserted and sorted between runs.
 
 type digest [12]byte
 
@@ -17,10 +17,10 @@ func digestOf(line *Line) digest {
 	return digest(sum[:len(digest{})])
 }
 
-// A sentLine says where in the journal the last record of a line is.
+// A sentLine locates a line's last record in the journal.
 type sentLine struct {
 	digest digest
-	// size is 0 once the line has turned out not to have been sent.
+	// size is the length of the record, or 0 if the line turned out not to have been sent.
 	size          int32
 	place, offset int64
 }
@@ -29,11 +29,11 @@ type sentLine struct {
 type history struct {
 	// lines are sorted by digest and then by place, once the journal is loaded.
 	lines []sentLine
-	// open has the index of each line that has started and not ended, by its place.
+	// open maps the place of each line that has started but not ended to its index in lines.
 	open map[int64]int
-	// taken counts, at the first of the lines with each digest, how many of them the input has had.
+	// taken counts how many lines with each digest the input has matched. The count is at the index of the first line with that digest.
 	taken []int32
-	// left is how many lines the input has yet to have, and lastPlace the highest place of any record.
+	// left is how many lines the input has not yet matched. lastPlace is the highest place in any record.
 	left      int
 	lastPlace int64
 }
@@ -54,18 +54,18 @@ func (h *history) add(line sentLine, state string) {
 	h.lines[i], h.lastPlace = line, max(h.lastPlace, line.place)
 }
 
-// rewind makes ready for the input's first line.
+// rewind prepares the history for matching from the first line of the input.
 func (h *history) rewind() {
 	h.lines = slices.DeleteFunc(h.lines, func(line sentLine) bool { return line.size == 0 })
 	slices.SortFunc(h.lines, func(a, b sentLine) int {
 		return cmp.Or(bytes.Compare(a.digest[:], b.digest[:]), cmp.Compare(a.place, b.place), cmp.Compare(b.offset, a.offset))
 	})
-	// Of a line that was sent again, the last outcome counts.
+	// If a line was sent more than once, only its last outcome counts.
 	h.lines = slices.CompactFunc(h.lines, func(a, b sentLine) bool { return a.digest == b.digest && a.place == b.place })
 	h.open, h.taken, h.left = nil, make([]int32, len(h.lines)), len(h.lines)
 }
 
-// take returns what was sent for the input's next line, or nil. Identical lines are matched in order.
+// take returns the earlier call that matches the next input line, or nil. Identical lines are matched in order.
 func (h *history) take(line *Line) *sentLine {
 	if h.left == 0 {
 		return nil

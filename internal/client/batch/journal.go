@@ -27,8 +27,8 @@ import (
 	"mcpq/mcpconn"
 )
 
-// A journal is JSON Lines. The first names the run. Each other lists the run's servers, or says
-// of one line of the input that it has started, or how it has ended. Version 1 lists no servers.
+// A journal is a JSON Lines file. The first line is a header that identifies the run. Every other line either lists the run's servers, or
+// records that the call for an input line has started or how it has ended. Version 1 does not list servers.
 const (
 	journalKind    = "mcpq batch journal"
 	journalVersion = 2
@@ -43,19 +43,19 @@ const (
 
 // A record is one line of a journal after the first.
 type record struct {
-	// Place is the same in the records of one line. Each run numbers its lines on from the last run's.
+	// Place is the same in all records of one input line. Each run continues the numbering of the previous run.
 	Place  int64  `json:"place,omitzero"`
 	Digest string `json:"digest,omitzero"`
 	State  string `json:"state,omitzero"`
-	// One that has ended has a Result, the server's Error, or the Failure of a task.
+	// A record with the state "ended" has a Result, the server's Error, or the Failure of a task.
 	Result  rawjson.Value `json:"result,omitzero"`
 	Error   rawjson.Value `json:"error,omitzero"`
 	Failure string        `json:"failure,omitzero"`
-	// Servers stands alone. It has a digest of each real server, by its name.
+	// Servers maps the name of each real server to its digest. A record with Servers has no other fields.
 	Servers map[string]string `json:"servers,omitzero"`
 }
 
-// A journal is safe for concurrent use once it is open, except for earlier.
+// A journal is safe for concurrent use once it is open, except for its field earlier.
 type journal struct {
 	path    string
 	file    *os.File
@@ -96,7 +96,8 @@ func openJournal(path, run string, maxRecord int) (_ *journal, err error) {
 	return j, nil
 }
 
-// lockPathOf is another file on Windows, where a lock keeps even its holder's other handles from writing.
+// lockPathOf returns the file to lock. Windows needs a separate file, because a lock there blocks writes even through the
+// holder's other handles.
 func lockPathOf(path string) string {
 	if runtime.GOOS == "windows" {
 		return path + ".lock"
@@ -105,7 +106,7 @@ func lockPathOf(path string) string {
 }
 
 func (j *journal) close() {
-	_ = j.file.Sync()  // If the ends of the last lines are lost, those lines count as unknown, which is safe.
+	_ = j.file.Sync()  // If the last records are lost, those lines count as unknown, which is safe.
 	_ = j.file.Close() // Each write has been checked.
 	_ = j.lock.Close() // At worst, the lock ends with this process.
 }
@@ -113,9 +114,9 @@ func (j *journal) close() {
 func (j *journal) load(run string, maxRecord int) (err error) {
 	head := append(rawjson.NewObject().With("version", rawjson.Int(journalVersion)).WithText("kind", journalKind).WithText("run", run), '\n')
 	in := bufio.NewReader(io.NewSectionReader(j.file, 0, math.MaxInt64))
-	first, _ := in.ReadSlice('\n') // Whatever is not a whole line is not the head.
+	first, _ := in.ReadSlice('\n') // An incomplete line is handled below.
 	switch given := rawjson.Value(bytes.TrimSpace(first)); {
-	case len(first) < len(head) && bytes.HasPrefix(head, first): // It is new, or a full disk has cut its head short.
+	case len(first) < len(head) && bytes.HasPrefix(head, first): // The file is new, or a full disk truncated its header.
 		_ = j.file.Chmod(0o600) // Some file systems have no permissions.
 		_, err = j.file.Write(head[len(first):])
 		outfile.SyncName(j.path)
@@ -131,7 +132,7 @@ func (j *journal) load(run string, maxRecord int) (err error) {
 	}
 }
 
-// loadRecords drops a last line that was cut short. If that was a start, the call had yet to be sent.
+// loadRecords reads the records and removes a truncated last line. If that line recorded a start, the call had not been sent yet.
 func (j *journal) loadRecords(in *bufio.Reader, offset int64, maxRecord int) error {
 	var line []byte
 	for number := 2; ; number++ {
@@ -145,7 +146,7 @@ func (j *journal) loadRecords(in *bufio.Reader, offset int64, maxRecord int) err
 		case len(line) > maxRecord:
 			return fmt.Errorf("its line %d is larger than the limit of %s; if a result was that large, raise --max-message", number, units.FormatSize(maxRecord))
 		case errors.Is(err, io.EOF):
-			return os.Truncate(j.path, offset) // Windows cannot do that through a handle that appends.
+			return os.Truncate(j.path, offset) // Windows cannot truncate through a handle opened for appending.
 		case err != nil:
 			return err
 		case !j.loadRecord(line, offset):
@@ -173,7 +174,7 @@ func (j *journal) loadRecord(text []byte, offset int64) (isValid bool) {
 	return true
 }
 
-// bind refuses a journal of which a server has changed or gone. A group may have gained members.
+// bind records the run's servers. It fails if a server of an earlier run has changed or is gone. New group members are allowed.
 func (j *journal) bind(servers map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(j.servers)) {
 		if servers[name] != j.servers[name] && j.earlier.left > 0 {
@@ -183,11 +184,11 @@ func (j *journal) bind(servers map[string]string) error {
 	if maps.Equal(servers, j.servers) {
 		return nil
 	}
-	_, _ = j.write(record{Servers: servers}) // The next line reports it.
+	_, _ = j.write(record{Servers: servers}) // j.failure reports any error.
 	return j.failure()
 }
 
-// recall gives a line the outcome that it has had.
+// recall sets a line's outcome from its record in the journal.
 func (j *journal) recall(line *Line) {
 	var r record
 	text := make(rawjson.Value, line.earlier.size)
@@ -214,7 +215,8 @@ func (j *journal) recordOf(line *Line, state string) record {
 	return record{Place: place, Digest: hex.EncodeToString(sum[:]), State: state}
 }
 
-// begin must have succeeded before the line is sent. It returns once the record is on the disk. Lines that begin together share one sync.
+// begin records that a line has started, and returns once the record is on disk. The line must not be sent unless begin succeeds. Lines that
+// begin at the same time share one sync.
 func (j *journal) begin(line *Line) error {
 	count, err := j.write(j.recordOf(line, started))
 	if err != nil {
@@ -232,14 +234,14 @@ func (j *journal) begin(line *Line) error {
 		err = j.file.Sync()
 	}
 	if err != nil {
-		_, _ = j.write(j.recordOf(line, unsent)) // Without it, the line counts as unknown, which is safe.
+		_, _ = j.write(j.recordOf(line, unsent)) // If this fails, the line counts as unknown, which is safe.
 		return j.fail(err)
 	}
 	j.synced = count
 	return nil
 }
 
-// finish leaves a line as started unless the server has answered it, or cannot have run it.
+// finish records a line's outcome. If the call may have run but got no answer, the line stays in the state "started".
 func (j *journal) finish(line *Line, secrets *secret.Set) {
 	r := j.recordOf(line, ended)
 	switch kind := client.KindOf(line.Err); {
@@ -254,10 +256,11 @@ func (j *journal) finish(line *Line, secrets *secret.Set) {
 	default:
 		return
 	}
-	_, _ = j.write(r) // The batch stops, and reports it.
+	_, _ = j.write(r) // A write error stops the batch, which reports it.
 }
 
-// write returns how many records there are now. It takes nothing more after a failure, which may have left half a line.
+// write appends a record, and returns the number of records so far. After a failed write, which may have left a partial
+// line, it writes nothing more.
 func (j *journal) write(r record) (count int, err error) {
 	line := append(rawjson.Of(r), '\n')
 	j.mu.Lock()

@@ -7,7 +7,8 @@ import (
 	"mcpq/internal/base/wait"
 )
 
-// A pacer keeps calls an interval apart. It saves up no time, so a pause is not followed by a burst. It is safe for concurrent use.
+// A pacer keeps a minimum interval between calls. Idle time earns no credit, so a pause is not followed by a burst. It is
+// safe for concurrent use.
 type pacer struct {
 	interval time.Duration
 	turn     wait.Lock

@@ -12,10 +12,11 @@ import (
 	"mcpq/internal/system/spool"
 )
 
-// resume opens the journal, and refuses another run's before anything is sent or printed. It returns the input from its start again.
+// resume opens the journal, and rejects one from a different run before anything is sent or printed. It returns a reader
+// that yields the input from its beginning.
 func (b *Batch) resume(ctx context.Context, in io.Reader) (_ io.Reader, err error) {
 	const leastMaxRecord = 1 << 20
-	given, _ := b.given.Over(nil) // Open has found no hole in them.
+	given, _ := b.given.Over(nil) // Open has already checked that this cannot fail.
 	run := home.Name(b.client.Location(), b.Tool, string(given), strconv.FormatBool(b.Rows))
 	if b.journal, err = openJournal(b.Journal, run, min(b.client.MaxMessage, math.MaxInt32/2)+leastMaxRecord); err != nil {
 		return nil, err
@@ -34,8 +35,8 @@ func (b *Batch) resume(ctx context.Context, in io.Reader) (_ io.Reader, err erro
 	return in, b.journal.bind(b.client.Servers(ctx, b.Tool))
 }
 
-// compareInput reads until it has met every line that was sent. If one is gone and the input has lines to send,
-// those may be the same rows saved in another way, which must not run again.
+// compareInput reads the input until it has matched every line that was sent earlier. It fails if a sent line is missing and the input also has
+// new lines. Those may be the same rows saved in another format, and must not run again.
 func (b *Batch) compareInput(in io.Reader) error {
 	earlier, firstNew := &b.journal.earlier, 0
 	next, _, err := b.open(in, func(string) {})

@@ -1,6 +1,6 @@
 package batch
 
-// This file turns the input into lines that are yet to be worked on.
+// This file splits the input into lines for the workers.
 
 import (
 	"bytes"
@@ -14,17 +14,17 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A source returns the next line, or nil after the last. One that cannot go on says so in a last line.
+// A source returns the next line, or nil after the last. If reading fails, it returns one last line that holds the error.
 type source func() *Line
 
-// open reads a table's header, and returns that too.
+// open returns a source for the input and, for a table, its header.
 func (b *Batch) open(in io.Reader, note func(string)) (_ source, header rawjson.Value, err error) {
 	if !b.Rows {
 		return b.jsonLines(frame.NewReader(in, b.client.MaxMessage)), nil, nil
 	}
 	opts := rows.Options{Schema: b.input, Whole: b.Tool == "", NoCheck: b.NoCheck, RawCells: b.RawCells, Limit: b.client.MaxMessage, Note: note}
 	for _, word := range b.Words {
-		key, _ := args.Locate(word.Key, b.input) // Open has refused one that is too deep.
+		key, _ := args.Locate(word.Key, b.input) // Open has already rejected a key that is nested too deeply.
 		opts.Given = append(opts.Given, key)
 	}
 	reader, err := rows.Open(in, opts)

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Stats sum up the calls of one run. One goroutine uses them.
+// Stats summarizes the calls of one run. It is not safe for concurrent use.
 type Stats struct {
 	start     time.Time
 	latencies []time.Duration

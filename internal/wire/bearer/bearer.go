@@ -1,4 +1,5 @@
-// Package bearer has the server's side of bearer tokens: reading one, and asking for one.
+// Package bearer implements the server side of bearer tokens: reading one from a request, sending a challenge, and publishing resource metadata.
+// It does not verify tokens.
 package bearer
 
 import (
@@ -13,26 +14,26 @@ import (
 // WellKnown is the path under which a resource publishes its RFC 9728 document.
 const WellKnown = "/.well-known/oauth-protected-resource"
 
-// Token returns the one that a request bears, and false if it has another scheme or none.
+// Token returns a request's bearer token. It reports false if the Authorization header is missing or has another scheme.
 func Token(r *http.Request) (string, bool) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	return strings.TrimSpace(token), strings.EqualFold(scheme, "Bearer")
 }
 
-// Demand refuses a request for a server that has no issuer to point to.
+// Demand answers 401 with a plain Bearer challenge, for a server that has no OAuth issuer.
 func Demand(w http.ResponseWriter) {
 	w.Header().Set("WWW-Authenticate", `Bearer realm="mcpq"`)
 	http.Error(w, "a valid bearer token is needed", http.StatusUnauthorized)
 }
 
-// A Resource is a server that takes the tokens of an issuer.
+// A Resource is an OAuth protected resource: a server that accepts the tokens of an issuer.
 type Resource struct {
 	URL    *url.URL
 	Issuer string
 	Scopes []string
 }
 
-// Challenge refuses a request, and says where a token is to be had. Problem may be empty.
+// Challenge refuses a request with a WWW-Authenticate header that points to the resource's metadata. problem is an OAuth error code, or empty.
 func (r Resource) Challenge(w http.ResponseWriter, status int, problem, description string) {
 	header := fmt.Sprintf("Bearer resource_metadata=%q", r.URL.Scheme+"://"+r.URL.Host+r.metadataPath())
 	if r.Scopes != nil {
@@ -54,7 +55,7 @@ func (r Resource) Metadata() map[string]http.Handler {
 	return map[string]http.Handler{"GET " + WellKnown: r, "GET " + r.metadataPath(): r}
 }
 
-// ServeHTTP answers with that document.
+// ServeHTTP serves the RFC 9728 metadata document.
 func (r Resource) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	_, _ = w.Write(rawjson.Of(struct { // A client that has gone needs no answer.

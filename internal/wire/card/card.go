@@ -1,4 +1,4 @@
-// Package card has a server card: the public document that says what a server is, and where.
+// Package card builds and validates server cards. A server card is a public document that describes a server and gives its address.
 package card
 
 import (
@@ -27,7 +27,7 @@ const (
 	maxName, maxVersion, maxPhrase = 200, 255, 100
 )
 
-// Of makes a card of what a server says of itself. Host is where it is reached.
+// Of builds a card from a server's serverInfo. host is the host name at which the server is reached.
 func Of(info rawjson.Value, host string) rawjson.Value {
 	name := cmp.Or(info.Get("name").Text(), "server")
 	card := rawjson.NewObject().WithText("name", qualified(name, host)).
@@ -44,7 +44,7 @@ func qualified(name, host string) string {
 	if isName(name) {
 		return name
 	}
-	if _, err := netip.ParseAddr(host); err == nil { // An address is no domain.
+	if _, err := netip.ParseAddr(host); err == nil { // An IP address cannot be a namespace.
 		host = ""
 	}
 	labels := strings.Split(keeping(host, ".-"), ".")
@@ -57,7 +57,7 @@ func isName(name string) bool {
 	return space != "" && own != "" && len(name) <= maxName && keeping(space, ".-") == space && keeping(own, "._-") == own
 }
 
-// keeping puts a hyphen for whatever is not an ASCII letter, a digit or one of marks.
+// keeping replaces with a hyphen every character that is not an ASCII letter, a digit or in marks.
 func keeping(text, marks string) string {
 	return strings.Map(func(r rune) rune {
 		if r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) || strings.ContainsRune(marks, r) {
@@ -72,13 +72,13 @@ func cut(text string, most int) string {
 	return string(runes[:min(len(runes), most)])
 }
 
-// At adds to a card what it leaves out of its schema's name and its server's address.
+// At adds "$schema" and a remote with the given URL to a card that lacks them.
 func At(card rawjson.Value, url string) rawjson.Value {
 	remote := rawjson.NewObject().WithText("type", "streamable-http").WithText("url", url).With("supportedProtocolVersions", rawjson.Of(mcp.Versions()))
 	return card.WithDefault("$schema", rawjson.Quote(schema)).WithDefault("remotes", rawjson.ArrayOf(remote))
 }
 
-// Check returns the first way in which a card falls short of what every card needs.
+// Check returns an error for the first required field of a card that is missing or invalid.
 func Check(card rawjson.Value) error {
 	if !isName(card.Get("name").Text()) {
 		return errors.New(`it needs a "name" such as "com.example/crm"`)

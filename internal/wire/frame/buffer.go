@@ -1,4 +1,4 @@
-// Package frame cuts a byte stream into messages of bounded size.
+// Package frame splits a byte stream into messages, and enforces a limit on their size. Parsing the messages belongs in package jsonrpc.
 package frame
 
 import (
@@ -17,7 +17,7 @@ const (
 	// DefaultLimit is the size of the largest message, unless the user sets another.
 	DefaultLimit = 64 << 20
 
-	// maxDiscard is how far past the limit the end of a message is looked for.
+	// maxDiscard is how many bytes past the limit are skipped in search of the end of an oversized message.
 	maxDiscard = 1 << 30
 
 	chunkSize = 64 << 10
@@ -26,7 +26,7 @@ const (
 // TooLargeError reports a message over the limit.
 type TooLargeError struct {
 	Limit   int
-	Outline rawjson.Value // It is the top level of the message.
+	Outline rawjson.Value // Outline is the top level of the message.
 }
 
 func (e *TooLargeError) Error() string {
@@ -40,8 +40,7 @@ func (e *TooLargeError) Kind() fault.Kind { return fault.Protocol }
 // is twice the message; a growing slice would leave several copies behind.
 type Buffer struct {
 	Limit int
-	// OnOverflow, if set, hears of a message as soon as it passes the limit,
-	// which may be long before its end.
+	// OnOverflow, if set, is called as soon as a message exceeds the limit, which may be long before the message ends.
 	OnOverflow func(*TooLargeError)
 
 	full    [][]byte
@@ -50,7 +49,7 @@ type Buffer struct {
 	outline *rawjson.Outline
 }
 
-// Write adds to the message. It fails only if the message seems to have no end.
+// Write appends to the message. It fails only if the message exceeds the limit by more than maxDiscard.
 func (b *Buffer) Write(p []byte) (int, error) {
 	b.size += len(p)
 	switch {
@@ -93,7 +92,7 @@ func (b *Buffer) tooLarge() *TooLargeError {
 // Len returns the size of the message so far.
 func (b *Buffer) Len() int { return b.size }
 
-// Take returns the message, or a *TooLargeError, and makes ready for the next.
+// Take returns the message, or a *TooLargeError, and resets the buffer.
 func (b *Buffer) Take() ([]byte, error) {
 	defer func() { *b = Buffer{Limit: b.Limit, OnOverflow: b.OnOverflow} }()
 	switch {
@@ -117,7 +116,7 @@ func ReadAll(r io.Reader, size int64, limit int) ([]byte, error) {
 		_, err := io.ReadFull(r, message)
 		return message, err
 	}
-	// A large claimed size is not believed until the bytes arrive.
+	// Do not allocate a large declared size before the bytes arrive.
 	buffer := Buffer{Limit: limit}
 	if _, err := io.Copy(&buffer, io.LimitReader(r, int64(limit)+1)); err != nil {
 		return nil, err

@@ -53,8 +53,8 @@ func (e *Error) Error() string { return fmt.Sprintf("%s (JSON-RPC error %d)", e.
 // Kind implements fault.Classified.
 func (e *Error) Kind() fault.Kind { return fault.RPC }
 
-// Relayed returns the failure that an mcpq relay reported with e, or nil if e is a server's own error.
-// It does not believe that the request has not run: the server may be passing on what a request of its own met.
+// Relayed returns the failure that an mcpq relay reported with e, or nil if e is a server's own error. It never sets NotRun, because the server
+// may have run the request and be passing on the error of a request that it made itself.
 func (e *Error) Relayed() *fault.Failure {
 	kind := e.Data.Get(kindKey).Text()
 	if kind == "" {
@@ -93,7 +93,7 @@ func EncodeError(err error) rawjson.Value {
 	rpc, ok := errors.AsType[*Error](err)
 	if !ok || fault.KindOf(err) != fault.RPC {
 		failure := fault.Describe(err)
-		failure.NotRun = false // Only a session tells its client, which does not pass that on.
+		failure.NotRun = false // Only a session sends NotRun, and its client does not forward it.
 		rpc = FailureError(failure)
 	}
 	if rpc.raw != nil {

@@ -1,4 +1,5 @@
-// Package jsonrpc holds JSON-RPC 2.0 messages as the bytes in which they arrived.
+// Package jsonrpc parses, builds and edits JSON-RPC 2.0 messages, and preserves the bytes in which they arrived. MCP's
+// methods and fields belong in package mcp.
 package jsonrpc
 
 import (
@@ -21,7 +22,7 @@ type Message struct {
 	Error  rawjson.Value
 
 	version rawjson.Value
-	// ids counts the members named id, of which a message that is not ours may have several.
+	// ids counts the members named "id". A peer's message may have duplicates.
 	ids int
 }
 
@@ -106,8 +107,8 @@ func (m *Message) Outcome() (rawjson.Value, error) {
 // ErrorCode returns the code of an error response, and otherwise 0.
 func (m *Message) ErrorCode() int { return int(m.Error.Get("code").Float()) }
 
-// WithID returns m under another id. Every call on a shared connection passes
-// through here twice, so the other members are moved and not looked for again.
+// WithID returns a copy of m with another id. Every call on a shared connection comes through here twice, so it shifts the views of the other
+// members instead of parsing the message again.
 func (m *Message) WithID(id rawjson.Value) *Message {
 	if m.ids != 1 || m.ID == nil || id == nil {
 		return index(m.Raw.With("id", id))
@@ -206,7 +207,7 @@ func Key(id rawjson.Value) string {
 	}
 }
 
-// Retyped returns the Key of the same id as a string if it is a number, and the reverse.
+// Retyped converts the Key of a numeric id into the Key of the same id as a string, and the reverse.
 func Retyped(key string) string {
 	if text, isString := strings.CutPrefix(key, `"`); isString {
 		return text

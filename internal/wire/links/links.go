@@ -1,4 +1,5 @@
-// Package links knows where in a message the URIs of resources are, and how a group says whose they are.
+// Package links finds and rewrites the resource URIs in MCP messages. It also defines the prefix with which a group marks
+// the member that owns a URI.
 package links
 
 import (
@@ -6,7 +7,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A Renamer returns a URI, or a longer one.
+// A Renamer returns either the same URI or a longer one. EditMember relies on this to detect a change.
 type Renamer func(uri string) string
 
 // InResult renames the links in the result of a tool, of a prompt or of a task.
@@ -24,11 +25,11 @@ func InResult(result rawjson.Value, rename Renamer) rawjson.Value {
 	return inToolResult(EditMember(result, "result", inToolResult))
 }
 
-// InViews renames the view of a tool or of its result, which is the resource that shows it.
+// InViews renames the URI of the MCP Apps view in a tool's definition or result.
 func InViews(v rawjson.Value, rename Renamer) rawjson.Value {
 	return EditMember(v, mcp.Meta, func(meta rawjson.Value) rawjson.Value {
 		meta = At(meta, rename, "ui", "resourceUri")
-		// These are older spellings, which servers send beside that one.
+		// These are older keys, which servers send alongside ui.resourceUri.
 		return At(At(meta, rename, "ui/resourceUri"), rename, "openai/outputTemplate")
 	})
 }
@@ -43,7 +44,7 @@ func At(v rawjson.Value, rename Renamer, path ...string) rawjson.Value {
 	return v
 }
 
-// EditMember keeps the bytes of v unless edit adds to the member.
+// EditMember applies edit to one member of v. It returns v unchanged unless the edit changes the member's length.
 func EditMember(v rawjson.Value, name string, edit func(rawjson.Value) rawjson.Value) rawjson.Value {
 	if old := v.Get(name); old != nil {
 		if edited := edit(old); len(edited) != len(old) {

@@ -2,14 +2,14 @@ package links
 
 import "strings"
 
-// A URI that must say whose it is gets one of these in front, and then the member's label and a slash.
+// A qualified URI is one of these prefixes, the member's label, a slash, and the original URI.
 const (
 	qualifier = "mcpq://"
-	// viewQualifier is for the views of MCP Apps, which hosts take only with this scheme.
+	// viewQualifier is for the views of MCP Apps, which hosts accept only with the ui scheme.
 	viewQualifier = "ui://mcpq/"
 )
 
-// Qualify returns a URI that names the group's member that has it. A template becomes one whose expansions are qualified.
+// Qualify prefixes a URI with the label of the group member that owns it. It also works on a URI template.
 func Qualify(label, uri string) string {
 	if strings.HasPrefix(uri, "ui://") {
 		return viewQualifier + label + "/" + uri
@@ -17,8 +17,8 @@ func Qualify(label, uri string) string {
 	return qualifier + label + "/" + uri
 }
 
-// Spellings returns a URI, and then what each group on the way to its server makes of it.
-// It returns nil for one that names more groups than can be nested.
+// Spellings returns a URI, followed by each form that results from removing one more group's prefix. It returns nil if the URI has more prefixes
+// than groups can be nested.
 func Spellings(uri string) []string {
 	const maxDepth = 64
 	all := []string{uri}

@@ -12,7 +12,7 @@ const (
 	EventsExtension = "io.modelcontextprotocol/events"
 )
 
-// Their requests.
+// The request methods of those extensions.
 const (
 	ListSkills    = "skills/list"
 	GetSkill      = "skills/get"
@@ -34,7 +34,7 @@ const (
 	EventsTerminated = "notifications/events/terminated"
 )
 
-// Error codes that came with events.
+// The error codes of the events extension.
 const (
 	CodeNotFound    = -32023
 	CodeExhausted   = -32025
@@ -50,10 +50,10 @@ func Events() List { return List{"events", ListEvents, "events", "name", EventsE
 // Directory describes the children of a folder of resources.
 func Directory() List { return List{"files", ReadDirectory, "resources", "uri", SkillsExtension} }
 
-// ExtensionLists returns the lists that may be asked only of a server that declares them.
+// ExtensionLists returns the lists that may be requested only from a server that declares their extension.
 func ExtensionLists() []List { return []List{Skills(), Events()} }
 
-// EveryList returns the protocol's own, and then those of the extensions.
+// EveryList returns the lists of the core protocol, followed by those of the extensions.
 func EveryList() []List {
 	own := Lists()
 	return append(own[:], ExtensionLists()...)
@@ -64,20 +64,20 @@ func HasExtension(capabilities rawjson.Value, name string) bool {
 	return capabilities.Get("extensions", name).Present()
 }
 
-// WithSkills adds the skills extension, with its reading of folders, to a server's capabilities.
+// WithSkills adds the skills extension, with directoryRead, to a server's capabilities.
 func WithSkills(capabilities rawjson.Value) rawjson.Value {
 	return capabilities.WithPath(rawjson.Bool(true), "extensions", SkillsExtension, "directoryRead")
 }
 
-// IsAboutEvent reports whether method names a kind of event in its name.
+// IsAboutEvent reports whether a method's "name" param is the name of an event type.
 func IsAboutEvent(method string) bool {
 	return method == PollEvents || method == StreamEvents || method == SubscribeEvents || method == UnsubscribeEvents
 }
 
-// IsStream reports the requests that last for as long as their client wants to listen.
+// IsStream reports whether a method's request stays open for as long as the client listens.
 func IsStream(method string) bool { return method == Listen || method == StreamEvents }
 
-// Extensions returns the names of those that a client declares, in order. It leaves out tasks, which change no list.
+// Extensions returns the sorted names of the extensions that a client declares. It omits tasks, which affect no list.
 func Extensions(capabilities rawjson.Value) []string {
 	names := slices.DeleteFunc(capabilities.Get("extensions").Names(), func(name string) bool { return name == TasksExtension })
 	slices.Sort(names)

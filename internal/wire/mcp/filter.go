@@ -7,7 +7,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// Filter says which changes a listener wants to hear of.
+// Filter selects the change notifications that a listener receives.
 type Filter struct {
 	Tools     bool     `json:"toolsListChanged,omitzero"`
 	Prompts   bool     `json:"promptsListChanged,omitzero"`
@@ -63,7 +63,7 @@ func (f Filter) Accepts(notification *jsonrpc.Message) bool {
 	}
 }
 
-// covers allows for updates to a sub-resource of the one subscribed to.
+// covers reports whether updated is the subscribed resource or one of its sub-resources.
 func covers(subscribed, updated string) bool {
 	n := len(subscribed)
 	if n == 0 || len(updated) <= n || updated[:n] != subscribed {
@@ -77,8 +77,8 @@ func OnSubscription(id rawjson.Value, notification *jsonrpc.Message) *jsonrpc.Me
 	return notification.WithParams(notification.Params.WithPath(id, Meta, MetaSubscriptionID))
 }
 
-// WithSubscriptionID gives a notification or an answer that names its stream the id by which its receiver knows that.
-// Extensions open streams too, so it does not go by the method.
+// WithSubscriptionID replaces the subscription id in a notification or an answer, if it has one, with the id that the receiver knows. It ignores
+// the method, because extensions open streams too.
 func WithSubscriptionID(m *jsonrpc.Message, id rawjson.Value) *jsonrpc.Message {
 	differs := func(v rawjson.Value) bool {
 		old := v.Get(Meta, MetaSubscriptionID)

@@ -2,12 +2,12 @@ package mcp
 
 import "mcpq/internal/wire/rawjson"
 
-// WithInstructions returns a greeting with what replace makes of its instructions, and with no second member of that name.
+// WithInstructions applies replace to the instructions in a handshake result. It also removes any duplicate "instructions" members.
 func WithInstructions(greeting rawjson.Value, replace func(rawjson.Value) rawjson.Value) rawjson.Value {
 	return greeting.Without("instructions").With("instructions", replace(greeting.Get("instructions")))
 }
 
-// GreetingMethod returns the request by which a client of an era greets its server.
+// GreetingMethod returns the handshake method of an era.
 func GreetingMethod(isModern bool) string {
 	if isModern {
 		return Discover
@@ -15,7 +15,7 @@ func GreetingMethod(isModern bool) string {
 	return Initialize
 }
 
-// CapabilitiesAsOf returns a client's capabilities without what came after a legacy revision.
+// CapabilitiesAsOf removes the client capabilities that are newer than the given legacy revision.
 func CapabilitiesAsOf(version string, capabilities rawjson.Value) rawjson.Value {
 	if version < "2025-11-25" {
 		capabilities = capabilities.Without("tasks")

@@ -19,7 +19,7 @@ const (
 	HeaderVersion = "Mcp-Protocol-Version"
 	HeaderMethod  = "Mcp-Method"
 	HeaderName    = "Mcp-Name"
-	// HeaderNotRun is mcpq's own. Its proxy sets it on the refusal of a request that it has not passed on.
+	// HeaderNotRun is specific to mcpq. Its proxy sets it when it refuses a request without forwarding it.
 	HeaderNotRun = "Mcpq-Not-Run"
 	// HeaderParam begins the name of each header that mirrors an argument.
 	HeaderParam = "Mcp-Param-"
@@ -107,7 +107,7 @@ type headerFinder struct {
 	err   error
 }
 
-// visit walks a schema. Only a chain of "properties" keeps it reachable.
+// visit collects the annotations in a schema. reachable is set if the path from the root consists only of "properties" keywords.
 func (f *headerFinder) visit(schema rawjson.Value, path []string, reachable bool, depth int) {
 	if depth > maxHeaderDepth {
 		return

@@ -21,12 +21,12 @@ func OneField(field rawjson.Value) rawjson.Value {
 		With("required", rawjson.ArrayOf(rawjson.Quote(AnswerField)))
 }
 
-// Confirmation returns the request for a yes or a no. It has no default, which a client might fill in unseen.
+// Confirmation returns a request for a yes or a no. The field has no default, because a client might submit a default without asking the user.
 func Confirmation(message string) rawjson.Value {
 	return Form(message, OneField(rawjson.Value(`{"type":"boolean","title":"Yes"}`)))
 }
 
-// IsAccepted reports whether the user took up an elicitation.
+// IsAccepted reports whether the user accepted an elicitation.
 func IsAccepted(response rawjson.Value) bool { return response.Get("action").Is("accept") }
 
 // IsYes reports whether the response to a Confirmation is a yes.

@@ -10,10 +10,10 @@ import (
 
 // List describes something that a server lists.
 type List struct {
-	Name       string // It is the word that users type.
+	Name       string // Name is the word that users type.
 	Method     string
-	Member     string // This member of the result holds the items.
-	Key        string // This member identifies an item.
+	Member     string // Member is the member of the result that holds the items.
+	Key        string // Key is the member that identifies an item.
 	Capability string
 }
 
@@ -31,7 +31,7 @@ func Templates() List {
 // Prompts describes the list of prompts.
 func Prompts() List { return List{"prompts", "prompts/list", "prompts", "name", "prompts"} }
 
-// Lists returns the four of the protocol itself.
+// Lists returns the four lists of the core protocol.
 func Lists() [4]List { return [...]List{Tools(), Resources(), Templates(), Prompts()} }
 
 // ListOf returns the list that method fetches.

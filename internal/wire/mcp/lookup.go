@@ -2,10 +2,10 @@ package mcp
 
 import "mcpq/internal/wire/rawjson"
 
-// This file has mcpq's own addition to a list request: a lookup, which is for the sake of one item.
-// A group or a session answers it with that item alone. A connection to any other server asks for the whole list.
+// This file defines the lookup, mcpq's own extension of a list request, which asks for one item by name. A group or a session answers with that
+// item alone. For any other server, the connection requests the whole list.
 
-// GroupName is what a group calls itself, by which a client knows one also behind a bridge.
+// GroupName is the name in a group's serverInfo. It lets a client recognize a group, even behind a bridge.
 const GroupName = "mcpq-group"
 
 const (
@@ -17,7 +17,7 @@ const (
 type Freshness string
 
 const (
-	// Recent accepts the last list that the running server gave, but not a stored one.
+	// Recent accepts the last list from the running server, but not one from the cache on disk.
 	Recent Freshness = ""
 	// Current accepts an earlier list only if the server announces every change, and has announced none.
 	Current Freshness = "current"
@@ -31,7 +31,7 @@ type Lookup struct {
 	Freshness Freshness
 }
 
-// Params returns those of the list request.
+// Params returns the params of the list request for the lookup.
 func (l Lookup) Params() rawjson.Value {
 	if l.Name == "" {
 		return rawjson.NewObject()

@@ -1,4 +1,5 @@
-// Package mcp names the parts of the Model Context Protocol.
+// Package mcp defines the methods, fields and error codes of the Model Context Protocol, with helpers that build and inspect its messages. It
+// does no I/O. Connections belong in package mcpconn.
 package mcp
 
 import (
@@ -78,7 +79,7 @@ const (
 	MetaServerInfo     = "io.modelcontextprotocol/serverInfo"
 	MetaSubscriptionID = "io.modelcontextprotocol/subscriptionId"
 	MetaRelatedTask    = "io.modelcontextprotocol/related-task"
-	// MetaLink is mcpq's own. On a block of content, it is the link that was followed to get that.
+	// MetaLink is specific to mcpq. On a content block, it holds the resource link that was followed to get the block.
 	MetaLink = "mcpq/link"
 )
 
@@ -109,13 +110,14 @@ func Implementation(name, version string) rawjson.Value {
 // IsModern reports whether a request carries its own protocol version.
 func IsModern(request *jsonrpc.Message) bool { return request.Params.Get(Meta, MetaVersion) != nil }
 
-// IsUse reports the methods that put a server's tools, prompts or resources to use, in any spelling that a server might take.
+// IsUse reports whether a method calls a tool, gets a prompt or reads a resource. It ignores case and surrounding space,
+// as a lenient server might.
 func IsUse(method string) bool {
 	method = strings.ToLower(strings.TrimSpace(method))
 	return method == CallTool || method == GetPrompt || method == ReadResource
 }
 
-// MayAskForInput reports whether a server may need its client's help with a request.
+// MayAskForInput reports whether a server may ask the client a question while it handles a method.
 func MayAskForInput(method string) bool {
 	return method == CallTool || method == GetPrompt || method == ReadResource || method == TaskResult
 }
@@ -139,7 +141,7 @@ func Declares(capabilities rawjson.Value, request *jsonrpc.Message) bool {
 	}
 }
 
-// Undeclared is the answer to a request that cannot be served without a question that its client does not take.
+// Undeclared returns the error for a request that needs a question for which the client has not declared the capability.
 func Undeclared(question *jsonrpc.Message) error {
 	name, _, _ := strings.Cut(question.Method, "/")
 	capability := rawjson.NewObject()
@@ -160,13 +162,13 @@ func WantsLog(threshold, level string) bool {
 	return threshold != "" && Severity(level) >= Severity(threshold)
 }
 
-// Milliseconds reads a duration such as ttlMs, held between zero and a year.
+// Milliseconds reads a duration such as ttlMs, clamped to between zero and a year.
 func Milliseconds(v rawjson.Value) time.Duration {
 	const year = 365 * 24 * 60 * 60 * 1000
 	return time.Duration(min(max(v.Float(), 0), year) * float64(time.Millisecond))
 }
 
-// Completed adds to the result of method what the modern era requires of it.
+// Completed adds the members that the modern era requires to a method's result.
 func Completed(method string, result, serverInfo rawjson.Value) rawjson.Value {
 	result = result.WithDefault(ResultType, rawjson.Quote(ResultComplete))
 	if isCacheable(method) && result.Get(ResultType).Is(ResultComplete) {
@@ -194,7 +196,7 @@ func WithoutMeta(v rawjson.Value, keys ...string) rawjson.Value {
 	}
 }
 
-// IsModernError reports the error codes that only the modern era has.
+// IsModernError reports whether an error code exists only in the modern era.
 func IsModernError(code int) bool {
 	return code == CodeHeaderMismatch || code == CodeMissingCapability || code == CodeUnsupportedVersion
 }

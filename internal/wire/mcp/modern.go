@@ -5,7 +5,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// CheckModern refuses a modern request that lacks what every one must carry.
+// CheckModern returns an error if a modern request lacks required metadata, or uses a method that only the legacy era has.
 func CheckModern(request *jsonrpc.Message) error {
 	meta := request.Params.Get(Meta)
 	version := meta.Get(MetaVersion)
@@ -13,7 +13,7 @@ func CheckModern(request *jsonrpc.Message) error {
 	case version.Kind() != rawjson.String:
 		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "_meta lacks %s", MetaVersion)
 	case !version.Is(ModernVersion):
-		return UnsupportedVersion(version.Text(), ModernVersion) // The others cannot be named in _meta.
+		return UnsupportedVersion(version.Text(), ModernVersion) // Legacy revisions cannot be requested in _meta.
 	case meta.Get(MetaCapabilities).Kind() != rawjson.Object:
 		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "_meta lacks %s", MetaCapabilities)
 	}

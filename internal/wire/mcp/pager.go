@@ -11,21 +11,21 @@ import (
 
 const maxPages = 10000
 
-// A Pager puts a list together from its pages. One goroutine uses it.
+// A Pager assembles a list from its pages. It is not safe for concurrent use.
 //
-// Some servers give their last page the cursor that led to it, or the same cursor to every page.
-// So a page whose cursor has come before counts for what is new in it, and is the last if nothing is.
+// On the last page, some servers repeat the cursor that requested it. Others return the same cursor on every page. So if a cursor repeats, only
+// the page's new items are added, and the list ends if there are none.
 type Pager struct {
 	List   List
 	Modern bool
 
 	Items []rawjson.Value
-	// Repeated is set if the list has ended with such a page.
+	// Repeated is set if the list ended with a repeated cursor and no new items.
 	Repeated bool
 
 	pages   int
 	cursors map[string]bool
-	// keys are those of the first so many Items, and are collected only once a cursor is repeated.
+	// keys holds the keys of Items[:keyed]. It is filled only once a cursor repeats.
 	keys  map[string]bool
 	keyed int
 }
@@ -62,7 +62,8 @@ func (p *Pager) onlyNew(items []rawjson.Value) []rawjson.Value {
 	return slices.DeleteFunc(items, func(item rawjson.Value) bool { return p.keys[item.Get(p.List.Key).Text()] })
 }
 
-// Page answers a list request, with a place in the items for a cursor. Fits says how many of the rest go on one page.
+// Page answers a list request with one page of items. The cursor is an index into items. fits returns how many of the
+// remaining items go on the page.
 func Page[T any](list List, items []T, params rawjson.Value, fits func(rest []T) int, encode func([]T) rawjson.Value) (rawjson.Value, error) {
 	cursor := params.Get("cursor")
 	start, err := strconv.Atoi(cursor.Or(rawjson.Quote("0")).Text())

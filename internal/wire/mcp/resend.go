@@ -8,7 +8,7 @@ import (
 	"mcpq/internal/wire/sse"
 )
 
-// IsRepeatable reports the methods that do no harm if they run twice. An unknown one may.
+// IsRepeatable reports whether a method is safe to run twice. An unknown method is assumed to be unsafe.
 func IsRepeatable(method string) bool {
 	switch method {
 	case Initialize, Discover, Ping, ReadResource, GetPrompt, Complete, Subscribe, Unsubscribe, Listen, SetLogLevel,
@@ -20,9 +20,8 @@ func IsRepeatable(method string) bool {
 	}
 }
 
-// AnswerIn finds the JSON-RPC answer in the body of an HTTP response that is no
-// success, whether that is JSON or an event stream. It prefers one with an id.
-// Damaged reports text that begins like an answer and cannot be read.
+// AnswerIn finds the JSON-RPC answer in the body of an HTTP error response, which may be JSON or an event stream. It prefers an answer with an
+// id. damaged is set if there is no answer, but some text looks like one and cannot be parsed.
 func AnswerIn(body []byte) (answer *jsonrpc.Message, damaged bool) {
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
 	texts := [][]byte{body}
@@ -44,7 +43,7 @@ func AnswerIn(body []byte) (answer *jsonrpc.Message, damaged bool) {
 	return answer, damaged && answer == nil
 }
 
-// IsKnownRequest reports whether a method is one that mcpq knows a client to ask of a server.
+// IsKnownRequest reports whether a method is a client-to-server request that mcpq knows.
 func IsKnownRequest(method string) bool {
 	return method == CallTool || IsRepeatable(method) || IsAboutTask(method) || IsAboutEvent(method)
 }

@@ -17,7 +17,7 @@ const (
 	TaskCancelled     = "cancelled"
 )
 
-// The degrees to which a tool supports tasks, besides not at all.
+// The values of a tool's taskSupport that allow tasks.
 const (
 	TaskOptional = "optional"
 	TaskRequired = "required"
@@ -55,7 +55,7 @@ func CreatedTask(result rawjson.Value) rawjson.Value {
 // AllowsTask reports whether a tool with this TaskSupport can run as a task.
 func AllowsTask(support string) bool { return support == TaskOptional || support == TaskRequired }
 
-// IsAboutTask reports whether method names a task in its taskId.
+// IsAboutTask reports whether a method has a taskId param.
 func IsAboutTask(method string) bool {
 	return method == GetTask || method == UpdateTask || method == CancelTask || method == TaskResult
 }

@@ -10,7 +10,7 @@ import (
 const (
 	MetaTraceparent   = "traceparent"
 	HeaderTraceparent = "Traceparent"
-	// The state goes with a context, and has what each tracing system adds.
+	// The trace state accompanies a trace context, and holds vendor-specific data.
 	MetaTracestate   = "tracestate"
 	HeaderTracestate = "Tracestate"
 )
@@ -23,7 +23,7 @@ func Traceparent(request *jsonrpc.Message) string {
 	return ""
 }
 
-// IsTraceparent reports whether text is a version, a trace, a span and flags, in hex digits. An id that is all zeros is none.
+// IsTraceparent reports whether text is a valid traceparent: a version, a trace id, a span id and flags, in hex. An id of all zeros is invalid.
 func IsTraceparent(text string) bool {
 	return len(text) == 55 && text[2] == '-' && text[35] == '-' && text[52] == '-' &&
 		strings.Count(text, "-") == 3 && strings.Trim(text, "0123456789abcdef-") == "" &&

@@ -16,7 +16,8 @@ func Say(w http.ResponseWriter, status int, heading, text string) {
 	Show(w, status, "<h1>"+html.EscapeString(heading)+"</h1>\n<p>"+html.EscapeString(text)+"</p>")
 }
 
-// Show takes HTML. It sets no form-action, which a browser would hold against the redirect that follows the form.
+// Show writes a page whose body is HTML, which the caller must escape. The content security policy has no form-action, because a browser would
+// also apply that to the redirect that follows a form.
 func Show(w http.ResponseWriter, status int, body string) {
 	header := w.Header()
 	header.Set("Content-Type", "text/html; charset=utf-8")

@@ -1,5 +1,5 @@
-// Package question keeps track of what a server, or a local tool, has asked a
-// client and is still waiting to hear.
+// Package question tracks the questions that a server or a local tool has asked a client, until they are answered. Asking
+// the user belongs in package ask.
 package question
 
 import (
@@ -14,12 +14,12 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// defaultLimit is far above what a person can be asked at once.
+// defaultLimit is the default limit on open questions. It is far more than a person could be asked at once.
 const defaultLimit = 4096
 
 // A Question is a request that waits for its answer.
 type Question struct {
-	// ID is what the answer will come under. It need not be the request's own.
+	// ID is the id that the answer will have. It may differ from the id of Request.
 	ID      rawjson.Value
 	Request *jsonrpc.Message
 	// Reply takes the answer back to whoever asked.
@@ -33,8 +33,8 @@ func (q Question) Fail(ctx context.Context, err error) error {
 	return q.Reply(ctx, jsonrpc.NewResponse(q.ID, nil, err))
 }
 
-// Pending is the open questions, the oldest first. Each leaves it once, so it is
-// answered once. The zero value is empty, and it is safe for concurrent use.
+// Pending holds the open questions, oldest first. A question can be taken only once, so it is answered only once. The zero value is empty, and
+// it is safe for concurrent use.
 type Pending struct {
 	// Limit, if set, replaces the default bound on how many may be open.
 	Limit int
@@ -44,7 +44,7 @@ type Pending struct {
 	closed error
 }
 
-// Add puts a question in place of any with its id. It fails if too many are open, or after Close.
+// Add adds a question, and replaces any question with the same id. It fails if too many are open, or after Close.
 func (p *Pending) Add(q Question) error {
 	q.key = jsonrpc.Key(q.ID)
 	p.mu.Lock()
@@ -73,7 +73,7 @@ func (p *Pending) Take(id rawjson.Value) (Question, bool) {
 	return Question{}, false
 }
 
-// TakeAll removes the questions that match. Matches only looks at its argument, since a lock is held.
+// TakeAll removes and returns the questions that match. matches runs under a lock, so it must only inspect its argument.
 func (p *Pending) TakeAll(matches func(Question) bool) (taken []Question) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -90,7 +90,7 @@ func (p *Pending) TakeAll(matches func(Question) bool) (taken []Question) {
 // Any matches every question.
 func Any(Question) bool { return true }
 
-// Close has Add fail with err from now on, and returns the questions that were open.
+// Close returns the open questions, and makes later calls of Add fail with err.
 func (p *Pending) Close(err error) []Question {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -99,7 +99,7 @@ func (p *Pending) Close(err error) []Question {
 	return open
 }
 
-// Answer passes a response to whoever asked, and reports whether anybody had.
+// Answer passes a response to whoever asked the question, and reports whether such a question was open.
 func (p *Pending) Answer(ctx context.Context, response *jsonrpc.Message) (asked bool, err error) {
 	q, asked := p.Take(response.ID)
 	if asked {
@@ -108,8 +108,8 @@ func (p *Pending) Answer(ctx context.Context, response *jsonrpc.Message) (asked 
 	return asked, err
 }
 
-// Ask adds a request under its own id, has send make it known, and waits for the
-// response that Answer is given. The question is withdrawn if ctx ends first.
+// Ask adds a request under its own id, calls send to deliver it, and waits until Answer receives the response. The
+// question is withdrawn if ctx ends first.
 func (p *Pending) Ask(ctx context.Context, request *jsonrpc.Message, send func(*jsonrpc.Message)) (*jsonrpc.Message, error) {
 	answered := make(chan *jsonrpc.Message, 1)
 	reply := func(_ context.Context, answer *jsonrpc.Message) error {

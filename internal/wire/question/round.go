@@ -2,12 +2,12 @@ package question
 
 import "context"
 
-// A Round is one request of a modern call that may need several. Between rounds the protocol
-// lets neither side tell the other that it has given up. Within one process, this does.
+// A Round is one request of a modern call that may take several requests. Between rounds, the protocol gives neither side a way to say that it
+// has given up. A Round provides that when both sides are in one process.
 type Round struct {
 	// Over is closed when the client will make no further round.
 	Over <-chan struct{}
-	// Withdraw has the client stop answering this round's questions, and come back at once.
+	// Withdraw tells the client to stop answering this round's questions, and to send the next round at once.
 	Withdraw func()
 }
 

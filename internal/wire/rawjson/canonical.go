@@ -11,15 +11,15 @@ import (
 	"unicode/utf8"
 )
 
-// This file has the one way to compare values.
+// This file defines equality of JSON values. All comparisons should use it.
 
 // Equal reports whether two values mean the same.
 func Equal(a, b Value) bool {
 	return bytes.Equal(a, b) || a.Kind() == b.Kind() && bytes.Equal(a.Canonical(), b.Canonical())
 }
 
-// Canonical returns the same bytes for all values that mean the same, whatever their space, the order of their
-// keys, their escapes and the spelling of their numbers. Numbers are exact, so 1 is 1.0, and no two long ids are alike.
+// Canonical returns the same bytes for all equivalent values, regardless of whitespace, key order, escapes and number format. Numbers are
+// compared exactly, so 1 equals 1.0, and two long ids are never rounded to the same value.
 func (v Value) Canonical() Value { return v.appendSorted(nil, canonicalNumber) }
 
 // Sorted is Canonical, except that numbers keep their digits.
@@ -30,7 +30,7 @@ func (v Value) appendSorted(text Value, number func(Value) Value) Value {
 	case Number:
 		return append(text, number(v)...)
 	case String:
-		if plain := v.Text(); !strings.ContainsRune(plain, utf8.RuneError) { // That may stand for half a surrogate pair.
+		if plain := v.Text(); !strings.ContainsRune(plain, utf8.RuneError) { // U+FFFD may have replaced a lone surrogate.
 			return AppendQuote(text, plain)
 		}
 	case Array:
@@ -46,7 +46,7 @@ func (v Value) appendSorted(text Value, number func(Value) Value) Value {
 	return append(text, v...)
 }
 
-// appendSortedObject keeps a repeated key in its order, since readers differ in which one they take.
+// appendSortedObject keeps duplicate keys in their original order, since parsers differ in which one they use.
 func (v Value) appendSortedObject(text Value, number func(Value) Value) Value {
 	type member struct {
 		name       string
@@ -65,7 +65,7 @@ func (v Value) appendSortedObject(text Value, number func(Value) Value) Value {
 	return append(text, '}')
 }
 
-// canonicalNumber has no needless zero, and an exponent only in place of many zeros.
+// canonicalNumber removes leading and trailing zeros, and uses an exponent only to avoid more than 20 zeros.
 func canonicalNumber(n Value) Value {
 	const mostZeros = 20
 	unsigned := strings.TrimPrefix(string(n), "-")
@@ -78,7 +78,7 @@ func canonicalNumber(n Value) Value {
 	switch point := len(digits) + scale; {
 	case digits == "":
 		return Value("0")
-	case err != nil: // No program holds such a number.
+	case err != nil: // The exponent is too large for any real program.
 		return n
 	case scale > mostZeros, point < -mostZeros:
 		return Value(sign + digits + "e" + strconv.Itoa(scale))
@@ -91,7 +91,7 @@ func canonicalNumber(n Value) Value {
 	}
 }
 
-// Exact returns a number's exact value. It returns nil for what is no number, or would take long to write out.
+// Exact returns a number's exact value. It returns nil if v is not a number, has too many digits, or is outside the range of a float64.
 func (v Value) Exact() *big.Rat {
 	const maxDigits = 400
 	if v.Kind() != Number || len(v) > maxDigits {
@@ -100,6 +100,6 @@ func (v Value) Exact() *big.Rat {
 	if size := v.Float(); math.IsInf(size, 0) || size == 0 && string(canonicalNumber(v)) != "0" {
 		return nil
 	}
-	number, _ := new(big.Rat).SetString(string(canonicalNumber(v))) // Every number of JSON is one.
+	number, _ := new(big.Rat).SetString(string(canonicalNumber(v))) // Every JSON number is a valid Rat.
 	return number
 }

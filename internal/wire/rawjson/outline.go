@@ -5,9 +5,8 @@ const (
 	maxOutlineString = 512
 )
 
-// Outline keeps the top level of an object that is too large, too deep or too
-// broken to parse: enough to learn whose message it was. Nested values come
-// out empty and long strings cut short.
+// Outline keeps the top level of an object that is too large, too deep or too broken to parse. That is enough to find a message's id and method.
+// Nested values are emptied, and long strings are truncated.
 type Outline struct {
 	text              Value
 	depth, stringSize int
@@ -51,7 +50,7 @@ func (o *Outline) keeps(c byte) bool {
 	return o.depth == 1 && c > ' '
 }
 
-// keepsInString keeps or drops an escape whole, so the closing quote stays one.
+// keepsInString keeps or drops an escape sequence as a whole, so that truncation never leaves the closing quote escaped.
 func (o *Outline) keepsInString(c byte) bool {
 	switch {
 	case o.escaped:

@@ -21,7 +21,7 @@ func AppendQuote[Text ~string | ~[]byte](buffer []byte, text Text) []byte {
 	return buffer
 }
 
-// QuoteBytes is Quote that keeps the bytes which are not UTF-8. Strict readers refuse those, but Text gives them back.
+// QuoteBytes is like Quote, but preserves invalid UTF-8. Strict parsers reject the result, but Text returns the original bytes.
 func QuoteBytes(text string) Value {
 	if utf8.ValidString(text) {
 		return Quote(text)
@@ -97,7 +97,7 @@ func (v Value) WriteText(w io.Writer) error {
 	return nil
 }
 
-// lengthOfEscapes measures a whole run, which keeps surrogate pairs together.
+// lengthOfEscapes returns the length of the run of escapes at the start of text. Decoding a whole run keeps surrogate pairs together.
 func lengthOfEscapes(text []byte) int {
 	n := 0
 	for n < len(text) && text[n] == '\\' {

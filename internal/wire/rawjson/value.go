@@ -40,7 +40,7 @@ const (
 	Object  Kind = "object"
 )
 
-// lenient accepts what real peers send, and leaves it as they sent it.
+// lenient returns options that accept duplicate names and invalid UTF-8, which real peers send, and that preserve strings as they were sent.
 func lenient() jsontext.Options {
 	return json.JoinOptions(
 		jsontext.AllowDuplicateNames(true),

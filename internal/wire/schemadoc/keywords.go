@@ -1,6 +1,6 @@
-// Package schemadoc knows the structure of a JSON Schema document: which keywords hold schemas, and where a reference leads.
-// What a schema allows is for the packages above it. They all go through here, so that none takes a property's name, or
-// the text of a description or a default, for a keyword.
+// Package schemadoc knows the structure of a JSON Schema document: which keywords hold subschemas, and where a reference leads. Validation
+// belongs in higher packages. They all walk schemas through this one, so that none mistakes a property's name, or the content of a description
+// or a default, for a keyword.
 package schemadoc
 
 import (
@@ -11,7 +11,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A Holding is the way in which a keyword holds schemas.
+// A Holding says whether a keyword's value is one subschema, a list of subschemas or a map of them.
 type Holding int
 
 // The holdings. A keyword that is unknown holds none.
@@ -37,12 +37,12 @@ func HoldingOf(keyword string) Holding {
 	}
 }
 
-// IsTypeName reports a name that "type" may have.
+// IsTypeName reports whether name is a valid value of "type".
 func IsTypeName(name string) bool {
 	return slices.Contains([]string{"string", "integer", "number", "boolean", "array", "object", "null"}, name)
 }
 
-// A Step leads from a schema to one that is directly within it.
+// A Step leads from a schema to one of its direct subschemas.
 type Step struct {
 	Keyword string
 	// Name is the key or the index under the keyword, if HasName is set.
@@ -58,14 +58,14 @@ func (s Step) String() string {
 	return "/" + s.Keyword + "/" + strings.ReplaceAll(strings.ReplaceAll(s.Name, "~", "~0"), "/", "~1")
 }
 
-// MapInner returns a schema with each one that is directly within it replaced. If none changes, that is the schema itself.
+// MapInner applies replace to each direct subschema. If nothing changes, it returns schema itself.
 func MapInner(schema rawjson.Value, replace func(Step, rawjson.Value) rawjson.Value) rawjson.Value {
 	return schema.MapMembers(func(key, value rawjson.Value) rawjson.Value {
 		keyword := key.Text()
 		switch holds := HoldingOf(keyword); {
 		case holds == Map:
 			return value.MapMembers(func(name, inner rawjson.Value) rawjson.Value {
-				if keyword == "dependencies" && inner.Kind() == rawjson.Array { // That lists names.
+				if keyword == "dependencies" && inner.Kind() == rawjson.Array { // An array here lists property names.
 					return inner
 				}
 				return replace(Step{keyword, name.Text(), true}, inner)
@@ -82,7 +82,7 @@ func MapInner(schema rawjson.Value, replace func(Step, rawjson.Value) rawjson.Va
 	})
 }
 
-// EachInner calls visit for each schema that is directly within one.
+// EachInner calls visit for each direct subschema.
 func EachInner(schema rawjson.Value, visit func(Step, rawjson.Value)) {
 	MapInner(schema, func(step Step, inner rawjson.Value) rawjson.Value {
 		visit(step, inner)
@@ -90,7 +90,7 @@ func EachInner(schema rawjson.Value, visit func(Step, rawjson.Value)) {
 	})
 }
 
-// Rewrite returns a schema in which change has been applied to each schema, the innermost first.
+// Rewrite applies change to a schema and to all its subschemas, innermost first.
 func Rewrite(schema rawjson.Value, change func(rawjson.Value) rawjson.Value) rawjson.Value {
 	return change(MapInner(schema, func(_ Step, inner rawjson.Value) rawjson.Value { return Rewrite(inner, change) }))
 }

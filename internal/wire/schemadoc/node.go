@@ -9,16 +9,16 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A Node is a value within a document. It is read once, however many references lead to it. Its methods take nil for a
-// node that is absent, and are safe for concurrent use.
+// A Node is a value within a document. It is indexed only once, however many references lead to it. A nil Node stands for an absent value. The
+// methods accept a nil receiver, and are safe for concurrent use.
 type Node[Memo any] struct {
 	Raw rawjson.Value
-	// Memo is for what the reader of the document has worked out about the node.
+	// Memo is where the caller can cache what it has computed about the node.
 	Memo Memo
 
 	root     *Node[Memo]
 	indexing sync.Once
-	// names are those of an object's members, in order. An array's elements go by their index.
+	// names holds an object's member names in order, or an array's indexes as strings.
 	names    []string
 	children map[string]*Node[Memo]
 }
@@ -67,7 +67,7 @@ func (n *Node[Memo]) Value(path ...string) rawjson.Value {
 	return n.Raw
 }
 
-// Names returns those of an object's members, in order. The result is not to be modified.
+// Names returns an object's member names, in order. The caller must not modify the result.
 func (n *Node[Memo]) Names() []string {
 	if n.Value().Kind() != rawjson.Object {
 		return nil
@@ -76,7 +76,7 @@ func (n *Node[Memo]) Names() []string {
 	return n.names
 }
 
-// Members returns those of an object. The result is not to be modified.
+// Members returns an object's members by name. The caller must not modify the result.
 func (n *Node[Memo]) Members() map[string]*Node[Memo] {
 	if n.Value().Kind() != rawjson.Object {
 		return nil
@@ -85,7 +85,7 @@ func (n *Node[Memo]) Members() map[string]*Node[Memo] {
 	return n.children
 }
 
-// Elements returns those of an array.
+// Elements returns an array's elements.
 func (n *Node[Memo]) Elements() (elements []*Node[Memo]) {
 	if n.Value().Kind() != rawjson.Array {
 		return nil
@@ -97,7 +97,7 @@ func (n *Node[Memo]) Elements() (elements []*Node[Memo]) {
 	return elements
 }
 
-// IsFalse reports the schema that allows nothing.
+// IsFalse reports whether n is the schema false, which allows nothing.
 func (n *Node[Memo]) IsFalse() bool { return string(n.Value()) == "false" }
 
 // Target returns where a schema's $ref leads, or nil.
@@ -116,7 +116,7 @@ func (n *Node[Memo]) Resolve(ref string) *Node[Memo] {
 	return n.root.Get(steps...)
 }
 
-// Schemas returns a schema, all those within it, and all that they refer to.
+// Schemas returns n and every schema that it contains or refers to, recursively.
 func (n *Node[Memo]) Schemas() []*Node[Memo] {
 	all, seen := []*Node[Memo]{}, map[*Node[Memo]]bool{nil: true}
 	add := func(schema *Node[Memo]) {
@@ -138,7 +138,7 @@ func (n *Node[Memo]) Schemas() []*Node[Memo] {
 	return all
 }
 
-// Overlaid returns a new node with the members of n, and on top of them those of another for which pick is true. Its Raw is n's.
+// Overlaid returns a new node with the members of n, overridden by the members of top that pick accepts. The new node's Raw is still n.Raw.
 func (n *Node[Memo]) Overlaid(top *Node[Memo], pick func(name string) bool) *Node[Memo] {
 	merged := &Node[Memo]{Raw: n.Raw, root: n.root}
 	merged.indexing.Do(func() {

@@ -16,7 +16,8 @@ func IsCredential(name string) bool {
 	const (
 		endings = "token secret secrets key password passwd passphrase credential credentials cookie"
 		wholes  = "auth authorization bearer jwt keys pass pat pw pwd sig signature"
-		// A name that begins with one of these is a switch, and one that ends with one of those only describes a credential.
+		// A name that begins with a word in switches is an on/off setting. One that ends with a word in descriptions only
+		// describes a credential.
 		switches     = "allow disable enable max no require skip use"
 		descriptions = "command count dir directory disabled enabled endpoint env file header host length limit method mode name path " +
 			"port provider required size sock timeout ttl type uri url user username var"
@@ -52,7 +53,8 @@ func wordsOf(name string) []string {
 	return strings.Fields(spaced.String())
 }
 
-// LooksLikeKey reports a value with a long run of mixed letters and digits, such as people do not make up. It decides where a name says nothing.
+// LooksLikeKey reports whether a value has a long run of mixed letters and digits, which suggests a generated key. It is
+// for values whose name gives no hint.
 func LooksLikeKey(value string) bool {
 	const shortestRun = 8
 	isMixed := func(run string) bool {
@@ -93,7 +95,7 @@ func InText(text string) (found []string) {
 	}
 	for pair := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune("?&; ", r) }) {
 		if name, value, _ := strings.Cut(pair, "="); value != "" && !strings.Contains(name, "/") && IsCredential(name) {
-			decoded, _ := url.QueryUnescape(value) // What is not encoded is there as it is.
+			decoded, _ := url.QueryUnescape(value) // If decoding fails, the raw value is still returned.
 			found = append(found, value, decoded)
 		}
 	}
@@ -108,13 +110,13 @@ func inUserinfo(userinfo string) []string {
 	if password == "" {
 		return nil
 	}
-	plain, _ := url.PathUnescape(password) // What is not encoded is there as it is.
+	plain, _ := url.PathUnescape(password) // If decoding fails, the raw value is still returned.
 	whole, _ := url.PathUnescape(userinfo)
 	return []string{password, plain, base64.StdEncoding.EncodeToString([]byte(whole))}
 }
 
-// InWords returns the credentials in the words of a command: in URLs, in NAME=VALUE and "Name: value", and after flags.
-// It also knows a header that a host has split at its spaces.
+// InWords returns the credentials in the words of a command: in URLs, in NAME=VALUE and "Name: value", and after flags. It also recognizes a
+// header that a host has split into several words.
 func InWords(words []string) (found []string) {
 	isAwaited, previous := false, ""
 	for _, word := range words {

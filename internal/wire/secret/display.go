@@ -15,7 +15,7 @@ func URL(u *url.URL) string {
 	return shown.String()
 }
 
-// Words joins the words of a command for display, without the credentials that are written into them. A variable is no credential.
+// Words joins the words of a command for display, with any literal credentials hidden. References such as ${NAME} are shown.
 func Words(words ...string) string {
 	const gap = "..."
 	found := slices.DeleteFunc(InWords(words), func(value string) bool { return value == "" || strings.Contains(value, "${") })

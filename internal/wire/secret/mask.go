@@ -16,7 +16,7 @@ import (
 // A masker replaces some credentials in a text.
 type masker struct {
 	anywhere *strings.Replacer
-	// words are the short ones.
+	// words are the credentials shorter than minLength, which are masked only as whole words.
 	words []string
 }
 
@@ -46,7 +46,7 @@ func newMasker(values []string) *masker {
 			}
 		}
 	}
-	// The longest go first, or one that begins with another would be masked only in part.
+	// Sort the longest first. Otherwise a credential that starts with a shorter one would be only partly masked.
 	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
 	m := new(masker)
 	var pairs []string

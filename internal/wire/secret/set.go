@@ -1,4 +1,5 @@
-// Package secret has the one definition of a credential, and masks the known ones in what mcpq writes.
+// Package secret defines what counts as a credential, and redacts the known credentials in what mcpq writes. Storing
+// secrets belongs in package vault.
 package secret
 
 import (
@@ -13,10 +14,11 @@ const (
 	// Mask is shown in place of a credential.
 	Mask = "[redacted]"
 
-	// A shorter value occurs by chance within other words, so it is masked only where it stands alone.
+	// minLength is the shortest value that is masked everywhere. A shorter one may occur by chance inside other words, so
+	// it is masked only as a whole word.
 	minLength = 6
 
-	// A bridge that runs for months sees many tokens, and the oldest are long dead.
+	// maxTokens limits the remembered tokens. A bridge that runs for months sees many, and the oldest expired long ago.
 	maxTokens = 1024
 )
 
@@ -46,8 +48,7 @@ func (s *Set) Add(values ...string) {
 	}
 }
 
-// AddTokens records credentials that are replaced as time goes by. Past
-// maxTokens, the one that was added longest ago is forgotten.
+// AddTokens records credentials that are rotated, such as access tokens. Beyond maxTokens, the least recently added one is forgotten.
 func (s *Set) AddTokens(values ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,8 +1,7 @@
 // Package sendonce keeps net/http from repeating a request that may have run.
 //
-// Given a way to get the body again, net/http replays a POST by itself when its
-// connection breaks and it has an Idempotency-Key header, and over HTTP/2 when
-// the server resets its stream with PROTOCOL_ERROR. Either can follow the work.
+// If a request has GetBody, net/http resends a POST by itself in two cases: when its connection breaks and it has an Idempotency-Key header, and
+// when an HTTP/2 server resets its stream with PROTOCOL_ERROR. Both can happen after the server has run the request.
 package sendonce
 
 import (
@@ -13,11 +12,10 @@ import (
 	"strings"
 )
 
-// maxResends bounds the resends of a request that the server never took.
+// maxResends limits the resends of a request that the server never accepted.
 const maxResends = 3
 
-// Transport is an http.RoundTripper that sends a body again only where the
-// server is known not to have taken it.
+// Transport is an http.RoundTripper that resends a body only if the server is known not to have processed it.
 type Transport struct{ Base *http.Transport }
 
 // RoundTrip implements http.RoundTripper.
@@ -40,12 +38,12 @@ func (t Transport) RoundTrip(original *http.Request) (*http.Response, error) {
 }
 
 func wasNotTaken(request *http.Request, err error) bool {
-	// Without TLS there is no HTTP/2, so the write was this request's own, and part of it never left.
+	// Without TLS there is no HTTP/2, so the failed write belonged to this request, and the server never got all of it.
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		return op.Op == "write" && request.URL.Scheme == "http"
 	}
-	// net/http has no types for these. The first two are the promises of RFC 9113,
-	// section 8.7, and the third is its own finding that nothing was sent.
+	// net/http has no types for these errors. For the first two, RFC 9113, section 8.7, guarantees that the request was not processed. The third
+	// means that net/http itself found that nothing was sent.
 	return slices.ContainsFunc([]string{"graceful shutdown GOAWAY", "REFUSED_STREAM", "cannot rewind body"},
 		func(reason string) bool { return strings.Contains(err.Error(), reason) })
 }

@@ -1,12 +1,12 @@
-// Package skiplogin lets whoever sends an HTTP request say that a 401 is not about its
-// credentials, before the transport below renews them or starts a login.
+// Package skiplogin lets the sender of an HTTP request declare that a 401 response is not about its credentials. The transport then returns the
+// response, and does not refresh the token or start a login.
 package skiplogin
 
 import "context"
 
 type key struct{}
 
-// If has a request's 401 handed back to its sender whenever holds reports true.
+// If returns a context in which a 401 response goes back to the sender whenever holds reports true for its body.
 func If(ctx context.Context, holds func(body []byte) bool) context.Context {
 	return context.WithValue(ctx, key{}, holds)
 }
@@ -16,7 +16,7 @@ func Always(ctx context.Context) context.Context {
 	return If(ctx, func([]byte) bool { return true })
 }
 
-// Applies asks the sender of a request that has got a 401 with this body.
+// Applies reports whether the sender wants a 401 response with this body returned without a login.
 func Applies(ctx context.Context, body []byte) bool {
 	holds, ok := ctx.Value(key{}).(func([]byte) bool)
 	return ok && holds(body)

@@ -1,4 +1,5 @@
-// Package weburl answers the questions about URLs on which safety depends.
+// Package weburl holds the security checks on URLs and addresses, such as loopback, same origin and public address. It also keeps credentials in
+// URLs out of error messages.
 package weburl
 
 import (
@@ -16,7 +17,7 @@ func IsLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost")
 }
 
-// IsSecure reports whether what is sent to u is safe from the network.
+// IsSecure reports whether u is safe from eavesdropping: it uses https, or http to a loopback host.
 func IsSecure(u *url.URL) bool {
 	return u.Scheme == "https" && u.Host != "" || u.Scheme == "http" && IsLoopback(u.Hostname())
 }
@@ -37,8 +38,7 @@ func port(u *url.URL) string {
 	}
 }
 
-// Cause strips the wrapper in which net/http and net/url repeat a whole URL,
-// credentials and all.
+// Cause unwraps a *url.Error, whose message includes the whole URL with any credentials in it.
 func Cause(err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		return wrapper.Err
@@ -61,17 +61,17 @@ func Summary(body []byte) string {
 	return ": " + strings.TrimSpace(line)
 }
 
-// IsPublic reports whether an address is on the internet, and not on this machine or in a network of its own.
+// IsPublic reports whether an address is on the public internet, and not on this machine or in a private network.
 func IsPublic(addr netip.Addr) bool {
 	addr = addr.Unmap()
-	if netip.MustParsePrefix("64:ff9b::/96").Contains(addr) { // A NAT64 gateway takes it for the IPv4 address at its end.
+	if netip.MustParsePrefix("64:ff9b::/96").Contains(addr) { // A NAT64 gateway maps this to the IPv4 address in its last bytes.
 		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
 	}
 	return addr.IsGlobalUnicast() && !addr.IsPrivate() &&
 		!netip.MustParsePrefix("100.64.0.0/10").Contains(addr) && !netip.MustParsePrefix("0.0.0.0/8").Contains(addr)
 }
 
-// SameListener reports whether two URLs have the same origin, taking all the names of loopback for one.
+// SameListener is like SameOrigin, but treats all loopback names and addresses as the same host.
 func SameListener(a, b *url.URL) bool {
 	return SameOrigin(a, b) || a.Scheme == b.Scheme && a.Port() == b.Port() && IsLoopback(a.Hostname()) && IsLoopback(b.Hostname())
 }
