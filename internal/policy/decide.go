@@ -10,12 +10,12 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A Subject is what is known of one thing that a client wants to see or use.
+// A Subject is the tool, resource, prompt or event that a client wants to list or use, with the facts that rules check.
 type Subject struct {
 	Kind Kind
-	// Names has the name or URI that the client uses, and then the one that each member on the way to the server uses.
+	// Names starts with the name or URI that the client uses. The rest are its names inside each group member on the path to the real server.
 	Names []string
-	// Definition is as the server lists it. A rule that needs it refuses a Subject that has none.
+	// Definition is the item as the server lists it. If it is nil, any rule that needs a definition refuses the Subject.
 	Definition rawjson.Value
 	// IsLinked is set for a resource that an allowed tool has linked to, or uses as its view.
 	IsLinked bool
@@ -35,7 +35,7 @@ const (
 	Allowed
 )
 
-// Decide returns the first refusal, or else Allowed. Servers is for the gate to apply, since it limits the routing.
+// Decide returns the first refusal, or Allowed if there is none. It does not check AllowServers: the gate does, by limiting the routing.
 func (rs Rules) Decide(s Subject) Verdict {
 	if verdict := rs.DecideByName(s); verdict != Allowed {
 		return verdict
@@ -75,8 +75,8 @@ func (rs Rules) DecideByName(s Subject) Verdict {
 	return verdict
 }
 
-// IsAllowedBy reports whether a glob of an allowlist matches. A tool, a prompt or an event goes by the name that the client
-// uses, since two members may have the same one. A resource goes by any spelling of its URI.
+// IsAllowedBy reports whether an allowlist glob matches. A tool, prompt or event is matched only by the name that the
+// client uses, because two members may use the same name internally. A resource is matched by any of the URIs in Names.
 func (s Subject) IsAllowedBy(glob string) bool {
 	if s.Kind != Resource {
 		return matchGlob(glob, s.Names[0])
@@ -91,7 +91,7 @@ func (s Subject) IsDeniedBy(glob string) bool {
 	})
 }
 
-// isOdd reports a name that servers differ in reading, so that no glob can be relied on for it.
+// isOdd reports whether different servers might interpret a name differently, in which case a glob match cannot be trusted.
 func (k Kind) isOdd(name string) bool {
 	if k == Resource {
 		if name = unescaped(name); hasDotSegment(name) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// matchGlob differs from path.Match in that a slash is an ordinary character.
+// matchGlob matches text against a glob with * and ?. Unlike path.Match, it treats a slash as an ordinary character.
 func matchGlob(glob, text string) bool {
 	pattern, name := []rune(glob), []rune(text)
 	p, n, star, resume := 0, 0, -1, 0
@@ -27,8 +27,8 @@ func matchGlob(glob, text string) bool {
 	return strings.Trim(string(pattern[p:]), "*") == ""
 }
 
-// matchURI also matches the other spellings that a server may take for the same resource:
-// with escapes, with more slashes or backslashes, with localhost, or with a query or a fragment.
+// matchURI matches a URI against a glob, including spellings that a server may treat as the same resource: with
+// percent escapes, extra slashes or backslashes, localhost, a query or a fragment.
 func matchURI(glob, uri string) bool {
 	glob = plainURI(glob)
 	if end := strings.IndexAny(uri, "?#"); end >= 0 && matchGlob(glob, plainURI(uri[:end])) {
@@ -48,7 +48,7 @@ func plainURI(uri string) string {
 
 func isSlash(r rune) bool { return r == '/' || r == '\\' }
 
-// hasDotSegment reports a URI with . or .. in its path, which could lead out of what a glob allows.
+// hasDotSegment reports whether a URI's path has a . or .. segment, which could escape the folder that a glob allows.
 func hasDotSegment(uri string) bool {
 	segments := strings.FieldsFunc(uri, func(r rune) bool { return isSlash(r) || r == '?' || r == '#' || r == ':' })
 	return slices.Contains(segments, "..") || slices.Contains(segments, ".")

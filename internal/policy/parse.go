@@ -10,15 +10,15 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file has the one way in which a rule is written, for entries, flags and callers.
+// This file defines the syntax of a rule. Config entries, flags and callers files all use it.
 
-// A Field is one list of a Rule, with its key in a file and its flag.
+// A Field describes one of a Rule's lists, with its JSON key and its command-line flag.
 type Field struct {
 	Key, Flag, Usage string
 	List             *[]string
 }
 
-// The key and the flag of Rule.ReadOnly, which is the one field that is no list.
+// The JSON key and the flag of Rule.ReadOnly, the only configurable field that is not a list.
 const (
 	ReadOnlyKey  = "readOnly"
 	ReadOnlyFlag = "read-only"
@@ -39,7 +39,7 @@ func (r *Rule) Fields() []Field {
 	}
 }
 
-// Check refuses a value that could match nothing, since a denial must not fail in silence.
+// Check rejects a value that can never match, because a mistyped deny glob would silently deny nothing.
 func (f Field) Check(value string) error {
 	switch isURI := strings.HasSuffix(f.Key, "Resources"); {
 	case value == "", strings.Contains(value, ",") && !isURI:
@@ -51,16 +51,15 @@ func (f Field) Check(value string) error {
 	}
 }
 
-// A KeyError is a mistake in one member of the object that holds a rule.
+// A KeyError is an error in one key of the JSON object that holds a rule.
 type KeyError struct {
 	error
-	// Key is part of the text that was parsed, and so tells the line.
+	// Key is a slice of the parsed text, so the caller can work out its line number.
 	Key rawjson.Value
 }
 
-// Parse reads the rule in an object. It refuses whatever could lift
-// a limit unnoticed: a value of the wrong type, null, a key that is there twice, and a misspelt key.
-// Others are the keys that the object may have besides, and which are therefore never taken for misspelt.
+// Parse reads a rule from a JSON object. It rejects any mistake that could silently remove a limit: a value of the wrong type,
+// null, a duplicate key or a misspelt key. The others argument lists the object's remaining valid keys, which Parse skips.
 func Parse(object rawjson.Value, others ...string) (*Rule, error) {
 	r, seen := new(Rule), map[string]bool{}
 	for key, value := range object.Members() {
@@ -105,7 +104,7 @@ func (r *Rule) set(key string, value rawjson.Value) (isOurs bool, err error) {
 	}
 }
 
-// set takes one string for a list of one.
+// set stores a JSON array of strings in the field. A single string counts as a list of one.
 func (f Field) set(value rawjson.Value) error {
 	if value.Kind() == rawjson.String {
 		value = rawjson.ArrayOf(value)
@@ -123,7 +122,7 @@ func (f Field) set(value rawjson.Value) error {
 	return nil
 }
 
-// checkSpelling refuses a key that was probably meant to be a rule's. Other programs' keys are not mcpq's to judge.
+// checkSpelling rejects a key that looks like a misspelt rule key. It accepts other unknown keys, which may belong to other programs.
 func checkSpelling(key string) error {
 	const longest, mostSlips = 40, 2
 	if len(key) > longest {
@@ -150,7 +149,7 @@ func checkSpelling(key string) error {
 	return fmt.Errorf("unknown key %q; did you mean %q?", key, meant)
 }
 
-// Words returns the flags that would make the rule. No flag makes an empty allowlist, so that is shown as a denial of all.
+// Words returns the command-line flags that express the rule. An empty allowlist has no flag, so it is shown as a deny flag with "*".
 func (r *Rule) Words() (words []string) {
 	for _, f := range r.Fields() {
 		for _, value := range *f.List {

@@ -1,5 +1,5 @@
-// Package policy says what a rule is, how one is written, and what it allows. It sends
-// nothing and keeps nothing: package gate finds out the facts, and acts on the verdict.
+// Package policy defines rules: the Rule type, its parser, and the decision whether rules allow an item. It does
+// no I/O and holds no state. Looking up definitions and enforcing the verdict belong in package gate.
 package policy
 
 import (
@@ -15,7 +15,7 @@ import (
 // Each list holds globs, in which * stands for any text and ? for one character. An allowlist that is nil
 // allows everything, and one that is empty allows nothing. A denylist wins, and ignores case.
 type Rule struct {
-	// AllowServers has exact names: of a group's members, or of the one server.
+	// AllowServers holds exact names, not globs. They name members of a group, or the server itself if it is not a group.
 	AllowServers   []string `json:"allowServers,omitzero"`
 	AllowTools     []string `json:"allowTools,omitzero"`
 	DenyTools      []string `json:"denyTools,omitzero"`
@@ -30,20 +30,20 @@ type Rule struct {
 
 	// The fields below are set by mcpq, and have no key in a file.
 
-	// OnlyNamed allows nothing of a kind that has no allowlist, except the resources that an allowed tool links to.
+	// OnlyNamed denies every kind that has no allowlist. Resources that an allowed tool links to are still allowed.
 	OnlyNamed bool `json:"-"`
-	// HideAppOnly leaves out the tools that are meant for a person in an app's view, and not for a model.
+	// HideAppOnly hides the tools that are meant to be called from an app's view, not by a model.
 	HideAppOnly bool `json:"-"`
-	// WithholdRoots keeps the client's roots from the server.
+	// WithholdRoots stops the client's roots from reaching the server.
 	WithholdRoots bool `json:"-"`
-	// Pin, if set, allows only the tools and prompts that are as the user has accepted them.
+	// Pin, if set, allows only the tools and prompts whose definitions match the snapshot that the user accepted.
 	Pin Pin `json:"-"`
 }
 
-// A Pin holds a server to a snapshot.
+// A Pin checks a server's definitions against a snapshot.
 type Pin interface {
 	Accepts(kind Kind, definition rawjson.Value) bool
-	// Instructions returns what takes the place of the server's.
+	// Instructions returns the instructions that the client should see, given the ones that the server sent.
 	Instructions(given rawjson.Value) rawjson.Value
 }
 
@@ -58,7 +58,7 @@ const (
 	Event    Kind = "event"
 )
 
-// List returns the list that has the things of this kind.
+// List returns the MCP list that contains items of this kind.
 func (k Kind) List() mcp.List {
 	switch k {
 	case Tool:
@@ -86,7 +86,8 @@ func (r *Rule) Globs(kind Kind) (allow, deny []string) {
 	}
 }
 
-// ForCaller returns a caller's rule with the defaults that hold for callers.
+// ForCaller returns a copy of the rule with the defaults for a proxy's callers: a tool allowlist turns on
+// OnlyNamed, and roots are withheld unless passRoots is set.
 func (r Rule) ForCaller(passRoots bool) *Rule {
 	r.OnlyNamed, r.WithholdRoots = r.AllowTools != nil, !passRoots
 	return &r
@@ -114,7 +115,7 @@ func (r *Rule) ReadsOwnNames(kind Kind) bool {
 	return len(deny) > 0
 }
 
-// AsRules returns the rule alone, or nothing if it allows everything.
+// AsRules returns a Rules with only this rule, or nil if the rule allows everything.
 func (r Rule) AsRules() Rules {
 	if !r.LimitsAnything() {
 		return nil
@@ -122,7 +123,7 @@ func (r Rule) AsRules() Rules {
 	return Rules{&r}
 }
 
-// Rules must all allow a thing for it to be allowed.
+// Rules is a set of rules. An item is allowed only if every rule allows it.
 type Rules []*Rule
 
 // Limits reports whether any of the rules can hide anything of a kind.
@@ -144,7 +145,7 @@ func (rs Rules) Servers() (allowed []string) {
 	return allowed
 }
 
-// Changes returns the notifications that tell a client of the lists that may differ under other rules.
+// Changes returns the list_changed notification methods for the lists that may differ between rs and other.
 func (rs Rules) Changes(other Rules) (methods []string) {
 	for _, kind := range []Kind{Tool, Prompt, Resource} {
 		if !slices.EqualFunc(rs.limiting(kind), other.limiting(kind), func(a, b *Rule) bool { return a.agreesOn(kind, b) }) {

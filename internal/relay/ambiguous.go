@@ -11,7 +11,7 @@ import (
 
 // This file refuses the messages that a server with another JSON parser might read differently than mcpq does.
 
-// CheckMembers fails if an object has any of these members twice, or in a spelling that lax parsers accept.
+// CheckMembers fails if an object has one of the named keys twice, or in a variant that lax parsers accept: in another case, or followed by a NUL.
 func CheckMembers(object rawjson.Value, names ...string) error {
 	seen := make([]bool, len(names))
 	for key := range object.Members() {
@@ -30,7 +30,7 @@ func CheckMembers(object rawjson.Value, names ...string) error {
 	return nil
 }
 
-// CheckEnvelope fails if a server might take a message for one with another method, or with other params.
+// CheckEnvelope fails if a server might read a different method, params or result from the message than mcpq does.
 func CheckEnvelope(m *jsonrpc.Message) error {
 	isMisspelt := !mcp.IsKnownRequest(m.Method) && mcp.IsKnownRequest(strings.ToLower(strings.ToUpper(strings.TrimSpace(m.Method))))
 	if isMisspelt || strings.ContainsFunc(m.Method, unicode.IsControl) || m.Method == "" && m.Raw.Get("method") != nil {

@@ -11,7 +11,7 @@ import (
 var (
 	// ErrShuttingDown ends the requests of a bridge that is being stopped.
 	ErrShuttingDown = errors.New("the bridge is shutting down")
-	// ErrHostGone answers a question that the host can no longer be asked.
+	// ErrHostGone is the answer to a server's question when the host is no longer there to be asked.
 	ErrHostGone = errors.New("the client has gone")
 )
 
@@ -23,7 +23,7 @@ func Respond(request *jsonrpc.Message, result rawjson.Value, err error) (*jsonrp
 	return jsonrpc.NewResponse(request.ID, result, nil), nil
 }
 
-// Failure is the answer to a request that the server did not answer.
+// Failure builds the response to a request that ended with err instead of an answer from the server.
 func Failure(request *jsonrpc.Message, err error) *jsonrpc.Message {
 	if mcp.IsStream(request.Method) && errors.Is(err, ErrShuttingDown) {
 		return mcp.EndOfSubscription(request.ID)
@@ -35,7 +35,7 @@ func Failure(request *jsonrpc.Message, err error) *jsonrpc.Message {
 	return jsonrpc.NewResponse(request.ID, nil, err)
 }
 
-// NotDeclared answers a question that the client has not said it can take.
+// NotDeclared returns the error for a question that needs a capability that the client has not declared.
 func NotDeclared(question *jsonrpc.Message) error {
 	return jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "the client does not support this %s", question.Method)
 }

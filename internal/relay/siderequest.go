@@ -9,7 +9,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// SideRequest makes a request of a middleware's own in the course of x, in the same era, and returns its result.
+// SideRequest sends an extra request on a middleware's behalf while it handles x, and returns the result. The
+// request has the same origin, protocol version, client info and capabilities as x.
 func SideRequest(ctx context.Context, next Upstream, x Exchange, method string, params rawjson.Value) (rawjson.Value, error) {
 	for _, key := range []string{mcp.MetaVersion, mcp.MetaClientInfo, mcp.MetaCapabilities} {
 		params = params.WithPath(x.Request.Params.Get(mcp.Meta, key), mcp.Meta, key)

@@ -1,4 +1,5 @@
-// Package access says who asked for what, and how that ended.
+// Package access defines the entries of a bridge's access log: who made a request, what it asked for, and how it
+// ended. It builds and formats entries. Package bridge decides when to record one.
 package access
 
 import (
@@ -14,13 +15,13 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// maxText bounds what a caller can put in one field of a line.
+// maxText is the most bytes of caller-supplied text that one field of a log line may hold.
 const maxText = 256
 
 // An Outcome is how a request ended.
 type Outcome string
 
-// The outcomes. RPCError is the server's no, and Failed is the lack of any answer from it.
+// The outcomes. RPCError means that the server answered with an error, and Failed that it did not answer at all.
 const (
 	OK        Outcome = "ok"
 	ToolError Outcome = "tool_error"
@@ -38,14 +39,14 @@ type Entry struct {
 	Outcome              Outcome
 	Took                 time.Duration
 	Traceparent          string
-	// Status is set if the HTTP face turned the request down by itself.
+	// Status is the HTTP status, set only if the proxy's HTTP layer rejected the request itself.
 	Status int
 }
 
-// Begin returns the entry of a request that has just come.
+// Begin starts the entry for a request that has just arrived.
 func Begin(who caller.Caller, request *jsonrpc.Message) Entry {
 	e := Entry{Time: time.Now(), Caller: who, Method: request.Method, Traceparent: mcp.Traceparent(request)}
-	if name := mcp.NameOf(request); !mcp.IsAboutTask(request.Method) { // A task's id may be all that protects it.
+	if name := mcp.NameOf(request); !mcp.IsAboutTask(request.Method) { // A task id is not logged, since it may be the task's only protection.
 		e.Name = name.Text()
 	}
 	switch request.Method {
@@ -68,7 +69,7 @@ func withoutSecrets(uri string) string {
 	return uri
 }
 
-// OutcomeOf judges by an answer, which is nil if the request was cancelled.
+// OutcomeOf returns the outcome for a response. A nil response means that the request was cancelled.
 func OutcomeOf(answer *jsonrpc.Message) Outcome {
 	switch {
 	case answer == nil:
@@ -84,7 +85,7 @@ func OutcomeOf(answer *jsonrpc.Message) Outcome {
 	}
 }
 
-// OutcomeOfStatus judges a refusal by its HTTP status.
+// OutcomeOfStatus returns the outcome for a request that was rejected with an HTTP status.
 func OutcomeOfStatus(status int) Outcome {
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusTooManyRequests:
@@ -96,7 +97,7 @@ func OutcomeOfStatus(status int) Outcome {
 	}
 }
 
-// Short returns text that a caller chose, at a length that is fit to keep.
+// Short truncates caller-supplied text to a length that is safe to log.
 func Short(text string) string {
 	if len(text) <= maxText {
 		return text
@@ -104,7 +105,7 @@ func Short(text string) string {
 	return strings.ToValidUTF8(text[:maxText], "") + "…"
 }
 
-// Line returns the entry as a line of JSON. A field that is empty is there too, but for the rare ones.
+// Line returns the entry as one line of JSON. Empty fields are included, except for subject, status and traceparent.
 func (e Entry) Line() []byte {
 	line := append(appendTime(append(make([]byte, 0, maxText), `{"time":"`...), e.Time), '"')
 	add := func(lead, text string) { line = rawjson.AppendQuote(append(line, lead...), text) }
@@ -126,7 +127,8 @@ func (e Entry) Line() []byte {
 	return append(line, "}\n"...)
 }
 
-// appendTime writes UTC to the millisecond. A layout that asks for those is parsed anew each time, and RFC3339 is not.
+// appendTime appends t in UTC with milliseconds. It adds the milliseconds itself, because package time has a
+// fast path for RFC3339 but parses a custom layout on every call.
 func appendTime(line []byte, t time.Time) []byte {
 	line = bytes.TrimSuffix(t.UTC().AppendFormat(line, time.RFC3339), []byte("Z"))
 	return append(appendThousandths(line, t.Nanosecond()/1e6), 'Z')

@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// Notes are what only the layers that a request passes can tell of it. They are
-// safe for concurrent use, and nil ones take no notice.
+// Notes collects facts for a request's log entry that only the inner layers know, such as the member that served
+// it. It is safe for concurrent use, and the methods of a nil *Notes do nothing.
 type Notes struct {
 	mu           sync.Mutex
 	server, tool string
@@ -16,7 +16,7 @@ type Notes struct {
 
 type key struct{}
 
-// WithNotes returns a context in which a request is noted.
+// WithNotes returns a context that carries new Notes for one request.
 func WithNotes(ctx context.Context) (context.Context, *Notes) {
 	n := new(Notes)
 	return context.WithValue(ctx, key{}, n), n
@@ -24,7 +24,7 @@ func WithNotes(ctx context.Context) (context.Context, *Notes) {
 
 // NotesOf returns the notes on the request that ctx belongs to, or nil.
 func NotesOf(ctx context.Context) *Notes {
-	n, _ := ctx.Value(key{}).(*Notes) // Without them, nobody keeps a record.
+	n, _ := ctx.Value(key{}).(*Notes) // Nil means that the request is not being logged.
 	return n
 }
 
@@ -36,16 +36,16 @@ func (n *Notes) change(change func()) {
 	}
 }
 
-// Member notes which member of a group the request is for. One of a group within that is not noted.
+// Member records which member of a group the request is for. Only the first call counts, so members of nested groups are not recorded.
 func (n *Notes) Member(name string) { n.change(func() { n.server = cmp.Or(n.server, name) }) }
 
-// Tool notes the tool that is called by way of another.
+// Tool records the real tool behind a wrapper such as call_tool.
 func (n *Notes) Tool(name string) { n.change(func() { n.tool = name }) }
 
 // Deny notes that a rule has hidden what the request asks for.
 func (n *Notes) Deny() { n.change(func() { n.denied = true }) }
 
-// AddTo amends an entry that has its outcome.
+// AddTo copies the notes into an entry. The entry's Outcome must already be set.
 func (n *Notes) AddTo(e *Entry) {
 	n.change(func() {
 		e.Server, e.Name = cmp.Or(n.server, e.Server), cmp.Or(n.tool, e.Name)

@@ -1,5 +1,5 @@
-// Package bridge is what the two faces of package proxy have in common: the
-// chain of middleware, and the choice of an Upstream for each host behind it.
+// Package bridge is the part of a bridge that does not depend on the transport. It builds the middleware chain
+// and picks the Upstream for each host. The stdio and HTTP front ends are in package proxy.
 package bridge
 
 import (
@@ -26,14 +26,14 @@ import (
 // Options say which server to offer, and under which policies.
 type Options struct {
 	pool.Options
-	// SharesLegacy puts legacy sessions on one connection, where each would have its own.
+	// SharesLegacy makes all legacy sessions share one connection. Otherwise each gets its own.
 	SharesLegacy bool
-	// Name is what the record calls the server. In a group, it names the members.
+	// Name is the server's name in the access log. For a group, an entry has the member's name instead where that is known.
 	Name string
 	// Record, if set, is called concurrently with each request that has ended.
 	Record func(access.Entry)
 
-	// Gate describes the gate, and Rules hold there for everybody.
+	// Gate configures the bridge's gate, and Rules are the rules that it applies to every caller.
 	Gate     gate.Options
 	Rules    policy.Rules
 	OnDemand bool
@@ -46,10 +46,10 @@ type Bridge struct {
 	opts Options
 	pool *pool.Pool
 	gate *gate.Gate
-	// Ledger has the work of all the hosts.
+	// Ledger tracks the running work of all hosts.
 	Ledger *ledger.Ledger
 	end    context.CancelFunc
-	// chain is that of the requests that have no Host.
+	// chain is the middleware for requests that do not come through a Host.
 	chain []relay.Middleware
 
 	followers followers
@@ -75,7 +75,8 @@ func New(opts Options) *Bridge {
 	return b
 }
 
-// newChain returns the middleware for the requests to one connection, whose name, end and catalog these are.
+// newChain returns the middleware for one connection. The ledger knows the connection by the given name and
+// sends its own requests to server. The offers function returns the connection's catalog.
 func (b *Bridge) newChain(connection string, server relay.Upstream, offers catalog.Source) []relay.Middleware {
 	chain := []relay.Middleware{
 		b.opts.Failures.Middleware(),
@@ -121,17 +122,17 @@ func (b *Bridge) Close() {
 // Losses counts the children that have exited and the sessions that were lost.
 func (b *Bridge) Losses() int64 { return b.losses.Load() }
 
-// Check asks the server for a sign of life.
+// Check is the health check: it fails unless the server is alive.
 func (b *Bridge) Check(ctx context.Context) error { return b.pool.Check(ctx) }
 
-// Shared returns the server of modern hosts, and opens the connection if need be.
+// Shared returns the connection that modern hosts share, and opens it if necessary.
 func (b *Bridge) Shared(ctx context.Context) (*pool.Opened, error) {
 	server, err := b.pool.Shared(pool.Modern, nil).Wait(ctx)
 	return server, fault.NotRun(err)
 }
 
-// Serve passes a message through the chain to an Upstream that leads to the Shared server. It
-// returns a request's one answer, and nil if the host cancelled it or the message needs none.
+// Serve passes a message through the middleware chain to the Upstream to, which must lead to the Shared
+// connection. It returns the response, or nil if the host cancelled the request or the message needs no response.
 func (b *Bridge) Serve(ctx context.Context, x relay.Exchange, to relay.Upstream) *jsonrpc.Message {
 	return b.serve(ctx, x, relay.Chain(to, b.chain...))
 }
@@ -146,7 +147,7 @@ func (b *Bridge) serve(ctx context.Context, x relay.Exchange, chain relay.Upstre
 	if _, cancelled := errors.AsType[mcpconn.Cancellation](context.Cause(ctx)); cancelled {
 		return nil
 	}
-	if err != nil { // The chain has turned a request's error into its answer.
+	if err != nil { // Only for non-requests: the chain turns a request's error into a response.
 		b.opts.Log.Debug("dropped a message from the host", "method", x.Request.Method, "error", err)
 	}
 	return answer
@@ -162,5 +163,5 @@ func (b *Bridge) watchResource(ctx context.Context, uri string, changed func(*js
 		<-ctx.Done()
 		return
 	}
-	_ = server.Listen(ctx, mcpconn.Listener{Filter: filter, Changed: changed}) // However it ends, the result is no longer kept.
+	_ = server.Listen(ctx, mcpconn.Listener{Filter: filter, Changed: changed}) // The cached result is dropped however this ends.
 }

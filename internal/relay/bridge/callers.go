@@ -11,23 +11,23 @@ import (
 	"mcpq/internal/wire/jsonrpc"
 )
 
-// This file acts on the edits to callers while they have something open.
+// This file applies changes in a caller's access to the sessions, subscriptions and calls that the caller has open.
 
-// followInterval is how often the callers are looked at, since nothing signals an edit to a file.
+// followInterval is how often the callers' access is polled, since nothing signals an edit to a file.
 const followInterval = 250 * time.Millisecond
 
-// followers has as its keys what is open and is told of changes: sessions and subscriptions.
+// followers is the set of open sessions and subscriptions to notify of changes. Its keys are *follower values.
 type followers struct{ sync.Map }
 
-// A follower's caller is touched only by followCallers.
+// A follower is one open session or subscription. Only the followCallers goroutine uses its caller field, so it needs no lock.
 type follower struct {
 	caller caller.Caller
 	notify func(*jsonrpc.Message)
 	end    func(cause error)
 }
 
-// Follow watches over something that a caller has open, until stop is called. Notify hears of the lists that an
-// edit to the caller's rule has changed. End, which may be nil, is called once if the caller is locked out.
+// Follow watches a caller's access on behalf of an open session or subscription, until stop is called. When an edit to the caller's
+// rule changes a list, notify gets a list_changed notification. If the caller is locked out, end is called once, unless it is nil.
 func (b *Bridge) Follow(who caller.Caller, notify func(*jsonrpc.Message), end func(cause error)) (stop func()) {
 	f := &follower{who, notify, end}
 	if who.Current != nil {

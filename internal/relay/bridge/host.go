@@ -14,33 +14,34 @@ import (
 	"mcpq/mcpconn"
 )
 
-// maxBatch bounds the messages in one of the batches that 2025-03-26 allows.
+// maxBatch is the most messages in one JSON-RPC batch. Protocol revision 2025-03-26 allows batches.
 const maxBatch = 1000
 
 // A Host is a client that keeps a connection or a session. It is safe for concurrent use.
 type Host struct {
 	bridge *Bridge
 	life   context.Context
-	// chain ends at route.
+	// chain is the host's middleware chain, with Host.route at its end.
 	chain relay.Upstream
-	// notify takes what the server sends outside any request.
+	// notify receives the messages that the server sends outside any request.
 	notify func(*jsonrpc.Message)
-	// modernCalls counts the modern requests in flight, but for subscriptions.
+	// modernCalls counts the modern requests in flight, not including subscriptions.
 	modernCalls wait.Count
 
 	mu sync.Mutex
-	// session is the server's side of a legacy session, once there is one.
+	// session is the Upstream that serves the host's legacy session. It is nil until initialize succeeds.
 	session  relay.Upstream
 	server   *pool.Opened
 	starting bool
 	// own is the connection that the host has to itself, if it has one.
 	own *pool.Connection
-	// failure is why the server cannot be used, if that is so.
+	// failure is why the server cannot be used, or nil.
 	failure  error
 	requests map[string]context.CancelCauseFunc
 }
 
-// NewHost returns a Host that lasts until life ends. Notify takes what the server sends outside any request, which is for origin.
+// NewHost returns a Host for the client that origin identifies, which lasts until life ends. The notify function
+// receives the messages that the server sends outside any request.
 func (b *Bridge) NewHost(life context.Context, origin *caller.Origin, notify func(*jsonrpc.Message)) *Host {
 	h := &Host{bridge: b, life: life, requests: map[string]context.CancelCauseFunc{}}
 	connection := origin.Client
@@ -57,9 +58,9 @@ func (b *Bridge) NewHost(life context.Context, origin *caller.Origin, notify fun
 	return h
 }
 
-// HandleBatch takes the messages of a batch in turn, and returns what to answer, if anything.
-// X gives the callbacks for each. Hold is told the size of each answer, since all are
-// kept until the last, and the requests that come after it has said no are not run.
+// HandleBatch handles the messages of a batch in order, and returns the batched responses, or nil if there are none.
+// Every message uses the origin and callbacks of x. All responses stay in memory until the batch ends, so hold is
+// called with the size of each. Once hold returns false, the remaining requests are refused without being run.
 func (h *Host) HandleBatch(ctx context.Context, messages []*jsonrpc.Message, x relay.Exchange, hold func(size int) bool) *jsonrpc.Message {
 	if len(messages) > maxBatch {
 		return h.bridge.Refuse(x.Origin.Who(), new(jsonrpc.Message), jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "a batch may hold up to %d messages", maxBatch))
@@ -78,7 +79,7 @@ func (h *Host) HandleBatch(ctx context.Context, messages []*jsonrpc.Message, x r
 	return nil
 }
 
-// Handle takes one message, and returns what to answer, if anything.
+// Handle handles one message and returns its response, or nil if there is none.
 func (h *Host) Handle(ctx context.Context, x relay.Exchange) *jsonrpc.Message {
 	switch m := x.Request; {
 	case !m.Valid():
@@ -95,7 +96,7 @@ func (h *Host) Handle(ctx context.Context, x relay.Exchange) *jsonrpc.Message {
 	return h.bridge.serve(ctx, x, h.chain)
 }
 
-// begin makes a request one that can be cancelled. Finish is nil if its id is in use.
+// begin registers a request so that the host can cancel it. It returns a nil finish if the id is already in use.
 func (h *Host) begin(ctx context.Context, id rawjson.Value) (_ context.Context, finish func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -113,7 +114,7 @@ func (h *Host) begin(ctx context.Context, id rawjson.Value) (_ context.Context, 
 	}
 }
 
-// Cancel reports whether the notice is about a request in flight.
+// Cancel cancels the request that a cancellation notification names, and reports whether that request was in flight.
 func (h *Host) Cancel(notice *jsonrpc.Message) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -124,13 +125,13 @@ func (h *Host) Cancel(notice *jsonrpc.Message) bool {
 	return cancel != nil
 }
 
-// Err returns why the server cannot be used, if that is so.
+// Err returns why the server cannot be used, or nil.
 func (h *Host) Err() error {
 	_, err := h.state()
 	return err
 }
 
-// HasLostItsServer reports a legacy session whose server is gone for good.
+// HasLostItsServer reports whether the host has a legacy session whose server is permanently gone.
 func (h *Host) HasLostItsServer() bool {
 	session, err := h.state()
 	return session != nil && err != nil
@@ -148,7 +149,7 @@ func (h *Host) setFailure(err error) {
 	h.failure = err
 }
 
-// AwaitClosed returns, once the host's life has ended, when its own server is gone.
+// AwaitClosed waits until the host's private connection, if it has one, is closed. Call it after the host's life has ended.
 func (h *Host) AwaitClosed() {
 	h.mu.Lock()
 	own := h.own

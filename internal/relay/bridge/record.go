@@ -1,6 +1,6 @@
 package bridge
 
-// This file sees to it that every request leaves one entry, whoever answers it.
+// This file makes sure that every request gets exactly one access log entry, whichever layer answers it.
 
 import (
 	"context"
@@ -47,7 +47,7 @@ func (b *Bridge) record(entry access.Entry) {
 	b.opts.Record(entry)
 }
 
-// Refuse returns the answer to a request that is turned down before it is served, and records that.
+// Refuse returns the error response for a request that is rejected before it is served, and logs the request.
 func (b *Bridge) Refuse(who caller.Caller, request *jsonrpc.Message, err error) *jsonrpc.Message {
 	answer := relay.Failure(request, err)
 	if b.opts.Record != nil {
@@ -58,7 +58,7 @@ func (b *Bridge) Refuse(who caller.Caller, request *jsonrpc.Message, err error) 
 	return answer
 }
 
-// RecordStatus records a request that the HTTP face has turned down with a status.
+// RecordStatus logs a request that the HTTP layer has rejected with a status code.
 func (b *Bridge) RecordStatus(who caller.Caller, request *jsonrpc.Message, status int) {
 	entry := access.Begin(who, request)
 	entry.Outcome, entry.Status = access.OutcomeOfStatus(status), status

@@ -51,7 +51,7 @@ func (h *Host) catalog(ctx context.Context, x relay.Exchange) (catalog.Catalog, 
 	return catalog.Of(h.server.Conn), nil
 }
 
-// serveModern serves the modern host on stdio, to which the connection belongs.
+// serveModern serves a modern request from the stdio host, which has the connection to itself.
 func (h *Host) serveModern(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
 	if !mcp.IsStream(x.Request.Method) {
 		h.modernCalls.Begin()
@@ -70,7 +70,7 @@ func (h *Host) modernServer(ctx context.Context, x relay.Exchange) (*pool.Opened
 	}
 	connections := h.bridge.pool
 	c := connections.Shared(pool.Modern, func(opts *mcpconn.Options) {
-		if x.Request.Method != mcp.Discover { // Only a host that is probing may yet turn out to be a legacy one.
+		if x.Request.Method != mcp.Discover { // Only a host that sent server/discover may still fall back to initialize.
 			opts.Takeover = nil
 		}
 		meta := x.Request.Params.Get(mcp.Meta)
@@ -78,7 +78,7 @@ func (h *Host) modernServer(ctx context.Context, x relay.Exchange) (*pool.Opened
 		opts.ForHost, opts.OnLost, opts.Handler.Notify = true, h.onLost, h.notifyIfModern
 	})
 	if x.Request.Method == mcp.Discover {
-		x.MarkSent() // An initialize that follows it must not wait, or it could not take over.
+		x.MarkSent() // A following initialize must not queue behind this probe, or it could not take over the handshake.
 	}
 	server, err := c.Wait(ctx)
 	if ctx.Err() == nil && connections.Current(pool.Modern) == c && (err != nil || server.Err() == nil) {
@@ -87,9 +87,8 @@ func (h *Host) modernServer(ctx context.Context, x relay.Exchange) (*pool.Opened
 	return server, err
 }
 
-// notifyIfModern passes on what a modern server says outside any request, but
-// for what belongs on a request's own stream. A modern host has no place for
-// what a legacy server says there.
+// notifyIfModern forwards what a modern server sends outside any request, except for the notifications that belong on a
+// request's own stream. It drops such messages from a legacy server, because a modern host has no way to receive them.
 func (h *Host) notifyIfModern(m *jsonrpc.Message) {
 	c := h.bridge.pool.Current(pool.Modern)
 	if c == nil || m.Method == mcp.Progress || m.Method == mcp.ResourceUpdated || mcp.AllLists().Accepts(m) {
@@ -126,7 +125,7 @@ func (h *Host) openSession(ctx context.Context, initialize *jsonrpc.Message) (re
 	if err != nil {
 		return nil, nil, err
 	}
-	if passedOn { // Only the session's end may abandon its server's start.
+	if passedOn { // The server is this session's own, so only the end of the session may abort its startup.
 		ctx = context.WithoutCancel(ctx)
 	}
 	server, err := c.Wait(ctx)
@@ -143,7 +142,7 @@ func (h *Host) openSession(ctx context.Context, initialize *jsonrpc.Message) (re
 	return session, answer, nil
 }
 
-// connectionFor also reports whether the server is sent this very initialize.
+// connectionFor returns the connection for a new legacy session. It sets passedOn if the host's own initialize is forwarded to the server.
 func (h *Host) connectionFor(ctx context.Context, initialize *jsonrpc.Message) (c *pool.Connection, passedOn bool, err error) {
 	connections := h.bridge.pool
 	if h.bridge.opts.SharesLegacy {
@@ -156,7 +155,7 @@ func (h *Host) connectionFor(ctx context.Context, initialize *jsonrpc.Message) (
 		if server, isOpen := c.Value(); isOpen && server.Err() == nil && server.Server().Modern() {
 			return c, false, nil
 		}
-		// A legacy server takes only one initialize, so it has to start again, once it has finished its calls.
+		// A legacy server accepts only one initialize, so it must be restarted. Let its running calls finish first.
 		if err := h.modernCalls.AwaitZero(ctx); err != nil {
 			return nil, false, err
 		}

@@ -1,4 +1,5 @@
-// Package caller says on whose behalf a request is made.
+// Package caller identifies who a request is made for: the Caller that a proxy admitted, and the Origin that
+// every exchange carries. It does not authenticate anyone or enforce rules.
 package caller
 
 import (
@@ -15,8 +16,8 @@ const lockedOut = "this caller's access has been changed or ended"
 // ErrLockedOut ends the work of a caller whose access was ended or narrowed.
 var ErrLockedOut error = &fault.Failure{Class: fault.Auth, Message: lockedOut, Public: lockedOut}
 
-// Caller is whoever a proxy has let in. The zero Caller is anybody: the one
-// caller that there is without authentication.
+// Caller is a person or program that a proxy has admitted. The zero Caller is the anonymous caller, which all
+// clients share when there is no authentication.
 type Caller struct {
 	// Name is the same for all of a caller's requests, and no other caller has it.
 	Name string
@@ -37,7 +38,8 @@ type Access struct {
 	MaxSessions int
 }
 
-// Label returns what the operator calls the caller. Many callers may match one entry, and so have one label.
+// Label returns the caller's display name: the name of its entry in the callers file, or else Name. Callers that
+// match the same entry share a label.
 func (c Caller) Label() string {
 	if c.Access != nil && c.Access.Name != "" {
 		return c.Access.Name
@@ -56,8 +58,8 @@ func (c Caller) Rule() policy.Rule {
 	return c.Access.Rule
 }
 
-// Refreshed returns the caller with its access as it is now. It fails if the caller
-// is no longer let in, or has lost a server on which it may have work.
+// Refreshed returns the caller with its current access. It returns ErrLockedOut if the caller is no longer
+// admitted, or has lost access to a server on which it may have running work.
 func (c Caller) Refreshed() (Caller, error) {
 	if c.Current == nil {
 		return c, nil

@@ -10,11 +10,11 @@ import (
 	"mcpq/internal/wire/mcp"
 )
 
-// An Origin says whose request an exchange is. It is made by Operator or From, and is not modified: the methods
-// return copies. A nil or zero Origin is nobody, and the gate refuses it, so a layer that loses one opens nothing.
+// An Origin identifies who sent an exchange. Create one with Operator or From. It is immutable: its methods
+// return copies. The gate refuses a nil or zero Origin, so a layer that forgets to pass one on fails closed.
 type Origin struct {
 	Caller Caller
-	// Client tells a caller's hosts apart.
+	// Client distinguishes the hosts of one caller.
 	Client string
 	// Narrowing has rules for this request alone, which the next gate applies.
 	Narrowing policy.Rules
@@ -28,17 +28,17 @@ type Origin struct {
 type Scope struct {
 	// Members, unless it is nil, has the only members that may be used.
 	Members []string
-	// Hides, if set, reports a name that the client will not be shown, so that it is no clash if two members have it.
+	// Hides, if set, reports whether a name will be hidden from the client. Two members may both offer a hidden name without a conflict.
 	Hides func(list mcp.List, name string) bool
 }
 
-// Operator returns the origin of the user who runs mcpq: of a command, of the host on stdio, and of mcpq's own requests.
+// Operator returns the origin of the user who runs mcpq. Commands, the stdio host and mcpq's own requests use it.
 func Operator() *Origin { return &Origin{isSet: true} }
 
 // From returns the origin of a request that has come to a proxy.
 func From(c Caller, client string) *Origin { return &Origin{Caller: c, Client: client, isSet: true} }
 
-// IsSet reports whether the origin is anybody's.
+// IsSet reports whether the origin was created by Operator or From, as opposed to being nil or zero.
 func (o *Origin) IsSet() bool { return o != nil && o.isSet }
 
 // Who returns the caller. The origin may be nil.
@@ -49,7 +49,7 @@ func (o *Origin) Who() Caller {
 	return o.Caller
 }
 
-// An Owner is equal for the requests that may be shown each other's questions and logs.
+// An Owner identifies one client of one caller. Requests with the same Owner may see each other's questions and logs.
 type Owner struct{ Caller, Client string }
 
 // Owner returns who may answer the request's questions. The origin may be nil.
@@ -60,7 +60,7 @@ func (o *Origin) Owner() Owner {
 	return Owner{o.Caller.Name, o.Client}
 }
 
-// Narrowed returns the origin with one more rule. Nobody stays nobody.
+// Narrowed returns a copy of the origin with one more rule. An unset origin stays unset.
 func (o *Origin) Narrowed(rule policy.Rule) *Origin {
 	if o == nil {
 		return nil
@@ -70,7 +70,7 @@ func (o *Origin) Narrowed(rule policy.Rule) *Origin {
 	return &narrowed
 }
 
-// Within returns the origin with another scope, and without the rules that have been applied. Nobody stays nobody.
+// Within returns the origin with a new scope and without its Narrowing rules, which a gate has applied by then. An unset origin stays unset.
 func (o *Origin) Within(scope Scope) *Origin {
 	if o == nil || o.Narrowing == nil && o.Scope.isWhole() && scope.isWhole() {
 		return o
@@ -80,24 +80,24 @@ func (o *Origin) Within(scope Scope) *Origin {
 
 func (s Scope) isWhole() bool { return s.Members == nil && s.Hides == nil }
 
-// MayReach reports whether the request may be routed to a member. Nobody reaches any.
+// MayReach reports whether the request may be routed to a member. It is always false for an unset origin.
 func (o *Origin) MayReach(member string) bool {
 	return o.IsSet() && (o.Scope.Members == nil || slices.Contains(o.Scope.Members, member))
 }
 
-// Header carries an origin to a background session, whose socket only the operator can reach.
+// Header is the HTTP header that carries an origin to a background session. It can be trusted because only the operator can reach that socket.
 const Header = "Mcpq-Origin"
 
-// Encode returns the value of Header. It says who is calling, and never has a rule.
+// Encode returns the value for Header. It identifies the caller, and never includes a rule.
 func (o *Origin) Encode() string {
 	values := url.Values{"caller": {o.Caller.Name}, "label": {o.Caller.Label()}}
-	if o.Client != "" { // A client chooses its own name, which may be too long for a header.
+	if o.Client != "" { // The name is hashed because the client chooses it, and it may be too long for a header.
 		values.Set("client", fmt.Sprintf("%.12x", sha256.Sum256([]byte(o.Client))))
 	}
 	return values.Encode()
 }
 
-// Decode undoes Encode. An empty header is the operator's.
+// Decode parses a value from Encode. An empty header means the operator.
 func Decode(header string) *Origin {
 	values, _ := url.ParseQuery(header) // Only mcpq writes it.
 	return From(Caller{Name: values.Get("caller"), Access: &Access{Name: values.Get("label")}}, values.Get("client"))

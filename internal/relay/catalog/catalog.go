@@ -1,5 +1,5 @@
-// Package catalog answers what a server offers, and where each name leads. A single
-// server and a group answer in the same way, so the gate need not tell them apart.
+// Package catalog looks up what a server offers and which member each name leads to. Single servers and groups
+// implement the same interface, so the gate can treat them alike. The package caches nothing and applies no rules.
 package catalog
 
 import (
@@ -11,21 +11,21 @@ import (
 	"mcpq/mcpconn"
 )
 
-// A Catalog is that of one connection. It is safe for concurrent use.
+// A Catalog describes the server behind one connection. It is safe for concurrent use.
 type Catalog interface {
-	// Locate returns the name of a tool, a prompt or an event as the client of x has it, and then as each member
-	// on the way to its server does. It returns nil if no member within the origin's scope can have it.
-	// For a resource it returns just the URI, or nil.
+	// Locate resolves the name of a tool, prompt or event. It returns the name that the client of x uses, followed
+	// by the item's name inside each member on the path to the real server. For a resource it returns only the URI.
+	// It returns nil if no member in the origin's scope can have the item.
 	Locate(ctx context.Context, x relay.Exchange, list mcp.List, name string) (names []string, err error)
 	// Members returns the names of a group's members, and nil for a single server.
 	Members() []string
-	// Narrow returns the part of a greeting's instructions that is about the members within the scope of x.
+	// Narrow returns the part of the handshake's instructions that covers the members in the scope of x.
 	Narrow(x relay.Exchange, instructions rawjson.Value) rawjson.Value
 	// Check fails unless a real server answers.
 	Check(ctx context.Context) error
 }
 
-// A Source returns the catalog of the connection that a request will go to. It may have to open that.
+// A Source returns the catalog of the connection that a request will use. It may have to open the connection first.
 type Source func(context.Context, relay.Exchange) (Catalog, error)
 
 // Of returns the catalog of a connection.
@@ -42,7 +42,7 @@ func IsGroup(conn *mcpconn.Conn) bool {
 	return isGroup
 }
 
-// A leaf is a real server, whose names are its own.
+// A leaf is the Catalog of a single real server, where no name needs translating.
 type leaf struct{ conn *mcpconn.Conn }
 
 func (leaf) Locate(_ context.Context, _ relay.Exchange, _ mcp.List, name string) ([]string, error) {

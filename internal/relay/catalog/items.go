@@ -9,10 +9,10 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file asks for definitions. The requests pass through every layer between the asker and the server, so
-// each definition is as the asker's client would be shown it. The connection to a real server keeps the one cache.
+// This file fetches definitions. Its requests pass through every later layer of the chain, so each definition is
+// what the client would see. Nothing is cached here: the only cache is in the connection to the real server.
 
-// Items yields a list that next offers to the client of x, and last of all any failure.
+// Items yields the items of a list, as next would show them to the client of x. An error, if there is one, is yielded last.
 func Items(ctx context.Context, next relay.Upstream, x relay.Exchange, list mcp.List) iter.Seq2[rawjson.Value, error] {
 	return items(ctx, next, x, list, mcp.Lookup{})
 }
@@ -51,8 +51,8 @@ func items(ctx context.Context, next relay.Upstream, x relay.Exchange, list mcp.
 
 type gapsKey struct{}
 
-// MindingGaps has a listing tell note, on the goroutine that asks for it, of each server that it goes without.
-// Whoever minds the gaps of ctx is told too.
+// MindingGaps returns a context in which a listing calls note for each server that it has to leave out. The call
+// is made on the goroutine that requested the list. Callbacks already registered in ctx are called too.
 func MindingGaps(ctx context.Context, note func(reason string)) context.Context {
 	return context.WithValue(ctx, gapsKey{}, func(reason string) {
 		note(reason)
@@ -60,7 +60,7 @@ func MindingGaps(ctx context.Context, note func(reason string)) context.Context 
 	})
 }
 
-// NoteGap calls what was given to MindingGaps, if anything was.
+// NoteGap reports that a server is missing from a list. It calls the callbacks that MindingGaps registered in ctx, if any.
 func NoteGap(ctx context.Context, reason string) {
 	if note, ok := ctx.Value(gapsKey{}).(func(string)); ok {
 		note(reason)

@@ -1,5 +1,5 @@
-// Package gate enforces rules. It is the one middleware that finds out what a request names, asks package policy, and
-// forwards the request or refuses it. A bridge has a Gate for its flags and its callers, and each entry has one for its own rules.
+// Package gate enforces rules. Its middleware looks up the item that a request names, asks package policy for a verdict, and forwards or refuses
+// the request. No other middleware enforces rules. A bridge has a Gate for its flags and callers, and each config entry has one for its own rules.
 package gate
 
 import (
@@ -24,34 +24,34 @@ var errNoOrigin = errors.New("the request does not say whose it is, so it is ref
 
 // Options describe the server behind a Gate.
 type Options struct {
-	// Names are what a rule may call the server. In a group, rules name the members instead.
+	// Names are the names by which a rule's AllowServers may refer to the server. For a group, rules name the members instead.
 	Names   []string
 	IsGroup bool
 	// ForCallers adds each caller's own rule. PassRoots then lets the callers' roots reach the server.
 	ForCallers, PassRoots bool
-	// Warn, if set, hears once of each glob and each member in a rule that matches nothing.
+	// Warn, if set, is called once for each glob or member name in a rule that matches nothing.
 	Warn func(string)
 }
 
-// A Gate is safe for concurrent use.
+// A Gate applies rules to the messages for one server or group. It is safe for concurrent use.
 type Gate struct {
 	opts  Options
 	rules atomic.Pointer[policy.Rules]
-	// replaced tells of new rules.
+	// replaced is signalled when the rules are replaced.
 	replaced wait.Signal
 	links    linkedResources
-	// accounted has as its keys the globs and members that have matched, or have been warned of.
+	// accounted is the set of globs and member names that need no warning, because they have matched or were already reported.
 	accounted sync.Map
 }
 
-// New returns a Gate with the rules that hold for everybody.
+// New returns a Gate with the rules that apply to every caller.
 func New(opts Options, rules policy.Rules) *Gate {
 	g := &Gate{opts: opts}
 	g.rules.Store(&rules)
 	return g
 }
 
-// Replace has other rules hold from now on. The clients of the connections that the gate intercepts are told which lists have changed.
+// Replace swaps in new rules. Clients of the connections that the gate intercepts are notified of the lists that changed.
 func (g *Gate) Replace(rules policy.Rules) {
 	g.rules.Store(&rules)
 	g.replaced.Broadcast()
@@ -71,15 +71,15 @@ func (g *Gate) announceChanges(life context.Context, conn *mcpconn.Conn, announc
 	}
 }
 
-// Middleware returns the gate in front of the server that has this catalog. It looks
-// at every message, because a server might run a call that comes as a notification.
+// Middleware returns the gate as middleware for the server whose catalog offers returns. It checks every
+// message, not only requests, because a server might run a call that is sent as a notification.
 func (g *Gate) Middleware(offers catalog.Source) relay.Middleware {
 	return relay.OnMessages(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
 		if !x.Origin.IsSet() {
 			return nil, fault.NotRun(errNoOrigin)
 		}
 		rules := slices.Concat(g.rulesFor(x.Origin.Caller), x.Origin.Narrowing)
-		if len(rules) == 0 && !mcp.IsStream(x.Request.Method) { // A stream may outlast the lack of rules.
+		if len(rules) == 0 && !mcp.IsStream(x.Request.Method) { // Streams are always watched, since rules may be added while one is open.
 			return next.Exchange(ctx, x)
 		}
 		p := passage{Gate: g, x: x, next: next, offers: offers, rules: rules}
@@ -96,7 +96,7 @@ func (g *Gate) rulesFor(c caller.Caller) policy.Rules {
 	return rules
 }
 
-// Changes returns the notifications that tell a caller of the lists that an edit to its access has changed.
+// Changes returns the list_changed notification methods to send to a caller whose access has changed from before to after.
 func (g *Gate) Changes(before, after caller.Caller) []string {
 	return g.rulesFor(before).Changes(g.rulesFor(after))
 }

@@ -12,7 +12,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// maxLinks bounds each of the two generations of links that are remembered for one caller.
+// maxLinks is the size of each of a linkSet's two maps. When recent is full it replaces older, so the oldest links are forgotten.
 const maxLinks = 1 << 14
 
 // linkedResources remembers which resources each caller's tools have linked to. It is safe for concurrent use.
@@ -21,14 +21,14 @@ type linkedResources struct {
 	byCaller map[string]*linkSet
 }
 
-// A linkSet holds digests, since a URI can be of any length.
+// A linkSet holds one caller's linked URIs. It stores their hashes, since a URI can be of any length.
 type linkSet struct {
-	// rule is the one under which the tools were called.
+	// rule is the caller's rule at the time the tools were called.
 	rule          policy.Rule
 	recent, older map[[sha256.Size]byte]bool
 }
 
-// setOf forgets the links once the caller's tools have changed. The caller holds the lock.
+// setOf returns a caller's links. It starts an empty set if the caller's rule for tools has changed. l.mu must be held.
 func (l *linkedResources) setOf(c caller.Caller) *linkSet {
 	set, rule := l.byCaller[c.Name], c.Rule()
 	if set == nil || slices.Contains(set.rule.AsRules().Changes(rule.AsRules()), mcp.ToolsChanged) {

@@ -15,7 +15,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file leaves out of a list what may not be used.
+// This file filters list results, so that a client sees only what it may use.
 
 // listOf returns the list that a method fetches, and the kind of its items.
 func listOf(method string) (_ mcp.List, _ policy.Kind, isList bool) {
@@ -61,18 +61,18 @@ func (p *passage) serveList(ctx context.Context, list mcp.List, kind policy.Kind
 		p.warnOfUnmatched(ctx, kind)
 	}
 	result := answer.Result
-	if relay.CheckMembers(result, list.Member) != nil { // The client might read the other one.
+	if relay.CheckMembers(result, list.Member) != nil { // Remove a duplicate key, or the client might read the unfiltered list.
 		result = result.Without(list.Member)
 	}
 	return answer.WithResult(result.With(list.Member, kept)), nil
 }
 
-// shows decides on an item of a list.
+// shows reports whether an item may stay in a list.
 func (p *passage) shows(ctx context.Context, s policy.Subject, views func() (map[string]bool, error)) (bool, error) {
 	if len(s.Names) == 0 {
 		return false, nil
 	}
-	names, _ := p.ownNames(ctx, s) // If its member has gone since it was listed, or two have it, only this item is left out.
+	names, _ := p.ownNames(ctx, s) // If the item's member is gone or two members offer it, drop the item instead of failing the list.
 	if names == nil {
 		p.account(s)
 		return false, context.Cause(ctx)

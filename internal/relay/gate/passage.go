@@ -48,7 +48,7 @@ func (p *passage) serve(ctx context.Context) (*jsonrpc.Message, error) {
 	return answer, nil
 }
 
-// admit fails unless the message may go on, and takes out of it what may not.
+// admit returns an error if the rules forbid the message. Otherwise it strips any forbidden parts, such as roots, from p.x.
 func (p *passage) admit(ctx context.Context) error {
 	m := p.x.Request
 	if len(p.rules) == 0 {
@@ -74,7 +74,8 @@ func (p *passage) onlyNamed() bool {
 	return slices.ContainsFunc(p.rules, func(r *policy.Rule) bool { return r.OnlyNamed })
 }
 
-// limitServers refuses a single server that the rules do not name. A group is told which members it may route to.
+// limitServers applies AllowServers. For a single server, it refuses the message if the server is not allowed.
+// For a group, it sets the origin's scope to the members that the group may route to.
 func (p *passage) limitServers(ctx context.Context) error {
 	origin, allowed := p.x.Origin, p.rules.Servers()
 	scope := origin.Scope
@@ -101,7 +102,7 @@ func (p *passage) limitServers(ctx context.Context) error {
 	return nil
 }
 
-// subjectOf returns the kind of thing that a message uses, if it uses any, and where in its params the name is.
+// subjectOf returns the kind of item that a message uses, and the path to the item's name in the params. The kind is empty if it uses none.
 func subjectOf(m *jsonrpc.Message) (kind policy.Kind, path []string) {
 	switch method := m.Method; {
 	case method == mcp.CallTool:
@@ -148,7 +149,7 @@ func (p *passage) admitUse(ctx context.Context, kind policy.Kind, path []string)
 	return newRefusal(m, kind, name, verdict)
 }
 
-// decide finds out no more than it must, so that a name which is denied outright costs the server nothing.
+// decide returns the verdict on a name. It runs the cheapest checks first, so a name that a glob denies causes no request to the server.
 func (p *passage) decide(ctx context.Context, kind policy.Kind, name string) (_ policy.Verdict, err error) {
 	s := p.subject(kind, name)
 	switch verdict := p.rules.DecideByName(s); verdict {
@@ -169,7 +170,8 @@ func (p *passage) decide(ctx context.Context, kind policy.Kind, name string) (_ 
 	return p.rules.Decide(s), err
 }
 
-// freshness takes a server's word that it announces its changes, except for a pin, which is there because the server is not trusted.
+// freshness returns how fresh a definition must be. A cached list is normally enough if the server says that it
+// announces changes. A pin always needs a live lookup, because the point of a pin is that the server is not trusted.
 func (p *passage) freshness() mcp.Freshness {
 	if slices.ContainsFunc(p.rules, func(r *policy.Rule) bool { return r.Pin != nil }) {
 		return mcp.Live
@@ -177,7 +179,7 @@ func (p *passage) freshness() mcp.Freshness {
 	return mcp.Current
 }
 
-// subject returns what is known of a name without asking anybody.
+// subject builds the Subject for a name from local information, without sending a request.
 func (p *passage) subject(kind policy.Kind, name string) policy.Subject {
 	if kind != policy.Resource {
 		return policy.Subject{Kind: kind, Names: []string{name}}
@@ -185,7 +187,7 @@ func (p *passage) subject(kind policy.Kind, name string) policy.Subject {
 	return policy.Subject{Kind: kind, Names: links.Spellings(name), IsLinked: p.onlyNamed() && p.links.has(p.x.Origin.Caller, name)}
 }
 
-// ownNames adds the names that the members of a group use, if a rule goes by those.
+// ownNames returns the subject's names, extended with its names inside the group's members if a rule needs those.
 func (p *passage) ownNames(ctx context.Context, s policy.Subject) ([]string, error) {
 	if !p.opts.IsGroup || s.Kind == policy.Resource || !slices.ContainsFunc(p.rules, func(r *policy.Rule) bool { return r.ReadsOwnNames(s.Kind) }) {
 		return s.Names, nil
@@ -201,7 +203,7 @@ func (p *passage) locate(ctx context.Context, kind policy.Kind, name string) ([]
 	return offers.Locate(ctx, p.x, kind.List(), name)
 }
 
-// withInstructions holds a greeting to the pins, and leaves out what it says of the members that are hidden.
+// withInstructions rewrites the instructions in a handshake result. It applies the pins, and removes the sections of hidden members.
 func (p *passage) withInstructions(ctx context.Context, greeting *jsonrpc.Message) (*jsonrpc.Message, error) {
 	for _, r := range p.rules {
 		if r.Pin != nil {

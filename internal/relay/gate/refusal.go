@@ -7,7 +7,7 @@ import (
 	"mcpq/internal/wire/mcp"
 )
 
-// A Refusal is the failure of a request that a rule forbids. To the client, what is hidden does not exist.
+// A Refusal is the error for a request that a rule forbids. Except for a pin mismatch, its message says that the item does not exist.
 type Refusal struct {
 	error
 	Verdict policy.Verdict
@@ -30,7 +30,8 @@ func newRefusal(request *jsonrpc.Message, kind policy.Kind, name string, verdict
 	return &Refusal{err, verdict}
 }
 
-// NotAsPinned says nothing of the difference or of how to accept it, because a model may read it.
+// NotAsPinned returns the error for an item that differs from its pin. The message does not say what changed or
+// how to accept the change, because a model may read it.
 func NotAsPinned(list mcp.List, name string) error {
 	return fault.Protocol.Errorf("the %s %q is refused, since it is not as it was pinned", list.Singular(), name)
 }

@@ -10,14 +10,14 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// withholdRoots keeps a client's roots from the server, if a rule says so. Some servers, such as
-// the reference file server, replace the folders that the operator gave them with those.
+// withholdRoots stops a client's roots from reaching the server, if a rule requires that. Some servers, such as
+// the reference file server, would replace the folders that the operator allowed with the client's roots.
 func (p *passage) withholdRoots() error {
 	if !slices.ContainsFunc(p.rules, func(r *policy.Rule) bool { return r.WithholdRoots }) {
 		return nil
 	}
 	m := p.x.Request
-	if m.IsResponse() { // A server may ask although the client has not been said to have any.
+	if m.IsResponse() { // A server may ask for roots even though the capability was removed from the handshake.
 		if givesRoots(m.Result) {
 			p.x.Request = jsonrpc.NewResponse(m.ID, nil, errRootsWithheld())
 		}

@@ -14,9 +14,9 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file holds subscriptions to the rules, which may change while one is open.
+// This file applies the rules to subscriptions. The rules may change while a subscription is open.
 
-// narrowSubscription leaves out the resources that may not be used. The acknowledgement tells the client.
+// narrowSubscription removes forbidden resources from a subscriptions/listen request. The acknowledgement shows the client which remain.
 func (p *passage) narrowSubscription(ctx context.Context) (err error) {
 	const filter, member = "notifications", "resourceSubscriptions"
 	params := p.x.Request.Params
@@ -31,7 +31,7 @@ func (p *passage) narrowSubscription(ctx context.Context) (err error) {
 		if failure == nil && verdict == policy.Allowed {
 			verdict, failure = p.decideOnSubscription(ctx, uri.Text())
 		}
-		if fault.KindOf(failure) != fault.RPC { // That is the group's word that it has no such resource.
+		if fault.KindOf(failure) != fault.RPC { // An RPC error only means that the group has no such resource.
 			err = cmp.Or(err, failure)
 		}
 		return failure == nil && verdict == policy.Allowed
@@ -43,8 +43,8 @@ func (p *passage) narrowSubscription(ctx context.Context) (err error) {
 	return err
 }
 
-// decideOnSubscription asks a group whose resource it is. The scope does not see to that here, because
-// a shared connection subscribes once for all its clients, and not under the origin of any.
+// decideOnSubscription checks that a resource belongs to a member in the request's scope. The group cannot enforce
+// the scope here, because a shared connection subscribes once for all its clients, without the origin of any of them.
 func (p *passage) decideOnSubscription(ctx context.Context, uri string) (policy.Verdict, error) {
 	if !p.opts.IsGroup || p.x.Origin.Scope.Members == nil {
 		return policy.Allowed, nil
@@ -55,14 +55,14 @@ func (p *passage) decideOnSubscription(ctx context.Context, uri string) (policy.
 	return policy.Allowed, nil
 }
 
-// serveStream drops the updates of a resource that is hidden, and ends a stream of events that has become so.
+// serveStream forwards a stream and drops the updates of hidden resources. It ends an event stream if the rules come to hide its event.
 func (p *passage) serveStream(ctx context.Context) (*jsonrpc.Message, error) {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	x, who, event := p.x, p.x.Origin.Caller, p.x.Request.Params.Get("name").Text()
 	subject := policy.Subject{Kind: policy.Event, Names: []string{event}}
 	if x.Request.Method == mcp.StreamEvents && p.opts.IsGroup {
-		if names, _ := p.locate(ctx, policy.Event, event); names != nil { // If there is no such event, the request says so.
+		if names, _ := p.locate(ctx, policy.Event, event); names != nil { // If the event is unknown, the request itself fails.
 			subject.Names = names
 		}
 	}
@@ -82,7 +82,7 @@ func (g *Gate) Hides(c caller.Caller, notice *jsonrpc.Message) bool {
 	if notice.Method != mcp.ResourceUpdated {
 		return false
 	}
-	// The subscription itself was allowed, which a link may have been the reason for.
+	// Assume that the resource is linked: the subscription was allowed, and a link may have been the reason.
 	s := policy.Subject{Kind: policy.Resource, Names: links.Spellings(notice.Params.Get("uri").Text()), IsLinked: true}
 	return g.currentRules(c).DecideByName(s) != policy.Allowed
 }
@@ -91,7 +91,7 @@ func (g *Gate) currentRules(c caller.Caller) policy.Rules {
 	if !g.opts.ForCallers {
 		return g.rulesFor(c)
 	}
-	if now, err := c.Refreshed(); err == nil { // If not, the ledger is about to end the caller's streams.
+	if now, err := c.Refreshed(); err == nil { // On error the caller is locked out, and the ledger is about to end its streams.
 		c = now
 	}
 	return g.rulesFor(c)

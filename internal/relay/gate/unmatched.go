@@ -8,11 +8,11 @@ import (
 	"mcpq/internal/policy"
 )
 
-// This file warns of the globs and members in a rule that match nothing, since a slip in a denial denies nothing.
+// This file warns about globs and member names in a rule that match nothing, because a mistyped deny glob silently denies nothing.
 
-// A pattern is one value in one rule.
+// A pattern identifies one glob or member name in one rule.
 type pattern struct {
-	// owner begins the warning, and is empty for a rule of the operator's.
+	// owner is the warning's prefix, which names the caller. It is empty for the operator's rules.
 	owner string
 	kind  policy.Kind
 	glob  string
@@ -25,7 +25,7 @@ func (p *passage) ownerOf(rule *policy.Rule) string {
 	return "caller " + p.x.Origin.Caller.Label() + ": "
 }
 
-// account notes the globs that match an item. It tries them all, so that one that overlaps another is not taken for a mistake.
+// account marks the globs that match an item. It tries every glob, so that one which overlaps another is not reported as unmatched.
 func (p *passage) account(s policy.Subject) {
 	if s.Kind == policy.Resource || p.opts.Warn == nil {
 		return
@@ -40,7 +40,7 @@ func (p *passage) account(s policy.Subject) {
 	}
 }
 
-// warnOfUnmatched follows a whole list. It leaves out resources, since a server need not list those.
+// warnOfUnmatched warns about unmatched globs after a complete list has been filtered. It skips resources, since a server need not list them all.
 func (p *passage) warnOfUnmatched(ctx context.Context, kind policy.Kind) {
 	if kind == policy.Resource || p.opts.Warn == nil {
 		return
@@ -50,7 +50,7 @@ func (p *passage) warnOfUnmatched(ctx context.Context, kind policy.Kind) {
 		if kind == policy.Tool && r.AllowServers != nil && p.opts.IsGroup {
 			p.warnOfUnknownMembers(ctx, owner, r.AllowServers)
 		}
-		if p.x.Origin.Scope.Members != nil && r.AllowServers == nil { // Another rule has hidden members that this one may be for.
+		if p.x.Origin.Scope.Members != nil && r.AllowServers == nil { // Another rule hides members that this rule's globs may be meant for.
 			continue
 		}
 		allow, deny := r.Globs(kind)
@@ -62,7 +62,7 @@ func (p *passage) warnOfUnmatched(ctx context.Context, kind policy.Kind) {
 
 func (p *passage) warnOfUnknownMembers(ctx context.Context, owner string, allowed []string) {
 	offers, err := p.offers(ctx, p.x)
-	if err != nil { // The list has just come from it, and a warning can wait for the next.
+	if err != nil { // Unlikely, since the server has just answered. The warning can wait for the next listing.
 		return
 	}
 	members := offers.Members()
@@ -81,7 +81,8 @@ func (p *passage) warnOnce(about pattern, line string) {
 
 type hiddenKey struct{}
 
-// mindingHidden has the gates behind this one show it the items that they leave out of a list. Only the warnings depend on that.
+// mindingHidden returns a context in which inner gates report the items that they hide from a list, so that this
+// gate's globs still count as matched. It affects only the warnings.
 func (p *passage) mindingHidden(ctx context.Context) context.Context {
 	return context.WithValue(ctx, hiddenKey{}, func(s policy.Subject) {
 		p.account(s)

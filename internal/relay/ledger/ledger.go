@@ -1,5 +1,5 @@
-// Package ledger records the work that is under way on a server: every call, stream, task and waiting question,
-// with its origin. Whoever would end something as idle, replace a server or lock a caller out asks the ledger.
+// Package ledger tracks the work in progress on a server: every call, stream, task and unanswered question, with its origin. Idle
+// timers, the replacement of a server and the lockout of a caller all consult it. It also keeps callers out of each other's tasks.
 package ledger
 
 import (
@@ -21,24 +21,24 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// QuestionTime is how long a question or a task's result is taken to have somebody who will come for it.
+// QuestionTime is how long an unanswered question or an unfetched task result counts as work. After that, its client is assumed to be gone.
 const QuestionTime = 5 * time.Minute
 
-// A Ledger is safe for concurrent use.
+// A Ledger tracks the work that passes through its Middleware. It is safe for concurrent use.
 type Ledger struct {
-	// KeepsCallersApart lets each caller reach only its own tasks, which the server cannot see to: to it they are all one client.
-	// It is set before the Ledger is used.
+	// KeepsCallersApart restricts each caller to its own tasks. The server cannot do that, because it sees all
+	// callers as one client. Set it before the Ledger is used.
 	KeepsCallersApart bool
 
 	life context.Context
-	// changed tells of work that has ended.
+	// changed is signalled when work may have ended.
 	changed wait.Signal
 
 	mu    sync.Mutex
 	calls map[*call]bool
 	// questions are the requests of legacy servers that have no answer yet.
 	questions map[question]bool
-	// rounds has the modern calls that were answered with input_required, by a digest of their requestState.
+	// rounds holds the modern calls that were answered with input_required, keyed by a hash of their requestState.
 	rounds    map[[sha256.Size]byte]round
 	tasks     map[taskKey]*task
 	owners    owners
@@ -65,17 +65,17 @@ type round struct {
 
 // A Load counts work.
 type Load struct {
-	// Calls are in flight, and Questions of them wait for their client to answer.
+	// Calls counts the requests in flight. Questions counts the legacy server requests that wait for a client's answer during those calls.
 	Calls, Questions int
 	Streams          int
-	// Tasks are at work.
+	// Tasks counts the tasks that are running.
 	Tasks int
-	// Waiting counts the tasks and the modern calls that need an answer, and Unread the tasks that have
-	// ended unknown to their client. Neither counts what has waited for longer than QuestionTime.
+	// Waiting counts the tasks and modern calls that need input. Unread counts the finished tasks whose result the
+	// client has not fetched. Neither counts anything that has waited longer than QuestionTime.
 	Waiting, Unread int
 }
 
-// New returns an empty Ledger, which makes no request of its own once life has ended.
+// New returns an empty Ledger. It stops polling and cancelling tasks when life ends.
 func New(life context.Context) *Ledger {
 	return &Ledger{
 		life: life, calls: map[*call]bool{}, questions: map[question]bool{}, rounds: map[[sha256.Size]byte]round{},
@@ -83,8 +83,8 @@ func New(life context.Context) *Ledger {
 	}
 }
 
-// Middleware records what passes to one connection. The name tells that from the others whose tasks could have the same ids.
-// The ledger sends its own requests about those tasks to server.
+// Middleware returns middleware that tracks the traffic to one connection. The connection name is part of each task's key, because
+// different connections may use the same task ids. The ledger sends its own requests to poll and cancel those tasks to server.
 func (l *Ledger) Middleware(connection string, server relay.Upstream) relay.Middleware {
 	return relay.OnMessages(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
 		if x.Request.IsResponse() {
@@ -100,7 +100,7 @@ func (l *Ledger) Middleware(connection string, server relay.Upstream) relay.Midd
 	})
 }
 
-// A way is the connection on which a task was made.
+// A way is the connection on which a task was created.
 type way struct {
 	connection string
 	server     relay.Upstream
@@ -149,7 +149,7 @@ func continued(request *jsonrpc.Message) rawjson.Value {
 func (l *Ledger) end(c *call) {
 	l.update(func() {
 		delete(l.calls, c)
-		if len(l.questions) > 0 && !l.hasCall(c.origin.Owner()) { // Nothing waits for their answers any more.
+		if len(l.questions) > 0 && !l.hasCall(c.origin.Owner()) { // The owner's last call has ended, so its questions are obsolete.
 			maps.DeleteFunc(l.questions, func(q question, _ bool) bool { return q.owner == c.origin.Owner() })
 		}
 	})
@@ -164,7 +164,7 @@ func (l *Ledger) hasCall(owner caller.Owner) bool {
 	return false
 }
 
-// update makes a change that may end some work.
+// update runs change under the lock, resets the idle time, and wakes the goroutines that wait for work to end.
 func (l *Ledger) update(change func()) {
 	defer l.changed.Broadcast()
 	l.mu.Lock()
@@ -173,7 +173,7 @@ func (l *Ledger) update(change func()) {
 	l.lastEnded = time.Now()
 }
 
-// Observe takes what a legacy server sends to a client, which may be a question or the withdrawal of one.
+// Observe inspects a message from a legacy server to a client, and records it if it asks or cancels a question.
 func (l *Ledger) Observe(client caller.Owner, m *jsonrpc.Message) {
 	const maxQuestions = 1 << 16
 	switch {
@@ -205,7 +205,7 @@ func (l *Ledger) noteAnswer(x relay.Exchange, answer *jsonrpc.Message, by way) *
 	return answer
 }
 
-// addRound passes over a call without a state, since its server keeps nothing of it.
+// addRound records a call that waits for input. It ignores a call without a requestState, since the server holds no state for it.
 func (l *Ledger) addRound(owner caller.Owner, state rawjson.Value) {
 	const maxRounds = 1 << 12
 	l.mu.Lock()
@@ -222,7 +222,7 @@ func (l *Ledger) forgetOldRounds() {
 	maps.DeleteFunc(l.rounds, func(_ [sha256.Size]byte, r round) bool { return time.Since(r.asked) > QuestionTime })
 }
 
-// Continues reports whether a request belongs to work that this ledger has: it is about one of its tasks, or answers one of its questions.
+// Continues reports whether a request belongs to work in this ledger: it answers a waiting call's question, or taskID is a tracked task.
 func (l *Ledger) Continues(request *jsonrpc.Message, taskID string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -233,8 +233,8 @@ func (l *Ledger) Continues(request *jsonrpc.Message, taskID string) bool {
 	return l.tasks[taskKey{id: taskID}] != nil
 }
 
-// Stop ends the calls, streams and tasks of each caller for whom ends returns a cause. It does not wait for that. A task's
-// connection may have closed and left the task running, so if it cannot be cancelled there, elsewhere is tried.
+// Stop cancels the calls, streams and tasks of each caller for which ends returns an error. It does not wait for them to
+// end. A task may outlive its connection, so if cancelling it on that connection fails, Stop tries again on elsewhere.
 func (l *Ledger) Stop(ends func(caller.Caller) error, elsewhere relay.Upstream) {
 	l.mu.Lock()
 	calls, tasks := slices.Collect(maps.Keys(l.calls)), slices.Collect(maps.Values(l.tasks))

@@ -7,8 +7,8 @@ import (
 	"mcpq/internal/relay/caller"
 )
 
-// This file answers how much work there is. Nothing tells a relay that a task has ended unless its
-// client asks, so each answer also begins to poll the tasks that have not been heard of for a while.
+// This file counts the running work. A relay learns that a task has ended only when the client asks about it, so
+// each count also starts a poll of the tasks that have had no recent status.
 
 // ByOwner returns the work of each client that has any.
 func (l *Ledger) ByOwner() map[caller.Owner]Load {
@@ -50,7 +50,7 @@ func (l *Ledger) count(tally func(caller.Owner, func(*Load))) {
 	}
 }
 
-// IdleFor returns for how long no call or task has been running, and no question has been waiting.
+// IdleFor returns how long the server has been idle, with no running call or task and no waiting question.
 func (l *Ledger) IdleFor() time.Duration {
 	load := l.Total()
 	l.mu.Lock()
@@ -62,10 +62,10 @@ func (l *Ledger) IdleFor() time.Duration {
 	return time.Since(l.lastEnded)
 }
 
-// AwaitEmpty returns once there is no work and no result that a client may yet come for, or returns why ctx ended first.
+// AwaitEmpty waits until there is no work and no result that a client may still fetch. If ctx ends first, it returns the cause.
 func (l *Ledger) AwaitEmpty(ctx context.Context) error {
 	for {
-		looking, cancel := context.WithTimeout(ctx, shortestPoll) // Time alone makes a poll due, and a question old.
+		looking, cancel := context.WithTimeout(ctx, shortestPoll) // Recheck periodically: polls fall due and questions expire without a signal.
 		err := l.changed.Until(looking, func() bool { return l.Total() == Load{} })
 		if cancel(); err == nil || ctx.Err() != nil {
 			return context.Cause(ctx)

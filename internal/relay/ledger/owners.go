@@ -9,13 +9,13 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file keeps callers from each other's tasks. Without authentication there
-// is only the one caller, and a task's random id is its protection.
+// This file stops callers from reaching each other's tasks. Without authentication there is only one caller, and
+// a task is protected only by its random id.
 
-// maxTasks is how many tasks are remembered. Past that, the oldest of whoever has the most becomes unknown.
+// maxTasks is how many tasks are remembered. Beyond that, the caller with the most tasks loses access to its oldest one.
 const maxTasks = 100000
 
-// owners outlasts the tasks' work, since a result may be asked for again. The ledger's lock guards it.
+// owners records which caller created each task. Records stay after a task ends, since its result may be fetched again. Ledger.mu guards it.
 type owners struct {
 	owned map[ownership]bool
 	// byCaller holds the same tasks' ids, the oldest first, and count says how many callers have each id.
@@ -54,7 +54,7 @@ func (o *owners) forgetOne(most string) {
 	}
 }
 
-// admit refuses a caller's message about a task that is not its own. The gate refuses one whose method is ambiguous.
+// admit refuses a message about a task that its caller does not own. Messages with an ambiguous method are left for the gate to refuse.
 func (l *Ledger) admit(x relay.Exchange) (err error) {
 	var ids []string
 	switch params := x.Request.Params; {

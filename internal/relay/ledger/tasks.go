@@ -14,11 +14,11 @@ import (
 )
 
 const (
-	// A task that its client does not ask about is polled more and more seldom, between these intervals.
+	// If a client does not ask about its task, the ledger polls it. The interval grows with the task's age, within these bounds.
 	shortestPoll, longestPoll = time.Second, time.Minute
 	maxPolling                = 16
 	cancelTime                = 10 * time.Second
-	// lostTime is how long a task whose connection has closed may still be cancelled by another way.
+	// lostTime is how long a task is remembered after its connection closes, so that it can still be cancelled over another connection.
 	lostTime = 24 * time.Hour
 )
 
@@ -29,23 +29,23 @@ type taskState int
 const (
 	working taskState = iota
 	asking
-	// unread has ended, and its client has not been given the outcome.
+	// unread means that the task has ended, but its client has not fetched the outcome.
 	unread
-	// lost cannot be asked about on its own connection any more.
+	// lost means that the task can no longer be polled on its own connection.
 	lost
 )
 
-// A task's first fields never change. The ledger's lock guards the rest.
+// A task is one tracked task. The fields up to created never change, and Ledger.mu guards the rest.
 type task struct {
 	taskKey
 	origin *caller.Origin
 	server relay.Upstream
-	// meta is what the ledger's own requests need in the modern era.
+	// meta is the _meta for the ledger's own requests about the task. It is nil in the legacy era.
 	meta    rawjson.Value
 	created time.Time
 
 	state taskState
-	// since is when it came to that state, and due when it is next polled.
+	// since is when the task entered its state, and due is when it is next polled.
 	since, due time.Time
 	isPolled   bool
 }
@@ -73,7 +73,7 @@ func (t *task) addTo(load *Load) {
 	}
 }
 
-// hear takes a report on the task.
+// hear updates the task's state from a status report, and schedules the next poll.
 func (t *task) hear(report rawjson.Value) {
 	state := working
 	if mcp.TaskEnded(report) {
@@ -82,7 +82,7 @@ func (t *task) hear(report rawjson.Value) {
 		state = asking
 	}
 	t.become(state)
-	wanted := 2 * mcp.Milliseconds(report.Get("pollIntervalMs").Or(report.Get("pollInterval"))) // A client that polls by itself comes first.
+	wanted := 2 * mcp.Milliseconds(report.Get("pollIntervalMs").Or(report.Get("pollInterval"))) // Doubled, so that a polling client asks first.
 	t.due = time.Now().Add(min(max(time.Since(t.created)/4, wanted, shortestPoll), longestPoll))
 }
 
@@ -92,7 +92,7 @@ func (t *task) become(state taskState) {
 	}
 }
 
-// ask makes a request about the task as the operator, since its own caller may no longer be let in.
+// ask sends a request about the task as the operator, since the task's caller may have been locked out.
 func (t *task) ask(ctx context.Context, server relay.Upstream, meta rawjson.Value, method string) (rawjson.Value, error) {
 	x := relay.Exchange{
 		Request: jsonrpc.NewNotification(method, rawjson.NewObject().With(mcp.Meta, meta)),
@@ -114,7 +114,7 @@ func (l *Ledger) addTask(t *task, report rawjson.Value) {
 	l.tasks[t.taskKey] = t
 }
 
-// forgetOldestTask looks at a few, since it may be called for every new task.
+// forgetOldestTask evicts the oldest task of a small sample. A full scan would be too slow, since it may run for every new task.
 func (l *Ledger) forgetOldestTask() {
 	const sample = 32
 	var oldest *task
@@ -130,7 +130,7 @@ func (l *Ledger) forgetOldestTask() {
 	delete(l.tasks, oldest.taskKey)
 }
 
-// noteReport takes the answer to a client's own request about a task.
+// noteReport updates a task from the response to a client's own request about it.
 func (l *Ledger) noteReport(key taskKey, request, answer *jsonrpc.Message) {
 	l.update(func() {
 		switch t, report := l.tasks[key], answer.Result; {
@@ -145,7 +145,7 @@ func (l *Ledger) noteReport(key taskKey, request, answer *jsonrpc.Message) {
 	})
 }
 
-// review forgets a task that nobody will come for, and begins to poll one that is due. The caller holds the lock.
+// review removes a task that has expired, or starts a poll if one is due. l.mu must be held.
 func (l *Ledger) review(t *task) {
 	switch {
 	case t.state == unread && time.Since(t.since) > QuestionTime, t.state == lost && time.Since(t.since) > lostTime:
@@ -157,7 +157,7 @@ func (l *Ledger) review(t *task) {
 	}
 }
 
-// poll has no time limit, because a server that is too busy to answer is still at work.
+// poll fetches a task's status. It sets no timeout, because a server that is too busy to answer is still working.
 func (l *Ledger) poll(t *task) {
 	report, err := t.ask(l.life, t.server, t.meta, mcp.GetTask)
 	rpc, isAnswer := errors.AsType[*jsonrpc.Error](err)
@@ -188,7 +188,7 @@ func (l *Ledger) cancel(t *task, elsewhere relay.Upstream) {
 	go func() {
 		ctx, cancel := context.WithTimeout(l.life, cancelTime)
 		defer cancel()
-		// On another connection, an id that two callers have could be the other one's task.
+		// Retry on another connection only if no other caller has this id. There, the id could name the other caller's task.
 		if _, err := t.ask(ctx, t.server, t.meta, mcp.CancelTask); err != nil && isOnly && t.connection != "" {
 			_, _ = t.ask(ctx, elsewhere, modernMeta(nil), mcp.CancelTask) // If that fails too, the task has ended with its connection.
 		}

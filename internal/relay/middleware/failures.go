@@ -9,18 +9,18 @@ import (
 	"mcpq/internal/wire/jsonrpc"
 )
 
-// Failures says what a host is told of a failure that arose in mcpq, here or in
-// a bridge or session further on. A server's own errors pass unchanged.
+// Failures controls what a host is told about a failure that arose in mcpq, whether in this process or in an
+// upstream bridge or session. A server's own errors pass through unchanged.
 type Failures struct {
 	// Redact, if set, masks credentials.
 	Redact func(string) string
-	// OperatorsLog is set if the hosts are not the operator's own. It then takes what only the operator may see.
+	// OperatorsLog is set if the hosts belong to someone other than the operator. Private details then go to this log instead of to the host.
 	OperatorsLog *slog.Logger
-	// TellsNotRun has a failure say if its request is known not to have run.
+	// TellsNotRun makes an error response say when its request is known not to have run.
 	TellsNotRun bool
 }
 
-// Middleware gives every request an answer, so nothing outside it sees an error.
+// Middleware turns every failed request into an error response, so outer layers never see a Go error for a request.
 func (f Failures) Middleware() relay.Middleware {
 	return relay.OnRequests(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
 		answer, err := next.Exchange(ctx, x)

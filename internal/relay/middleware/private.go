@@ -8,7 +8,8 @@ import (
 	"mcpq/internal/wire/mcp"
 )
 
-// PrivateToCallers keeps a cache from giving one caller what another was allowed to see.
+// PrivateToCallers changes a result's cacheScope from public to private for callers with their own access rules.
+// A shared cache could otherwise give one caller what only another may see.
 func PrivateToCallers() relay.Middleware {
 	return relay.OnRequests(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
 		answer, err := next.Exchange(ctx, x)

@@ -10,16 +10,16 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// Record hands on each exchange that gets an answer, and each subscription that ends without one.
+// Record passes each answered request to Add, for a recording. It also passes on subscriptions that end without an answer.
 type Record struct {
-	// Add is called concurrently. Its answer may be nil.
+	// Add is called concurrently. The answer is nil for a subscription that ended without one.
 	Add func(request, answer rawjson.Value, related []rawjson.Value)
-	// Limit bounds the bytes of one exchange's notifications, and Overflow hears of those that are left out.
+	// Limit is the most bytes of notifications that are recorded for one exchange. Overflow is called for an exchange that exceeds it.
 	Limit    int
 	Overflow func()
 }
 
-// Middleware returns the policy.
+// Middleware returns the middleware that does the recording.
 func (r Record) Middleware() relay.Middleware {
 	return relay.OnRequests(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
 		var mu sync.Mutex

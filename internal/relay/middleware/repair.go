@@ -15,7 +15,8 @@ import (
 // Repair rewrites the listed schemas where a known host would reject them, and logs each change once.
 func Repair(log *slog.Logger) relay.Middleware { return repair(log, check.Repair) }
 
-// RepairErrors mends only what would make a host refuse the whole list, so that one member of a group cannot cost it the others.
+// RepairErrors is like Repair, but fixes only what would make a host reject the whole list. That way, one bad
+// member of a group cannot make the host lose the other members' tools.
 func RepairErrors(log *slog.Logger) relay.Middleware { return repair(log, check.RepairErrors) }
 
 func repair(log *slog.Logger, mend func(tool rawjson.Value, isModern bool) (rawjson.Value, []check.Finding)) relay.Middleware {

@@ -12,17 +12,16 @@ import (
 	"mcpq/internal/wire/mcp"
 )
 
-// These bound the results that are kept for reuse.
+// Limits on the cache of read results.
 const (
 	maxKeptReads = 256
 	maxKeptBytes = 64 << 20
 )
 
-// SharedReads lets identical resource reads share one request, and reuses a
-// result for as long as its ttlMs allows. Any update, and any tool call, ends
-// all reuse: either may have changed any resource. It is safe for concurrent use.
+// SharedReads merges identical concurrent resource reads into one request, and caches the result for its ttlMs. Any resource
+// update or tool call clears the whole cache, since either may have changed any resource. It is safe for concurrent use.
 type SharedReads struct {
-	// Watch reports the changes to a resource until ctx ends. It returns earlier if it can no longer.
+	// Watch calls changed for each change to a resource until ctx ends. It returns early if it can no longer watch the resource.
 	Watch func(ctx context.Context, uri string, changed func(*jsonrpc.Message))
 
 	mu    sync.Mutex
@@ -30,24 +29,25 @@ type SharedReads struct {
 	bytes int
 }
 
-// A read's outcome is nil unless others may have it.
+// A read is a resources/read that is in flight or cached. Its result is nil if the response cannot be shared.
 type read struct {
 	*wait.Attempt[*jsonrpc.Message]
-	// expire is set while the result is kept. The lock of SharedReads guards it.
+	// expire evicts the result, and is set once the result is cached. SharedReads.mu guards it.
 	expire context.CancelFunc
 }
 
-// Middleware returns the policy.
+// Middleware returns the middleware that merges and caches reads.
 func (s *SharedReads) Middleware() relay.Middleware { return relay.OnRequests(s.serve) }
 
-// Observe takes what the server sends outside any request, before a host hears of it and reads again.
+// Observe clears the cache if a message from the server reports a resource change. Call it before forwarding the
+// message, since the host may react by reading again.
 func (s *SharedReads) Observe(m *jsonrpc.Message) {
 	if m.Method == mcp.ResourceUpdated || m.Method == mcp.ResourcesChanged {
 		s.Invalidate()
 	}
 }
 
-// Invalidate ends all reuse.
+// Invalidate clears the cache. Later reads do not join those already in flight.
 func (s *SharedReads) Invalidate() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -114,7 +114,7 @@ func (r *read) follow(ctx context.Context, x relay.Exchange, next relay.Upstream
 	}
 }
 
-// keep leaves a read in the table for as long as its answer is known to be fresh.
+// keep caches a finished read for as long as its answer is known to be fresh. If the answer cannot be cached, it removes the read from the table.
 func (s *SharedReads) keep(key string, r *read, answer *jsonrpc.Message, uri string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

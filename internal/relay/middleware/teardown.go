@@ -10,8 +10,8 @@ import (
 	"mcpq/mcpconn"
 )
 
-// TearDown sees to it that a subscription which the host has not ended itself ends
-// with notifications/cancelled, as the specification requires, before its answer.
+// TearDown sends notifications/cancelled before the response when a subscription ends without the host
+// cancelling it, as the specification requires.
 func TearDown() relay.Middleware {
 	return relay.OnRequests(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
 		if x.Request.Method != mcp.Listen {

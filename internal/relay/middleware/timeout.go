@@ -1,4 +1,5 @@
-// Package middleware has the policies that a bridge can put in front of a server, one to a file.
+// Package middleware holds the small, independent middleware that can be put in front of a server, one per file.
+// Rule enforcement is in package gate, and the tracking of work is in package ledger.
 package middleware
 
 import (
@@ -12,8 +13,7 @@ import (
 	"mcpq/internal/wire/mcp"
 )
 
-// Timeout bounds every request but a subscription, and the wait for a server to take
-// any other message. A limit of zero is none.
+// Timeout limits the time for every request except a subscription, and for delivering a notification or response. Zero means no limit.
 func Timeout(limit time.Duration) relay.Middleware {
 	if limit <= 0 {
 		return nil

@@ -11,8 +11,8 @@ import (
 	"mcpq/internal/wire/mcp"
 )
 
-// ViewCalls lets an MCP App's view call its server's tools through a group. A view's script has the names without
-// the member's prefix. It goes in front of the gate, which so judges the call under the name that the group offers.
+// ViewCalls lets an MCP App's view call its server's tools through a group. The view's script uses tool names without the
+// member's prefix, so ViewCalls adds it. It must come before the gate, so that the gate checks the name that the group offers.
 func ViewCalls(offers catalog.Source) relay.Middleware {
 	return relay.OnRequests(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
 		if x.Request.Method != mcp.CallTool {
@@ -31,11 +31,11 @@ func ViewCalls(offers catalog.Source) relay.Middleware {
 	})
 }
 
-// prefixEnd is what follows a member's prefix.
+// prefixEnd separates a member's prefix from the tool's name.
 const prefixEnd = "__"
 
-// viewToolsNamed returns the offered names of the tools that have this name of their own, and that a view of their server may call.
-// It returns none if the name is itself offered, or if the list cannot be had. The call then goes its usual way.
+// viewToolsNamed returns the prefixed names of the tools whose unprefixed name is own, and that a view of their server may call.
+// It returns nil if the group offers a tool under exactly that name, or if listing fails. The call is then forwarded unchanged.
 func viewToolsNamed(ctx context.Context, x relay.Exchange, next relay.Upstream, offers catalog.Source, own string) (meant []string) {
 	if tool, err := catalog.Find(ctx, next, x, mcp.Tools(), mcp.Lookup{Name: own}); tool != nil || err != nil {
 		return nil

@@ -13,10 +13,10 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// cancelTimeout bounds the cancelling of a task that nobody waits for any more.
+// cancelTimeout is the timeout for cancelling a task whose host has stopped waiting.
 const cancelTimeout = 2 * time.Second
 
-// call makes the request into one for the real tool, whose answer passes unchanged.
+// call rewrites the request as a call to the real tool, and returns that tool's response unchanged.
 func (r request) call(ctx context.Context, name string, arguments rawjson.Value, onlyReading bool) (*jsonrpc.Message, error) {
 	access.NotesOf(ctx).Tool(name)
 	tool, err := r.find(ctx, name, mcp.Current)
@@ -32,7 +32,7 @@ func (r request) call(ctx context.Context, name string, arguments rawjson.Value,
 	if _, err := input.Check(arguments); err != nil {
 		return r.fail("%s\nIt takes %s%s; %s has the details.", schema.WithoutAdvice(err), name, input.Signature(), describeTool)
 	}
-	r.Origin = r.hosts // The gate has just judged the current definition, and need not ask for it again.
+	r.Origin = r.hosts // Drop HideAppOnly: find has just checked it, and the gate would fetch the definition again.
 	params := r.Request.Params.WithText("name", name).With("arguments", arguments).Without("task")
 	if !mcp.IsModern(r.Request) && mcp.TaskSupport(tool) == mcp.TaskRequired {
 		return r.callAsTask(ctx, params)

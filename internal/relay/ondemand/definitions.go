@@ -38,7 +38,7 @@ func definitions() rawjson.Value {
 	}]`).Compact()
 }
 
-// definition returns that of one of the four, or nil.
+// definition returns the definition of one of the four tools, or nil for any other name.
 func definition(name string) rawjson.Value {
 	for tool := range definitions().Elements() {
 		if tool.Get("name").Is(name) {

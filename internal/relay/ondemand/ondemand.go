@@ -1,5 +1,4 @@
-// Package ondemand offers four tools in place of all of a server's, so that a
-// model reads only the schemas that it needs.
+// Package ondemand replaces a server's tools with four that search, describe and call them, so that a model reads only the schemas that it needs.
 package ondemand
 
 import (
@@ -22,15 +21,15 @@ import (
 
 const defaultLimit = 10
 
-// Middleware returns the policy, or nil if it is not wanted. It keeps nothing: each
-// request lists the tools through the rest of the chain, and so obeys every filter there.
+// Middleware returns the on-demand middleware, or nil if wanted is false. It caches nothing: each request lists
+// the tools through the rest of the chain, so every filter there applies.
 func Middleware(wanted bool) relay.Middleware {
 	if !wanted {
 		return nil
 	}
 	return relay.OnRequests(func(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
 		r := request{x, next, x.Origin}
-		r.Origin = x.Origin.Narrowed(policy.Rule{HideAppOnly: true}) // The four tools are the model's.
+		r.Origin = x.Origin.Narrowed(policy.Rule{HideAppOnly: true}) // A model calls the four tools, so hide app-only tools.
 		switch x.Request.Method {
 		case mcp.ListTools:
 			return r.respond(rawjson.NewObject().With("tools", definitions()))
@@ -42,11 +41,11 @@ func Middleware(wanted bool) relay.Middleware {
 	})
 }
 
-// A request is a host's, with the Upstream that has the real tools.
+// A request is a host's request, together with the Upstream that has the real tools.
 type request struct {
 	relay.Exchange
 	next relay.Upstream
-	// hosts is the origin as it came, where that of the Exchange is narrowed to what a model may use.
+	// hosts is the host's original origin. The origin in Exchange also has the HideAppOnly rule.
 	hosts *caller.Origin
 }
 
@@ -122,7 +121,7 @@ func (r request) describe(ctx context.Context, name string) (*jsonrpc.Message, e
 }
 
 func (r request) failAsUnknown(ctx context.Context, name string) (*jsonrpc.Message, error) {
-	tools, _ := r.tools(ctx) // They only make the advice better.
+	tools, _ := r.tools(ctx) // The list is needed only to suggest a name.
 	names := make([]string, len(tools))
 	for i, tool := range tools {
 		names[i] = tool.Get("name").Text()
@@ -142,7 +141,7 @@ func (r request) respond(result rawjson.Value) (*jsonrpc.Message, error) {
 
 func (r request) say(text string) (*jsonrpc.Message, error) { return r.respond(textResult(text)) }
 
-// fail answers with a result and not with an error, since a host shows its model only those.
+// fail responds with an isError result instead of a JSON-RPC error, because hosts show only results to their model.
 func (r request) fail(format string, args ...any) (*jsonrpc.Message, error) {
 	return r.respond(textResult(fmt.Sprintf(format, args...)).With("isError", rawjson.Bool(true)))
 }

@@ -9,8 +9,8 @@ import (
 	"mcpq/mcpconn"
 )
 
-// Check asks the server for a sign of life. Any answer is one, and so is a
-// session's child that is running, which is not disturbed with a ping.
+// Check is the health check. Any response from the server counts as healthy. A legacy session's private child
+// process is not pinged: it counts as healthy while it is running.
 func (p *Pool) Check(ctx context.Context) error {
 	for {
 		c, isPrivate := p.toCheck()
@@ -18,7 +18,7 @@ func (p *Pool) Check(ctx context.Context) error {
 		if err == nil && (!isPrivate || server.Err() != nil || catalog.IsGroup(server.Conn)) {
 			err = catalog.Of(server.Conn).Check(ctx)
 		}
-		// A connection that is being closed says nothing of the server.
+		// A connection that is being closed says nothing about the server's health, so wait for it to close and retry.
 		if !errors.Is(err, mcpconn.ErrClosed) || p.life.Err() != nil {
 			return err
 		}
@@ -28,7 +28,7 @@ func (p *Pool) Check(ctx context.Context) error {
 	}
 }
 
-// toCheck starts a process only if there is none.
+// toCheck picks the connection to check. It starts a server process only if none exists.
 func (p *Pool) toCheck() (c *Connection, isPrivate bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -10,7 +10,7 @@ import (
 	"mcpq/mcpconn"
 )
 
-// failureMemory is how long a failure to connect is repeated before there is another try.
+// failureMemory is how long a connection failure is cached. Requests during that time get the same error, without a retry.
 const failureMemory = 500 * time.Millisecond
 
 // Opened is a connection that is open.
@@ -26,17 +26,17 @@ type Connection struct {
 	*wait.Attempt[*Opened]
 	hangUp context.CancelCauseFunc
 	closed chan struct{}
-	// takeover is read for as long as a legacy host can take the handshake over.
+	// takeover receives a legacy host's initialize. It is read only while the handshake can still be taken over.
 	takeover chan mcpconn.Takeover
-	// onlyChecked is set while nothing but health checks has used it. The pool's lock guards it.
+	// onlyChecked is true while only health checks have used the connection. Pool.mu guards it.
 	onlyChecked bool
 }
 
-// Closed is closed once the server's processes are gone.
+// Closed returns a channel that is closed once the server's processes have exited.
 func (c *Connection) Closed() <-chan struct{} { return c.closed }
 
-// TakeOver reports whether the handshake was still open to a legacy host's own.
-// If it was not, the connection has been opened, or has failed to be.
+// TakeOver offers a legacy host's initialize to replace the handshake in progress, and reports whether it was
+// accepted. False means that the connection has already opened or failed.
 func (c *Connection) TakeOver(host mcpconn.Takeover) bool {
 	select {
 	case c.takeover <- host:
@@ -48,7 +48,7 @@ func (c *Connection) TakeOver(host mcpconn.Takeover) bool {
 
 func (c *Connection) isWorthKeeping() bool { return c != nil && !c.FailedBefore(failureMemory) }
 
-// open begins a connection that lasts until life ends. The caller holds the pool's lock.
+// open starts opening a connection in the background. The connection lasts until life ends. p.mu must be held.
 func (p *Pool) open(life context.Context, connect func(context.Context, *Connection) (*Opened, error)) *Connection {
 	life, hangUp := relay.Until(life, p.life)
 	c := &Connection{

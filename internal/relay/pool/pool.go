@@ -26,17 +26,17 @@ type Options struct {
 	Roots rawjson.Value
 	// Ping, if set, is how often a legacy session is pinged to keep it alive.
 	Ping time.Duration
-	// OneHost is set on stdio, where nobody else's ids can clash with the host's.
+	// OneHost is set on stdio, where there is a single host, so request ids cannot collide.
 	OneHost bool
-	// OneConnection has the hosts of both eras share one, even if the server speaks both.
+	// OneConnection makes the hosts of both eras share one connection, even if the server speaks both.
 	OneConnection bool
 
 	Log *slog.Logger
-	// OnLost hears of each child that exits and each session that is lost.
+	// OnLost is called whenever a child process exits or an MCP session is lost.
 	OnLost func()
 }
 
-// Pool is the connections of one bridge. It is safe for concurrent use.
+// Pool holds the connections of one bridge. It is safe for concurrent use.
 type Pool struct {
 	Options
 	life context.Context
@@ -45,11 +45,11 @@ type Pool struct {
 	background sync.WaitGroup
 
 	mu sync.Mutex
-	// shared holds the connection for the hosts of each era. They lead to one server unless that speaks both.
+	// shared holds the connection for the hosts of each era, indexed by Era. Both lead to the same server unless it speaks both eras.
 	shared [2]*Connection
-	// private holds those of legacy sessions.
+	// private holds the connections that belong to a single legacy session.
 	private map[*Connection]bool
-	// retired is the last that had to make way, and must be gone before another starts.
+	// retired is the connection that was last closed to make way for another. Its server must exit before a new one starts.
 	retired *Connection
 }
 
@@ -77,7 +77,7 @@ func (p *Pool) startsProcesses() bool {
 	}
 }
 
-// KeepsToOneProcess reports that the one host has one server at a time, whichever eras it speaks in.
+// KeepsToOneProcess reports whether the pool serves a single host and runs only one server process at a time, whichever eras the host uses.
 func (p *Pool) KeepsToOneProcess() bool { return p.OneHost && p.startsProcesses() }
 
 // Private begins to open a connection for one legacy session, which lasts until life ends.
@@ -100,8 +100,8 @@ func (p *Pool) forgetPrivate(c *Connection) {
 	delete(p.private, c)
 }
 
-// retire closes the modern hosts' connection. One that is still starting is left
-// to finish, since a server that is cut off then may leave its lock behind.
+// retire closes the modern hosts' connection. If the server is still starting, retire lets it finish first,
+// because a server that is killed during startup may leave a stale lock.
 func (p *Pool) retire(c *Connection) {
 	p.shared[Modern], p.retired = nil, c
 	go func() {

@@ -9,7 +9,7 @@ import (
 	"mcpq/mcpconn"
 )
 
-// Era is that of the hosts who share a connection. The server's may differ.
+// Era is the protocol era of the hosts that share a connection. The server's era may differ.
 type Era int
 
 // The eras.
@@ -27,8 +27,8 @@ func eraOf(server *Opened) Era {
 	return Legacy
 }
 
-// Shared returns the connection for the hosts of an era, and begins to open it if
-// need be. Adjust, if it is not nil, changes the options with which that is done.
+// Shared returns the shared connection for the hosts of an era, and starts opening it if necessary. If adjust is
+// not nil, it can change the options of a new connection.
 func (p *Pool) Shared(hosts Era, adjust func(*mcpconn.Options)) *Connection {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -37,7 +37,7 @@ func (p *Pool) Shared(hosts Era, adjust func(*mcpconn.Options)) *Connection {
 	return c
 }
 
-// Current is Shared that opens nothing, and so may return nil.
+// Current returns the shared connection for the hosts of an era, or nil. Unlike Shared, it never opens one.
 func (p *Pool) Current(hosts Era) *Connection {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -59,7 +59,8 @@ func (p *Pool) sharedOrNew(hosts Era, adjust func(*mcpconn.Options)) *Connection
 	return p.shared[hosts]
 }
 
-// connectOrJoin uses the server of the other era's hosts where that is as good as a new one, or all there can be.
+// connectOrJoin opens a connection for the hosts of one era, or reuses other, the connection of the other era's hosts.
+// It reuses other if a new connection would speak the same era, or if a second server process cannot be started.
 func (p *Pool) connectOrJoin(life context.Context, hosts Era, other *Connection, connect func() (*Opened, error)) (*Opened, error) {
 	if other == nil {
 		return connect()
@@ -68,7 +69,7 @@ func (p *Pool) connectOrJoin(life context.Context, hosts Era, other *Connection,
 	switch {
 	case err != nil:
 		return connect()
-	case eraOf(theirs) == hosts: // Their own era was tried first, so the server speaks only this one.
+	case eraOf(theirs) == hosts: // The other hosts' era was tried first, so the server speaks only ours.
 		return p.join(other, theirs), nil
 	case p.retireIfOnlyChecked(other):
 		<-other.closed
@@ -104,11 +105,10 @@ func (p *Pool) retireIfOnlyChecked(c *Connection) bool {
 func (p *Pool) sharedOptions(c *Connection, hosts Era, adjust func(*mcpconn.Options)) mcpconn.Options {
 	opts := p.Conn
 	opts.Shared, opts.PreferLegacy = !p.OneHost, hosts == Legacy
-	// Its callers are not known yet, so it offers all; each question is then
-	// checked against the caller that it is for.
+	// The callers are not known yet, so declare every capability. Each question is later checked against its own caller's capabilities.
 	opts.Capabilities = rawjson.Value(`{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}`)
 	opts.Handler = mcpconn.Handler{Answer: p.answerForNobody}
-	// A caller of the proxy cannot start the server again, as a stdio host or a session's owner can.
+	// Restart automatically for a proxy, whose callers cannot restart the server as a stdio host or a session's owner can.
 	opts.RestartWhenNeeded = !p.OneHost && !p.OneConnection
 	if p.KeepsToOneProcess() {
 		opts.Takeover = c.takeover
@@ -119,7 +119,7 @@ func (p *Pool) sharedOptions(c *Connection, hosts Era, adjust func(*mcpconn.Opti
 	return opts
 }
 
-// answerForNobody deals with a question that could be meant for more than one caller, or for none.
+// answerForNobody handles a question that cannot be attributed to exactly one caller. It answers with the configured roots, or refuses.
 func (p *Pool) answerForNobody(_ context.Context, question *jsonrpc.Message) (rawjson.Value, error) {
 	if question.Method == mcp.ListRoots && p.Roots != nil {
 		return p.Roots, nil

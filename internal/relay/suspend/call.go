@@ -1,6 +1,5 @@
-// Package suspend lets work that blocks on a question serve a modern client,
-// which cannot be sent a request. The work waits while the client's request is
-// answered with input_required, and goes on when the client comes back.
+// Package suspend lets code that blocks on a question serve a modern client, to which a server cannot send requests. The work is
+// parked while the client's request is answered with input_required. It resumes when the client repeats the request with the answers.
 package suspend
 
 import (
@@ -26,9 +25,9 @@ type Call struct {
 	size    int
 	cancel  context.CancelCauseFunc
 	outcome *wait.Attempt[rawjson.Value]
-	// patience is the limit that the work itself has set on its latest question, if any.
+	// patience is the timeout that the work set on its latest question with a deadline, or zero.
 	patience atomic.Int64
-	// related leads to the client's latest request, until that is answered.
+	// related sends notifications to the client's current request, until that request is answered.
 	related wait.Outlet[*jsonrpc.Message]
 }
 
@@ -39,16 +38,16 @@ func (c *Call) askAndNoteDeadline(ctx context.Context, requests rawjson.Value) (
 	return c.Ask(ctx, requests)
 }
 
-// parkTime is longer than the work itself waits for an answer, so that a client who comes late hears what became of its call.
+// parkTime returns how long the call stays parked. This exceeds the work's own timeout, so that a late client still gets the call's outcome.
 func (c *Call) parkTime() time.Duration { return parkTime + time.Duration(c.patience.Load()) }
 
-// Forward is Ask for a server's request, and does not wait: reply is given the answer.
+// Forward adds a legacy server's request to the call's questions. Unlike Ask it does not block: reply is called with the answer.
 func (c *Call) Forward(request *jsonrpc.Message, reply func(context.Context, *jsonrpc.Message) error) error {
 	_, err := c.add(question.Question{Request: request, Reply: reply})
 	return err
 }
 
-// Withdraw takes back the forwarded request with an id.
+// Withdraw removes the forwarded request that has this id.
 func (c *Call) Withdraw(id rawjson.Value) {
 	c.questions.TakeAll(func(q question.Question) bool { return jsonrpc.Key(q.Request.ID) == jsonrpc.Key(id) })
 }
@@ -65,7 +64,7 @@ func (c *Call) Notify(m *jsonrpc.Message) {
 	}
 }
 
-// Questions waits for the call to end, or returns its open questions as inputRequests.
+// Questions waits until the call has open questions, and returns them as inputRequests. It returns nil if the call ends first.
 func (c *Call) Questions(ctx context.Context) (inputRequests rawjson.Value, err error) {
 	defer c.related.Replace(nil)
 	err = c.changed.Until(ctx, func() bool {
@@ -86,7 +85,7 @@ func (c *Call) attach(x relay.Exchange) {
 // abandon ends a call whose client never came back.
 func (c *Call) abandon() {
 	for _, q := range c.questions.Close(relay.ErrHostGone) {
-		_ = q.Fail(context.Background(), relay.ErrHostGone) // The cancellation below reaches an asker that this does not.
+		_ = q.Fail(context.Background(), relay.ErrHostGone) // If this fails, the cancellation below still unblocks the asker.
 	}
 	c.cancel(relay.ErrHostGone)
 }

@@ -19,7 +19,7 @@ import (
 
 const (
 	maxParked = 1024
-	// maxParkedBytes bounds their requests.
+	// maxParkedBytes limits the total size of the parked calls' requests.
 	maxParkedBytes = 128 << 20
 	parkTime       = 5 * time.Minute
 )
@@ -33,11 +33,11 @@ type Calls struct {
 
 	mu     sync.Mutex
 	parked map[key]*parkedCall
-	// places and bytes say how much of each limit each caller has.
+	// places and bytes track each caller's share of maxParked and maxParkedBytes.
 	places, bytes fair.Shares
 }
 
-// A key is all that a request must have in common with the one that it continues.
+// A key identifies a parked call. A request resumes the call only if every field matches.
 type key struct {
 	state, method, name string
 	owner               caller.Owner
@@ -47,7 +47,7 @@ func keyOf(x relay.Exchange, state string) key {
 	return key{state: state, owner: x.Origin.Owner(), method: x.Request.Method, name: mcp.NameOf(x.Request).Text()}
 }
 
-// taskKey has no owner, because whose task it is has been checked on the way here.
+// taskKey returns the key of a task's call. It has no owner, because the ledger has already checked who owns the task.
 func taskKey(id string) key { return key{method: mcp.TaskResult, name: id} }
 
 type parkedCall struct {
@@ -62,7 +62,7 @@ func NewCalls(life context.Context) *Calls { return &Calls{life: life, parked: m
 // Wait returns when all work has returned, which it does soon after life ends.
 func (cs *Calls) Wait() { cs.running.Wait() }
 
-// IsContinuation reports whether a request is for Resume.
+// IsContinuation reports whether a request has a requestState, and so should be passed to Resume.
 func IsContinuation(request *jsonrpc.Message) bool {
 	return request.Params.Get("requestState").Present()
 }
@@ -72,12 +72,12 @@ func InputRequired(inputRequests rawjson.Value) rawjson.Value {
 	return rawjson.NewObject().WithText(mcp.ResultType, mcp.ResultInputRequired).With("inputRequests", inputRequests)
 }
 
-// Start returns the outcome of work or, if that asks something first, the result that passes the questions on.
+// Start runs work and returns its outcome. If the work asks a question first, Start parks it and returns an input_required result.
 func (cs *Calls) Start(ctx context.Context, x relay.Exchange, work Work) (rawjson.Value, error) {
 	return cs.await(ctx, x, cs.start(ctx, x, work))
 }
 
-// Resume gives a parked call the answers in a request, and goes on as Start does.
+// Resume passes the answers in a request to the parked call, and then waits for the outcome or the next question, like Start.
 func (cs *Calls) Resume(ctx context.Context, x relay.Exchange) (rawjson.Value, error) {
 	call := cs.take(keyOf(x, x.Request.Params.Get("requestState").Text()))
 	if call == nil {
@@ -120,7 +120,7 @@ func (cs *Calls) await(ctx context.Context, x relay.Exchange, call *Call) (rawjs
 	}
 }
 
-// follow has a parked call and a client in this process each hear at once when the other gives up.
+// follow links a parked call to a client in the same process, so that each learns immediately when the other gives up.
 func (cs *Calls) follow(round question.Round, k key, call *Call) {
 	select {
 	case <-call.outcome.Done():
@@ -137,7 +137,7 @@ func (cs *Calls) ForTask(ctx context.Context, id string, x relay.Exchange, work 
 	return cs.park(taskKey(id), x, func() *Call { return cs.start(ctx, x, work) })
 }
 
-// FindTask is ForTask that starts nothing, and so may return nil.
+// FindTask returns the call that follows a task, or nil. Unlike ForTask, it never starts one.
 func (cs *Calls) FindTask(id string) *Call {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
@@ -147,8 +147,8 @@ func (cs *Calls) FindTask(id string) *Call {
 // DropTask ends the call that follows a task.
 func (cs *Calls) DropTask(id string) { cs.drop(taskKey(id)) }
 
-// park returns the call under a key. Finding that there is none and calling
-// create are one step, so that two requests cannot both start a task's call.
+// park returns the call that is parked under a key, or parks a new one from create. It holds the lock across
+// both steps, so that two requests cannot both start a task's call.
 func (cs *Calls) park(k key, x relay.Exchange, create func() *Call) (*Call, error) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
@@ -163,7 +163,7 @@ func (cs *Calls) park(k key, x relay.Exchange, create func() *Call) (*Call, erro
 	}
 	call := create()
 	cs.parked[k] = &parkedCall{call, time.AfterFunc(call.parkTime(), func() { cs.drop(k) }), name}
-	cs.bytes.Add(name, call.size-size) // It is the call's first request that is kept.
+	cs.bytes.Add(name, call.size-size) // Charge for the call's first request, which is the one that stays in memory.
 	return call, nil
 }
 
@@ -178,7 +178,7 @@ func (cs *Calls) takePlace(name string, size int) bool {
 	return true
 }
 
-// makeRoom forgets the calls that have given up on their question, and are kept only to say so.
+// makeRoom evicts the calls that have stopped waiting for their answer, and are parked only to report that to a late client.
 func (cs *Calls) makeRoom() {
 	for k, parked := range cs.parked {
 		if parked.patience.Load() > 0 && wait.IsClosed(parked.outcome.Done()) {
@@ -196,7 +196,7 @@ func (cs *Calls) renew(k key) *Call {
 	return parked.Call
 }
 
-// take returns a call once.
+// take removes the call that is parked under a key and returns it, or nil.
 func (cs *Calls) take(k key) *Call {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()

@@ -16,8 +16,8 @@ import (
 
 const maxQuestions = 64
 
-// An Asker puts inputRequests to a client, all in one round, and waits for the
-// inputResponses, which have the same keys. A key may be empty, if any will do.
+// An Asker sends inputRequests to a client in a single round, and waits for the inputResponses, which have the
+// same keys. If a key is empty, the Asker generates one for the client to see.
 type Asker func(ctx context.Context, requests rawjson.Value) (responses rawjson.Value, err error)
 
 type askerKey struct{}
@@ -42,17 +42,17 @@ func Ask(ctx context.Context, requests rawjson.Value) (rawjson.Value, error) {
 	return AskerOf(ctx)(ctx, requests)
 }
 
-// A Desk holds the questions of one call or task, until its client comes for them. It is safe for concurrent use.
+// A Desk holds the open questions of one call or task until the client answers them. It is safe for concurrent use.
 type Desk struct {
-	// meta is that of the client's latest request.
+	// meta is the _meta of the client's latest request.
 	meta atomic.Pointer[rawjson.Value]
-	// changed tells of a new question.
+	// changed is signalled when a question is added.
 	changed   wait.Signal
 	questions question.Pending
 
-	// mu also keeps a client from seeing only some of the questions that are asked together.
+	// mu guards keys. It also makes adding a set of questions atomic, so that a client never sees only part of the set.
 	mu sync.Mutex
-	// keys has all that have been used, so that a late answer cannot be taken for that to another question.
+	// keys holds every key ever used. Keys are not reused, so a late answer cannot be mistaken for the answer to a newer question.
 	keys map[string]bool
 }
 
@@ -64,7 +64,7 @@ func NewDesk(request *jsonrpc.Message) *Desk {
 	return d
 }
 
-// Accepts reports whether the client has said that it can take a question.
+// Accepts reports whether the client has declared the capability that a question needs.
 func (d *Desk) Accepts(request *jsonrpc.Message) bool {
 	return mcp.Declares(d.meta.Load().Get(mcp.MetaCapabilities), request)
 }
@@ -99,7 +99,7 @@ func (d *Desk) Ask(ctx context.Context, requests rawjson.Value) (rawjson.Value, 
 	return responses, err
 }
 
-// add returns the keys under which the questions are now open, which are their ids where those are free.
+// add opens the questions and returns their keys. A question's key is its id, unless that is empty or has been used before.
 func (d *Desk) add(questions ...question.Question) (ids []rawjson.Value, err error) {
 	defer d.changed.Broadcast()
 	d.mu.Lock()
@@ -128,8 +128,8 @@ func (d *Desk) Open() (inputRequests rawjson.Value) {
 	return inputRequests
 }
 
-// Answer takes the inputResponses of a client's request. A question of Ask's stays open until it gets
-// an object. What suits a request that was forwarded is for its server to say.
+// Answer delivers the inputResponses of a client's request. A question from Ask stays open until its answer is
+// an object. A forwarded request accepts any value, because its server validates the answer.
 func (d *Desk) Answer(ctx context.Context, responses rawjson.Value) {
 	isAnswered := func(q question.Question) bool {
 		response := responses.Get(q.ID.Text())

@@ -1,6 +1,6 @@
 package translate
 
-// This file has the calls of a legacy host to a modern server.
+// This file translates a legacy host's calls for a modern server.
 
 import (
 	"context"
@@ -27,7 +27,7 @@ func withoutTasksExtension(capabilities rawjson.Value) rawjson.Value {
 	return capabilities.Without("extensions")
 }
 
-// stamp puts in a request what the host said once, in its handshake.
+// stamp adds to a request's _meta what a legacy host sends only once per session: its capabilities, client info and log level.
 func (s *LegacySession) stamp(params rawjson.Value, withTasks bool) rawjson.Value {
 	capabilities := withoutTasksExtension(s.capabilities.Without("tasks"))
 	if withTasks {
@@ -69,7 +69,8 @@ func legacyResult(result rawjson.Value) rawjson.Value {
 	return mcp.WithoutMeta(result.Without(mcp.ResultType, "ttlMs", "cacheScope"), mcp.MetaServerInfo)
 }
 
-// legacyToolResult moves structured content that is no object, which legacy hosts refuse, into text.
+// legacyToolResult converts a tool result for a legacy host. Such hosts reject structuredContent that is not an
+// object, so it is removed, and added as a text block if the result has none.
 func legacyToolResult(result rawjson.Value) rawjson.Value {
 	structured := result.Get("structuredContent")
 	if structured == nil || structured.Kind() == rawjson.Object {
@@ -82,8 +83,8 @@ func legacyToolResult(result rawjson.Value) rawjson.Value {
 	return legacyResult(result.Without("structuredContent").With("content", rawjson.ArrayOf(blocks...)))
 }
 
-// LegacyTool returns a tool of a modern server with these capabilities as a legacy host is offered it.
-// If the server has tasks, every tool is marked as a possible one, since it does not say which are.
+// LegacyTool converts the definition of a modern server's tool for a legacy host. If the server's capabilities include
+// tasks, every tool is marked as optionally a task, since a modern server does not say which tools may become one.
 func LegacyTool(tool, capabilities rawjson.Value) rawjson.Value {
 	if !tool.Get("outputSchema", "type").Is("object") {
 		tool = tool.Without("outputSchema")
@@ -102,7 +103,7 @@ func (s *LegacySession) callModernTool(ctx context.Context, params rawjson.Value
 	result, err := s.conn.Call(ctx, mcp.CallTool, s.stamp(params, wantsTask), h)
 	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok && !wantsTask &&
 		rpc.Code == mcp.CodeMissingCapability && mcp.HasTasks(rpc.Data.Get("requiredCapabilities")) {
-		result, err = s.conn.Call(ctx, mcp.CallTool, s.stamp(params, true), h) // It refused to run without.
+		result, err = s.conn.Call(ctx, mcp.CallTool, s.stamp(params, true), h) // The tool runs only as a task, so retry with tasks declared.
 	}
 	switch task := mcp.CreatedTask(result); {
 	case err != nil:

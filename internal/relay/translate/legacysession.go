@@ -1,6 +1,5 @@
-// Package translate lets a host and a server of different eras, or many legacy
-// hosts and one server, work together. A host that has a server of its own era
-// to itself meets nothing of this package.
+// Package translate converts between the protocol eras, so that a host can use a server of the other era. It also lets
+// many legacy hosts share one server. A host that has a server of its own era to itself does not go through this package.
 package translate
 
 import (
@@ -22,13 +21,12 @@ import (
 const (
 	maxSubscriptions = 1024
 
-	// listenGrace is how long initialize waits for the stream of list changes.
+	// listenGrace is how long initialize waits for the subscription to list changes to be established.
 	listenGrace = time.Second
 )
 
-// A LegacySession is the Upstream of one legacy host. It keeps the host's session
-// where the server cannot: because it is modern and has none, or because its one
-// session is shared. It is safe for concurrent use.
+// A LegacySession is the Upstream of one legacy host. It holds the host's session state when the server cannot, either because
+// the server is modern and has no sessions, or because many hosts share its one session. It is safe for concurrent use.
 type LegacySession struct {
 	life               context.Context
 	conn               *mcpconn.Conn
@@ -44,8 +42,8 @@ type LegacySession struct {
 	finished      finishedTasks
 }
 
-// NewLegacySession returns a session that lasts until life ends, and the answer to the host's initialize.
-// Notify takes what belongs to no request. Roots, if set, answers roots/list in place of the host.
+// NewLegacySession returns a session that lasts until life ends, and the response to the host's initialize. The notify function
+// receives messages that belong to no request. If roots is set, it is the answer to roots/list, and the host is not asked.
 func NewLegacySession(life context.Context, conn *mcpconn.Conn, initialize *jsonrpc.Message, notify func(*jsonrpc.Message), roots rawjson.Value) (*LegacySession, *jsonrpc.Message) {
 	s := &LegacySession{
 		life: life, conn: conn, notify: notify, roots: roots, subscriptions: map[string]context.CancelFunc{},
@@ -71,12 +69,12 @@ func legacyGreeting(server mcpconn.ServerDetails, requested string) rawjson.Valu
 			With("serverInfo", server.Info.Or(mcp.Implementation("unknown", "0"))).
 			With("instructions", server.Instructions.Or(nil))
 	}
-	// A list of tasks would show the other hosts'.
+	// Do not offer tasks/list, which would show other hosts' tasks.
 	capabilities := server.Capabilities.With("tasks", server.Capabilities.Get("tasks").Without("list"))
 	return server.Greeting.Result.WithText("protocolVersion", min(requested, server.Version)).With("capabilities", capabilities)
 }
 
-// listen forwards changes until ctx ends. Its channel tells whether that has begun.
+// listen forwards change notifications until ctx ends. The channel yields nil once the subscription is established, or else an error.
 func (s *LegacySession) listen(ctx context.Context, filter mcp.Filter, sent func()) <-chan error {
 	begun := make(chan error, 2)
 	go func() {
@@ -133,7 +131,7 @@ func (s *LegacySession) serve(ctx context.Context, x relay.Exchange) (*jsonrpc.M
 	return s.conn.Exchange(ctx, x)
 }
 
-// send keeps from the server what speaks of ids, and of a handshake, that it has never seen.
+// send handles a host's notification or response. It does not forward those that refer to ids or a handshake that the server has never seen.
 func (s *LegacySession) send(ctx context.Context, m *jsonrpc.Message) error {
 	switch {
 	case m.IsResponse():
@@ -212,7 +210,7 @@ func (s *LegacySession) handlerFor(x relay.Exchange) mcpconn.Handler {
 	}
 }
 
-// ask puts a question to the host as a server request, under an id of the session's own.
+// ask sends a question to the host as a server request, with a newly generated id, and waits for the answer.
 func (s *LegacySession) ask(ctx context.Context, request *jsonrpc.Message, send func(*jsonrpc.Message)) (rawjson.Value, error) {
 	switch {
 	case request.Method == mcp.ListRoots && s.roots != nil:

@@ -1,6 +1,6 @@
 package translate
 
-// This file has the tasks of a legacy host on a modern server.
+// This file translates a legacy host's task requests for a modern server.
 
 import (
 	"context"
@@ -49,7 +49,7 @@ func (s *LegacySession) callModernTask(ctx context.Context, request *jsonrpc.Mes
 	return legacyToolResult(result).WithPath(id, mcp.Meta, mcp.MetaRelatedTask, "taskId"), err
 }
 
-// aboutTask marks questions with their task, as the legacy era requires.
+// aboutTask returns a handler that adds the task's id to each question, as the legacy era requires.
 func aboutTask(id rawjson.Value, h mcpconn.Handler) mcpconn.Handler {
 	answer := h.Answer
 	h.Answer = func(ctx context.Context, question *jsonrpc.Message) (rawjson.Value, error) {
@@ -58,8 +58,8 @@ func aboutTask(id rawjson.Value, h mcpconn.Handler) mcpconn.Handler {
 	return h
 }
 
-// finishedTasks are calls that the host wanted as tasks, and the server simply
-// answered. They are kept in the modern shape, the newest last.
+// finishedTasks holds synthetic tasks for calls that the host asked to run as a task, but that the server
+// answered directly. They are stored in the modern format, newest last.
 type finishedTasks []rawjson.Value
 
 func (s *LegacySession) keepFinished(result rawjson.Value) rawjson.Value {

@@ -13,7 +13,7 @@ import (
 	"mcpq/mcpconn"
 )
 
-// A modernServer is safe for concurrent use.
+// A modernServer presents a legacy server to modern hosts. It is safe for concurrent use.
 type modernServer struct {
 	life  context.Context
 	conn  *mcpconn.Conn
@@ -21,8 +21,8 @@ type modernServer struct {
 	calls *suspend.Calls
 }
 
-// ModernServer returns the Upstream of modern hosts, whichever era the server speaks.
-// It lasts until life ends. Roots, if set, answers roots/list in place of the hosts.
+// ModernServer returns an Upstream that serves modern hosts over conn, whichever era the server speaks. It lasts
+// until life ends. If roots is set, it is the answer to roots/list, and the hosts are not asked.
 func ModernServer(life context.Context, conn *mcpconn.Conn, roots rawjson.Value) relay.Upstream {
 	if conn.Server().Modern() {
 		return conn
@@ -80,7 +80,7 @@ func modernGreeting(server mcpconn.ServerDetails) rawjson.Value {
 }
 
 func (m *modernServer) legacyParams(ctx context.Context, request *jsonrpc.Message) (rawjson.Value, error) {
-	// Responses that come without a requestState are to the questions of modernError.
+	// Responses without a requestState answer the URL elicitations that modernError turned into questions.
 	for _, response := range request.Params.Get("inputResponses").Members() {
 		if action := response.Get("action"); action != nil && !action.Is("accept") {
 			return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "the server needs a page to be visited, and that was declined")
@@ -136,10 +136,10 @@ func (m *modernServer) listen(ctx context.Context, x relay.Exchange) error {
 	}})
 }
 
-// request returns the work of making one legacy request.
+// request returns a Work that sends one legacy request to the server.
 func (m *modernServer) request(x relay.Exchange, method string, params rawjson.Value) suspend.Work {
 	return func(ctx context.Context, call *suspend.Call) (rawjson.Value, error) {
-		// The host is free to use its id and token again while this call is parked.
+		// Use a new id and progress token, because the host may reuse its own while this call is parked.
 		id := m.conn.NewID()
 		if params.Get(mcp.Meta, mcp.MetaProgressToken) != nil {
 			params = params.WithPath(id, mcp.Meta, mcp.MetaProgressToken)
@@ -157,7 +157,7 @@ func (m *modernServer) request(x relay.Exchange, method string, params rawjson.V
 	}
 }
 
-// receive takes what the server sends in the course of a request for method.
+// receive handles a message that the server sends while it serves a request with the given method.
 func (m *modernServer) receive(call *suspend.Call, method string, message *jsonrpc.Message) {
 	reply := func(_ context.Context, answer *jsonrpc.Message) error {
 		result, err := answer.Outcome()

@@ -1,6 +1,6 @@
 package translate
 
-// This file has the tasks of a modern host on a legacy server.
+// This file translates a modern host's task requests for a legacy server.
 
 import (
 	"context"
@@ -14,15 +14,15 @@ import (
 	"mcpq/mcpconn"
 )
 
-// questionGrace is how long a poll waits for the question of a task that says it has one.
+// questionGrace is how long a poll waits for the question to arrive when a task's status is input_required.
 const questionGrace = 250 * time.Millisecond
 
 func modernTask(task rawjson.Value) rawjson.Value {
 	return task.Renamed("ttl", "ttlMs").Renamed("pollInterval", "pollIntervalMs")
 }
 
-// serveTask answers the extension's methods from a legacy task, whose outcome
-// and questions come only in the course of a blocking tasks/result.
+// serveTask implements the methods of the modern tasks extension on top of a legacy task. A legacy server
+// delivers a task's outcome and questions only during a blocking tasks/result request.
 func (m *modernServer) serveTask(ctx context.Context, x relay.Exchange) (rawjson.Value, error) {
 	if err := mcp.RequireTasks(x.Request.Params); err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func (m *modernServer) describeTask(ctx context.Context, x relay.Exchange, task 
 		if _, isServers := errors.AsType[*jsonrpc.Error](err); isServers {
 			return task.WithText("status", mcp.TaskFailed).With("error", jsonrpc.EncodeError(err)), nil
 		}
-		if task.Get("status").Is(mcp.TaskFailed) { // A modern task that reports a tool's failure has completed.
+		if task.Get("status").Is(mcp.TaskFailed) { // In the modern era, a tool error is a completed task with isError.
 			result = result.WithDefault("isError", rawjson.Bool(true))
 		}
 		result = mcp.Completed(mcp.CallTool, mcp.WithoutMeta(result, mcp.MetaRelatedTask), nil)
@@ -73,7 +73,7 @@ func (m *modernServer) withQuestions(ctx context.Context, x relay.Exchange, task
 	}
 	ctx, cancel := context.WithTimeout(ctx, questionGrace)
 	defer cancel()
-	if questions, _ := call.Questions(ctx); questions != nil { // One that is late comes with the next poll.
+	if questions, _ := call.Questions(ctx); questions != nil { // A late question is returned by the next poll.
 		return task.With("inputRequests", questions), nil
 	}
 	return task.WithText("status", mcp.TaskWorking), nil

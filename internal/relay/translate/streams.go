@@ -8,7 +8,8 @@ import (
 	"mcpq/internal/wire/mcp"
 )
 
-// underHostsID serves a request that reaches the server under another id, by which the server may name its stream.
+// underHostsID serves a request that is forwarded under a different id. The server may use that id as the
+// subscription id, so underHostsID restores the host's id in the related messages and in the response.
 func underHostsID(ctx context.Context, x relay.Exchange, serve relay.Func) (*jsonrpc.Message, error) {
 	id, related := x.Request.ID, x.Related
 	x.Related = func(m *jsonrpc.Message) { related(mcp.WithSubscriptionID(m, id)) }

@@ -1,4 +1,4 @@
-// Package demo is the built-in server with which a newcomer can try every command.
+// Package demo is the built-in server on which a new user can try every command. It defines only the demo's content, which package local serves.
 package demo
 
 import (

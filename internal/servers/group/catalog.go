@@ -15,7 +15,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file makes a connection a catalog.Catalog.
+// This file implements catalog.Catalog for a connection to a group.
 
 var _ catalog.Catalog = (*connection)(nil)
 
@@ -39,7 +39,7 @@ func (c *connection) Locate(ctx context.Context, x relay.Exchange, list mcp.List
 	if m == nil || err != nil {
 		return nil, err
 	}
-	if x.Request.Params.Get("name").Is(name) { // A refusal is logged under the member too.
+	if x.Request.Params.Get("name").Is(name) { // Record the member now, so that it is logged even if the gate refuses.
 		access.NotesOf(ctx).Member(m.Name)
 	}
 	further, err := m.locate(ctx, x, list, own.Text())
@@ -73,13 +73,15 @@ func (c *connection) Members() (names []string) {
 	return names
 }
 
-// Narrow implements catalog.Catalog. It adds nothing to the text that it is given, which may have been held to a pin.
+// Narrow implements catalog.Catalog. It keeps only the members' instructions that appear in the given text,
+// because a pin may have replaced that text.
 func (c *connection) Narrow(x relay.Exchange, given rawjson.Value) rawjson.Value {
 	text := given.Text()
 	return rawjson.Quote(instructions(c.membersFor(x), func(section string) bool { return strings.Contains(text, section) }))
 }
 
-// Check implements catalog.Catalog. One living member is enough, and none is started if a running one answers.
+// Check implements catalog.Catalog. It succeeds if any member answers. It tries the running members first, and
+// starts others only if those all fail.
 func (c *connection) Check(ctx context.Context) error {
 	members := c.members()
 	running := slices.DeleteFunc(slices.Clone(members), func(m *member) bool {
@@ -95,7 +97,7 @@ func (c *connection) Check(ctx context.Context) error {
 	return c.checkAny(ctx, members)
 }
 
-// checkAny returns as soon as one member answers, and otherwise with one of the failures.
+// checkAny returns nil as soon as one member answers. If all fail, it returns one of their errors.
 func (c *connection) checkAny(ctx context.Context, members []*member) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

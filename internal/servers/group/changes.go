@@ -1,6 +1,6 @@
 package group
 
-// This file tells the client of changes to lists and to resources.
+// This file notifies the client of changes to lists and resources.
 
 import (
 	"cmp"
@@ -25,10 +25,11 @@ type listeners struct {
 	all map[*listener]bool
 }
 
-// A listener's changes are sent by the goroutine of its request, so a slow client holds up no member's lists.
+// A listener is one open subscriptions/listen request. The request's own goroutine sends its notifications, so a
+// slow client does not block updates to the members' lists.
 type listener struct {
 	filter mcp.Filter
-	// lists has a place for each kind of notice that waits. A second one would say no more.
+	// lists holds a one-slot channel for each list_changed method. Repeated notifications are merged while one is pending.
 	lists map[string]chan struct{}
 }
 
@@ -56,7 +57,7 @@ func (ls *listeners) snapshot() []*listener {
 	return slices.Collect(maps.Keys(ls.all))
 }
 
-// announce says that a list has changed.
+// announce sends a list_changed notification to the client.
 func (c *connection) announce(method string) {
 	notice := jsonrpc.NewNotification(method, nil)
 	if hello := c.hello.Load(); hello != nil && !mcp.IsModern(hello) {
@@ -72,7 +73,7 @@ func (c *connection) announce(method string) {
 	}
 }
 
-// listen serves a modern client's subscription until that ends.
+// listen serves a modern client's subscription until it ends.
 func (c *connection) listen(ctx context.Context, x relay.Exchange) error {
 	filter, err := mcp.FilterOf(x.Request.Params)
 	if err != nil {
@@ -90,7 +91,7 @@ func (c *connection) listen(ctx context.Context, x relay.Exchange) error {
 	l, remove := c.listeners.add(filter)
 	defer remove()
 	updates := make(chan *jsonrpc.Message, maxSubscriptions)
-	filter.URIs = slices.DeleteFunc(slices.Clone(filter.URIs), func(uri string) bool { // The acknowledgement tells the client.
+	filter.URIs = slices.DeleteFunc(slices.Clone(filter.URIs), func(uri string) bool { // The acknowledgement omits failed URIs.
 		x.MarkSent()
 		return c.subscribe(ctx, ctx, x, uri, func(update *jsonrpc.Message) { _ = wait.Send(ctx, updates, update) }) != nil
 	})
@@ -102,7 +103,7 @@ func (c *connection) listen(ctx context.Context, x relay.Exchange) error {
 	return context.Cause(ctx)
 }
 
-// next returns nil when ctx ends.
+// next waits for the next notification to send. It returns nil when ctx ends.
 func (l *listener) next(ctx context.Context, updates <-chan *jsonrpc.Message) *jsonrpc.Message {
 	select {
 	case update := <-updates:
@@ -118,7 +119,7 @@ func (l *listener) next(ctx context.Context, updates <-chan *jsonrpc.Message) *j
 	}
 }
 
-// subscribe returns once the resource's member has agreed, which ctx bounds. Updates are then sent until life ends.
+// subscribe subscribes to a resource, and waits until its member accepts or ctx ends. Updates are then passed to send until life ends.
 func (c *connection) subscribe(ctx, life context.Context, x relay.Exchange, uri string, send func(*jsonrpc.Message)) error {
 	m, own, err := c.owner(ctx, x, uri)
 	if err != nil {
@@ -138,7 +139,7 @@ func (c *connection) subscribe(ctx, life context.Context, x relay.Exchange, uri 
 		report(nil)
 	}
 	c.spawn(func() {
-		// The subscription goes on with whichever member replaces this one.
+		// Resubscribe whenever the stream ends. If an edit has replaced the member, use its replacement.
 		for attempt, m := 0, m; m != nil; attempt, m = attempt+1, c.labelled(label) {
 			report(m.listen(life, listener, x.MarkSent))
 			if _, agreed := begun.Value(); !agreed || wait.For(life, wait.Backoff(attempt)) != nil {
@@ -150,7 +151,7 @@ func (c *connection) subscribe(ctx, life context.Context, x relay.Exchange, uri 
 	return cmp.Or(err, life.Err())
 }
 
-// listen returns why it has ended. It calls beforeWaiting if the member has yet to start.
+// listen runs a subscription on the member, and returns why it ended. It first calls beforeWaiting if the member is not running yet.
 func (m *member) listen(ctx context.Context, listener mcpconn.Listener, beforeWaiting func()) error {
 	if _, isRunning := m.running(); !isRunning {
 		beforeWaiting()

@@ -16,10 +16,10 @@ import (
 
 func (m *member) qualify(uri string) string { return links.Qualify(m.label, uri) }
 
-// claims is what the members' lists said at one time. It is not modified once it is shared.
+// claims is an index of the URIs that the members listed at one point in time. It is not modified once it is shared.
 type claims struct {
 	listings int64
-	// listed is by the URIs of resources and of tools' views, and by templates as they are written.
+	// listed maps a URI to the members that list it. Its keys are resource URIs, the URIs of tools' views, and unexpanded templates.
 	listed    map[string][]*member
 	templates []template
 }
@@ -29,7 +29,7 @@ type template struct {
 	matches func(uri string) bool
 }
 
-// currentClaims goes by the lists that are known, and starts nothing.
+// currentClaims returns the index, and rebuilds it if a list has changed. It uses only cached lists, and starts no member.
 func (c *connection) currentClaims() *claims {
 	c.claimsMu.Lock()
 	defer c.claimsMu.Unlock()
@@ -56,7 +56,7 @@ func (cs *claims) addThoseOf(m *member) {
 		claim(resource.Get("uri").Text())
 	}
 	for _, item := range m.knownItems(mcp.Templates()) {
-		if pattern, err := uritemplate.New(claim(item.Get("uriTemplate").Text())); err == nil { // One that is not valid matches nothing.
+		if pattern, err := uritemplate.New(claim(item.Get("uriTemplate").Text())); err == nil { // Skip invalid templates.
 			cs.templates = append(cs.templates, template{m, func(uri string) bool { return pattern.Regexp().MatchString(uri) }})
 		}
 	}
@@ -69,7 +69,7 @@ func (m *member) knownItems(kind mcp.List) []rawjson.Value {
 	return nil
 }
 
-// claimants returns the members that list a URI or, if none does, whose templates it fits.
+// claimants returns the members that list a URI. If there are none, it returns the members that have a matching template.
 func (cs *claims) claimants(uri string) []*member {
 	members := cs.listed[uri]
 	if members == nil {
@@ -79,16 +79,16 @@ func (cs *claims) claimants(uri string) []*member {
 			}
 		}
 	}
-	// A member that keeps its names keeps its URIs too.
+	// If exactly one of them has no prefix, that member wins: its URIs stay unchanged, like its names.
 	if plain := slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.lead != "" }); len(plain) == 1 {
 		return plain
 	}
 	return members
 }
 
-// public returns the URI by which the client can read one of a member's.
+// public returns the URI that the client must use for a member's resource. It is qualified with the member's label if it would be ambiguous.
 func (c *connection) public(m *member, uri string) string {
-	_, _, isQualified := links.Unqualify(uri) // It then comes from a group within this one.
+	_, _, isQualified := links.Unqualify(uri) // A qualified URI comes from a nested group.
 	linker := c.uriOwners.owner(uri)
 	if isQualified || linker != "" && linker != m.label || slices.ContainsFunc(c.currentClaims().claimants(uri), func(other *member) bool { return other.label != m.label }) {
 		return m.qualify(uri)
@@ -96,16 +96,16 @@ func (c *connection) public(m *member, uri string) string {
 	return uri
 }
 
-// maxLinks bounds each of the two generations of links that are remembered.
+// maxLinks is the size of each of the two maps in uriOwners. When recent is full it replaces older, so the oldest links are forgotten.
 const maxLinks = 1 << 16
 
-// uriOwners remembers which member has given out each URI that none lists. It is safe for concurrent use.
+// uriOwners remembers which member returned each URI that no member lists. It is safe for concurrent use.
 type uriOwners struct {
 	mu            sync.Mutex
 	recent, older map[string]string
 }
 
-// owner returns a member's label, or nothing.
+// owner returns the label of the member that owns a URI, or "" if none is known.
 func (l *uriOwners) owner(uri string) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -119,9 +119,9 @@ func (l *uriOwners) find(uri string) string {
 	return l.older[uri]
 }
 
-// claim reports false if another member was first.
+// claim records a member as the owner of a URI. It returns false if another member already owns it.
 func (l *uriOwners) claim(uri, label string) bool {
-	const maxURI = 4096 // A longer one holds its own data.
+	const maxURI = 4096 // A longer URI is assumed to embed its data, and is not remembered.
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if owner := l.find(uri); owner != "" && owner != label {
@@ -136,7 +136,7 @@ func (l *uriOwners) claim(uri, label string) bool {
 	return true
 }
 
-// withPublicLinks gives the links in a member's result the URIs by which they can be read back.
+// withPublicLinks rewrites the links in a member's result to URIs that the client can read through the group.
 func (c *connection) withPublicLinks(m *member, result rawjson.Value) rawjson.Value {
 	if !bytes.Contains(result, []byte(`"uri"`)) && !bytes.Contains(result, []byte(`resourceUri"`)) {
 		return result

@@ -15,7 +15,7 @@ import (
 	"mcpq/mcpconn"
 )
 
-// listenGrace is how long a start waits for the stream of a member's changes.
+// listenGrace is how long a member's startup waits for the subscription to its list changes to be established.
 const listenGrace = time.Second
 
 // A memberConn is the connection to a member that has started. It is safe for concurrent use.
@@ -24,7 +24,7 @@ type memberConn struct {
 	relay.Upstream
 	server Dialer
 	conn   *mcpconn.Conn
-	// settling is done before the first call.
+	// settling makes the wait for roots happen only once, before the first call. See settleRoots.
 	settling sync.Once
 }
 
@@ -50,19 +50,19 @@ func (m *member) open(life context.Context, hello *jsonrpc.Message) (*memberConn
 	l := &memberConn{Upstream: relay.Chain(m.upstream(life, conn, hello), middleware.Timeout(server.Timeout)), server: server, conn: conn}
 	if mcp.IsModern(hello) {
 		m.hearChanges(life, conn)
-	} else { // In this era they come unasked, by way of relayTo.
+	} else { // A legacy member sends list changes without a subscription, and relayTo handles them.
 		m.group.legacy.catchUp(life, l)
 	}
 	return l, nil
 }
 
-// connectOptions has the member meet the client that the group has met.
+// connectOptions returns the options for connecting to the member. They pass on the identity and capabilities of the group's client.
 func (m *member) connectOptions(opts mcpconn.Options, hello *jsonrpc.Message) mcpconn.Options {
 	client := m.group.client
 	opts.ClientInfo, opts.Capabilities, opts.Handler.Answer = client.ClientInfo, client.Capabilities, client.Handler.Answer
 	opts.Shared, opts.ForHost, opts.Backlog = client.Shared, !client.Shared, client.Backlog
 	opts.Restart, opts.Heal, opts.RestartWhenNeeded = client.Restart, client.Heal, true
-	if opts.FailFastAtFirst = true; !client.Heal { // Only a bridge waits for a member that it has lost.
+	if opts.FailFastAtFirst = true; !client.Heal { // Only a bridge waits for a lost member to come back.
 		opts.Patience = 0
 	}
 	opts.PreferLegacy = !mcp.IsModern(hello)
@@ -75,7 +75,7 @@ func (m *member) connectOptions(opts mcpconn.Options, hello *jsonrpc.Message) mc
 	return opts
 }
 
-// capabilities returns those that the members are told of.
+// capabilities returns the client capabilities that the group declares to its members.
 func (c *connection) capabilities() rawjson.Value {
 	if hello := c.hello.Load(); hello != nil && !mcp.IsModern(hello) && !c.client.Shared {
 		return hello.Params.Get("capabilities")
@@ -88,22 +88,23 @@ func (m *member) upstream(life context.Context, conn *mcpconn.Conn, hello *jsonr
 	case mcp.IsModern(hello):
 		return translate.ModernServer(life, conn, m.group.sharedRoots(life))
 	case m.group.client.Shared, conn.Server().Modern():
-		session, _ := translate.NewLegacySession(life, conn, hello, m.relayTo(m.group.legacy.send), nil) // The group has greeted the client itself.
+		// The group has already answered the client's initialize, so this response is discarded.
+		session, _ := translate.NewLegacySession(life, conn, hello, m.relayTo(m.group.legacy.send), nil)
 		return session
 	default:
 		return conn
 	}
 }
 
-// sharedRoots returns those that a background session was started with, if it was.
+// sharedRoots returns the roots that a background session was started with, or nil.
 func (c *connection) sharedRoots(ctx context.Context) (roots rawjson.Value) {
 	if answer := c.client.Handler.Answer; c.client.Shared && answer != nil {
-		roots, _ = answer(ctx, jsonrpc.NewNotification(mcp.ListRoots, nil)) // Without any, each caller is asked.
+		roots, _ = answer(ctx, jsonrpc.NewNotification(mcp.ListRoots, nil)) // If there are none, each caller is asked.
 	}
 	return roots
 }
 
-// hearChanges returns once no change to the member's lists can be missed, or that has taken too long.
+// hearChanges subscribes to the member's list changes. It returns once the subscription is established, or after listenGrace.
 func (m *member) hearChanges(life context.Context, conn *mcpconn.Conn) {
 	filter := mcp.AllLists().Within(conn.Server().Capabilities)
 	if filter.Empty() {
@@ -112,19 +113,20 @@ func (m *member) hearChanges(life context.Context, conn *mcpconn.Conn) {
 	ctx, begun := context.WithTimeout(life, listenGrace)
 	m.group.spawn(func() {
 		defer begun()
-		// A member whose changes cannot be heard is like one that announces none.
+		// If the subscription fails, the member is treated like one that does not announce changes.
 		_ = conn.Listen(life, mcpconn.Listener{Filter: filter, Ready: func(mcp.Filter) { begun() }, Changed: m.listChanged})
 	})
 	_, _ = wait.On(life, ctx.Done()) // The caller notices if life has ended.
 }
 
-// relayTo returns the taker of what the member says of its own accord.
+// relayTo returns a handler for the member's notifications and requests. The handler deals with list changes
+// itself, and forwards most other messages to client with their ids tagged.
 func (m *member) relayTo(client func(*jsonrpc.Message)) func(*jsonrpc.Message) {
 	return func(message *jsonrpc.Message) {
 		switch {
 		case mcp.AllLists().Accepts(message):
 			m.listChanged(message)
-		case message.Method != mcp.ResourceUpdated: // A subscription hears of that, and knows the URI that its client used.
+		case message.Method != mcp.ResourceUpdated: // Subscriptions deliver updates, under the URI that the client used.
 			m.roots.note(message)
 			client(m.withGroupsIDs(message))
 		}

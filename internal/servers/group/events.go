@@ -1,6 +1,6 @@
 package group
 
-// This file carries the members' events. No host limits their names, so those get a prefix and are not cleaned.
+// This file serves the members' events. Hosts do not restrict event names, so a name gets the member's prefix but is not sanitized or shortened.
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// withPrefix gives an event, or a kind of event, the name that the group offers it under.
+// withPrefix adds the member's prefix to the name of an event or an event definition.
 func (m *member) withPrefix(event rawjson.Value) rawjson.Value {
 	return links.At(event, func(name string) string { return m.lead + name }, "name")
 }
@@ -59,7 +59,8 @@ func (c *connection) forwardByEvent(ctx context.Context, x relay.Exchange) (*jso
 	return answer.WithResult(links.EditEach(answer.Result, "events", m.withPrefix)), nil
 }
 
-// eventOwner goes by the prefix where that settles it, so that a member which is down is not taken to have no such event.
+// eventOwner returns the member that offers an event, or nil. It decides by prefix alone where it can, so that a
+// member that is down causes a connection error instead of "unknown event".
 func (c *connection) eventOwner(ctx context.Context, x relay.Exchange, name string) (found *member, err error) {
 	x.MarkSent()
 	candidates := slices.DeleteFunc(slices.Clone(c.membersFor(x)), func(m *member) bool { return !strings.HasPrefix(name, m.lead) })

@@ -1,6 +1,6 @@
 package group
 
-// This file asks the members for the lists of extensions, which are not stored.
+// This file fetches the lists that extensions define, such as skills and events. These lists are not cached.
 
 import (
 	"cmp"
@@ -17,19 +17,20 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// withExtensions adds those that a member might have.
+// withExtensions adds to capabilities every extension that a member might support.
 func withExtensions(capabilities rawjson.Value) rawjson.Value {
 	declared := rawjson.NewObject()
 	return mcp.WithSkills(capabilities).WithPath(declared, "extensions", mcp.EventsExtension).WithPath(declared, "extensions", mcp.AppsExtension)
 }
 
-// declaring returns those of some members that have an extension. It starts only the ones of which nothing is known.
+// declaring returns the members that declare an extension. It reads their capabilities from the cached tool
+// lists, and starts a member only if it has no usable cached list.
 func declaring(ctx context.Context, members []*member, extension string) ([]part, error) {
 	parts, err := gatherFrom(ctx, members, mcp.Tools())
 	return slices.DeleteFunc(parts, func(p part) bool { return !mcp.HasExtension(p.listing.Capabilities, extension) }), err
 }
 
-// gatherLive is gatherFrom for an extension's list.
+// gatherLive is like gatherFrom, but for an extension's list, which it always fetches from the members.
 func gatherLive(ctx context.Context, x relay.Exchange, members []*member, kind mcp.List) ([]part, error) {
 	x.MarkSent()
 	parts, err := declaring(ctx, members, kind.Capability)
@@ -37,7 +38,7 @@ func gatherLive(ctx context.Context, x relay.Exchange, members []*member, kind m
 	return parts, cmp.Or(err, context.Cause(ctx))
 }
 
-// relist replaces some of the parts with what their members list for the client of x now.
+// relist refetches the parts that wanted selects, on behalf of the client of x, and replaces them in place.
 func relist(ctx context.Context, x relay.Exchange, kind mcp.List, parts []part, wanted func(part) bool) {
 	var all sync.WaitGroup
 	for i, p := range parts {

@@ -15,12 +15,12 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// forward sends a member the request with other params, and puts its answer in the group's terms.
+// forward sends the request to a member with the given params. It rewrites the links and task ids in the response for the group's client.
 func (c *connection) forward(ctx context.Context, x relay.Exchange, m *member, params rawjson.Value) (*jsonrpc.Message, error) {
 	x.Request, x.Related = x.Request.WithParams(params), m.relayTo(x.Related)
 	answer, err := m.exchange(ctx, x)
 	switch {
-	case err != nil && fault.KindOf(err) == fault.RPC && fault.MayHaveRun(err): // A translator gives the server's own error so.
+	case err != nil && fault.KindOf(err) == fault.RPC && fault.MayHaveRun(err): // The server's own error, passed on by a translator.
 		return refuse(x, err)
 	case err != nil && fault.KindOf(err) == fault.RPC: // The member's gate has refused it.
 		return nil, err
@@ -29,7 +29,7 @@ func (c *connection) forward(ctx context.Context, x relay.Exchange, m *member, p
 	case answer.Result == nil:
 		return answer, nil
 	}
-	if result := m.withGroupsTaskIDs(c.withPublicLinks(m, answer.Result)); len(result) != len(answer.Result) { // Each change adds to it.
+	if result := m.withGroupsTaskIDs(c.withPublicLinks(m, answer.Result)); len(result) != len(answer.Result) { // Every rewrite makes the result longer.
 		answer = answer.WithResult(result)
 	}
 	return answer, nil
@@ -50,7 +50,8 @@ func (c *connection) forwardByName(ctx context.Context, x relay.Exchange, kind m
 	}
 }
 
-// find returns the member that offers a name, or nil, and its own name for that. It marks x as sent if it must ask.
+// find returns the member that offers a name, and the member's own name for the item. The member is nil if there
+// is none. Before it waits for any member, find marks x as sent, so that later requests are not blocked.
 func (c *connection) find(ctx context.Context, x relay.Exchange, kind mcp.List, name string) (m *member, own rawjson.Value, err error) {
 	if m, own := c.askedBy(x, kind, name); m != nil {
 		return m, own, nil
@@ -60,7 +61,7 @@ func (c *connection) find(ctx context.Context, x relay.Exchange, kind mcp.List, 
 		return m, own, err
 	}
 	x.MarkSent()
-	if len(candidates) > 1 { // One that is dead must not hold up a call to another.
+	if len(candidates) > 1 { // Fetch with a deadline first, so that a dead member cannot block a call to another.
 		for _, m := range candidates {
 			m.want(kind)
 		}
@@ -74,13 +75,14 @@ func (c *connection) find(ctx context.Context, x relay.Exchange, kind mcp.List, 
 	return findUnlisted(ctx, slices.MaxFunc(candidates, func(a, b *member) int { return cmp.Compare(len(a.start), len(b.start)) }), kind, name)
 }
 
-// askedBy returns the member whose question a request answers, if an edit has replaced that member since it asked.
+// askedBy returns the retired member whose question a request answers, and that member's own name for the item.
+// It returns nil unless a config edit has replaced or removed the member since it asked.
 func (c *connection) askedBy(x relay.Exchange, kind mcp.List, name string) (*member, rawjson.Value) {
 	for _, m := range inScope(x, c.retired()) {
 		if !m.mayOffer(name) || !m.work.Continues(x.Request, "") {
 			continue
 		}
-		if _, own, _ := listedBy([]*member{m}, kind, name); own != nil { // One member cannot clash.
+		if _, own, _ := listedBy([]*member{m}, kind, name); own != nil { // A single member cannot cause a name conflict.
 			return m, own
 		}
 		if own, isPlain := m.own(name); isPlain {
@@ -116,7 +118,8 @@ func listedBy(candidates []*member, kind mcp.List, name string) (found *member, 
 	return found, own, nil
 }
 
-// findUnlisted asks the member whose prefix fits best. Even then, a server may have a tool that it does not list.
+// findUnlisted looks for a name in the live list of m, the member whose prefix matches best. If the name is not
+// there either, it still routes to m where it can, because a server may have tools that it does not list.
 func findUnlisted(ctx context.Context, m *member, kind mcp.List, name string) (*member, rawjson.Value, error) {
 	own, isPlain := m.own(name)
 	live, err := m.live(ctx, kind, name)

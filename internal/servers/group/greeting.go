@@ -11,7 +11,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// capabilities has all that a member might, since one may join after the handshake.
+// capabilities declares everything that a member might support, since a member may join after the handshake.
 const capabilities = `{"tools":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},` +
 	`"prompts":{"listChanged":true},"completions":{},"logging":{}}`
 
@@ -25,7 +25,7 @@ func (c *connection) greet(ctx context.Context, x relay.Exchange) (*jsonrpc.Mess
 	case x.Request.Method == mcp.Discover:
 		c.hello.CompareAndSwap(nil, x.Request)
 		result = result.With("supportedVersions", rawjson.Of(mcp.Versions())).With("capabilities", mcp.WithTasks(withExtensions(rawjson.Value(capabilities))))
-	default: // This may follow a probe that the host has given up on.
+	default: // An initialize may follow a server/discover that the host gave up on, so it replaces hello.
 		c.hello.Store(x.Request)
 		if !mcp.IsLegacy(requested) {
 			requested = mcp.LegacyVersion
@@ -35,7 +35,8 @@ func (c *connection) greet(ctx context.Context, x relay.Exchange) (*jsonrpc.Mess
 			With("capabilities", withExtensions(rawjson.Value(capabilities)).With("tasks", rawjson.Value(tasks))).With("serverInfo", c.info())
 	}
 	x.MarkSent()
-	// A host takes instructions only now. A command that is after one tool must not start the other members for them.
+	// A host receives instructions only in the handshake, so gather them now. A command that needs one tool must not
+	// start the other members just for their instructions.
 	if c.ForHosts || c.Live {
 		if _, err := c.gather(ctx, x, mcp.Tools()); err != nil {
 			return nil, err
@@ -44,7 +45,8 @@ func (c *connection) greet(ctx context.Context, x relay.Exchange) (*jsonrpc.Mess
 	return c.respond(x, result.WithText("instructions", instructions(c.membersFor(x), func(string) bool { return true })))
 }
 
-// instructions names the members too, or a model that is offered tools on demand would not know what to search for.
+// instructions joins the members' instructions that wants accepts. It also names every member, so that a model
+// with on-demand tools knows what to search for.
 func instructions(members []*member, wants func(section string) bool) string {
 	var names []string
 	var sections strings.Builder

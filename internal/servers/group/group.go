@@ -1,9 +1,8 @@
 // Package group offers many servers as one.
 //
-// Each connection to a group has members of its own, and speaks to them as its
-// client speaks to it: a legacy host's handshake and messages reach a legacy
-// member as they are. The group routes and renames, and does nothing else: it knows no rule.
-// The gate in front of it limits its routing with the scope of a request's origin.
+// Each connection to a group has its own connections to the members, and uses its client's protocol era with them. A
+// legacy host's handshake and messages reach a legacy member unchanged. The group only routes and renames; rules
+// belong in package gate. The gate in front of a group limits the routing by setting the scope in a request's origin.
 package group
 
 import (
@@ -23,31 +22,32 @@ import (
 // Options describe a group. Roster and Warn are required.
 type Options struct {
 	Name, Version string
-	// Roster returns the members as they are now. The revision changes when they, or their logins, may have.
+	// Roster returns the current members. The revision changes whenever the members or their logins may have changed.
 	Roster func() (members []Member, revision int)
 	// MaxName is the length of the longest name that is offered. Zero means DefaultMaxName.
 	MaxName int
-	// Patience, if set, is how long a command's listing waits for a member. A host's never waits longer than usual.
+	// Patience, if set, is how long a command's listing waits for a member. It is ignored if ForHosts is set.
 	Patience time.Duration
 	// ForHosts is set if the clients are the hosts of a bridge, and not one of mcpq's own commands.
 	ForHosts bool
-	// Live has every list come from its server.
+	// Live fetches every list from its server, and ignores the lists cached on disk.
 	Live bool
 	// Transient is set if any member's tasks end with the connection.
 	Transient bool
 	Warn      func(string)
 }
 
-// A Member is a server as a group is told of it.
+// A Member describes one server of a group, and how to connect to it.
 type Member struct {
 	Name, Prefix string
 	// Version changes when the member's entry does.
 	Version string
-	// Depth is how many levels of groups the member may have within it.
+	// Depth is how many levels of nested groups the member may contain. It is zero for a real server.
 	Depth int
-	// Stored returns a list that was kept for a client with these capabilities, without starting anything.
+	// Stored returns the list that is cached on disk for a client with these capabilities. It does not start the server.
 	Stored func(list mcp.List, capabilities rawjson.Value) (Listing, bool)
-	// IsInUse reports a server that others are using in a session, where its lists may change without a call from here.
+	// IsInUse reports whether other clients are using the server in a background session. Its lists may then change
+	// without a call from this group.
 	IsInUse func() bool
 	Open    func(context.Context) (Dialer, error)
 }
@@ -62,14 +62,14 @@ type Dialer struct {
 	Close                func()
 }
 
-// A Listing is one of a member's lists, with what the member said of itself.
+// A Listing is one of a member's lists, with the details from the member's handshake.
 type Listing struct {
 	Items                      []rawjson.Value
 	Protocol                   string
 	Capabilities, Instructions rawjson.Value
-	// Expired is set if it is to be used only when the server cannot be asked.
+	// Expired marks a stale list, which is used only if the server cannot be asked.
 	Expired bool
-	// Gaps says which servers are missing from it, if the member is a group.
+	// Gaps explains which servers are missing from the list, if the member is itself a group.
 	Gaps []string
 }
 
@@ -88,25 +88,25 @@ type connection struct {
 	end    context.CancelCauseFunc
 	// background counts the goroutines that close waits for.
 	background wait.Count
-	// starting has a place for each member that may be starting just to be listed.
+	// starting is a semaphore that limits how many members are being started just to fetch their lists.
 	starting wait.Lock
 
-	// hello is the client's initialize or server/discover, with which members are greeted in turn.
+	// hello is the client's initialize or server/discover request. The handshake with each member is based on it.
 	hello atomic.Pointer[jsonrpc.Message]
-	// roster is replaced by whoever holds updating, and never modified.
+	// updating must be held to replace roster. A stored roster is never modified.
 	updating sync.Mutex
 	roster   atomic.Pointer[roster]
-	// bySerial has every member that has not ended.
+	// bySerial maps a serial to its *member, for every member that has not ended.
 	bySerial sync.Map
 	serials  atomic.Int64
-	// retiring has as its keys those of them that are not in the roster.
+	// retiring is the set of members that have left the roster but have not ended yet.
 	retiring sync.Map
 
 	legacy    legacyClient
 	listeners listeners
 	uriOwners uriOwners
 
-	// claimsMu guards claims, which is made again once listings has been counted up.
+	// claimsMu guards claims. The listings counter goes up when a list or the roster is replaced, which makes currentClaims rebuild claims.
 	claimsMu sync.Mutex
 	claims   *claims
 	listings atomic.Int64
@@ -123,7 +123,7 @@ func newConnection(opts Options, client mcpconn.Options, notify func(*jsonrpc.Me
 	return c
 }
 
-// spawn runs work that returns soon after the connection's life has ended.
+// spawn runs work on a goroutine that Close waits for. The work must return promptly once c.life ends.
 func (c *connection) spawn(work func()) {
 	c.background.Begin()
 	go func() {
@@ -132,7 +132,7 @@ func (c *connection) spawn(work func()) {
 	}()
 }
 
-// Close returns when every member's processes are gone. They are stopped together.
+// Close stops all members concurrently, and waits for their processes to exit.
 func (c *connection) Close() {
 	c.end(mcpconn.ErrClosed)
 	_ = c.background.AwaitZero(context.Background()) // That context never ends.
@@ -178,7 +178,7 @@ func (c *connection) Exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.M
 	}
 }
 
-// respond gives an answer of the group's own.
+// respond returns a result that the group produced itself.
 func (c *connection) respond(x relay.Exchange, result rawjson.Value) (*jsonrpc.Message, error) {
 	if mcp.IsModern(x.Request) {
 		result = mcp.Completed(x.Request.Method, result, c.info())
@@ -186,7 +186,7 @@ func (c *connection) respond(x relay.Exchange, result rawjson.Value) (*jsonrpc.M
 	return relay.Respond(x.Request, result, nil)
 }
 
-// refuse answers with an error, as any server might. That is no failure to get an answer.
+// refuse returns err as a JSON-RPC error response, as a server would. A Go error would instead mean that no response was obtained.
 func refuse(x relay.Exchange, err error) (*jsonrpc.Message, error) {
 	return jsonrpc.NewResponse(x.Request.ID, nil, err), nil
 }

@@ -1,8 +1,7 @@
 package group
 
-// Members choose the ids of their tasks and questions without regard for each
-// other. This file puts a tag in front, so that an id says where it belongs. For
-// a task that is the member's label, which a later process knows too.
+// Members choose their task and question ids independently, so the ids may collide. This file prefixes each id with a
+// tag that identifies its member. A task's tag is the member's label, so a later mcpq process can route the id too.
 
 import (
 	"bytes"
@@ -19,7 +18,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// serialMark is in no label. It comes between a label and a serial.
+// serialMark separates a label from a serial in a task's tag. It never occurs in a label.
 const serialMark = "~"
 
 func tagged(tag, id string) rawjson.Value { return rawjson.Quote(tag + ":" + id) }
@@ -29,7 +28,7 @@ func untagged(id rawjson.Value) (tag, own string) {
 	return tag, own
 }
 
-// withGroupsIDs takes a member's request or notification. A request's id is tagged as JSON, which keeps its type.
+// withGroupsIDs tags the ids in a member's request or notification. A request id is tagged in its JSON form, so that its type can be restored.
 func (m *member) withGroupsIDs(message *jsonrpc.Message) *jsonrpc.Message {
 	params := m.withGroupsTaskIDs(message.Params)
 	if id := params.Get("requestId"); id != nil && message.Method == mcp.Cancelled {
@@ -44,7 +43,7 @@ func (m *member) withGroupsIDs(message *jsonrpc.Message) *jsonrpc.Message {
 	return message
 }
 
-// withGroupsTaskIDs takes params or a result. Where a tool's own data has a taskId, that is not touched.
+// withGroupsTaskIDs tags the task ids in params or a result. It leaves alone a taskId that is part of a tool's own data.
 func (m *member) withGroupsTaskIDs(v rawjson.Value) rawjson.Value {
 	if !bytes.Contains(v, []byte(`"taskId"`)) {
 		return v
@@ -70,7 +69,7 @@ func (c *connection) answer(ctx context.Context, response *jsonrpc.Message) erro
 	if err != nil || m == nil || m.current() == nil {
 		return errors.New("no member is waiting for this answer")
 	}
-	running, err := m.connect(ctx, false) // It may have asked in the last moment of its start.
+	running, err := m.connect(ctx, false) // The member may have asked just before its startup finished.
 	if err != nil {
 		return err
 	}
@@ -106,7 +105,7 @@ func (c *connection) taskOwner(x relay.Exchange, tag, own string) *member {
 	return c.labelled(label)
 }
 
-// listTasks asks only the members that are running, since no other has been given a task.
+// listTasks lists the tasks of the running members. A member that is not running has not been given any.
 func (c *connection) listTasks(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
 	x.MarkSent()
 	var tasks []rawjson.Value

@@ -1,6 +1,6 @@
 package group
 
-// This file has what only a client of the legacy era needs: the state of its session.
+// This file holds the session state that only a legacy client needs.
 
 import (
 	"context"
@@ -17,19 +17,19 @@ import (
 // maxHeld bounds the notifications that wait for the client to finish its handshake.
 const maxHeld = 1024
 
-// A legacyClient is safe for concurrent use.
+// A legacyClient is the session state of a legacy client. It is safe for concurrent use.
 type legacyClient struct {
 	notify func(*jsonrpc.Message)
 
 	mu          sync.Mutex
 	initialized bool
-	// held is what members that were started for the handshake have said before its end.
+	// held buffers the messages that members send before the client has finished its handshake.
 	held          []*jsonrpc.Message
 	logLevel      string
 	subscriptions map[string]context.CancelCauseFunc
 }
 
-// send takes what belongs to no request.
+// send delivers a message that belongs to no request. Until the handshake is complete, it buffers the message instead.
 func (lc *legacyClient) send(m *jsonrpc.Message) {
 	lc.mu.Lock()
 	initialized := lc.initialized
@@ -52,9 +52,9 @@ func (lc *legacyClient) release() {
 	}
 }
 
-// catchUp tells a member that has just been greeted what the client has told the group.
+// catchUp sends a newly connected member what the client has sent the group: notifications/initialized and the log level.
 func (lc *legacyClient) catchUp(ctx context.Context, l *memberConn) {
-	// A member that cannot be told this fails its first request too, and that says why.
+	// The error is ignored: the member's first request will fail too, and report the reason.
 	_, _ = l.Exchange(ctx, relay.Exchange{Request: jsonrpc.NewNotification(mcp.Initialized, nil), Origin: caller.Operator()})
 	lc.tellLogLevel(ctx, l)
 }
@@ -69,10 +69,10 @@ func (lc *legacyClient) tellLogLevel(ctx context.Context, l *memberConn) {
 	ctx, cancel := context.WithTimeout(ctx, listenGrace)
 	defer cancel()
 	request := jsonrpc.NewRequest(rawjson.Quote("mcpq-"+rand.Text()), mcp.SetLogLevel, rawjson.NewObject().WithText("level", level))
-	_, _ = l.Exchange(ctx, relay.Exchange{Request: request, Origin: caller.Operator()}) // A member that does not take it logs as it did before.
+	_, _ = l.Exchange(ctx, relay.Exchange{Request: request, Origin: caller.Operator()}) // On failure, the old level stays.
 }
 
-// send takes a client's response or notification.
+// send handles a response or notification from the client.
 func (c *connection) send(ctx context.Context, m *jsonrpc.Message) error {
 	switch {
 	case m.IsResponse():
@@ -82,7 +82,8 @@ func (c *connection) send(ctx context.Context, m *jsonrpc.Message) error {
 	case m.Method == mcp.RootsChanged:
 		for _, member := range c.members() {
 			if running, isRunning := member.running(); isRunning {
-				// A member that does not read must not hold up the client, and one that has gone asks anew.
+				// Send in the background, so that a stuck member cannot block the client. A member that has exited asks for the
+				// roots again when it restarts.
 				c.spawn(func() { _, _ = running.Exchange(member.life, relay.Exchange{Request: m, Origin: caller.Operator()}) })
 			}
 		}
@@ -136,7 +137,8 @@ func (c *connection) subscribeLegacy(ctx context.Context, x relay.Exchange, uri 
 	return err
 }
 
-// addSubscription returns the life of a new one, or nil if there is one already or no room.
+// addSubscription registers a subscription and returns its context. The context is nil if the URI is already
+// subscribed to or the limit is reached.
 func (lc *legacyClient) addSubscription(within context.Context, uri string) (life context.Context, err error) {
 	lc.mu.Lock()
 	defer lc.mu.Unlock()

@@ -1,6 +1,6 @@
 package group
 
-// This file has the lists that the client sees.
+// This file merges the members' lists into the lists that the client sees.
 
 import (
 	"context"
@@ -17,10 +17,10 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// maxPage is large because some hosts read only the first page.
+// maxPage is the size of a page in bytes. It is large because some hosts read only the first page.
 const maxPage = maxList
 
-// A part is what one member has of a list.
+// A part is one member's contribution to a list.
 type part struct {
 	*member
 	listing *indexed
@@ -50,7 +50,7 @@ func (c *connection) list(ctx context.Context, x relay.Exchange, kind mcp.List) 
 	return c.page(x, kind, items)
 }
 
-// gather waits for all the members at once, and goes without those that are late or dead.
+// gather fetches a list from all members in scope concurrently. A member that is late or down is left out, unless its list is cached.
 func (c *connection) gather(ctx context.Context, x relay.Exchange, kind mcp.List) ([]part, error) {
 	return gatherFrom(ctx, c.membersFor(x), kind)
 }
@@ -72,7 +72,7 @@ func gatherFrom(ctx context.Context, members []*member, kind mcp.List) (parts []
 	return parts, context.Cause(ctx)
 }
 
-// absence says why a member is left out, in words that are fit for any caller.
+// absence explains why a member is missing from a list. The text has no private details, so any caller may see it.
 func (m *member) absence() string {
 	r := m.current()
 	if r == nil || !wait.IsClosed(r.Done()) {
@@ -84,8 +84,8 @@ func (m *member) absence() string {
 	return m.Name + ` is not working; "mcpq status" tells the user why.`
 }
 
-// listForOtherClient replaces the lists of the modern members if a request declares other extensions than the
-// connection has, as one of many clients may. A server is told to list some tools only for those who can use them.
+// listForOtherClient refetches the modern members' lists if a request declares different extensions from its connection, which can happen
+// when clients share a connection. Servers are meant to list some tools only for clients that can use them, so the cached list may not fit.
 func (c *connection) listForOtherClient(ctx context.Context, x relay.Exchange, kind mcp.List, parts []part) {
 	declared := x.Request.Params.Get(mcp.Meta, mcp.MetaCapabilities)
 	if declared == nil || slices.Equal(mcp.Extensions(declared), mcp.Extensions(c.client.Capabilities)) {
@@ -94,7 +94,8 @@ func (c *connection) listForOtherClient(ctx context.Context, x relay.Exchange, k
 	relist(ctx, x, kind, parts, func(p part) bool { return p.listing.Protocol == mcp.ModernVersion })
 }
 
-// lookUp returns just the item that a request is made for, as its member has it now. It is nil if the whole list is to be given.
+// lookUp serves a list request that asks for a single item, and returns the member's current definition of it.
+// It returns nil if the caller should respond with the whole list instead.
 func (c *connection) lookUp(ctx context.Context, x relay.Exchange, kind mcp.List, lookup mcp.Lookup) ([]part, error) {
 	if lookup.Name == "" || kind.Key != "name" {
 		return nil, nil
@@ -109,14 +110,14 @@ func (c *connection) lookUp(ctx context.Context, x relay.Exchange, kind mcp.List
 	switch {
 	case found.Items != nil:
 		return []part{{m, m.index(found)}}, nil
-	case lookup.Freshness != mcp.Recent: // The whole list may still have the item, as it was.
+	case lookup.Freshness != mcp.Recent: // Do not fall back to the whole list, which may have a stale copy of the item.
 		return []part{}, err
 	default:
 		return nil, err
 	}
 }
 
-// named joins the members' tools, or their prompts.
+// named merges the members' tools or prompts, under the names that the group offers.
 func (c *connection) named(x relay.Exchange, kind mcp.List, parts []part) (items []rawjson.Value, err error) {
 	owners := map[string]*member{}
 	for _, p := range parts {
@@ -155,7 +156,7 @@ func clash(name string, a, b *member) error {
 	return fault.Usage.Errorf(`%s and %s both offer %q; give one of them another "prefix", or hide it with "denyTools"`, a.Name, b.Name, name)
 }
 
-// addressed joins the members' resources, or their templates.
+// addressed merges the members' resources or templates, under the URIs that the group offers.
 func (c *connection) addressed(kind mcp.List, parts []part) (items []rawjson.Value) {
 	for _, p := range parts {
 		for _, item := range p.listing.Items {

@@ -1,6 +1,6 @@
 package group
 
-// This file has what is known of one member's lists, and how that is brought up to date.
+// This file caches each member's lists and refreshes them.
 
 import (
 	"bytes"
@@ -23,39 +23,39 @@ import (
 const (
 	// usualPatience is how long a listing waits for a member. Some hosts give a server only ten seconds.
 	usualPatience = 5 * time.Second
-	// nestedPatience is how much longer it waits for each level of groups within a member, each of which waits for its own.
+	// nestedPatience is the extra wait for each level of nested groups, since each nested group waits for its own members.
 	nestedPatience = 500 * time.Millisecond
-	// recheckAfter is when a listing has a list fetched again. A server that says that it announces changes may have no way to.
+	// recheckAfter is the age at which a listing refetches a cached list. Even a server that claims to announce changes may be unable to.
 	recheckAfter = 30 * time.Second
-	// recheckPatience is how long the listing waits for that, since it has the last list to go by.
+	// recheckPatience is how long a listing waits for that refetch. It is short because the cached list is a fallback.
 	recheckPatience = time.Second
-	// maxList bounds one list of one member, so that it cannot make the whole too large for a host.
+	// maxList limits one list of one member, in bytes, so that a single member cannot make the merged list too large for a host.
 	maxList = 16 << 20
 )
 
-// A list is guarded by its member's lock, but for List and loading.
+// A list is the cache state of one of a member's lists. The member's mu guards every field except List and loading.
 type list struct {
 	mcp.List
 	loading sync.Once
 	known   *indexed
-	// fetch is the latest, which follows any that is under way.
+	// fetch is the most recent fetch. It starts only after the previous one has finished.
 	fetch *fetch
-	// missed is set if a listing has gone without this list, and announced until the next one after a change.
+	// missed is set if the last listing had to leave this list out. announced is set from a change notification until the next listing.
 	missed, announced bool
 }
 
-// A fetch is one time of asking a member for a list.
+// A fetch is one attempt to get a list from a member.
 type fetch struct {
 	*wait.Attempt[*indexed]
 	created time.Time
 	isFirst bool
-	// due is when listings stop waiting for it.
+	// due is the deadline after which listings stop waiting for the fetch.
 	due time.Time
-	// begun is set once a later change could be missed. The member's lock guards it, and due.
+	// begun is set just before the request is sent. After that, a change needs a new fetch. The member's mu guards begun and due.
 	begun bool
 }
 
-// An indexed is a Listing in which a name can be looked up. It is not modified once it is shared.
+// An indexed is a Listing with an index by name. It is not modified once it is shared.
 type indexed struct {
 	Listing
 	// byName returns the tools or prompts, by the names that they are offered under.
@@ -72,7 +72,7 @@ func (m *member) index(listing Listing) *indexed {
 	})}
 }
 
-// list returns the state of a list, with whatever the store has of it.
+// list returns the cache state of a list. The first call loads the list from the disk cache.
 func (m *member) list(kind mcp.List) *list {
 	lists := mcp.Lists()
 	l := &m.lists[slices.Index(lists[:], kind)]
@@ -86,7 +86,8 @@ func (m *member) list(kind mcp.List) *list {
 	return l
 }
 
-// stored needs no file for a list that the member is known not to have.
+// stored loads a list from the disk cache. If the cached capabilities show that the member has no such list, it
+// returns an empty one without reading a file.
 func (m *member) stored(kind mcp.List) (Listing, bool) {
 	if m.group.Live {
 		return Listing{}, false
@@ -100,7 +101,7 @@ func (m *member) stored(kind mcp.List) (Listing, bool) {
 	return m.Stored(kind, m.group.capabilities())
 }
 
-// known returns a list as it was last seen, or nil. It starts nothing.
+// known returns the cached list, or nil. It does not start the member.
 func (m *member) known(kind mcp.List) *indexed {
 	l := m.list(kind)
 	m.mu.Lock()
@@ -108,7 +109,7 @@ func (m *member) known(kind mcp.List) *indexed {
 	return l.known
 }
 
-// want begins to fetch a list, unless what is known of it will do.
+// want starts fetching a list in the background, unless the cached list is fresh enough.
 func (m *member) want(kind mcp.List) {
 	l := m.list(kind)
 	running, isRunning := m.running()
@@ -124,19 +125,19 @@ func (m *member) want(kind mcp.List) {
 			m.refresh(l, 0)
 			l.fetch.due = m.startDue
 		}
-	case f.isFirst && f.due.IsZero() && l.known == nil && !wait.IsClosed(f.Done()): // The member's start has begun it, and nobody waits for it yet.
+	case f.isFirst && f.due.IsZero() && l.known == nil && !wait.IsClosed(f.Done()): // Startup began this fetch without a deadline.
 		f.due = time.Now().Add(m.patience())
 	case f.FailedBefore(recheckAfter):
 		m.refresh(l, 0)
 	case !wait.IsClosed(f.Done()) || l.known == nil:
-	case isGroup: // It is in this process, and knows best which of its own lists are stale.
+	case isGroup: // A nested group is in this process and has its own cache, so always ask it.
 		m.refresh(l, m.patience())
 	case time.Since(f.created) > recheckAfter && (isRunning || kind == mcp.Tools() && len(l.known.Items) == 0):
 		m.refresh(l, recheckPatience)
 	}
 }
 
-// isAwaited reports whether a listing would wait for a list of which nothing is known.
+// isAwaited reports whether a list is not cached yet and a listing would still wait for it.
 func (m *member) isAwaited(kind mcp.List) bool {
 	l := m.list(kind)
 	m.mu.Lock()
@@ -153,7 +154,7 @@ func (m *member) patience() time.Duration {
 	return patience + time.Duration(m.Depth)*nestedPatience
 }
 
-// await returns a list that was wanted. If it is late or cannot be had, that is the last one known, or nil.
+// await waits for the fetch that want started, and returns the list. If the fetch is late or fails, it returns the cached list, or nil.
 func (m *member) await(ctx context.Context, kind mcp.List) *indexed {
 	l := m.list(kind)
 	m.mu.Lock()
@@ -178,7 +179,7 @@ func (f *fetch) endsBy(ctx context.Context, due time.Time) bool {
 	if !wait.IsClosed(f.Done()) {
 		ctx, cancel := context.WithDeadline(ctx, due)
 		defer cancel()
-		_, _ = f.Wait(ctx) // A failure has been warned of.
+		_, _ = f.Wait(ctx) // carryOut reports any failure.
 	}
 	return wait.IsClosed(f.Done())
 }
@@ -191,8 +192,8 @@ func (m *member) warnOfLateness() {
 	m.warn(fmt.Sprintf("%s is left out, since it did not answer within %s; %s", m.Name, units.FormatDuration(m.patience()), advice))
 }
 
-// live returns a list as the running member has it, however long that takes. If that
-// lacks a name, it asks again: the notice of a new item may still be on its way.
+// live starts the member if necessary and returns its list, without a listing's deadline. If the cached list
+// lacks name, live fetches it again, because the notification for a new item may not have arrived yet.
 func (m *member) live(ctx context.Context, kind mcp.List, name string) (*indexed, error) {
 	l, asked := m.list(kind), time.Now()
 	if _, err := m.connect(ctx, true); err != nil {
@@ -208,7 +209,7 @@ func (m *member) live(ctx context.Context, kind mcp.List, name string) (*indexed
 	return f.Wait(ctx)
 }
 
-// lookUp returns a listing with just the item that the group offers under a name, or with none.
+// lookUp returns a listing that holds only the item that the group offers as lookup.Name. The listing is empty if there is no such item.
 func (m *member) lookUp(ctx context.Context, x relay.Exchange, kind mcp.List, lookup mcp.Lookup, own string) (Listing, error) {
 	if lookup.Freshness == mcp.Recent && m.Depth == 0 {
 		live, err := m.live(ctx, kind, lookup.Name)
@@ -218,7 +219,7 @@ func (m *member) lookUp(ctx context.Context, x relay.Exchange, kind mcp.List, lo
 		return live.with(live.byName()[lookup.Name]), nil
 	}
 	lookup.Name = own
-	item, err := catalog.Find(ctx, relay.Func(m.exchange), x, kind, lookup) // It comes in the client's era.
+	item, err := catalog.Find(ctx, relay.Func(m.exchange), x, kind, lookup) // The item is already in the client's era.
 	if jsonrpc.HasCode(err, jsonrpc.CodeMethodNotFound) {
 		return Listing{}, nil
 	}
@@ -232,7 +233,7 @@ func (l Listing) with(only rawjson.Value) Listing {
 	return l
 }
 
-// refreshAll follows a start.
+// refreshAll refetches all lists. It is called when the member has started.
 func (m *member) refreshAll() {
 	for _, kind := range mcp.Lists() {
 		l := m.list(kind)
@@ -254,7 +255,8 @@ func (m *member) retryIfLoginWasNeeded() {
 	}
 }
 
-// listChanged takes a member's notice. The listing that follows it waits for the new list.
+// listChanged handles a member's list_changed notification: it refetches the list and notifies the client. The
+// next listing waits for the new list.
 func (m *member) listChanged(notice *jsonrpc.Message) {
 	m.mu.Lock()
 	for i := range m.lists {
@@ -267,7 +269,8 @@ func (m *member) listChanged(notice *jsonrpc.Message) {
 	m.group.announce(notice.Method)
 }
 
-// refresh sees to it that a fetch begins after now, for which listings wait so long. The caller holds the lock.
+// refresh makes sure that a fetch begins after this call, and reuses one that has not begun yet. Listings wait
+// up to patience for it. m.mu must be held.
 func (m *member) refresh(l *list, patience time.Duration) {
 	if previous := l.fetch; previous == nil || previous.begun {
 		f := &fetch{Attempt: wait.NewAttempt[*indexed](), created: time.Now(), isFirst: previous == nil}
@@ -290,7 +293,7 @@ func (m *member) carryOut(l *list, f *fetch) {
 	running, err := m.connectToList(m.life)
 	m.mu.Lock()
 	f.begun = true
-	matters := m.group.ForHosts || !f.due.IsZero() // A command has no use for the lists that it did not ask for.
+	matters := m.group.ForHosts || !f.due.IsZero() // A command is not warned about lists that it did not ask for.
 	m.mu.Unlock()
 	var fresh *indexed
 	if err == nil {
@@ -309,7 +312,8 @@ func (m *member) carryOut(l *list, f *fetch) {
 	}
 }
 
-// connectToList waits its turn, so that a large group does not start all its members at once.
+// connectToList connects to the member in order to list it. It limits concurrent starts, so that a large group
+// does not start all its members at once.
 func (m *member) connectToList(ctx context.Context) (*memberConn, error) {
 	if r := m.current(); r != nil && !r.FailedBefore(failureMemory) {
 		return r.Wait(ctx)
@@ -321,7 +325,8 @@ func (m *member) connectToList(ctx context.Context) (*memberConn, error) {
 	return m.connect(ctx, false)
 }
 
-// ask goes by the member's capabilities, but for tools, which some servers have without saying so.
+// ask fetches a list from the member and stores it. It skips a list that the member's capabilities do not
+// declare, except for tools, which some servers offer without declaring them.
 func (m *member) ask(ctx context.Context, running *memberConn, kind mcp.List) (*indexed, error) {
 	server := running.conn.Server()
 	listing := Listing{Protocol: server.Version, Capabilities: server.Capabilities, Instructions: server.Instructions}
@@ -354,7 +359,7 @@ func sizeOf(items []rawjson.Value) (size int) {
 	return size
 }
 
-// replace reports whether the client is to be told.
+// replace caches a newly fetched list, and reports whether the client needs a list_changed notification.
 func (m *member) replace(l *list, fresh *indexed) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	// failureMemory is how long a failure to start is repeated before there is another try.
+	// failureMemory is how long a failure to start is cached. Requests during that time get the same error, without a retry.
 	failureMemory = 500 * time.Millisecond
-	// unusedTime is how long a member that was started only to be listed waits for a call.
+	// unusedTime is how long a member that was started only for a listing keeps running if nothing calls it.
 	unusedTime = 30 * time.Second
 )
 
@@ -37,14 +37,14 @@ type member struct {
 	Member
 	naming
 	label string
-	// serial tells the member from those that it replaces, which may still be asking something.
+	// serial distinguishes the member from earlier ones with the same label, which may still have open questions.
 	serial string
 	group  *connection
 	life   context.Context
 	end    context.CancelCauseFunc
-	// taskTag begins the ids of its tasks. It is the label, unless a member that this one replaces may still use that.
+	// taskTag is the prefix of the member's task ids. It is the label, plus the serial if a replaced member with that label still has work.
 	taskTag string
-	// work has its calls, tasks and questions, all of which pass through tracked. Fetching counts the lists under way.
+	// work tracks the member's calls, tasks and questions, all of which pass through tracked. fetching counts the list fetches in progress.
 	work     *ledger.Ledger
 	tracked  relay.Upstream
 	fetching wait.Count
@@ -54,17 +54,18 @@ type member struct {
 
 	// mu guards what follows, and the lists.
 	mu sync.Mutex
-	// run is the latest, or one of the member that this one replaces, which is then not current.
+	// run is the member's latest run. If isCurrent is false, it is being stopped, needs a retry, or was inherited
+	// from the member that this one replaces.
 	run        *run
 	isCurrent  bool
 	called     bool
 	lastTurn   <-chan struct{}
 	lastWarned string
-	// startDue is when listings stop waiting for the member to start. It holds for them all, until it has started.
+	// startDue is when listings stop waiting for the member to start. All listings share this deadline until the member has started.
 	startDue time.Time
 }
 
-// A run lasts from when a member begins to be started until its processes are gone.
+// A run is one lifetime of a member's server, from the beginning of its startup until its processes have exited.
 type run struct {
 	*wait.Attempt[*memberConn]
 	hello  *jsonrpc.Message
@@ -72,7 +73,7 @@ type run struct {
 	closed chan struct{}
 }
 
-// newMember starts nothing. Previous is the member that it replaces, if any.
+// newMember creates a member without starting it. The previous argument is the member that it replaces, or nil.
 func (c *connection) newMember(description Member, previous *member) *member {
 	m := &member{
 		Member: description, group: c, label: labelOf(description.Name),
@@ -89,7 +90,8 @@ func (c *connection) newMember(description Member, previous *member) *member {
 	for i, kind := range mcp.Lists() {
 		m.lists[i].List = kind
 	}
-	// The old server may hold a lock or a port, but work that it is still at must not hold up the new one.
+	// Inherit the old run, so that the new server starts only after the old one exits: the old one may hold a lock
+	// or a port. If the old server is still busy, do not make the new one wait.
 	if previous != nil && !previous.hasWork() && previous.fetching.IsZero() {
 		previous.mu.Lock()
 		defer previous.mu.Unlock()
@@ -111,12 +113,12 @@ func (m *member) retire() {
 	})
 }
 
-// connect returns the member's connection, and starts it if need be. ForCall keeps it running from then on.
+// connect returns the member's connection, and starts the member if necessary. If forCall is set, the member is not stopped as unused.
 func (m *member) connect(ctx context.Context, forCall bool) (*memberConn, error) {
 	return m.begin(forCall).Wait(ctx)
 }
 
-// begin is connect that does not wait.
+// begin is like connect, but returns the run without waiting for it to start.
 func (m *member) begin(forCall bool) *run {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -170,7 +172,7 @@ func (m *member) newRun(hello *jsonrpc.Message, previous *run) *run {
 }
 
 func (m *member) stopIfUnused(life context.Context, r *run) {
-	// A group within this one stops its own members.
+	// A nested group stops its own unused members.
 	if l, _ := r.Value(); catalog.IsGroup(l.conn) || wait.For(life, unusedTime) != nil || m.fetching.AwaitZero(life) != nil {
 		return
 	}
@@ -182,13 +184,13 @@ func (m *member) stopIfUnused(life context.Context, r *run) {
 	}
 }
 
-// exchange passes a request on. The scope was for this group, and does not speak of the members of one within it.
+// exchange forwards a request to the member. It clears the scope, which names this group's members and does not apply to a nested group.
 func (m *member) exchange(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
 	x.Origin = x.Origin.Within(caller.Scope{})
 	return m.tracked.Exchange(ctx, x)
 }
 
-// send sends a request once those before it have been sent. Requests for other members do not wait for that.
+// send sends a request after the member's earlier requests have been sent, to keep their order. It does not block requests for other members.
 func (m *member) send(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
 	before, sent := m.takeTurn()
 	defer sent()
@@ -215,17 +217,17 @@ func (m *member) takeTurn() (before <-chan struct{}, done func()) {
 			close(turn)
 			return
 		}
-		go func() { // A request that was cancelled in the queue does not let the next one jump it.
+		go func() { // If this request was cancelled in the queue, the next must still wait for the earlier ones.
 			<-before
 			close(turn)
 		}()
 	})
 }
 
-// blame keeps all of a failure but its cause, which a bridge would show without the member's name.
+// blame adds the member's name to an error. It drops the wrapped cause, which a bridge would otherwise show without that name.
 func (m *member) blame(err error) error { return fault.Describe(err).Within(m.Name) }
 
-// warn says each thing once, however often it is found.
+// warn reports a warning, unless it is the same as the member's previous one.
 func (m *member) warn(line string) {
 	m.mu.Lock()
 	isNews := line != m.lastWarned

@@ -7,17 +7,17 @@ import (
 )
 
 const (
-	// DefaultMaxName is the longest name that every host takes.
+	// DefaultMaxName is the longest name that every host accepts.
 	DefaultMaxName = 64
-	// ShortestMaxName leaves a few letters in front of a digest.
+	// ShortestMaxName is the lowest allowed MaxName. It leaves room for a few letters before the hash that ends a shortened name.
 	ShortestMaxName = 16
 
 	separator    = "__"
 	digestLength = 8
 )
 
-// A naming makes the names that one member's tools and prompts are offered under.
-// They depend on nothing else, so a script's names stay as members come and go.
+// A naming computes the names under which the group offers one member's tools and prompts. The names do not
+// depend on the other members, so the names in a user's script keep working as members come and go.
 type naming struct {
 	// lead is the prefix and its separator, or empty.
 	lead string
@@ -52,7 +52,7 @@ func (n naming) beforeDigest(name string) string {
 // mayOffer reports whether a name could be one of this member's.
 func (n naming) mayOffer(name string) bool { return strings.HasPrefix(name, n.start) }
 
-// own undoes offered, for a name that needed no digest.
+// own is the inverse of offered. It returns false for a name that cannot be reversed because it was sanitized or shortened.
 func (n naming) own(name string) (string, bool) {
 	own, ok := strings.CutPrefix(name, n.lead)
 	return own, ok && own != "" && n.offered(own) == name
@@ -67,5 +67,5 @@ func cleaned(name string) string {
 	}, name)
 }
 
-// labelOf returns what stands for a member within an id or a URI.
+// labelOf returns a member's label: its sanitized name, for use in ids and URIs.
 func labelOf(name string) string { return newNaming("", DefaultMaxName).offered(name) }

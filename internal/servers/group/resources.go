@@ -17,7 +17,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// locate returns the members in scope that a client's URI may belong to, and what they call it.
+// locate returns the members in scope that may own a client's URI, and the URI as those members know it.
 func (c *connection) locate(ctx context.Context, x relay.Exchange, uri string) (candidates []*member, own string) {
 	if label, own, isQualified := links.Unqualify(uri); isQualified {
 		if m := c.labelled(label); m != nil {
@@ -46,7 +46,8 @@ func (c *connection) locate(ctx context.Context, x relay.Exchange, uri string) (
 	}), uri
 }
 
-// hasUnknownResources reports a member that might claim any URI, and has not been given its time to say so.
+// hasUnknownResources reports whether any member's resources or templates are unknown and still worth waiting
+// for. Such a member might own any URI.
 func (c *connection) hasUnknownResources(x relay.Exchange) bool {
 	return slices.ContainsFunc(c.membersFor(x), func(m *member) bool { return m.isAwaited(mcp.Resources()) || m.isAwaited(mcp.Templates()) })
 }
@@ -68,7 +69,8 @@ func (c *connection) read(ctx context.Context, x relay.Exchange) (*jsonrpc.Messa
 	return answer.WithResult(links.EditEach(answer.Result, "contents", qualified)), nil
 }
 
-// readFromAny asks every candidate, since the first to answer need not be the one that was meant.
+// readFromAny reads a resource from every candidate, and succeeds only if exactly one has it. The first to
+// answer might not be the one that the client meant.
 func (c *connection) readFromAny(ctx context.Context, x relay.Exchange, candidates []*member) (*jsonrpc.Message, error) {
 	x.MarkSent()
 	related := wait.NewOutlet(x.Related)
@@ -121,7 +123,7 @@ func notFound(request *jsonrpc.Message, uri string) error {
 	return mcp.UnknownResource(request, "no member has the resource", uri)
 }
 
-// owner returns the one member that has a resource, which it reads if that is the only way to tell.
+// owner returns the one member that has a resource. If the lists do not settle that, it reads the resource to find out.
 func (c *connection) owner(ctx context.Context, x relay.Exchange, uri string) (m *member, own string, err error) {
 	candidates, own := c.locate(ctx, x, uri)
 	if len(candidates) != 1 {

@@ -19,9 +19,10 @@ const (
 	rootsSettling = 100 * time.Millisecond
 )
 
-// A rootsQuestion is a member's latest roots/list. It is safe for concurrent use.
+// A rootsQuestion tracks a member's latest roots/list request. It is safe for concurrent use.
 //
-// A legacy server asks as it starts. Alone it has the answer long before its first call, but a member is started by that call.
+// A legacy server asks for roots at startup, and normally has the answer long before its first call. A member is
+// started by its first call, so that call has to wait for the answer.
 type rootsQuestion struct {
 	mu       sync.Mutex
 	id       string
@@ -45,11 +46,11 @@ func (q *rootsQuestion) noteAnswer(id rawjson.Value) {
 	}
 }
 
-// settle returns once a member that has just started has its roots, if it wants them. If that takes too long, the call goes ahead.
+// settle waits until a newly started member has received its roots, if it asks for them. It gives up after rootsPatience.
 func (q *rootsQuestion) settle(ctx context.Context, l *memberConn) {
 	ctx, cancel := context.WithTimeout(ctx, rootsPatience)
 	defer cancel()
-	_ = l.conn.Ping(ctx) // Whatever it answers, it has asked by then.
+	_ = l.conn.Ping(ctx) // A member that wants roots has asked for them by the time it answers a ping.
 	q.mu.Lock()
 	answered := q.answered
 	q.mu.Unlock()

@@ -11,7 +11,7 @@ import (
 	"mcpq/internal/wire/mcp"
 )
 
-// rosterInterval is how often the roster is asked for, since nothing signals an edit to a file.
+// rosterInterval is how often Options.Roster is polled, since nothing signals an edit to a file.
 const rosterInterval = 400 * time.Millisecond
 
 // A roster is the members of one connection at one time.
@@ -23,7 +23,7 @@ type roster struct {
 
 func (c *connection) members() []*member { return c.roster.Load().members }
 
-// membersFor returns those to which a request may be routed.
+// membersFor returns the members to which a request may be routed.
 func (c *connection) membersFor(x relay.Exchange) []*member { return inScope(x, c.members()) }
 
 func inScope(x relay.Exchange, members []*member) []*member {
@@ -34,7 +34,8 @@ func inScope(x relay.Exchange, members []*member) []*member {
 	return slices.DeleteFunc(slices.Clone(members), isOut)
 }
 
-// admitted is inScope for the members that a request names, and notes the refusal if that leaves none.
+// admitted returns the named members that are in the request's scope. If the scope excludes them all, it marks
+// the request as denied in the access log.
 func admitted(ctx context.Context, x relay.Exchange, named ...*member) []*member {
 	members := inScope(x, named)
 	if notes := access.NotesOf(ctx); len(members) == 0 && len(named) > 0 {
@@ -64,8 +65,8 @@ func (c *connection) followRoster() {
 	}
 }
 
-// attach connects to the members that others are using, so that their changes are heard here too.
-// It waits for that for up to patience.
+// attach connects to the members that other clients are using, so that this connection receives their change
+// notifications too. It waits up to patience for the connections.
 func (c *connection) attach(ctx context.Context, patience time.Duration) {
 	var attaching []*member
 	for _, m := range c.members() {
@@ -76,11 +77,12 @@ func (c *connection) attach(ctx context.Context, patience time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for _, m := range attaching {
-		_, _ = m.connect(ctx, true) // One that has failed says so to its own calls, and one that is late joins when it can.
+		_, _ = m.connect(ctx, true) // A failure is reported by later calls, and a late member keeps connecting in the background.
 	}
 }
 
-// beginAttaching reports whether it has begun to connect. The roster has the latest word on whether the member is in use.
+// beginAttaching starts connecting if other clients are using the member and it is not attached yet, and reports
+// whether it did. It uses m.isInUse instead of m.IsInUse, because each roster update supplies a newer function.
 func (m *member) beginAttaching() bool {
 	r := m.current()
 	m.mu.Lock()
@@ -93,7 +95,8 @@ func (m *member) beginAttaching() bool {
 	return true
 }
 
-// noticeEdits is also called for each listing, so that a command that follows an edit finds it in effect.
+// noticeEdits updates the roster, and notifies the client if the members changed. Besides the poll, each listing
+// for a host calls it, so that a listing right after a config edit sees the edit.
 func (c *connection) noticeEdits() {
 	if c.updateRoster() {
 		for _, method := range []string{mcp.ToolsChanged, mcp.PromptsChanged, mcp.ResourcesChanged} {
@@ -102,8 +105,8 @@ func (c *connection) noticeEdits() {
 	}
 }
 
-// updateRoster leaves alone the members whose entries are as they were, and
-// reports whether there is any other.
+// updateRoster applies the current configuration, and keeps the members whose entries are unchanged. It reports
+// whether the list of members changed.
 func (c *connection) updateRoster() (changed bool) {
 	c.updating.Lock()
 	defer c.updating.Unlock()

@@ -1,6 +1,6 @@
 package group
 
-// This file carries the members' skills. A skill's URIs are all left as they are, or all say whose they are.
+// This file serves the members' skills. Either all of a skill's URIs are qualified with the member's label, or none is.
 
 import (
 	"context"
@@ -58,7 +58,7 @@ func (c *connection) listSkills(ctx context.Context, x relay.Exchange) (*jsonrpc
 	return c.page(x, mcp.Skills(), entries)
 }
 
-// claimAll reports whether each URI, as it is, will now be read from a member.
+// claimAll tries to register m as the owner of each URI. It reports whether all of them can be offered without being qualified.
 func (c *connection) claimAll(m *member, uris []string) bool {
 	return !slices.ContainsFunc(uris, func(uri string) bool { return c.public(m, uri) != uri || !c.uriOwners.claim(uri, m.label) })
 }
@@ -84,7 +84,8 @@ func (c *connection) serveSkill(ctx context.Context, x relay.Exchange) (*jsonrpc
 	return answer, err
 }
 
-// skillOwners returns the member whose skill a URI is in or, since a skill need not be listed, all that might have it.
+// skillOwners returns the member that lists the skill containing a URI. If none does, it returns every member
+// with skills, since a skill need not be listed.
 func (c *connection) skillOwners(ctx context.Context, x relay.Exchange, uri string) (candidates []part, own string, err error) {
 	if label, own, isQualified := links.Unqualify(uri); isQualified {
 		named := slices.DeleteFunc(slices.Clone(c.membersFor(x)), func(m *member) bool { return m.label != label })
@@ -108,7 +109,8 @@ func (c *connection) skillOwners(ctx context.Context, x relay.Exchange, uri stri
 	}
 }
 
-// askOfSkill makes a folder's listing itself, for a member that lists its files but cannot read folders.
+// askOfSkill forwards a skill request to a member. If the member cannot read directories, the group builds the
+// directory listing from the files that the member lists.
 func (c *connection) askOfSkill(ctx context.Context, x relay.Exchange, p part, uri string) (*jsonrpc.Message, error) {
 	if x.Request.Method == mcp.GetSkill || p.listing.Capabilities.Get("extensions", mcp.SkillsExtension, "directoryRead").True() {
 		return c.forward(ctx, x, p.member, x.Request.Params.WithText("uri", uri))

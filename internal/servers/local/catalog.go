@@ -1,5 +1,5 @@
-// Package local is the MCP server inside mcpq, which serves demo and script:
-// manifests. It speaks only the modern era; a bridge does the rest.
+// Package local is the in-process MCP server behind the demo and script: manifests. It implements the protocol
+// for a Catalog that those packages supply. It speaks only the modern era; a bridge translates for legacy hosts.
 package local
 
 import (
@@ -27,17 +27,17 @@ type Catalog struct {
 	Prompts   []Prompt
 	skills    []*skill.Folder
 
-	// Asks lets tools, resources and prompts put questions to their caller, with suspend.Ask.
+	// Asks lets tools, resources and prompts ask their caller questions, with suspend.Ask.
 	Asks bool
 
 	MaxTasks     int
 	TaskLifetime time.Duration
 
-	// inputs has the input of each tool that has been called, by its name.
+	// inputs caches the compiled input schema of each tool that has been called, by tool name.
 	inputs sync.Map
 }
 
-// Tool is a tool. Its exported JSON is its definition.
+// Tool is a tool of a Catalog. Its JSON encoding is the definition that clients see.
 type Tool struct {
 	Name         string        `json:"name"`
 	Title        string        `json:"title,omitzero"`
@@ -48,17 +48,17 @@ type Tool struct {
 
 	// Task is mcp.TaskOptional, mcp.TaskRequired, or empty.
 	Task string `json:"-"`
-	// AskFirst has the call become a task only once its first question is answered.
+	// AskFirst delays turning the call into a task until its first question is answered.
 	AskFirst bool `json:"-"`
 	// Run gets valid arguments, with defaults filled in. It returns a result,
 	// which may report a failure, or an error if the tool could not be run.
 	Run func(ctx context.Context, arguments rawjson.Value, report Reporter) (rawjson.Value, error) `json:"-"`
 }
 
-// Reporter takes a tool's progress, one call at a time. A total of 0 is unknown.
+// Reporter receives a tool's progress. It must not be called concurrently. A total of 0 means that the total is unknown.
 type Reporter func(done, total int, message string)
 
-// Resource is a resource.
+// Resource is a resource with a fixed URI.
 type Resource struct {
 	URI string `json:"uri"`
 	About
@@ -66,7 +66,7 @@ type Resource struct {
 	Read func(context.Context) ([]byte, error) `json:"-"`
 }
 
-// Template is a family of resources.
+// Template is a family of resources whose URIs match a URI template.
 type Template struct {
 	URITemplate string `json:"uriTemplate"`
 	About
@@ -83,7 +83,7 @@ type About struct {
 	MIMEType    string `json:"mimeType,omitzero"`
 }
 
-// Prompt is a prompt.
+// Prompt is a prompt of a Catalog. Its JSON encoding is the definition that clients see.
 type Prompt struct {
 	Name        string     `json:"name"`
 	Description string     `json:"description,omitzero"`
@@ -108,7 +108,7 @@ func Result(blocks ...rawjson.Value) rawjson.Value {
 	return rawjson.NewObject().With("content", rawjson.ArrayOf(blocks...))
 }
 
-// Structured returns a tool's result that is JSON, also as text for older clients.
+// Structured returns a tool result with structured content, and the same JSON as text for older clients.
 func Structured(value rawjson.Value) rawjson.Value {
 	return Result(Text(string(value))).With("structuredContent", value)
 }
@@ -123,7 +123,7 @@ func Text(text string) rawjson.Value {
 	return rawjson.NewObject().WithText("type", "text").WithText("text", text)
 }
 
-// Media returns the block that suits data of a media type. The URI names it if it is a resource.
+// Media returns an image or audio block for those media types, and otherwise an embedded resource with the given URI.
 func Media(uri, mediaType string, data []byte) rawjson.Value {
 	kind, _, _ := strings.Cut(mediaType, "/")
 	if kind != "image" && kind != "audio" {

@@ -11,7 +11,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// listenerBacklog is how many changes wait for a slow listener before more are dropped.
+// listenerBacklog is how many notifications are buffered for a slow listener. Further ones are dropped.
 const listenerBacklog = 256
 
 // Replace serves another catalog from now on, and announces the lists that differ.
@@ -36,7 +36,7 @@ func (s *Server) Updated(uri string) {
 	s.listeners.announce(mcp.ResourceUpdated, rawjson.NewObject().WithText("uri", uri))
 }
 
-// listeners is safe for concurrent use. Each channel is read by the goroutine of its request.
+// listeners holds the open subscriptions. Each channel is read by its request's goroutine. It is safe for concurrent use.
 type listeners struct {
 	mu  sync.Mutex
 	all map[chan *jsonrpc.Message]mcp.Filter

@@ -85,7 +85,7 @@ func (c *Catalog) prompt(name string) (Prompt, error) {
 	return Prompt{}, invalid("unknown prompt %q", name)
 }
 
-// checkArguments returns the declared arguments, with their defaults.
+// checkArguments validates the given arguments, fills in defaults, and drops any that are not declared.
 func checkArguments(declared []Argument, given rawjson.Value) (rawjson.Value, error) {
 	checked := rawjson.NewObject()
 	for _, a := range declared {

@@ -22,7 +22,7 @@ type Server struct {
 	catalog   atomic.Pointer[Catalog]
 	listeners listeners
 	tasks     tasks
-	// asking holds the calls that may ask, and stopAsking ends them.
+	// asking holds the calls that may ask questions, and stopAsking cancels them.
 	asking     *suspend.Calls
 	stopAsking context.CancelFunc
 }
@@ -38,11 +38,11 @@ func NewServer(catalog *Catalog) *Server {
 // Close stops the tasks that are still running, and the calls that wait for an answer.
 func (s *Server) Close() {
 	s.stopAsking()
-	s.asking.Wait() // A call may yet start a task.
+	s.asking.Wait() // Wait first, because a running call may still start a task.
 	s.tasks.close()
 }
 
-// A request is one being served, by the catalog of the moment it came.
+// A request is a request being served, with the catalog that was current when it arrived.
 type request struct {
 	*jsonrpc.Message
 	catalog *Catalog
@@ -109,7 +109,7 @@ func (s *Server) dispatch(ctx context.Context, x relay.Exchange, r request) (raw
 
 type handler func(context.Context, request) (rawjson.Value, error)
 
-// inRounds serves a request once, however many rounds of questions that takes.
+// inRounds runs a handler once, even if its questions make the client repeat the request several times.
 func (s *Server) inRounds(ctx context.Context, x relay.Exchange, r request, serve handler) (rawjson.Value, error) {
 	switch {
 	case !r.catalog.Asks:
@@ -170,7 +170,8 @@ func invalid(format string, args ...any) *jsonrpc.Error {
 	return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, format, args...)
 }
 
-// internal makes the server's own failure an error of the server's. A fault.Failure is mcpq's, such as a secret that cannot be read, and stays that.
+// internal converts a handler's error to a JSON-RPC internal error. Invalid-params and missing-capability errors are returned
+// unchanged. So is a fault.Failure, which is a failure of mcpq and not of the server, such as a secret that cannot be read.
 func internal(err error) error {
 	if _, isOurs := errors.AsType[*fault.Failure](err); isOurs || err == nil || jsonrpc.HasCode(err, jsonrpc.CodeInvalidParams) || jsonrpc.HasCode(err, mcp.CodeMissingCapability) {
 		return err

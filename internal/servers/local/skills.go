@@ -12,7 +12,7 @@ import (
 
 const markdown = "text/markdown"
 
-// AddSkill lists a skill, and its main file as a resource. Its other files can be read, but would crowd that list.
+// AddSkill adds a skill, and lists its main file as a resource. The skill's other files can be read, but are not listed, to keep the list short.
 func (c *Catalog) AddSkill(folder *skill.Folder) {
 	c.skills = append(c.skills, folder)
 	c.Resources = append(c.Resources, Resource{

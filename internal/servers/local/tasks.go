@@ -17,8 +17,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// tasks is safe for concurrent use. It holds the calls that run on after their request is answered. Who may ask
-// about one is for the relay to say, since only it knows callers.
+// tasks holds the calls that keep running after their request is answered. It does not check who may access a
+// task: the relay's ledger does that. It is safe for concurrent use.
 type tasks struct {
 	running sync.WaitGroup
 
@@ -37,7 +37,7 @@ type task struct {
 	Result         rawjson.Value `json:"result,omitzero"`
 	Error          rawjson.Value `json:"error,omitzero"`
 
-	// desk has its questions. While one is open, a working task is reported as needing input.
+	// desk holds the task's questions. While one is open, a working task is reported as input_required.
 	desk   *suspend.Desk
 	caller string
 	cancel context.CancelFunc
@@ -46,7 +46,7 @@ type task struct {
 
 type work func(context.Context, Reporter) (rawjson.Value, error)
 
-// start returns the result that announces the task.
+// start runs work as a task, and returns the result that tells the client about the task.
 func (ts *tasks) start(ctx context.Context, r request, run work) (rawjson.Value, error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
@@ -69,7 +69,8 @@ func (ts *tasks) start(ctx context.Context, r request, run work) (rawjson.Value,
 	return announcement, nil
 }
 
-// startAfterQuestion has the call itself ask the task's first question, and announces the task when that is over.
+// startAfterQuestion starts a task whose first question is asked through the original call. It returns the task
+// to the client only after that question is over, or the work has ended.
 func (ts *tasks) startAfterQuestion(call context.Context, r request, run work) (rawjson.Value, error) {
 	answered, announce := context.WithCancel(call)
 	defer announce()
@@ -87,7 +88,7 @@ func (ts *tasks) startAfterQuestion(call context.Context, r request, run work) (
 	if err != nil {
 		return nil, err
 	}
-	if <-answered.Done(); call.Err() != nil { // Nobody will ever hear of the task.
+	if <-answered.Done(); call.Err() != nil { // The call was cancelled, so the client will never learn the task's id.
 		ts.expire(announcement.Get("taskId").Text())
 		return nil, context.Cause(call)
 	}
@@ -96,8 +97,8 @@ func (ts *tasks) startAfterQuestion(call context.Context, r request, run work) (
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
 
-// makeRoom holds a caller to its share of the running tasks. If the table is full, it forgets
-// the task that ended longest ago, of those of the caller who has the most.
+// makeRoom fails if a caller has used up its share of the running tasks. If the table is full, it evicts a
+// finished task: the one that ended first, from the caller that has the most finished tasks.
 func (ts *tasks) makeRoom(who string, limit int) error {
 	if ts.all == nil {
 		ts.all = map[string]*task{}
@@ -141,7 +142,7 @@ func (ts *tasks) forget(t *task) {
 	delete(ts.all, t.ID)
 }
 
-// update changes a task that has not ended.
+// update applies change to a task, unless the task has ended.
 func (ts *tasks) update(t *task, change func()) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
@@ -152,7 +153,7 @@ func (ts *tasks) update(t *task, change func()) {
 }
 
 func (t *task) finish(result rawjson.Value, err error) {
-	if failure, isOurs := errors.AsType[*fault.Failure](err); isOurs { // The task may be a remote caller's.
+	if failure, isOurs := errors.AsType[*fault.Failure](err); isOurs { // Prefer the public message, since the caller may be remote.
 		err = errors.New(cmp.Or(failure.Public, failure.Message))
 	}
 	if err != nil {
@@ -162,7 +163,7 @@ func (t *task) finish(result rawjson.Value, err error) {
 	t.Status, t.StatusMessage, t.Result = mcp.TaskCompleted, "", mcp.Completed(mcp.CallTool, result, nil)
 }
 
-// report asks for polls that slow down as the task ages, so short ones end promptly.
+// report returns the task's status. The suggested poll interval grows with the task's age, so that the end of a short task is noticed quickly.
 func (t *task) report() rawjson.Value {
 	t.PollIntervalMs = min(max(time.Since(t.CreatedAt)/4, 20*time.Millisecond), 2*time.Second).Milliseconds()
 	if questions := t.desk.Open(); questions != nil && t.Status == mcp.TaskWorking {

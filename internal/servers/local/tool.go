@@ -65,7 +65,7 @@ func (in *input) prepare(arguments rawjson.Value) (rawjson.Value, error) {
 	}
 	arguments = in.WithDefaults(arguments)
 	if _, err := in.Check(arguments); err != nil || in.err != nil {
-		return nil, cmp.Or(err, in.err) // Check has plainer words than Validate for the commonest mistakes.
+		return nil, cmp.Or(err, in.err) // Check runs first because its messages for common mistakes are clearer than Validate's.
 	}
 	return arguments, in.strict.Validate(arguments)
 }

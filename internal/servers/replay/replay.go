@@ -1,4 +1,4 @@
-// Package replay is a server that answers from a recording, in whichever era that was made.
+// Package replay is a server that answers from a recording, in the era in which the recording was made. Package recording has the file format.
 package replay
 
 import (
@@ -18,11 +18,12 @@ import (
 // A server is shared by all the connections to it. It is safe for concurrent use.
 type server struct {
 	*script
-	// questions has a channel for each that is open, by the key of its id, which is closed by the answer.
+	// questions holds a channel for each open question, keyed by jsonrpc.Key of its id. The channel is closed when the answer arrives.
 	questions sync.Map
 }
 
-// Target returns the server of a recording. Redact masks a request as the recorded ones were.
+// Target returns a server that replays a recording. The redact function must mask a request's params as the
+// recorded ones were, so that they match.
 func Target(name string, exchanges []recording.Exchange, redact func(rawjson.Value) rawjson.Value) mcpconn.Target {
 	s := &server{script: newScript(exchanges, redact)}
 	return mcpconn.Stateful{Name: name, Open: func(mcpconn.Options, func(*jsonrpc.Message)) mcpconn.StatefulServer { return s }}
@@ -63,7 +64,7 @@ func message(raw rawjson.Value) *jsonrpc.Message {
 	return messages[0]
 }
 
-// send gives a message the ids of today's request, and waits if it is a question.
+// send replays a recorded message with the id and progress token of the current request. If the message is a question, send waits for the answer.
 func (s *server) send(ctx context.Context, x relay.Exchange, m *jsonrpc.Message) error {
 	switch token := x.Request.Params.Get(mcp.Meta, mcp.MetaProgressToken); {
 	case x.Related == nil, m.Method == mcp.Progress && token == nil:

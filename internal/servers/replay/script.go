@@ -1,6 +1,6 @@
 package replay
 
-// This file finds the exchange that a request repeats.
+// This file finds the recorded exchange that matches a request.
 
 import (
 	"cmp"
@@ -14,20 +14,20 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A key is the same for requests that ask the same.
+// A key identifies a request for matching. Equivalent requests have equal keys.
 type key struct {
 	method, name, params, sought string
 	isModern                     bool
 }
 
-// A script is safe for concurrent use.
+// A script is a recording, indexed by request. It is safe for concurrent use.
 type script struct {
 	redact func(rawjson.Value) rawjson.Value
-	// keys are sorted, so that those which are alike stand together.
+	// keys is sorted, so that notRecorded finds similar requests next to each other.
 	keys []key
 
 	mu sync.Mutex
-	// left has, for each key, the exchanges that are yet to be given, or else the last one.
+	// left holds each key's exchanges that have not been replayed yet. The last one is never removed, so it repeats.
 	left map[key][]recording.Exchange
 }
 
@@ -48,7 +48,7 @@ func compareKeys(a, b key) int {
 	return cmp.Or(strings.Compare(a.method, b.method), strings.Compare(a.name, b.name), strings.Compare(a.params, b.params))
 }
 
-// keyOf leaves out what a greeting says of its client.
+// keyOf returns a request's key. A handshake is matched by its method alone, so any client can replay it.
 func keyOf(request *jsonrpc.Message, sought string) key {
 	if request.Method == mcp.Initialize || request.Method == mcp.Discover {
 		return key{method: request.Method}
@@ -76,8 +76,8 @@ func (s *script) next(request *jsonrpc.Message) (recording.Exchange, error) {
 	return left[0], nil
 }
 
-// notRecorded has the code of an unknown method only for a greeting, by which a client finds the era. For
-// a list, that would read as an empty one.
+// notRecorded returns the error for a request that is not in the recording. Only a handshake gets "method not found",
+// which makes the client try the other era. For a list request, a client would treat that code as an empty list.
 func (s *script) notRecorded(wanted key) error {
 	if wanted.params == "" {
 		return jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "the recording has no %s, since it was made in the other era", wanted.method)
@@ -97,7 +97,7 @@ func (s *script) notRecorded(wanted key) error {
 	return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%s %.300s was not recorded; the nearest is %s %.300s%s", wanted.method, wanted.params, nearest.method, nearest.params, era)
 }
 
-// likeness counts the method most, then the item's name, and then what the params begin and end with alike.
+// likeness scores how similar two keys are. The method counts most, then the item's name, then the common prefix and suffix of the params.
 func likeness(a, b key) (score int) {
 	const sameMethod, sameName = 1 << 30, 1 << 29
 	if a.method != b.method {

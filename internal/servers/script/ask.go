@@ -13,7 +13,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// ask is a suspend.Asker that fails with a *commandFailure if the caller stays silent.
+// ask is a suspend.Asker that fails with a *commandFailure if the caller does not answer within answerTimeout.
 func (r *runner) ask(ctx context.Context, requests rawjson.Value) (rawjson.Value, error) {
 	silence := &commandFailure{reason: `no answer came within "answerTimeout", which is ` + units.FormatDuration(r.answerTimeout)}
 	ctx, cancel := context.WithTimeoutCause(ctx, r.answerTimeout, silence)
@@ -21,7 +21,7 @@ func (r *runner) ask(ctx context.Context, requests rawjson.Value) (rawjson.Value
 	return suspend.Ask(ctx, requests)
 }
 
-// confirm fails unless the command needs no yes, or gets one.
+// confirm asks the command's confirmation question, if it has one, and fails unless the answer is yes.
 func (c *command) confirm(ctx context.Context, arguments rawjson.Value) error {
 	if c.question == nil {
 		return nil
@@ -34,15 +34,15 @@ func (c *command) confirm(ctx context.Context, arguments rawjson.Value) error {
 	return err
 }
 
-// An inquiry is the questions of one run of a command. It is safe for concurrent use.
+// An inquiry handles the questions that one run of a command asks. It is safe for concurrent use.
 type inquiry struct {
 	runner *runner
 	stop   context.CancelCauseFunc
-	// undeclared is the latest refusal of a question that the caller does not take.
+	// undeclared is the latest error for a question that needs a capability that the caller has not declared.
 	undeclared atomic.Pointer[jsonrpc.Error]
 }
 
-// variables returns what lets a command run "mcpq ask" until ctx ends.
+// variables returns the environment variables that let a command run "mcpq ask" until ctx ends.
 func (q *inquiry) variables(ctx context.Context) []string {
 	self, _ := os.Executable() // If this program has no path, then MCPQ_BIN is rightly empty.
 	return []string{"MCPQ_BIN=" + self, q.runner.askListener.Open(ctx, q.answer)}

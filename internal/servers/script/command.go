@@ -27,7 +27,7 @@ type exitCodes []uint32
 
 func (exitCodes) Shape() string { return "an array of exit codes" }
 
-// A command is a program and the patterns for its words and variables.
+// A command is a program, with the patterns for its command-line arguments and environment variables.
 type command struct {
 	runner       *runner
 	program, dir string
@@ -99,7 +99,7 @@ func (c *command) input(arguments rawjson.Value) string {
 	return string(arguments.OneLine()) + "\n"
 }
 
-// spec fills in the command for one call.
+// spec builds the process to run for one call, by filling the call's arguments into the patterns.
 func (c *command) spec(arguments rawjson.Value) (child.Spec, error) {
 	spec := child.Spec{Argv: []string{c.program}, Dir: c.dir, Stdin: strings.NewReader(c.input(arguments))}
 	optionsEnded := false
@@ -128,7 +128,8 @@ func (c *command) spec(arguments rawjson.Value) (child.Spec, error) {
 	return spec, nil
 }
 
-// refuseOptions stops a value from becoming an option, where the word was not written as one.
+// refuseOptions prevents option injection. It rejects a value that starts with "-" where the placeholder begins
+// the word, unless allowOptions names that argument.
 func (c *command) refuseOptions(p pattern, words []string) error {
 	if p[0].literal != "" || p[0].name == "" || slices.Contains(c.allowOptions, p[0].name) {
 		return nil

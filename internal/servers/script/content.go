@@ -105,7 +105,7 @@ func (m *manifest) addPrompt(name string, spec promptSpec) error {
 			if err != nil || spec.Output != outputMessages {
 				return local.UserMessage(string(text)), err
 			}
-			if messages, _ := rawjson.Parse(text); messages.Kind() == rawjson.Array { // What is not JSON is no array.
+			if messages, _ := rawjson.Parse(text); messages.Kind() == rawjson.Array { // Invalid JSON fails this check too.
 				return messages.OneLine(), nil
 			}
 			return nil, errors.New("the prompt's output is not a JSON array of messages")
@@ -138,7 +138,7 @@ func readArguments(section rawjson.Value) (arguments []local.Argument, err error
 		return nil
 	})
 	if err != nil {
-		err = errors.New(err.Error()) // The section is a copy, so a place in it means nothing.
+		err = errors.New(err.Error()) // Drop the position: the section is a copy, so it does not map to a line of the file.
 	}
 	return arguments, err
 }
@@ -164,7 +164,7 @@ func (m *manifest) source(spec sourceSpec, arguments []local.Argument) (source, 
 	}
 }
 
-// fileSource confines a path with placeholders to the folder that its fixed part names.
+// fileSource returns a source that reads a file. If the path has placeholders, reads are confined to the folder named before the first one.
 func (m *manifest) fileSource(path string, names []string) (source, error) {
 	pattern, err := parsePattern(path, names)
 	if err != nil {
@@ -180,7 +180,7 @@ func (m *manifest) fileSource(path string, names []string) (source, error) {
 	return func(_ context.Context, given rawjson.Value) ([]byte, error) {
 		file, err := open(given)
 		if err != nil {
-			return nil, local.ErrNotFound // A client learns nothing of what lies outside.
+			return nil, local.ErrNotFound // Hide the real error, which could reveal what exists outside the folder.
 		}
 		defer file.Close()
 		return textfile.ReadAll(file, "the file", m.runner.maxOutput)

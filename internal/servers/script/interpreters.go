@@ -7,13 +7,13 @@ import (
 	"strings"
 )
 
-// An interpreter is a common program that takes code on its command line.
-// Knowing them catches an author's slip; it cannot cover every program.
+// An interpreter describes a common program that takes code on its command line. It is used to catch manifests
+// that put a placeholder in code. The check is best effort, since it cannot know every program.
 type interpreter struct {
-	// codeLetters and codeFlags are the options that announce code.
+	// codeLetters and codeFlags are the short and long options that introduce code, such as -c and --eval.
 	codeLetters string
 	codeFlags   []string
-	// valued are the other options that take the next word.
+	// valued are the other options that take the next word as their value.
 	valued []string
 	// codeIsFirst is set where the first operand is code, unless -f names a file.
 	codeIsFirst bool
@@ -68,7 +68,7 @@ func (in *interpreter) announcesCode(option string) bool {
 	return slices.Contains(in.codeFlags, name) || !strings.HasPrefix(option, "--") && strings.ContainsAny(letters, in.codeLetters)
 }
 
-// takesValue also knows the last of a cluster, as in -euo pipefail.
+// takesValue reports whether an option takes the next word as its value. In a cluster such as -euo pipefail, the last letter decides.
 func (in *interpreter) takesValue(option string) bool {
 	return slices.Contains(in.valued, option) || !strings.HasPrefix(option, "--") && slices.Contains(in.valued, "-"+option[len(option)-1:])
 }
@@ -77,8 +77,8 @@ func isMake(word string) bool {
 	return slices.Contains([]string{"make", "gmake", "bmake"}, filepath.Base(word))
 }
 
-// refuseMakeSyntax is needed because make takes an assignment in place of a
-// target even after "--", and runs the $(shell ...) in one.
+// refuseMakeSyntax rejects values that make would evaluate. Even after "--", make accepts a variable assignment
+// in place of a target, and runs any $(shell ...) in it.
 func refuseMakeSyntax(p pattern, words []string) error {
 	for _, word := range words {
 		if p[0].name != "" && (strings.Contains(word, "$") || p[0].literal == "" && strings.Contains(word, "=")) {

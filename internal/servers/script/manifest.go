@@ -1,4 +1,5 @@
-// Package script serves the commands in a manifest as tools, resources and prompts.
+// Package script serves the commands in a manifest as tools, resources and prompts. It parses the manifest,
+// reloads it after edits and runs the commands. The protocol is implemented by package local.
 package script
 
 import (
@@ -61,17 +62,17 @@ func (d *duration) UnmarshalJSON(text []byte) error {
 	return err
 }
 
-// A manifest is one reading of the file.
+// A manifest is one loaded version of the manifest file.
 type manifest struct {
 	catalog *local.Catalog
 	runner  *runner
-	// files holds, by URI, the files behind resources.
+	// files maps the URI of each file-backed resource to the file's path.
 	files map[string]string
-	// skills holds, by folder, the stamp of each skill as it was read.
+	// skills maps each skill's folder to its skill.Stamp when it was loaded, to detect edits.
 	skills map[string]string
 }
 
-// load reads a manifest. Base has what its commands share with those of earlier readings.
+// load reads a manifest. The base runner holds the state that is shared across reloads.
 func load(path string, base runner) (*manifest, error) {
 	text, err := textfile.Read(path)
 	if err != nil {

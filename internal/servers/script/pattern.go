@@ -11,8 +11,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A pattern is text with {placeholders}. It is cut up once, when the manifest
-// is read, so a value that looks like a placeholder is only ever text.
+// A pattern is text with {placeholders}. It is parsed once, when the manifest is read, so a value that looks like a placeholder is never expanded.
 type pattern []piece
 
 // A piece is literal text and the placeholder that follows it, if any.
@@ -20,8 +19,7 @@ type piece struct{ literal, name string }
 
 var braces = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{[^{}\s]+\}\}|\$?\{[^{}\s]+\}`) })
 
-// parsePattern takes only the given names for placeholders, which leaves
-// awk's {print} and the shell's ${name} alone. {{name}} is a literal {name}.
+// parsePattern treats only the given names as placeholders, so awk's {print} and the shell's ${name} stay literal. {{name}} is a literal {name}.
 func parsePattern(text string, names []string) (pattern, error) {
 	var p pattern
 	literal, done := "", 0
@@ -52,7 +50,7 @@ func (p pattern) names() []string {
 	return names
 }
 
-// text fills the pattern. An absent argument leaves nothing.
+// text fills in the pattern. A missing argument becomes an empty string.
 func (p pattern) text(arguments rawjson.Value) string { return p.fill(arguments.Get) }
 
 func (p pattern) fill(get func(path ...string) rawjson.Value) string {
@@ -65,8 +63,8 @@ func (p pattern) fill(get func(path ...string) rawjson.Value) string {
 	return text.String()
 }
 
-// words fills the pattern as a word of a command: none if an argument is
-// absent, and one for each element if an argument is an array.
+// words fills in the pattern as command-line words. It returns no word if an argument is missing, and one word
+// per element if an argument is an array.
 func (p pattern) words(arguments rawjson.Value) ([]string, error) {
 	array := ""
 	for _, name := range p.names() {

@@ -30,7 +30,7 @@ type runner struct {
 	answerTimeout             time.Duration
 	slots                     *slots
 	askListener               *asksocket.Listener
-	// programs has what each command runs, and where.
+	// programs lists each command's program, directory and environment, for MissingPrograms.
 	programs []child.Spec
 }
 
@@ -48,7 +48,7 @@ func (r *runner) environment(ctx context.Context) ([]string, error) {
 	return r.Fill(ctx, r.Env)
 }
 
-// confinement returns the sandbox, if there is one, with what "mcpq ask" needs.
+// confinement returns the sandbox policy, extended with the program and socket that "mcpq ask" needs. It returns nil if there is no sandbox.
 func (r *runner) confinement() *sandbox.Policy {
 	if r.Sandbox == nil {
 		return nil
@@ -78,7 +78,7 @@ func (f *commandFailure) Error() string {
 	return f.stderr + "\n" + f.reason
 }
 
-// result keeps what the command printed, which is where many put their reasons.
+// result returns the failure as a tool result. It includes stdout, because many commands print their errors there.
 func (f *commandFailure) result(stdout []byte) rawjson.Value {
 	result := local.Failure("%v", f)
 	if len(bytes.TrimSpace(stdout)) == 0 {
@@ -114,7 +114,7 @@ func (c *command) execute(ctx context.Context, spec child.Spec, report local.Rep
 	ctx, stop := c.withTimeout(ctx)
 	defer stop(nil)
 	questions := &inquiry{runner: c.runner, stop: stop}
-	spec.Env = append(spec.Env, "MCPQ_CALLER="+local.CallerOf(ctx).Label()) // It is set even if empty, or a command would inherit ours.
+	spec.Env = append(spec.Env, "MCPQ_CALLER="+local.CallerOf(ctx).Label()) // Set even if empty, so that mcpq's own value is not inherited.
 	spec.Env = append(spec.Env, questions.variables(ctx)...)
 	spec.Sandbox = c.runner.confinement()
 	arrival := backlog.Of(ctx).NewArrival()
@@ -171,7 +171,7 @@ type cappedOutput struct {
 	data  []byte
 	limit int
 	stop  context.CancelCauseFunc
-	// awaitRoom holds the command up while a proxy has too many answers.
+	// awaitRoom applies backpressure: it blocks the command's output while a proxy is buffering too many responses.
 	awaitRoom func(size int)
 }
 

@@ -12,10 +12,10 @@ import (
 	"mcpq/internal/system/sandbox"
 )
 
-// pollInterval is how often the manifest, its skills and its resources' files are looked at.
+// pollInterval is how often the manifest, its skills and its resources' files are checked for changes.
 const pollInterval = 250 * time.Millisecond
 
-// Server is the Upstream that serves a manifest. One goroutine of its own follows the edits.
+// Server is the Upstream that serves a manifest. A background goroutine reloads the manifest when it is edited.
 type Server struct {
 	*local.Server
 	stopWatching context.CancelFunc
@@ -57,7 +57,7 @@ type Options struct {
 	Warn   func(string)
 }
 
-// Open serves a manifest, and follows edits to it until Close. An edit that cannot be read is reported to Warn, and changes nothing.
+// Open serves a manifest, and reloads it after each edit until Close. If a reload fails, the error goes to Warn and the old version stays in use.
 func Open(path string, opts Options) (*Server, error) {
 	w := &watcher{path: path, warn: opts.Warn, base: runner{Options: opts, slots: new(slots), askListener: &asksocket.Listener{HasFile: opts.Sandbox != nil}}, seen: map[string]stamp{}}
 	w.changed(path, path)

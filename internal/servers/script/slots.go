@@ -18,7 +18,8 @@ type slots struct {
 	queues map[string]*queue
 }
 
-// A queue has one caller's waiting commands. The first holds turn, so that a slot which is freed wakes only one of each caller's.
+// A queue holds one caller's waiting commands. Only the first in line holds turn and waits for a slot, so a
+// freed slot wakes one command per caller.
 type queue struct {
 	turn   wait.Lock
 	length int

@@ -17,7 +17,7 @@ type watcher struct {
 	seen     map[string]stamp
 }
 
-// A stamp tells one state of a file from another.
+// A stamp is a file's modification time and size, which are compared to detect edits.
 type stamp struct{ modified, size int64 }
 
 func (w *watcher) changed(key, path string) bool {

@@ -10,7 +10,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// wordSpecs are the words of a command, with those of its conditionals spread among them.
+// wordSpecs are the words of a command as the manifest gives them. Each conditional is flattened into words that carry its condition.
 type wordSpecs []wordSpec
 
 type wordSpec struct{ text, condition string }
@@ -56,12 +56,12 @@ func (w wordSpecs) texts() []string {
 	return texts
 }
 
-// A word is one of a command's, ready to be filled in.
+// A word is one parsed word of a command line, ready to be filled in.
 type word struct {
 	pattern
-	// condition, if set, is the argument without which the word is left out.
+	// condition, if set, names an argument. The word is left out if that argument is missing or false.
 	condition string
-	// endsOptions is set for a "--" that the program will take as that.
+	// endsOptions is set for a "--" that the program will treat as the end of its options.
 	endsOptions bool
 }
 
@@ -76,7 +76,8 @@ func (w word) isWanted(arguments rawjson.Value) bool {
 // parse returns the words that follow the program.
 func (w wordSpecs) parse(names []string) ([]word, error) {
 	words, code := make([]word, len(w)), codeWords(w.texts())
-	// Right after the code of sh -c, "--" is only $0, and what the code does with a later one is not known.
+	// Directly after the code of sh -c, "--" is only $0 and does not end options. In that case a later "--" is not
+	// trusted either, since what the code does with it is unknown.
 	dashesCount := code == nil || slices.Index(w.texts(), "--") > slices.Max(code)+1
 	for i, spec := range w {
 		if spec.condition != "" && !slices.Contains(names, spec.condition) {
@@ -94,7 +95,8 @@ func (w wordSpecs) parse(names []string) ([]word, error) {
 	return words[1:], nil
 }
 
-// refuseCode looks at the command with all of its conditional words, and with none.
+// refuseCode rejects a command whose program or inline code has a placeholder or depends on a condition. It
+// checks the command line both with all of its conditional words and with none.
 func (w wordSpecs) refuseCode(words []word) error {
 	var always []int
 	var plain []string
