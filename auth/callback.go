@@ -19,19 +19,20 @@ import (
 	"mcpq/internal/wire/weburl"
 )
 
-// These name no port, and so get a free one.
+// These redirect URIs have no port, so a free one is chosen.
 const (
 	defaultRedirectURI = "http://127.0.0.1/callback"
 	namedRedirectURI   = "http://localhost/callback"
 )
 
-// secondClickTime is how long the last page can still be had. After a double click on the provider's button, a browser drops the first request and makes another.
+// secondClickTime is how long the callback keeps serving the result page after the login ends. After a
+// double click on the provider's button, a browser drops the first request and makes another.
 const secondClickTime = time.Second
 
 var errOneMoreStep = errors.New("the provider is asked once more")
 
-// A callback waits for the browser to come back. The goroutine of the login owns
-// it, and sets outcome before it closes reported, for the handlers to read.
+// A callback is the local HTTP server that receives the provider's redirect. The login's goroutine owns
+// it. That goroutine sets outcome and then closes reported, after which the handlers may read outcome.
 type callback struct {
 	redirectURI, path, state string
 
@@ -39,7 +40,7 @@ type callback struct {
 	responses chan url.Values
 	reported  chan struct{}
 	outcome   error
-	// sawBrowser is set once a person's browser has come, as opposed to a script.
+	// sawBrowser is set once a request has come from a browser, as opposed to a script.
 	sawBrowser atomic.Bool
 }
 
@@ -56,7 +57,8 @@ func withoutPort(redirectURI string) string {
 	return u.Scheme + u.Hostname() + u.Path
 }
 
-// listenForCallback listens only on loopback. Any other redirect can only be pasted.
+// listenForCallback returns a callback, which listens only if redirectURI is an http URL on loopback.
+// For any other URI, the user must paste the redirect.
 func listenForCallback(redirectURI, state string, names setting.Namer) (*callback, error) {
 	u, err := url.Parse(redirectURI)
 	if err != nil || u.Scheme == "" {
@@ -82,10 +84,10 @@ func listenForCallback(redirectURI, state string, names setting.Namer) (*callbac
 }
 
 func (cb *callback) listen(host, port string) (string, error) {
-	if net.ParseIP(host) == nil { // A browser may take localhost for either address.
+	if net.ParseIP(host) == nil { // A browser may resolve localhost to IPv4 or to IPv6.
 		port, err := cb.listen("127.0.0.1", port)
 		if err == nil {
-			_, _ = cb.listen("::1", port) // A machine without IPv6 has only the other address.
+			_, _ = cb.listen("::1", port) // Without IPv6, listening on IPv4 is enough.
 		}
 		return port, err
 	}
@@ -98,7 +100,7 @@ func (cb *callback) listen(host, port string) (string, error) {
 	return port, err
 }
 
-// offer takes a response if it belongs to this login. Others do not end the wait.
+// offer accepts an authorization response if its state matches this login, and reports whether it did. Any other response is ignored.
 func (cb *callback) offer(response url.Values) bool {
 	if subtle.ConstantTimeCompare([]byte(response.Get("state")), []byte(cb.state)) != 1 {
 		return false
@@ -110,7 +112,7 @@ func (cb *callback) offer(response url.Values) bool {
 	return true
 }
 
-// ServeHTTP shows nothing that came with the request.
+// ServeHTTP receives the redirect and shows the login's result. The page never includes text from the request.
 func (cb *callback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path != cb.path || !cb.offer(r.URL.Query()) {
 		page.Say(w, http.StatusBadRequest, "This is not the login that mcpq is waiting for", "Use the address that mcpq printed last, or log in again.")
@@ -136,7 +138,7 @@ func (cb *callback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (cb *callback) await(ctx context.Context) (url.Values, error) { return wait.On(ctx, cb.responses) }
 
-// end lets the page go out before it stops listening.
+// end publishes the outcome, gives the handlers time to send the result page, and stops listening.
 func (cb *callback) end(outcome error) {
 	cb.outcome = outcome
 	if close(cb.reported); cb.sawBrowser.Load() {
@@ -145,6 +147,6 @@ func (cb *callback) end(outcome error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
 	defer cancel()
 	if cb.server.Shutdown(ctx) != nil {
-		_ = cb.server.Close() // Nothing more is wanted of it.
+		_ = cb.server.Close() // The server is shutting down, so the error is of no use.
 	}
 }

@@ -19,7 +19,7 @@ const useNonce = "use_dpop_nonce"
 
 // A challenge is a server's demand for credentials, or for better ones.
 type challenge struct {
-	// stated is set if the response has a challenge, and not just the status.
+	// stated is set if the response has a Bearer or DPoP challenge in WWW-Authenticate, and not just the status. dpop is set for a DPoP one.
 	stated, dpop         bool
 	problem, description string
 	metadataURL          string
@@ -49,9 +49,9 @@ func challengeOf(response *http.Response) (challenge, bool) {
 	return ch, response.StatusCode == http.StatusUnauthorized || ch.wantsScope()
 }
 
-// mayHaveRun reports a refusal that may be a tool's own, passed on from whatever
-// the tool called: it has a result, or an error under the request's id and no
-// challenge. It returns the body, and leaves it to be read again.
+// mayHaveRun reports whether a 401 or 403 may have come from a service that the tool called, so that resending
+// could run the tool twice. That is assumed if the body has a result, or has an error with an id while the
+// response has no challenge. It also returns the body, and leaves response.Body readable from the start.
 func mayHaveRun(request *http.Request, response *http.Response, ch challenge) ([]byte, bool) {
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxDocument))
 	response.Body = struct {
@@ -92,14 +92,14 @@ func (c *Client) denial(ch challenge) error {
 	return fault.Auth.Errorf(c.names().In("%s refuses a fresh token%s; check {Resource} and {Scopes}"), secret.URL(server), reason)
 }
 
-// provoke asks without credentials, for the sake of the challenge. A server
-// that challenges only later gives none, and discovery does without.
+// provoke sends a request without a token, to obtain the server's challenge. A server that challenges
+// only later requests gives none, and discovery then proceeds without one.
 func (c *Client) provoke(ctx context.Context) challenge {
 	ch, _ := c.probe(ctx, nil)
 	return ch
 }
 
-// probe sends a request that does nothing, with a login or with none, and reports whether that is challenged.
+// probe sends a harmless request with the login l, or without a login if l is nil. It reports whether the server responds with a challenge.
 func (c *Client) probe(ctx context.Context, l *login) (challenge, bool) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

@@ -1,5 +1,7 @@
-// Package auth logs in to MCP servers with OAuth, keeps the logins, and
-// verifies the tokens that others bring to the proxy.
+// Package auth implements OAuth for MCP. Client logs in to servers, and stores, renews and revokes the
+// logins. Verifier checks the tokens that callers present to the proxy.
+//
+// The package works at the level of HTTP. MCP sessions and transports belong to package mcpconn.
 package auth
 
 import (
@@ -25,19 +27,19 @@ type Secrets = secret.Set
 type Options struct {
 	Settings
 	Server *url.URL
-	// Header is what the server is sent with every request.
+	// Header is sent to the server with every request.
 	Header http.Header
 	// Keys, if set, are added to the requests for the server. After a 401, they are renewed before any login starts.
 	Keys Keys
 	// Transport carries every request, to the server and to its providers.
 	Transport *http.Transport
-	// Watch is optional.
+	// Watch, if set, wraps the transport that sends requests to the server.
 	Watch Watcher
 	// AllowHTTP lets credentials travel over plain HTTP beyond loopback.
 	AllowHTTP bool
 	// ForgetSecret keeps ClientSecret out of the store.
 	ForgetSecret bool
-	// Secrets learns of every credential, so that none is ever printed.
+	// Secrets collects every credential that the Client sees, so that they can be redacted from output.
 	Secrets *secret.Set
 
 	// Interactive allows a login that needs a person. Without it, LoginCommand
@@ -47,17 +49,17 @@ type Options struct {
 	NoBrowser    bool
 	// Timeout is how long a person has to log in.
 	Timeout time.Duration
-	// Say tells the user what to do.
+	// Say shows the user an instruction or a warning.
 	Say func(string)
-	// PasteContext, if set, reads the address to which a browser elsewhere was redirected. Its context ends with the login.
+	// PasteContext, if set, reads a redirect URL that the user pastes from a browser on another machine. Its context ends with the login.
 	PasteContext func(context.Context) (string, error)
 	// NameSetting, if set, returns what the program calls a field of these options,
 	// such as a flag. Errors use that name in their advice.
 	NameSetting func(field string) string
 }
 
-// Client is an http.RoundTripper that presents a login to one server, and gets
-// or renews one when challenged. It is safe for concurrent use.
+// Client is an http.RoundTripper that adds a login's access token to the requests for one server. When
+// the server challenges a request, it renews the login or logs in. It is safe for concurrent use.
 type Client struct {
 	opts     Options
 	store    store
@@ -68,12 +70,12 @@ type Client struct {
 	reach    reach
 
 	mu sync.Mutex
-	// loaded describes the login's file as it was read, and is zero until it has been.
+	// loaded is the stamp that the login's file had when it was last read. It is zero before the first read.
 	loaded  stamp
 	current *login
-	// unstored is set while current is a renewal that the store did not take.
+	// unstored is set while current is a renewed login that could not be saved.
 	unstored bool
-	// attempt is the latest login, which all requests that need one share.
+	// attempt is the latest attempt to log in. All requests that need a login share it.
 	attempt *wait.Attempt[*login]
 }
 
@@ -100,7 +102,8 @@ func transportOr(given *http.Transport) *http.Transport {
 
 func (c *Client) names() setting.Namer { return c.opts.NameSetting }
 
-// identifier tells apart the tenants that some servers name in the query, which may hold a key.
+// identifier returns the key under which a server's login is stored. It depends on the query, because
+// some servers name the tenant there. The query is hashed, because it may contain an API key.
 func identifier(server *url.URL) string {
 	if server.RawQuery == "" {
 		return canonical(server)
@@ -108,7 +111,7 @@ func identifier(server *url.URL) string {
 	return canonical(server) + "?" + home.Name(server.RawQuery)
 }
 
-// canonical is the server's identifier as a resource.
+// canonical returns the server's URL in the form that is used as its OAuth resource identifier.
 func canonical(server *url.URL) string {
 	u := url.URL{Scheme: server.Scheme, Host: strings.ToLower(server.Host), Path: server.Path, RawPath: server.RawPath}
 	if u.Path == "/" {
@@ -117,8 +120,7 @@ func canonical(server *url.URL) string {
 	return u.String()
 }
 
-// Close waits for a renewal that is under way: its answer may hold the only
-// refresh token that still works.
+// Close waits for any renewal in progress, because its response may hold the only refresh token that still works.
 func (c *Client) Close() {
 	if c.renewing.Acquire(context.Background()) == nil {
 		defer c.renewing.Release()
@@ -146,7 +148,8 @@ func (c *Client) usable(ctx context.Context) (*login, error) {
 	}
 }
 
-// cached reads the store again if another process has logged in or out, so that a bridge or a session changes with it.
+// cached returns the current login. It reloads the store if another process has logged in or out, so
+// that a long-running bridge or session picks up the change.
 func (c *Client) cached() (*login, error) {
 	c.mu.Lock()
 	loaded, current := c.loaded, c.current
@@ -169,7 +172,7 @@ func (c *Client) reload() (*login, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// Where the store still has an earlier state of our login, ours is the one that works.
+	// If the store has an older version of a login that we renewed but could not save, keep ours: only its tokens still work.
 	if c.unstored = c.unstored && l != nil && l.ID == c.current.ID && !l.Obtained.After(c.current.Obtained); !c.unstored {
 		c.current = l
 	}
@@ -206,9 +209,9 @@ type State struct {
 	ID string `json:"-"`
 }
 
-// State returns the state of the stored login, without asking anybody.
+// State returns the state of the stored login. It makes no network requests.
 func (c *Client) State() State {
-	l, _ := c.cached() // One that cannot be read is as good as none.
+	l, _ := c.cached() // An unreadable login counts as no login.
 	if l == nil {
 		return State{Status: "none", Profile: c.opts.Profile}
 	}

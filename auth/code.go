@@ -15,7 +15,7 @@ import (
 	"mcpq/internal/system/browse"
 )
 
-// authorizeInBrowser is the code flow, with PKCE.
+// authorizeInBrowser runs the authorization code flow, with PKCE.
 func (f *flow) authorizeInBrowser(ctx context.Context, askConsent bool) error {
 	if methods := f.Provider.PKCEMethods; !slices.Contains(methods, "S256") && (methods != nil || !f.isUnadvertised) {
 		return fault.Auth.Errorf(f.names.In("%s does not say that it supports PKCE with S256; if you know that it does, pass it as {Issuer}"), f.Provider.Issuer)
@@ -50,7 +50,8 @@ func (f *flow) endPage(outcome error) {
 	}
 }
 
-// openCallbackForClient also chooses the client. Some providers register a redirect to localhost, and none to 127.0.0.1.
+// openCallbackForClient opens the callback and chooses the OAuth client for its redirect URI. It tries
+// both 127.0.0.1 and localhost, because some providers accept only localhost.
 func (f *flow) openCallbackForClient(ctx context.Context) (_ *callback, first error) {
 	choices := []string{defaultRedirectURI, namedRedirectURI}
 	if r := f.earlierRegistration(grantTypeCode); r != nil && withoutPort(r.RedirectURI) == withoutPort(namedRedirectURI) {
@@ -75,7 +76,7 @@ func (f *flow) openCallbackForClient(ctx context.Context) (_ *callback, first er
 	return nil, first
 }
 
-// openCallback prefers the port of an earlier registration, which is then still good.
+// openCallback opens the callback. It prefers the port of an earlier registration, so that the registration can be reused.
 func (f *flow) openCallback(wanted string) (*callback, error) {
 	state := rand.Text()
 	if r := f.earlierRegistration(grantTypeCode); r != nil && withoutPort(r.RedirectURI) == withoutPort(wanted) && wantsAnyPort(wanted) {
@@ -111,7 +112,7 @@ func (f *flow) showPage(address string) {
 	}
 }
 
-// awaitRedirect takes the redirect from the browser or as it is pasted, and then reads no more.
+// awaitRedirect waits for the redirect to arrive from the browser or to be pasted. It stops reading pasted input when it returns.
 func (f *flow) awaitRedirect(ctx context.Context, cb *callback) (url.Values, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -136,7 +137,7 @@ func (f *flow) readPasted(ctx context.Context, cb *callback) {
 	}
 }
 
-// redeem applies RFC 9207 before it believes anything else in the response.
+// redeem exchanges the authorization code for tokens. It checks the issuer (RFC 9207) before it trusts anything else in the response.
 func (f *flow) redeem(ctx context.Context, response url.Values, redirectURI, verifier string) error {
 	code := response.Get("code")
 	f.owner.opts.Secrets.AddTokens(code, verifier)

@@ -39,10 +39,10 @@ type provider struct {
 	AcceptsMetadataURL    bool     `json:"client_id_metadata_document_supported,omitzero"`
 	NamesItself           bool     `json:"authorization_response_iss_parameter_supported,omitzero"`
 
-	source string // This is the URL that it came from, and is empty if the endpoints were guessed.
+	source string // source is the URL of the document. It is empty if the endpoints were not discovered.
 }
 
-// A flow is one errand to a provider, which fills in a login.
+// A flow is one operation with a provider, such as a login, a renewal or a revocation. It fills in its login as it proceeds.
 type flow struct {
 	*fetcher
 	*login
@@ -51,9 +51,9 @@ type flow struct {
 	isUnadvertised bool
 	// reusedClient is set where the client comes from an earlier registration.
 	reusedClient bool
-	// addedOffline is set if offline_access is asked for although nobody has named it.
+	// addedOffline is set if mcpq added the offline_access scope without the user asking for it.
 	addedOffline bool
-	// page is the browser's last request, which waits to be told how the login has ended.
+	// page is the open callback, if any. The browser's request waits there for the result of the login.
 	page *callback
 }
 
@@ -61,7 +61,7 @@ func (c *Client) newFlow(ctx context.Context, l *login) *flow {
 	return &flow{fetcher: c.newFetcher(ctx, l.Settings), login: l, owner: c}
 }
 
-// plan finds out whom to ask, and for what.
+// plan discovers the provider, and chooses the scopes, the resource and whether to use DPoP.
 func (f *flow) plan(ctx context.Context, ch challenge, previous *login) (err error) {
 	var metadata *resourceMetadata
 	if f.Settings.TokenEndpoint != "" {
@@ -94,7 +94,8 @@ func (f *flow) plan(ctx context.Context, ch challenge, previous *login) (err err
 	return err
 }
 
-// chooseScopes asks only for what was given, challenged or advertised.
+// chooseScopes returns the scopes to request. It takes them from the settings, the challenge or the
+// server's metadata, and keeps those of the previous login.
 func (f *flow) chooseScopes(ch challenge, metadata *resourceMetadata, previous *login) []string {
 	scopes := f.Settings.Scopes
 	switch {
@@ -109,7 +110,7 @@ func (f *flow) chooseScopes(ch challenge, metadata *resourceMetadata, previous *
 	if previous != nil {
 		scopes = union(previous.scopesToKeep(), scopes)
 	}
-	// By itself, it would replace the provider's default scopes.
+	// Never request offline_access alone, because that would replace the provider's default scopes.
 	if len(scopes) > 0 && f.Settings.Grant.needsPerson() && slices.Contains(f.Provider.Scopes, offlineAccess) && f.Provider.offers(grantTypeRefresh) {
 		f.addedOffline = !slices.Contains(f.Settings.Scopes, offlineAccess)
 		scopes = append(slices.Clip(scopes), offlineAccess)
@@ -117,14 +118,14 @@ func (f *flow) chooseScopes(ch challenge, metadata *resourceMetadata, previous *
 	return union(scopes)
 }
 
-// offers goes by the provider's list of grants, if it has one.
+// offers reports whether the provider supports a grant type. A provider that lists none is assumed to support all.
 func (p *provider) offers(grantType string) bool {
 	return p.Grants == nil || slices.Contains(p.Grants, grantType)
 }
 
 const offlineAccess = "offline_access"
 
-// findResource returns nil for a server of 2025-03-26, which has no metadata.
+// findResource fetches the server's protected resource metadata. It returns nil if there is none, as for a server of revision 2025-03-26.
 func (f *flow) findResource(ctx context.Context, ch challenge) (*resourceMetadata, error) {
 	server := f.owner.opts.Server
 	candidates := []string{ch.metadataURL, origin(server) + bearer.WellKnown + strings.TrimSuffix(server.EscapedPath(), "/"), origin(server) + bearer.WellKnown}
@@ -151,7 +152,7 @@ func (m *resourceMetadata) resources() []string {
 	return append(m.Resource.Strings(), m.Resource.Text())
 }
 
-// resourceFor returns the identifier that is the server's, or nothing.
+// resourceFor returns the metadata's resource identifier that matches the server, or "".
 func (m *resourceMetadata) resourceFor(server *url.URL) string {
 	return cmp.Or(slices.DeleteFunc(m.resources(), func(resource string) bool { return !describes(resource, server) })...)
 }
@@ -195,8 +196,9 @@ func (f *flow) findProvider(ctx context.Context, metadata *resourceMetadata) err
 	return nil
 }
 
-// preferTenant allows for a provider whose documents for each tenant all name the bare host as their issuer,
-// and say more than that host's own. Such a one counts if it leads nowhere but to the issuer that the user named.
+// preferTenant chooses between the issuer's metadata and that of the advertised tenant. Some providers
+// publish a fuller document for each tenant, which still names the bare host as its issuer. The tenant's
+// document is used only if all its endpoints are at the origin of the issuer that the user named.
 func (f *flow) preferTenant(ctx context.Context, named *provider, advertised string) *provider {
 	if f.Settings.Issuer == "" || sameIssuer(advertised, named.Issuer) || !sameOrigin(advertised, named.Issuer) {
 		return named
@@ -208,7 +210,8 @@ func (f *flow) preferTenant(ctx context.Context, named *provider, advertised str
 	return tenant
 }
 
-// speaksFor keeps a server from lending the name of the user's issuer to endpoints of its own.
+// speaksFor reports whether the metadata came from the issuer's origin, or has all its endpoints there. This
+// stops a server from publishing its own endpoints under the name of the issuer that the user configured.
 func (p *provider) speaksFor(issuer string) bool {
 	return sameOrigin(p.source, issuer) || p.staysAt(issuer)
 }
@@ -229,7 +232,7 @@ func issuerMismatch(expected, found, flag string) error {
 	return fault.Auth.Errorf("expected the issuer %q, but its metadata says %q; if you trust that one, pass it as %s", expected, found, flag)
 }
 
-// sameIssuer lets pass only the slash after a bare host, which URL libraries add unasked.
+// sameIssuer compares two issuers exactly, except for a trailing slash after a bare host, which URL libraries add on their own.
 func sameIssuer(a, b string) bool {
 	return a == b || strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") && strings.Count(strings.TrimSuffix(a, "/"), "/") == 2
 }

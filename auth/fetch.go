@@ -33,10 +33,10 @@ type fetcher struct {
 	allowHTTP bool
 	names     setting.Namer
 	from      zone
-	// named are hosts that the user chose, wherever they are.
+	// named lists the hosts that the user configured. They may be in any zone.
 	named            []string
 	open, publicOnly *http.Transport
-	// header and keys go to the origin of server alone, where a gateway may want them with every request.
+	// header and keys are sent only to the origin of server, where a gateway may require them on every request.
 	server *url.URL
 	header http.Header
 	keys   Keys
@@ -59,7 +59,7 @@ func newFetcher(transport *http.Transport, allowHTTP bool, names setting.Namer, 
 			f.named = append(f.named, u.Host)
 		}
 	}
-	// The address is checked again as it is dialled: a name may change its meaning.
+	// Check the address again when dialling, because the name may resolve differently by then (DNS rebinding).
 	f.publicOnly.DialContext = (&net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
 		if addr, err := netip.ParseAddrPort(address); err != nil || !from.mayReach(zoneOf(addr.Addr())) {
 			return f.privateAddress(address)
@@ -75,7 +75,8 @@ func (f *fetcher) privateAddress(host string) error {
 
 func (f *fetcher) close() { f.publicOnly.CloseIdleConnections() }
 
-// check parses a URL that is about to be fetched, or opened in a browser.
+// check parses a URL that is about to be fetched or opened in a browser. It refuses an insecure URL,
+// and one in a zone that the server may not send mcpq to.
 func (f *fetcher) check(ctx context.Context, address string) (*url.URL, error) {
 	u, err := url.Parse(address)
 	if err != nil {
@@ -105,7 +106,7 @@ func (f *fetcher) RoundTrip(request *http.Request) (*http.Response, error) {
 	return WithKeys(f.publicOnly, f.server, f.keys, nil).RoundTrip(request)
 }
 
-// withDefaultHeader leaves the request itself alone, since a redirect copies its header.
+// withDefaultHeader returns a copy of the request with header added. The original is not changed, because a redirect would copy its header.
 func withDefaultHeader(original *http.Request, header http.Header) *http.Request {
 	request := original.WithContext(original.Context())
 	request.Header, request.Host = http.Header{}, header.Get("Host")
@@ -152,7 +153,7 @@ func unreachable(request *http.Request, err error) error {
 	return fault.Connection.Errorf("cannot reach %s: %w", secret.URL(request.URL), weburl.Cause(err))
 }
 
-// getJSON reports false where there is no such document.
+// getJSON fetches a JSON document and decodes it. It returns false, with no error, if there is no such document.
 func (f *fetcher) getJSON(ctx context.Context, address string, into any) (found bool, err error) {
 	request, err := f.newRequest(ctx, http.MethodGet, address)
 	if err != nil {
@@ -174,7 +175,7 @@ func setBody(request *http.Request, mediaType, body string) {
 	request.Header.Set("Content-Type", mediaType)
 	request.ContentLength = int64(len(body))
 	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(body)), nil }
-	request.Body, _ = request.GetBody() // That only makes a reader of a string.
+	request.Body, _ = request.GetBody() // Creating a reader of a string cannot fail.
 }
 
 // fields reads a JSON object, or the form that some providers send instead.
@@ -208,11 +209,11 @@ func (d document) failure(from *url.URL) error {
 	}
 }
 
-// A rejection is a provider's no, as opposed to its silence.
+// A rejection is an explicit refusal by a provider, as opposed to a network failure or a server error.
 type rejection struct {
 	from, code, description string
 	names                   setting.Namer
-	// isBare is set if there was only a status, which code then has.
+	// isBare is set if the response had no OAuth error code. The code field then holds the HTTP status.
 	isBare bool
 }
 

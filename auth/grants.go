@@ -23,7 +23,7 @@ const (
 	tokenTypePrefix    = "urn:ietf:params:oauth:token-type:"
 )
 
-// grant gets the login its tokens.
+// grant runs the configured grant, and puts the tokens in the login.
 func (f *flow) grant(ctx context.Context) error {
 	switch f.Settings.Grant {
 	case "", GrantCode:
@@ -43,7 +43,7 @@ func (f *flow) grant(ctx context.Context) error {
 	return f.requestToken(ctx, form)
 }
 
-// request returns what every request for authorization carries.
+// request adds the parameters that every authorization request carries to form, and returns it.
 func (f *flow) request(form url.Values) url.Values {
 	if asked := f.asked(); len(asked) > 0 {
 		form.Set("scope", strings.Join(asked, " "))
@@ -97,7 +97,7 @@ func tokenType(name string) string {
 	return tokenTypePrefix + name
 }
 
-// identityAssertion has the company's identity provider vouch for the user to the server's.
+// identityAssertion gets an identity assertion grant (ID-JAG) from the company's identity provider, to present to the server's provider.
 func (f *flow) identityAssertion(ctx context.Context) (string, error) {
 	idp, err := f.identityProvider(ctx)
 	if err != nil {
@@ -130,7 +130,7 @@ func (f *flow) identityProvider(ctx context.Context) (*provider, error) {
 	return f.namedProvider(ctx, f.Settings.IDPIssuer, f.names.In("{IDPIssuer}"))
 }
 
-// namedProvider looks up an issuer that the user gave, in the setting of that name.
+// namedProvider fetches the metadata of an issuer that the user configured. Errors refer to the setting as name.
 func (f *fetcher) namedProvider(ctx context.Context, issuer, name string) (*provider, error) {
 	p, err := f.lookUpProvider(ctx, issuer)
 	switch {

@@ -7,8 +7,8 @@ import (
 	"mcpq/internal/base/fault"
 )
 
-// CheckMetadata returns what would keep another client from logging in, or nil if the server asks
-// for no OAuth. It only reads, and does not heed the settings by which a user works around a fault.
+// CheckMetadata returns an error if the server's OAuth metadata would keep another client from logging in. It returns nil if the
+// server does not use OAuth. It changes nothing, and ignores the settings with which a user can work around faulty metadata.
 func (c *Client) CheckMetadata(ctx context.Context) error {
 	ch := c.provoke(ctx)
 	f := c.newFlow(ctx, new(login))
@@ -20,7 +20,7 @@ func (c *Client) CheckMetadata(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case metadata == nil && ch.metadataURL == "": // A server may want no more than a key.
+	case metadata == nil && ch.metadataURL == "": // The server may only want an API key.
 		return nil
 	case metadata == nil:
 		return fault.Auth.Errorf("its challenge names %s, which is no metadata with an authorization server", ch.metadataURL)

@@ -13,8 +13,8 @@ import (
 
 // Keys are credentials that do not come from OAuth, such as API keys from a password manager.
 type Keys interface {
-	// Add returns a request with the keys in it. If the server refuses that, renew gets the keys
-	// again, once for all the requests that had the same ones, and reports whether they have changed.
+	// Add returns a copy of the request with the keys added. If the server refuses it, renew fetches the keys
+	// again and reports whether they have changed. All requests that used the same keys share one renewal.
 	Add(request *http.Request) (_ *http.Request, renew func() (bool, error), _ error)
 	// Reveal returns the value that a setting, such as ClientSecret, stands for.
 	Reveal(ctx context.Context, setting string) (string, error)
@@ -53,7 +53,7 @@ func (t keyTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return response, nil
 	}
 	changed, err := renew()
-	if ran || err == nil && !changed { // The next request meets any failure again.
+	if ran || err == nil && !changed { // If the renewal failed, the next request reports that.
 		return response, nil
 	}
 	if discard(response); err != nil {
@@ -61,7 +61,7 @@ func (t keyTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	again := request.WithContext(request.Context())
 	if request.GetBody != nil {
-		again.Body, _ = request.GetBody() // That only makes a reader of bytes in memory.
+		again.Body, _ = request.GetBody() // Creating a reader of bytes in memory cannot fail.
 	}
 	response, _, err = t.send(again)
 	return response, err

@@ -14,14 +14,13 @@ import (
 )
 
 const (
-	// failureMemory keeps the requests that queue behind a failed login from each opening a browser.
+	// failureMemory is how long a failed login is remembered, so that the requests queued behind it do not each open a browser.
 	failureMemory = 5 * time.Second
 
 	storePollInterval = 200 * time.Millisecond
 )
 
-// A login is tokens for one server, and all it takes to renew them. It is not
-// modified once it is shared.
+// A login holds the tokens for one server, and everything needed to renew them. It is not modified once it is shared.
 type login struct {
 	ID       string   `json:"id"`
 	Settings Settings `json:"settings"`
@@ -30,9 +29,9 @@ type login struct {
 	Resource string   `json:"resource,omitzero"`
 	// Scopes are those that were asked for, and those that were granted.
 	Scopes []string `json:"scopes,omitzero"`
-	// Asked is nil only in a login of the first release; see asked.
+	// Asked holds the requested scopes. It is nil only in a login stored by mcpq's first release; see asked.
 	Asked []string `json:"asked,omitzero"`
-	// Granted is what the provider last said that the tokens are good for, if it has said.
+	// Granted holds the scopes in the last token response that listed any.
 	Granted []string `json:"granted,omitzero"`
 	Quirks  quirks   `json:"quirks,omitzero"`
 	DPoPKey []byte   `json:"dpopKey,omitzero"`
@@ -42,13 +41,14 @@ type login struct {
 	RefreshToken string    `json:"refreshToken,omitzero"`
 	Obtained     time.Time `json:"obtained"`
 	Expiry       time.Time `json:"expiry,omitzero"`
-	// RefreshTokenLasts is set once a renewal has left the refresh token as it was.
+	// RefreshTokenLasts is set if the last renewal did not rotate the refresh token.
 	RefreshTokenLasts bool `json:"refreshTokenLasts,omitzero"`
 }
 
 func (l *login) expired() bool { return !l.Expiry.IsZero() && time.Now().After(l.Expiry) }
 
-// expiring allows a quarter of the token's life, and at most a minute, for clocks and slow requests.
+// expiring reports whether the token is about to expire. The margin for clock skew and slow requests
+// is a quarter of the token's lifetime, and at most a minute.
 func (l *login) expiring() bool {
 	return !l.Expiry.IsZero() && time.Until(l.Expiry) < min(l.Expiry.Sub(l.Obtained)/4, time.Minute)
 }
@@ -56,7 +56,7 @@ func (l *login) expiring() bool {
 func (l *login) renewable() bool         { return l.RefreshToken != "" || !l.Settings.Grant.needsPerson() }
 func (l *login) lacks(scope string) bool { return !slices.Contains(l.Scopes, scope) }
 
-// spendsRefreshToken reports whether a renewal may make the stored login useless.
+// spendsRefreshToken reports whether a renewal may rotate the refresh token, which would invalidate the stored one.
 func (l *login) spendsRefreshToken() bool {
 	return l.Settings.Grant.needsPerson() && !l.RefreshTokenLasts
 }
@@ -66,8 +66,8 @@ func (l *login) replaces(other *login) bool {
 	return l != nil && (other == nil || l.AccessToken != other.AccessToken || !l.Obtained.Equal(other.Obtained))
 }
 
-// Login logs in anew, challenged or not. It keeps the scopes and settings of an
-// earlier login, unless the new settings replace or contradict them.
+// Login starts a new login, even if the server has not asked for one. It keeps the scopes and settings
+// of an earlier login, unless the new settings replace or contradict them.
 func (c *Client) Login(ctx context.Context) error {
 	previous, err := c.store.loadLogin()
 	if err != nil {
@@ -93,8 +93,8 @@ func (c *Client) withLoginTimeout(ctx context.Context) (context.Context, context
 		fault.Auth.Errorf("the login was not completed within %s; run: %s", units.FormatDuration(c.opts.Timeout), c.opts.LoginCommand))
 }
 
-// loginOnce outlives the request that began it: a host that gives up on its
-// request must not take the page away from the person who is filling it in.
+// loginOnce starts a login, or joins the one in progress. The login continues if ctx ends, so that a
+// host's giving up on its request does not interrupt the user in the browser.
 func (c *Client) loginOnce(ctx context.Context, ch challenge, previous *login) (*login, error) {
 	c.mu.Lock()
 	if c.attempt == nil || isSpent(c.attempt) {
@@ -112,7 +112,7 @@ func isSpent(attempt *wait.Attempt[*login]) bool {
 
 var errLoggedInElsewhere = errors.New("another process has logged in")
 
-// loginInTurn lets one process at a time log in, and takes a login from any other.
+// loginInTurn logs in under a lock, so that only one process does so at a time. If another process stores a login first, it uses that one.
 func (c *Client) loginInTurn(ctx context.Context, ch challenge, previous *login) (*login, error) {
 	settings := c.settingsFor(previous)
 	if settings.Grant.needsPerson() {
@@ -157,14 +157,14 @@ func (c *Client) authorize(ctx context.Context, settings Settings, ch challenge,
 		return nil, err
 	}
 	l, err := c.obtain(ctx, settings, ch, previous)
-	// Some providers give two logins of one person the same grant, and revoke the whole of it.
+	// Some providers give two logins of one person the same grant, so revoking the old login also revokes the new one. Log in again if so.
 	if err == nil && c.revokeReplaced(ctx, l) && c.isRefused(ctx, l) {
 		l, err = c.obtain(ctx, settings, ch, l)
 	}
 	return l, err
 }
 
-// obtain tells the browser of success only once the login is stored.
+// obtain runs one login and stores it. The browser is shown success only after the login is stored.
 func (c *Client) obtain(ctx context.Context, settings Settings, ch challenge, previous *login) (*login, error) {
 	f := c.newFlow(ctx, &login{ID: rand.Text(), Settings: settings})
 	defer f.close()

@@ -1,6 +1,6 @@
 package auth
 
-// This file has the ways in which providers differ that can only be found out by trying.
+// This file handles the differences between providers that can only be discovered by trial and error.
 
 import (
 	"context"
@@ -11,17 +11,17 @@ import (
 	"strings"
 )
 
-// quirks are what has been found out about a login's provider.
+// quirks records what has been learned about a login's provider.
 type quirks struct {
-	// These say what a refresh must be sent without.
+	// These say which parameters to leave out of a refresh request.
 	RefreshWithoutScope    bool `json:"refreshWithoutScope,omitzero"`
 	RefreshWithoutResource bool `json:"refreshWithoutResource,omitzero"`
-	// ConsentHelps says whether prompt=consent brings a refresh token, once that has been tried.
+	// ConsentHelps says whether prompt=consent makes the provider issue a refresh token. It is nil until that has been tried.
 	ConsentHelps *bool `json:"consentHelps,omitzero"`
 }
 
-// asked returns the scopes to ask for again. What was granted may be a mix that the provider refuses
-// in a request: X/.default stands for all of X's scopes, and is granted together with them.
+// asked returns the scopes to request again. The granted scopes cannot always be used for that: a provider grants
+// X/.default together with the individual scopes of X that it stands for, but refuses a request that has both.
 func (l *login) asked() []string {
 	if l.Asked != nil {
 		return l.Asked
@@ -32,7 +32,8 @@ func (l *login) asked() []string {
 	})
 }
 
-// scopesToKeep includes the provider's defaults if nothing was asked for, since naming any scope replaces them.
+// scopesToKeep returns the scopes that a new login should request again. If this login requested none,
+// they are the defaults that the provider granted, because requesting any scope replaces the defaults.
 func (l *login) scopesToKeep() []string {
 	if asked := l.asked(); len(asked) > 0 {
 		return asked
@@ -40,8 +41,9 @@ func (l *login) scopesToKeep() []string {
 	return (&login{Scopes: l.Scopes}).asked()
 }
 
-// scopesToRenew leaves out those that the user or the provider withheld, which a refresh must not ask for.
-// A provider need not list offline_access as granted, and may spell all the others in a way of its own.
+// scopesToRenew returns the requested scopes without those that the user or the provider withheld, which a
+// refresh must not ask for. It keeps offline_access, which a provider need not list as granted. If no
+// requested scope is listed as granted, the provider is assumed to spell them differently, and all are kept.
 func (l *login) scopesToRenew() []string {
 	isGranted := func(scope string) bool { return slices.Contains(l.Granted, scope) }
 	if !slices.ContainsFunc(l.asked(), isGranted) {
@@ -52,8 +54,8 @@ func (l *login) scopesToRenew() []string {
 	})
 }
 
-// refresh sends the login's scopes and resource, without which some providers issue a token for something
-// else. Others refuse one of the two, so each is left out in turn, and the way that works is remembered.
+// refresh renews the tokens. It sends the login's scopes and resource, because some providers otherwise issue a token for
+// something else. Other providers refuse one of the two, so it retries without each in turn, and records what worked in Quirks.
 func (f *flow) refresh(ctx context.Context) error {
 	known := f.Quirks
 	first := f.refreshWith(ctx, known)
@@ -73,7 +75,7 @@ func (f *flow) refresh(ctx context.Context) error {
 	if mayBeAboutParameters(err) {
 		return first
 	}
-	if isRejection(err) && f.Asked == nil && len(f.asked()) > 0 && len(tried) == 1 { // The first release did not note what was withheld.
+	if isRejection(err) && f.Asked == nil && len(f.asked()) > 0 && len(tried) == 1 { // Logins of mcpq's first release do not record withheld scopes.
 		return f.refreshWith(ctx, without(true, false))
 	}
 	return err
@@ -94,7 +96,8 @@ func (f *flow) refreshWith(ctx context.Context, way quirks) error {
 	return err
 }
 
-// mayBeAboutParameters is false for a token that is simply dead: presenting that again may count as theft.
+// mayBeAboutParameters reports whether a refresh may have been refused because of its scope or resource. It is
+// false if the refresh token itself is invalid, because a provider may treat another use of that token as theft.
 func mayBeAboutParameters(err error) bool {
 	rejected, ok := errors.AsType[*rejection](err)
 	if !ok || rejected.code == "invalid_client" {
@@ -104,13 +107,13 @@ func mayBeAboutParameters(err error) bool {
 	return rejected.code != "invalid_grant" || strings.Contains(words, "scope") || strings.Contains(words, "resource")
 }
 
-// grantByCode asks for consent only where that turns out to be needed. OpenID Connect ignores offline_access
-// without it, but other providers then send an ordinary user to an administrator, and need no such thing.
+// grantByCode runs the code flow, and uses prompt=consent only if that turns out to be needed for a refresh token. OpenID Connect
+// ignores offline_access without it. Other providers do not need it, and respond to it by requiring an administrator's approval.
 func (f *flow) grantByCode(ctx context.Context) error {
 	helps := f.Quirks.ConsentHelps
 	err := f.authorizeInBrowser(ctx, helps != nil && *helps)
 	if rejected, ok := errors.AsType[*rejection](err); ok && rejected.code == "invalid_scope" && f.reusedClient {
-		f.owner.store.forgetRegistration(f.Provider.Issuer) // The first release registered without scopes.
+		f.owner.store.forgetRegistration(f.Provider.Issuer) // mcpq's first release registered clients without scopes.
 		err = f.authorizeInBrowser(ctx, false)
 	}
 	if f.dropOffline(err) {
@@ -134,7 +137,7 @@ func (f *flow) mayNeedConsent() bool {
 	return slices.Contains(f.asked(), offlineAccess) && slices.Contains(f.Provider.Scopes, "openid") && !f.request(url.Values{}).Has("prompt")
 }
 
-// dropOffline reports whether a refusal may be of the offline_access that mcpq has added, and takes that out if so.
+// dropOffline removes offline_access from the scopes if mcpq added it and err is invalid_scope. It reports whether it did.
 func (f *flow) dropOffline(err error) bool {
 	rejected, ok := errors.AsType[*rejection](err)
 	if !ok || rejected.code != "invalid_scope" || !f.addedOffline {
@@ -145,8 +148,8 @@ func (f *flow) dropOffline(err error) bool {
 	return true
 }
 
-// registerWithLess leaves out, in turn, what mcpq names only for its own good: the scopes, which
-// some providers let a client use but not name, and the refresh grant.
+// registerWithLess registers a client, and on failure retries without the optional parts. It first
+// drops the scopes, which some providers let a client use but not register, and then the refresh grant.
 func (f *flow) registerWithLess(ctx context.Context, r *registration) error {
 	err := f.register(ctx, r)
 	if err != nil && len(r.Scopes) > 0 && !isAboutRedirect(err) {
@@ -167,13 +170,14 @@ func isAboutRedirect(err error) bool {
 	return ok && rejected.mentions("redirect")
 }
 
-// isAboutClient reports a refusal that may mean that the provider does not know the client. Some say so with no OAuth error at all.
+// isAboutClient reports whether a refusal may mean that the provider does not know the client. Some providers send only an HTTP status for that.
 func isAboutClient(err error) bool {
 	rejected, ok := errors.AsType[*rejection](err)
 	return ok && (rejected.code == "invalid_client" || rejected.code == "unauthorized_client" || rejected.isBare)
 }
 
-// otherSecretMethod returns the way of sending a client's secret that has not been tried. Providers list ways that they do not read.
+// otherSecretMethod returns the method of sending the client secret that this request did not use, or
+// "" if it sent no secret. Some providers advertise methods that they do not accept.
 func otherSecretMethod(request *http.Request, form url.Values) string {
 	switch _, _, isBasic := request.BasicAuth(); {
 	case isBasic:

@@ -12,8 +12,8 @@ import (
 	"mcpq/internal/wire/weburl"
 )
 
-// A zone is how far from this machine an address is. A server may send mcpq to
-// its own zone or a further one, never a nearer.
+// A zone classifies an address by its distance from this machine. To prevent request forgery (SSRF), a
+// server may direct mcpq to its own zone or a more distant one, but never to a nearer one.
 type zone int32
 
 const (
@@ -37,12 +37,13 @@ func zoneOf(addr netip.Addr) zone {
 	}
 }
 
-// mayReach keeps even a local server from naming a link-local address.
+// mayReach reports whether a server in zone z may direct mcpq to target. Even a loopback server may not name a link-local address.
 func (z zone) mayReach(target zone) bool {
 	return target == z || target > z && target != zoneLinkLocal
 }
 
-// zonesOf looks a host up. A name that only a proxy can resolve counts as public.
+// zonesOf resolves a host, and returns the zone of each address. A name that does not resolve counts
+// as public, because an HTTP proxy may still resolve it.
 func zonesOf(ctx context.Context, host string) []zone {
 	if weburl.IsLoopback(host) {
 		return []zone{zoneLoopback}
@@ -58,8 +59,7 @@ func zonesOf(ctx context.Context, host string) []zone {
 	return zones
 }
 
-// reach is the zone of the address at which the server really answered. Looking
-// its name up again would let it claim another.
+// reach records the zone of the address at which the server actually answered. A second DNS lookup would let the server claim another zone.
 type reach struct{ zone atomic.Int32 }
 
 func (r *reach) known() bool { return r.zone.Load() != int32(zoneUnknown) }

@@ -19,27 +19,26 @@ const (
 	authPost  = "client_secret_post"
 )
 
-// A client is mcpq as a provider knows it. Only a registration has a Secret
-// and a Method; the user's own credentials are in Settings.
+// A client is mcpq's identity at a provider. Secret and Method come from dynamic registration; credentials that the user supplied are in Settings.
 type client struct {
 	ID     string `json:"id,omitzero"`
 	Secret string `json:"secret,omitzero"`
 	Method string `json:"method,omitzero"`
 }
 
-// A registration is a client that mcpq registered by itself.
+// A registration is a client that mcpq created through dynamic client registration.
 type registration struct {
 	Client      client    `json:"client"`
 	RedirectURI string    `json:"redirectUri"`
 	Grants      []string  `json:"grants"`
 	Expiry      time.Time `json:"expiry,omitzero"`
-	// Scopes is nil if the provider would not be told any, or if it is not known what it was told.
+	// Scopes is nil if the provider refused to register scopes, or if the registered scopes are unknown.
 	Scopes []string `json:"scopes,omitzero"`
 	// Endpoint tells apart the tenants that share an issuer.
 	Endpoint string `json:"endpoint,omitzero"`
 }
 
-// covers allows for the providers that give a client only the scopes that it has registered with.
+// covers reports whether the registration can be used for these scopes. Some providers grant a client only the scopes that it registered.
 func (r *registration) covers(scopes []string) bool {
 	return r.Scopes == nil || len(union(r.Scopes, scopes)) == len(r.Scopes)
 }
@@ -57,7 +56,7 @@ func (f *flow) knownClient() (client, bool) {
 	}
 }
 
-// earlierRegistration returns the one kept for this issuer, if it can serve again.
+// earlierRegistration returns the stored registration for this issuer, or nil if there is none that can be reused.
 func (f *flow) earlierRegistration(grantType string) *registration {
 	if _, known := f.knownClient(); known {
 		return nil
@@ -70,7 +69,7 @@ func (f *flow) earlierRegistration(grantType string) *registration {
 	return r
 }
 
-// chooseClient keeps to the specification's order: given, by metadata document, registered.
+// chooseClient picks the client in the specification's order: a configured client id, a client metadata document, then dynamic registration.
 func (f *flow) chooseClient(ctx context.Context, grantType, redirectURI string) error {
 	var known bool
 	if f.Client, known = f.knownClient(); known {
@@ -78,7 +77,7 @@ func (f *flow) chooseClient(ctx context.Context, grantType, redirectURI string) 
 	}
 	earlier, scopes := f.earlierRegistration(grantType), f.asked()
 	if earlier != nil {
-		scopes = union(earlier.Scopes, scopes) // It may serve other servers of the same provider.
+		scopes = union(earlier.Scopes, scopes) // Other servers with the same provider may share the registration.
 	}
 	f.reusedClient = earlier != nil && earlier.covers(scopes) && (grantType != grantTypeCode || earlier.RedirectURI == redirectURI)
 	if f.reusedClient {
@@ -114,7 +113,8 @@ func (f *flow) adviseOnRegistration(err error) error {
 	return fault.Auth.Errorf(f.names.In("cannot register a client: %w"+advice), err)
 }
 
-// register fills in the client. It names no scope if it has none, since any takes the place of the provider's defaults.
+// register sends a dynamic registration request, and fills in r.Client. It omits the scope if r has
+// none, because any value would replace the provider's defaults.
 func (f *flow) register(ctx context.Context, r *registration) error {
 	method := preferred(f.Provider.AuthMethods, authNone, authBasic, authPost)
 	metadata := rawjson.Of(struct {
@@ -153,10 +153,10 @@ func (f *flow) readRegistration(answer rawjson.Value, r *registration) error {
 	return nil
 }
 
-// maxUnixTime is early enough to have a four-digit year.
+// maxUnixTime caps a timestamp so that its year has four digits.
 const maxUnixTime = 1e11
 
-// preferred returns the first choice that is supported, or else the first.
+// preferred returns the first of choices that is in supported. If none is, it returns the first choice.
 func preferred(supported []string, choices ...string) string {
 	return choices[max(0, slices.IndexFunc(choices, func(choice string) bool { return slices.Contains(supported, choice) }))]
 }

@@ -11,15 +11,15 @@ import (
 	"mcpq/internal/wire/secret"
 )
 
-// remedies are what has been tried for one request. Each is tried once.
+// remedies records what has been tried after the server refused one request. Each remedy is tried only once.
 type remedies struct {
-	renewal  error // It says why renewing was no use, once that has been tried.
+	renewal  error // renewal says why renewing did not help. It is nil until that has been tried.
 	loggedIn bool
 }
 
 var errRenewed = errors.New("the server refuses the renewed token")
 
-// meet returns a login that may do better than the one that was refused.
+// meet responds to a challenge by returning another login to try: a newer stored one, a renewed one or a new one.
 func (c *Client) meet(ctx context.Context, ch challenge, refused *login, tried *remedies, mayPrompt bool) (*login, error) {
 	stored, err := c.reload()
 	switch {
@@ -64,7 +64,7 @@ func (c *Client) loginNeeded(ch challenge, reason error) error {
 		return fault.Auth.Errorf(c.names().In("%s needs more access; run: %s {Scopes} '%s'"), server, c.opts.LoginCommand, scopes)
 	case reason != nil:
 		return fault.Auth.Errorf("the login has run out (%w)\nrun: %s", reason, c.opts.LoginCommand)
-	case ch.metadataURL == "": // A server that wants an API key answers like this.
+	case ch.metadataURL == "": // This is typical of a server that wants an API key.
 		return fault.Auth.Errorf(c.names().In("%s answered 401 Unauthorized; pass credentials with {Header}, or run: %s"), server, c.opts.LoginCommand)
 	default:
 		return c.notLoggedIn()

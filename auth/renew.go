@@ -9,10 +9,11 @@ import (
 	"mcpq/internal/base/fault"
 )
 
-// keep makes l the login, also if it cannot be stored. The caller holds the store's lock.
+// keep stores l and makes it the current login, even if storing fails. The caller holds the store's lock.
 func (c *Client) keep(l *login) error { return c.install(l, false) }
 
-// install marks a renewal as unstored in the step that makes it current, or a reload could bring back the spent one.
+// install stores l and makes it the current login. If a renewal cannot be stored, it sets unstored in the
+// same critical section. Otherwise a reload could bring back the old login, whose refresh token is used up.
 func (c *Client) install(l *login, isRenewal bool) error {
 	stored := *l
 	if c.opts.ForgetSecret {
@@ -27,7 +28,7 @@ func (c *Client) install(l *login, isRenewal bool) error {
 	return err
 }
 
-// keepRenewed goes on with a login that cannot be stored, and says so. Close tries again.
+// keepRenewed installs a renewed login. If that cannot be stored, it warns and uses the login anyway, and Close retries storing it.
 func (c *Client) keepRenewed(l *login) {
 	if err := c.install(l, true); err != nil {
 		c.opts.Say(fmt.Sprintf("mcpq: warning: the renewed login is not stored: %v", err))
@@ -47,7 +48,7 @@ func (c *Client) storeAtLast() {
 			err = c.keep(l)
 		}
 	}
-	if l, _ := c.cached(); err != nil && l != nil && l.spendsRefreshToken() { // Err says enough.
+	if l, _ := c.cached(); err != nil && l != nil && l.spendsRefreshToken() { // err already describes the failure.
 		c.opts.Say("mcpq: warning: the renewed login is lost; run: " + c.opts.LoginCommand)
 	}
 }
@@ -58,8 +59,8 @@ func (c *Client) hasUnstored() bool {
 	return c.unstored
 }
 
-// renew gets new tokens without a person. Refresh tokens may be good for one
-// use only, so it does so under a lock, and only if nobody else already has.
+// renew gets new tokens without user interaction. A refresh token may be valid for only one use, so
+// renew holds a lock, and does nothing if another goroutine or process has already renewed the login.
 func (c *Client) renew(ctx context.Context, old *login) (*login, error) {
 	if err := c.renewing.Acquire(ctx); err != nil {
 		return nil, err
@@ -79,13 +80,13 @@ func (c *Client) renew(ctx context.Context, old *login) (*login, error) {
 	case stored.replaces(old) && !stored.expired():
 		return stored, nil
 	}
-	// The store has to show that it takes a write before the only copy of a token is spent.
+	// Check that the store is writable before using up the refresh token, or its replacement could not be saved.
 	if stored.spendsRefreshToken() && !c.hasUnstored() {
 		if err := c.keep(stored); err != nil {
 			return nil, fault.KindOf(err).Errorf("the login was not renewed, since it could not be stored: %w", err)
 		}
 	}
-	return c.renewLocked(context.WithoutCancel(ctx), *stored) // An answer that goes unread loses the login.
+	return c.renewLocked(context.WithoutCancel(ctx), *stored) // Cancelling could lose the new refresh token, and so the login.
 }
 
 func (c *Client) renewLocked(ctx context.Context, l login) (*login, error) {
@@ -100,7 +101,7 @@ func (c *Client) renewLocked(ctx context.Context, l login) (*login, error) {
 		err = f.grant(ctx)
 	}
 	if rejected, ok := errors.AsType[*rejection](err); ok && rejected.code == "invalid_grant" {
-		l.RefreshToken = "" // It is dead for good, and presenting it again may count as theft.
+		l.RefreshToken = "" // The token is invalid, and the provider may treat another use of it as theft.
 		err = cmp.Or(c.keep(&l), err)
 	}
 	if err != nil {

@@ -12,16 +12,16 @@ import (
 	"mcpq/internal/system/seal"
 )
 
-// This file ends logins at their provider. One that cannot be revoked now is set aside, and tried again at the next login or logout.
+// This file revokes logins at their provider. A login that cannot be revoked at once is queued, and retried at the next login or logout.
 
 const (
 	revocations = "revocations"
-	// maxUnrevoked bounds the logins that are set aside for one server. Past it, the oldest is given up.
+	// maxUnrevoked limits the logins queued for revocation for one server. Beyond it, the oldest is dropped.
 	maxUnrevoked = 64
 )
 
-// Logout stops using the login, has the provider revoke it, and reports whether there was one.
-// If the provider cannot be reached, the login is out of use all the same, and Logout fails and can be called again.
+// Logout removes the stored login, asks the provider to revoke it, and reports whether there was a login. If the provider
+// cannot be reached, the login is still removed, but Logout returns an error and can be called again to retry the revocation.
 func (c *Client) Logout(ctx context.Context) (bool, error) {
 	unlock, err := c.store.lock(ctx, "store", nil)
 	if err != nil {
@@ -48,30 +48,30 @@ func (c *Client) Logout(ctx context.Context) (bool, error) {
 	return l != nil || unread != nil || ended != nil, nil
 }
 
-// replaceWith stores a new login, and sets the old one aside.
+// replaceWith stores a new login, and queues the old one for revocation.
 func (c *Client) replaceWith(ctx context.Context, l *login) error {
 	unlock, err := c.store.lock(context.WithoutCancel(ctx), "store", nil) // The tokens exist now, and must not be lost to an interrupt.
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	old, _ := c.store.loadLogin() // One that cannot be read cannot be revoked.
+	old, _ := c.store.loadLogin() // An unreadable login cannot be revoked.
 	if err = c.keep(l); err == nil {
 		c.queueRevocation(old)
 	}
 	return err
 }
 
-// revokeReplaced revokes the logins that were set aside for l, and reports whether there were any.
+// revokeReplaced revokes the queued logins after l has replaced them, and reports whether there were any.
 func (c *Client) revokeReplaced(ctx context.Context, l *login) bool {
-	ctx = context.WithoutCancel(ctx) // Storing l has ended the wait for a login.
+	ctx = context.WithoutCancel(ctx) // Storing l may have made watchStore cancel ctx.
 	unlock, err := c.store.lock(ctx, "store", nil)
-	if err != nil { // The next login or logout meets them again.
+	if err != nil { // The next login or logout retries them.
 		return false
 	}
 	defer unlock()
 	ended := c.queueRevocation(nil)
-	for _, old := range ended { // A provider may give out a token again for as long as it is valid.
+	for _, old := range ended { // A provider may issue the same token again while it is valid, so spare the tokens that l uses.
 		if old.AccessToken == l.AccessToken {
 			old.AccessToken = ""
 		}
@@ -87,12 +87,12 @@ func (c *Client) revokeReplaced(ctx context.Context, l *login) bool {
 
 // queueRevocation adds a login, which may be nil, to those that wait to be revoked, and returns them all. The caller holds the store's lock.
 func (c *Client) queueRevocation(l *login) (all []*login) {
-	if stored, _ := load[[]*login](c.store, revocations, c.store.server); stored != nil { // Those that cannot be read cannot be revoked.
+	if stored, _ := load[[]*login](c.store, revocations, c.store.server); stored != nil { // An unreadable queue cannot be revoked.
 		all = *stored
 	}
 	if l != nil && l.Provider.RevocationEndpoint != "" {
 		all = append(all[max(0, len(all)+1-maxUnrevoked):], l)
-		_ = c.saveUnrevoked(all) // Logout tries them in any case, and a login has just shown that the store takes a write.
+		_ = c.saveUnrevoked(all) // Logout revokes them even if this fails, and a login has just written to the store.
 	}
 	return all
 }
@@ -108,14 +108,14 @@ func (c *Client) saveUnrevoked(all []*login) error {
 	return c.store.save(revocations, c.store.server, all, where)
 }
 
-// revokeAll keeps for later those about which the provider gave no answer. The caller holds the store's lock.
+// revokeAll revokes logins, and leaves in the queue those for which the provider could not be reached. The caller holds the store's lock.
 func (c *Client) revokeAll(ctx context.Context, all []*login) (failure error) {
 	if all == nil {
 		return nil
 	}
 	var left []*login
 	for _, l := range all {
-		err := failure // A provider that is down is waited for only once.
+		err := failure // After one failure, do not wait for the provider again.
 		if err == nil {
 			err = c.revoke(ctx, *l)
 		}
@@ -141,14 +141,14 @@ func (c *Client) revoke(ctx context.Context, l login) error {
 		}
 		_, err := f.postAsClient(ctx, l.Provider.RevocationEndpoint, url.Values{"token": {token}, "token_type_hint": {kind}})
 		if rejected, ok := errors.AsType[*rejection](err); ok && rejected.code == "unsupported_token_type" {
-			return nil // A JWT gets this answer, since nobody can call one back.
+			return nil // Providers answer this for a JWT, which cannot be revoked.
 		}
 		return err
 	}
 	return cmp.Or(revoke("refresh_token", l.RefreshToken), revoke("access_token", l.AccessToken))
 }
 
-// isRefused reports whether the server turns a login away.
+// isRefused sends a probe with the login, and reports whether the server rejects its token.
 func (c *Client) isRefused(ctx context.Context, l *login) bool {
 	ch, isChallenged := c.probe(ctx, l)
 	return isChallenged && !ch.wantsScope() && ch.problem != useNonce

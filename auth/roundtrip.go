@@ -57,20 +57,21 @@ func (c *Client) transport() http.RoundTripper {
 	return WithKeys(c.opts.Transport, c.opts.Server, c.opts.Keys, c.opts.Watch)
 }
 
-// renewForNext keeps a server whose refusals look like answers from refusing the same token for ever.
+// renewForNext renews the login after a refusal whose request may have run, and so cannot be resent.
+// Otherwise every later request would be refused for the same token.
 func (c *Client) renewForNext(ctx context.Context, refused *login) {
 	if refused != nil && refused.renewable() {
-		_, _ = c.renew(ctx, refused) // The request has its answer, and the next one meets any failure again.
+		_, _ = c.renew(ctx, refused) // This request already has its response. The next one reports any failure.
 	}
 }
 
-// mayPrompt is false for the background stream of a session, which nobody waits for.
+// mayPrompt reports whether a request may start an interactive login. A session's background GET stream may not, because nobody is waiting for it.
 func mayPrompt(request *http.Request) bool {
 	return request.Method == http.MethodPost || request.Header.Get("Mcp-Protocol-Version") == ""
 }
 
 func discard(response *http.Response) {
-	_, _ = io.Copy(io.Discard, io.LimitReader(response.Body, maxDocument)) // Reading it only lets the connection be used again.
+	_, _ = io.Copy(io.Discard, io.LimitReader(response.Body, maxDocument)) // The body is read only so that the connection can be reused.
 	response.Body.Close()
 }
 
@@ -81,7 +82,7 @@ func (c *Client) send(original *http.Request, l *login) (*http.Response, error) 
 	}
 	request := original.WithContext(ctx)
 	if original.GetBody != nil {
-		request.Body, _ = original.GetBody() // That only makes a reader of bytes in memory.
+		request.Body, _ = original.GetBody() // Creating a reader of bytes in memory cannot fail.
 	}
 	if l != nil {
 		request.Header = original.Header.Clone()

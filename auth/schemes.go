@@ -11,8 +11,8 @@ type scheme struct {
 	params map[string]string
 }
 
-// parseSchemes reads the header as RFC 9110 has it: a word that no "=" follows begins a challenge. It also takes a URL that lacks
-// its quotes, and params with only a space between them.
+// parseSchemes parses WWW-Authenticate as in RFC 9110: a word that is not followed by "=" begins a
+// challenge. It also accepts unquoted URLs, and parameters separated only by a space.
 func parseSchemes(headers []string) (schemes []scheme) {
 	item := regexp.MustCompile(`([^\s,="]+)(\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?`)
 	for _, match := range item.FindAllStringSubmatch(strings.Join(headers, ","), -1) {

@@ -84,7 +84,7 @@ type Settings struct {
 	IDPClientSecretFile string `json:"idpClientSecretFile,omitzero"`
 }
 
-// Over returns s with what it leaves unset taken from base.
+// Over returns a copy of s whose unset fields are filled in from base.
 func (s Settings) Over(base Settings) Settings {
 	mine, theirs := reflect.ValueOf(&s).Elem(), reflect.ValueOf(base)
 	for i := range mine.NumField() {
@@ -154,14 +154,14 @@ func (s Settings) extraParams(names setting.Namer) (url.Values, error) {
 	return params, nil
 }
 
-// admits reports whether a stored login is the kind that s asks for.
+// admits reports whether a stored login matches the client, resource, issuer and grant that s asks for.
 func (s Settings) admits(l *login) bool {
 	agrees := func(asked, stored string) bool { return asked == "" || asked == stored }
 	return agrees(s.ClientID, l.Client.ID) && agrees(s.Resource, l.Resource) && (s.Issuer == "" || sameIssuer(s.Issuer, l.Provider.Issuer)) &&
 		agrees(string(s.Grant), string(cmp.Or(l.Settings.Grant, GrantCode))) && (!s.NoResource || l.Resource == "")
 }
 
-// union splits scopes at spaces, and keeps the first of each.
+// union merges lists of scopes in order, splitting them at spaces and removing duplicates.
 func union(lists ...[]string) []string {
 	var all []string
 	for _, scope := range strings.Fields(strings.Join(slices.Concat(lists...), " ")) {

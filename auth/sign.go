@@ -26,7 +26,7 @@ import (
 	"mcpq/internal/system/textfile"
 )
 
-// clientAssertion proves who the client is with private_key_jwt.
+// clientAssertion returns a signed JWT that authenticates the client with the private_key_jwt method.
 func clientAssertion(s Settings, clientID, audience string, names setting.Namer) (string, error) {
 	key, err := readKey(s.ClientKeyFile)
 	if err != nil {

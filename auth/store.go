@@ -50,8 +50,8 @@ func (s store) lock(ctx context.Context, which string, waiting func()) (unlock f
 	return home.Lock(ctx, path, waiting)
 }
 
-// slot is the server's own, unless that is taken by a login for another
-// resource: some servers have a tenant for each.
+// slot returns the key under which the login is stored. That is normally the server's identifier. The resource is appended
+// if the server already has a login for another resource, because some servers have one resource for each tenant.
 func (s store) slot() string {
 	if s.resource == "" {
 		return s.server
@@ -74,13 +74,13 @@ func (s store) loadLogin() (*login, error) {
 	return l, err
 }
 
-// A stamp changes whenever a login's file does, in either of its slots.
+// A stamp identifies the state of a login's files, in both possible slots. It changes whenever either file does.
 type stamp struct {
 	isTaken bool
 	files   [2]textfile.Stamp
 }
 
-// stamper returns how to take the login's stamp, which every request does.
+// stamper returns a function that computes the login's current stamp. The paths are computed once, because every request calls the function.
 func (s store) stamper() func() stamp {
 	var paths []string
 	for _, slot := range slices.Compact([]string{s.server, strings.TrimSpace(s.server + " " + s.resource)}) {
@@ -99,7 +99,7 @@ func (s store) stamper() func() stamp {
 func (s store) saveLogin(l *login) error { return s.save("logins", s.slot(), l, l.Settings.Store) }
 func (s store) removeLogin() error       { return s.remove("logins", s.slot()) }
 
-// loadRegistration returns nil for one that cannot be read: registering again is harmless.
+// loadRegistration returns the stored registration, or nil. An unreadable one counts as missing, because registering again is harmless.
 func (s store) loadRegistration(issuer string) *registration {
 	r, _ := load[registration](s, "clients", issuer)
 	if r != nil {
@@ -112,7 +112,7 @@ func (s store) saveRegistration(issuer string, r *registration, where string) er
 	return s.save("clients", issuer, r, where)
 }
 
-func (s store) forgetRegistration(issuer string) { _ = s.remove("clients", issuer) } // One that stays is refused again, and then forgotten again.
+func (s store) forgetRegistration(issuer string) { _ = s.remove("clients", issuer) } // If this fails, the next refusal retries it.
 
 func (s store) read(folder, about string) (path string, r *record, err error) {
 	path, err = s.path(folder, about, ".json")
@@ -154,7 +154,7 @@ func load[T any](s store, folder, about string) (*T, error) {
 
 func (s store) save(folder, about string, value any, where string) error {
 	if _, _, err := s.read(folder, about); err != nil && !errors.Is(err, errUnreadable) {
-		return err // A newer mcpq's file is not to be overwritten.
+		return err // Do not overwrite a file that a newer mcpq wrote.
 	}
 	path, err := s.path(folder, about, ".json")
 	if err != nil {

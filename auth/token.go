@@ -16,7 +16,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// requestToken is takeTokens for the login's resource.
+// requestToken adds the login's resource to form, and calls takeTokens.
 func (f *flow) requestToken(ctx context.Context, form url.Values) error {
 	if f.Resource != "" {
 		form.Set("resource", f.Resource)
@@ -63,7 +63,8 @@ func seconds(value rawjson.Value) time.Duration {
 	return 0
 }
 
-// postAsClient posts a form with the client's credentials, and again with what it is told that it lacks.
+// postAsClient posts a form with the client's credentials. Depending on the provider's refusal, it
+// retries with a DPoP nonce, with client_id in the form, or with the other method of sending the secret.
 func (f *flow) postAsClient(ctx context.Context, endpoint string, form url.Values) (rawjson.Value, error) {
 	var first error
 	for hasNonce := false; ; {
@@ -128,7 +129,8 @@ func (f *flow) authenticate(request *http.Request, form url.Values) error {
 // audienceEndpoint, as a ClientAssertionAudience, stands for the address to which the assertion is sent.
 const audienceEndpoint = "endpoint"
 
-// assertionAudience is the issuer unless the user says otherwise, since a server's metadata can name another provider's endpoint.
+// assertionAudience returns the aud of a client assertion. The default is the issuer and not the
+// endpoint, because a server's metadata could name another provider's endpoint.
 func (f *flow) assertionAudience(endpoint *url.URL) string {
 	if f.Settings.ClientAssertionAudience == audienceEndpoint {
 		return endpoint.String()
@@ -149,7 +151,8 @@ func (f *flow) identify(request *http.Request, form url.Values, c client) {
 	}
 }
 
-// clientSecret never offers the user's secret for a client other than the user's.
+// clientSecret returns the secret of the login's client. The secret that the user configured is used
+// only for the client id that the user configured.
 func (f *flow) clientSecret(ctx context.Context) (string, error) {
 	switch {
 	case f.Client.ID != f.Settings.ClientID:

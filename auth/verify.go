@@ -23,8 +23,8 @@ import (
 const (
 	clockSkew = 10 * time.Second
 
-	// Keys are fetched again after keyLifetime, or for an unknown key, but then
-	// only once in keyCooldown: anybody can send a token that names one.
+	// Keys are fetched again after keyLifetime, or when a token has an unknown key. Anybody can send such
+	// a token, so there is at most one fetch in each keyCooldown.
 	keyLifetime = 10 * time.Minute
 	keyCooldown = time.Second
 )
@@ -34,7 +34,7 @@ type VerifierOptions struct {
 	Issuer string
 	// Resource is the URL at which clients reach this server. Tokens must be issued for it.
 	Resource *url.URL
-	// Audience, if set, is what they must be issued for instead, where the issuer knows the server by another name.
+	// Audience, if set, is the audience that tokens must have instead of Resource. Use it if the issuer knows the server by another name.
 	Audience  string
 	Scopes    []string
 	Transport *http.Transport
@@ -87,8 +87,8 @@ func (v *Verifier) fetchKeys(ctx context.Context) ([]jose.JSONWebKey, error) {
 	return keys, nil
 }
 
-// currentKeys returns the keys, fetched again if they are old or are known to fall short.
-// While that goes on, and if it fails, the ones in hand serve.
+// currentKeys returns the issuer's signing keys. It first refetches them if they are stale, or if insufficient says that
+// none matched a token. Other requests use the cached keys during the fetch, and the cached keys stay in use if it fails.
 func (v *Verifier) currentKeys(ctx context.Context, insufficient bool) []jose.JSONWebKey {
 	v.mu.Lock()
 	defer v.mu.Unlock()

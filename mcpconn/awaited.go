@@ -14,8 +14,8 @@ type outcome struct {
 
 // awaited matches answers to the requests that wait for them. It is safe for concurrent use.
 //
-// Some servers keep every id as a string, or as a number, and so answer 1 under "1" or the reverse.
-// Such an answer is taken unless a request that was given up had the very id that it has.
+// Some servers convert every id to a string, or to a number, and so answer request 1 with id "1" or
+// the reverse. Such an answer is accepted, unless its id exactly matches that of an abandoned request.
 type awaited struct {
 	mu        sync.Mutex
 	waiting   map[string]chan outcome
@@ -29,7 +29,7 @@ func newAwaited() awaited {
 	return awaited{waiting: map[string]chan outcome{}, abandoned: map[string]bool{}}
 }
 
-// expect returns where the answer will arrive. The caller must forget it.
+// expect registers a request, and returns the channel on which its answer will arrive. The caller must call forget afterwards.
 func (a *awaited) expect(key string) (chan outcome, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -45,7 +45,7 @@ func (a *awaited) expect(key string) (chan outcome, error) {
 	return a.waiting[key], nil
 }
 
-// forget ends the wait. Abandoned says that the answer may yet come.
+// forget unregisters a request. If abandoned is set, its answer may still arrive, and must not be matched to another request.
 func (a *awaited) forget(key string, answered chan outcome, abandoned bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -61,7 +61,8 @@ func (a *awaited) forget(key string, answered chan outcome, abandoned bool) {
 	}
 }
 
-// resolve ends the wait for an id, and reports whether there was one. Without an id, it ends the only one that there is.
+// resolve delivers result to the request with this id, and reports whether one was waiting. If the id
+// is absent and exactly one request is waiting, that request gets the result.
 func (a *awaited) resolve(id rawjson.Value, result outcome) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -90,7 +91,7 @@ func (a *awaited) keyFor(id rawjson.Value) string {
 	return key
 }
 
-// refuseMore fails the requests to come, and reports whether it is the first to.
+// refuseMore makes all future requests fail with err. It returns false if it has been called before.
 func (a *awaited) refuseMore(err error) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -17,21 +17,21 @@ import (
 )
 
 const (
-	// A call may have so many rounds, but fewer in which the server asks under the same keys as before.
+	// maxInputRounds limits a call's rounds of input. maxRepeatedRounds limits the rounds that have the same question keys as the previous one.
 	maxInputRounds, maxRepeatedRounds = 1000, 32
 	maxAnswering                      = 256
 	// maxUnanswered is how many requests a server may send without reading the answers, before reading pauses.
 	maxUnanswered = 4096
 )
 
-// Handler deals with what a server says and asks during a call. Every field is optional.
+// Handler handles the notifications and questions that a server sends during a call. Every field is optional.
 type Handler struct {
-	// Notify takes notifications, such as progress and logs.
+	// Notify receives notifications, such as progress and logs.
 	Notify func(*jsonrpc.Message)
 	// Answer returns the result for a question: elicitation, sampling or roots.
 	// It may be called concurrently. In the modern era, a question has no id.
 	Answer func(ctx context.Context, question *jsonrpc.Message) (rawjson.Value, error)
-	// TaskStatus takes each report on a task that is being waited for.
+	// TaskStatus receives each status update of a task that is being awaited.
 	TaskStatus func(task rawjson.Value)
 	// Sent and Origin are as in Exchange. Without an Origin, the request is the program's own.
 	Sent   func()
@@ -49,8 +49,7 @@ func (h Handler) answer(ctx context.Context, asked *jsonrpc.Message) (rawjson.Va
 	}
 }
 
-// Handle gives h a notification or a request from the server. It sends the
-// answer to a request when that is ready, without waiting for it.
+// Handle passes a notification or a request from the server to h. It answers a request in the background, and normally returns at once.
 func (c *Conn) Handle(ctx context.Context, h Handler, m *jsonrpc.Message) {
 	if !m.IsRequest() {
 		if h.Notify != nil {
@@ -79,9 +78,8 @@ func refuseOneTooMany(context.Context, *jsonrpc.Message) (rawjson.Value, error) 
 	return nil, jsonrpc.Errorf(jsonrpc.CodeInternal, "more than %d requests wait for the client", maxAnswering)
 }
 
-// Call makes a request of mcpq's own and returns its result, going through the
-// rounds in which a modern server asks for input. The result may announce a
-// task; see AwaitTask. A server's error is a *jsonrpc.Error.
+// Call sends a request on mcpq's own behalf and returns its result. If a modern server asks for input, Call answers
+// with h and repeats the request. The result may announce a task; see AwaitTask. A server's error is a *jsonrpc.Error.
 func (c *Conn) Call(ctx context.Context, method string, params rawjson.Value, h Handler) (rawjson.Value, error) {
 	if !c.Server().Modern() {
 		return c.round(ctx, method, params, h)
@@ -112,11 +110,11 @@ func (c *Conn) callInRounds(ctx context.Context, method string, params rawjson.V
 			return nil, fault.Protocol.Errorf("the server still asks for input after %d rounds", round+1)
 		}
 		responses, err := answerAll(answering, h, result.Get("inputRequests"))
-		if answering.Err() != nil && ctx.Err() == nil { // The call has ended without these answers, and the next round says how.
+		if answering.Err() != nil && ctx.Err() == nil { // The questions were withdrawn because the call has ended. The next round fetches its outcome.
 			responses, err = rawjson.NewObject(), nil
 		}
 		if err == nil && responses == nil {
-			err = wait.For(ctx, min(wait.Backoff(round), time.Second)) // With no questions, the server only wants time.
+			err = wait.For(ctx, min(wait.Backoff(round), time.Second)) // With no questions, the server only wants to be polled later.
 		}
 		if err != nil {
 			return nil, err
@@ -126,7 +124,7 @@ func (c *Conn) callInRounds(ctx context.Context, method string, params rawjson.V
 	}
 }
 
-// Ping asks the server for a sign of life. An error answer is one too.
+// Ping checks that the server responds. An error answer from the server counts as a response.
 func (c *Conn) Ping(ctx context.Context) error {
 	method := mcp.Ping
 	if c.Server().Modern() {
@@ -143,7 +141,7 @@ func (c *Conn) Ping(ctx context.Context) error {
 	}
 }
 
-// round asks once more if the network loses a request that changes nothing.
+// round sends one request. It retries a list, a resource read or a task poll once after a temporary network failure.
 func (c *Conn) round(ctx context.Context, method string, params rawjson.Value, h Handler) (rawjson.Value, error) {
 	result, err := c.request(ctx, method, params, h)
 	if _, isList := mcp.ListOf(method); isTemporary(err) && (isList || method == mcp.ReadResource || method == mcp.GetTask) {
@@ -167,7 +165,7 @@ func (c *Conn) request(ctx context.Context, method string, params rawjson.Value,
 	return answer.Outcome()
 }
 
-// stamp adds what every modern request carries, unless params has it already.
+// stamp adds the _meta fields that every modern request carries, without overwriting any that params already has.
 func (c *Conn) stamp(params rawjson.Value) rawjson.Value {
 	meta := params.Get(mcp.Meta).
 		WithDefault(mcp.MetaVersion, rawjson.Quote(mcp.ModernVersion)).

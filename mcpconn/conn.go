@@ -1,8 +1,9 @@
 // Package mcpconn connects to an MCP server of any revision, over any transport.
 //
-// A Conn has two levels. Exchange and Send carry messages as they are, for
-// relays. Call, List, Listen and AwaitTask speak for mcpq itself, and hide the
-// difference between the eras.
+// A Conn has two levels of API. Exchange and Send carry messages unchanged, for relays. Call, List, Listen
+// and AwaitTask make requests on the program's own behalf, and hide the difference between the eras.
+//
+// This package holds the transports, the handshake and reconnection. OAuth belongs to package auth, and serving hosts to package proxy.
 package mcpconn
 
 import (
@@ -25,18 +26,18 @@ import (
 )
 
 const (
-	// cleanupTimeout bounds a message that is sent on the way out.
+	// cleanupTimeout limits the time for sending a cleanup message, such as a cancellation.
 	cleanupTimeout = 2 * time.Second
 
-	// maxResends bounds the sessions that may each be lost before one message has run.
+	// maxResends limits how often a message is resent because its session was lost before the message ran.
 	maxResends = 8
 )
 
-// ErrClosed is the failure of what is asked of a Conn after Close.
+// ErrClosed is returned by the operations of a Conn after Close.
 var ErrClosed = errors.New("the connection is closed")
 
-// Conn is a connection to one server. It outlives the sessions and processes
-// behind it, as far as its Options allow, and is safe for concurrent use.
+// Conn is a connection to one server. If its Options allow, it replaces a lost session or restarts the
+// server's process. It is safe for concurrent use.
 type Conn struct {
 	target Target
 	opts   Options
@@ -49,12 +50,12 @@ type Conn struct {
 	lastID   atomic.Int64
 	// answering counts the server's requests that a Handler is working on.
 	answering atomic.Int64
-	// unanswered also counts those whose answers the server has yet to take.
+	// unanswered counts those requests too, plus the ones whose answers have not been delivered to the server yet.
 	unanswered atomic.Int64
-	// relay is Options.Relay, or that of a Takeover.
+	// relay is Options.Relay, or Takeover.Relay after a takeover.
 	relay atomic.Pointer[func(*jsonrpc.Message)]
 
-	// intercepted is exchange, behind Options.Intercept.
+	// intercepted is the exchange method, wrapped by Options.Intercept if that is set.
 	intercepted ExchangeFunc
 
 	listed        listedLists
@@ -65,15 +66,15 @@ type Conn struct {
 	listeners     listeners
 	settings      sessionSettings
 
-	// mu guards the choice of session. It is never held while anything is sent or waited for.
+	// mu guards the fields below. It is never held while sending or waiting.
 	mu      sync.Mutex
 	current *mcpSession
-	// reopening is the attempt at a new session that is under way, which all who need one share.
+	// reopening is the attempt in progress to open a new session. All goroutines that need a session share it.
 	reopening *wait.Attempt[*mcpSession]
 	failures  int
 }
 
-// Connect reaches a server and agrees on a revision. Ctx bounds only that.
+// Connect connects to a server and negotiates a revision. The context applies only to connecting, not to the life of the Conn.
 func Connect(ctx context.Context, target Target, opts Options) (*Conn, error) {
 	if target == nil {
 		return nil, fault.Usage.Errorf("there is no target to connect to")
@@ -105,7 +106,7 @@ func Connect(ctx context.Context, target Target, opts Options) (*Conn, error) {
 	return c, nil
 }
 
-// Server returns what the server said of itself.
+// Server returns the details that the server gave in the handshake.
 func (c *Conn) Server() ServerDetails {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -162,7 +163,7 @@ func (c *Conn) deliver(ctx context.Context, x Exchange) (answer *jsonrpc.Message
 	return answer, err
 }
 
-// onSomeSession tries send on the next session for as long as one is lost before the message has run.
+// onSomeSession calls send with the current session. If the session is lost before the message has run, it retries with a new session.
 func (c *Conn) onSomeSession(ctx context.Context, send func(*mcpSession) error) error {
 	for resends := 0; ; resends++ {
 		s, err := c.session(ctx)
@@ -207,9 +208,10 @@ func (c *Conn) Reply(request *jsonrpc.Message, result rawjson.Value, err error) 
 	}
 }
 
-// respond does not wait for a session, since a server may ask during a handshake.
+// respond sends the answer to a question on the session that asked it. It does not wait for a live
+// session, because a server may ask during the handshake.
 func (c *Conn) respond(ctx context.Context, response, request *jsonrpc.Message) error {
-	// The request, where it is known, shows that the id is not by now a restarted server's.
+	// Match by the request itself if it is known, because a restarted server may have reused the id.
 	key := jsonrpc.Key(response.ID)
 	open := c.questions.TakeAll(func(q question.Question) bool {
 		return q.Request == request || request == nil && jsonrpc.Key(q.ID) == key
@@ -229,7 +231,7 @@ func (c *Conn) NewID() rawjson.Value {
 	return rawjson.Quote(c.idPrefix + string(id))
 }
 
-// cleanupContext is for a message that should go out although ctx has ended.
+// cleanupContext returns a context with a short timeout, for a message that should be sent even though ctx has ended.
 func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 }
@@ -238,6 +240,6 @@ func sendCancellation(ctx context.Context, request *jsonrpc.Message, send func(c
 	if notice := cancelNotice(ctx, request); notice != nil {
 		ctx, cancel := cleanupContext(ctx)
 		defer cancel()
-		_ = send(ctx, notice) // A server that cannot be told has no caller left to answer.
+		_ = send(ctx, notice) // The request's caller has gone, so there is nobody to report a failure to.
 	}
 }

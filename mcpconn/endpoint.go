@@ -29,21 +29,21 @@ import (
 const (
 	maxRedirects = 5
 
-	// A server that asks for a pause is granted this many, and this long in all.
+	// These limit the number of retries, and their total time, when a server says that it is busy.
 	maxBusyRetries = 5
 	maxBusyWait    = 30 * time.Second
 )
 
 // Endpoint is a server at a URL.
 type Endpoint struct {
-	// Name, if set, stands for the URL in messages.
+	// Name, if set, is shown in messages instead of the URL.
 	Name      string
 	URL       *url.URL
 	Transport Transport
 	// Header is sent to the URL's origin, and to no other.
 	Header http.Header
-	// RoundTripper makes the requests. Nil means http.DefaultTransport. An
-	// *http.Transport is kept from replaying them; any other must see to that itself.
+	// RoundTripper makes the requests. Nil means http.DefaultTransport. An *http.Transport is wrapped so
+	// that it never replays a request automatically. Any other implementation must guarantee that itself.
 	RoundTripper http.RoundTripper
 	NoCookies    bool
 	// IsSession is set if the server is one of mcpq's background sessions, in which tasks outlast the connection.
@@ -98,7 +98,7 @@ type httpRequest struct {
 	message *jsonrpc.Message
 }
 
-// do returns a successful response. It sends a request again only while that is known not to have run.
+// do sends a request and returns a successful response or an error. It retries only if the request is known not to have run, or is safe to repeat.
 func (c *httpClient) do(ctx context.Context, r httpRequest) (*http.Response, error) {
 	start := time.Now()
 	for attempt := 0; ; attempt++ {
@@ -128,7 +128,7 @@ func (c *httpClient) once(ctx context.Context, r httpRequest) (*http.Response, e
 	if r.message != nil {
 		request.ContentLength = int64(len(r.message.Raw))
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(r.message.Raw)), nil }
-		request.Body, _ = request.GetBody() // That only makes a reader of bytes in memory.
+		request.Body, _ = request.GetBody() // Creating a reader of bytes in memory cannot fail.
 	}
 	response, err := c.client.Do(request)
 	if err == nil && c.Backlog != nil && r.message != nil {
@@ -137,7 +137,7 @@ func (c *httpClient) once(ctx context.Context, r httpRequest) (*http.Response, e
 	return response, err
 }
 
-// A meteredBody is read only while its backlog has room. The reader of a stream calls Done after each event.
+// A meteredBody is a response body whose reads block while the backlog is full. The reader of an event stream calls Done after each event.
 type meteredBody struct {
 	io.ReadCloser
 	life context.Context
@@ -160,7 +160,7 @@ func (c *httpClient) retryPause(err error, attempt int, spent time.Duration) (ti
 	if !refused {
 		return wait.Backoff(min(attempt, 3)), isDialError(err) && spent < c.patience()
 	}
-	pause, _ := retryAfter(status.header) // None is no pause of the server's choosing.
+	pause, _ := retryAfter(status.header) // Without Retry-After, only the backoff applies.
 	pause = max(pause, wait.Backoff(attempt))
 	return pause, status.asksToResend() && attempt < maxBusyRetries && spent+pause <= maxBusyWait
 }
@@ -216,10 +216,10 @@ func (c *httpClient) explain(ctx context.Context, err error) error {
 }
 
 func (c *httpClient) checkRedirect(next *http.Request, via []*http.Request) error {
-	// A server behind a front that ends TLS knows only its inner scheme.
+	// A server behind a TLS-terminating proxy does not know that clients use https, and redirects to http.
 	if next.URL.Scheme == "http" && c.URL.Scheme == "https" && (next.URL.Host == c.URL.Host || next.URL.Host == c.URL.Hostname()) {
 		next.URL.Scheme, next.URL.Host = c.URL.Scheme, c.URL.Host
-		maps.Copy(next.Header, c.Header) // net/http may have taken it for another origin.
+		maps.Copy(next.Header, c.Header) // net/http may have removed them, treating the redirect as cross-origin.
 	}
 	switch {
 	case len(via) > maxRedirects:
@@ -237,7 +237,7 @@ func (c *httpClient) checkRedirect(next *http.Request, via []*http.Request) erro
 	return nil
 }
 
-// source names what has given a response, as the subject of a sentence.
+// source names the URL that gave a response, mentioning any redirect. The result is worded as the subject of an error message.
 func (c *httpClient) source(response *http.Response) string {
 	if response.Request == nil || response.Request.Response == nil {
 		return c.String()
@@ -245,8 +245,8 @@ func (c *httpClient) source(response *http.Response) string {
 	return fmt.Sprintf("%s redirects to %s, which", c, secret.URL(response.Request.URL))
 }
 
-// originJar keeps the cookies with which load balancers pin a session. Cookies
-// ignore ports by themselves, and origins do not.
+// originJar stores the cookies that load balancers use for sticky sessions, and sends them only to the
+// server's origin. A plain cookie jar ignores ports, and would also send them to other ports of the same host.
 type originJar struct {
 	http.CookieJar
 	origin *url.URL
@@ -264,7 +264,8 @@ func mediaType(response *http.Response) string {
 	return cmp.Or(strings.ToLower(strings.TrimSpace(value)), "no content type")
 }
 
-// isCompressed reports a coding that net/http has not undone. Values such as "none" and "utf-8" are slips that change nothing.
+// isCompressed reports whether the body has a compression that net/http has not decoded. Mistaken
+// Content-Encoding values, such as "none" and "utf-8", are ignored.
 func isCompressed(response *http.Response) bool {
 	codings := strings.FieldsFunc(strings.ToLower(response.Header.Get("Content-Encoding")), func(r rune) bool { return r == ',' || r == ' ' })
 	return slices.ContainsFunc(codings, func(coding string) bool {

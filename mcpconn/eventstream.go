@@ -18,11 +18,11 @@ import (
 )
 
 const (
-	// maxIdleResumes is how often in a row a stream is resumed without any news.
+	// maxIdleResumes is how many times in a row a stream is resumed without receiving a new event.
 	maxIdleResumes = 10
 
-	// listenGrace is how long a call waits for the GET stream, on which many
-	// servers put their questions. Some send no headers until their first event.
+	// listenGrace is how long a call waits for the GET stream to open, because many servers send their
+	// questions on it. The wait is limited because some servers send no headers until their first event.
 	listenGrace = 250 * time.Millisecond
 )
 
@@ -31,8 +31,8 @@ var (
 	errOldTransport = fault.Protocol.Wrap(errors.New("the server speaks HTTP+SSE"))
 )
 
-// readStream reads an exchange's events up to its answer, and returns the open
-// rest of the stream too. A legacy stream that ends early is resumed.
+// readStream reads an exchange's events up to its answer. It also returns the rest of the stream,
+// which is still open. A legacy stream that ends early is resumed.
 func (t *streamableTransport) readStream(ctx context.Context, body io.ReadCloser, x Exchange, resumable bool) (*jsonrpc.Message, io.ReadCloser, error) {
 	var position sse.Position
 	for idle := 0; ; idle++ {
@@ -52,7 +52,8 @@ func (t *streamableTransport) readStream(ctx context.Context, body io.ReadCloser
 			return nil, nil, err
 		}
 		if body, err = t.openStream(ctx, position); err != nil {
-			return nil, nil, fault.Connection.Errorf("cannot resume the answer: %v", err) // It is not wrapped, or a status in it could pass for the answer.
+			// Not wrapped, or its HTTP status could be mistaken for the answer.
+			return nil, nil, fault.Connection.Errorf("cannot resume the answer: %v", err)
 		}
 	}
 }
@@ -145,9 +146,9 @@ func (t *streamableTransport) awaitListening() {
 func (t *streamableTransport) awaitElsewhere(ctx context.Context, x Exchange, answered <-chan outcome, gap <-chan struct{}, wasHearing bool) (*jsonrpc.Message, error) {
 	t.startListening()
 	t.awaitListening()
-	// With no stream open, the server may have dropped the answer.
+	// If no GET stream was open, the server may have dropped the answer. Resend the request if that is safe.
 	if method := x.Request.Method; !wasHearing && len(answered) == 0 && mcp.IsRepeatable(method) && method != mcp.Initialize {
-		if response, err := t.postMessage(ctx, x.Request, x.Header); err == nil { // If not, the first one may yet be answered.
+		if response, err := t.postMessage(ctx, x.Request, x.Header); err == nil { // If this fails, the first request may still be answered.
 			response.Body.Close()
 		}
 	}
@@ -166,11 +167,11 @@ func (t *streamableTransport) awaitElsewhere(ctx context.Context, x Exchange, an
 	if t.deaf.Err() == nil {
 		return nil, t.endedEarly(ctx, io.EOF)
 	}
-	// The cause is not wrapped, or it could pass for a rejection of this request.
+	// The cause is not wrapped, or it could be mistaken for a rejection of this request.
 	return nil, fault.Protocol.Errorf("%s answered 202 Accepted, and has no stream for the answer (%v); is it an MCP endpoint?", t, context.Cause(t.deaf))
 }
 
-// listen keeps the GET stream open, if the server offers one, and returns why it no longer can.
+// listen keeps the GET stream open, if the server offers one. It returns the reason when it gives up.
 func (t *streamableTransport) listen(opened func()) error {
 	var position sse.Position
 	for attempt, offered, warned := 0, false, false; t.life.Err() == nil; attempt++ {
@@ -197,7 +198,7 @@ func (t *streamableTransport) listen(opened func()) error {
 		case refused && status.rejectsSession() && !t.sessionStillWorks():
 			t.lost(errSessionGone)
 			return errSessionGone
-		case refused && !isTemporary(err) && position.LastID != "": // It may be the place to resume from that is refused.
+		case refused && !isTemporary(err) && position.LastID != "": // The server may be refusing only the Last-Event-ID.
 			position.LastID = ""
 			t.noteGap()
 		case !t.Heal && isDialError(err):
@@ -215,7 +216,8 @@ func (t *streamableTransport) listen(opened func()) error {
 	return context.Cause(t.life)
 }
 
-// restWhileUnused waits longer and longer before asking for a stream that has been empty or refused. A request ends the wait, since it may need the stream.
+// restWhileUnused backs off before reopening a stream that has repeatedly been empty or refused. A new
+// request ends the wait, because it may need the stream.
 func (t *streamableTransport) restWhileUnused(attempt int) {
 	const quickAttempts, longest = 5, 5 * time.Minute
 	if attempt < quickAttempts {
@@ -231,7 +233,7 @@ func (t *streamableTransport) restWhileUnused(attempt int) {
 // noteGap tells the requests that wait on the GET stream that it may have lost their answers.
 func (t *streamableTransport) noteGap() { close(*t.gap.Swap(new(make(chan struct{})))) }
 
-// follow reads the GET stream to its end, and reports whether it lasted or brought anything.
+// follow reads the GET stream to its end. It reports whether the stream delivered a message, set a retry delay or stayed open for over a second.
 func (t *streamableTransport) follow(body io.ReadCloser, position *sse.Position) (wasOfUse bool) {
 	defer body.Close()
 	defer t.hearing.Store(false)

@@ -13,10 +13,10 @@ import (
 // An activeExchange is an exchange under way.
 type activeExchange struct {
 	Exchange
-	wire        *jsonrpc.Message // It is the request as the server sees it.
+	wire        *jsonrpc.Message // wire is the request as the server sees it.
 	id, token   string           // These are the keys of wire's id and progress token.
 	callerToken rawjson.Value
-	// related leads to the caller's Related until the exchange is over.
+	// related forwards to the caller's Related until the exchange is over.
 	related wait.Outlet[*jsonrpc.Message]
 }
 
@@ -60,7 +60,7 @@ func (e *activeExchange) answerForCaller(answer *jsonrpc.Message) *jsonrpc.Messa
 	return mcp.WithSubscriptionID(answer.WithID(e.Request.ID), e.Request.ID)
 }
 
-// deliver hands a message to the caller, if that is still there.
+// deliver passes a message to the caller's Related. It returns false if the exchange is over.
 func (e *activeExchange) deliver(m *jsonrpc.Message) bool {
 	return e.related.Send(e.withCallersIDs(m))
 }
@@ -78,7 +78,7 @@ func (e *activeExchange) withCallersIDs(m *jsonrpc.Message) *jsonrpc.Message {
 	return mcp.WithSubscriptionID(m, e.Request.ID)
 }
 
-// receive takes a message that the transport could not tie to an exchange.
+// receive handles a message that the transport could not match to an exchange.
 func (c *Conn) receive(s *mcpSession, m *jsonrpc.Message) {
 	switch relay := *c.relay.Load(); {
 	case !m.IsResponse():
@@ -112,8 +112,8 @@ func (c *Conn) dispatch(s *mcpSession, e *activeExchange, m *jsonrpc.Message) {
 	}
 }
 
-// noteQuestion remembers on which session a request is to be answered. If too many are
-// open, a host is leaving them unanswered, and those are forgotten so that this one works.
+// noteQuestion records the session on which a server's request must be answered. If too many questions
+// are open, a host is not answering them. They are then all dropped to make room for this one.
 func (c *Conn) noteQuestion(request *jsonrpc.Message, s *mcpSession) {
 	for q := (question.Question{ID: request.ID, Request: request, Reply: s.transport.send}); c.questions.Add(q) != nil; {
 		c.questions.TakeAll(question.Any)

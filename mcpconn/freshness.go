@@ -14,10 +14,10 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file keeps what is known of a server's lists true. It answers a lookup from the last list while that
-// cannot have changed, and finds the changes that were missed while the server could not announce them.
+// This file keeps cached lists from going stale. It answers a lookup of one tool from the last list as long as that list
+// cannot have changed. It also detects the changes that were missed while the server's notifications could not arrive.
 
-// exchangeList sends a list request, which may be a lookup.
+// exchangeList sends a list request. The request may be a lookup, which asks for only one item; see mcp.Lookup.
 func (c *Conn) exchangeList(ctx context.Context, x Exchange, list mcp.List) (answer *jsonrpc.Message, err error) {
 	lookup := mcp.LookupIn(x.Request.Params)
 	if lookup.Name != "" && !c.takesLookups() {
@@ -37,14 +37,14 @@ func (c *Conn) exchangeList(ctx context.Context, x Exchange, list mcp.List) (ans
 	return answer, err
 }
 
-// takesLookups reports a server that is mcpq itself.
+// takesLookups reports whether the server understands lookups, which is the case only if it is mcpq itself.
 func (c *Conn) takesLookups() bool {
-	endpoint, _ := c.target.(Endpoint) // Any other target is no session.
+	endpoint, _ := c.target.(Endpoint) // For any other kind of target, IsSession stays false.
 	return endpoint.IsSession || c.Stateful() != nil || c.Server().Info.Get("name").Is(mcp.GroupName)
 }
 
-// hearsOfEveryChange is true only on a pipe, which loses no notice and keeps it ahead of
-// later answers. A modern server announces its changes only to those who listen.
+// hearsOfEveryChange reports whether a tools/list_changed notification is certain to arrive. That needs a pipe, which loses no
+// notification and delivers it before later answers. It also needs a legacy server, because a modern one notifies only its subscribers.
 func (c *Conn) hearsOfEveryChange() bool {
 	switch c.target.(type) {
 	case Command, Pipe:
@@ -59,7 +59,7 @@ func (c *Conn) hearsOfEveryChange() bool {
 type listedLists struct {
 	mu    sync.Mutex
 	pages map[mcp.List]listedPage
-	// isChecking is set while a goroutine compares them with the server's, and isDue if it is to do so once more.
+	// isChecking is set while a goroutine compares the pages with the server's current lists. isDue is set if another check is needed.
 	isChecking, isDue bool
 }
 
@@ -96,7 +96,7 @@ func (l *listedLists) takeDue() map[mcp.List]listedPage {
 	return maps.Clone(l.pages)
 }
 
-// recheckLists follows a time in which the server's notices could not arrive. It does not wait.
+// recheckLists starts a background check for changed lists. It is called after a period in which notifications could not arrive.
 func (c *Conn) recheckLists() {
 	l := &c.listed
 	l.mu.Lock()
@@ -107,7 +107,8 @@ func (c *Conn) recheckLists() {
 	}
 }
 
-// announceMissedChanges slows down for a server whose stream ends again and again.
+// announceMissedChanges fetches the lists again, and announces those that differ or have several
+// pages. It backs off between checks, in case the server's stream keeps breaking.
 func (c *Conn) announceMissedChanges() {
 	const slowdown = 15
 	for attempt, pages := 0, c.listed.takeDue(); pages != nil; attempt, pages = attempt+1, c.listed.takeDue() {
@@ -140,7 +141,7 @@ func (c *Conn) Announce(methods ...string) {
 	}
 }
 
-// listStreams has each subscriptions/listen request that has been acknowledged, by the outlet to its client.
+// listStreams maps the outlet of each acknowledged subscriptions/listen stream to the request that opened the stream.
 type listStreams struct{ all sync.Map }
 
 func (s *listStreams) send(notice *jsonrpc.Message) {

@@ -18,7 +18,7 @@ import (
 	"mcpq/internal/wire/skiplogin"
 )
 
-// How long silence after server/discover is taken for slowness, not for a legacy server.
+// These are how long to wait for an answer to server/discover, the probe, before also trying initialize.
 const (
 	probeGrace     = 750 * time.Millisecond
 	longProbeGrace = 5 * time.Second
@@ -30,7 +30,7 @@ type handshake struct {
 	conn     *Conn
 	previous *ServerDetails
 	session  *mcpSession
-	// capabilities, if set, are declared in place of all that the client has.
+	// capabilities, if set, are declared instead of the client's full capabilities.
 	capabilities rawjson.Value
 }
 
@@ -110,11 +110,11 @@ func (h *handshake) modernFirst(ctx context.Context) handshakeResult {
 	s, grace := h.session, probeGrace
 	takeover := h.conn.opts.Takeover
 	switch _, isOurs := s.transport.(*statefulTransport); {
-	case isOurs: // It answers every probe, though it may first wait for servers of its own.
+	case isOurs: // An in-process server always answers the probe, but may wait for its own servers first.
 		grace = math.MaxInt64
 	case s.transport.kind() != TransportStdio:
 		grace = longProbeGrace
-	case takeover != nil: // The host is given time to send its own initialize, since a server takes only one.
+	case takeover != nil: // Give the host time to send its own initialize, because a server accepts only one.
 		grace = max(grace, min(longProbeGrace, cmp.Or(h.conn.opts.ConnectTimeout/2, longProbeGrace)))
 	}
 	var mayLogIn atomic.Bool
@@ -139,7 +139,7 @@ func (h *handshake) modernFirst(ctx context.Context) handshakeResult {
 	}
 }
 
-// afterProbe falls back on any error but those that only a modern server sends.
+// afterProbe falls back to initialize if the probe failed, unless the error is final or shows that the server has no legacy revision.
 func (h *handshake) afterProbe(ctx context.Context, modern handshakeResult) handshakeResult {
 	if modern.err == nil || isFinal(ctx, modern.err) {
 		return modern
@@ -151,7 +151,7 @@ func (h *handshake) afterProbe(ctx context.Context, modern handshakeResult) hand
 		}
 	}
 	for respawned := false; ; respawned = true {
-		// A server that dies of the probe may answer it first.
+		// A server that crashes on the probe may answer it first. If it has exited, restart it and retry once.
 		legacy := h.initialize(ctx, h.session, version)
 		if legacy.err == nil || respawned || h.session.alive.Err() == nil || h.respawnIfExited(ctx) != nil {
 			return legacy
@@ -159,9 +159,8 @@ func (h *handshake) afterProbe(ctx context.Context, modern handshakeResult) hand
 	}
 }
 
-// race sends initialize while the probe is still out. The server may be an old
-// one that ignores the probe, or a new one that is slow to start. If it takes
-// both, initialize wins, since that has changed the server's state.
+// race sends initialize while the probe is still unanswered. The server may be a legacy one that ignores the probe, or
+// a modern one that is slow to start. If it accepts both, initialize wins, because that has changed the server's state.
 func (h *handshake) race(ctx context.Context, probe <-chan handshakeResult) handshakeResult {
 	s := h.session
 	fallback := inBackground(func() handshakeResult { return h.initialize(ctx, s, "") })
@@ -206,7 +205,7 @@ func inBackground[T any](f func() T) <-chan T {
 	return done
 }
 
-// isFinal reports a failure that the other era's handshake would only repeat.
+// isFinal reports whether the other era's handshake would fail in the same way, so that there is no point in trying it.
 func isFinal(ctx context.Context, err error) bool {
 	if status, ok := errors.AsType[*statusError](err); ok {
 		return status.status == 401 || status.status == 429
@@ -303,8 +302,8 @@ func (c *Conn) describe(answer *jsonrpc.Message, version string) ServerDetails {
 	return server
 }
 
-// withVersionRetry asks once more when a server rejects our revision and yet
-// lists it, as a fleet in the middle of an upgrade does.
+// withVersionRetry retries once if a server rejects our revision but also lists it as supported. That
+// happens during a rolling upgrade of a group of replicas.
 func withVersionRetry[T any](ask func() (T, error)) (T, error) {
 	result, err := ask()
 	if mismatch, ok := errors.AsType[*versionError](asVersionError(err)); ok && slices.Contains(mismatch.offered, mcp.ModernVersion) {

@@ -27,7 +27,7 @@ type oldSSETransport struct {
 	client       *httpClient
 	postURL      *url.URL
 	hangUp       context.CancelCauseFunc
-	// hasWorked is set once a request other than initialize has been taken.
+	// hasWorked is set once the server has accepted a request other than initialize.
 	hasWorked atomic.Bool
 }
 
@@ -46,7 +46,7 @@ func dialOldSSE(ctx context.Context, client *httpClient) (transport, error) {
 	return t, nil
 }
 
-// open starts the stream. Hanging up is what closes its body.
+// open starts the event stream and reads the URL to post to. The response body is closed by calling hangUp.
 func (t *oldSSETransport) open(ctx context.Context) (*sse.Reader, error) {
 	c := t.client
 	response, err := c.do(ctx, httpRequest{http.MethodGet, c.URL, http.Header{"Accept": {sse.MediaType}}, nil})
@@ -129,8 +129,7 @@ func (t *oldSSETransport) close() {
 	t.hangUp(ErrClosed)
 }
 
-// detectingTransport is Streamable HTTP until initialize shows that it is HTTP+SSE.
-// Its lock guards which of the two it is.
+// detectingTransport uses Streamable HTTP, and switches to HTTP+SSE if the response to initialize shows that the server needs it. mu guards current.
 type detectingTransport struct {
 	streamable *streamableTransport
 

@@ -14,16 +14,16 @@ import (
 	"mcpq/internal/wire/weburl"
 )
 
-// statusError is an HTTP response that is no success.
+// statusError is an HTTP response with a status other than 2xx.
 type statusError struct {
 	status int
 	header http.Header
 	where  string
-	// announced is the address, if it is one that the server at where has named.
+	// announced is set if the failed request went to the URL from an HTTP+SSE endpoint event. It is that URL.
 	announced string
 	// request is what was posted, if anything was.
 	request *jsonrpc.Message
-	// isHarmless is set if that calls a tool which is marked read-only or idempotent.
+	// isHarmless is set if the server is busy and request calls a tool that is marked read-only or idempotent.
 	isHarmless bool
 	body       []byte
 	// unreadable is set for a body that is cut short or damaged, and so may have been an answer.
@@ -32,7 +32,7 @@ type statusError struct {
 	answer *jsonrpc.Message
 }
 
-// checkStatus turns a response that is no success into a *statusError, and closes it.
+// checkStatus returns nil for a 2xx response. It closes any other response, and returns it as a *statusError.
 func (c *httpClient) checkStatus(response *http.Response, request *jsonrpc.Message) error {
 	if response.StatusCode/100 == 2 {
 		return nil
@@ -66,7 +66,7 @@ func (e *statusError) Error() string {
 	}
 	switch e.status {
 	case http.StatusNotFound, http.StatusMethodNotAllowed:
-		if strings.HasSuffix(e.where, "#/") { // That is a socket's URL.
+		if strings.HasSuffix(e.where, "#/") { // This is the URL of a Unix socket.
 			return message + "; check the URL (many end in #/mcp)"
 		}
 		return message + "; check the URL (many end in /mcp)"
@@ -84,7 +84,7 @@ func (e *statusError) Kind() fault.Kind {
 	return fault.Connection
 }
 
-// asksToResend reports an overload that kept the request from running, or a request that does no harm by running again.
+// asksToResend reports whether the server is busy and the request can be retried, because it has not run or is safe to repeat.
 func (e *statusError) asksToResend() bool {
 	return e.isBusy() && (e.hasNotRun() || e.isHarmless && !e.isAnswered())
 }
@@ -94,9 +94,11 @@ func (e *statusError) isBusy() bool {
 	return e.status == http.StatusTooManyRequests || asked && e.status == http.StatusServiceUnavailable
 }
 
-// hasNotRun is for a busy server. A gateway may answer 503 after it has passed the call on, so only mcpq's own proxy is
-// believed there. An answer under the request's id may come from the tool itself, after its work. The exception is
-// "invalid request" with Retry-After, with which any MCP proxy may refuse.
+// hasNotRun reports whether a request that a busy server refused is known not to have run, or is safe to repeat.
+//
+// A gateway may answer 503 after it has forwarded the call, so a 503 counts only with the header that
+// mcpq's own proxy sets. A JSON-RPC answer with an id may come from the tool itself, after it did its work.
+// The exception is "invalid request" with Retry-After, which any MCP proxy may use to refuse a request.
 func (e *statusError) hasNotRun() bool {
 	_, asked := retryAfter(e.header)
 	switch {
@@ -111,11 +113,12 @@ func (e *statusError) hasNotRun() bool {
 	}
 }
 
-// isAnswered goes by any id, because a response is to one request and servers respell ids.
+// isAnswered reports whether the body is a JSON-RPC answer with an id. Any id will do, because an HTTP
+// response belongs to a single request and some servers alter ids.
 func (e *statusError) isAnswered() bool { return e.answer != nil && e.answer.ID.Present() }
 
-// rejectsSession allows for the reference server, which says 400 where the
-// specification says 404.
+// rejectsSession reports whether the response looks like a rejection of the session id. The
+// specification says 404, but the reference server sends 400.
 func (e *statusError) rejectsSession() bool {
 	if e.unreadable || e.answer != nil && (e.answer.Error == nil || e.answer.ErrorCode() <= jsonrpc.CodeMethodNotFound) {
 		return false
@@ -124,19 +127,19 @@ func (e *statusError) rejectsSession() bool {
 		e.status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(e.body), []byte("session"))
 }
 
-// mayBeAboutTheCall reports an error that could also be a tool's own "not
-// found", in which case the call has run.
+// mayBeAboutTheCall reports whether the error could also be a tool's own "not found", in which case the call has run.
 func (e *statusError) mayBeAboutTheCall() bool {
 	return e.isAnswered() && !bytes.Contains(e.body, []byte("No valid session ID"))
 }
 
-// isLike reports two refusals of one kind. If they differ, a tool has failed and the session has ended too.
+// isLike reports whether two refusals have the same HTTP status and JSON-RPC code. If a call's refusal
+// differs from that of a later ping, the tool failed and the session ended separately.
 func (e *statusError) isLike(other *statusError) bool {
 	return e.status == other.status && e.answer != nil && e.answer.ErrorCode() == other.answer.ErrorCode()
 }
 
-// blamesSession is the best guess where the server cannot be asked: a request
-// that it calls invalid for its session has not run.
+// blamesSession reports whether the error is "invalid request" and mentions the session, in which case
+// the request is assumed not to have run. It is the best guess when a ping cannot settle the matter.
 func (e *statusError) blamesSession() bool {
 	return e.answer.ErrorCode() == jsonrpc.CodeInvalidRequest && bytes.Contains(bytes.ToLower(e.answer.Error), []byte("session"))
 }
@@ -149,14 +152,13 @@ func (e *statusError) suggestsOldTransport() bool {
 	return e.status == http.StatusBadRequest || e.status == http.StatusNotFound || e.status == http.StatusMethodNotAllowed
 }
 
-// asAnswer turns a failure whose body answers request back into that answer.
-// The modern era sends most errors so.
+// asAnswer converts an HTTP error whose body is the JSON-RPC answer to request into that answer. Modern servers send most errors this way.
 func asAnswer(request, answer *jsonrpc.Message, err error) (*jsonrpc.Message, error) {
 	e, ok := errors.AsType[*statusError](err)
 	if !ok || isNotRun(err) || e.answer == nil || e.Kind() == fault.Auth {
 		return answer, err
 	}
-	// An overload that outlasts the retries stays a failure to connect.
+	// If the server is still overloaded after the retries, report a connection failure and not an answer.
 	overloaded := e.asksToResend() || e.status == http.StatusServiceUnavailable && mcp.IsRepeatable(request.Method)
 	isOurs := e.isAnswered() && !overloaded
 	if !isOurs && !mcp.IsModernError(e.answer.ErrorCode()) {

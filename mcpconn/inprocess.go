@@ -47,7 +47,7 @@ func (t inProcessTransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.
 	return answer, nil
 }
 
-// A modern server is sent no notification but cancellation, which ctx carries.
+// send does nothing. The only notification that a modern server needs is cancellation, and the exchange's context carries that.
 func (inProcessTransport) send(context.Context, *jsonrpc.Message) error { return nil }
 
 func (inProcessTransport) kind() Transport { return TransportInProcess }

@@ -11,7 +11,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A whole list may be this many times the largest message.
+// maxListFactor limits the total size of a list's pages, as a multiple of Options.MaxMessage.
 const maxListFactor = 4
 
 // Listing is every page of a list.

@@ -12,7 +12,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// Listener says which changes to listen for, and takes them. Its callbacks are optional.
+// Listener says which changes to listen for, and receives them. Its callbacks are optional.
 type Listener struct {
 	Filter mcp.Filter
 	// Ready is called once, before any change, with what the server agreed to.
@@ -22,8 +22,7 @@ type Listener struct {
 	Sent func()
 }
 
-// Listen reports changes until ctx ends or the server is gone for good. On a
-// connection that heals, it carries on after a reconnect.
+// Listen reports changes until ctx ends or the server is permanently gone. With Options.Heal, it continues after a reconnect.
 func (c *Conn) Listen(ctx context.Context, l Listener) error {
 	if l.Ready == nil {
 		l.Ready = func(mcp.Filter) {}
@@ -66,7 +65,7 @@ func (c *Conn) listenModern(ctx context.Context, l Listener) error {
 
 var errTornDown = errors.New("the server ended the subscription")
 
-// exchangeListen opens a broken subscription stream again, unknown to its caller.
+// exchangeListen sends a subscriptions/listen request. With Options.Heal, it reopens a broken stream without the caller noticing.
 func (c *Conn) exchangeListen(ctx context.Context, x Exchange) (*jsonrpc.Message, error) {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
@@ -124,7 +123,8 @@ func (c *Conn) listenLegacy(ctx context.Context, l Listener) error {
 	}
 }
 
-// countSubscriber tells a legacy server of a resource's first subscriber, and of its last.
+// countSubscriber adds change to a resource's count of subscribers. It subscribes on the legacy server
+// for the first subscriber, and unsubscribes after the last.
 func (c *Conn) countSubscriber(ctx context.Context, uri string, change int, sent func()) error {
 	if err := c.listeners.subscribing.Acquire(ctx); err != nil {
 		return err
@@ -140,7 +140,7 @@ func (c *Conn) countSubscriber(ctx context.Context, uri string, change int, sent
 		return nil
 	}
 	delete(counts, uri)
-	c.settings.note(jsonrpc.NewNotification(mcp.Unsubscribe, params)) // It is forgotten even if the server cannot be told.
+	c.settings.note(jsonrpc.NewNotification(mcp.Unsubscribe, params)) // Do not restore it later, even if unsubscribing fails.
 	_, err := c.Call(ctx, mcp.Unsubscribe, params, Handler{})
 	return err
 }

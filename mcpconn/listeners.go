@@ -10,9 +10,9 @@ import (
 	"mcpq/internal/wire/mcp"
 )
 
-// listeners shares a legacy session's one stream of changes among many. It is safe for concurrent use.
+// listeners fans out a legacy session's change notifications to several listeners. It is safe for concurrent use.
 type listeners struct {
-	// subscribing guards subscribers, and is held while the server is told, to keep those requests in order.
+	// subscribing guards subscribers. It is held during subscribe and unsubscribe requests, to keep them in order.
 	subscribing wait.Lock
 	subscribers map[string]int
 
@@ -37,7 +37,7 @@ func (ls *listeners) remove(l *legacyListener) {
 	l.changes.Replace(nil)
 }
 
-// broadcast reports whether m is a change, wanted by anybody or not.
+// broadcast sends a change notification to the listeners that want it. It reports whether m is such a notification, even if none wants it.
 func (ls *listeners) broadcast(m *jsonrpc.Message) bool {
 	if m.Method != mcp.ResourceUpdated && !mcp.AllLists().Accepts(m) {
 		return false
@@ -53,8 +53,8 @@ func (ls *listeners) broadcast(m *jsonrpc.Message) bool {
 	return true
 }
 
-// A legacyListener calls Changed only between Ready and the end of Listen. What
-// comes before Ready is held, and held is touched only from within changes.
+// A legacyListener calls Changed only between Ready and the end of Listen. Earlier notifications are
+// buffered in held. Only receive touches held, and the changes outlet serializes the calls to receive.
 type legacyListener struct {
 	Listener
 	changes wait.Outlet[*jsonrpc.Message]
@@ -68,7 +68,7 @@ func newLegacyListener(listener Listener) *legacyListener {
 	return l
 }
 
-// becomeReady goes through changes, as a nil message, so that it cannot overlap with one.
+// becomeReady signals readiness by sending nil through changes, so that Ready never runs concurrently with Changed.
 func (l *legacyListener) becomeReady() { l.changes.Send(nil) }
 
 func (l *legacyListener) receive(m *jsonrpc.Message) {

@@ -1,9 +1,9 @@
 package mcpconn
 
-// This file tells a lost session from a request that has failed.
+// This file distinguishes a lost session from a request that has failed.
 //
-// The specification has 404 for it. Servers also answer 400, or 401 as if the
-// credentials were bad, or 200 with an error or with no answer at all.
+// The specification says to answer 404 for a lost session. Real servers also answer 400, or 401 as if
+// the credentials were bad, or 200 with an error or with no answer at all.
 
 import (
 	"cmp"
@@ -23,7 +23,7 @@ import (
 	"mcpq/internal/wire/skiplogin"
 )
 
-// inquiryTime bounds the requests that find out whether a session is lost. Without their answers, it is kept.
+// inquiryTime is the timeout for the requests that test whether a session is lost. If they time out, the session is assumed to be alive.
 const inquiryTime = 10 * time.Second
 
 // request returns a successful response, and notices when the session is gone.
@@ -58,7 +58,7 @@ func (t *streamableTransport) request(ctx context.Context, r httpRequest) (*http
 	return nil, err
 }
 
-// giveUp ends the session, and marks err so that the message is sent again if that can do no harm.
+// giveUp marks the session as lost. It marks err as retryable, unless the message may have run and is not safe to repeat.
 func (t *streamableTransport) giveUp(m *jsonrpc.Message, mayHaveRun bool, err error) error {
 	t.lost(errSessionGone)
 	if mayHaveRun && m != nil && !mcp.IsRepeatable(m.Method) {
@@ -67,30 +67,31 @@ func (t *streamableTransport) giveUp(m *jsonrpc.Message, mayHaveRun bool, err er
 	return sessionRejected(cmp.Or(err, errSessionGone))
 }
 
-// checkOutcome looks into a legacy request that got a 200 and no result. It returns the error that is to stand.
+// checkOutcome tests for a lost session after a legacy request got a 200 without a result. It returns the error to report.
 func (t *streamableTransport) checkOutcome(ctx context.Context, request, answer *jsonrpc.Message, err error) error {
 	switch hasID := t.hasSessionID(); {
 	case request.Method == mcp.Initialize, ctx.Err() != nil, answer != nil && !speaksOfSession(answer.Error):
-	case hasID && t.failsOnlyInThisSession(ctx, symptomOf(answer), mcp.Ping, mcp.ListTools): // A ping is allowed before initialize.
+	case hasID && t.failsOnlyInThisSession(ctx, symptomOf(answer), mcp.Ping, mcp.ListTools):
+		// A ping may work even without a session, so try a list too.
 		return t.giveUp(request, true, err)
 	case !hasID && answer != nil && t.try(ctx, t.sessionHeader(acceptBoth), mcp.ListTools, nil).symptom == symptomOf(answer):
-		t.lost(errSessionGone) // Such a server has one session for all, so no other can be compared with it.
+		t.lost(errSessionGone) // Such a server has one session for all clients, so there is no new one to compare with.
 	}
 	return err
 }
 
-// speaksOfSession spares most errors the inquiry.
+// speaksOfSession reports whether text mentions a session or initialization. Other errors do not trigger a test for a lost session.
 func speaksOfSession(text []byte) bool {
 	return text != nil && regexp.MustCompile(`(?i)session|initiali[sz]`).Match(text)
 }
 
-// A symptom is what is compared of two failures.
+// A symptom summarizes the outcome of a request, so that two failures can be compared.
 type symptom struct {
 	status  int
 	failure string
 }
 
-// symptomOf describes the answer that came with a 200, which may be none.
+// symptomOf returns the symptom of a 200 response. The answer is nil if the response had none.
 func symptomOf(answer *jsonrpc.Message) symptom {
 	switch {
 	case answer == nil:
@@ -102,7 +103,8 @@ func symptomOf(answer *jsonrpc.Message) symptom {
 	}
 }
 
-// mayHideLoss leaves out the server that asks for a pause, since it may limit each session by itself.
+// mayHideLoss reports whether an error that is not a clear rejection of the session may still mean that the
+// session is lost. Requests to slow down are excluded, because a server may have a rate limit for each session.
 func (e *statusError) mayHideLoss() bool {
 	_, asksForPause := retryAfter(e.header)
 	return !e.rejectsSession() && !asksForPause && e.status != http.StatusTooManyRequests && speaksOfSession(e.body)
@@ -119,7 +121,7 @@ func (t *streamableTransport) failsOnlyInThisSession(ctx context.Context, seen s
 		return false
 	}
 	defer t.inquiring.Release()
-	if t.alive.Err() == nil { // Otherwise another request has found it out.
+	if t.alive.Err() == nil { // Otherwise another request has already found that the session is lost.
 		header := t.sessionHeader(acceptBoth)
 		i := slices.IndexFunc(methods, func(method string) bool { return t.try(ctx, header, method, nil).symptom == seen })
 		if i >= 0 && t.worksInNewSession(ctx, header.Get(mcp.HeaderVersion), methods[i], seen) {
@@ -144,19 +146,20 @@ func (t *streamableTransport) worksInNewSession(ctx context.Context, version, me
 	return fresh != seen && fresh.status != 0
 }
 
-// sessionStillWorks tells a server that refuses only the GET stream, as one does that believes the last to be open, from one that has lost the session.
+// sessionStillWorks pings the server after it has refused the GET stream. A server that believes the
+// previous stream is still open refuses only the stream, and has not lost the session.
 func (t *streamableTransport) sessionStillWorks() bool {
 	seen := t.try(t.life, t.sessionHeader(acceptBoth), mcp.Ping, nil).symptom
 	return seen == symptom{status: http.StatusOK} || seen.failure == "error "+strconv.Itoa(jsonrpc.CodeMethodNotFound)
 }
 
-// A trial is how a request went that was made only to find that out. Its status is 0 if nothing came back.
+// A trial is the outcome of a test request. Its status is 0 if there was no response.
 type trial struct {
 	symptom
 	session string
 }
 
-// try never leads to a login.
+// try sends a test request. A 401 in response to it never starts a login.
 func (t *streamableTransport) try(ctx context.Context, header http.Header, method string, params rawjson.Value) trial {
 	m := jsonrpc.NewNotification(method, params)
 	if method != mcp.Initialized {
@@ -173,12 +176,12 @@ func (t *streamableTransport) try(ctx context.Context, header http.Header, metho
 	if response.StatusCode != http.StatusOK {
 		return trial{symptom: symptom{status: response.StatusCode}}
 	}
-	body, _ := io.ReadAll(io.LimitReader(response.Body, int64(t.MaxMessage))) // What cannot be read is no answer.
+	body, _ := io.ReadAll(io.LimitReader(response.Body, int64(t.MaxMessage))) // An unreadable body counts as no answer.
 	answer, _ := mcp.AnswerIn(body)
 	return trial{symptomOf(answer), response.Header.Get(mcp.HeaderSession)}
 }
 
-// isAboutSession settles with a ping whether an error was about the session, or a tool's own "not found".
+// isAboutSession reports whether an error is about the session and not a tool's own "not found". If that is unclear, it sends a ping.
 func (t *streamableTransport) isAboutSession(ctx context.Context, status *statusError) bool {
 	if !status.mayBeAboutTheCall() {
 		return true
@@ -195,13 +198,14 @@ func (t *streamableTransport) isAboutSession(ctx context.Context, status *status
 	return status.blamesSession()
 }
 
-// disowns reports a 401 that is about the session. Over HTTP+SSE a session cannot be
-// tried out cheaply, so this goes by the words, and only for one that has worked.
+// disowns reports whether the body of a 401 means that the session is lost. Opening a test session is
+// expensive over HTTP+SSE, so this relies on the text of the body, and only if the session has worked before.
 func (t *oldSSETransport) disowns(body []byte) bool {
 	return t.hasWorked.Load() && speaksOfSession(body)
 }
 
-// checkAnswer gives the session up for the next request if a list fails as this one has.
+// checkAnswer tests for a lost session after an error that mentions the session. If tools/list fails
+// in the same way, it marks the session as lost, so that the next request opens a new one.
 func (t *oldSSETransport) checkAnswer(ctx context.Context, request, answer *jsonrpc.Message) {
 	if request.Method == mcp.Initialize || !speaksOfSession(answer.Error) {
 		return

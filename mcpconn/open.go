@@ -10,8 +10,7 @@ import (
 	"mcpq/internal/wire/jsonrpc"
 )
 
-// open makes a session. One that replaces another keeps to its era, and gets
-// its subscriptions back.
+// open opens a session. If it replaces a previous session, it uses the same era and restores the subscriptions.
 func (c *Conn) open(ctx context.Context, previous *ServerDetails) (*mcpSession, error) {
 	ctx, cancel := c.withConnectTimeout(ctx)
 	defer cancel()
@@ -75,8 +74,8 @@ func (c *Conn) withConnectTimeout(ctx context.Context) (context.Context, func())
 	return ctx, func() { cancel(nil) }
 }
 
-// waitServerTime waits out d of the server's time, which stands still while a
-// person is being waited for, and while isPaused. It returns false if ctx ends first.
+// waitServerTime waits for d, not counting the time in which the client is waiting for the user or
+// isPaused returns true. It returns false if ctx ends first.
 func (c *Conn) waitServerTime(ctx context.Context, d time.Duration, isPaused func() bool) bool {
 	const tick = 100 * time.Millisecond
 	for d > 0 {

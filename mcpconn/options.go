@@ -17,13 +17,13 @@ import (
 // Options configure a connection. The zero value is usable.
 type Options struct {
 	Protocol Protocol
-	// ClientInfo and Capabilities are what the server is told of its client.
+	// ClientInfo and Capabilities describe the client to the server.
 	ClientInfo, Capabilities rawjson.Value
-	// Initialize, if set, is a host's own handshake. It is tried first, and
-	// then the host, not the connection, sends notifications/initialized.
+	// Initialize, if set, is a host's own initialize request, which is tried before server/discover. The
+	// host, not the connection, must then send notifications/initialized.
 	Initialize *jsonrpc.Message
-	// Takeover, if set, is read while Connect waits for the answer to
-	// server/discover, for a host that has given up on that answer.
+	// Takeover, if set, is read while Connect waits for the answer to server/discover. It lets a host that
+	// has stopped waiting for that answer supply its own initialize request.
 	Takeover <-chan Takeover
 	// PreferLegacy tries initialize first, as Initialize does.
 	PreferLegacy bool
@@ -31,47 +31,45 @@ type Options struct {
 	LogLevel string
 
 	ConnectTimeout time.Duration
-	// WaitingForUser, if set, reports that a person is being waited for, as in
-	// a login. No timeout runs out on them.
+	// WaitingForUser, if set, reports whether the program is waiting for a person, as during a login. That time does not count towards timeouts.
 	WaitingForUser func() bool
 	MaxMessage     int
-	// Backlog, if set, is a proxy's. No more is read from the server while it has no room.
+	// Backlog, if set, is a proxy's count of undelivered answers. Reading from the server pauses while it is full.
 	Backlog *backlog.Backlog
 
-	// Patience is how long a server that is down is waited for, though not by
-	// Connect itself if FailFastAtFirst is set.
+	// Patience is how long to keep retrying a server that is down. If FailFastAtFirst is set, it does not apply to the initial Connect.
 	Patience        time.Duration
 	FailFastAtFirst bool
 	// Heal rebuilds a lost connection and its subscriptions at once, not at the next request.
 	Heal    bool
 	Restart Restart
-	// RestartWhenNeeded has RestartOnCrash also start a Command that exited with 0 again, at the next request.
+	// RestartWhenNeeded extends RestartOnCrash: a Command that exited with status 0 is also restarted, at the next request.
 	RestartWhenNeeded bool
-	// OnLost, if set, hears that the server lost its state, or is gone for good.
+	// OnLost, if set, is called when the server has lost its state or, with forGood, is permanently gone.
 	// Close waits for it to return, so it must not call Close.
 	OnLost func(err error, forGood bool)
-	// OnNoStream, if set, hears that a legacy server over HTTP offers no stream for changes.
+	// OnNoStream, if set, is called when a legacy HTTP server offers no GET stream for notifications.
 	OnNoStream func()
 
-	// Intercept, if set, stands between the server and every message that is sent after the handshake.
-	// It is called once, and life ends with the connection.
+	// Intercept, if set, returns a middleware for every message that is sent to the server after the
+	// handshake. It is called once. The life context ends when the connection does.
 	Intercept func(life context.Context, conn *Conn, server ExchangeFunc) ExchangeFunc
-	// OnGreeting, if set, hears of each handshake that succeeds.
+	// OnGreeting, if set, is called after each successful handshake.
 	OnGreeting func(ServerDetails)
-	// OnStray, if set, hears of text among a server's messages that is none.
+	// OnStray, if set, is called with any output of the server that is not a JSON-RPC message.
 	OnStray func(text []byte)
-	// OnLinger, if set, hears of a Command that is still running ExitPatience after its input was closed.
+	// OnLinger, if set, is called if a Command is still running ExitPatience after its input was closed.
 	OnLinger     func()
 	ExitPatience time.Duration
-	// Instructions, if set, returns what takes the place of those in the server's greeting. Nil is none.
+	// Instructions, if set, returns a replacement for the instructions that the server gave in the handshake. A nil result removes them.
 	Instructions func(given rawjson.Value) rawjson.Value
 	// Handler deals with what the server sends outside any exchange.
 	Handler Handler
-	// Relay, if set, takes those messages instead, pings included.
+	// Relay, if set, receives those messages instead of Handler, including pings.
 	Relay func(*jsonrpc.Message)
-	// ForHost says that one host's requests pass under their own ids.
+	// ForHost is set if the connection carries the requests of a single host, whose ids are passed on unchanged.
 	ForHost bool
-	// Shared replaces ids and progress tokens, which several clients may repeat.
+	// Shared is set if several clients use the connection. Request ids and progress tokens are then rewritten, so that they cannot collide.
 	Shared bool
 
 	// NameSetting, if set, returns what the program calls a field of these options or
@@ -84,8 +82,8 @@ type Options struct {
 	Warn    func(line string)
 }
 
-// A Takeover replaces the Options of these names, so that a legacy host gets
-// the server that was being started for a modern one.
+// A Takeover replaces Options.Initialize and Options.Relay during the handshake. It lets a legacy host
+// use the server that was being started for a modern one.
 type Takeover struct {
 	Initialize *jsonrpc.Message
 	Relay      func(*jsonrpc.Message)
@@ -96,7 +94,7 @@ func (o *Options) carriesHosts() bool { return o.Shared || o.ForHost }
 
 func (o *Options) named(advice string) string { return setting.Namer(o.NameSetting).In(advice) }
 
-// withHint adds the setting that would help to the errors that are made where the options are not at hand.
+// withHint adds advice on which setting to change to an error that was created without access to the Options.
 func (o *Options) withHint(err error) error {
 	_, tooLarge := frame.IsTooLarge(err)
 	switch mismatch, isVersion := errors.AsType[*versionError](err); {

@@ -13,13 +13,13 @@ import (
 // Pipe is a stdio server that runs in this process.
 type Pipe struct {
 	Name string
-	// Serve reads in without pause, and returns soon after ctx ends.
+	// Serve must keep reading from in, and must return soon after ctx ends.
 	Serve func(ctx context.Context, in io.Reader, out io.Writer) error
 }
 
 func (p Pipe) String() string { return p.Name }
 
-// A pipeTransport has one goroutine that serves, and one that reads what that writes.
+// A pipeTransport has one goroutine that runs Serve, and one that reads Serve's output.
 type pipeTransport struct {
 	*sharedStream
 	requests *io.PipeWriter

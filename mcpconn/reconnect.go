@@ -13,13 +13,12 @@ const (
 	// stableAfter is how long a session must last for its loss not to lengthen the backoff.
 	stableAfter = 10 * time.Second
 
-	// lastAnswerTime is how long a session that the server has forgotten is kept
-	// open for the answers that are still owed on it.
+	// lastAnswerTime is how long a lost session's transport stays open for the answers to requests that are still in flight.
 	lastAnswerTime = 30 * time.Second
 )
 
-// A mcpSession is one transport that has got through its handshake. The handshake
-// owns it until then, and after that it is safe for concurrent use.
+// A mcpSession is one transport and the result of its handshake. Only the handshake uses it at first.
+// After the handshake it is safe for concurrent use.
 type mcpSession struct {
 	transport transport
 	server    ServerDetails
@@ -36,7 +35,7 @@ func (s *mcpSession) awaitUnused(ctx context.Context) {
 	_ = s.inUse.AwaitZero(ctx) // Closing the transport fails what is left.
 }
 
-// isStarting reports a process that has yet to read what it was sent. Its silence says nothing of its era.
+// isStarting reports whether the server is a process that has not read its input yet. Its silence then says nothing about its era.
 func (s *mcpSession) isStarting() bool {
 	t, isProcess := s.transport.(*stdioTransport)
 	return isProcess && child.IsUnread(t.stdin)
@@ -102,7 +101,7 @@ func (c *Conn) reopen(lost *mcpSession, failures int) (s *mcpSession, err error)
 		err = wait.For(c.life, wait.Backoff(failures-2))
 	}
 	if lost.server.Transport == TransportStdio {
-		lost.transport.close() // Its successor may need its files and ports.
+		lost.transport.close() // The new process may need the old one's files and ports.
 	}
 	if err == nil {
 		s, err = c.open(c.life, &lost.server)
@@ -123,11 +122,11 @@ func (c *Conn) adopt(s *mcpSession) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.current = s
-	// This cannot race with the Wait in Close: Connect has not returned yet, or the caller is itself in the group.
+	// This cannot race with the Wait in Close: either Connect has not returned yet, or the caller is itself running in c.background.
 	c.background.Go(func() { c.supervise(s) })
 }
 
-// supervise cleans up after a session, and has it replaced where that is wanted.
+// supervise waits for a session to end and cleans up after it. With Options.Heal, it also opens a replacement.
 func (c *Conn) supervise(s *mcpSession) {
 	select {
 	case <-s.alive.Done():
@@ -149,8 +148,7 @@ func (c *Conn) supervise(s *mcpSession) {
 		c.keepReopening()
 	}
 	if s.server.Transport == TransportHTTP || errors.Is(loss, errSessionGone) {
-		// Each request still on its way gets its answer, or its own rejection, which
-		// shows that it can be sent again.
+		// Let each request in flight receive its answer or its own rejection. A rejection shows that the request can be resent.
 		s.awaitUnused(c.life)
 	}
 	s.transport.close()

@@ -1,6 +1,6 @@
 package mcpconn
 
-// This file gets past the refusals of a handshake that are not the server's last word.
+// This file retries a refused handshake in other ways that the server may accept.
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 	"mcpq/internal/wire/skiplogin"
 )
 
-// earliestDraft is a date that some servers still answer with. It differs in nothing from 2024-11-05.
+// earliestDraft is a draft revision that some servers still answer with. It is identical to 2024-11-05.
 const earliestDraft = "2024-10-07"
 
 func isUnauthorized(err error) bool {
@@ -24,8 +24,8 @@ func isUnauthorized(err error) bool {
 	return ok && status.status == http.StatusUnauthorized
 }
 
-// afterUnauthorizedProbe allows for a gateway that answers 401 to the methods that it does not know.
-// Only if initialize fails too is the probe sent again, and may then lead to a login.
+// afterUnauthorizedProbe handles a 401 to the probe, which some gateways send for any method that they do not know. It first
+// tries initialize without starting a login. Only if that fails too does it resend the probe, which may then start a login.
 func (h *handshake) afterUnauthorizedProbe(ctx context.Context, modern handshakeResult, mayLogIn bool) handshakeResult {
 	tentatively := skiplogin.Always(ctx)
 	legacy := h.tryOtherRevisions(tentatively, h.initialize(tentatively, h.session, ""))
@@ -35,7 +35,7 @@ func (h *handshake) afterUnauthorizedProbe(ctx context.Context, modern handshake
 	case !mayLogIn:
 		return modern
 	}
-	// The first 401 is left to the login. One that comes after it is the gateway's again.
+	// Only the first 401 may start a login. A later one is taken to be the gateway rejecting the method.
 	challenges := 0
 	modern = h.discover(skiplogin.If(ctx, func([]byte) bool {
 		challenges++
@@ -47,13 +47,14 @@ func (h *handshake) afterUnauthorizedProbe(ctx context.Context, modern handshake
 	if legacy = h.initialize(ctx, h.session, ""); legacy.err == nil || fault.KindOf(legacy.err) == fault.Auth {
 		return legacy
 	}
-	if again := h.discover(ctx, h.session); again.err == nil { // Initialize has renewed the login, and was then turned down.
+	if again := h.discover(ctx, h.session); again.err == nil { // initialize may have renewed the login before it was refused.
 		return again
 	}
 	return legacy
 }
 
-// tryOtherRevisions allows for a server that refuses initialize, where it should answer with the revision that it wants.
+// tryOtherRevisions retries initialize with other revisions. Some servers refuse a revision that they
+// do not support, instead of answering with one that they do.
 func (h *handshake) tryOtherRevisions(ctx context.Context, result handshakeResult) handshakeResult {
 	if mcp.IsLegacy(string(h.conn.opts.Protocol)) {
 		return result
@@ -70,7 +71,7 @@ func (h *handshake) tryOtherRevisions(ctx context.Context, result handshakeResul
 	return result
 }
 
-// tryFewerCapabilities allows for a server that refuses a capability which it does not know, where it should pass over that.
+// tryFewerCapabilities retries initialize with fewer capabilities. Some servers refuse an unknown capability instead of ignoring it.
 func (h *handshake) tryFewerCapabilities(ctx context.Context, first handshakeResult) handshakeResult {
 	if first.asked == "" || isFinal(ctx, first.err) || !mayBeAboutParams(first.err) {
 		return first
@@ -99,7 +100,8 @@ func mayBeAboutParams(refusal error) bool {
 	return isRPC && rpc.Code != jsonrpc.CodeMethodNotFound
 }
 
-// nextRevision returns the newest that a refusal names. If that only speaks of the version, it returns the next older one.
+// nextRevision returns the newest untried legacy revision that a refusal names. If the refusal mentions the
+// protocol version but names no untried one, it returns the next older revision. Otherwise it returns "".
 func nextRevision(refusal error, tried []string) string {
 	text := wordsOf(refusal)
 	isTried := func(version string) bool { return slices.Contains(tried, version) }
@@ -113,7 +115,7 @@ func nextRevision(refusal error, tried []string) string {
 	return ""
 }
 
-// wordsOf returns what the server itself has said in a refusal.
+// wordsOf returns the server's own text in a refusal, without anything that mcpq has added.
 func wordsOf(refusal error) string {
 	if mismatch, ok := errors.AsType[*versionError](refusal); ok {
 		return strings.Join(mismatch.offered, " ")

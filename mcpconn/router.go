@@ -18,23 +18,22 @@ const (
 	// A server may ignore a cancellation, and need not say when it has stopped.
 	// So a cancelled call counts as running until it is answered, or for this long.
 	cancelledCallTime = 5 * time.Minute
-	// logEcho is how long after a call a log message may still be about it.
+	// logEcho is how long after the end of a call a log message may still belong to that call.
 	logEcho = 5 * time.Second
 
-	// maxCancelled bounds the cancelled calls that are told apart.
+	// maxCancelled limits how many cancelled calls are tracked individually.
 	maxCancelled = 4096
 )
 
-// router ties what a server sends to the exchange that it belongs to. Only
-// Streamable HTTP says so by itself. Where it cannot be sure, it ties nothing.
-// It is safe for concurrent use.
+// router matches a server's messages to the exchanges that they belong to. Only Streamable HTTP shows
+// that by itself. If the match is ambiguous, the router finds no exchange. It is safe for concurrent use.
 type router struct {
 	mu      sync.Mutex
 	byID    map[string]*activeExchange
 	byToken map[string]*activeExchange
 	calls   map[*activeExchange]bool // A server may have questions about these.
 
-	// These two are kept only on a shared connection.
+	// cancelled and ended are used only on a shared connection.
 	cancelled map[string]endedCall // It is keyed by id.
 	ended     [2]endedCall         // These are the last calls of the last two owners.
 
@@ -42,7 +41,7 @@ type router struct {
 	early question.Pending
 }
 
-// An endedCall is what is left of a call.
+// An endedCall records who owned a call and when it ended.
 type endedCall struct {
 	owner caller.Owner
 	at    time.Time
@@ -55,7 +54,7 @@ func newRouter() router {
 	}
 }
 
-// add returns the questions that were waiting for this exchange.
+// add registers an exchange, and returns any held questions about the task that it waits for.
 func (r *router) add(e *activeExchange) []question.Question {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -98,14 +97,14 @@ func (r *router) forgetOldCancellations() {
 	maps.DeleteFunc(r.cancelled, func(_ string, t endedCall) bool { return time.Since(t.at) > cancelledCallTime })
 }
 
-// answeredLate notes that a cancelled call has ended after all.
+// answeredLate records that the server has answered a cancelled call, which is therefore no longer running.
 func (r *router) answeredLate(id rawjson.Value) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.cancelled, jsonrpc.Key(id))
 }
 
-// forgetServer drops what was true only of a server that is gone.
+// forgetServer drops the cancelled calls and held questions of a server that is gone.
 func (r *router) forgetServer() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -141,7 +140,7 @@ func (r *router) find(m *jsonrpc.Message) *activeExchange {
 	}
 }
 
-// withID allows for a server that changes the type of ids; see awaited.
+// withID finds an exchange by its id, even if the server has changed the id's type; see awaited.
 func (r *router) withID(id rawjson.Value) *activeExchange {
 	key := jsonrpc.Key(id)
 	return cmp.Or(r.byID[key], r.byID[jsonrpc.Retyped(key)])
@@ -156,8 +155,8 @@ func (r *router) awaiting(taskID string) *activeExchange {
 	return nil
 }
 
-// onlyCall returns the one call that a message can be about, if there is just
-// one. Somebody else's cancelled call counts as a second.
+// onlyCall returns the running call if there is exactly one, and otherwise nil. It also returns nil if
+// another owner has a cancelled call that may still be running.
 func (r *router) onlyCall() (only *activeExchange) {
 	if len(r.calls) != 1 {
 		return nil
@@ -174,7 +173,8 @@ func (r *router) onlyCall() (only *activeExchange) {
 	return only
 }
 
-// onlyRecentCall is onlyCall for messages that may also follow their call.
+// onlyRecentCall is like onlyCall, for messages that may arrive after their call has ended. It also
+// returns nil if another owner's call ended within logEcho.
 func (r *router) onlyRecentCall() *activeExchange {
 	only := r.onlyCall()
 	if only == nil || slices.ContainsFunc(r.ended[:], func(t endedCall) bool { return t.owner != only.Origin.Owner() && time.Since(t.at) < logEcho }) {

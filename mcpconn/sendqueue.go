@@ -7,9 +7,8 @@ import (
 	"mcpq/internal/wire/jsonrpc"
 )
 
-// A sendQueue holds the messages that a stdio server has yet to be sent. One
-// whose sender gives up is taken back, so a server that has stopped reading
-// collects nothing, and is not sent a call that nobody waits for any more.
+// A sendQueue holds the messages that have not been written to a stdio server yet. A message is removed if its sender gives up.
+// So messages do not pile up for a server that has stopped reading, and it is never sent a call that nobody is waiting for.
 type sendQueue struct {
 	// added wakes the one goroutine that writes.
 	added chan struct{}
@@ -36,7 +35,7 @@ func (q *sendQueue) add(item *queued) {
 	}
 }
 
-// withdraw reports whether the item was still in the queue.
+// withdraw removes an item from the queue, and reports whether it was still there.
 func (q *sendQueue) withdraw(item *queued) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -10,7 +10,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// ServerDetails is what a server said of itself.
+// ServerDetails describes a server, as learned in the handshake.
 type ServerDetails struct {
 	Version      string
 	Transport    Transport
@@ -19,7 +19,7 @@ type ServerDetails struct {
 	Instructions rawjson.Value
 	// Transient is set where the server's tasks end with the connection.
 	Transient bool
-	// Greeting is its answer to initialize or server/discover.
+	// Greeting is the server's answer to initialize or server/discover.
 	Greeting *jsonrpc.Message
 }
 
@@ -31,7 +31,7 @@ func (s ServerDetails) Offers(capability string) bool {
 	return s.Capabilities.Get(capability).Present()
 }
 
-// versionError reports a server with which no revision is in common.
+// versionError reports that the client and the server could not agree on a revision.
 type versionError struct{ offered []string }
 
 func (e *versionError) Error() string {
@@ -42,7 +42,7 @@ func (e *versionError) Error() string {
 	return fmt.Sprintf("the server speaks protocol %q, and mcpq speaks %s", offered, strings.Join(mcp.Versions(), ", "))
 }
 
-// isAvoidable reports that a revision is in common after all, and only Options.Protocol rules it out.
+// isAvoidable reports whether mcpq supports one of the server's revisions, so that only Options.Protocol rules it out.
 func (e *versionError) isAvoidable() bool {
 	return e.newestLegacy() != "" || slices.Contains(e.offered, mcp.ModernVersion)
 }

@@ -11,8 +11,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// sessionSettings is what a legacy server was asked to remember, and a new
-// session has to be asked again. It is safe for concurrent use.
+// sessionSettings records the log level and subscriptions that were set on a legacy server, so that
+// they can be restored in a new session. It is safe for concurrent use.
 type sessionSettings struct {
 	mu            sync.Mutex
 	logLevel      string

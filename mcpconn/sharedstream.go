@@ -12,7 +12,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// maxBannerBraces bounds the search for a message glued to the end of a banner.
+// maxBannerBraces limits how many opening braces are tried when looking for a message that follows a banner on the same line.
 const maxBannerBraces = 16
 
 // sharedStream matches answers to requests where all of them share one stream, as
@@ -54,16 +54,16 @@ func (s *sharedStream) exchange(ctx context.Context, x Exchange, send func(conte
 	}
 }
 
-// end fails every exchange, now and later.
+// end makes all current and future exchanges fail with err.
 func (s *sharedStream) end(err error) {
 	if s.refuseMore(err) {
-		s.lost(err) // This goes first, so that whoever is woken finds the transport given up.
+		s.lost(err) // Do this first, so that the woken goroutines see that the transport is lost.
 		close(s.ended)
 		s.failAll(err)
 	}
 }
 
-// accept takes one line or event from the server.
+// accept handles one line or event from the server.
 func (s *sharedStream) accept(text []byte) {
 	messages, _, err := jsonrpc.Split(text)
 	if err != nil {
@@ -83,16 +83,16 @@ func (s *sharedStream) accept(text []byte) {
 
 func (s *sharedStream) deliver(m *jsonrpc.Message) {
 	s.trace(false, m)
-	// An error without an id is about a message that the server could not read.
-	// If only mcpq writes here, that was the request that is waiting.
+	// An error without an id is about a message that the server could not parse. Unless hosts also send
+	// messages on this connection, that message was our pending request.
 	isOurs := m.IsResponse() && (m.ID.Present() || !s.carriesHosts())
 	if !isOurs || !s.resolve(m.ID, outcome{answer: m}) {
 		s.receive(m)
 	}
 }
 
-// recoverMessage deals with text that is not JSON: a log line, a banner with a message
-// behind it, or a broken answer, whose caller must not be left waiting.
+// recoverMessage handles text that is not valid JSON. It may be a log line, a banner followed by a message,
+// or a malformed answer. A malformed answer fails its request, so that the caller does not wait forever.
 func (s *sharedStream) recoverMessage(text []byte, parseErr error) {
 	if banner, m := messageAfterBanner(text); m != nil {
 		s.skip(banner)
@@ -138,7 +138,7 @@ func (s *sharedStream) rejectOversized(err *frame.TooLargeError) {
 	}
 }
 
-// readAll accepts what next reads, until it fails.
+// readAll passes each message from next to accept, until next fails.
 func (s *sharedStream) readAll(next func() ([]byte, error), send func(context.Context, *jsonrpc.Message) error) error {
 	for {
 		s.Backlog.AwaitReaders(s.alive)

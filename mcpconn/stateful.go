@@ -10,19 +10,20 @@ import (
 	"mcpq/internal/wire/jsonrpc"
 )
 
-// Stateful is a server in this process that is like a Command: each connection
-// has one of its own, which may speak either era and may start processes.
+// Stateful is a server that runs in this process. As with a Command, each connection gets its own
+// instance, which may speak either era and may start processes.
 type Stateful struct {
 	Name string
 	// Transient is set if the server's tasks end with the connection.
 	Transient bool
-	// Open is given the options of the connection, and where to send what belongs to no request.
+	// Open creates the instance for a connection. It receives the connection's options, and a function for
+	// sending messages that belong to no request.
 	Open func(client Options, notify func(*jsonrpc.Message)) StatefulServer
 }
 
 // A StatefulServer serves one connection.
 type StatefulServer interface {
-	// Exchange takes every message as Conn.Exchange does, and calls MarkSent.
+	// Exchange handles every kind of message, as Conn.Exchange does. It must call MarkSent.
 	Exchange(context.Context, Exchange) (*jsonrpc.Message, error)
 	Close()
 }
@@ -60,7 +61,7 @@ func (t *statefulTransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.
 	return answer, nil
 }
 
-// send carries what has passed the gates already, or is the connection's own.
+// send uses the operator as the origin, because the message has either passed the gates already or comes from the connection itself.
 func (t *statefulTransport) send(ctx context.Context, m *jsonrpc.Message) error {
 	_, err := t.server.Exchange(ctx, Exchange{Request: m, Origin: caller.Operator()})
 	return err

@@ -29,24 +29,22 @@ const (
 	// quickExitGrace replaces exitGrace where Command.StopsQuickly applies.
 	quickExitGrace = 3 * time.Millisecond
 
-	// helperGrace is how long what a server started may go on writing its output,
-	// as a tee does, after the server itself has exited.
+	// helperGrace is how long a server's subprocesses, such as tee, may keep writing to its output after the server itself has exited.
 	helperGrace = time.Second
 
-	// drainGrace bounds the wait for the end of something whose outcome is known.
+	// drainGrace limits the wait for a stream or a writer to finish once the outcome is already known.
 	drainGrace = 200 * time.Millisecond
 )
 
-// Command is a server that is started, without a shell, and spoken to on its
-// standard input and output.
+// Command is a server that runs as a child process, started without a shell, and communicates on its standard input and output.
 type Command struct {
 	Argv []string
-	Env  []string // It is added to this process's environment.
+	Env  []string // Env is added to this process's environment.
 	Dir  string
 	// Withheld names the variables of this process that the server does not inherit.
 	Withheld []string
-	// StopsQuickly sends SIGTERM almost at once on Close if the server was only sent reads, since it then has nothing of ours to save.
-	// Otherwise the server has half a second to exit by itself.
+	// StopsQuickly makes Close send SIGTERM almost at once if the server received only read-only requests,
+	// because it then has nothing of ours to save. Otherwise the server has half a second to exit by itself.
 	StopsQuickly bool
 	// Sandbox, if set, confines the server.
 	Sandbox *sandbox.Policy
@@ -60,7 +58,7 @@ func (c Command) String() string { return cmp.Or(c.Argv[:min(1, len(c.Argv))]...
 type exitError struct {
 	name   string
 	status error
-	// hint says what the server may have missed, if it has died as it started.
+	// hint lists possible causes, such as withheld variables. It is shown only if the server exited during startup.
 	hint string
 }
 
@@ -72,7 +70,7 @@ func (e *exitError) Error() string {
 	return fmt.Sprintf("server %s exited (%s)", e.name, status)
 }
 
-// withStderr adds what the process last wrote there, which may be anything and so is only for the operator.
+// withStderr adds the end of the process's stderr to the error. That text may contain anything, so only the operator is shown it.
 func (e *exitError) withStderr(tail string) error {
 	if tail == "" {
 		return e
@@ -80,7 +78,7 @@ func (e *exitError) withStderr(tail string) error {
 	return fault.ForOperator(fmt.Errorf("%w; its stderr ended with:\n  %s", e, strings.ReplaceAll(tail, "\n", "\n  ")), e.Error())
 }
 
-// atStart adds to the failure of a server that has died as it started what it may have missed.
+// atStart adds the hint to err, for a server that exited during startup.
 func (e *exitError) atStart(err error) error {
 	if e.hint == "" {
 		return err
@@ -99,8 +97,7 @@ func (c Command) startHint() string {
 	return strings.Join(lines, "\n")
 }
 
-// A stdioTransport has three goroutines: write, read and awaitExit. Each closes its
-// channel below when that part is over.
+// A stdioTransport has three goroutines: write, read and awaitExit. They close written, drained and exited respectively.
 type stdioTransport struct {
 	*sharedStream
 	name    string
@@ -111,7 +108,7 @@ type stdioTransport struct {
 	stderr  child.Stderr
 	queue   sendQueue
 
-	// running counts the requests at work, and lastCancelled tells how the latest one ended.
+	// running counts the requests in flight. lastCancelled is set if the last one to end was cancelled.
 	running       atomic.Int64
 	lastCancelled atomic.Bool
 	// mayBeSaving is set once the server has been sent anything that may change something.
@@ -227,7 +224,7 @@ func (t *stdioTransport) send(ctx context.Context, m *jsonrpc.Message) (err erro
 	return err
 }
 
-// write runs by itself so that a full pipe blocks no caller and no read.
+// write runs on its own goroutine, so that a full pipe blocks neither callers nor reading.
 func (t *stdioTransport) write() {
 	defer close(t.written)
 	out := bufio.NewWriterSize(t.stdin, 32<<10)
@@ -244,7 +241,7 @@ func (t *stdioTransport) write() {
 	}
 }
 
-// writeQueued leaves the queue alone once the server has exited, so that its successor can be sent the rest.
+// writeQueued writes the queued messages. It stops once the server has exited, so that the rest can be resent to a restarted server.
 func (t *stdioTransport) writeQueued(out *bufio.Writer) error {
 	for !wait.IsClosed(t.exited) {
 		item := t.queue.next()
@@ -281,7 +278,8 @@ func (t *stdioTransport) read() {
 	}
 }
 
-// endUnlessExiting lets awaitExit, which has more to tell, go first.
+// endUnlessExiting ends the transport because a pipe has closed. If the process exits within
+// helperGrace, it leaves that to awaitExit, which gives a more informative error.
 func (t *stdioTransport) endUnlessExiting(stream string) {
 	if !closesWithin(t.exited, helperGrace) {
 		t.end(fmt.Errorf("server %s closed its %s", t.name, stream))
@@ -309,7 +307,7 @@ func (t *stdioTransport) close() {
 			t.process.ClaimDescendants()
 		}
 		t.end(ErrClosed)
-		closesWithin(t.written, drainGrace) // Only cancellations can be left, which stopping the server implies.
+		closesWithin(t.written, drainGrace) // Only cancellations can still be queued, and stopping the server makes them unnecessary.
 		t.stdin.Close()
 		if t.OnLinger != nil && !closesWithin(t.exited, t.ExitPatience) {
 			t.OnLinger()

@@ -29,22 +29,22 @@ type streamableTransport struct {
 	life    context.Context
 	end     context.CancelCauseFunc
 	closing sync.Once
-	// elsewhere takes the answers that do not come in the response to their own request.
+	// elsewhere matches the answers that arrive outside the HTTP response to their own request.
 	elsewhere awaited
-	// hearing is set while the GET stream is open, and deaf ends once it will not be again.
+	// hearing is set while the GET stream is open. deaf is cancelled once that stream will not be reopened.
 	hearing atomic.Bool
 	deaf    context.Context
 	deafen  context.CancelCauseFunc
-	// gap is closed, and replaced, when that stream ends with no way to get what it had yet to bring.
+	// gap is closed and replaced when the GET stream ends and cannot be resumed, so that messages may have been lost.
 	gap atomic.Pointer[chan struct{}]
 	// used is signalled by each request.
 	used chan struct{}
-	// inquiring is held by whoever is finding out whether the session is lost.
+	// inquiring is held while a goroutine tests whether the session is lost.
 	inquiring wait.Lock
 
 	mu               sync.Mutex
 	session, version string          // The legacy handshake sets these.
-	listening        <-chan struct{} // It is closed once the GET stream is open, or is not to be waited for.
+	listening        <-chan struct{} // listening is closed once the GET stream has opened, failed or used up listenGrace.
 }
 
 func newStreamableTransport(client *httpClient) *streamableTransport {
@@ -80,7 +80,7 @@ func (t *streamableTransport) post(ctx context.Context, x Exchange) (*jsonrpc.Me
 	if t.life.Err() != nil {
 		return nil, notRunError{context.Cause(t.life)}
 	}
-	// The response outlives ctx for a moment, so its connection can be used again.
+	// The response outlives ctx briefly, so that it can be drained and its connection reused.
 	wire, hangUp := context.WithCancelCause(t.life)
 	wire = skiplogin.If(wire, func(body []byte) bool { return skiplogin.Applies(ctx, body) })
 	stop := context.AfterFunc(ctx, func() { hangUp(context.Cause(ctx)) })
@@ -94,7 +94,7 @@ func (t *streamableTransport) post(ctx context.Context, x Exchange) (*jsonrpc.Me
 		hangUp(nil)
 	}
 	if err != nil && ctx.Err() != nil {
-		if !modern { // In the modern era, hanging up is the cancellation.
+		if !modern { // In the modern era, closing the connection cancels the request.
 			sendCancellation(ctx, x.Request, t.send)
 		}
 		return nil, context.Cause(ctx)
@@ -105,15 +105,15 @@ func (t *streamableTransport) post(ctx context.Context, x Exchange) (*jsonrpc.Me
 func drain(body io.ReadCloser, hangUp context.CancelCauseFunc) {
 	timer := time.AfterFunc(drainGrace, func() { hangUp(nil) })
 	defer timer.Stop()
-	_, _ = io.Copy(io.Discard, body) // Reading it only lets the connection be used again.
+	_, _ = io.Copy(io.Discard, body) // The body is read only so that the connection can be reused.
 	body.Close()
 	hangUp(nil)
 }
 
-// readAnswer also returns the rest of the response, if that is still open.
+// readAnswer posts a request and reads its answer. It also returns the rest of the response, if that is still open.
 func (t *streamableTransport) readAnswer(ctx context.Context, x Exchange, modern bool) (answer *jsonrpc.Message, rest io.ReadCloser, err error) {
 	key, gap, wasHearing := jsonrpc.Key(x.Request.ID), *t.gap.Load(), t.hearing.Load()
-	answered, _ := t.elsewhere.expect(key) // A request whose id is taken can still be answered in its own response.
+	answered, _ := t.elsewhere.expect(key) // If the id is already in use, the request can still be answered in its own response.
 	defer func() { t.elsewhere.forget(key, answered, ctx.Err() != nil) }()
 	response, err := t.postMessage(ctx, x.Request, x.Header)
 	if err != nil {
@@ -155,7 +155,7 @@ func (t *streamableTransport) postMessage(ctx context.Context, m *jsonrpc.Messag
 
 func (t *streamableTransport) headerFor(m *jsonrpc.Message) http.Header {
 	header := t.sessionHeader(acceptBoth)
-	if m.Method == mcp.Initialize { // One that was refused may have left a session's id behind.
+	if m.Method == mcp.Initialize { // Do not send a session id left over from a refused initialize.
 		header = http.Header{"Accept": {acceptBoth}}
 	}
 	header["Content-Type"] = []string{"application/json"}
@@ -202,7 +202,8 @@ func (t *streamableTransport) readJSON(ctx context.Context, response *http.Respo
 	return answer, err
 }
 
-// dispatchText hands what belongs to an exchange to Related, and returns its answer if text holds that.
+// dispatchText parses the messages in text. It passes notifications and questions to x.Related, and
+// returns the exchange's answer if text contains it.
 func (t *streamableTransport) dispatchText(text []byte, x Exchange) (answer *jsonrpc.Message, err error) {
 	messages, _, err := jsonrpc.Split(text)
 	if err != nil {
@@ -225,7 +226,8 @@ func (t *streamableTransport) dispatchText(text []byte, x Exchange) (answer *jso
 	return answer, nil
 }
 
-// mayAnswer is for a response on the request's own stream, where an id of the other type is not ambiguous.
+// mayAnswer reports whether a response that arrived on a request's own stream answers that request. A
+// missing id, or an id converted between string and number, is accepted because it is unambiguous there.
 func mayAnswer(response, request *jsonrpc.Message) bool {
 	key, wanted := jsonrpc.Key(response.ID), jsonrpc.Key(request.ID)
 	return !response.ID.Present() || key == wanted || jsonrpc.Retyped(key) == wanted

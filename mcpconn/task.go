@@ -17,9 +17,8 @@ const (
 	minPollInterval     = 10 * time.Millisecond
 )
 
-// AwaitTask polls a task at the server's interval, answers its questions, and
-// returns the result of the request behind it. Task is the last that was heard
-// of it. The task runs on if ctx ends; see CancelTask.
+// AwaitTask polls a task at the server's interval, answers its questions, and returns the result of the request that
+// started it. The task argument is the task's last known state. The task keeps running if ctx ends; see CancelTask.
 func (c *Conn) AwaitTask(ctx context.Context, task rawjson.Value, h Handler) (rawjson.Value, error) {
 	result, err := c.awaitTask(ctx, task, h)
 	return result, fault.Begun(err)
@@ -83,7 +82,7 @@ func (c *Conn) answerTask(ctx context.Context, task rawjson.Value, answered []st
 	return append(answered, responses.Names()...), err
 }
 
-// legacyTaskResult blocks until the task ends. Its questions come on the way.
+// legacyTaskResult blocks until the task ends. The server sends the task's questions during that request.
 func (c *Conn) legacyTaskResult(ctx context.Context, task rawjson.Value, h Handler) (rawjson.Value, error) {
 	result, err := c.Call(ctx, mcp.TaskResult, mcp.TaskParams(task.Get("taskId").Text()), h)
 	switch {

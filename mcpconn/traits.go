@@ -19,13 +19,13 @@ type ToolTraits struct {
 	TaskSupport string // Only the legacy era has it.
 }
 
-// traitCatalog remembers the tools that have passed by in lists, or of the
-// kinds of event, which are called for in the same way. It is safe for concurrent use.
+// traitCatalog caches the tool definitions seen in list results. A second catalog does the same for
+// event types, whose requests use headers in the same way. It is safe for concurrent use.
 type traitCatalog struct {
 	list mcp.List
-	// loading is held by whoever lists the tools, so that the others wait for that list.
+	// loading is held while a goroutine fetches the list, so that others wait for it and do not fetch it too.
 	loading wait.Lock
-	// forgotten counts the times that the list has become out of date.
+	// forgotten counts how many times the cache has been invalidated.
 	forgotten atomic.Int64
 
 	mu       sync.Mutex
@@ -36,7 +36,7 @@ type traitCatalog struct {
 type learnedTool struct {
 	traits     ToolTraits
 	definition rawjson.Value
-	// asked is the count of forgotten when its list was asked for.
+	// asked is the value of traitCatalog.forgotten when the list that contained the tool was requested.
 	asked int64
 }
 
@@ -62,7 +62,7 @@ func (c *traitCatalog) find(name string) (traits ToolTraits, settled bool) {
 	return tool.traits, found || c.complete
 }
 
-// unchanged returns a tool's definition, unless the list has become out of date since it was asked for.
+// unchanged returns a tool's cached definition, or nil if the cache has been invalidated since its list was requested.
 func (c *traitCatalog) unchanged(name string) rawjson.Value {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -72,7 +72,7 @@ func (c *traitCatalog) unchanged(name string) rawjson.Value {
 	return nil
 }
 
-// definition returns a tool's, if a list has had it since the server last announced a change.
+// definition returns a tool's cached definition, or nil if no list has contained the tool since the cache was last invalidated.
 func (c *traitCatalog) definition(name string) rawjson.Value {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -93,10 +93,10 @@ func (c *traitCatalog) forget() {
 	c.forgotten.Add(1)
 }
 
-// LearnTool tells the connection of a tool's definition that the caller has from elsewhere.
+// LearnTool adds a tool definition that the caller obtained elsewhere to the connection's cache.
 func (c *Conn) LearnTool(tool rawjson.Value) { _ = c.tools.add(tool, -1) } // A tool with invalid annotations is learned without headers.
 
-// ForgetTools makes the next ToolTraits, and the next EventTraits, ask the server.
+// ForgetTools clears the cached definitions, so that the next call to ToolTraits or EventTraits asks the server.
 func (c *Conn) ForgetTools() {
 	c.tools.forget()
 	c.events.forget()
@@ -133,8 +133,8 @@ func (c *Conn) mirrorsArguments() bool {
 	return server.Modern() && server.Transport == TransportHTTP
 }
 
-// exchangeAndLearn leaves out tools with invalid x-mcp-header annotations, as
-// a Streamable HTTP client must.
+// exchangeAndLearn sends a list request and caches the definitions in the result. Over modern Streamable
+// HTTP, it also removes the tools with invalid x-mcp-header annotations, as the specification requires.
 func (c *Conn) exchangeAndLearn(ctx context.Context, x Exchange, catalog *traitCatalog) (*jsonrpc.Message, error) {
 	asked := catalog.forgotten.Load()
 	answer, err := c.deliver(ctx, x)
@@ -155,8 +155,8 @@ func (c *Conn) exchangeAndLearn(ctx context.Context, x Exchange, catalog *traitC
 	return answer, nil
 }
 
-// exchangeWithHeaders mirrors arguments in headers. A call refused for its headers
-// has not run, so it is sent once more, by a fresh definition.
+// exchangeWithHeaders sends a call, copying arguments into headers as the definition requires. A call that is
+// refused for a header mismatch has not run, so it is retried once after the definition has been fetched again.
 func (c *Conn) exchangeWithHeaders(ctx context.Context, x Exchange, catalog *traitCatalog) (*jsonrpc.Message, error) {
 	if !c.mirrorsArguments() {
 		return c.deliver(ctx, x)

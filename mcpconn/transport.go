@@ -18,7 +18,7 @@ type Target interface {
 	dial(ctx context.Context, hooks transportHooks) (transport, error)
 }
 
-// Exchange is one request and what belongs to it.
+// Exchange is one request, with the callbacks and metadata that go with it.
 type Exchange struct {
 	Request *jsonrpc.Message
 	// Related receives the notifications and server requests that belong to the
@@ -28,9 +28,9 @@ type Exchange struct {
 	// Sent, if set, is called once later messages can no longer overtake the
 	// request. It may be called again, or never if the exchange fails.
 	Sent func()
-	// Origin says whose request it is. It also tells apart the clients of a shared connection.
+	// Origin says on whose behalf the request is made. It also distinguishes the clients of a shared connection.
 	Origin *Origin
-	// Header is added to the request if that goes by Streamable HTTP.
+	// Header is added to the request if it is sent over Streamable HTTP.
 	Header http.Header
 }
 
@@ -44,8 +44,8 @@ func (x Exchange) MarkSent() {
 	}
 }
 
-// A transport carries messages over one transport. It knows nothing of eras or
-// healing. Its methods are safe for concurrent use.
+// A transport carries messages to and from one server. It leaves choosing the era and reconnecting to
+// the Conn. Its methods are safe for concurrent use.
 type transport interface {
 	// exchange returns the answer to a request. If ctx ends first, it cancels
 	// the request on the server and returns the cause.
@@ -62,7 +62,7 @@ type transport interface {
 // transportHooks is how a transport reports to its connection.
 type transportHooks struct {
 	*Options
-	// receive takes messages that the transport cannot tie to an exchange.
+	// receive is called with the messages that the transport cannot match to an exchange.
 	receive func(*jsonrpc.Message)
 	// patience returns how long to wait for a server that is down.
 	patience func() time.Duration
@@ -70,7 +70,7 @@ type transportHooks struct {
 	resumed func()
 	// knownTool returns a tool's definition, or nil. It sends nothing.
 	knownTool func(name string) rawjson.Value
-	// lost reports that the transport can carry nothing more, and so ends alive.
+	// lost reports that the transport can carry no more messages. Calling it cancels alive.
 	lost  func(error)
 	alive context.Context //nolint:containedctx // It is the transport's own life.
 }
@@ -80,7 +80,7 @@ type Transport string
 
 // The transports.
 const (
-	TransportAuto      Transport = "auto" // The server is asked whether it is HTTP or SSE.
+	TransportAuto      Transport = "auto" // Detect whether the server speaks Streamable HTTP or HTTP+SSE.
 	TransportHTTP      Transport = "http"
 	TransportSSE       Transport = "sse"
 	TransportStdio     Transport = "stdio"
@@ -98,11 +98,11 @@ func isNotRun(err error) bool {
 	return notRun
 }
 
-// sessionRejected marks the refusal of a message for its session, which another session will cure.
+// sessionRejected marks err as a rejection of the session id, so that the message is retried in a new session.
 func sessionRejected(err error) error { return notRunError{unreachableError{err}} }
 
-// Cancellation is a cause for a context's end that passes a host's own notice
-// on to the server.
+// Cancellation is a context cancellation cause. It makes the connection forward the host's own
+// notifications/cancelled to the server, instead of creating one.
 type Cancellation struct{ Notice *jsonrpc.Message }
 
 func (Cancellation) Error() string { return "cancelled by the client" }

@@ -6,12 +6,13 @@ import (
 	"mcpq/internal/base/fault"
 )
 
-// MayHaveRun is false for the failure of a request that is known not to have run, and so can be made again later.
+// MayHaveRun reports whether the request that failed with err may have run. If it returns false, the request is safe to retry.
 func MayHaveRun(err error) bool { return fault.MayHaveRun(err) }
 
-// markIfUnsent marks the refusals that are known to have come before the server acted.
+// markIfUnsent marks err with fault.NotRun if the failure is known to have happened before the server acted on the request.
 func markIfUnsent(err error) error {
-	if _, isDescribed := errors.AsType[*fault.Failure](err); isDescribed || err == nil { // A group's member has said how far it got.
+	// A Failure, as from a group's member, already says whether it ran.
+	if _, isDescribed := errors.AsType[*fault.Failure](err); isDescribed || err == nil {
 		return err
 	}
 	status, isRefused := errors.AsType[*statusError](err)

@@ -13,31 +13,28 @@ import (
 )
 
 const (
-	// A body of up to smallBody is always read, since it may be a cancellation
-	// or an answer, and those must get through an overload.
+	// A body of up to smallBody bytes is always read. It may be a cancellation or an answer, and those must get through during an overload.
 	smallBody = 64 << 10
-	// requestOverhead is the least that a request counts for, with its goroutines and buffers.
+	// requestOverhead is the minimum number of bytes charged for a request. It accounts for the request's goroutines and buffers.
 	requestOverhead = 16 << 10
 )
 
-// An admission is what one POST holds of the face's limits, from its first byte
-// until its work is done and its answer is written. The handler and the work
-// each use it from its own goroutine, one after the other;
-// whichever calls release last frees it.
+// An admission tracks what one POST is charged against the Server's limits, from its first byte until its work is done and its answer is
+// written. The HTTP handler and the worker goroutine use it one after the other. The last call to release returns everything that was charged.
 type admission struct {
 	server *Server
 	users  atomic.Int32
 	caller string
 
-	// These are its bytes in the budget.
+	// These are the bytes charged to the budget for the request, for the unfinished answer of a batch, and for the finished answer.
 	request, partial, answer int
 	uploading, inFlight      bool
-	// isOverShare is set for a small body that is read although its caller has no room. It is not counted.
+	// isOverShare is set when a small body is read although its caller has used up its share of the memory. Such a body is not charged.
 	isOverShare bool
 	entered     time.Time
 }
 
-// shares has what each caller holds of the limits.
+// shares tracks how much of each limit each caller is using.
 type shares struct{ bytes, uploads, requests fair.Shares }
 
 func (s *Server) newAdmission(who caller.Caller) *admission {
@@ -47,7 +44,8 @@ func (s *Server) newAdmission(who caller.Caller) *admission {
 	return a
 }
 
-// takeBytes has the request count for size in its caller's share. The budget sees to the limit for all callers together.
+// takeBytes sets the request's charge against its caller's share to size, and reports whether that
+// fits. The limit for all callers together is enforced separately, by the budget.
 func (a *admission) takeBytes(size int) bool {
 	if a.caller == "" {
 		return true
@@ -74,7 +72,7 @@ func (a *admission) coverSmall(size int) {
 	}
 }
 
-// cover makes sure that a body of this size is counted.
+// cover raises the request's charge to size bytes. It returns a refusal if that would exceed a limit.
 func (a *admission) cover(size int) error {
 	s := a.server
 	switch {
@@ -116,7 +114,7 @@ func (a *admission) endUpload() {
 	}
 }
 
-// A meteredBody counts a body as it arrives, for one that did not say its length.
+// A meteredBody charges a request body to its admission as it is read. This is needed for a body without a Content-Length.
 type meteredBody struct {
 	io.Reader
 	admission *admission
@@ -132,7 +130,7 @@ func (b *meteredBody) Read(into []byte) (int, error) {
 	return n, err
 }
 
-// enter counts the post among the requests in flight.
+// enter counts the POST as a request in flight. It returns a refusal if too many are in flight already.
 func (a *admission) enter() error {
 	s := a.server
 	switch {
@@ -148,8 +146,8 @@ func (a *admission) enter() error {
 	return nil
 }
 
-// hold counts part of a batch's answer, and reports whether there is room for more. It is
-// not counted as an answer yet, since waiting for it to be read would never end.
+// hold charges for part of a batch's answer, and reports whether there is room for more. The bytes do not count as an
+// unread answer yet: the client cannot read them before the batch ends, so waiting for it to do so would deadlock.
 func (a *admission) hold(size int) bool {
 	a.partial += size
 	a.addBytes(size)
@@ -157,7 +155,7 @@ func (a *admission) hold(size int) bool {
 	return !a.server.budget.isExceeded()
 }
 
-// answered takes the outcome of a request that has entered, which is nil if it was cancelled.
+// answered records the outcome of a request for which enter succeeded. The answer is nil if the request was cancelled.
 func (a *admission) answered(answer *jsonrpc.Message) {
 	a.server.unanswered.Add(-1)
 	a.addBytes(-a.partial)
@@ -170,7 +168,7 @@ func (a *admission) answered(answer *jsonrpc.Message) {
 	}
 }
 
-// share keeps the admission until release has been called once more.
+// share adds a reference to the admission, which needs a matching call to release.
 func (a *admission) share() { a.users.Add(1) }
 
 func (a *admission) release() {

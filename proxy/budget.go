@@ -6,22 +6,21 @@ import (
 	"mcpq/internal/base/backlog"
 )
 
-// A budget counts the bytes of the messages that the HTTP face holds. It is safe for concurrent use.
+// A budget counts the bytes of the messages that the Server holds in memory. It is safe for concurrent use.
 //
-// A request that does not fit is refused. An answer cannot be, since its call
-// has run, so while unread answers fill the budget no more are taken from the
-// server. Notifications have a quarter as much again, to themselves: a session
-// that never reads them must not keep everybody's requests out.
+// A request that does not fit is refused. An answer cannot be refused, because its call has already run. Instead, the
+// proxy stops reading from the upstream server while unread answers fill the budget. Notifications have a separate
+// allowance of a quarter of the limit, so that a session that never reads them cannot block other clients' requests.
 type budget struct {
 	limit int64
-	// held is requests and answers together.
+	// held counts the bytes of requests and answers together.
 	held, notifications atomic.Int64
 	answers             *backlog.Backlog
-	// kept is the events that are kept for clients to resume from, which also have a quarter to themselves.
+	// kept counts the bytes of the events stored for resuming streams. They also have a separate allowance of a quarter of the limit.
 	kept atomic.Int64
 }
 
-// reserve counts part of a request, if it fits.
+// reserve charges size bytes of a request to the budget if they fit, and reports whether they did.
 func (b *budget) reserve(size int) bool {
 	if b.held.Add(int64(size)) > b.limit {
 		b.held.Add(int64(-size))

@@ -12,7 +12,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// serveCard answers anybody, from any origin, since a card is public.
+// serveCard serves the server card. The card is public, so it needs no authentication and any origin may read it.
 func (s *Server) serveCard(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	header.Set("Access-Control-Allow-Origin", "*")

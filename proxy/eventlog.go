@@ -15,21 +15,22 @@ import (
 	"mcpq/internal/wire/mcp"
 )
 
-// This file keeps the events of a legacy session's streams, so that its client can resume one with Last-Event-ID.
+// This file stores the events of a legacy session's streams, so that the client can resume a stream with Last-Event-ID.
 
 const (
-	// A session keeps its latest events for this long, and up to this many and this size. The answer to a request is kept even if it is larger.
+	// These limit the age, number and total size of the events that a session stores. The latest event,
+	// such as the answer to a request, is stored even if it alone exceeds maxEventBytes.
 	eventLifetime = 5 * time.Minute
 	maxEvents     = 1000
 	maxEventBytes = 8 << 20
-	// primedSince is the first revision whose clients take an event without data.
+	// primedSince is the first revision whose clients accept a priming event, which has an id but no data.
 	primedSince = "2025-11-25"
 )
 
-// An eventLog is safe for concurrent use.
+// An eventLog stores the recent events of all the streams of one session. It is safe for concurrent use.
 type eventLog struct {
 	budget *budget
-	// own is the stream of what belongs to no request.
+	// own is the session's GET stream, which carries the messages that belong to no request.
 	own     *streamLog
 	changed wait.Signal
 
@@ -42,7 +43,7 @@ type eventLog struct {
 	isDiscarded bool
 }
 
-// A loggedEvent with no message only has an id.
+// A loggedEvent is one stored event. A priming event has an id but no message.
 type loggedEvent struct {
 	stream  *streamLog
 	number  int
@@ -59,11 +60,12 @@ func (e loggedEvent) size() int {
 	return len(e.message.Raw)
 }
 
-// A streamLog is one stream's part of the log. A nil one keeps nothing.
+// A streamLog is one stream's part of the log. A nil streamLog stores nothing.
 type streamLog struct {
 	*eventLog
 	number int
-	// last is the number of its latest event, and lost that of the latest which mattered and is no longer kept.
+	// last is the number of the stream's latest event. lost is the number of the latest dropped event, not
+	// counting stored progress and log messages. The stream cannot be resumed from before lost.
 	last, lost int
 	hasEnded   bool
 }
@@ -75,10 +77,10 @@ func newEventLog(b *budget) *eventLog {
 	return l
 }
 
-// newStream returns one that gets its number with its first event, since most requests never have any.
+// newStream returns the log for a request's stream. The stream is only given a number at its first event, because most requests have no events.
 func (l *eventLog) newStream() *streamLog { return &streamLog{eventLog: l} }
 
-// add returns the event's id.
+// add stores a message as the stream's next event, and returns the event's id.
 func (s *streamLog) add(m *jsonrpc.Message) string {
 	if s == nil {
 		return ""
@@ -100,7 +102,7 @@ func (s *streamLog) add(m *jsonrpc.Message) string {
 	return e.id()
 }
 
-// dropWhile drops the oldest events. The caller holds the lock.
+// dropWhile drops the oldest event for as long as isTooMuch returns true. The caller holds the lock.
 func (l *eventLog) dropWhile(isTooMuch func() bool) {
 	for len(l.events) > 0 && isTooMuch() {
 		e := l.events[0]
@@ -149,7 +151,7 @@ func (s *streamLog) lose() {
 	}
 }
 
-// end follows a request's answer.
+// end marks the stream as finished. It is called after the request has been answered.
 func (s *streamLog) end() {
 	if !s.hasBegun() {
 		return
@@ -162,7 +164,7 @@ func (s *streamLog) end() {
 	}
 }
 
-// find returns the stream of an event's id, and the event's number. No id stands for the end of the session's own stream.
+// find returns the stream and the event number that a Last-Event-ID names. An empty id means the current end of the session's GET stream.
 func (l *eventLog) find(id string) (s *streamLog, after int, _ error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -177,7 +179,8 @@ func (l *eventLog) find(id string) (s *streamLog, after int, _ error) {
 	return s, after, nil
 }
 
-// since returns the events that follow a number. IsOver is set if no more can come, and isWhole unless one is missing.
+// since returns the stream's events whose numbers are greater than after. isOver is true if the stream
+// has ended, and isWhole is false if an event in that range was lost.
 func (s *streamLog) since(after int) (events []loggedEvent, isOver, isWhole bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -189,7 +192,7 @@ func (s *streamLog) since(after int) (events []loggedEvent, isOver, isWhole bool
 	return events, s.hasEnded, after >= s.lost
 }
 
-// replay sends the events that follow a number and, if it is to follow, those that come until the stream ends.
+// replay sends the events whose numbers are greater than after. If follow is set, it then sends new events until the stream ends.
 func (s *streamLog) replay(ctx context.Context, out *reply, after int, follow bool) {
 	defer out.abortIfBroken()
 	for out.err == nil && ctx.Err() == nil {

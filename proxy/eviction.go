@@ -9,7 +9,7 @@ import (
 	"mcpq/internal/relay/ledger"
 )
 
-// This file makes room for a new session. The table's lock is held throughout.
+// This file evicts idle sessions to make room for a new one. Callers of its functions must hold mcpSessions.mu.
 
 func (t *mcpSessions) heldBy(name string) int {
 	if t.byCaller[name] == nil {
@@ -18,7 +18,8 @@ func (t *mcpSessions) heldBy(name string) int {
 	return t.byCaller[name].Len()
 }
 
-// longestIdle returns the idle session of a caller that was used longest ago, or nil. One that is busy goes to the back.
+// longestIdle returns a caller's least recently used idle session and its idle time, or nil. It moves
+// the busy sessions that it passes to the back of the caller's list.
 func (t *mcpSessions) longestIdle(name string, loads map[caller.Owner]ledger.Load) (*mcpSession, time.Duration) {
 	for range t.heldBy(name) {
 		sess := t.byCaller[name].Front().Value.(*mcpSession)
@@ -30,7 +31,8 @@ func (t *mcpSessions) longestIdle(name string, loads map[caller.Owner]ledger.Loa
 	return nil, 0
 }
 
-// keepToShare is keepBelow for a caller's share of the sessions. The others' idle ones do not count, since they can be evicted.
+// keepToShare calls keepBelow with the caller's fair share of the sessions as the limit. Other
+// callers' idle sessions do not reduce that share, because they can be evicted.
 func (t *mcpSessions) keepToShare(name string) bool {
 	if held := t.heldBy(name); held < max(fair.Share(t.limits.Sessions, len(t.all)-held), 1) {
 		return true
@@ -44,7 +46,7 @@ func (t *mcpSessions) keepToShare(name string) bool {
 	return t.keepBelow(name, max(fair.Share(t.limits.Sessions, busy), 1))
 }
 
-// keepBelow ends a caller's longest idle sessions until it has fewer than limit, and reports whether it has.
+// keepBelow ends a caller's idle sessions, longest idle first, until the caller has fewer than limit sessions. It reports whether it succeeded.
 func (t *mcpSessions) keepBelow(name string, limit int) bool {
 	for t.heldBy(name) >= limit {
 		victim, _ := t.longestIdle(name, t.bridge.Ledger.ByOwner())
@@ -56,8 +58,8 @@ func (t *mcpSessions) keepBelow(name string, limit int) bool {
 	return true
 }
 
-// evict ends the longest idle session of whoever holds the most, counting the
-// one that the newcomer wants. Nobody loses one to a caller who would then hold more.
+// evict ends the longest idle session of the caller with the most sessions, and reports whether it ended one. The session that newcomer
+// is asking for is included in the count. No caller loses a session to a newcomer who would then have more than that caller has now.
 func (t *mcpSessions) evict(newcomer string) bool {
 	type rank struct {
 		held, own int

@@ -11,18 +11,18 @@ import (
 
 const (
 	healthTimeout = 3 * time.Second
-	// healthMemory keeps probes, which need no login, from loading the server.
+	// healthMemory is how long the result of a check is cached. Probes need no login, and must not be able to overload the upstream server.
 	healthMemory = 250 * time.Millisecond
 )
 
-// health is the outcome of the last check. Checking guards it, and is held during a check.
+// health caches the result of the last check. The checking lock guards the other fields, and is held during a check.
 type health struct {
 	checking wait.Lock
 	checked  time.Time
 	err      error
 }
 
-// serveHealth gives no reason, since anybody may ask. The log has it.
+// serveHealth answers a health probe. The endpoint is unauthenticated, so the reason for a failure goes only to the log.
 func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
 	if err := s.checkHealth(r.Context()); err != nil {
 		s.log.Warn("health check failed", "error", err)

@@ -22,7 +22,7 @@ import (
 	"mcpq/mcpconn"
 )
 
-// Path is where the HTTP face serves MCP.
+// Path is the URL path at which a Server serves MCP.
 const Path = "/mcp"
 
 const (
@@ -34,7 +34,7 @@ const (
 	defaultMemory = 256 << 20
 )
 
-// Server is the HTTP face. It is safe for concurrent use.
+// Server offers an MCP server over HTTP. It is safe for concurrent use.
 type Server struct {
 	opts     HTTPOptions
 	trace    tracer
@@ -47,12 +47,12 @@ type Server struct {
 	health   health
 	budget   budget
 	shares   shares
-	// sharesLegacy is set if a legacy session has no server of its own.
+	// sharesLegacy is set if legacy sessions share an upstream connection instead of having one each.
 	sharesLegacy bool
-	// unanswered counts the requests that wait for the server.
+	// unanswered counts the requests that are waiting for the upstream server.
 	unanswered atomic.Int64
 
-	// serving ends when the drain begins, and working when its time is up.
+	// serving is cancelled when the drain begins. working is cancelled when the drain times out.
 	serving, working context.Context
 	stopServing      context.CancelCauseFunc
 	stopWorking      context.CancelCauseFunc
@@ -88,8 +88,8 @@ func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 	return s
 }
 
-// Connect opens the shared connection now, not at the first request. If the
-// server has been lost since, it waits for it to be back.
+// Connect opens the shared upstream connection without waiting for the first request. If that
+// connection was opened earlier and has been lost, Connect waits for it to be restored.
 func (s *Server) Connect(ctx context.Context) (mcpconn.ServerDetails, error) {
 	server, err := s.bridge.Shared(ctx)
 	if err == nil && server.Err() != nil {
@@ -103,13 +103,13 @@ func (s *Server) Connect(ctx context.Context) (mcpconn.ServerDetails, error) {
 
 func (s *Server) named(advice string) string { return s.sessions.names.In(advice) }
 
-// IdleFor returns how long no client has had a request or a stream open, and no task has been at work.
+// IdleFor returns how long the Server has had no open request, no open stream and no running task.
 func (s *Server) IdleFor() time.Duration { return min(s.unusedFor(), s.bridge.Ledger.IdleFor()) }
 
 // Load returns the work that is under way.
 func (s *Server) Load() ledger.Load { return s.bridge.Ledger.Total() }
 
-// WasUsed reports whether any client has asked for more than lists.
+// WasUsed reports whether any client has made a request that may have given the upstream server state. Listing does not count.
 func (s *Server) WasUsed() bool { return s.bridge.Ledger.WasUsed() }
 
 func (s *Server) unusedFor() time.Duration {
@@ -119,7 +119,7 @@ func (s *Server) unusedFor() time.Duration {
 	return time.Since(time.Unix(0, s.lastUsed.Load()))
 }
 
-// Close stops every child.
+// Close ends all sessions and upstream connections, and stops the server processes that they started.
 func (s *Server) Close() {
 	s.stopWorking(relay.ErrShuttingDown)
 	s.sessions.closeAll()
@@ -145,17 +145,18 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		s.Drain()
 	}()
 	if server.Shutdown(drained) != nil {
-		_ = server.Close() // Nothing more is wanted of it.
+		_ = server.Close() // The server is shutting down, so the error is of no use.
 	}
 	return err
 }
 
-// Handler is for a program that serves on a Unix socket by itself, in place of calling Serve. It calls this once, and Drain at the end.
+// Handler returns the HTTP handler for a program that serves on its own Unix socket instead of calling
+// Serve. The program must call Handler only once, and call Drain when it stops serving.
 func (s *Server) Handler() http.Handler { return s.handler(true) }
 
-// Drain ends the streams, and returns when the requests in flight have finished or have had their time.
+// Drain ends the streams, and returns when the requests in flight have finished or Limits.Drain has passed.
 func (s *Server) Drain() {
-	const lastWords = time.Second // The errors that answer what did not finish need this long.
+	const lastWords = time.Second // This is the time allowed for sending errors to the requests that did not finish.
 	s.log.Info("draining", "requests", s.metrics.inFlight.Load())
 	s.stopServing(relay.ErrShuttingDown)
 	overdue := time.AfterFunc(s.opts.Drain, func() { s.stopWorking(relay.ErrShuttingDown) })
@@ -165,7 +166,7 @@ func (s *Server) Drain() {
 	s.awaitQuiet(ctx)
 }
 
-// awaitQuiet returns once no handler has been running for a moment, in which net/http flushes the last answers.
+// awaitQuiet returns once no handler has been running for a short time. The delay lets net/http flush the last answers.
 func (s *Server) awaitQuiet(ctx context.Context) {
 	const moment = 50 * time.Millisecond
 	for ctx.Err() == nil && s.unusedFor() < moment {
@@ -201,7 +202,7 @@ func (s *Server) handler(onUnixSocket bool) http.Handler {
 	return s.checkOrigin(mux, isOpen, onUnixSocket)
 }
 
-// A watchedRefusal notes the status with which a guard answers.
+// A watchedRefusal records the status with which HTTPOptions.Identify refuses a request.
 type watchedRefusal struct {
 	http.ResponseWriter
 	status int

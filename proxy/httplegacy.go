@@ -14,8 +14,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// abandonedGrace is how long a server still has to take a notification or an
-// answer whose sender has hung up without being told that it was accepted.
+// abandonedGrace is how long the proxy keeps trying to deliver a notification or an answer to the
+// upstream server after the client that posted it has disconnected without waiting for the 202.
 const abandonedGrace = time.Second
 
 func alwaysOK(*jsonrpc.Message) int { return http.StatusOK }
@@ -26,7 +26,7 @@ func (s *Server) postInitialize(w http.ResponseWriter, r *http.Request, p post) 
 		return err
 	}
 	defer sess.use()()
-	// A child that nobody has the session id for would only take up a place.
+	// If the client disconnects before it has the session id, nobody can use the session, and its server would only take up a slot.
 	defer context.AfterFunc(r.Context(), func() { s.sessions.close(sess, "abandoned") })()
 	answer, err := s.startSession(sess, p)
 	if err != nil || answer.Error != nil {
@@ -70,7 +70,7 @@ func (s *Server) sessionOf(r *http.Request) (*mcpSession, error) {
 	}
 }
 
-// postInSession serves a legacy client, for which hanging up cancels nothing.
+// postInSession serves a POST in a legacy session. In that era, a client's disconnecting does not cancel its request.
 func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, p post) error {
 	sess, err := s.sessionOf(r)
 	if err != nil {
@@ -79,8 +79,8 @@ func (s *Server) postInSession(w http.ResponseWriter, r *http.Request, p post) e
 	return s.postTo(sess, w, r, p, !s.opts.IsSession)
 }
 
-// postWithoutSession serves a legacy client that keeps no session id, in a session that lasts for this one post.
-// Such a client cannot be asked anything, and so declares no capability.
+// postWithoutSession serves a legacy client that sends no session id, using a temporary session for this
+// one POST. Such a client cannot answer the server's questions, so the session declares no capabilities.
 func (s *Server) postWithoutSession(w http.ResponseWriter, r *http.Request, p post) error {
 	if !p.needsAnswer() {
 		w.WriteHeader(http.StatusAccepted)
@@ -104,7 +104,7 @@ func (s *Server) postWithoutSession(w http.ResponseWriter, r *http.Request, p po
 	return s.postTo(sess, w, r, p, false)
 }
 
-// versionOf returns the revision of a legacy request. The header came with the one after 2025-03-26.
+// versionOf returns the revision of a legacy request. Revision 2025-03-26 had no version header, so it is the default.
 func versionOf(r *http.Request) string { return cmp.Or(r.Header.Get(mcp.HeaderVersion), "2025-03-26") }
 
 func (s *Server) postTo(sess *mcpSession, w http.ResponseWriter, r *http.Request, p post, mayResume bool) error {
@@ -135,7 +135,8 @@ func (s *Server) postTo(sess *mcpSession, w http.ResponseWriter, r *http.Request
 	return err
 }
 
-// prepare admits a post to a session. The work that it returns must be run, and ends with within.
+// prepare checks a POST against the limits, and returns a function that handles it in the session. The
+// caller must run that function. Its work is cancelled when within ends.
 func (s *Server) prepare(within context.Context, sess *mcpSession, p post, box *outbox) (func() *jsonrpc.Message, error) {
 	if !sess.placed.Load() && slices.ContainsFunc(p.messages, func(m *jsonrpc.Message) bool { return m.Method == mcp.Initialize }) {
 		return nil, refusef(http.StatusBadRequest, "initialize cannot be part of a batch")

@@ -14,7 +14,7 @@ import (
 	"mcpq/mcpconn"
 )
 
-// postModern serves a stateless request. Hanging up cancels it.
+// postModern serves a stateless request. The client cancels it by disconnecting.
 func (s *Server) postModern(w http.ResponseWriter, r *http.Request, p post) error {
 	request := p.first()
 	switch {
@@ -42,10 +42,10 @@ func (s *Server) postModern(w http.ResponseWriter, r *http.Request, p post) erro
 	if !acceptsStream(r) && !mcp.IsStream(request.Method) {
 		out.unsent = func(*jsonrpc.Message) {}
 	}
-	if request.Method == mcp.Listen { // The ledger ends it if its caller is locked out.
+	if request.Method == mcp.Listen { // The ledger ends the subscription if its caller loses access.
 		defer s.bridge.Follow(p.from(), func(notice *jsonrpc.Message) { announce(request, notice, box) }, nil)()
 	}
-	// Callers without a login are told apart as well as can be, by what they call themselves.
+	// Unauthenticated clients can only be distinguished by the name in their clientInfo.
 	origin := s.opts.originOf(r, "modern "+request.Params.Get(mcp.Meta, mcp.MetaClientInfo, "name").Text())
 	s.respond(out, r, p, box, modernStatus, func() (answer *jsonrpc.Message) {
 		defer func() { p.answered(answer) }()
@@ -55,21 +55,21 @@ func (s *Server) postModern(w http.ResponseWriter, r *http.Request, p post) erro
 	return nil
 }
 
-// announce tells a subscription that wants to know that one of its caller's lists has changed.
+// announce sends a list-changed notification to a subscription, if the subscription's filter accepts it.
 func announce(request, notice *jsonrpc.Message, box *outbox) {
 	if filter, err := mcp.FilterOf(request.Params); err == nil && filter.Accepts(notice) {
 		box.push(mcp.OnSubscription(request.ID, notice))
 	}
 }
 
-// sharedServer is the Upstream of a modern request that came with these headers.
+// sharedServer returns an Upstream that sends a modern request over the shared connection, after checking its Mcp-Param headers.
 func (s *Server) sharedServer(posted *jsonrpc.Message, header http.Header) relay.Func {
 	return func(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
 		server, err := s.bridge.Shared(ctx)
 		if err != nil {
 			return nil, err
 		}
-		// The headers say nothing of a call that a middleware has made in place of the one that was posted.
+		// The headers describe only the posted request. They do not apply if a middleware has replaced it with another call.
 		if x.Request == posted && checkParamHeaders(ctx, server.Conn, header, x.Request) != nil {
 			server.ForgetTools() // The client may know a newer definition.
 			if err := checkParamHeaders(ctx, server.Conn, header, x.Request); err != nil {
@@ -83,7 +83,7 @@ func (s *Server) sharedServer(posted *jsonrpc.Message, header http.Header) relay
 	}
 }
 
-// paramHeaders returns the headers that an intermediary must forward, whether it knows them or not.
+// paramHeaders returns the Mcp-Param headers, which an intermediary must forward even if it does not recognize them.
 func paramHeaders(all http.Header) http.Header {
 	params := http.Header{}
 	for name, values := range all {
@@ -106,7 +106,7 @@ func modernStatus(answer *jsonrpc.Message) int {
 	}
 }
 
-// checkHeaders makes sure that whoever routed the request by its headers saw what its body says.
+// checkHeaders verifies that the MCP headers match the body, so that a gateway that routed the request by its headers was not misled.
 func checkHeaders(header http.Header, request *jsonrpc.Message) error {
 	if version := request.Params.Get(mcp.Meta, mcp.MetaVersion); version.Kind() == rawjson.String {
 		if err := expectHeader(header, mcp.HeaderVersion, version.Text()); err != nil {

@@ -10,26 +10,28 @@ import (
 	"mcpq/internal/wire/frame"
 )
 
-// HTTPOptions configure the HTTP face. The zero value serves anybody who can reach it, within the default limits.
+// HTTPOptions configure a Server. The zero value serves anybody who can reach it, within the default limits.
 type HTTPOptions struct {
 	Limits
-	// AllowOrigins and AllowHosts add to the loopback ones. "*" allows all.
+	// AllowOrigins and AllowHosts list the Origin and Host values that are allowed in addition to loopback. "*" allows all.
 	AllowOrigins, AllowHosts []string
 	// Identify, if set, returns the caller behind a request, or writes the refusal and returns false.
 	Identify func(w http.ResponseWriter, r *http.Request) (caller Caller, ok bool)
-	// Public holds handlers, by pattern, that need no admission.
+	// Public holds extra handlers, by ServeMux pattern, that are served without calling Identify.
 	Public map[string]http.Handler
-	// Open is like Public, for handlers that see to requests from other origins by themselves.
+	// Open is like Public, but also skips the Origin check. These handlers deal with cross-origin requests themselves.
 	Open map[string]http.Handler
-	// IsScraper, if set, lets a request read /metrics without being admitted. Without a guard, no other may.
+	// IsScraper, if set, reports whether a request may read /metrics without passing Identify. If
+	// IsScraper is set and Identify is not, no other request may read /metrics.
 	IsScraper func(*http.Request) bool
-	// Card is the server card. Without one, a server that has no guard gets one made of its own information.
+	// Card is the public server card. If both Card and Identify are nil, a card is generated from the upstream server's information.
 	Card []byte
 	// PublicURL, if set, is where clients reach Path.
 	PublicURL string
 	TLS       *tls.Config
-	// IsSession is for a background session, whose socket only the operator's own processes can reach. Each request says whose
-	// it is, and is told all of a failure. A legacy client that hangs up has cancelled, which over a network it has not.
+	// IsSession is set for a background session, whose socket only the operator's own processes can reach.
+	// A request's origin is then taken from its header, and failures are reported in full detail. A legacy
+	// client's disconnecting also cancels its request, which it does not do over a network.
 	IsSession bool
 }
 
@@ -39,11 +41,11 @@ type callerKey struct{}
 
 // callerOf returns the caller that was admitted for a request.
 func callerOf(r *http.Request) Caller {
-	c, _ := r.Context().Value(callerKey{}).(Caller) // One that has not been admitted is nobody's.
+	c, _ := r.Context().Value(callerKey{}).(Caller) // A request that has not been authenticated gets the zero Caller.
 	return c
 }
 
-// originOf returns whose a request is. Client tells the hosts of one caller apart.
+// originOf returns the Origin of a request. The client argument distinguishes the hosts of one caller.
 func (o *HTTPOptions) originOf(r *http.Request, client string) *caller.Origin {
 	if o.IsSession {
 		return caller.Decode(r.Header.Get(caller.Header))
@@ -58,7 +60,7 @@ func (o *HTTPOptions) identify(w http.ResponseWriter, r *http.Request) (Caller, 
 	return o.Identify(w, r)
 }
 
-// Limits bound what clients can make the HTTP face do. A size or count of zero is that of DefaultLimits.
+// Limits bound the resources that clients can make a Server use. A size or count of zero means the value in DefaultLimits.
 type Limits struct {
 	Body                         int
 	Sessions, Starting           int
@@ -66,7 +68,7 @@ type Limits struct {
 	// Memory bounds the bytes of the requests and unread answers that are held.
 	// Zero means 256 MiB, or twice Body if that is more.
 	Memory int
-	// Idle and Lifetime end a session. Zero means never.
+	// Idle and Lifetime are the idle time and the age after which a session is ended. Zero means never.
 	Idle, Lifetime time.Duration
 	// Drain is how long requests in flight may take once serving has stopped.
 	Drain time.Duration

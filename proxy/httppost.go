@@ -17,10 +17,10 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// maxInitialize bounds the one request that is kept for as long as its session lasts.
+// maxInitialize limits the size of an initialize request, which stays in memory for as long as its session lasts.
 const maxInitialize = 1 << 20
 
-// A post is what one POST carries.
+// A post is the messages of one POST request, together with its admission.
 type post struct {
 	messages []*jsonrpc.Message
 	batch    bool
@@ -28,7 +28,7 @@ type post struct {
 	*admission
 }
 
-// newPost returns a post that is yet to be read, which the caller must release.
+// newPost returns a post whose body has not been read yet. The caller must release it.
 func (s *Server) newPost(r *http.Request) post {
 	return post{request: r, admission: s.newAdmission(callerOf(r))}
 }
@@ -43,7 +43,7 @@ func (p post) needsAnswer() bool {
 	return slices.ContainsFunc(p.messages, func(m *jsonrpc.Message) bool { return m.IsRequest() || !m.Valid() })
 }
 
-// relieves reports a post that ends some work, as an answer or a cancellation does, and adds none.
+// relieves reports whether the post contains only answers and cancellations, which end work and add none.
 func (p post) relieves() bool {
 	return !slices.ContainsFunc(p.messages, func(m *jsonrpc.Message) bool {
 		return !m.Valid() || !m.IsResponse() && (m.Method != mcp.Cancelled || m.IsRequest())
@@ -74,7 +74,7 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// readPost reports false if it has refused the post.
+// readPost reads and parses the body into p. If it returns false, it has already written a refusal.
 func (s *Server) readPost(w http.ResponseWriter, r *http.Request, p *post) bool {
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // A broken connection fails the read.
@@ -107,7 +107,7 @@ func (s *Server) readPost(w http.ResponseWriter, r *http.Request, p *post) bool 
 	return false
 }
 
-// withTraceparent moves a trace context from the header into the request, where it crosses any transport.
+// withTraceparent copies the trace context from the HTTP headers into the request's _meta, so that it is passed on over any transport.
 func withTraceparent(r *http.Request, m *jsonrpc.Message) *jsonrpc.Message {
 	trace := r.Header.Get(mcp.HeaderTraceparent)
 	if !mcp.IsTraceparent(trace) || !m.IsRequest() || !m.Valid() || m.Params.Get(mcp.Meta, mcp.MetaTraceparent) != nil ||
@@ -121,7 +121,8 @@ func withTraceparent(r *http.Request, m *jsonrpc.Message) *jsonrpc.Message {
 	return m.WithParams(params)
 }
 
-// checkRate counts the messages that put the server to use, and not those that a host sends by itself to stay in step.
+// checkRate enforces the caller's rate limit. It counts only the use of tools, prompts and resources,
+// and not the messages that a host sends automatically, such as lists and pings.
 func (s *Server) checkRate(p post) error {
 	who, uses := p.from(), 0
 	if who.Access == nil || who.Access.Rate.Count == 0 {
@@ -143,7 +144,7 @@ func (s *Server) checkRate(p post) error {
 }
 
 func (s *Server) readBody(r *http.Request, t *admission) (body []byte, err error) {
-	// This also keeps out the forms that a page may post without a preflight.
+	// This also blocks the forms that a web page can post without a CORS preflight.
 	if mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); !strings.EqualFold(strings.TrimSpace(mediaType), "application/json") {
 		return nil, refusef(http.StatusUnsupportedMediaType, "the Content-Type must be application/json")
 	}
@@ -162,17 +163,16 @@ func (s *Server) readBody(r *http.Request, t *admission) (body []byte, err error
 	return body, err
 }
 
-// refuseUnread answers at once, and then lets the rest of the body go by. Many
-// clients look for an answer only when they have sent it all, and would
-// otherwise see a broken connection, which does not tell them to try again.
+// refuseUnread sends a refusal at once, and then reads and discards the rest of the body. Many clients read the response
+// only after they have sent the whole body. They would otherwise see a broken connection, which does not tell them to retry.
 func (s *Server) refuseUnread(w http.ResponseWriter, r *http.Request, err error) {
 	control := http.NewResponseController(w)
-	_ = control.EnableFullDuplex() // HTTP/2 is that already.
+	_ = control.EnableFullDuplex() // HTTP/2 is always full duplex.
 	if r.ProtoMajor == 1 {
-		w.Header().Set("Connection", "close") // What is left of the body must not be taken for a request.
+		w.Header().Set("Connection", "close") // The rest of the body must not be parsed as another request.
 	}
 	s.refuse(w, r, nil, err)
 	if r.ContentLength <= int64(s.opts.Body) && r.Header.Get("Expect") == "" && control.Flush() == nil {
-		_, _ = io.CopyN(io.Discard, r.Body, int64(s.opts.Body)) // The client has its answer, whatever becomes of this.
+		_, _ = io.CopyN(io.Discard, r.Body, int64(s.opts.Body)) // The client already has its response, so a failure does not matter.
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"mcpq/internal/wire/sse"
 )
 
-// getOldSSE opens a session of the 2024 transport, which lasts as long as this stream.
+// getOldSSE opens a session of the HTTP+SSE transport of 2024-11-05. The session lasts as long as this stream.
 func (s *Server) getOldSSE(w http.ResponseWriter, r *http.Request) {
 	sess, err := s.sessions.open(callerOf(r))
 	if err != nil {
@@ -18,7 +18,7 @@ func (s *Server) getOldSSE(w http.ResponseWriter, r *http.Request) {
 	sess.oldSSE.Store(true)
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	defer context.AfterFunc(s.serving, func() { // Its answers come on this stream, so it drains first.
+	defer context.AfterFunc(s.serving, func() { // The session's answers go out on this stream, so let its requests finish first.
 		sess.awaitQuiet(ctx)
 		cancel()
 	})()
@@ -30,7 +30,7 @@ func (s *Server) getOldSSE(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) postOldSSE(w http.ResponseWriter, r *http.Request) {
 	sess, err := s.sessions.find(r.URL.Query().Get("sessionId"), callerOf(r))
-	if err == nil && !sess.oldSSE.Load() { // Its answers would wait for a reader that may never come.
+	if err == nil && !sess.oldSSE.Load() { // The answers would be queued for a stream that the client may never open.
 		err = refusef(http.StatusBadRequest, "this session was not opened with GET /sse; post to %s", Path)
 	}
 	p := s.newPost(r)

@@ -13,7 +13,8 @@ import (
 	"mcpq/mcpconn"
 )
 
-// InProcess returns a target that is a bridge with one host, and no face. It lets a client of one era reach a server of the other.
+// InProcess returns a target that runs a bridge for one host inside this process, with no stdio or
+// HTTP in between. It lets a client of one era reach a server of the other.
 func InProcess(opts Options) mcpconn.Target {
 	return mcpconn.Stateful{Name: opts.Target.String(), Transient: true, Open: func(client mcpconn.Options, notify func(*jsonrpc.Message)) mcpconn.StatefulServer {
 		bridgeOpts := opts.forBridge()

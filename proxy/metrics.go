@@ -66,7 +66,7 @@ func (s *Server) writeMetrics(w http.ResponseWriter, r *http.Request) {
 	family("mcpq_held_bytes", "gauge", "Bytes of requests and unread answers that count against the budget.", plain(s.budget.held.Load()))
 	family("mcpq_sessions", "gauge", "Open legacy sessions.", plain(s.sessions.count()))
 	family("mcpq_access_log_failures_total", "counter", "Lines that could not be written to the access log.", plain(m.unlogged.Load()))
-	if rule := callerOf(r).Rule(); !rule.Limits(policy.Tool) { // The labels would show what is hidden from the caller.
+	if rule := callerOf(r).Rule(); !rule.Limits(policy.Tool) { // The labels would reveal tools that are hidden from the caller.
 		calls, seconds := m.tools.samples()
 		family("mcpq_tool_calls_total", "counter", "Tool calls, by server, tool and outcome.", calls...)
 		family("mcpq_tool_call_seconds", "histogram", "Time that those calls took.", seconds...)

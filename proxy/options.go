@@ -1,7 +1,9 @@
-// Package proxy offers any server to any host, through one of two faces: ServeStdio, and Server for HTTP.
+// Package proxy offers any MCP server to any host, on stdio (ServeStdio) or over HTTP (Server).
 //
-// Where host and server speak the same era and the host has the server to
-// itself, messages pass unchanged. Otherwise they are translated.
+// If the host and the server speak the same era and the host has the server to itself, messages pass unchanged. Otherwise they are translated.
+//
+// This package holds the host-facing side: framing, HTTP sessions and streams, limits and metrics.
+// Forwarding and translation belong to the bridge package, and connecting to a server belongs to mcpconn.
 package proxy
 
 import (
@@ -24,13 +26,13 @@ import (
 // Options say which server to offer, and how. Only Target is required.
 type Options struct {
 	Target mcpconn.Target
-	// Names are what rules may call the server. The access log uses the first.
+	// Names are the names by which rules may refer to the server. The access log uses the first.
 	Names []string
-	// IsGroup is set if Target is one of mcpq's groups, whose members they name instead.
+	// IsGroup is set if Target is one of mcpq's groups. Rules then refer to the group's members by name instead.
 	IsGroup bool
 	// Conn is the template for every connection to the server. Its NameSetting also names the fields of HTTPOptions.
 	Conn mcpconn.Options
-	// Rule holds for every host.
+	// Rule applies to every host.
 	Rule Rule
 	// PassRoots lets the roots of authenticated callers reach the server.
 	PassRoots bool
@@ -38,21 +40,22 @@ type Options struct {
 	OnDemand bool
 	// Timeout, if set, bounds every request but a subscription.
 	Timeout time.Duration
-	// Ping, if set, is how often a legacy session is pinged to keep it alive.
+	// Ping, if set, is how often a legacy upstream session is pinged to keep it alive.
 	Ping time.Duration
 	// Roots, if set, is the result of roots/list on a shared connection.
 	Roots   rawjson.Value
 	Sharing Sharing
-	// TraceHost, if set, is called concurrently with what hosts send, whether or not that is JSON, and with what they are sent.
+	// TraceHost, if set, is called with everything that hosts send, even if it is not JSON, and with
+	// everything sent to them. It may be called concurrently.
 	TraceHost func(sent bool, text []byte)
-	// AccessLog, if set, is written one line of JSON for each request, concurrently. It reports its own failures.
+	// AccessLog, if set, receives one line of JSON for each request. It must be safe for concurrent use, and must report its own write failures.
 	AccessLog io.Writer
-	// Redact, if set, masks credentials in the failures that hosts are told of.
+	// Redact, if set, masks credentials in the error messages that are sent to hosts.
 	Redact func(string) string
 	Log    *slog.Logger
 }
 
-// Caller is whoever a request is from: a stable Name, the Scopes and Claims of its token, and its Access.
+// Caller identifies who sent a request. It has a stable Name, the Scopes and Claims of its token, and its Access.
 type Caller = caller.Caller
 
 // Access says what a Caller may use, and how much.
@@ -61,7 +64,7 @@ type Access = caller.Access
 // Rule limits the servers, tools, resources, prompts and events that may be seen and used, by lists of globs.
 type Rule = policy.Rule
 
-// Sharing says which hosts share a connection. Modern ones always do.
+// Sharing says which hosts share an upstream connection. Modern hosts always share one.
 type Sharing int
 
 // The degrees of sharing.
@@ -70,8 +73,8 @@ const (
 	ShareNothing Sharing = iota
 	// ShareByEra puts legacy sessions on one connection.
 	ShareByEra
-	// ShareAll keeps to one connection even if the server speaks both eras, and
-	// shares resource reads too. It suits callers who are all the same person.
+	// ShareAll uses a single connection even if the server speaks both eras, and also shares resource
+	// reads. Use it when all callers are the same person.
 	ShareAll
 )
 
@@ -94,7 +97,7 @@ func (o Options) forBridge() bridge.Options {
 	}
 }
 
-// logAccess reports false if the line was lost.
+// logAccess writes an entry to the access log, if there is one. It returns false if the write failed.
 func (o Options) logAccess(e access.Entry) bool {
 	if o.AccessLog == nil {
 		return true

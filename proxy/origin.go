@@ -11,8 +11,8 @@ import (
 	"mcpq/internal/wire/weburl"
 )
 
-// checkOrigin keeps web pages out, whether they come under their own name or
-// rebind it to this address. No page can reach a Unix socket.
+// checkOrigin blocks requests from web pages. The Origin check stops cross-origin requests, and the
+// Host check stops DNS rebinding. The Host check is skipped on a Unix socket, which no page can reach.
 func (s *Server) checkOrigin(next http.Handler, isOpen func(*http.Request) bool, unixSocket bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		origin := r.Header.Get("Origin")
@@ -32,7 +32,7 @@ func (s *Server) checkOrigin(next http.Handler, isOpen func(*http.Request) bool,
 	}
 }
 
-// allowsHost lets any IP address through: rebinding needs a name.
+// allowsHost reports whether a Host header is allowed. Any IP address is, because DNS rebinding needs a host name.
 func (s *Server) allowsHost(hostPort string) bool {
 	name := (&url.URL{Host: hostPort}).Hostname()
 	_, err := netip.ParseAddr(name)

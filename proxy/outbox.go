@@ -9,23 +9,21 @@ import (
 )
 
 const (
-	// maxBacklog is how much may wait for one slow reader, answers aside.
-	// It is minBacklog while all of them together have used up their budget.
+	// maxBacklog is how many bytes may be queued for one slow reader, not counting answers. The limit
+	// drops to minBacklog while the notification budget, which all readers share, is used up.
 	maxBacklog = 4 << 20
 	minBacklog = 64 << 10
 )
 
-// An outbox stands between a server's connection and one client's stream, so
-// that a slow client holds up nobody else. Past maxBacklog it drops progress
-// and logs; if anything else does not fit, the stream is broken off. It is safe
-// for concurrent use.
+// An outbox queues messages between an upstream connection and one client's stream, so that a slow client does not block others. Past
+// maxBacklog it drops progress and log messages. If any other message does not fit, the stream is aborted. It is safe for concurrent use.
 type outbox struct {
 	ready  chan struct{}
 	budget *budget
 
 	mu                    sync.Mutex
 	queue                 []*jsonrpc.Message
-	size, notifications   int // These count all the bytes, and those of messages that are not answers.
+	size, notifications   int // size counts all queued bytes; notifications leaves out those of answers.
 	overflowed, discarded bool
 }
 
@@ -39,7 +37,7 @@ func (o *outbox) push(m *jsonrpc.Message) {
 	case o.discarded:
 		return
 	case m.IsResponse():
-	case o.overflowed: // What follows a loss would hide it, as an event's cursor does.
+	case o.overflowed: // A later message could hide the loss, for example by advancing the client's event cursor.
 		return
 	case o.notifications < minBacklog, o.notifications < maxBacklog && o.budget.hasRoomForNotifications():
 		o.notifications += len(m.Raw)
@@ -57,7 +55,7 @@ func (o *outbox) push(m *jsonrpc.Message) {
 	}
 }
 
-// count adds a message to the budget, or takes it out.
+// count adds a message's size to the budget if sign is +1, and subtracts it if sign is -1.
 func (o *outbox) count(m *jsonrpc.Message, sign int) {
 	if m.IsResponse() {
 		o.budget.countAnswer(sign * len(m.Raw))
@@ -66,7 +64,7 @@ func (o *outbox) count(m *jsonrpc.Message, sign int) {
 	}
 }
 
-// take leaves the messages in the budget, until the caller has written them.
+// take empties the queue. The messages stay charged to the budget until the caller has written them and called count.
 func (o *outbox) take() (messages []*jsonrpc.Message, overflowed bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -75,7 +73,7 @@ func (o *outbox) take() (messages []*jsonrpc.Message, overflowed bool) {
 	return messages, overflowed
 }
 
-// discard drops what is there and whatever comes, since nobody will read it.
+// discard drops the queued messages and all later ones. It is called when the outbox has no reader left.
 func (o *outbox) discard() {
 	o.mu.Lock()
 	defer o.mu.Unlock()

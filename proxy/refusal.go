@@ -15,11 +15,11 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A refusal is a request that the face turns down by itself.
+// A refusal is the error for a request that the proxy rejects itself, without forwarding it.
 type refusal struct {
 	status int
 	err    *jsonrpc.Error
-	// wait, if set, is how long until the request would be taken.
+	// wait, if set, is how long the client should wait before it retries.
 	wait time.Duration
 }
 
@@ -29,7 +29,7 @@ func refusef(status int, format string, args ...any) error {
 	return &refusal{status: status, err: jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, format, args...)}
 }
 
-// refuse answers with err's status and a JSON-RPC error. Request may be nil.
+// refuse responds with err's HTTP status and a JSON-RPC error. The request argument may be nil.
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, request *jsonrpc.Message, err error) {
 	s.log.Debug("refused a request", "reason", err)
 	answered := cmp.Or(request, new(jsonrpc.Message))
@@ -46,7 +46,7 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, request *jsonrpc
 	(&reply{w: w, trace: s.trace}).json(status, answer)
 }
 
-// noteRefusal names a request whose body was not read by its HTTP method and path.
+// noteRefusal records a refusal in the metrics and the access log. If request is nil, the HTTP method and path are logged instead.
 func (s *Server) noteRefusal(r *http.Request, request *jsonrpc.Message, status int) {
 	s.metrics.refused.Add(1)
 	if request == nil {

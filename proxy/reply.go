@@ -14,25 +14,26 @@ import (
 )
 
 const (
-	// stallTimeout is how long a reader may take over each writeChunk.
+	// stallTimeout is how long a client may take to read each writeChunk bytes.
 	stallTimeout = 30 * time.Second
 	writeChunk   = 256 << 10
-	// shortStallTimeout takes its place while unread answers keep other requests waiting.
+	// shortStallTimeout replaces stallTimeout while unread answers are blocking other requests.
 	shortStallTimeout = 3 * time.Second
 )
 
-// A reply is an HTTP response that becomes an event stream once it has more to
-// say than one answer. It is used by one goroutine, and remembers a failure.
+// A reply is an HTTP response. It is plain JSON if it carries only the answer, and otherwise becomes an event
+// stream. Only one goroutine uses it. After a write error, which is stored in err, it writes nothing more.
 type reply struct {
-	// w is nil once the client has gone, and the events only go to the log.
+	// w is nil once the client has disconnected. Events then go only to log.
 	w         http.ResponseWriter
 	trace     tracer
 	streaming bool
 	err       error
-	// log, if set, keeps the events for a client that comes back. IsPrimed has the stream begin with one that has only an id.
+	// log, if set, stores the events so that the client can resume the stream. If isPrimed is set, the
+	// stream begins with a priming event, which has only an id.
 	log      *streamLog
 	isPrimed bool
-	// unsent is set for a client that takes only JSON. It gets what would have been an event.
+	// unsent is set if the client accepts only JSON. It receives the messages that would have been sent as events.
 	unsent func(*jsonrpc.Message)
 	// holdsOthersUp, if set, reports whether unread answers keep other requests waiting.
 	holdsOthersUp func() bool
@@ -149,8 +150,8 @@ func (r *reply) json(status int, m *jsonrpc.Message) {
 	header["Content-Type"] = []string{"application/json"}
 	header["Content-Length"] = []string{strconv.Itoa(len(m.Raw))}
 	r.w.WriteHeader(status)
-	// The last byte stays in net/http's buffer until the handler has returned. So
-	// the request has left the limits by the time that its client can send another.
+	// The last byte stays in net/http's buffer until the handler has returned. The request therefore no
+	// longer counts against the limits by the time its client can send another.
 	r.write(m.Raw[:len(m.Raw)-1], m.Raw[len(m.Raw)-1:])
 }
 

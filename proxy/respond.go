@@ -10,17 +10,17 @@ import (
 	"mcpq/internal/wire/sse"
 )
 
-// primeAfter is when a request that has had nothing to say gets an event all the same, so that its client has an id to resume from.
+// primeAfter is how long a request may be silent before a priming event is sent, which gives the client an id to resume from.
 const primeAfter = time.Second
 
-// acceptsStream reports whether a client can read an event stream. One that does not say is taken to.
+// acceptsStream reports whether a client can read an event stream. That is assumed if there is no Accept header.
 func acceptsStream(r *http.Request) bool {
 	accepted := strings.ToLower(strings.Join(r.Header.Values("Accept"), ","))
 	return accepted == "" || strings.Contains(accepted, sse.MediaType) || strings.Contains(accepted, "/*") && !strings.Contains(accepted, "application/json")
 }
 
-// respond runs work and writes its answer: as plain JSON if nothing comes before it, and otherwise as the
-// last event of a stream. If the client goes first, work runs on until its own context ends. It discards box.
+// respond runs work and writes its answer. The answer is plain JSON if no message precedes it, and otherwise the last event of a
+// stream. If the client disconnects first, work continues until its own context ends. respond discards box when it is done with it.
 func (s *Server) respond(out *reply, r *http.Request, p post, box *outbox, status func(*jsonrpc.Message) int, work func() *jsonrpc.Message) {
 	answered := make(chan *jsonrpc.Message, 1)
 	p.share()
@@ -34,7 +34,7 @@ func (s *Server) respond(out *reply, r *http.Request, p post, box *outbox, statu
 		box.discard()
 		return
 	}
-	go func(rest *reply) { // The client may come back for the rest.
+	go func(rest *reply) { // Keep storing events, because the client may resume the stream.
 		defer box.discard()
 		for !rest.relay(context.Background(), box, answered, status) {
 			rest.err = nil
@@ -42,7 +42,7 @@ func (s *Server) respond(out *reply, r *http.Request, p post, box *outbox, statu
 	}(&reply{log: out.log, streaming: true})
 }
 
-// relay writes what comes until the answer has, and reports false if the client or ctx has gone before that.
+// relay writes the messages from box and then the answer. It returns false if the stream breaks or ctx ends before the answer arrives.
 func (r *reply) relay(ctx context.Context, box *outbox, answered <-chan *jsonrpc.Message, status func(*jsonrpc.Message) int) bool {
 	quiet := keepAliveInterval
 	if r.isPrimed {

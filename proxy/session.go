@@ -19,27 +19,27 @@ import (
 
 var errSessionEnded = errors.New("the session has ended")
 
-// A mcpSession is a legacy host on the HTTP face. It is safe for concurrent use.
+// A mcpSession is the session of one legacy host over HTTP. It is safe for concurrent use.
 type mcpSession struct {
-	// place is the session among its caller's. The lock of the table guards it.
+	// place is the session's element in mcpSessions.byCaller. It is guarded by mcpSessions.mu.
 	place *list.Element
 	*bridge.Host
-	// id is random, and names the session to its host.
+	// id is the random session id that the host is given.
 	id string
 	// caller is the name of the only caller who may use it.
 	caller string
 	life   context.Context
 	end    context.CancelCauseFunc
-	// box holds what belongs to no request.
+	// box queues the messages that belong to no request.
 	box     *outbox
 	events  *eventLog
 	created time.Time
-	// placed is set once the session holds one of the table's places.
+	// placed is set once the session holds a slot in mcpSessions.places.
 	placed atomic.Bool
-	// oldSSE marks a session of the 2024 transport, whose one stream takes every answer.
+	// oldSSE marks a session of the HTTP+SSE transport, which sends every answer on its one stream.
 	oldSSE atomic.Bool
 
-	// changed tells of every change to what usage guards.
+	// changed is signalled when a post ends or starts, or a stream closes. usage guards the fields below it.
 	changed wait.Signal
 	usage   sync.Mutex
 	// busy counts the posts whose work is under way, and attended those whose client still waits for the answer.
@@ -51,11 +51,11 @@ type mcpSession struct {
 	endStream      context.CancelFunc
 }
 
-// A posted is a request in flight, and where its stream is.
+// A posted is a request in flight, with the outbox of its response stream.
 type posted struct{ box *outbox }
 
-// deliver prefers the session's own stream. But a client need not open one, and
-// a server that waits for its answer would then wait for ever.
+// deliver queues a message for the session's GET stream. A client need not open that stream, and the server would then wait
+// forever for the answer to a question. So while no GET stream is open, a question goes on the stream of any request in flight.
 func (sess *mcpSession) deliver(m *jsonrpc.Message) {
 	sess.usage.Lock()
 	defer sess.usage.Unlock()
@@ -68,7 +68,8 @@ func (sess *mcpSession) deliver(m *jsonrpc.Message) {
 	sess.box.push(m)
 }
 
-// keepForStream takes what belongs to a request whose client reads no events there. A question waits for the session's own stream.
+// keepForStream redirects a message to the session's GET stream, for a request whose client accepts
+// only JSON. If no GET stream is open, a question is queued and a notification is dropped.
 func (sess *mcpSession) keepForStream(m *jsonrpc.Message) {
 	sess.usage.Lock()
 	defer sess.usage.Unlock()
@@ -98,7 +99,7 @@ func (sess *mcpSession) attach(box *outbox, limit int) (detach func(), err error
 	}
 	request := &posted{box}
 	sess.posts[request] = true
-	if sess.streams == 0 && box != sess.box { // Questions that were waiting for a stream take this one, as in deliver.
+	if sess.streams == 0 && box != sess.box { // Move the queued questions to this request's stream, as in deliver.
 		for _, question := range sess.box.takeRequests() {
 			box.push(question)
 		}
@@ -110,7 +111,7 @@ func (sess *mcpSession) attach(box *outbox, limit int) (detach func(), err error
 	}, nil
 }
 
-// takeStream ends the stream before it, which may be a connection that died unnoticed.
+// takeStream registers a new GET stream and ends the previous one, whose connection may have died unnoticed.
 func (sess *mcpSession) takeStream(ctx context.Context) (context.Context, func()) {
 	sess.usage.Lock()
 	defer sess.usage.Unlock()
@@ -139,7 +140,7 @@ func (sess *mcpSession) attend() (done func()) {
 	return func() { change(-1) }
 }
 
-// isAbandoned reports a client that hung up on a call, and has not been back for a long time.
+// isAbandoned reports whether the client last waited for an answer more than ledger.QuestionTime ago.
 func (sess *mcpSession) isAbandoned() bool {
 	sess.usage.Lock()
 	defer sess.usage.Unlock()
@@ -148,15 +149,15 @@ func (sess *mcpSession) isAbandoned() bool {
 
 // An activity is the state of a session at one moment.
 type activity struct {
-	// idle is how long it has had no running work, and zero if it has some.
+	// idle is how long the session has had no running work. It is zero while work is running.
 	idle time.Duration
-	// isPresent is set if the client waits for an answer or listens.
+	// isListening is set if a GET stream is open. isPresent is set in that case too, or if the client is waiting for an answer.
 	isListening, isPresent bool
 	hasTasks               bool
 }
 
-// activity goes by the session's share of the ledger. A call that waits for its client to answer is not running. It keeps
-// the session only while the client is there, and for as long as a person may take.
+// activity computes the session's state from its load in the ledger. A call that is waiting for the client to answer a question
+// does not count as running. It keeps the session busy only while the client is connected, and for at most ledger.QuestionTime.
 func (sess *mcpSession) activity(loads map[caller.Owner]ledger.Load) activity {
 	load := loads[caller.Owner{Caller: sess.caller, Client: sess.id}]
 	sess.usage.Lock()
@@ -173,14 +174,14 @@ func (sess *mcpSession) activity(loads map[caller.Owner]ledger.Load) activity {
 
 // awaitQuiet returns once no request is in flight, or ctx has ended.
 func (sess *mcpSession) awaitQuiet(ctx context.Context) {
-	_ = sess.changed.Until(ctx, func() bool { // Its callers go on in either case.
+	_ = sess.changed.Until(ctx, func() bool { // The callers continue even if ctx has ended.
 		sess.usage.Lock()
 		defer sess.usage.Unlock()
 		return sess.busy == 0
 	})
 }
 
-// discardWhenUnread frees the outbox of a session that has ended, once its stream has had its last words.
+// discardWhenUnread frees the outbox and event log of a session that has ended, after its stream has sent the last messages and closed.
 func (sess *mcpSession) discardWhenUnread() {
 	_ = sess.changed.Until(context.Background(), func() bool { // That context never ends.
 		sess.usage.Lock()
@@ -191,7 +192,7 @@ func (sess *mcpSession) discardWhenUnread() {
 	sess.events.discard()
 }
 
-// stream sends what belongs to no request, until the session ends or another stream takes over.
+// stream sends the messages that belong to no request, until the session ends or another stream replaces this one.
 func (sess *mcpSession) stream(ctx context.Context, out *reply) {
 	defer out.abortIfBroken()
 	ctx, release := sess.takeStream(ctx)
@@ -205,7 +206,7 @@ func (sess *mcpSession) stream(ctx context.Context, out *reply) {
 		case <-keepAlive.C:
 			out.keepAlive()
 		case <-sess.life.Done():
-			sess.awaitQuiet(ctx) // What was in flight is about to be answered with errors.
+			sess.awaitQuiet(ctx) // The requests in flight are about to be answered with errors.
 			out.drain(sess.box)
 			return
 		case <-ctx.Done():

@@ -29,12 +29,12 @@ type mcpSessions struct {
 	names    setting.Namer
 	budget   *budget
 	starting chan struct{}
-	// places are held until a session's child is gone, which may be seconds after the session.
+	// places is a semaphore. A session holds its slot until its server process has exited, which may be seconds after the session ends.
 	places chan struct{}
 
 	mu  sync.Mutex
 	all map[string]*mcpSession
-	// byCaller has each caller's sessions, the one that was used longest ago first.
+	// byCaller lists each caller's sessions, least recently used first.
 	byCaller map[string]*list.List
 }
 
@@ -85,8 +85,8 @@ func (t *mcpSessions) awaitTurn(ctx context.Context, sess *mcpSession) (started 
 	return func() { <-t.starting }, nil
 }
 
-// find treats another caller's session like one that does not exist. So too
-// one whose server is gone for good, which makes the client start afresh.
+// find returns the session with the given id. It answers 404 for another caller's session, as if that did not exist.
+// It also answers 404 if the session's server is permanently gone, which makes the client start a new session.
 func (t *mcpSessions) find(id string, who caller.Caller) (*mcpSession, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -26,9 +26,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// ServeStdio offers a server to the one host that writes to in and reads from
-// out. When in ends, it finishes what was asked and returns; the error then
-// says whether the server could still be used.
+// ServeStdio offers a server to the one host that writes to in and reads from out. At the end of in, it
+// finishes the pending requests and returns. The error is then nil unless the server had become unusable.
 func ServeStdio(ctx context.Context, opts Options, in io.Reader, out io.Writer) error {
 	bridgeOpts := opts.forBridge()
 	bridgeOpts.OneHost = true
@@ -39,7 +38,7 @@ func ServeStdio(ctx context.Context, opts Options, in io.Reader, out io.Writer) 
 	f.life, f.abort = context.WithCancelCause(ctx)
 	defer f.abort(nil)
 	f.host, f.workers = b.NewHost(f.life, caller.Operator(), f.write), newWorkers(f.life)
-	// The children are stopped even if a write to a host that has stopped reading keeps us here.
+	// Stop the server processes even if this function is blocked writing to a host that has stopped reading.
 	defer context.AfterFunc(f.life, b.Close)()
 	var endListening context.CancelCauseFunc
 	f.listening, endListening = context.WithCancelCause(f.life)
@@ -58,7 +57,7 @@ func ServeStdio(ctx context.Context, opts Options, in io.Reader, out io.Writer) 
 	return cmp.Or(context.Cause(f.life), err)
 }
 
-// A stdioFace has one goroutine that reads, and one for each job that is running.
+// A stdioFace serves one host on stdio. It has one goroutine that reads, and one for each running job.
 type stdioFace struct {
 	bridge          *bridge.Bridge
 	host            *bridge.Host
@@ -98,19 +97,20 @@ func (f *stdioFace) read(in *frame.Reader) error {
 			f.reject(rawjson.OutlineOf(text), jsonrpc.Errorf(jsonrpc.CodeParse, "%v", err))
 		} else {
 			f.accept(&job{messages: messages, batch: batch, size: len(text) + jobOverhead})
-			runtime.Gosched() // The next read holds this thread, and to wake another for the job takes a tenth of a call.
+			runtime.Gosched() // Run the job on this thread before the next read blocks it. Waking another thread adds a tenth to a call's time.
 		}
 	}
 	return f.life.Err()
 }
 
-// awaitRoom does not wait if the server has asked something: the host's answer,
-// on which all else may depend, is further down the input.
+// awaitRoom waits until the inbox has room. It does not wait while the server has an open question,
+// because the host's answer is later in the input and all other work may depend on it.
 func (f *stdioFace) awaitRoom() error {
 	return f.inbox.changed.Until(f.life, func() bool { return !f.inbox.isFull() || len(f.questions.All()) > 0 })
 }
 
-// reject fails the one request that an unreadable message made, or answered.
+// reject handles a message that is too large or cannot be parsed. If it was a request, the host gets
+// the error. If it was the answer to a question, the server gets the error.
 func (f *stdioFace) reject(outline rawjson.Value, err *jsonrpc.Error) {
 	m := jsonrpc.FromOutline(outline)
 	if m.IsResponse() && m.ID != nil && (m.Result != nil || m.Error != nil) {
@@ -123,7 +123,7 @@ func (f *stdioFace) reject(outline rawjson.Value, err *jsonrpc.Error) {
 	f.write(f.bridge.Refuse(caller.Caller{}, m, err))
 }
 
-// accept deals with answers and cancellations out of turn, since whatever holds up the inbox may be waiting for them.
+// accept queues a job. Answers and cancellations skip the queue, because the jobs that block the inbox may be waiting for them.
 func (f *stdioFace) accept(j *job) {
 	switch first := j.messages[0]; {
 	case !j.batch && first.Valid() && first.IsResponse():
@@ -172,7 +172,7 @@ func (f *stdioFace) refuse(messages []*jsonrpc.Message) {
 	}
 }
 
-// answer does not hold up the reading, since the server may be slow to take it.
+// answer forwards the host's answer on a new goroutine, so that a slow server does not block reading.
 func (f *stdioFace) answer(response *jsonrpc.Message) {
 	f.questions.Take(response.ID)
 	f.answering.Begin()
@@ -186,21 +186,22 @@ func (f *stdioFace) awaitAnswers() {
 	_ = f.answering.AwaitZero(f.life) // The caller reports why life ended.
 }
 
-// stopAsking answers for a host whose input has ended, or its calls would never finish.
+// stopAsking fails all open and future questions once the host's input has ended. Otherwise the calls that asked them would never finish.
 func (f *stdioFace) stopAsking() {
 	for _, q := range f.questions.Close(relay.ErrHostGone) {
 		f.answer(jsonrpc.NewResponse(q.ID, nil, relay.ErrHostGone))
 	}
 }
 
-// noteQuestion lets a question past the limit reach the host all the same, which may yet answer it.
+// noteQuestion records a question, or fails it at once if the host's input has ended. A question beyond
+// the limit on open questions is not recorded, but is still sent to the host, which may answer it.
 func (f *stdioFace) noteQuestion(request *jsonrpc.Message) {
 	if err := f.questions.Add(question.Question{ID: request.ID, Request: request}); errors.Is(err, relay.ErrHostGone) {
 		f.answer(jsonrpc.NewResponse(request.ID, nil, err))
 	}
 }
 
-// write answers in the framing in which the host last spoke.
+// write sends a message to the host, in the same framing as the host's last message.
 func (f *stdioFace) write(m *jsonrpc.Message) {
 	if m.IsRequest() {
 		f.noteQuestion(m)

@@ -12,14 +12,14 @@ import (
 )
 
 const (
-	// The stdio face works on this much at once.
+	// These limit the number and the total size of the jobs that run at once.
 	maxRunning      = 1024
 	maxRunningBytes = 256 << 20
 
-	// It reads this far ahead, to find the cancellations and answers that the
-	// work may depend on. Reading pauses there, so a long pipe loses nothing.
+	// maxWaitingBytes limits how far the input is read ahead to find the cancellations and answers that
+	// running jobs may depend on. Reading pauses at the limit, so nothing is lost from a long input.
 	maxWaitingBytes = 16 << 20
-	// jobOverhead is what a job takes besides its text.
+	// jobOverhead is the memory charged for a job in addition to its text.
 	jobOverhead = 512
 )
 
@@ -38,7 +38,7 @@ func (j *job) is(method string) bool { return !j.batch && j.messages[0].Method =
 
 func (j *job) isStream() bool { return !j.batch && mcp.IsStream(j.messages[0].Method) }
 
-// key is empty for what cannot be cancelled by one id.
+// key returns the request id by which the job can be cancelled. It is empty for a batch, for initialize, and for anything but a request.
 func (j *job) key() string {
 	if j.batch || !j.messages[0].IsRequest() || j.is(mcp.Initialize) {
 		return ""
@@ -46,9 +46,8 @@ func (j *job) key() string {
 	return jsonrpc.Key(j.messages[0].ID)
 }
 
-// An inbox starts jobs in the order in which they came, each once the one before
-// it has been sent on. So everything waits for initialize. It has no goroutine of
-// its own: whoever changes its state, under mu, starts the job that is next.
+// An inbox starts jobs in order of arrival, each only after the previous one has been sent upstream. As a result, all later jobs wait
+// for initialize. The inbox has no goroutine of its own: the goroutine that changes its state under mu also starts the next job.
 type inbox struct {
 	// start runs a job on another goroutine, which calls sent, and then finish.
 	start   func(*job)
@@ -135,7 +134,7 @@ func (b *inbox) forget(j *job) {
 	}
 }
 
-// cancel reports whether the notice is about a job here. One that still waits is never started.
+// cancel cancels the job that a cancellation notification names, and reports whether it found one. A job that is still queued never starts.
 func (b *inbox) cancel(notice *jsonrpc.Message) (found bool) {
 	b.update(func() {
 		j := b.byID[jsonrpc.Key(notice.Params.Get("requestId"))]

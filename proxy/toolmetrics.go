@@ -13,11 +13,11 @@ import (
 )
 
 const (
-	// maxTools bounds the tools that have labels of their own.
+	// maxTools limits how many tools get their own metric label.
 	maxTools = 2000
-	// maxUnproven bounds those of them that have never succeeded, since a caller can make up any name.
+	// maxUnproven limits how many of those tools may never have had a successful call, because a caller can make up any tool name.
 	maxUnproven = 100
-	// otherTools is the label of the rest.
+	// otherTools is the label for all tools beyond those limits.
 	otherTools = "(other)"
 )
 
@@ -28,7 +28,7 @@ func bucketBounds() [10]float64 {
 // toolMetrics counts tool calls. It is safe for concurrent use.
 type toolMetrics struct {
 	mu sync.Mutex
-	// proven has the tools with labels, and whether each has ever succeeded.
+	// proven has a key for each tool with its own label. The value says whether a call to the tool has ever succeeded.
 	proven   map[toolName]bool
 	unproven int
 	series   map[toolSeries]*histogram

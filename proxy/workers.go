@@ -5,12 +5,11 @@ import (
 	"time"
 )
 
-// workers runs functions on goroutines that stay for a moment afterwards. A new
-// goroutine for each request spends a tenth of its time growing its stack.
-// It is safe for concurrent use.
+// workers is a pool of goroutines that exit after a short idle time. Without it, the new goroutine for
+// each request would spend a tenth of its time growing its stack. It is safe for concurrent use.
 type workers struct {
 	idle chan func()
-	// ended has those that are idle leave at once.
+	// ended is closed to make the idle goroutines exit at once.
 	ended <-chan struct{}
 }
 
