@@ -18,9 +18,10 @@ import (
 	"mcpq/internal/store/background"
 )
 
-// This file finds sessions by the names that users type, which may be those of kept servers.
+// This file stops and restarts sessions and reads their logs. The name that the user gives is that of a session or of a kept server.
 
-// Stop stops the session of a name or else those that keep the server of that name, and reports whether there were any.
+// Stop stops the session called name. If there is none, it stops the sessions that keep the server called name. It reports
+// whether it found any session.
 func Stop(ctx context.Context, name string) (stopped bool, err error) {
 	slot, nameErr := background.Named(name)
 	if nameErr == nil {
@@ -35,7 +36,7 @@ func Stop(ctx context.Context, name string) (stopped bool, err error) {
 	return stopped, err
 }
 
-// StopAll stops together the sessions whose names begin with one of the prefixes, and reports whether there were any.
+// StopAll concurrently stops the sessions whose names begin with one of the prefixes, and reports whether there were any.
 func StopAll(ctx context.Context, prefixes ...string) (stopped bool, err error) {
 	records, err := background.All()
 	records = withPrefixes(records, prefixes)
@@ -53,7 +54,8 @@ func StopAll(ctx context.Context, prefixes ...string) (stopped bool, err error) 
 	return len(records) > 0, cmp.Or(err, errors.Join(failures...))
 }
 
-// Restart restarts the servers of the session of a name, or else of the sessions whose names begin with one of the prefixes.
+// Restart restarts the servers of the session called name. If there is none, it does so for the sessions whose names begin with
+// one of the prefixes.
 func Restart(ctx context.Context, version, name string, prefixes []string) error {
 	all, err := background.All()
 	if err != nil {
@@ -83,7 +85,7 @@ func withPrefixes(records []background.Record, prefixes []string) []background.R
 	})
 }
 
-// OpenLog opens the log of the session of a name, or else of the latest that has kept the server of that name.
+// OpenLog opens the log of the session called name. If there is none, it opens the log of the latest session that kept the server called name.
 func OpenLog(name string) (background.Slot, *os.File, error) {
 	slot, err := background.Named(name)
 	if err == nil {
@@ -107,7 +109,7 @@ func FollowLog(ctx context.Context, slot background.Slot, log *os.File, out io.W
 		if err != nil {
 			return err
 		}
-		if info, err := log.Stat(); err == nil && info.Size() < copied { // It has been cut down to lines that are printed already.
+		if info, err := log.Stat(); err == nil && info.Size() < copied { // TrimLog has left only lines that were already printed.
 			copied = info.Size()
 		}
 		n, err := io.Copy(out, io.NewSectionReader(log, copied, math.MaxInt64-copied))

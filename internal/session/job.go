@@ -1,5 +1,6 @@
-// Package session starts a background session, and is that session's process: a bridge to each of some real
-// servers, on a private socket. It runs no group and applies no rule. It hands those to its clients, as a plan.
+// Package session starts and stops background sessions, and implements the session's process. That process bridges each of its
+// real servers to a private socket. It runs no groups and applies no rules: it sends its clients the plan, and they build both.
+// A session's files and its control protocol are in package background.
 package session
 
 import (
@@ -24,15 +25,16 @@ import (
 	"mcpq/mcpconn"
 )
 
-// A Job is what a start hands to the process that it leaves behind. It goes by
-// stdin, so that its secrets are on no command line.
+// A Job is the configuration that the starting command passes to the session's process. It is sent on stdin, so that its
+// secrets never appear on a command line.
 type Job struct {
 	Name string
-	// Version is that of mcpq.
+	// Version is the version of mcpq.
 	Version string
 	Plan    *target.Plan
 	target.Extras
-	// Credentials are those that the start knew of, to be masked. Secrets are the values that it has read for the session, as vault.Adopt takes them.
+	// Credentials are the credentials known to the starting command, which the session must redact. Secrets are the secret
+	// values that the command has read for the session, in the form that vault.Adopt takes.
 	Credentials []string
 	Secrets     map[string]string
 	Restart     mcpconn.Restart
@@ -40,17 +42,18 @@ type Job struct {
 	Idle        time.Duration
 	WhilePID    int
 	TraceFile   string
-	// Fingerprint is set for a kept server, which is started without the bookkeeping variables.
+	// Fingerprint is set only for a kept server. Its session is started with target.KeptEnvironment, which omits bookkeeping variables.
 	Fingerprint target.Fingerprint
 }
 
-// ReadJob is how the session's process gets its Job.
+// ReadJob reads the Job in the session's process, and reports whether it is valid.
 func ReadJob(in io.Reader) (*Job, bool) {
 	job := new(Job)
 	return job, json.NewDecoder(in).Decode(job) == nil && job.Plan != nil
 }
 
-// identity is the same for the starts that may share a session. The entry's own rules are no part of it, since the session follows those.
+// identity returns a digest that is equal for jobs that may share a session. It leaves out the rules and pins of the config
+// entry, because a running session picks up changes to those.
 func (j *Job) identity() string {
 	if j.Fingerprint != nil {
 		return j.Fingerprint.Digest()
@@ -64,9 +67,9 @@ func (j *Job) identity() string {
 
 // A Starter says how a session's process is started.
 type Starter struct {
-	// Args make this program read a Job and be its session.
+	// Args are the arguments that make this program read a Job and run as its session.
 	Args []string
-	// LogIn, if set, is called if the session needs a login, since that has no terminal.
+	// LogIn, if set, logs in when the server requires it. The session's process cannot do that, because it has no terminal.
 	LogIn func() error
 	Warn  func(string)
 	// Prepare sets the job's Credentials and Secrets. It is called only if the session has to be started.
@@ -102,7 +105,8 @@ func (s Starter) Start(ctx context.Context, j *Job) error {
 	return s.joinOrLaunch(ctx, j, slot)
 }
 
-// joinOrLaunch takes no lock. Of the processes that many starts launch together, one gets the slot, and the other starts join that.
+// joinOrLaunch joins the running session, or launches one. It takes no lock. If several commands launch a process at once, one
+// process gets the slot, and the other commands join it.
 func (s Starter) joinOrLaunch(ctx context.Context, j *Job, slot background.Slot) error {
 	for {
 		if joined, err := j.join(ctx, slot); joined || err != nil {
@@ -117,7 +121,8 @@ func (s Starter) joinOrLaunch(ctx context.Context, j *Job, slot background.Slot)
 	}
 }
 
-// join reports whether the session is running, and will now last for this start too. One that is of no use is stopped.
+// join joins the running session, which extends its lease to cover this job, and reports whether that succeeded. It stops a
+// session that is ending or unreachable.
 func (j *Job) join(ctx context.Context, slot background.Slot) (bool, error) {
 	joining, cancel := context.WithTimeoutCause(ctx, j.Plan.ConnectLimit(), (&background.Record{Name: j.Name}).NoAnswer())
 	defer cancel()
@@ -129,7 +134,7 @@ func (j *Job) join(ctx context.Context, slot background.Slot) (bool, error) {
 		return false, err
 	}
 	var idle time.Duration
-	if j.Fingerprint != nil { // Of the commands that keep a server, the one that wants it longest wins.
+	if j.Fingerprint != nil { // A kept server uses the longest idle time that any command asks for.
 		idle = j.Idle
 	}
 	switch joined, err := running.Join(joining, j.identity(), j.WhilePID, idle); {
@@ -143,7 +148,7 @@ func (j *Job) join(ctx context.Context, slot background.Slot) (bool, error) {
 	}
 }
 
-// launch starts the session's process, and waits for the one line in which that reports.
+// launch starts the session's process, and waits for the status line that the process writes with Report.
 func (s Starter) launch(ctx context.Context, j *Job, slot background.Slot) error {
 	cmd, err := j.command(s.Args)
 	if err != nil {
@@ -169,18 +174,18 @@ func (s Starter) launch(ctx context.Context, j *Job, slot background.Slot) error
 	case report.Get("error") != nil:
 		err = background.DecodeFailure(report.Get("error"))
 	case err == nil:
-		go cmd.Wait() //nolint:errcheck // It only keeps a bridge from collecting the sessions that have ended.
+		go cmd.Wait() //nolint:errcheck // Wait only reaps the process, so that a long-running bridge collects no zombies.
 		return nil
 	case ctx.Err() == nil:
 		err = fault.Connection.Errorf("the session ended before it was ready; see %s", slot.LogPath())
 	case cmd.Process.Signal(os.Interrupt) != nil: // Windows has no such signal.
 		_ = cmd.Process.Kill() // That fails only if it has ended.
 	}
-	_ = cmd.Wait() // Its reason is known already.
+	_ = cmd.Wait() // err already says why it ended.
 	return err
 }
 
-// Report writes the one line for which a start waits. Err is nil if the session is ready.
+// Report writes the status line that the starting command waits for. A nil err means that the session is ready.
 func Report(starter io.Writer, err error, redact func(string) string) error {
 	report := rawjson.NewObject()
 	if errors.Is(err, background.ErrOccupied) {

@@ -13,17 +13,19 @@ import (
 	"mcpq/internal/target"
 )
 
-// This file has the sessions that commands start by themselves, for a server that is to be kept.
+// This file manages the sessions that commands start automatically for a kept server (--keep).
 
-// maxKept stops a variable that differs in every command from filling the machine with servers.
+// maxKept limits the number of kept servers. Without it, an environment variable that differs in every command would fill the
+// machine with servers.
 const maxKept = 128
 
-// Keep returns a session that will last for the job's idle time at least, and names the job itself.
-// LoginID returns that of the server's stored login, if it has one.
+// Keep joins or starts a session that lasts for at least the job's idle time. It chooses the session's name itself. The loginID
+// function returns the ID of the server's stored login, if there is one.
 func (s Starter) Keep(ctx context.Context, job Job, loginID func() string) (background.Slot, *background.Record, error) {
 	login := loginID()
 	slot, record, err := s.keepWith(ctx, job, login)
-	// A session that began by logging in is under the wrong name for the next command, and has no state yet to lose.
+	// The session's name depends on the login, so the next command would not find a session whose start involved a login. The
+	// server has no state yet, so it is safe to replace the session with one under the new name.
 	if now := loginID(); err == nil && now != login {
 		if _, err = slot.StopIfRunning(ctx); err == nil {
 			return s.keepWith(ctx, job, now)
@@ -32,7 +34,7 @@ func (s Starter) Keep(ctx context.Context, job Job, loginID func() string) (back
 	return slot, record, err
 }
 
-// nameAsKept names the job after all that its server is given.
+// nameAsKept sets the job's fingerprint and name, which derive from everything that its server is given, and returns the slot for that name.
 func (j *Job) nameAsKept(login string) (background.Slot, error) {
 	j.Fingerprint = j.Plan.Fingerprint()
 	maps.Copy(j.Fingerprint, target.Fingerprint{"the login": home.Name(login), "the roots": home.Name(string(j.Roots)), "the version of mcpq": j.Version})
@@ -40,13 +42,13 @@ func (j *Job) nameAsKept(login string) (background.Slot, error) {
 	return background.Named(j.Name)
 }
 
-// KeptState says whether Keep would find a session for the job. It starts nothing.
+// KeptState reports whether Keep would find a running session for the job, and whether its server has been used. It starts nothing.
 func KeptState(job Job, loginID func() string) (state target.RunState) {
-	if !background.AnyKept(job.label()) { // That is far quicker to find out.
+	if !background.AnyKept(job.label()) { // This check is much cheaper than computing the fingerprint.
 		return state
 	}
 	if slot, err := job.nameAsKept(loginID()); err == nil {
-		record, _ := slot.Running() // Keep says what is wrong with one that cannot be read.
+		record, _ := slot.Running() // Keep reports an unreadable record.
 		state.IsRunning, state.WasUsed = record != nil, record != nil && slot.WasUsed()
 	}
 	return state
@@ -70,7 +72,8 @@ func (s Starter) keepWith(ctx context.Context, job Job, login string) (backgroun
 	return slot, record, err
 }
 
-// makeRoom is for a server that has to be started. It says so if that is a second one, which will not have the first one's state.
+// makeRoom prepares to start a kept server, unless it is already running. It enforces maxKept and removes old sessions' files.
+// It warns if the entry already has a running server, because the new one will not have that server's state.
 func (s Starter) makeRoom(slot background.Slot, job *Job) error {
 	if running, err := slot.Running(); running != nil || err != nil {
 		return err
@@ -87,7 +90,8 @@ func (s Starter) makeRoom(slot background.Slot, job *Job) error {
 	return err
 }
 
-// secondServerNote names what differs from the most similar of the entry's running servers, if it has any.
+// secondServerNote returns a warning that lists how the job differs from the most similar running server of the same entry. It
+// returns "" if the entry has no running server.
 func secondServerNote(job *Job, kept []background.Record) string {
 	const mostShown = 5
 	var nearest string

@@ -19,8 +19,8 @@ import (
 	"mcpq/proxy"
 )
 
-// A Process is a session as its own process sees it. One goroutine calls Occupy,
-// Offer, Publish and Serve in turn. Any may then call Close, and after it Leave.
+// A Process is the state of a session inside the session's own process. One goroutine calls Occupy, Offer, Publish and Serve,
+// in that order. Any goroutine may then call Close, followed by Leave.
 type Process struct {
 	job     *Job
 	slot    background.Slot
@@ -29,15 +29,15 @@ type Process struct {
 	opener  *target.Opener
 	planner *target.Planner
 	servers servers
-	// noting is done once a server has been used.
+	// noting ensures that the first use of a server is recorded only once.
 	noting sync.Once
 
-	// straysMu guards strays, which has those of each server by its key.
+	// straysMu guards strays, which holds each server's non-protocol output, by server key.
 	straysMu sync.Mutex
 	strays   map[string]background.Strays
 }
 
-// Occupy gives this process the job's name. The caller must Leave it.
+// Occupy claims the job's session name for this process. The caller must call Leave.
 func Occupy(ctx context.Context, job *Job) (p *Process, err error) {
 	p = &Process{job: job, strays: map[string]background.Strays{}}
 	if p.slot, err = background.Named(job.Name); err == nil {
@@ -46,10 +46,11 @@ func Occupy(ctx context.Context, job *Job) (p *Process, err error) {
 	return p, err
 }
 
-// Leave gives up the name. Whoever waits for that may start the servers again at once, so all of them must be gone.
+// Leave releases the session's name. Call it only after all servers have exited, because a waiting command may start them again at once.
 func (p *Process) Leave() { p.claim.Leave() }
 
-// Offer says how to open the servers, which are wanted until ctx ends at the latest. It starts none. The caller must Close the Process.
+// Offer sets the opener for the session's servers, but starts none. The session stops when ctx ends, if not earlier. The caller
+// must Close the Process.
 func (p *Process) Offer(ctx context.Context, opener *target.Opener) (err error) {
 	wanted, stop := context.WithCancel(ctx)
 	p.opener, p.servers = opener, servers{open: p.openServer, listKey: opener.ListKey, lastUsed: time.Now()}
@@ -60,7 +61,7 @@ func (p *Process) Offer(ctx context.Context, opener *target.Opener) (err error) 
 	return err
 }
 
-// openServer is given only a leaf, so it has no rule that it could apply.
+// openServer opens a proxy for one real server. It receives only a leaf, which has no rules, so it cannot apply any.
 func (p *Process) openServer(key string, leaf target.Leaf, keep *time.Duration, lost func()) (*proxy.Server, func(), error) {
 	plan := &target.Plan{Leaf: leaf}
 	plan.Keep = keep
@@ -101,9 +102,9 @@ func (p *Process) openServer(key string, leaf target.Leaf, keep *time.Duration, 
 
 func limitsFor(leaf target.Leaf) proxy.Limits {
 	limits := proxy.DefaultLimits()
-	// Each command is a session of its own, and all are the same person's.
+	// Each command opens its own MCP session, and all of them belong to the same user, so the limits are generous.
 	limits.Body, limits.Sessions, limits.Starting, limits.InFlightPerSession = leaf.MaxMessage, 1024, 1024, limits.InFlight
-	// With a budget, one command that is paused with its answers unread would shut the others out.
+	// With a memory limit, one suspended command with unread answers would block all the others.
 	limits.Lifetime, limits.Drain, limits.Memory = 0, 2*time.Second, math.MaxInt
 	return limits
 }
@@ -113,7 +114,7 @@ func (p *Process) awaitRoot(ctx context.Context) error {
 	return err
 }
 
-// connectToRoot starts the session's one server. A group's members are started when they are needed.
+// connectToRoot starts the server of a session that has a single server. For a group it starts nothing, since members start on demand.
 func (p *Process) connectToRoot(ctx context.Context) (mcpconn.ServerDetails, error) {
 	if p.job.Plan.IsGroup() || p.job.Plan.IsSession() {
 		return mcpconn.ServerDetails{Version: mcp.ModernVersion}, nil
@@ -121,7 +122,7 @@ func (p *Process) connectToRoot(ctx context.Context) (mcpconn.ServerDetails, err
 	return p.servers.connect(ctx, target.RootKey)
 }
 
-// Publish makes the session known once it is ready.
+// Publish waits until the session is ready, and then writes the record by which other commands find it.
 func (p *Process) Publish() error {
 	p.servers.offer(p.planner.Current())
 	upstream, err := p.connectToRoot(p.control.Wanted)
@@ -134,13 +135,13 @@ func (p *Process) Publish() error {
 	})
 }
 
-// Serve returns when the session has ended, which is no error.
+// Serve answers requests on the socket until the session ends. It returns nil if the session was stopped normally.
 func (p *Process) Serve() error {
 	const headerTimeout = time.Minute
 	server := &http.Server{Handler: p.routes(), ReadHeaderTimeout: headerTimeout}
 	go p.stopWhenUnwanted()
 	_, err := wait.Do(p.control.Wanted, func() (any, error) { return nil, server.Serve(p.claim) })
-	p.claim.Close() //nolint:errcheck // Nobody new is to come, and nothing more is wanted of the socket.
+	p.claim.Close() //nolint:errcheck // The session is ending, so a failure to close the listener does not matter.
 	p.servers.drain()
 	if p.control.Wanted.Err() == nil {
 		return err
@@ -182,21 +183,22 @@ func (p *Process) routes() http.Handler {
 			}
 		}
 	})
-	// Whoever asks elsewhere does not know that the rules are the client's to apply.
+	// A client that uses any other path is not this version of mcpq, and would not know that it has to apply the rules itself.
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, fmt.Sprintf("this socket is only for mcpq %s; for other programs, run: mcpq proxy @%s", p.job.Version, p.job.Name), http.StatusGone)
 	})
 	return mux
 }
 
-// servePlan reads the config files first, so that a command that follows an edit finds it in effect.
+// servePlan sends the current plan. It rereads the config files first, so that an edit takes effect for the very next command.
 func (p *Process) servePlan(w http.ResponseWriter, _ *http.Request) {
 	p.planner.Refresh()
 	published := target.Published{Plan: p.servers.offer(p.planner.Current()), Extras: p.job.Extras}
-	_ = json.NewEncoder(w).Encode(published) // A plan is plain data, and a client that has gone needs no answer.
+	_ = json.NewEncoder(w).Encode(published) // Encoding cannot fail, and a client that has gone needs no answer.
 }
 
-// stopWhenUnwanted polls, because nothing signals the end of a process that is not our child.
+// stopWhenUnwanted stops the session when its lease is over, or when it is idle and its files have been deleted. It also stops
+// unused members and trims the log. It polls, because there is no notification when a process that is not our child exits.
 func (p *Process) stopWhenUnwanted() {
 	const interval = 200 * time.Millisecond
 	for wait.For(p.control.Wanted, interval) == nil {

@@ -21,30 +21,31 @@ import (
 // This file has the real servers of a session. Each member of a group is started when a client first needs it.
 
 const (
-	// unusedTime is how long a member that was started only to be listed waits for a call.
+	// unusedTime is how long a member stays running if it has only been listed and never called.
 	unusedTime = 30 * time.Second
-	// retiredTime is how long one that has left the plan waits for a client that has just been given the old plan.
+	// retiredTime is how long a server stays available after it has left the plan, for clients that have just received the old plan.
 	retiredTime = 2 * time.Second
 )
 
-// servers is safe for concurrent use.
+// servers is the set of a session's real servers. It is safe for concurrent use.
 type servers struct {
-	// open starts nothing but a kept server. It returns what to call once the proxy is closed, and calls lost if the server is gone for good.
+	// open creates the proxy for a server, and starts the server only if it is a kept server. Call closeRest after closing the
+	// proxy. The proxy calls lost if the server is gone permanently.
 	open    func(key string, leaf target.Leaf, keep *time.Duration, lost func()) (_ *proxy.Server, closeRest func(), _ error)
 	listKey func(target.Leaf) string
 	closing sync.WaitGroup
 
 	mu sync.Mutex
-	// byKey has every server that clients may ask for, and byPath those in the plan, by the names of the members that lead to them.
+	// byKey holds every server that clients may request. byPath holds the servers of the current plan, keyed by their path of member names.
 	byKey, byPath map[string]*server
-	// plan is the last that was offered, and wanted has the server for each of its leaves.
+	// plan is the plan that was last passed to offer, and wanted maps each of its leaves to a server.
 	plan     *target.Plan
 	wanted   map[*target.Plan]*server
 	lastUsed time.Time
 	isClosed bool
 }
 
-// A server's first fields never change. The lock of servers guards the rest.
+// A server is one real server of the session. Its fields from key to location never change, and servers.mu guards the rest.
 type server struct {
 	key      string
 	leaf     target.Leaf
@@ -52,7 +53,8 @@ type server struct {
 	location string
 
 	listKey string
-	// run is nil until the server is needed, and again once it has been stopped. Previous may still have to stop before it starts.
+	// run is nil until the server is needed, and again after it has been stopped. previous is the server that this one
+	// replaces, which may have to stop before this one starts.
 	run      *wait.Attempt[*running]
 	previous *server
 	gone     chan struct{}
@@ -72,7 +74,7 @@ func (s *server) running() (*running, bool) {
 	return s.run.Value()
 }
 
-// load returns the server's work.
+// load returns the work that the server has in progress.
 func (s *server) load() ledger.Load {
 	if r, isRunning := s.running(); isRunning {
 		return r.Load()
@@ -80,8 +82,9 @@ func (s *server) load() ledger.Load {
 	return ledger.Load{}
 }
 
-// offer makes a plan's servers available, and returns the plan for the clients. A member whose entry has
-// changed stays the old server for as long as that has tasks or questions, which a client could not reach otherwise.
+// offer makes a plan's servers available, and returns the plan to send to clients. If a member's entry has changed, the member
+// keeps its old server while that server has tasks, unread task results or pending questions, which clients could not reach
+// otherwise.
 func (ss *servers) offer(plan *target.Plan) *target.Plan {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
@@ -118,7 +121,7 @@ func (ss *servers) serverFor(leaf *target.Plan, isRoot bool) *server {
 		key = leaf.Key()
 	}
 	s := cmp.Or(ss.byKey[key], &server{key: key, leaf: leaf.Leaf, keep: leaf.Keep, location: leaf.Leaf.Location()})
-	if ss.wanted[leaf] = s; !isRoot { // There is another plan after each login.
+	if ss.wanted[leaf] = s; !isRoot { // A login produces a new plan, so this refreshes the key.
 		s.listKey = ss.listKey(leaf.Leaf)
 	}
 	return s
@@ -140,7 +143,9 @@ func (ss *servers) use(key string) (*running, error) {
 	return run.Wait(context.Background())
 }
 
-// start first waits for what the server replaces, which may hold a lock or a port. A call that is still running there is not waited for.
+// start opens a server in the background. It first waits for the server's previous run and for the server that it replaces to
+// exit, since they may hold a lock or a port. It does not wait for a replaced server that is still running a call. The caller
+// holds mu.
 func (ss *servers) start(s *server) {
 	ending := []chan struct{}{s.gone}
 	if old := s.previous; old != nil && old.load().Calls == 0 && !ss.isInPlan(old) {
@@ -180,7 +185,7 @@ func (ss *servers) stopRun(s *server, run *wait.Attempt[*running]) {
 	}
 }
 
-// stop does not wait. The caller holds the lock.
+// stop begins to stop a server, and does not wait for it to exit. The caller holds mu.
 func (ss *servers) stop(s *server) {
 	run, gone := s.run, make(chan struct{})
 	if run == nil {
@@ -200,7 +205,7 @@ func (ss *servers) isInPlan(s *server) bool {
 	return slices.Contains(slices.Collect(maps.Values(ss.byPath)), s)
 }
 
-// closeUnwanted stops the members that have left the plan, and those that nobody has called, once they are idle.
+// closeUnwanted stops idle members that have left the plan or have never been called.
 func (ss *servers) closeUnwanted() {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
@@ -230,7 +235,7 @@ func (s *server) idleFor() time.Duration {
 	return time.Since(s.lastUsed)
 }
 
-// idleFor returns for how long no client has used the session, and none of its servers has had work.
+// idleFor returns how long the session has been idle, with no client using it and no work on any of its servers.
 func (ss *servers) idleFor() time.Duration {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
@@ -254,7 +259,7 @@ func (ss *servers) drain() {
 	}
 }
 
-// stopAll returns when the servers that were running are gone. Each is started again when it is needed.
+// stopAll stops the running servers and waits for them to exit. Each starts again when it is next needed.
 func (ss *servers) stopAll() {
 	var ending []chan struct{}
 	ss.mu.Lock()
@@ -269,7 +274,7 @@ func (ss *servers) stopAll() {
 	}
 }
 
-// close returns when every server's processes are gone. They are stopped together.
+// close stops all servers concurrently, and waits for their processes to exit.
 func (ss *servers) close() {
 	ss.mu.Lock()
 	ss.isClosed = true

@@ -16,16 +16,16 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file moves a host's entries to mcpq's own file, and back. Each step adds before a later one removes,
-// so an entry is in at least one of the files wherever the process is killed.
+// This file moves a host's entries to mcpq's own config file, and back. An entry is always added to one file before it is
+// removed from the other, so it is not lost if the process is killed at any point.
 
-// An Adoption has the entries that were moved out of one host's file for one installed entry.
+// An Adoption tracks the entries that were moved out of one host's file when one mcpq entry was installed there.
 type Adoption struct {
 	editor Editor
-	// path is that of the record, which has each entry as the host had it and as mcpq has it.
+	// path is the file that records each entry in both forms: the host's original and mcpq's translation.
 	path    string
 	entries map[string]adopted
-	// leaving has the names that the host's file is to lose.
+	// leaving lists the entries that RemoveFrom will remove from the host's file.
 	leaving []string
 }
 
@@ -34,7 +34,7 @@ type adopted struct {
 	Moved    rawjson.Value `json:"moved"`
 }
 
-// Adoption reads what has been adopted for an installed entry so far.
+// Adoption loads the record of the entries adopted so far for the installed entry.
 func (e Editor) Adoption(file *config.HostFile, installed string) (*Adoption, error) {
 	state, err := home.State()
 	if err != nil {
@@ -49,8 +49,8 @@ func (e Editor) Adoption(file *config.HostFile, installed string) (*Adoption, er
 	return a, err
 }
 
-// Translate returns an entry as mcpq's file would have it, or why it has to stay with its host.
-// Source is the file whose entry the name stands for.
+// Translate converts an entry to the form for mcpq's own file. An error says why the entry must stay in the host's file. The
+// source argument is the file in which the entry's name currently resolves.
 func (a *Adoption) Translate(file *config.HostFile, entry config.Entry, source string) (config.Settings, error) {
 	s, err := entry.Translate(func(input config.Input) (string, error) {
 		return "", fmt.Errorf("its host asks for the input %q", input.ID)
@@ -71,9 +71,9 @@ func (a *Adoption) Translate(file *config.HostFile, entry config.Entry, source s
 	}
 }
 
-// hasTwin reports whether a name already stands for the same server as s.
+// hasTwin reports whether name already resolves to an entry with the same settings as s.
 func (e Editor) hasTwin(name string, s config.Settings) bool {
-	twin, _ := e.Finder.Find(name) // One that cannot be read is not known to be the same.
+	twin, _ := e.Finder.Find(name) // An unreadable entry counts as different.
 	if twin == nil {
 		return false
 	}
@@ -81,7 +81,7 @@ func (e Editor) hasTwin(name string, s config.Settings) bool {
 	return err == nil && rawjson.Equal(translated.Encode(), s.Encode())
 }
 
-// Copy notes an entry, and adds it to mcpq's file. RemoveFrom then takes it from the host's.
+// Copy records an entry as adopted, and adds it to mcpq's file. RemoveFrom later removes it from the host's file.
 func (a *Adoption) Copy(ctx context.Context, entry config.Entry, s config.Settings) error {
 	a.entries[entry.Name] = adopted{entry.Raw(), s.Encode()}
 	path, _ := filepath.Abs(a.editor.Finder.OwnFile()) // Without a current folder, the file cannot be edited either.
@@ -97,7 +97,7 @@ func (a *Adoption) Copy(ctx context.Context, entry config.Entry, s config.Settin
 	return nil
 }
 
-// RemoveFrom takes the entries that were copied out of a host's file, unless the host has changed them since. It returns their names.
+// RemoveFrom removes the copied entries from the host's file, and returns their names. It skips those that have changed there since Copy.
 func (a *Adoption) RemoveFrom(file *config.HostFile) (removed []string, _ error) {
 	for _, name := range a.leaving {
 		if !rawjson.Equal(file.Written(name), a.entries[name].Original) {
@@ -111,7 +111,8 @@ func (a *Adoption) RemoveFrom(file *config.HostFile) (removed []string, _ error)
 	return removed, nil
 }
 
-// RestoreTo puts the entries back in a host's file, and returns their names. It passes over those that the user has removed since.
+// RestoreTo puts the adopted entries back in the host's file, and returns their names. It skips an entry that the host's file
+// already has, or that the user has removed from mcpq's file.
 func (a *Adoption) RestoreTo(file *config.HostFile) (restored []string, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(a.entries)) {
 		if file.Written(name) != nil || a.editor.Finder.OwnEntry(name) == nil {
@@ -125,7 +126,8 @@ func (a *Adoption) RestoreTo(file *config.HostFile) (restored []string, _ error)
 	return restored, nil
 }
 
-// End follows RestoreTo, once the host's file is saved. It removes mcpq's copies, and returns the names of those that stay because they were changed.
+// End removes mcpq's copies of the restored entries, and the adoption record. Call it after RestoreTo, once the host's file is
+// saved. Copies that the user has edited are kept, and End returns their names.
 func (a *Adoption) End(ctx context.Context, restored []string) (kept []string, _ error) {
 	for _, name := range restored {
 		if !rawjson.Equal(a.editor.Finder.OwnEntry(name), a.entries[name].Moved) {

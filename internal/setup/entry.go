@@ -1,4 +1,5 @@
-// Package setup adds entries to mcpq's own config file and removes them, together with what was stored for them.
+// Package setup adds entries to mcpq's own config file and removes them, together with their stored secrets and unpacked
+// bundles. It also moves entries between a host's file and mcpq's. Parsing and editing the files belongs in package config.
 package setup
 
 import (
@@ -34,19 +35,19 @@ type Draft struct {
 	Secrets []vault.Secret
 	// Bundle, if set, is unpacked for the entry, and removed with it.
 	Bundle *published.Bundle
-	// MayReplace allows an entry of that name to be there already.
+	// MayReplace allows replacing an existing entry of the same name.
 	MayReplace bool
 }
 
-// owner is how a secret says which entry it was made for.
+// owner returns the value for a secret's Owner field, which identifies the entry that the secret was created for.
 func (e Editor) owner(entry string) string {
 	path, _ := filepath.Abs(e.Finder.OwnFile()) // Without a current folder, the file cannot be edited either.
 	return entry + " in " + path
 }
 
-// AddSecret returns the reference to a new secret of the entry. Its name is one that no other secret has.
+// AddSecret adds a secret to the draft under an unused name, and returns the ${secret:NAME} reference to it.
 func (d *Draft) AddSecret(label, value string) (reference string) {
-	taken, _ := vault.List() // Set refuses to replace one that cannot be read.
+	taken, _ := vault.List() // An unreadable secret is safe, since Set refuses to replace it.
 	isTaken := func(name string) bool {
 		return slices.ContainsFunc(taken, func(s vault.Info) bool { return s.Name == name }) ||
 			slices.ContainsFunc(d.Secrets, func(s vault.Secret) bool { return s.Name == name })
@@ -60,7 +61,7 @@ func (d *Draft) AddSecret(label, value string) (reference string) {
 	return config.SecretReference(name)
 }
 
-// HideHeaders moves the credentials in some of the entry's headers to the secret store.
+// HideHeaders replaces the credentials in the given headers of the draft with references to new secrets.
 func (d *Draft) HideHeaders(headers []string) {
 	for i, header := range d.Server.Headers {
 		name, value, _ := strings.Cut(header, ": ")
@@ -76,7 +77,7 @@ func (d *Draft) HideHeaders(headers []string) {
 	}
 }
 
-// bundlePrefix begins the names of the folders of this file's bundles.
+// bundlePrefix returns the path prefix of the folders in which this config file's bundles are unpacked.
 func (e Editor) bundlePrefix() (string, error) {
 	state, err := home.State()
 	return filepath.Join(state, "bundles", home.Name(e.owner(""))[:6]+"-"), err
@@ -88,7 +89,7 @@ func (e Editor) BundleFolder(entry, digest string) (string, error) {
 	return fmt.Sprintf("%s%.40s-%.12s", prefix, config.PlainName(entry), digest), err
 }
 
-// Add returns the path of the file. If it fails, it leaves nothing behind.
+// Add adds the entry with its secrets and bundle, and returns the config file's path. If adding fails, it undoes its earlier steps.
 func (e Editor) Add(ctx context.Context, d Draft) (path string, err error) {
 	var undo []func() error
 	if d.Bundle != nil {
@@ -118,7 +119,7 @@ func (e Editor) Add(ctx context.Context, d Draft) (path string, err error) {
 	return "", err
 }
 
-// Remove returns the path of the file.
+// Remove removes the entry with its secrets and bundle, and returns the config file's path.
 func (e Editor) Remove(ctx context.Context, name string) (string, error) {
 	path, old, err := e.Finder.Remove(ctx, name)
 	if err != nil {
@@ -127,7 +128,7 @@ func (e Editor) Remove(ctx context.Context, name string) (string, error) {
 	return path, e.removeLeftovers(path, name, old)
 }
 
-// removeLeftovers deletes the secrets and the bundle that were stored for an entry that is gone, unless another has come to use them.
+// removeLeftovers deletes the secrets and the bundle of an entry that was removed or replaced, unless a remaining entry uses them.
 func (e Editor) removeLeftovers(path, name string, old rawjson.Value) error {
 	if old == nil {
 		return nil
@@ -139,7 +140,7 @@ func (e Editor) removeLeftovers(path, name string, old rawjson.Value) error {
 	isInUse := func(text string) bool {
 		return slices.ContainsFunc(others, func(other config.Entry) bool { return bytes.Contains(other.Raw(), []byte(text)) })
 	}
-	secrets, _ := vault.List() // One that cannot be read is not known to be the entry's.
+	secrets, _ := vault.List() // An unreadable secret has no known owner, so it stays.
 	for _, s := range secrets {
 		reference := config.SecretReference(s.Name)
 		wasInherited := strings.HasSuffix(s.Owner, e.owner("")) && bytes.Contains(old, []byte(reference))
@@ -148,7 +149,7 @@ func (e Editor) removeLeftovers(path, name string, old rawjson.Value) error {
 		}
 	}
 	prefix, _ := e.bundlePrefix()                  // Without a state folder, there are no bundles.
-	folders, _ := os.ReadDir(filepath.Dir(prefix)) // Nor are there any if this fails.
+	folders, _ := os.ReadDir(filepath.Dir(prefix)) // An unreadable folder counts as empty.
 	for _, folder := range folders {
 		if name := folder.Name(); strings.HasPrefix(name, filepath.Base(prefix)) && bytes.Contains(old, []byte(name)) && !isInUse(name) {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(filepath.Dir(prefix), name)))

@@ -1,5 +1,6 @@
-// Package backlog bounds the answers that a proxy holds. An answer cannot be refused, since its call has
-// run. So while there is no room, it waits where it is: in its socket, or in its command's pipe.
+// Package backlog limits the memory that a proxy spends on answers that its clients have not read yet. An answer cannot be
+// rejected, because its call has already run. So while the limit is reached, the proxy stops reading, and the answer waits in
+// its socket or in its command's pipe.
 package backlog
 
 import (
@@ -9,7 +10,7 @@ import (
 	"mcpq/internal/base/wait"
 )
 
-// small is how much of an answer may arrive without waiting for the large ones.
+// small is how many bytes of an answer may be read regardless of the limit, so that small answers never wait behind large ones.
 const small = 64 << 10
 
 // A Backlog counts the bytes of the answers that are arriving, and of those that their clients have yet to read.
@@ -17,7 +18,7 @@ const small = 64 << 10
 type Backlog struct {
 	limit            int64
 	unread, arriving atomic.Int64
-	// leader is the one arrival that may go on past the limit, so that some answer always gets through.
+	// leader is the one Arrival that may exceed the limit, so that at least one answer can always complete.
 	leader atomic.Pointer[Arrival]
 	eased  wait.Signal
 }
@@ -25,7 +26,7 @@ type Backlog struct {
 // New returns an empty Backlog.
 func New(limit int) *Backlog { return &Backlog{limit: int64(limit)} }
 
-// CountUnread adds a whole answer. With a negative size, it takes away one that has been read.
+// CountUnread counts a complete answer that its client has not read yet. Call it with the negative size once the client has read it.
 func (b *Backlog) CountUnread(size int) {
 	if b.unread.Add(int64(size)); size < 0 {
 		b.eased.Broadcast()
@@ -42,16 +43,16 @@ func (b *Backlog) AwaitReaders(ctx context.Context) {
 	}
 }
 
-// An Arrival is an answer that is coming in. It is safe for concurrent use.
+// An Arrival counts the bytes of an answer that is still being received. It is safe for concurrent use.
 type Arrival struct {
 	backlog *Backlog
 	size    atomic.Int64
 }
 
-// NewArrival returns one on which the caller must call Done.
+// NewArrival returns an empty Arrival. The caller must call Done on it.
 func (b *Backlog) NewArrival() *Arrival { return &Arrival{backlog: b} }
 
-// Add counts some more of the answer, and returns once there is room to go on, or ctx has ended.
+// Add counts size more bytes of the answer. It blocks until there is room to read more, or ctx has ended.
 func (a *Arrival) Add(ctx context.Context, size int) {
 	b := a.backlog
 	if b == nil {
@@ -65,7 +66,7 @@ func (a *Arrival) Add(ctx context.Context, size int) {
 	})
 }
 
-// Done stops counting what has come. The Arrival can then be used for the next answer.
+// Done releases the bytes counted so far. The Arrival can then be reused for the next answer.
 func (a *Arrival) Done() {
 	if size := a.size.Swap(0); size > 0 {
 		a.backlog.arriving.Add(-size)
@@ -76,7 +77,7 @@ func (a *Arrival) Done() {
 
 type contextKey struct{}
 
-// With returns a context for a request to a server in this process, whose answer is to count against a Backlog.
+// With returns a context that carries b. A server that runs in this process uses it to count its answer against the Backlog.
 func With(ctx context.Context, b *Backlog) context.Context {
 	if b == nil {
 		return ctx
@@ -84,7 +85,7 @@ func With(ctx context.Context, b *Backlog) context.Context {
 	return context.WithValue(ctx, contextKey{}, b)
 }
 
-// Of returns what was given to With, or nil.
+// Of returns the Backlog that With stored in ctx, or nil.
 func Of(ctx context.Context) *Backlog {
 	b, _ := ctx.Value(contextKey{}).(*Backlog) // Without one, there is no proxy, and so no limit.
 	return b

@@ -1,4 +1,4 @@
-// Package cell keeps a spreadsheet from evaluating the text of a cell, in a way that can be undone.
+// Package cell escapes text so that a spreadsheet does not evaluate it as a formula. The escaping is reversible.
 package cell
 
 import (
@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// Escape puts an apostrophe in front of a text that a spreadsheet would evaluate, or that Unescape would change.
-// A negative number is left as it is, since it stays that number.
+// Escape prefixes an apostrophe to text that a spreadsheet would evaluate, or that Unescape would change. It leaves a negative
+// number alone, since that evaluates to itself.
 func Escape(text string) string {
 	if needsEscape(text) {
 		return "'" + text

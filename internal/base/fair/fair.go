@@ -3,22 +3,23 @@ package fair
 
 import "sync"
 
-// Share returns the most that one caller may hold of a limit, while the others hold so much: three
-// quarters of what they leave. However many callers are greedy, there is then something left for the next.
+// Share returns the most of limit that one caller may hold, given that the other callers hold others in total. The share is
+// three quarters of the remainder, so something is left for the next caller however many are greedy.
 func Share(limit, others int) int {
 	left := limit - others
 	return left - max(left/4, 1)
 }
 
-// Shares counts what each caller holds of one limit. The caller with no name is
-// the only one that there is, and may hold it all. Shares is safe for concurrent use, and its zero value is ready.
+// Shares counts how much of one limit each caller holds. An empty name means that there is only one caller, which may use the
+// whole limit. Shares is safe for concurrent use, and its zero value is ready to use.
 type Shares struct {
 	mu    sync.Mutex
 	total int
 	held  map[string]int
 }
 
-// Take gives a caller n more, unless that is over the limit or over its share. One that holds nothing may have whatever fits.
+// Take reserves n more for a caller. It reports false if that would exceed the limit or the caller's share. A caller that holds
+// nothing yet is bound only by the limit.
 func (s *Shares) Take(name string, n, limit int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -30,7 +31,7 @@ func (s *Shares) Take(name string, n, limit int) bool {
 	return true
 }
 
-// Add counts what cannot be refused. With a negative n, it gives that much back.
+// Add counts n for a caller without checking the limit, for usage that cannot be refused. A negative n releases that much.
 func (s *Shares) Add(name string, n int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

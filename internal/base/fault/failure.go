@@ -5,11 +5,11 @@ import (
 	"strings"
 )
 
-// A Failure is an error as plain data. It keeps all that mcpq knows of one across a group or a socket.
+// A Failure is an error as plain data. It preserves the error's kind and other properties when the error passes through a group or a socket.
 type Failure struct {
 	Class   Kind   `json:"kind"`
 	Message string `json:"message"`
-	// Public, if set, takes the place of Message for anybody but the operator.
+	// Public, if set, is shown instead of Message to everyone except the operator.
 	Public string `json:"public,omitzero"`
 	// NotRun is set if the request is known not to have run.
 	NotRun bool `json:"notRun,omitzero"`
@@ -32,14 +32,14 @@ func Describe(err error) *Failure {
 			f.Public = context + f.Public
 		}
 	}
-	// The advice for a login names the server's address and the operator's files, and only the operator can follow it.
+	// The message of a login failure reveals the server's address and the operator's files, and only the operator can act on it.
 	if f.Public == "" && f.Class == Auth {
 		f.Public = "the server does not accept the login that is used for it"
 	}
 	return f
 }
 
-// Within returns the failure with the name of the part in which it arose in front.
+// Within returns a copy of the failure whose messages are prefixed with name, the part in which the failure arose.
 func (f *Failure) Within(name string) *Failure {
 	named := *f
 	if named.Message = name + ": " + f.Message; f.Public != "" {
@@ -53,7 +53,7 @@ type private interface {
 	publicText() string
 }
 
-// ForOperator marks an error whose text only the operator may see. Others are told public.
+// ForOperator marks an error whose text only the operator may see. Everyone else sees the text in public.
 func ForOperator(err error, public string) error { return operatorsError{err, public} }
 
 type operatorsError struct {
@@ -64,7 +64,7 @@ type operatorsError struct {
 func (e operatorsError) Unwrap() error      { return e.error }
 func (e operatorsError) publicText() string { return e.public }
 
-// A progress is an error that says how far its request had got. The outermost one in a chain counts.
+// A progress is an error that says whether its request may have run. The outermost progress in an error chain decides.
 type progress interface {
 	error
 	mayHaveRun() bool
@@ -86,7 +86,7 @@ func NotRun(err error) error {
 	return progressError{err, false}
 }
 
-// Begun marks a failure that came after the server had taken up the request. It returns nil for nil.
+// Begun marks a failure that occurred after the server started on the request, overriding any NotRun inside it. It returns nil for nil.
 func Begun(err error) error {
 	if MayHaveRun(err) {
 		return err
@@ -94,7 +94,7 @@ func Begun(err error) error {
 	return progressError{err, true}
 }
 
-// MayHaveRun is false for the failure of a request that is known not to have run, and so can be made again later.
+// MayHaveRun reports whether the failed request may have run. If it returns false, the request is safe to retry.
 func MayHaveRun(err error) bool {
 	known, isKnown := errors.AsType[progress](err)
 	return !isKnown || known.mayHaveRun()

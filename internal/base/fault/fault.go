@@ -1,4 +1,5 @@
-// Package fault sorts failures into the kinds that scripts tell apart by exit code.
+// Package fault classifies errors into kinds, each with an exit code for scripts. It also records whether a failed request may
+// have run, and what a remote caller may be told about the error.
 package fault
 
 import (
@@ -16,7 +17,7 @@ type Kind string
 // The kinds of failure.
 const (
 	Failed Kind = "tool"
-	// Unknown is a call of an earlier run, which may or may not have been made.
+	// Unknown means that an earlier run was about to make a call, and it is not known whether the call was made.
 	Unknown     Kind = "unknown"
 	Usage       Kind = "usage"
 	Local       Kind = "local"
@@ -79,8 +80,8 @@ type Classified interface {
 	Kind() Kind
 }
 
-// KindOf returns the outermost kind in err's chain. An error that nobody
-// classified comes from this machine, or else from the way to the server.
+// KindOf returns the outermost kind in err's chain. An unclassified error is Timeout for an expired deadline, Local for a
+// problem with this machine's files or resources, and Connection otherwise.
 func KindOf(err error) Kind {
 	if known, ok := errors.AsType[Classified](err); ok {
 		return known.Kind()
@@ -95,7 +96,7 @@ func KindOf(err error) Kind {
 	}
 }
 
-// isLocal reports a failure of a file, or a lack of this machine's resources.
+// isLocal reports whether err is a file error, or means that this machine is out of file descriptors or memory.
 func isLocal(err error) bool {
 	_, isPath := errors.AsType[*fs.PathError](err)
 	_, isRename := errors.AsType[*os.LinkError](err)

@@ -1,15 +1,13 @@
-// Package setting lets a library's errors point to a setting without knowing
-// what the program that uses it calls that setting.
+// Package setting lets a library's error messages name an option the way the calling program does, for example by its flag.
 package setting
 
 import "strings"
 
-// A Namer returns a program's name for a field of some options, such as its flag.
-// A nil Namer leaves the field its own name.
+// A Namer maps the name of a field in an options struct to the program's name for it, such as a flag. A nil Namer keeps the field's name.
 type Namer func(field string) string
 
-// In fills in each {Field} of a message. The message must be a constant, so
-// that text from a server is never taken for a field.
+// In replaces each {Field} in message with the program's name for that field. The message must be a constant, so that text from
+// a server is never mistaken for a field.
 func (n Namer) In(message string) string {
 	var named strings.Builder
 	for {

@@ -14,8 +14,8 @@ const (
 	maxLength = 200
 )
 
-// Hint returns the end of an error message about an unknown word: the nearest
-// known word, or all of them if they are few, or else nothing.
+// Hint returns a suffix for an error message about an unknown word. It suggests the nearest known word, or else lists the known
+// words if there are few. Otherwise it is empty.
 func Hint(word string, known []string) string {
 	if nearest := Nearest(word, known); nearest != "" {
 		return fmt.Sprintf("; did you mean %q?", nearest)
@@ -40,7 +40,7 @@ func Nearest(word string, known []string) string {
 			distance = min(distance, 2)
 		}
 		if len(word) > 2 && (strings.HasSuffix(lower, "_"+word) || strings.HasSuffix(lower, "-"+word) || strings.HasSuffix(lower, "."+word)) {
-			distance = min(distance, 1) // Many servers begin every name alike, as in browser_click.
+			distance = min(distance, 1) // Many servers give every name the same prefix, as in browser_click.
 		}
 		if distance < least {
 			nearest, least = candidate, distance

@@ -1,4 +1,4 @@
-// Package throttle holds each of many keys to a rate.
+// Package throttle is a rate limiter with a separate allowance for each key.
 package throttle
 
 import (
@@ -9,19 +9,19 @@ import (
 	"mcpq/internal/base/units"
 )
 
-// maxKeys bounds the keys that are remembered. Past that, new ones share one allowance.
+// maxKeys limits how many keys are tracked. Any further keys share one allowance.
 const maxKeys = 1 << 16
 
-// A Throttle lets a key use a period's whole count at once, and then one more as
-// each one's time passes. It is safe for concurrent use, and its zero value is ready.
+// A Throttle is a token bucket for each key. A key may use rate.Count tokens in a burst, and regains one every rate.Each. A
+// Throttle is safe for concurrent use, and its zero value is ready to use.
 type Throttle struct {
 	mu sync.Mutex
-	// rested has the time at which a key will have its whole count again.
+	// rested holds, for each key, the time at which its bucket is full again.
 	rested map[string]time.Time
 	pruned time.Time
 }
 
-// Take uses up n of a key's allowance. If that is not there, it uses none and returns how long until it is.
+// Take takes n tokens from a key's bucket and returns 0. If there are too few, it takes none and returns how long to wait.
 func (t *Throttle) Take(key string, rate units.Rate, n int) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -36,7 +36,7 @@ func (t *Throttle) Take(key string, rate units.Rate, n int) time.Duration {
 	return 0
 }
 
-// Return gives back one that was taken.
+// Return puts one token back in a key's bucket.
 func (t *Throttle) Return(key string, rate units.Rate) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

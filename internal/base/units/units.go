@@ -1,4 +1,4 @@
-// Package units reads and writes the sizes and durations that people type.
+// Package units parses and formats the sizes, durations and rates that people type.
 package units
 
 import (
@@ -57,21 +57,21 @@ func FormatSize(n int) string {
 	return strconv.Itoa(n) + " bytes"
 }
 
-// A Rate is so many in a period. The zero Rate is no limit.
+// A Rate is a number of events per period. The zero Rate means no limit.
 type Rate struct {
-	// Count is rounded up to a whole number.
+	// Count is the number of events per period, rounded up to a whole number.
 	Count int
-	// Each is the time that each one has.
+	// Each is the average interval between events: the period divided by the unrounded count.
 	Each time.Duration
 }
 
 // ParseRate reads 5/s, 60/m, 100/h or 1/2s.
 func ParseRate(text string) (Rate, error) {
 	number, per, _ := strings.Cut(text, "/")
-	count, _ := strconv.ParseFloat(number, 64) // Anything else is no count.
+	count, _ := strconv.ParseFloat(number, 64) // Invalid text gives 0, which is rejected below.
 	period, err := time.ParseDuration(per)
 	if err != nil {
-		period, _ = time.ParseDuration("1" + per) // Anything else is no period.
+		period, _ = time.ParseDuration("1" + per) // Invalid text gives 0, which is rejected below.
 	}
 	if each := float64(period) / count; count > 0 && each >= 1 && each <= float64(24*time.Hour) {
 		return Rate{int(math.Ceil(min(count, math.MaxInt32))), time.Duration(each)}, nil

@@ -5,9 +5,8 @@ import (
 	"time"
 )
 
-// An Attempt is one try at something that many may be waiting for, such as a
-// connection or a login. Whoever makes it calls Finish once. Any goroutine may
-// use the other methods.
+// An Attempt is a future: the outcome of one try at an operation that many goroutines may wait for, such as a connection or a
+// login. The goroutine that performs the operation calls Finish once. Any goroutine may use the other methods.
 type Attempt[T any] struct {
 	done chan struct{}
 	// These are set before done is closed.
@@ -16,17 +15,17 @@ type Attempt[T any] struct {
 	ended time.Time
 }
 
-// NewAttempt returns an Attempt that the caller carries out.
+// NewAttempt returns an unfinished Attempt. The caller performs the operation and calls Finish.
 func NewAttempt[T any]() *Attempt[T] { return &Attempt[T]{done: make(chan struct{})} }
 
-// Start carries an Attempt out on a goroutine of its own, so it goes on if those who wait give up.
+// Start runs try on a new goroutine and returns its Attempt. The goroutine continues even if every waiter gives up.
 func Start[T any](try func() (T, error)) *Attempt[T] {
 	a := NewAttempt[T]()
 	go func() { a.Finish(try()) }()
 	return a
 }
 
-// Finish gives the outcome to all who wait for it.
+// Finish records the outcome and wakes all waiters.
 func (a *Attempt[T]) Finish(value T, err error) {
 	a.value, a.err, a.ended = value, err, time.Now()
 	close(a.done)
@@ -35,7 +34,7 @@ func (a *Attempt[T]) Finish(value T, err error) {
 // Done is closed once there is an outcome.
 func (a *Attempt[T]) Done() <-chan struct{} { return a.done }
 
-// Wait returns the outcome, or why ctx ended first.
+// Wait returns the outcome, or the cause of ctx if ctx ends first.
 func (a *Attempt[T]) Wait(ctx context.Context) (value T, err error) {
 	if !IsClosed(a.done) {
 		if _, err := On(ctx, a.done); err != nil {
@@ -45,7 +44,7 @@ func (a *Attempt[T]) Wait(ctx context.Context) (value T, err error) {
 	return a.value, a.err
 }
 
-// Value returns the outcome, if that is here and is a success.
+// Value returns the result without blocking. It reports false unless the attempt has finished and succeeded.
 func (a *Attempt[T]) Value() (value T, ok bool) {
 	if !IsClosed(a.done) || a.err != nil {
 		return value, false
@@ -53,8 +52,8 @@ func (a *Attempt[T]) Value() (value T, ok bool) {
 	return a.value, true
 }
 
-// FailedBefore reports a failure that is more than d old. Until then, it spares
-// each of a queue of requests the same wait for the same failure.
+// FailedBefore reports whether the attempt failed more than d ago. Callers reuse a more recent failure, so that queued requests
+// do not each retry and wait for the same error.
 func (a *Attempt[T]) FailedBefore(d time.Duration) bool {
 	return IsClosed(a.done) && a.err != nil && time.Since(a.ended) > d
 }

@@ -5,9 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// A Count is how much work is under way. Unlike with a sync.WaitGroup, work may
-// begin while others wait, and a wait can be given up. The zero Count is ready
-// for use, by many goroutines at once.
+// A Count counts the work in progress. Unlike a sync.WaitGroup, it lets work begin while other goroutines wait, and a wait can
+// be cancelled. It is safe for concurrent use, and its zero value is ready to use.
 type Count struct {
 	n       atomic.Int64
 	emptied Signal
@@ -23,8 +22,8 @@ func (c *Count) End() {
 	}
 }
 
-// IsZero reports that no work is under way.
+// IsZero reports whether no work is in progress.
 func (c *Count) IsZero() bool { return c.n.Load() == 0 }
 
-// AwaitZero returns once no work is under way, or returns why ctx ended first.
+// AwaitZero blocks until no work is in progress. If ctx ends first, it returns the cause of ctx.
 func (c *Count) AwaitZero(ctx context.Context) error { return c.emptied.Until(ctx, c.IsZero) }

@@ -5,14 +5,13 @@ import (
 	"sync"
 )
 
-// A Signal tells any number of goroutines that some state has changed. The zero
-// Signal is ready for use, by many goroutines at once.
+// A Signal notifies any number of goroutines that some state has changed. It is safe for concurrent use, and its zero value is ready to use.
 type Signal struct {
 	mu      sync.Mutex
 	changed chan struct{} // It is nil while nobody waits.
 }
 
-// Broadcast wakes all who wait. Call it after the change.
+// Broadcast wakes all waiters. Call it after changing the state.
 func (s *Signal) Broadcast() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -22,8 +21,8 @@ func (s *Signal) Broadcast() {
 	}
 }
 
-// Until returns once holds does, or returns why ctx ended first. Holds is
-// called at once, and again after each Broadcast, with no lock held.
+// Until blocks until holds returns true. If ctx ends first, it returns the cause of ctx. It calls holds immediately and again
+// after each Broadcast, with no lock held.
 func (s *Signal) Until(ctx context.Context, holds func() bool) error {
 	if holds() {
 		return nil

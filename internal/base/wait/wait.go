@@ -1,4 +1,4 @@
-// Package wait holds the ways of waiting that a context can cut short.
+// Package wait provides synchronization helpers, such as sleeps, futures, counters and locks, whose waits a context can cancel.
 package wait
 
 import (
@@ -6,13 +6,13 @@ import (
 	"time"
 )
 
-// For waits for d, or returns why ctx ended first.
+// For sleeps for d. If ctx ends first, it returns the cause of ctx.
 func For(ctx context.Context, d time.Duration) error {
 	_, err := On(ctx, time.After(d))
 	return err
 }
 
-// On receives from c, or returns why ctx ended first.
+// On receives from c. If ctx ends first, it returns the cause of ctx.
 func On[T any](ctx context.Context, c <-chan T) (value T, err error) {
 	select {
 	case value = <-c:
@@ -22,7 +22,7 @@ func On[T any](ctx context.Context, c <-chan T) (value T, err error) {
 	}
 }
 
-// IsClosed reports whether a channel that is only ever closed has been.
+// IsClosed reports whether c is closed. It is only for channels on which nothing is ever sent.
 func IsClosed(c <-chan struct{}) bool {
 	select {
 	case <-c:
@@ -32,7 +32,7 @@ func IsClosed(c <-chan struct{}) bool {
 	}
 }
 
-// Send sends on c, or returns why ctx ended first.
+// Send sends value on c. If ctx ends first, it returns the cause of ctx.
 func Send[T any](ctx context.Context, c chan<- T, value T) error {
 	select {
 	case c <- value:
@@ -54,13 +54,13 @@ func Backoff(attempt int) time.Duration {
 	return min(first<<min(attempt, 10), longest)
 }
 
-// Lock is a mutex for which the wait can be given up. Make one with NewLock.
+// Lock is a mutex whose wait can be cancelled. Create one with NewLock.
 type Lock chan struct{}
 
 // NewLock returns an unlocked Lock.
 func NewLock() Lock { return make(Lock, 1) }
 
-// Acquire takes the lock, or returns why ctx ended first.
+// Acquire takes the lock. If ctx ends first, it returns the cause of ctx.
 func (l Lock) Acquire(ctx context.Context) error {
 	select {
 	case l <- struct{}{}:
@@ -70,5 +70,5 @@ func (l Lock) Acquire(ctx context.Context) error {
 	}
 }
 
-// Release gives the lock up.
+// Release unlocks the lock.
 func (l Lock) Release() { <-l }

@@ -1,8 +1,8 @@
-// Package background keeps the books on background sessions: which are running,
-// and where they listen.
+// Package background tracks which background sessions are running and where they listen, and implements the control protocol on
+// their sockets. The session's process itself is in package session.
 //
-// A session's process holds a lock for as long as it lives. That, and not a process id, tells a
-// running session from a dead one. A command that starts one holds no lock, so nobody waits for one that is suspended.
+// A session's process holds a file lock for as long as it lives. That lock, rather than a process ID, tells a running session
+// from a dead one. A command that starts a session holds no lock, so suspending the command blocks nobody else.
 package background
 
 import (
@@ -24,9 +24,9 @@ import (
 const (
 	maxName        = 64
 	nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-	// maxSocketPath is what macOS allows, which is a little less than Linux.
+	// maxSocketPath fits the limit of macOS on the length of a socket's path, which is a little lower than that of Linux.
 	maxSocketPath = 100
-	// pollInterval is how often another process's lock is looked at.
+	// pollInterval is how often to check another process's lock.
 	pollInterval = 5 * time.Millisecond
 )
 
@@ -34,19 +34,19 @@ const (
 type Record struct {
 	Name   string `json:"name"`
 	Server string `json:"server"`
-	// Protocol and Transport are how the session reaches its server. Its clients run a group themselves, so that has no Transport.
+	// Protocol and Transport describe the session's connection to its server. Transport is empty for a group, which the clients run themselves.
 	Protocol  string    `json:"protocol"`
 	Transport string    `json:"transport,omitzero"`
 	PID       int       `json:"pid"`
 	Started   time.Time `json:"started"`
 	Socket    string    `json:"socket"`
-	// Version is that of the mcpq that runs it.
+	// Version is the version of mcpq that runs the session.
 	Version string `json:"mcpq,omitzero"`
-	// Fingerprint has a digest of each thing that a kept server was given.
+	// Fingerprint holds a digest of each input that a kept server was started with.
 	Fingerprint map[string]string `json:"fingerprint,omitzero"`
 }
 
-// CheckVersion refuses a session of another mcpq, which may divide the work between a session and its clients differently.
+// CheckVersion refuses a session run by another version of mcpq, which may divide the work between session and client differently.
 func (r *Record) CheckVersion(version string) error {
 	if r.Version != version {
 		return r.OfAnotherVersion()
@@ -54,12 +54,12 @@ func (r *Record) CheckVersion(version string) error {
 	return nil
 }
 
-// OfAnotherVersion is the failure of CheckVersion.
+// OfAnotherVersion returns the error that CheckVersion gives for a mismatch.
 func (r *Record) OfAnotherVersion() error {
 	return fault.Connection.Errorf("session %q was started by another version of mcpq; run: mcpq session stop %[1]s, and start it again", r.Name)
 }
 
-// NoAnswer is the failure to hear from a session in time.
+// NoAnswer returns the error for a session that does not answer in time.
 func (r *Record) NoAnswer() error {
 	return fault.Timeout.Errorf("session %q does not answer; run: mcpq session stop %[1]s", r.Name)
 }
@@ -69,7 +69,7 @@ func (r *Record) Dial(ctx context.Context) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "unix", r.Socket)
 }
 
-// Slot is the place for the session of one name, running or not.
+// Slot identifies the files (lock, record, socket and log) for one session name, whether or not that session is running.
 type Slot struct{ name, base string }
 
 func folder() (string, error) {
@@ -77,7 +77,7 @@ func folder() (string, error) {
 	return filepath.Join(dir, "sessions"), err
 }
 
-// CheckName refuses a name that the user cannot start a session under.
+// CheckName returns an error unless name is valid for a session that the user starts.
 func CheckName(name string) error {
 	if name == "" || len(name) > maxName || strings.Trim(name, nameCharacters) != "" || name[0] == '.' {
 		return fault.Usage.Errorf("%q cannot name a session; use up to %d letters, digits, dots, dashes and underscores", name, maxName)
@@ -94,7 +94,7 @@ func Named(name string) (Slot, error) {
 	return Slot{name, filepath.Join(dir, name)}, err
 }
 
-// All returns the running sessions, and clears away the dead.
+// All returns the running sessions, and removes the files of dead ones.
 func All() ([]Record, error) {
 	dir, err := folder()
 	if err != nil {
@@ -104,7 +104,7 @@ func All() ([]Record, error) {
 	var records []Record
 	for _, entry := range entries {
 		if name, isRecord := strings.CutSuffix(entry.Name(), ".json"); isRecord {
-			if record, _ := (Slot{name, filepath.Join(dir, name)}).Running(); record != nil { // One that cannot be read must not hide the others.
+			if record, _ := (Slot{name, filepath.Join(dir, name)}).Running(); record != nil { // An unreadable record must not hide the others.
 				records = append(records, *record)
 			}
 		}
@@ -112,16 +112,16 @@ func All() ([]Record, error) {
 	return records, nil
 }
 
-// LogPath returns the file that takes the session's stderr.
+// LogPath returns the path of the file that receives the session's stderr.
 func (s Slot) LogPath() string { return s.base + ".log" }
 
-// OpenLog opens the log for a session that is to be started. Only the one that gets the slot empties it.
+// OpenLog opens the log for a session that is about to start. It does not truncate the log; the process that wins the slot does, in Occupy.
 func (s Slot) OpenLog() (*os.File, error) {
 	log, err := os.OpenFile(s.LogPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	return log, home.Unwritable(err)
 }
 
-// TrimLog cuts a log that has grown too long down to its end. What is written at that very moment is lost too.
+// TrimLog keeps only the end of a log that has grown too long. Lines written during the trim may be lost.
 func (s Slot) TrimLog() {
 	const longest, kept = 16 << 20, 1 << 20
 	if info, err := os.Stat(s.LogPath()); err != nil || info.Size() < longest {
@@ -133,12 +133,12 @@ func (s Slot) TrimLog() {
 	}
 }
 
-// LockForLogin lets one starter at a time ask the user to log in.
+// LockForLogin takes a lock so that only one starting command at a time asks the user to log in.
 func (s Slot) LockForLogin(ctx context.Context, waiting func()) (unlock func(), err error) {
 	return home.Lock(ctx, s.base+".lock", waiting)
 }
 
-// AwaitSettled returns once no session is starting or ending in the slot, with the one that is running, if any.
+// AwaitSettled waits until no session is starting or ending in the slot. It returns the running session's record, or nil.
 func (s Slot) AwaitSettled(ctx context.Context) (*Record, error) {
 	if err := os.MkdirAll(filepath.Dir(s.base), 0o700); err != nil {
 		return nil, home.Unwritable(err)
@@ -172,7 +172,7 @@ func (s Slot) load() (*Record, error) {
 	return record, document.Decode(record)
 }
 
-// Running returns the session's record, or nil. It clears away a dead one.
+// Running returns the session's record, or nil if it is not running. It removes the files of a dead session.
 func (s Slot) Running() (*Record, error) {
 	record, err := s.load()
 	if record == nil || err != nil {
@@ -188,23 +188,24 @@ func (s Slot) Running() (*Record, error) {
 
 func (s Slot) clear(socket string) {
 	for _, path := range []string{socket, s.base + ".json", s.base + ".restarted", s.base + ".used"} {
-		_ = os.Remove(path) // What stays is cleared again by the next who looks.
+		_ = os.Remove(path) // The next lookup retries any removal that fails.
 	}
 	if dir := filepath.Dir(socket); dir != filepath.Dir(s.base) {
 		_ = os.Remove(dir) // An empty folder that stays does no harm.
 	}
 }
 
-// NoteRestart leaves word that the server has lost its state.
+// NoteRestart creates a marker file to say that the server was restarted and has lost its state.
 func (s Slot) NoteRestart() error { return os.WriteFile(s.base+".restarted", nil, 0o600) }
 
-// TakeRestart reports that word to the first who asks.
+// TakeRestart removes the marker of NoteRestart and reports whether it existed, so only the first caller gets true.
 func (s Slot) TakeRestart() bool { return os.Remove(s.base+".restarted") == nil }
 
-// NoteUse leaves word that the server has been called, and so may have state. If that fails, a group only attaches to it later.
+// NoteUse creates a marker file to say that the server has been called, and so may have state. An error is ignored, since its
+// only effect is that a group connects to the server later.
 func (s Slot) NoteUse() { _ = os.WriteFile(s.base+".used", nil, 0o600) }
 
-// WasUsed reports that word.
+// WasUsed reports whether the marker of NoteUse exists.
 func (s Slot) WasUsed() bool {
 	_, err := os.Stat(s.base + ".used")
 	return err == nil

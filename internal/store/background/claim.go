@@ -13,32 +13,32 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A Claim is a session's process's hold on its slot.
+// A Claim is the lock and the socket that a session's process holds on its slot.
 type Claim struct {
 	*net.UnixListener
 	slot   Slot
 	socket string
 	unlock func()
-	// lock is the file that was locked, which a later session's is not if the folder was deleted meanwhile.
+	// lock identifies the locked file. If the folder is deleted, a later session locks a different file at the same path.
 	lock os.FileInfo
 }
 
-// ErrOccupied is the failure to occupy a slot that another process has.
+// ErrOccupied means that another process already holds the slot.
 var ErrOccupied = errors.New("another process is the session")
 
-// Occupy makes this process the session, and listens on its socket. It empties the last session's log.
+// Occupy claims the slot for this process, and listens on its socket. It truncates the previous session's log.
 func (s Slot) Occupy(ctx context.Context) (c *Claim, err error) {
 	c = &Claim{slot: s, socket: s.base + ".sock"}
-	const patience = 50 * time.Millisecond // Whoever only looks at the lock holds it for a moment too.
+	const patience = 50 * time.Millisecond // A process that only checks the lock also holds it briefly.
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, ErrOccupied)
 	defer cancel()
 	if c.unlock, err = home.Lock(ctx, s.base+".alive", nil); err != nil {
 		return nil, err
 	}
 	s.clear(c.socket)
-	_ = os.Truncate(s.LogPath(), 0) // At worst, the log begins with the last session's.
+	_ = os.Truncate(s.LogPath(), 0) // At worst, the previous session's lines remain.
 	if c.lock, err = os.Stat(s.base + ".alive"); err == nil {
-		err = os.Chmod(filepath.Dir(s.base), 0o700) // The folder is all that guards the socket.
+		err = os.Chmod(filepath.Dir(s.base), 0o700) // The folder's mode is the socket's only access control.
 	}
 	if err == nil && len(c.socket) > maxSocketPath {
 		var dir string
@@ -63,7 +63,7 @@ func shortFolder() (string, error) {
 	return os.MkdirTemp("", "mcpq-")
 }
 
-// Publish makes the session known to others.
+// Publish writes the record by which other processes find the session.
 func (c *Claim) Publish(record Record) error {
 	record.Name, record.PID, record.Socket, record.Started = c.slot.name, os.Getpid(), c.socket, time.Now().UTC().Truncate(time.Second)
 	return home.SaveQuickly(c.slot.base+".json", rawjson.Of(record))
@@ -74,14 +74,14 @@ func (c *Claim) holdsSlot() bool {
 	return err == nil && os.SameFile(lock, c.lock)
 }
 
-// CanBeFound is false once the files that lead to the session are gone, as after a cleaning of temporary folders.
+// CanBeFound reports whether the session's lock, socket and record still exist. A cleanup of temporary folders can delete them.
 func (c *Claim) CanBeFound() bool {
 	_, socketErr := os.Lstat(c.socket)
 	_, recordErr := os.Lstat(c.slot.base + ".json")
 	return c.holdsSlot() && !errors.Is(socketErr, fs.ErrNotExist) && !errors.Is(recordErr, fs.ErrNotExist)
 }
 
-// Leave gives the slot up.
+// Leave removes the session's files and releases the slot.
 func (c *Claim) Leave() {
 	if c.holdsSlot() {
 		c.slot.clear(c.socket)

@@ -24,38 +24,38 @@ import (
 const (
 	joinPath = "/join"
 	stopPath = "/stop"
-	// PlanPath gives the plan that the session was started for.
+	// PlanPath returns the session's current plan.
 	PlanPath = "/plan"
 	// RestartPath stops the session's servers, and answers once it is ready again.
 	RestartPath = "/restart"
-	// WakePath, behind a ServerPath, starts that server and gives its protocol revision.
+	// WakePath is appended to a ServerPath. It starts that server and returns its protocol revision.
 	WakePath = "/wake"
 )
 
-// ServerPath is where a session offers one of its servers, with the routes of a proxy behind it.
+// ServerPath returns the path prefix under which a session serves the proxy routes of one of its servers.
 func ServerPath(key string) string { return "/server/" + key }
 
 const (
 	// answerTime is how long a session has to acknowledge a stop before it is signalled.
 	answerTime = 2 * time.Second
-	// stopTime is how long it then has before it is killed. Its calls and its server take less.
+	// stopTime is how long the session then has to exit before it is killed. Draining its calls and stopping its server take less time.
 	stopTime = 10 * time.Second
 
 	maxControlAnswer = 64 << 20
 )
 
-// ErrAnotherServer is the failure to join a session that has another identity.
+// ErrAnotherServer is returned by Join when the running session has a different identity.
 var ErrAnotherServer = errors.New("the session has another server")
 
 // Control is the session's side of Join and Stop.
 type Control struct {
 	Identity string
 	Lease    *Lease
-	// Ready returns once the server can be used, or with why it cannot.
+	// Ready blocks until the server is usable, or returns an error that says why it is not.
 	Ready func(context.Context) error
 	// Redact masks the credentials in a failure.
 	Redact func(string) string
-	// Stop ends Wanted.
+	// Stop cancels Wanted, the context that lasts as long as the session should run.
 	Stop   func()
 	Wanted context.Context
 }
@@ -64,7 +64,7 @@ type Control struct {
 func (c *Control) AddRoutes(mux *http.ServeMux) {
 	mux.HandleFunc("POST "+joinPath, c.serveJoin)
 	mux.HandleFunc("POST "+stopPath, func(_ http.ResponseWriter, r *http.Request) {
-		// The socket's path may by now be that of a later session than the one that is meant.
+		// A newer session may have taken over the socket's path, so check that the request is meant for this process.
 		if pid := r.FormValue("pid"); pid == "" || pid == strconv.Itoa(os.Getpid()) {
 			c.Stop()
 		}
@@ -77,8 +77,8 @@ func (c *Control) Fail(w http.ResponseWriter, err error) {
 }
 
 func (c *Control) serveJoin(w http.ResponseWriter, r *http.Request) {
-	owner, _ := strconv.Atoi(r.FormValue("owner"))     // Anything else is no process.
-	idle, _ := time.ParseDuration(r.FormValue("idle")) // Anything else is no wish.
+	owner, _ := strconv.Atoi(r.FormValue("owner"))     // An invalid value gives 0, which means no owner.
+	idle, _ := time.ParseDuration(r.FormValue("idle")) // An invalid value gives 0, which keeps the idle time.
 	var err error
 	isSame := r.FormValue("identity") == c.Identity
 	if isSame && c.Lease.Join(owner, idle) {
@@ -104,12 +104,12 @@ func EncodeFailure(err error, redact func(string) string) rawjson.Value {
 // DecodeFailure undoes EncodeFailure.
 func DecodeFailure(encoded rawjson.Value) error {
 	failure := &fault.Failure{Class: fault.Connection, Message: string(encoded)}
-	_ = encoded.Decode(failure) // What is no failure is shown as it is.
+	_ = encoded.Decode(failure) // Text that does not decode becomes the message.
 	return failure
 }
 
-// Join has a running session last for owner too, and for idle; see Lease.Join. It
-// reports false if the session is ending or cannot be reached, and so must be replaced.
+// Join adds owner and idle to the running session's lease; see Lease.Join. It reports false if the session is ending or
+// unreachable, in which case the caller must replace it.
 func (r *Record) Join(ctx context.Context, identity string, owner int, idle time.Duration) (bool, error) {
 	status, body, err := r.post(ctx, joinPath, url.Values{"identity": {identity}, "owner": {strconv.Itoa(owner)}, "idle": {idle.String()}})
 	switch {
@@ -174,8 +174,8 @@ func (s Slot) StopIfRunning(ctx context.Context) (bool, error) {
 	return true, s.Stop(ctx, running)
 }
 
-// Stop returns once a running session is gone. It asks first, signals a session
-// that does not answer, and kills one that does not end.
+// Stop stops a running session and waits until it is gone. It sends a stop request, signals the process if the request fails,
+// and kills the process if it does not exit in time.
 func (s Slot) Stop(ctx context.Context, running *Record) error {
 	asking, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
@@ -190,21 +190,22 @@ func (s Slot) Stop(ctx context.Context, running *Record) error {
 	return err
 }
 
-// signal first makes sure that the id is the session's, which it is not if that runs in another container.
+// signal sends a signal to the session's process. It first checks that pid has the session's lock file open, because the ID
+// belongs to an unrelated process if the session runs in another container.
 func (s Slot) signal(pid int, send func(*os.Process) error) {
 	lock, err := os.Stat(s.base + ".alive")
 	if err != nil || !child.MayHaveOpen(pid, lock) {
 		return
 	}
 	if process, err := os.FindProcess(pid); err == nil {
-		_ = send(process) // Whether it has ended is seen from its lock.
+		_ = send(process) // The lock shows whether the process has exited.
 	}
 }
 
 func (s Slot) awaitEnd(ctx context.Context, running *Record) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, stopTime, fault.Timeout.Errorf("the session does not stop; its process is %d", running.PID))
 	defer cancel()
-	// A session takes its record away once its servers are gone, and looking clears away that of one that was killed.
+	// A session removes its record once its servers have exited. If the session was killed, Running removes the record.
 	for {
 		if now, err := s.Running(); now == nil || now.PID != running.PID {
 			return err

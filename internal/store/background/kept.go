@@ -1,6 +1,6 @@
 package background
 
-// This file names the sessions that keep a server, apart from those that the user names.
+// This file names and finds the sessions of kept servers. Their names never collide with those that users choose.
 
 import (
 	"os"
@@ -10,13 +10,13 @@ import (
 	"time"
 )
 
-// keptMark is in no name that a user can start a session under.
+// keptMark appears in the name of every kept server's session. CheckName does not allow it in a name that a user chooses.
 const keptMark = "+"
 
 // KeptName returns the name of the session that keeps a server. The identity is a digest.
 func KeptName(server, identity string) string { return KeptPrefix(server) + identity[:16] }
 
-// KeptPrefix returns what the names of all the sessions that keep a server begin with.
+// KeptPrefix returns the name prefix shared by all sessions that keep the given server.
 func KeptPrefix(server string) string {
 	const maxLabel = 40
 	label := strings.Map(func(r rune) rune {
@@ -28,10 +28,10 @@ func KeptPrefix(server string) string {
 	return label[:min(len(label), maxLabel)] + keptMark
 }
 
-// IsKept reports whether a name is one of KeptName's.
+// IsKept reports whether name has the form that KeptName returns.
 func IsKept(name string) bool { return strings.Contains(name, keptMark) }
 
-// ForgetOldKept removes the files of the kept sessions that ended long ago, whose names are not likely to come again.
+// ForgetOldKept removes the files of kept servers' sessions that ended long ago, since their names are unlikely to be used again.
 func ForgetOldKept() {
 	const age = 7 * 24 * time.Hour
 	for _, slot := range withLogs() {
@@ -47,7 +47,7 @@ func ForgetOldKept() {
 // withLogs returns the slots in which a session has ever started.
 func withLogs() (slots []Slot) {
 	dir, _ := folder()            // Without a home, there are none.
-	entries, _ := os.ReadDir(dir) // Nor are there without the folder.
+	entries, _ := os.ReadDir(dir) // A missing folder also means none.
 	for _, entry := range entries {
 		if name, isLog := strings.CutSuffix(entry.Name(), ".log"); isLog {
 			slots = append(slots, Slot{name, filepath.Join(dir, name)})
@@ -56,7 +56,7 @@ func withLogs() (slots []Slot) {
 	return slots
 }
 
-// LatestKept returns the slot that last logged anything, of those that have kept a server.
+// LatestKept returns the slot with the most recently written log among those that have kept the given server.
 func LatestKept(server string) (latest Slot, found bool) {
 	var at time.Time
 	for _, slot := range withLogs() {
@@ -67,10 +67,10 @@ func LatestKept(server string) (latest Slot, found bool) {
 	return latest, found
 }
 
-// AnyKept reports whether a session may be keeping a server of this name. It goes by the names of the files alone.
+// AnyKept reports whether a session may be keeping a server of this name. It checks only file names, so it can count a dead session.
 func AnyKept(server string) bool {
 	dir, _ := folder()            // Without a home, there are none.
-	entries, _ := os.ReadDir(dir) // Nor are there without the folder.
+	entries, _ := os.ReadDir(dir) // A missing folder also means none.
 	prefix := KeptPrefix(server)
 	return slices.ContainsFunc(entries, func(e os.DirEntry) bool {
 		return strings.HasPrefix(e.Name(), prefix) && strings.HasSuffix(e.Name(), ".json")

@@ -8,30 +8,31 @@ import (
 	"mcpq/internal/system/child"
 )
 
-// A Lease says whether a session is still wanted. Once it is over it stays so,
-// and joining and ending exclude each other: whoever has joined has a session
-// that will last. It is safe for concurrent use.
+// A Lease decides whether a session should keep running. An expired lease never becomes valid again, and Join is atomic with
+// the check for expiry, so a command that has joined never gets a session that is about to end. A Lease is safe for concurrent
+// use.
 type Lease struct {
 	idleFor func() time.Duration
 
 	mu   sync.Mutex
 	idle time.Duration
-	// owners are the processes that the session lasts for, unless one start named none.
+	// owners are the IDs of the processes given with --while-pid. The lease ends when all have exited, unless ownerless is set
+	// because some command gave no owner.
 	owners          []int
 	ownerless, over bool
 	joined          time.Time
 }
 
-// NewLease returns a lease for owner, which may be 0 for no process. It also
-// ends once idleFor has reached idle, unless that is 0.
+// NewLease returns a lease that lasts while the process owner runs. An owner of 0 ties it to no process. If idle is not 0, the
+// lease also ends once idleFor exceeds idle.
 func NewLease(owner int, idle time.Duration, idleFor func() time.Duration) *Lease {
 	l := &Lease{idle: idle, idleFor: idleFor}
 	l.add(owner)
 	return l
 }
 
-// Join adds an owner, or with 0 unties the session from all. If idle is longer than
-// the lease's, it takes its place. Join reports false if the lease is over.
+// Join adds an owner. An owner of 0 makes the lease independent of all owners from then on. Join also raises the idle time to
+// idle, if that is longer. It reports false if the lease is over.
 func (l *Lease) Join(owner int, idle time.Duration) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()

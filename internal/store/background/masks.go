@@ -11,16 +11,17 @@ import (
 	"mcpq/internal/wire/secret"
 )
 
-// This file tells the clients of a session which credentials to mask. A client that only joins
-// has not read them, and yet its traces, recordings and errors have what the server says.
+// This file tells a session's clients which credentials to redact. A client that joins a running session has not read the
+// credentials itself, but the server may echo them into the client's traces, recordings and errors.
 
-// A request has the mark of what its client was last told. If there is more by now, the response has the new mark and all the credentials.
+// A request's markHeader identifies the version of the credential list that the client last received. If the list has changed,
+// the response carries the new mark, and the whole list in masksHeader.
 const (
 	markHeader  = "Mcpq-Masks-Mark"
 	masksHeader = "Mcpq-Masks"
 )
 
-// TellMasks is the session's side. It must be called before the response is begun.
+// TellMasks adds the session's credentials to a response, if the client's list is out of date. Call it before writing the response.
 func TellMasks(w http.ResponseWriter, r *http.Request, known *secret.Set) {
 	version := known.Version()
 	if version == 0 {
@@ -32,7 +33,7 @@ func TellMasks(w http.ResponseWriter, r *http.Request, known *secret.Set) {
 	}
 }
 
-// LearningMasks is the client's side: a transport that adds what it is told to Known. It is safe for concurrent use.
+// LearningMasks is the client's transport, which adds the credentials sent by TellMasks to Known. It is safe for concurrent use.
 type LearningMasks struct {
 	Base  http.RoundTripper
 	Known *secret.Set
@@ -47,7 +48,7 @@ func (t *LearningMasks) RoundTrip(request *http.Request) (*http.Response, error)
 	}
 	response, err := t.Base.RoundTrip(request)
 	if err == nil && response.Header.Get(markHeader) != "" {
-		list, _ := base64.StdEncoding.DecodeString(response.Header.Get(masksHeader)) // The session is of this version, and has encoded it.
+		list, _ := base64.StdEncoding.DecodeString(response.Header.Get(masksHeader)) // The same version of mcpq encoded it.
 		t.Known.AddTokens(rawjson.Value(list).Strings()...)
 		t.mark.Store(response.Header.Get(markHeader))
 	}

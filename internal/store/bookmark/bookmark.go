@@ -1,4 +1,4 @@
-// Package bookmark keeps a watcher's place in a server's events, for a run or in a file.
+// Package bookmark tracks a watcher's position in a server's event stream, in memory or in a cursor file that lets a later run resume.
 package bookmark
 
 import (
@@ -16,14 +16,14 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// These say how many of the latest events are known again, within a run and by the next one.
+// These are how many recent event IDs are kept to detect duplicates: remembered in memory, and stored in the file for the next run.
 const (
 	remembered = 10000
 	stored     = 1000
 )
 
-// A Bookmark is a cursor and the events that have been printed lately. A server may send those
-// again, since one cursor stands for a whole batch. One goroutine uses it, and then calls Close.
+// A Bookmark is a cursor and the IDs of recently printed events. A server may resend those events, because one cursor covers a
+// whole batch. One goroutine uses a Bookmark, and then calls Close.
 type Bookmark struct {
 	document
 	path    string
@@ -40,7 +40,8 @@ type document struct {
 	Seen []string `json:"seen"`
 }
 
-// Open returns the bookmark of a subscription, which is kept in a file if path is not empty. While another process has it, Open waits.
+// Open returns the bookmark of a subscription. If path is not empty, the bookmark is stored in that file, and Open waits while
+// another process has the file locked.
 func Open(ctx context.Context, path, event string, arguments rawjson.Value, waiting func()) (_ *Bookmark, err error) {
 	b := &Bookmark{path: path, isSeen: map[string]bool{}, release: func() {}}
 	b.Version, b.Event, b.Arguments = home.FormatVersion, event, arguments
@@ -57,7 +58,7 @@ func Open(ctx context.Context, path, event string, arguments rawjson.Value, wait
 	return b, nil
 }
 
-// Close lets another process have the file.
+// Close releases the lock on the file.
 func (b *Bookmark) Close() { b.release() }
 
 func (b *Bookmark) load() error {
@@ -94,7 +95,7 @@ func digestOf(id rawjson.Value) string {
 // Has reports whether an event with this id has been printed.
 func (b *Bookmark) Has(id rawjson.Value) bool { return id.Present() && b.isSeen[digestOf(id)] }
 
-// Advance notes that an event has been printed, or a cursor reached, or both. Either may be absent.
+// Advance records the ID of a printed event and the new cursor. Either may be absent.
 func (b *Bookmark) Advance(id, cursor rawjson.Value) error {
 	digest := digestOf(id)
 	isNew, hasMoved := id.Present() && !b.isSeen[digest], cursor.Present() && string(cursor) != string(b.Cursor)
@@ -106,7 +107,7 @@ func (b *Bookmark) Advance(id, cursor rawjson.Value) error {
 		b.Seen = b.Seen[1:]
 	}
 	if hasMoved {
-		b.Cursor = rawjson.Value(string(cursor)) // The copy lets go of the message.
+		b.Cursor = rawjson.Value(string(cursor)) // Copy it, so that the message can be garbage collected.
 	}
 	if b.path == "" || !isNew && !hasMoved {
 		return nil
@@ -114,7 +115,7 @@ func (b *Bookmark) Advance(id, cursor rawjson.Value) error {
 	return b.save()
 }
 
-// save does not wait for the disk, since whatever has taken the event has not either.
+// save writes the file without fsync, since the printed event has not been synced to disk either.
 func (b *Bookmark) save() error {
 	d := b.document
 	d.Seen = d.Seen[max(0, len(d.Seen)-stored):]

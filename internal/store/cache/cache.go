@@ -1,4 +1,4 @@
-// Package cache keeps lists on disk, for groups, search, completion and calls that follow each other.
+// Package cache stores servers' lists, such as their tools, on disk. Groups, search, completion and consecutive calls reuse them.
 package cache
 
 import (
@@ -16,19 +16,19 @@ import (
 )
 
 const (
-	// Files beyond maxFiles are removed, the oldest first.
+	// maxFiles is the number of files at which the older half of the cache is removed.
 	maxFiles = 10000
-	// rewriteAfter spares a run of calls the cost of storing the same list each time.
+	// rewriteAfter is how long an unchanged list without a TTL is not rewritten, so that a series of calls does not store it every time.
 	rewriteAfter = 30 * time.Second
 )
 
-// Entry is a list as it was at some time.
+// Entry is a cached list.
 type Entry struct {
 	Items []rawjson.Value
 	Age   time.Duration
-	// TTL is how long its server allows it to be relied on.
+	// TTL is how long the server allows the list to be cached.
 	TTL time.Duration
-	// About is what the server said of itself then, if that was kept.
+	// About is the server's description of itself when the list was fetched, if that was stored.
 	About rawjson.Value
 }
 
@@ -51,7 +51,7 @@ func Load(key ...string) (Entry, bool) {
 	return entry, true
 }
 
-// decode passes over the items once, where asking for each member would do so every time.
+// decode reads all members in one pass, because each call of Get would scan the large list of items again.
 func decode(document rawjson.Value) (entry Entry) {
 	var fetched time.Time
 	for name, value := range document.Members() {
@@ -70,19 +70,19 @@ func decode(document rawjson.Value) (entry Entry) {
 	return entry
 }
 
-// Save stores an entry as of now, if it can. Nothing depends on that.
+// Save stores an entry with the current time. It ignores errors, since the cache is only an optimization.
 func Save(entry Entry, key ...string) {
 	path, err := pathOf(key)
 	if err != nil {
 		return
 	}
 	old, err := home.Load(path)
-	if old != nil && err != nil { // The file is a newer mcpq's, and is left alone.
+	if old != nil && err != nil { // A newer mcpq wrote the file, so leave it alone.
 		return
 	}
 	array := rawjson.ArrayOf(entry.Items...)
 	switch stored := decode(old); {
-	case old == nil && filepath.Base(path)[0] == '0': // Looking through the folder for every new file would be quadratic.
+	case old == nil && filepath.Base(path)[0] == '0': // Prune for one new file in 16; doing so for each would be quadratic.
 		prune(filepath.Dir(path))
 	case entry.TTL == 0 && stored.TTL == 0 && stored.Age < rewriteAfter &&
 		bytes.Equal(old.Get("items"), array) && bytes.Equal(stored.About, entry.About):
@@ -92,7 +92,7 @@ func Save(entry Entry, key ...string) {
 		With("ttlMs", rawjson.Int(entry.TTL.Milliseconds())).With("about", entry.About).With("items", array))
 }
 
-// Lock lets one process at a time fetch what a key stands for.
+// Lock takes a lock on a key, so that only one process at a time fetches its list.
 func Lock(ctx context.Context, key ...string) (unlock func(), err error) {
 	path, err := pathOf(key)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package callers has the file that names a proxy's callers, and says what each may do.
+// Package callers reads and edits the callers file, which lists a proxy's callers and what each may do. Package admit authenticates requests.
 package callers
 
 import (
@@ -26,20 +26,20 @@ type Entry struct {
 	MaxSessions int  `json:"maxSessions,omitzero"`
 }
 
-// A Rate is as it was written.
+// A Rate is an unparsed rate limit, such as "60/m".
 type Rate string
 
 // Shape implements textfile.Shaped.
 func (Rate) Shape() string { return `a rate such as "60/m"` }
 
-// NewToken gives the entry a new token, of which it keeps only the digest.
+// NewToken generates and returns a token for the entry. The entry stores only the token's digest.
 func (e *Entry) NewToken() string {
 	token := "mcpq_" + rand.Text() + rand.Text()
 	e.TokenSHA256 = Digest(token)
 	return token
 }
 
-// Digest returns what is stored of a token. A token is random, so a slow hash would add nothing.
+// Digest returns the hash that is stored for a token. Tokens are random, so a slow password hash would add nothing.
 func Digest(token string) string {
 	sum := sha256.Sum256([]byte(token))
 	return hex.EncodeToString(sum[:])
@@ -47,11 +47,11 @@ func Digest(token string) string {
 
 // Access returns what the entry allows.
 func (e Entry) Access() *caller.Access {
-	rate, _ := units.ParseRate(string(e.Rate)) // The entry has been checked, so this fails only if it has no rate.
+	rate, _ := units.ParseRate(string(e.Rate)) // The entry was validated, so this fails only if it has no rate.
 	return &caller.Access{Name: e.Name, Rule: e.Rule, Rate: rate, MaxSessions: e.MaxSessions}
 }
 
-// IsForJWTs reports whether the entry is a rule for the tokens of an issuer.
+// IsForJWTs reports whether the entry matches JWTs by subject or claims, rather than having a token of its own.
 func (e Entry) IsForJWTs() bool { return e.Subject != "" || e.Claims != nil }
 
 // Matches reports whether a JWT has the entry's subject, and every one of its claims.
@@ -61,7 +61,8 @@ func (e Entry) Matches(claims rawjson.Value) bool {
 	return e.IsForJWTs() && (e.Subject == "" || e.Subject == subject) && !slices.ContainsFunc(e.Claims, lacks)
 }
 
-// hasClaim takes a key with dots for a path only if no claim has that very name, as one that is a URL does.
+// hasClaim reports whether claims satisfies a KEY=VALUE condition. A key with dots is treated as a path into nested objects
+// only if no claim has that exact name, because claim names are often URLs.
 func hasClaim(claims rawjson.Value, claim string) bool {
 	key, want, _ := strings.Cut(claim, "=")
 	switch value := claims.Get(key).Or(claims.Get(strings.Split(key, ".")...)); {

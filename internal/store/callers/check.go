@@ -14,9 +14,9 @@ import (
 
 const maxName = 64
 
-// check returns an entry's first mistake, with the key that has it if any one does.
+// check validates the entry and returns its first error. If one key is at fault, it also returns that key.
 func (e Entry) check() (key string, err error) {
-	digest, _ := hex.DecodeString(e.TokenSHA256) // What is not hex comes out too short.
+	digest, _ := hex.DecodeString(e.TokenSHA256) // Invalid hex fails the length check below.
 	_, badRate := units.ParseRate(string(e.Rate))
 	isOdd := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-@+", r)

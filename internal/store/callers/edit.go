@@ -32,7 +32,7 @@ func Read(path string) ([]Entry, error) {
 	return entries, fault.Usage.Wrap(err)
 }
 
-// Add puts a caller at the end of a file, which it makes if need be. The file changes only if deliver has passed the token on.
+// Add appends a caller to the file, creating the file if needed. It saves the file only if deliver, which hands the token over, succeeds.
 func Add(ctx context.Context, path string, e Entry, deliver func() error) error {
 	if _, err := e.check(); err != nil {
 		return fault.Usage.Errorf("caller %q: %w", e.Name, err)
@@ -55,7 +55,7 @@ func Remove(ctx context.Context, path, name string) error {
 	})
 }
 
-// Rotate gives a caller a new token. The old one stays valid unless deliver has passed the new one on.
+// Rotate gives a caller a new token and passes it to deliver. If deliver fails, the old token stays valid.
 func Rotate(ctx context.Context, path, name string, deliver func(token string) error) error {
 	var renewed Entry
 	token := renewed.NewToken()
@@ -83,7 +83,8 @@ func Find(entries []Entry, name string) (Entry, error) {
 	return Entry{}, fault.Usage.Errorf(`there is no caller %q%s`, name, suggest.Hint(name, names))
 }
 
-// edit leaves every other byte as it is, and saves only what a proxy can read.
+// edit applies change to the file, calling deliver just before it commits. It preserves all other bytes, and refuses to save a
+// result that a proxy could not parse.
 func edit(ctx context.Context, path string, deliver func() error, change func(text []byte, entries []Entry) ([]byte, error)) error {
 	deliver = sync.OnceValue(deliver)
 	_, err := outfile.Edit(ctx, path, outfile.Change{

@@ -13,7 +13,7 @@ import (
 
 const maxCallers = 10000
 
-// Parse reads a callers file, in its order. A blank one has no callers.
+// Parse returns the entries of a callers file in the order written. A blank file has no callers.
 func Parse(path string, text []byte) ([]Entry, error) {
 	if textfile.IsBlank(text) {
 		return nil, nil
@@ -41,7 +41,7 @@ func entriesOf(root rawjson.Value) (entries []Entry, err error) {
 	if err := decode(root, &file); err != nil {
 		return nil, err
 	}
-	all := root.Get("callers") // Unlike the field, this has a place in the text.
+	all := root.Get("callers") // Unlike file.Callers, this keeps its position in the text for errors.
 	if all != nil && all.Kind() != rawjson.Object {
 		return nil, textfile.At(all, errors.New(`"callers" must be an object, keyed by name`))
 	}
@@ -82,7 +82,7 @@ func parseEntry(name string, value rawjson.Value) (e Entry, err error) {
 	return e, err
 }
 
-// decode also refuses a key that is null or is there twice, either of which would lift a limit unnoticed.
+// decode is textfile.DecodeFields that also rejects null values and duplicate keys, either of which could silently remove a limit.
 func decode(object rawjson.Value, spec any, read ...string) error {
 	if err := textfile.DecodeFields(object, spec, read...); err != nil {
 		return err

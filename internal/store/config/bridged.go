@@ -15,7 +15,8 @@ import (
 // BridgeCommand is the command with which a host starts mcpq.
 const BridgeCommand = "serve-stdio"
 
-// Bridged returns the words that follow "mcpq serve-stdio" in a command, also within a shell's, or else nil.
+// Bridged returns the arguments that follow "mcpq serve-stdio" in argv, or nil if argv does not run the bridge. It also looks
+// inside a shell's command string.
 func Bridged(argv []string) []string {
 	i := slices.Index(argv, BridgeCommand)
 	if i < 0 {
@@ -50,8 +51,8 @@ func displayed(values []rawjson.Value) (words []string) {
 	return words
 }
 
-// bridgesItsOwnName reports an entry such as "config install" writes for a name.
-// If that name stood for this entry, mcpq would start itself without end.
+// bridgesItsOwnName reports whether the entry runs "mcpq serve-stdio NAME" with its own name, as "config install" writes it. If
+// the name resolved to this entry, mcpq would start itself in an endless loop.
 func (e Entry) bridgesItsOwnName() bool {
 	words := e.bridged()
 	looksElsewhere := func(word string) bool { return strings.HasPrefix(word, "--config") }

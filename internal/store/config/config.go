@@ -1,5 +1,6 @@
-// Package config finds servers by name, in mcpq's own file and in those of the
-// editors and agents on this machine.
+// Package config finds servers by name, in mcpq's own config file and in the files of the editors and agents on this machine.
+// It expands the variables of their entries, tracks which project files the user trusts, and edits the files. It connects to no
+// server; package target does that.
 package config
 
 import (
@@ -23,45 +24,45 @@ const BuiltIn = "demo"
 type Finder struct {
 	// Only, if set, is the one file to use.
 	Only string
-	// Warn hears of files that cannot be read.
+	// Warn is called for each file that cannot be read.
 	Warn func(string)
 
-	// lastGood, if set, keeps each file that was read, by its path, to stand in while that is broken.
+	// lastGood, if set, holds the last valid version of each file, by path. That version is used while the file is broken.
 	lastGood map[string]*File
 }
 
 // File is a config file that has servers.
 type File struct {
 	Path, Host string
-	// Untrusted is set for a project's file that the user has not trusted as it is now.
+	// Untrusted is set for a project's file whose current contents the user has not trusted.
 	Untrusted bool
 
-	// named is set for a file that the user gave by name.
+	// named is set for a file that the user specified explicitly, as with --config.
 	named bool
-	// isSnippet is set for a stranger's text, which is no file of the user's.
+	// isSnippet is set for third-party text, such as an example from a README, rather than one of the user's files.
 	isSnippet          bool
 	project, workspace string
 	document           rawjson.Value
 	sections           []rawjson.Value
 	isLate             bool
-	// switches, dotEnvs and beneath read the host's other files, when they are first needed.
+	// switches, dotEnvs and beneath lazily read the host's related files: those that disable servers, .env files, and those to merge with.
 	switches func() []switches
 	dotEnvs  func() ([]*File, error)
 	beneath  func() []*File
-	// settings returns the members of the document by name, so that no entry has to search it.
+	// settings returns an index of the document's top-level members, so that each entry need not scan the document.
 	settings func() map[string]rawjson.Value
-	// variables is set only for a .env file, which has nothing else. Each is K=V.
+	// variables is set only for a .env file, which has no document. Each is K=V.
 	variables []string
 }
 
-// InProject reports a file that is found only from within its project.
+// InProject reports whether the file belongs to a project, and so is found only from within that project's folders.
 func (f *File) InProject() bool { return f.project != "" }
 
 // Entry is one server in a file, with its variables not yet expanded.
 type Entry struct {
 	*File
 	Name string
-	// Shadowed is set where an entry that takes precedence has the same name, or this one only leads to such an entry.
+	// Shadowed is set if an entry with higher precedence has the same name, or if this entry only runs mcpq's bridge for its own name.
 	Shadowed bool
 
 	raw rawjson.Value
@@ -72,7 +73,7 @@ func (e Entry) Disabled() bool {
 	return e.raw.Get("disabled").True() || string(e.raw.Get("enabled")) == "false"
 }
 
-// Usable reports whether the entry's name stands for it.
+// Usable reports whether a lookup of the entry's name may resolve to this entry.
 func (e Entry) Usable() bool { return !e.Untrusted && !e.Disabled() && !e.Shadowed }
 
 // All returns every entry, in order of precedence.
@@ -92,7 +93,7 @@ func (f Finder) All() ([]Entry, error) {
 	return all, nil
 }
 
-// Find returns the usable entry with a name, or nil. It reads no further than it must.
+// Find returns the usable entry with the given name, or nil. It stops reading files at the first match.
 func (f Finder) Find(name string) (*Entry, error) {
 	for file, err := range f.files() {
 		if err != nil {
@@ -107,8 +108,8 @@ func (f Finder) Find(name string) (*Entry, error) {
 	return nil, nil
 }
 
-// files yields an error only for a file that the user named. One of the others
-// that is broken must not hide the rest.
+// files yields the config files in order of precedence. It yields an error only for a file that the user named. Any other
+// broken file causes a warning, so that it does not hide the remaining files.
 func (f Finder) files() iter.Seq2[*File, error] {
 	return func(yield func(*File, error) bool) {
 		projects := projectFolders()
@@ -148,7 +149,7 @@ func (f Finder) read(p place, projects []string) (*File, error) {
 	return file, err
 }
 
-// checkAgainst fails for an edit that leaves valid JSON, and is yet more likely a slip than a way to remove servers.
+// checkAgainst rejects an edit since last that is valid but probably accidental: the file is empty, or an entry lost its command or URL.
 func (f *File) checkAgainst(last *File) error {
 	before := last.document.Get(last.sectionPath()...)
 	if info, err := os.Stat(f.Path); err == nil && info.Size() == 0 && hasServers(before) {
@@ -168,7 +169,7 @@ func isFile(path string) bool {
 }
 
 func read(p place, projects []string) (*File, error) {
-	// A repository can hold a link to a device, which would be read without end.
+	// A repository could contain a symlink to a device, and reading that would never end.
 	if p.project != "" && !isFile(p.path) {
 		return nil, fs.ErrNotExist
 	}
@@ -209,7 +210,7 @@ func newFile(p place, projects []string) *File {
 
 func workspaceOf(p place, projects []string) string {
 	dir := filepath.Dir(p.path)
-	userHome, _ := os.UserHomeDir() // Without a home, no folder is taken for it.
+	userHome, _ := os.UserHomeDir() // Without a home, the comparison below never matches.
 	switch name := filepath.Base(dir); {
 	case hostNamed(p.host).splitsCommand:
 		return dir

@@ -32,7 +32,8 @@ func (e Entry) headers(x *expander) (headers []string) {
 	return headers
 }
 
-// headerCommand expands nothing in the line: the shell does that, and keeps a variable's value from being run.
+// headerCommand returns the entry's command for printing headers. It leaves variables for the shell to expand, so that a
+// variable's value is never run as code.
 func (e Entry) headerCommand(x *expander) HeaderCommand {
 	line := e.raw.Get("headerCommand").Or(e.raw.Get("headersHelper")).Or(e.raw.Get("http_headers_helper"))
 	if !line.Present() {
@@ -46,10 +47,10 @@ func (e Entry) headerCommand(x *expander) HeaderCommand {
 	}}
 }
 
-// oauth gathers the hosts' spellings under mcpq's.
+// oauth returns the entry's login options, with each host's key names converted to mcpq's.
 func (e Entry) oauth(x *expander) rawjson.Value {
 	given := e.raw.Get("oauth").Or(e.raw.Get("auth"))
-	if given.Kind() != rawjson.Object { // A word or a boolean only says that there is a login.
+	if given.Kind() != rawjson.Object { // A string or a boolean only says that a login is needed.
 		given = nil
 	}
 	given = given.WithDefault("scopes", given.Get("scope").Or(e.raw.Get("scopes"))).WithDefault("resource", e.raw.Get("oauth_resource"))
@@ -70,7 +71,7 @@ func (e Entry) oauth(x *expander) rawjson.Value {
 	return options
 }
 
-// redirectURI returns the one that follows from Claude Code's or Codex's keys, if any does.
+// redirectURI returns the OAuth redirect URI implied by Claude Code's or Codex's callback keys, or "" if there are none.
 func (e Entry) redirectURI(oauth rawjson.Value) string {
 	if port := oauth.Get("callbackPort"); port.Present() {
 		return "http://localhost:" + port.Display() + "/callback"
@@ -83,7 +84,7 @@ func (e Entry) redirectURI(oauth rawjson.Value) string {
 	return address
 }
 
-// option expands a string, or those of an array.
+// option expands the variables in a string, or in each element of an array.
 func (x *expander) option(value rawjson.Value) rawjson.Value {
 	switch value.Kind() {
 	case rawjson.String:

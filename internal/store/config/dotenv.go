@@ -12,7 +12,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// dotEnvPlaces are in the order in which they are tried.
+// dotEnvPlaces returns the possible locations of the .env file, in search order.
 func dotEnvPlaces(projects []string) (all []place) {
 	userHome := findFolders().geminiHome()
 	for _, dir := range append(slices.DeleteFunc(slices.Clone(projects), func(dir string) bool { return dir == userHome }), userHome) {
@@ -25,8 +25,8 @@ func dotEnvPlaces(projects []string) (all []place) {
 	return onlyAbsolute(all...)
 }
 
-// readDotEnvs returns the files up to the first that may be used, each with its variables for a document.
-// A project's is trusted by itself, since a variable such as NODE_OPTIONS can run code in any server.
+// readDotEnvs returns the .env files in search order, up to and including the first trusted one. A project's .env file must be
+// trusted separately, because a variable such as NODE_OPTIONS can run code in any server.
 func readDotEnvs(projects []string) (files []*File, err error) {
 	for _, p := range dotEnvPlaces(projects) {
 		if !isFile(p.path) {
@@ -45,7 +45,7 @@ func readDotEnvs(projects []string) (files []*File, err error) {
 	return files, nil
 }
 
-// variableNames leaves out the values, since any of them may be a credential.
+// variableNames lists the file's variables without their values, since any value may be a credential.
 func (f *File) variableNames() rawjson.Value {
 	names := make([]string, len(f.variables))
 	for i, pair := range f.variables {
@@ -54,7 +54,8 @@ func (f *File) variableNames() rawjson.Value {
 	return rawjson.Of(names)
 }
 
-// loadDotEnv takes the variables that the environment does not have.
+// loadDotEnv loads the variables of the trusted .env file that are not already set in the environment. It returns a warning for
+// each untrusted file that it skips.
 func (x *expander) loadDotEnv() (caveats []string) {
 	files, err := x.file.dotEnvs()
 	x.fail(err)

@@ -19,7 +19,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// Add puts a server in mcpq's own file, and returns that file's path and the entry that it has replaced. Variables stay unexpanded.
+// Add writes a server to mcpq's own file, with its variables unexpanded. It returns the file's path and the entry that it replaced, if any.
 func (f Finder) Add(ctx context.Context, name string, s Settings, mayReplace bool) (path string, old rawjson.Value, err error) {
 	path, err = f.edit(ctx, func(servers rawjson.Value) (rawjson.Value, error) {
 		if old = servers.Get(name); old != nil && !mayReplace {
@@ -34,7 +34,7 @@ func errTaken(name string) error {
 	return fmt.Errorf("it already has a server %q; replace that with --force", name)
 }
 
-// CheckFree fails if mcpq's own file has an entry with a name.
+// CheckFree fails if mcpq's own file already has an entry with this name.
 func (f Finder) CheckFree(name string) error {
 	if f.OwnEntry(name) != nil {
 		return fault.Usage.Errorf("%s: %w", f.OwnFile(), errTaken(name))
@@ -44,12 +44,12 @@ func (f Finder) CheckFree(name string) error {
 
 // OwnEntry returns an entry of mcpq's own file as it is written, or nil.
 func (f Finder) OwnEntry(name string) rawjson.Value {
-	document, _ := parse(f.OwnFile()) // Editing the file says what is wrong with it.
+	document, _ := parse(f.OwnFile()) // A later edit of the file reports any error.
 	return document.Get(commonSection, name)
 }
 
-// EditText has edit change the text of mcpq's own file, outside any lock. It passes edit a function that checks a text.
-// It saves the result only if nobody else has changed the file meanwhile.
+// EditText passes the text of mcpq's own file to edit, along with a function that validates a text. It holds no lock while edit
+// runs, and saves the result only if the file has not changed in the meantime.
 func (f Finder) EditText(ctx context.Context, edit func(text []byte, check func([]byte) error) ([]byte, error)) (isChanged bool, err error) {
 	path, err := f.prepareOwnFile()
 	if err != nil {
@@ -75,7 +75,7 @@ func (f Finder) EditText(ctx context.Context, edit func(text []byte, check func(
 	}})
 }
 
-// checkOwnFile passes over the variables that are not set, since they may be set where the entry is used.
+// checkOwnFile validates the text of mcpq's own file. It allows unset variables, since they may be set when the entry is used.
 func checkOwnFile(path string, text []byte) error {
 	_, document, err := parseOwnFile(path, text)
 	if err != nil {
@@ -105,7 +105,7 @@ func (f Finder) prepareOwnFile() (path string, err error) {
 	return path, fault.Usage.Wrap(err)
 }
 
-// Remove takes a server out of mcpq's own file, and returns that file's path and the entry.
+// Remove deletes a server from mcpq's own file. It returns the file's path and the removed entry.
 func (f Finder) Remove(ctx context.Context, name string) (path string, old rawjson.Value, err error) {
 	path, err = f.edit(ctx, func(servers rawjson.Value) (rawjson.Value, error) {
 		if old = servers.Get(name); old == nil {
@@ -146,9 +146,9 @@ func (f Finder) edit(ctx context.Context, change func(servers rawjson.Value) (ra
 	return path, err
 }
 
-// OwnFile returns the path of the file that Add writes, for advice.
+// OwnFile returns the path of the file that Add writes, for use in messages.
 func (f Finder) OwnFile() string {
-	path, _ := ownPath() // Without a home, its name alone must do.
+	path, _ := ownPath() // Without a home, the bare file name is good enough.
 	return cmp.Or(f.Only, path)
 }
 
@@ -162,7 +162,7 @@ func parseOwnFile(path string, saved []byte) (text []byte, document rawjson.Valu
 	}
 	if textfile.IsBlank(text) {
 		text = fmt.Appendf(text, "{\n\t\"version\": %d,\n\t%q: {\n\t}\n}\n", home.FormatVersion, commonSection)
-		document, _ = textfile.JSON(text) // The text is the one on the line above.
+		document, _ = textfile.JSON(text) // The text was just generated, so it is valid.
 	}
 	return text, document, home.CheckVersion(path, document)
 }

@@ -13,7 +13,7 @@ import (
 
 // This file reads the variables that an entry gives to its server.
 
-// environment returns those that are set, and the names of those that null removes.
+// environment returns the variables that the entry sets, each as K=V, and the names of those that it removes with a null value.
 func (e Entry) environment(x *expander) (env, unset []string) {
 	for _, path := range e.envFiles(x) {
 		if !x.isDry && x.translation == nil {
@@ -66,7 +66,8 @@ func (x *expander) pairs(key, separator string, given rawjson.Value) rawjson.Val
 	return object
 }
 
-// cleansEnvironment refuses a value of the wrong type, since passing over it would give the server every variable.
+// cleansEnvironment returns the entry's "cleanEnv". A value of the wrong type is an error, since ignoring it would give the
+// server every variable.
 func (e Entry) cleansEnvironment(x *expander) bool {
 	value := e.raw.Get("cleanEnv")
 	if value.Present() && !value.True() && string(value) != "false" {
@@ -75,7 +76,7 @@ func (e Entry) cleansEnvironment(x *expander) bool {
 	return value.True()
 }
 
-// Without returns the variables, each K=V, that have none of the names.
+// Without returns env, a list of K=V, without the variables listed in names.
 func Without(env, names []string) []string {
 	if names == nil {
 		return env

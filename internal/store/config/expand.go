@@ -15,7 +15,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A syntax is the pattern of a host's variables. Its first group that matches is the reference.
+// A syntax is a regular expression for a host's variable references. The first non-empty group of a match is the reference.
 type syntax string
 
 const (
@@ -28,26 +28,26 @@ const (
 	opencodeVariables syntax = `\{((?:env|file):[^{}]+)\}`
 )
 
-// escapedBrace is the reference in $${, which stands for itself.
+// escapedBrace is the reference that the escape $${ matches. It expands to a literal ${.
 const escapedBrace = "${"
 
-// ErrNotSet is the failure of an entry that needs a variable or an input.
+// ErrNotSet is wrapped by the error for an entry that needs a variable or an input that is not set.
 var ErrNotSet = errors.New("is not set")
 
-// An expander fills in one entry, and remembers the first thing that went wrong.
+// An expander expands the variables and secrets of one entry, and remembers the first error.
 type expander struct {
 	file *File
 	host
 	vault Vault
-	// isDry keeps it from reading files and secrets.
+	// isDry prevents reading files and secrets.
 	isDry       bool
 	translation *translation
-	// defersSecrets has it put in a secret's placeholder, and note that in placeholders.
+	// defersSecrets makes a secret expand to its placeholder rather than its value. Each such placeholder is added to placeholders.
 	defersSecrets bool
 	placeholders  []string
-	// used has the variables that were filled in.
+	// used lists the variables that were expanded.
 	used []variable
-	// dotEnv has the variables that are added to the environment's, each as K=V.
+	// dotEnv holds the variables from a .env file that supplement the environment, each as K=V.
 	dotEnv []string
 	err    error
 }
@@ -84,7 +84,7 @@ func ExpandFlags(given Connection, vault Vault) (Connection, error) {
 	return given, x.err
 }
 
-// later runs a part of the expansion whose secrets are needed only when the server is.
+// later calls expand with secrets deferred: they become placeholders, to be filled in when the server is started or sent a request.
 func later[T any](x *expander, expand func() T) T {
 	x.defersSecrets = true
 	defer func() { x.defersSecrets = false }()
@@ -93,10 +93,10 @@ func later[T any](x *expander, expand func() T) T {
 
 func (x *expander) fail(err error) { x.err = cmp.Or(x.err, err) }
 
-// text takes numbers and booleans for the strings that they were meant as.
+// text expands the variables in a value. It converts a number or a boolean to a string.
 func (x *expander) text(value rawjson.Value) string { return x.expand(value.Or(nil).Display()) }
 
-// setting is text for the value of a variable or of a header.
+// setting is like text, for the value of an environment variable or a header. If the host tolerates unset variables, they expand to "".
 func (x *expander) setting(value rawjson.Value) string {
 	if x.translation != nil {
 		return x.translate(value.Or(nil).Display(), true)
@@ -104,7 +104,7 @@ func (x *expander) setting(value rawjson.Value) string {
 	return x.expandOr(value.Or(nil).Display(), func(string) string { return "" })
 }
 
-// word is text for a command, an argument or a path.
+// word is like text, for a command, an argument or a path. It also expands a leading ~ if the host does.
 func (x *expander) word(value rawjson.Value) string { return x.inHome(x.text(value)) }
 
 func (x *expander) inHome(word string) string {
@@ -124,7 +124,7 @@ func (x *expander) expand(text string) string {
 	return x.expandOr(text, func(written string) string { return written })
 }
 
-// expandOr takes what unset returns for a variable that is not set, where the host tolerates one.
+// expandOr expands the variables in text. If the host tolerates unset variables, each of those is replaced by what unset returns.
 func (x *expander) expandOr(text string, unset func(written string) string) string {
 	if x.syntax == noVariables || !strings.ContainsAny(text, "${") {
 		return text
@@ -194,7 +194,7 @@ func (x *expander) variable(name string, fallback *string) string {
 	return value
 }
 
-// InputPrefix begins the names of the variables that stand in for VS Code's prompts.
+// InputPrefix is the prefix of the environment variables that supply the values for which VS Code would prompt (${input:ID}).
 const InputPrefix = "MCPQ_INPUT_"
 
 func (x *expander) input(id string) string {

@@ -17,7 +17,7 @@ import (
 	"mcpq/internal/system/outfile"
 )
 
-// BackupSuffix is added to a host's file's name, for its contents before the last edit.
+// BackupSuffix is appended to the name of a host's file to name its backup, which has the contents before the last edit.
 const BackupSuffix = ".mcpq.bak"
 
 const byteOrderMark = "\uFEFF"
@@ -29,7 +29,7 @@ func installableHosts() [][2]string {
 	}
 }
 
-// HostWords returns the words that name a host on the command line.
+// HostWords returns the host names that the command line accepts.
 func HostWords() (words []string) {
 	for _, host := range installableHosts() {
 		words = append(words, host[0])
@@ -40,14 +40,14 @@ func HostWords() (words []string) {
 // A HostFile is a host's file, with any edits that have yet to be saved. One goroutine uses it.
 type HostFile struct {
 	*File
-	// IsChanged is set once an edit has been saved, and IsBackedUp if that replaced a file.
+	// IsChanged is set once an edit has been saved. IsBackedUp is set if the file existed before, and so was backed up.
 	IsChanged, IsBackedUp bool
 
 	// text has no byte order mark.
 	text []byte
 }
 
-// FindHostFile returns the user's file of a host, or the current project's. It reads nothing yet.
+// FindHostFile locates a host's user-level file, or its file in the current project if ofProject is set. It does not read the file.
 func FindHostFile(hostWord string, ofProject bool) (*HostFile, error) {
 	p, err := hostPlace(hostWord, ofProject)
 	if err != nil {
@@ -65,8 +65,8 @@ func (f *HostFile) Preview(edit func() error) error {
 	return err
 }
 
-// Edit is Preview that saves the result. It starts over if the host saves the file meanwhile.
-// A project's file that was trusted, or had no servers, is trusted with the edit.
+// Edit is like Preview, but saves the result. It retries if the host saves the file in the meantime. If a project's file was
+// trusted or had no servers, the edited file is marked as trusted.
 func (f *HostFile) Edit(ctx context.Context, edit func() error) (err error) {
 	change := outfile.Change{Perm: 0o600, BeforeCommit: f.backUp, Apply: func(saved []byte) ([]byte, error) { return f.apply(saved, edit) }}
 	if f.project != "" {
@@ -103,7 +103,7 @@ func (f *HostFile) apply(saved []byte, edit func() error) ([]byte, error) {
 	return slices.Concat(saved[:len(saved)-len(text)], f.text), nil
 }
 
-// hostPlace prefers, of a host's several names for its file, the newest that is there.
+// hostPlace returns the location of a host's file. If the host supports several, it prefers the newest location at which a file exists.
 func hostPlace(word string, ofProject bool) (place, error) {
 	i := slices.Index(HostWords(), word)
 	if i < 0 {
@@ -147,7 +147,7 @@ func (f *HostFile) setText(text []byte) error {
 // Entries returns the file's servers.
 func (f *HostFile) Entries() []Entry { return slices.Collect(f.entries()) }
 
-// backUp does not follow a link, which a repository could hold under that name.
+// backUp writes the backup. It refuses to follow a symlink, since a repository could contain one under the backup's name.
 func (f *HostFile) backUp(saved []byte) error {
 	path := f.Path + BackupSuffix
 	if f.IsBackedUp = saved != nil; !f.IsBackedUp {
@@ -156,6 +156,6 @@ func (f *HostFile) backUp(saved []byte) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fault.Output.Errorf("%s is in the way of the backup; remove it", path)
 	}
-	_ = os.Chmod(path, 0o600) // The new backup takes the mode of the old, if there is one and the file system has modes.
+	_ = os.Chmod(path, 0o600) // The new backup inherits the mode of any old one, so tighten that if possible.
 	return outfile.WriteDurably(path, 0o600, saved)
 }

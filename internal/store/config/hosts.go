@@ -1,6 +1,6 @@
 package config
 
-// This file has what sets one host's format apart from another's.
+// This file describes the differences between the hosts' config formats.
 
 import (
 	"path/filepath"
@@ -17,22 +17,22 @@ type host struct {
 	syntax  syntax
 	// mayBeBare lets a file without that member have its servers at the top level, as a plugin's does.
 	mayBeBare bool
-	// expandsTilde is for the command, its arguments and its folder.
+	// expandsTilde expands a leading ~ in the command, its arguments and its folder.
 	expandsTilde bool
-	// toleratesUnset leaves a variable that is not set as it is written, or empty in env and headers.
+	// toleratesUnset makes an unset variable no error. It stays as written, except in env and headers, where it expands to "".
 	toleratesUnset bool
-	// readsDotEnv takes variables from the first of its .env files too.
+	// readsDotEnv also takes variables from the first .env file that is found.
 	readsDotEnv bool
-	// splitsCommand takes a command without args for a whole command line, and runs it in the file's own folder.
+	// splitsCommand treats a command without args as a whole command line, and runs commands in the config file's folder.
 	splitsCommand bool
-	// merges lays a project's entry over the user's of the same name, key by key.
+	// merges overlays a project's entry on the user's entry of the same name, key by key.
 	merges bool
-	// toolPrefix is how the host begins the names of an entry's tools, and maxToolName the longest that may then be.
+	// toolPrefix is the format of the prefix that the host adds to an entry's tool names. maxToolName limits the length of a prefixed name.
 	toolPrefix  string
 	maxToolName int
 	// wantsPlainNames is set if an entry's name may have only letters, digits, "_" and "-".
 	wantsPlainNames bool
-	// socketPath is the request's path on a unix:// URL that names none, if that is not mcpq's own.
+	// socketPath is the HTTP path for a unix:// URL that gives none. It is set only if the host's default differs from mcpq's.
 	socketPath string
 }
 
@@ -89,7 +89,7 @@ func hostNamed(name string) host {
 	}
 }
 
-// identify tells whose file the user named: by its name or else by its contents.
+// identify guesses which host a file given by the user belongs to, from its name or else from its contents.
 func identify(path string, document rawjson.Value) string {
 	slashed := filepath.ToSlash(path)
 	for _, p := range append(projectPlaces(), place{host: claudeCode, path: ".claude.json"}, place{host: gemini, path: "gemini-extension.json"},
@@ -110,7 +110,7 @@ func identify(path string, document rawjson.Value) string {
 	return own
 }
 
-// sectionPath leads to the servers that are for every project.
+// sectionPath returns the JSON path of the file's main section of servers, as opposed to its per-project sections.
 func (f *File) sectionPath() []string {
 	h := hostNamed(f.Host)
 	switch nested := f.document.Get(h.section, "servers"); {
@@ -123,7 +123,8 @@ func (f *File) sectionPath() []string {
 	}
 }
 
-// isBare reports servers at the top level. A file with a name, such as a server.json or a package.json, describes one thing, and its members only look like servers.
+// isBare reports whether a document has servers at its top level. A document with a "name", such as a server.json or a
+// package.json, does not count: it describes a single thing, and its members only look like servers.
 func isBare(document rawjson.Value) bool {
 	return document.Get("name").Kind() != rawjson.String && hasServers(document)
 }
@@ -137,8 +138,7 @@ func hasServers(section rawjson.Value) bool {
 	return false
 }
 
-// isServer passes over what says neither what to run nor where to connect,
-// such as the settings of a Zed extension.
+// isServer reports whether an entry says what to run or where to connect. Other entries, such as the settings of a Zed extension, do not.
 func isServer(entry rawjson.Value) bool {
 	for key, value := range entry.Members() {
 		if value.Present() && slices.ContainsFunc([]string{"command", "url", "serverUrl", "httpUrl", "baseUrl", "base_url", "server"}, key.Is) {

@@ -17,8 +17,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// Install adds an entry that runs a command with some variables, and returns it. If one of
-// mcpq's own has the name, that is brought up to date, and keeps the keys that the user has added.
+// Install adds an entry that runs argv with the variables in env, and returns that entry. If an entry of that name already runs
+// mcpq's bridge, Install updates it and keeps the keys that the user has added.
 func (f *HostFile) Install(name string, argv, env []string) (rawjson.Value, error) {
 	if old := f.entry(name); old.raw != nil && old.bridged() == nil {
 		return nil, fault.Usage.Errorf("%s already has a server %q, which is not mcpq's; choose another with --name", f.Path, name)
@@ -52,7 +52,7 @@ func PlainName(name string) string {
 	}, name)
 }
 
-// AcceptedName returns the nearest name for an entry that the host takes.
+// AcceptedName returns name, adjusted if necessary so that the host accepts it for an entry.
 func (f *HostFile) AcceptedName(name string) string {
 	if hostNamed(f.Host).wantsPlainNames {
 		return PlainName(name)
@@ -60,13 +60,14 @@ func (f *HostFile) AcceptedName(name string) string {
 	return name
 }
 
-// RoomForToolNames returns how long the name of an entry's tool may be, if the host puts a prefix before it and does not shorten it.
+// RoomForToolNames returns the longest tool name that fits the host's limit after the host has added the entry's prefix. The
+// isLimited result is true only for hosts that add a prefix and do not shorten long names themselves.
 func (f *HostFile) RoomForToolNames(entry string) (room int, isLimited bool) {
 	h := hostNamed(f.Host)
 	return h.maxToolName - len(strings.ReplaceAll(h.toolPrefix, "%s", entry)), h.toolPrefix != ""
 }
 
-// OffIn returns the file that keeps the host from starting an entry, or nothing.
+// OffIn returns the path of the file that disables the entry in its host, or "" if the entry is enabled.
 func (f *HostFile) OffIn(name string) string {
 	if f.entry(name).Disabled() {
 		return f.Path
@@ -83,7 +84,7 @@ func (f *HostFile) Variable(entry, name string) string {
 // BridgeWords returns the words that follow "mcpq serve-stdio" in an entry, or nil.
 func (f *HostFile) BridgeWords(name string) []string { return f.entry(name).bridged() }
 
-// A key is a member of an entry. A default is one that the user may have changed.
+// A key is a member that Install writes to an entry. If isDefault is set, an existing value is kept, since the user may have changed it.
 type key struct {
 	path      []string
 	value     rawjson.Value
@@ -117,7 +118,7 @@ func (f *HostFile) keysFor(argv, env []string) (keys []key) {
 	return keys
 }
 
-// Uninstall takes out an entry of mcpq's own. Another may be the only place where its server and its keys are written.
+// Uninstall removes an entry that runs mcpq's bridge. It refuses any other entry, which may be the only record of a server and its API keys.
 func (f *HostFile) Uninstall(name string) error {
 	switch old := f.entry(name); {
 	case old.raw == nil:
@@ -143,10 +144,10 @@ func (f *HostFile) Restore(name string, entry rawjson.Value) (err error) {
 	return f.accept(text, err, name, entry)
 }
 
-// Written returns an entry that is for every project, as it is written, or nil.
+// Written returns an entry of the file's main section as it is written, or nil. It ignores per-project sections.
 func (f *HostFile) Written(name string) rawjson.Value { return f.entry(name).raw }
 
-// Remove takes out any entry.
+// Remove removes an entry, whether or not it runs mcpq's bridge.
 func (f *HostFile) Remove(name string) error {
 	remove := splice.RemoveJSON
 	if isTOML(f.Path) {
@@ -160,7 +161,7 @@ func (f *HostFile) entry(name string) Entry {
 	return Entry{File: f.File, Name: name, raw: f.document.Get(append(f.sectionPath(), name)...)}
 }
 
-// accept takes an edited text only if, read again, it has the entry as wanted and the other servers as they were.
+// accept adopts an edited text. It parses the text again, and fails unless the named entry equals wanted and the other servers are unchanged.
 func (f *HostFile) accept(text []byte, err error, name string, wanted rawjson.Value) error {
 	path := f.sectionPath()
 	expected := f.document.Get(path...).Without(name).With(name, wanted)

@@ -8,7 +8,8 @@ import (
 
 // This file merges a project's entries with the user's, for the hosts that do so.
 
-// readBeneath returns the host's files that a project's file is laid over, the nearest first.
+// readBeneath returns the files whose entries this project file's entries are merged with: the same host's files in parent
+// folders and at the user level, nearest first.
 func (f *File) readBeneath(projects []string) (files []*File) {
 	if f.project == "" || f.Untrusted || !hostNamed(f.Host).merges {
 		return nil
@@ -16,7 +17,7 @@ func (f *File) readBeneath(projects []string) (files []*File) {
 	all := slices.DeleteFunc(places(projects), func(p place) bool { return p.host != f.Host })
 	for _, p := range all {
 		if p.project == "" || len(p.project) < len(f.project) {
-			if file, err := read(p, projects); err == nil && !file.Untrusted { // The finder warns of one that is broken.
+			if file, err := read(p, projects); err == nil && !file.Untrusted { // The Finder warns about broken files.
 				files = append(files, file)
 			}
 		}
@@ -24,7 +25,7 @@ func (f *File) readBeneath(projects []string) (files []*File) {
 	return files
 }
 
-// merged returns an entry with the keys that it leaves out taken from the entries of its name in the files beneath.
+// merged returns entry with its missing keys filled in from the entries of the same name in the files from readBeneath.
 func (f *File) merged(name string, entry rawjson.Value) rawjson.Value {
 	for _, file := range f.beneath() {
 		entry = mergeObjects(entry, file.document.Get(append(file.sectionPath(), name)...))
@@ -37,7 +38,7 @@ func mergeObjects(top, base rawjson.Value) rawjson.Value {
 		return top.Or(base)
 	}
 	for key, value := range base.Members() {
-		if top.Get("command") == nil || !key.Is("url") { // An entry that names a command is not made a server on the web.
+		if top.Get("command") == nil || !key.Is("url") { // An entry with a command must not inherit a URL.
 			top = top.With(key.Text(), mergeObjects(top.Get(key.Text()), value))
 		}
 	}

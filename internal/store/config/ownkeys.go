@@ -12,7 +12,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// readOwnKeys refuses a value of the wrong type, since passing over it would offer tools that were meant to be hidden.
+// readOwnKeys reads the entry's rule and mcpq's other keys into s. A value of the wrong type is an error, since ignoring it
+// could expose tools that were meant to be hidden.
 func (e Entry) readOwnKeys(s *Settings, x *expander) (err error) {
 	if e.Host != own && !e.named {
 		return nil

@@ -17,9 +17,10 @@ import (
 // A place is where a host may have a file.
 type place struct {
 	host, path string
-	// project is the folder of the project that the file came with, if it did.
+	// project is the project folder that the file belongs to. It is empty for a user-level file.
 	project string
-	// isLate ranks a file after the built-in server, and so after all that an earlier mcpq read.
+	// isLate gives the file lower precedence than the built-in server and all places without isLate. Supporting another place
+	// in this way does not change what an existing name resolves to.
 	isLate bool
 }
 
@@ -77,10 +78,11 @@ func lateProjectPlaces() []place {
 	}
 }
 
-// folders are those that the hosts start from. One that cannot be found is empty, and leaves a relative path, which is passed over.
+// folders holds the base folders of the hosts' config paths. A folder that cannot be determined is empty. Paths built on it are
+// then relative, and onlyAbsolute drops them.
 type folders struct {
 	home, system string
-	// dotConfig is for the programs that use ~/.config on macOS too, and appData for those that do so everywhere but on Windows.
+	// dotConfig is for programs that use ~/.config on every system, including macOS. appData is the same, except that it is AppData on Windows.
 	dotConfig, appData string
 }
 
@@ -94,15 +96,15 @@ func findFolders() (f folders) {
 	return f
 }
 
-// movedBy returns the folder in a variable, or else the usual one in the home folder.
+// movedBy returns the folder that an environment variable names, or else the folder usual under the home folder.
 func (f folders) movedBy(variable, usual string) string {
 	return cmp.Or(os.Getenv(variable), filepath.Join(f.home, usual))
 }
 
-// movedTo returns the path in a variable, which may be relative to the current folder, or nothing.
+// movedTo returns the path in an environment variable, made absolute, or "" if the variable is not set.
 func movedTo(variable string) (path string) {
 	if path = os.Getenv(variable); path != "" {
-		path, _ = filepath.Abs(path) // Without a current folder, it leads nowhere.
+		path, _ = filepath.Abs(path) // Without a current folder, the path is empty and is ignored.
 	}
 	return path
 }
@@ -125,7 +127,7 @@ func (f folders) userPlaces() []place {
 	switch runtime.GOOS {
 	case "windows":
 		zedDir = filepath.Join(f.appData, "Zed")
-	case "darwin": // Zed heeds XDG_CONFIG_HOME only on Linux.
+	case "darwin": // Zed uses XDG_CONFIG_HOME only on Linux.
 		zedDir = filepath.Join(f.home, ".config/zed")
 	}
 	return onlyAbsolute(
@@ -149,7 +151,7 @@ func (f folders) userPlaces() []place {
 func (f folders) lateUserPlaces() []place {
 	extensions := filepath.Join(f.system, "Code/User/globalStorage")
 	clineData := cmp.Or(os.Getenv("CLINE_DATA_DIR"), filepath.Join(f.movedBy("CLINE_DIR", ".cline"), "data"))
-	lmStudioHome, _ := textfile.ReadLine(filepath.Join(f.home, ".lmstudio-home-pointer")) // Without one, it is in its usual folder.
+	lmStudioHome, _ := textfile.ReadLine(filepath.Join(f.home, ".lmstudio-home-pointer")) // Without this file, LM Studio is in its usual folder.
 	return onlyAbsolute(append(packagedPlaces(),
 		at(windsurf, f.appData, "devin/mcp_config.json"),
 		at(copilot, f.movedBy("COPILOT_HOME", ".copilot"), "mcp-config.json"),
@@ -166,7 +168,7 @@ func (f folders) lateUserPlaces() []place {
 	)...)
 }
 
-// packagedPlaces are those of Claude Desktop where Windows has installed it as a package, which gets its own AppData.
+// packagedPlaces returns the files of a Claude Desktop that is installed as a Windows package, which has its own AppData folder.
 func packagedPlaces() (found []place) {
 	if local := os.Getenv("LOCALAPPDATA"); local != "" {
 		packages := filepath.Join(local, "Packages")

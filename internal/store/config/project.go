@@ -40,7 +40,7 @@ func upToRepository(dir string) (dirs []string) {
 	return nil
 }
 
-// foldersAbove returns those above a project, in which Claude Code looks too. It stops at one in which anybody can put a file.
+// foldersAbove returns the project's parent folders, which Claude Code also searches. It stops before the first world-writable folder.
 func foldersAbove(projects []string) (dirs []string) {
 	if projects == nil {
 		return nil
@@ -54,7 +54,8 @@ func foldersAbove(projects []string) (dirs []string) {
 	return dirs
 }
 
-// ofProject returns what a document has under "projects" for the current one. Claude Code files that under the real path of the main checkout.
+// ofProject returns the members of a document's "projects" object that apply to the current project. Claude Code keys them by
+// the real path of the main checkout.
 func ofProject(document rawjson.Value, projects []string) (found []rawjson.Value) {
 	all := document.Get("projects")
 	if all == nil || projects == nil {
@@ -63,7 +64,7 @@ func ofProject(document rawjson.Value, projects []string) (found []rawjson.Value
 	root := projects[len(projects)-1]
 	var keys []string
 	for _, dir := range []string{projects[0], root, mainCheckout(root)} {
-		resolved, _ := filepath.EvalSymlinks(dir) // A folder that is gone is no key.
+		resolved, _ := filepath.EvalSymlinks(dir) // A missing folder gives "", which is skipped.
 		for _, key := range []string{filepath.ToSlash(dir), filepath.ToSlash(resolved)} {
 			if key != "" && !slices.Contains(keys, key) {
 				keys = append(keys, key)
@@ -78,14 +79,14 @@ func ofProject(document rawjson.Value, projects []string) (found []rawjson.Value
 	return found
 }
 
-// mainCheckout returns the repository of which a folder is a worktree, or else the folder. Git must
-// have the worktree on record there, since a .git file could name any repository of the user's.
+// mainCheckout returns the main checkout if root is a Git worktree, and root otherwise. The main repository must list the
+// worktree too, because a crafted .git file could point to any of the user's repositories.
 func mainCheckout(root string) string {
 	follow := func(file, prefix string) string {
 		if !isFile(file) {
 			return ""
 		}
-		line, _ := textfile.ReadLine(file) // What cannot be read leads nowhere.
+		line, _ := textfile.ReadLine(file) // An unreadable file fails the checks below.
 		if path := strings.TrimPrefix(line, prefix); filepath.IsAbs(path) {
 			return filepath.Clean(path)
 		}

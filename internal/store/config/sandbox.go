@@ -14,7 +14,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file reads an entry's sandbox, in mcpq's keys and in VS Code's. What is not understood is refused, since passing over it would leave the server freer than was meant.
+// This file reads an entry's sandbox settings, in mcpq's format and in VS Code's. Unknown settings are errors, since ignoring
+// one could give the server more access than was intended.
 
 // sandbox returns nil for a server that is not confined.
 func (e Entry) sandbox(x *expander, isStarted bool) *sandbox.Policy {
@@ -33,7 +34,7 @@ func (e Entry) sandbox(x *expander, isStarted bool) *sandbox.Policy {
 	case enabled.True():
 		return e.readSandbox(x, given, true)
 	case enabled.Present() && e.Host != own, !given.Present(), string(given) == "false":
-	case e.Host == vsCode && (given.Get("filesystem") != nil || given.Get("network") != nil): // There, only "sandboxEnabled" switches it on.
+	case e.Host == vsCode && (given.Get("filesystem") != nil || given.Get("network") != nil): // VS Code needs "sandboxEnabled".
 	default:
 		return e.readSandbox(x, given, false)
 	}
@@ -73,7 +74,7 @@ func (e Entry) readSandbox(x *expander, given rawjson.Value, isVSCodes bool) *sa
 	if p.Net && hasDeniedDomains || !p.Net && len(keys.Network.AllowedDomains) > 0 {
 		x.fail(errors.New(`its sandbox has a list of domains, which mcpq cannot enforce; it can allow the whole network, with "allowedDomains": ["*"], or none of it`))
 	}
-	if isVSCodes && e.project != "" { // VS Code lets a server read all that is not denied. The project is what it needs of that.
+	if isVSCodes && e.project != "" { // VS Code lets a server read everything that is not denied. mcpq allows just the project.
 		p.Read = append(p.Read, e.project)
 	}
 	return p

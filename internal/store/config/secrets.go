@@ -14,7 +14,7 @@ import (
 
 // This file fills in ${secret:NAME}, and finds the credentials that an entry holds or refers to.
 
-// A Vault has the user's secrets, and keeps credentials out of messages.
+// A Vault provides the user's secrets, and collects the credentials to redact from messages.
 type Vault interface {
 	// Placeholder returns the text that stands for a secret until its value is needed, and Reveal that value.
 	Placeholder(name string) (string, error)
@@ -22,7 +22,8 @@ type Vault interface {
 	Mask(credentials ...string)
 }
 
-// secret is refused in a host's file, which the user may not have written and which its own host would read in another way.
+// secret expands ${secret:NAME}. That is an error in a host's file unless the user named the file, because the user may not
+// have written it, and the host would interpret the reference differently.
 func (x *expander) secret(name string) string {
 	if x.isDry {
 		return ""
@@ -51,7 +52,7 @@ func (s syntax) withOwnForms() syntax {
 	return `\$(\$\{)|\$\{(secret:[^{}]+)\}|` + s
 }
 
-// credentials returns those that can be told by where they stand.
+// credentials returns the values that are recognizable as credentials from their context, such as the name of a header or a flag.
 func (c Connection) credentials() []string {
 	found := slices.Concat(secret.InWords(c.Command), secret.InText(c.URL), []string{c.OAuth.Get("clientSecret").Text()})
 	for _, pair := range slices.Concat(c.Headers, c.Env) {
@@ -69,7 +70,7 @@ func (c Connection) credentials() []string {
 
 type variable struct{ name, value string }
 
-// isCredentialIn goes by the variable's name, and by where its value has gone.
+// isCredentialIn reports whether the variable holds a credential, judging by its name and by where its value appears in c.
 func (v variable) isCredentialIn(c Connection, credentials []string) bool {
 	const shortestPart = 6
 	hasIt := func(text string) bool {
@@ -79,12 +80,12 @@ func (v variable) isCredentialIn(c Connection, credentials []string) bool {
 		secret.LooksLikeKey(v.value) && slices.ContainsFunc(append([]string{c.URL}, c.Headers...), hasIt))
 }
 
-// isPredefinedPath reports a variable that may be a part of the path of a file with a key in it.
+// isPredefinedPath reports whether name is a standard variable such as HOME. Its value may be part of the path to a key file, but is no secret.
 func isPredefinedPath(name string) bool {
 	return slices.Contains([]string{"HOME", "PWD", "USER", "TMPDIR", "USERPROFILE", "APPDATA"}, name) || strings.HasPrefix(name, "XDG_")
 }
 
-// mask tells the vault of the credentials in what was expanded.
+// mask registers the credentials in c, and the variables that supplied them, with the vault for redaction.
 func (x *expander) mask(c Connection) {
 	credentials := c.credentials()
 	x.vault.Mask(credentials...)
@@ -95,23 +96,23 @@ func (x *expander) mask(c Connection) {
 	}
 }
 
-// MaskCredentials tells a vault of those that are written out in a connection.
+// MaskCredentials registers the connection's credentials with a vault for redaction.
 func (c Connection) MaskCredentials(vault Vault) { vault.Mask(c.credentials()...) }
 
-// SpellsOutCredential reports whether a connection that is not expanded has one that is no variable.
+// SpellsOutCredential reports whether an unexpanded connection has a literal credential, rather than a reference to a variable or a secret.
 func (c Connection) SpellsOutCredential() bool {
 	return slices.ContainsFunc(c.credentials(), func(value string) bool { return value != "" && !strings.Contains(value, "${") })
 }
 
-// CredentialVariables returns the names of the variables from which the entry takes credentials. It reads no file and no secret.
-// An entry that runs mcpq's own bridge has none, since it only hands them on.
+// CredentialVariables returns the names of the variables from which the entry takes credentials. It reads no files or secrets.
+// It returns nil for an entry that runs mcpq's own bridge, since such an entry only passes the variables on.
 func (e Entry) CredentialVariables() []string {
 	return e.variables(func(v variable, c Connection) bool {
 		return v.isCredentialIn(c, c.credentials()) || secret.InText(v.value) != nil
 	})
 }
 
-// Variables returns the names of all those that the entry uses and that are set, but for the ones that every program has.
+// Variables returns the names of the variables that the entry uses and that are set, except standard ones such as HOME and PATH.
 func (e Entry) Variables() []string {
 	return e.variables(func(v variable, _ Connection) bool { return !isPredefinedPath(v.name) && v.name != "PATH" })
 }
@@ -132,7 +133,7 @@ func (e Entry) variables(isWanted func(variable, Connection) bool) (names []stri
 	return names
 }
 
-// Mentions reports whether the name of a variable is written in one of the entries that make up the server.
+// Mentions reports whether a variable's name appears in any of the entries that the settings were built from.
 func (s Settings) Mentions(name string) bool {
 	isOther := func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 	return slices.ContainsFunc(s.Entries, func(e Entry) bool {
@@ -140,10 +141,10 @@ func (s Settings) Mentions(name string) bool {
 	})
 }
 
-// SecretReference returns what stands for a secret in an entry.
+// SecretReference returns the text by which an entry refers to a secret.
 func SecretReference(name string) string { return "${secret:" + name + "}" }
 
-// Expands returns the names of the variables that the file's host would fill in within a word of a command.
+// Expands returns the names of the variables that the file's host would expand in one word of a command.
 func (f *File) Expands(word string) (names []string) {
 	if s := hostNamed(f.Host).syntax; s != noVariables {
 		for _, match := range regexp.MustCompile(string(s)).FindAllStringSubmatch(word, -1) {

@@ -17,25 +17,25 @@ import (
 	"mcpq/internal/wire/secret"
 )
 
-// Settings is what an entry says.
+// Settings is the parsed form of an entry.
 type Settings struct {
 	Connection
 	Terms
-	// Caveats are what to warn of when the server is used.
+	// Caveats are warnings to show when the server is used.
 	Caveats []string `json:"-"`
-	// Entries are those that it was made of.
+	// Entries are the config entries that the settings were built from.
 	Entries []Entry `json:"-"`
-	// EnvFiles are for Add. In a server that is resolved, their variables are in Env.
+	// EnvFiles are the .env files for Add to write to the entry. Resolve leaves this empty, and loads their variables into Env.
 	EnvFiles []string `json:"-"`
 }
 
-// A Connection is all that it takes to reach a server. It has one of Command, URL and Alias,
-// or else a Command that is started in order to listen at the URL.
+// A Connection holds everything needed to reach a server. It has one of Command, URL and Alias. It may also have both Command
+// and URL, in which case the command is started and listens at the URL.
 type Connection struct {
 	Command []string `json:",omitzero"`
 	Env     []string `json:",omitzero"` // Each is K=V.
 	Dir     string   `json:",omitzero"`
-	// Unset names the variables that are removed. With CleanEnv, so is every one that is not needed by most programs.
+	// Unset names the variables to remove from the server's environment. CleanEnv also removes all but those that most programs need.
 	Unset    []string `json:",omitzero"`
 	CleanEnv bool     `json:",omitzero"`
 	// Sandbox, if set, confines the command, or a manifest's commands.
@@ -57,37 +57,37 @@ type Connection struct {
 	ConnectTimeout time.Duration `json:",omitzero"`
 	MaxMessage     int           `json:",omitzero"`
 
-	// Secrets are the placeholders that may stand in Command, Env, URL, Headers and the client secret.
+	// Secrets are the placeholders of secrets that may appear in Command, Env, URL, Headers and the OAuth client secret.
 	Secrets []string `json:",omitzero"`
 }
 
-// A HeaderCommand is a line for the shell that prints headers.
+// A HeaderCommand is a shell command that prints HTTP headers.
 type HeaderCommand struct {
 	Line string
-	// Env and Dir are what the entry's host would give it.
+	// Env and Dir are the variables and the working folder that the entry's host would give the command.
 	Env     []string      `json:",omitzero"`
 	Dir     string        `json:",omitzero"`
 	Timeout time.Duration `json:",omitzero"`
 }
 
-// Terms say how mcpq offers a server. The server itself is given none of them.
+// Terms are the settings for how mcpq offers a server. None of them is passed to the server itself.
 type Terms struct {
-	// Rules has that of each entry on the way to the server.
+	// Rules holds the rule of each entry in the chain of aliases that leads to the server.
 	Rules policy.Rules `json:",omitzero"`
-	// HostRules has the rules by which hosts have switched tools off. They bind bridges and groups, and not a person.
+	// HostRules hide the tools that the user has disabled in a host. They apply to bridges and groups, but not to a person's direct commands.
 	HostRules policy.Rules `json:",omitzero"`
 	// Pins are snapshots, from which no tool or prompt may differ.
 	Pins    []string      `json:",omitzero"`
 	Timeout time.Duration `json:",omitzero"`
-	// Prefix, if set, takes the place of the server's name in a group.
+	// Prefix, if set, replaces the server's name as the prefix of its names in a group.
 	Prefix *string `json:",omitzero"`
-	// Keep, if set, is how long the server is left running unused. Zero is not at all.
+	// Keep, if set, is how long the server keeps running while idle. Zero means that it is not kept.
 	Keep *time.Duration `json:",omitzero"`
-	// MaxName is the longest name that a group offers.
+	// MaxName is the maximum length of the names that a group offers.
 	MaxName int `json:",omitzero"`
 }
 
-// Over returns base with what t sets in its place. Rules and pins add up.
+// Over returns base, overridden by the fields that t sets. Rules and pins accumulate instead.
 func (t Terms) Over(base Terms) Terms {
 	return Terms{
 		Rules: slices.Concat(base.Rules, t.Rules), HostRules: slices.Concat(base.HostRules, t.HostRules), Pins: slices.Concat(base.Pins, t.Pins),
@@ -95,7 +95,7 @@ func (t Terms) Over(base Terms) Terms {
 	}
 }
 
-// Resolve expands the entry's variables, and tells the vault of the credentials that it meets.
+// Resolve expands the entry's variables, and registers the credentials that it finds with the vault for redaction.
 func (e Entry) Resolve(vault Vault) (Settings, error) {
 	x := e.expander(vault)
 	caveats := e.caveats()
@@ -112,7 +112,7 @@ func (e Entry) Resolve(vault Vault) (Settings, error) {
 		return s, nil
 	}
 	kind := fault.Usage
-	if fault.KindOf(x.err) == fault.Auth { // A secret could not be had.
+	if fault.KindOf(x.err) == fault.Auth { // A secret could not be read.
 		kind = fault.Auth
 	}
 	return s, kind.Errorf("server %q in %s: %w", e.Name, e.Path, x.err)
@@ -168,7 +168,7 @@ func (x *expander) address(value rawjson.Value) string {
 	return address
 }
 
-// transport heeds only mcpq's own key. Hosts fall back from their "type", so it is often wrong.
+// transport reads only mcpq's "transport" key. It ignores the hosts' "type", which is often wrong because hosts fall back to another transport.
 func (e Entry) transport() string {
 	if transport := e.raw.Get("transport").Text(); transport == "http" || transport == "sse" {
 		return transport
@@ -176,7 +176,7 @@ func (e Entry) transport() string {
 	return ""
 }
 
-// words returns the command and its arguments, which older Zed files nest and opencode joins.
+// words returns the command and its arguments. Older Zed files nest them in an object, and opencode puts them in one array.
 func (e Entry) words() []rawjson.Value {
 	command := e.raw.Get("command")
 	switch command.Kind() {
@@ -199,7 +199,8 @@ func (e Entry) command(x *expander) (argv []string) {
 	if e.raw.Get("command").Kind() != rawjson.String || !strings.ContainsAny(argv[0], ` "'`) || isFile(argv[0]) {
 		return argv
 	}
-	// Some hosts run a whole command line. A path with a space in it that is only missing must stay one word, for the error's sake.
+	// Some hosts accept a whole command line as the command. But a missing file whose path has a space must stay one word, so
+	// that the error names the whole path.
 	if words := splitWords(argv[0]); words != nil && (x.splitsCommand && len(argv) == 1 || isProgram(words[0])) {
 		return append(words, argv[1:]...)
 	}
@@ -217,7 +218,8 @@ func splitWords(line string) (words []string) {
 	return words
 }
 
-// readLimits leaves the hosts' own timeouts alone: each has other units and another meaning.
+// readLimits reads the entry's timeouts and message size limit. It ignores numeric timeouts in other hosts' files, because
+// their units and meaning differ from host to host.
 func (e Entry) readLimits(s *Settings, x *expander) (err error) {
 	for key, value := range e.raw.Members() {
 		switch isOurs := e.Host == own || value.Kind() == rawjson.String; {
@@ -235,8 +237,7 @@ func (e Entry) readLimits(s *Settings, x *expander) (err error) {
 	return nil
 }
 
-// Target says what the entry runs or where it connects, unexpanded and without
-// the credentials that people write into such lines.
+// Target returns the entry's command or URL for display, with variables unexpanded and inline credentials redacted.
 func (e Entry) Target() string {
 	if address := e.url().Or(e.raw.Get("server")); address.Present() {
 		return secret.Words(address.Text())

@@ -10,8 +10,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// ParseSnippet returns the entries in a piece of any host's file, as a README shows it: the whole file, its
-// servers, one server, or some members without their braces. Origin names the text in errors.
+// ParseSnippet returns the entries in a fragment of any host's config, as a README would show it. The fragment may be a whole
+// file, its section of servers, one server, or some members without their braces. The origin argument names the text in errors.
 func ParseSnippet(origin string, text []byte) ([]Entry, error) {
 	document, err := parseSnippet(origin, text)
 	if err != nil {
@@ -34,7 +34,7 @@ func ParseSnippet(origin string, text []byte) ([]Entry, error) {
 	return slices.Collect(file.entries()), nil
 }
 
-// isEntry tells one server from an object that has a server called "url" or "server".
+// isEntry reports whether document is a single server entry, rather than a map of servers in which one is called "url" or "server".
 func isEntry(document rawjson.Value) bool {
 	return isServer(document.MapMembers(func(_, value rawjson.Value) rawjson.Value {
 		if isServer(value) {
@@ -53,7 +53,7 @@ func usesOpencodeKeys(servers rawjson.Value) bool {
 	return false
 }
 
-// parseSnippet tells the formats apart by their first line that is no comment.
+// parseSnippet detects the format from the first line that is not a comment, and parses the text.
 func parseSnippet(origin string, text []byte) (rawjson.Value, error) {
 	const comments = `\A(?:\s|(?:#|//).*|/\*(?s:.*?)\*/)*`
 	start := len(regexp.MustCompile(comments).Find(text))

@@ -1,6 +1,6 @@
 package config
 
-// This file finds what a user has switched off in a host, other than with an entry's "disabled".
+// This file finds the servers that a user has disabled in a host's settings, other than with the entry's own "disabled" key.
 
 import (
 	"path/filepath"
@@ -16,7 +16,7 @@ type switchFile struct {
 	document rawjson.Value
 }
 
-// switchPaths needs no trust for a project's files, since they can only take servers away.
+// switchPaths returns the files in which a host may disable servers. A project's files need no trust here, since they can only disable servers.
 func switchPaths(host string, projects []string) (paths []string) {
 	f, inProject := findFolders(), []string(nil)
 	switch host {
@@ -46,7 +46,8 @@ func switchPaths(host string, projects []string) (paths []string) {
 
 const enablementFile = "mcp-server-enablement.json"
 
-// readSwitches goes by a named file alone, as all else does.
+// readSwitches reads the files that may disable f's servers. For a file that the user named, it ignores the host's usual
+// locations, and reads only that file and the enablement file beside it.
 func (f *File) readSwitches(projects []string) []switchFile {
 	var files []switchFile
 	paths := switchPaths(f.Host, projects)
@@ -60,7 +61,7 @@ func (f *File) readSwitches(projects []string) []switchFile {
 		if path == f.Path {
 			files = append(files, switchFile{path, f.document})
 		} else if isFile(path) {
-			document, _ := parse(path) // One that is broken switches nothing off, and its host says so.
+			document, _ := parse(path) // A broken file disables nothing, and its host reports the error.
 			files = append(files, switchFile{path, document})
 		}
 	}
@@ -72,14 +73,14 @@ func (f *File) readSwitches(projects []string) []switchFile {
 	return files
 }
 
-// A switches is what a file says of the servers that are off.
+// A switches holds one file's settings for disabling servers and tools.
 type switches struct {
 	path string
-	// only is nil if any server may be on.
+	// only is an allowlist of server names, or nil to allow all. off lists the disabled servers.
 	only, off []string
-	// enablement is by names in lower case.
+	// enablement is the contents of Gemini CLI's enablementFile, keyed by server name in lower case.
 	enablement rawjson.Value
-	// overrides are the entries of a file that the host lays over this one, and tools are opencode's switches for tools.
+	// overrides are entries that the host merges over those of the config file. tools are opencode's switches for tools.
 	overrides rawjson.Value
 	tools     []toolSwitch
 }
@@ -121,7 +122,7 @@ func (f *File) allSwitches(projects []string) (all []switches) {
 	return all
 }
 
-// SwitchedOffIn returns the file that keeps the entry's host from using it, or nothing.
+// SwitchedOffIn returns the path of the file that disables the entry in its host, or "" if there is none.
 func (e Entry) SwitchedOffIn() string {
 	for _, s := range e.switches() {
 		if slices.Contains(s.off, e.Name) || s.only != nil && !slices.Contains(s.only, e.Name) || (Entry{raw: s.overrides.Get(e.Name)}).Disabled() ||

@@ -30,7 +30,7 @@ func (e Entry) hostsToolRule() (rule policy.Rule) {
 		case slices.ContainsFunc(hostsAllowKeys(), key.Is):
 			rule.AllowTools = []string{}
 			for _, name := range names {
-				name, _, _ = strings.Cut(name, "(") // Gemini lets arguments follow.
+				name, _, _ = strings.Cut(name, "(") // Gemini CLI allows arguments after the name.
 				rule.AllowTools = append(rule.AllowTools, name)
 			}
 		case slices.ContainsFunc(hostsDenyKeys(), key.Is):
@@ -40,7 +40,7 @@ func (e Entry) hostsToolRule() (rule policy.Rule) {
 	return rule
 }
 
-// hostRules returns all that the entry's host hides of its tools.
+// hostRules returns rules that hide the tools that are disabled in the entry's host.
 func (e Entry) hostRules() policy.Rules {
 	var byGlobs policy.Rule
 	prefix := PlainName(e.Name) + "_"
@@ -54,7 +54,7 @@ func (e Entry) hostRules() policy.Rules {
 	return slices.Concat(e.hostsToolRule().AsRules(), byGlobs.AsRules())
 }
 
-// A toolSwitch turns the tools on or off whose names, after their server's, match a glob. The last that matches counts.
+// A toolSwitch enables or disables the tools whose full names (SERVER_TOOL) match a glob. The last matching switch wins.
 type toolSwitch struct {
 	glob string
 	isOn bool
@@ -70,7 +70,8 @@ func toolSwitchesIn(document rawjson.Value) (all []toolSwitch) {
 	return all
 }
 
-// switched returns a rule with one more switch. A tool that one glob turns off and a later one turns on stays off, unless the first is for all.
+// switched returns rule with one more switch applied. A later glob cannot enable a tool that an earlier glob disabled, unless
+// the two are identical or one of them is "*".
 func switched(rule policy.Rule, glob string, isOn bool) policy.Rule {
 	switch {
 	case glob == "*" && isOn:
@@ -87,7 +88,7 @@ func switched(rule policy.Rule, glob string, isOn bool) policy.Rule {
 	return rule
 }
 
-// globsAfter returns globs that match just what may follow a prefix in a name that matches glob.
+// globsAfter strips prefix from glob. It returns the globs that match a string s exactly when glob matches prefix+s.
 func globsAfter(prefix, glob string) []string {
 	rests := []string{glob}
 	for i := range len(prefix) {

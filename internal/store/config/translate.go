@@ -22,13 +22,13 @@ type Input struct {
 	IsPassword               bool
 }
 
-// A translation has an expander write each variable in mcpq's own syntax, in place of filling it in.
+// A translation makes an expander rewrite each variable in mcpq's own syntax instead of expanding it.
 type translation struct {
 	input func(Input) (string, error)
 }
 
-// Translate returns the entry with its variables in mcpq's syntax. Input returns the value for one of VS Code's, in that syntax.
-// What the entry's host hides of its tools becomes its rule.
+// Translate returns the entry with its variables rewritten in mcpq's syntax. The input function supplies the replacement for
+// each VS Code input, also in that syntax. Tools that are disabled in the entry's host become part of the result's rules.
 func (e Entry) Translate(input func(Input) (string, error)) (Settings, error) {
 	x := e.expander(nil)
 	x.translation = &translation{input}
@@ -51,7 +51,7 @@ func (e Entry) Translate(input func(Input) (string, error)) (Settings, error) {
 	return s, nil
 }
 
-// translate is expandOr for a translation. IsSetting says that the text is a variable's or a header's value.
+// translate is the counterpart of expandOr for a translation. The isSetting argument is true for the value of a variable or a header.
 func (x *expander) translate(text string, isSetting bool) string {
 	if x.syntax == noVariables {
 		return Literal(text)
@@ -78,7 +78,7 @@ func (x *expander) translate(text string, isSetting bool) string {
 	})
 }
 
-// literal returns the present value of a variable that depends on where the entry is written.
+// literal returns the current value of a variable as literal text. It is for variables whose value depends on the config file's location.
 func (x *expander) literal(reference string) string {
 	plain := *x
 	plain.translation = nil
@@ -92,7 +92,7 @@ func (x *expander) translateInput(id string) string {
 	return value
 }
 
-// Masked returns the entry as it is written, without its credentials.
+// Masked returns the entry as it is written, with its credentials redacted.
 func (e Entry) Masked() rawjson.Value {
 	x := e.expander(nil)
 	x.isDry = true

@@ -23,7 +23,7 @@ func (f Finder) ProjectFiles() []*File {
 			files = append(files, file)
 		}
 		if hostNamed(file.Host).readsDotEnv {
-			dotEnvs, _ = file.dotEnvs() // Using the server says why one cannot be read.
+			dotEnvs, _ = file.dotEnvs() // A read error is reported when the server is used.
 		}
 	}
 	if len(dotEnvs) > 0 && dotEnvs[0].project != "" {
@@ -32,7 +32,7 @@ func (f Finder) ProjectFiles() []*File {
 	return files
 }
 
-// Shown returns what a user reviews of a project's file.
+// Shown returns the part of a project's file that the user reviews before trusting it.
 func (f *File) Shown() rawjson.Value {
 	if f.variables != nil {
 		return f.variableNames()
@@ -40,7 +40,7 @@ func (f *File) Shown() rawjson.Value {
 	return f.Servers()
 }
 
-// Servers returns all that a project's file says about servers, which is what is trusted.
+// Servers returns the parts of a project's file that trust covers: its servers and inputs, or the variables of a .env file.
 func (f *File) Servers() rawjson.Value {
 	if f.variables != nil {
 		return rawjson.Of(f.variables)
@@ -74,7 +74,7 @@ func (f *File) isTrusted() bool {
 	return err == nil && record.Get("sha256").Is(f.digest())
 }
 
-// Trust records the file's servers as they are now.
+// Trust marks the file's current servers as trusted. Any later change to them needs trust again.
 func (f *File) Trust() error {
 	path, _, err := f.loadTrust()
 	if err != nil {

@@ -5,12 +5,13 @@ import (
 	"strings"
 )
 
-// caveats say where an entry will not behave as it does in its host.
+// caveats returns a warning for each way in which mcpq treats the entry differently from its host.
 func (e Entry) caveats() (lines []string) {
 	if path := e.SwitchedOffIn(); path != "" {
 		lines = append(lines, fmt.Sprintf("server %q is switched off in %s", e.Name, path))
 	}
-	// These keys change what runs, where it runs, or as whom it is called. Each is harmless with the value beside it.
+	// mcpq ignores these keys, which change what runs, where it runs, or which identity calls it. Each row has the key, a
+	// harmless value that needs no warning, and advice.
 	for _, key := range [][3]string{
 		{"remote", "false", "the server runs on this machine"},
 		{"experimental_environment", "local", "the server runs on this machine"},

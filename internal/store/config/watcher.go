@@ -11,16 +11,16 @@ import (
 	"mcpq/internal/system/textfile"
 )
 
-// settleTime is how long files that have changed are left before they are read again. An editor that saves may empty one first.
+// settleTime is the delay before changed files are reread, because an editor may truncate a file before it writes the new contents.
 const settleTime = 150 * time.Millisecond
 
-// StaysInUse ends the warning about a file that a Watcher has read before, and that is now broken.
+// StaysInUse is the suffix of the warning about a file that a Watcher has read before, and that is now broken.
 const StaysInUse = "; its last good contents stay in use"
 
-// A Watcher reads the config files again and again. One goroutine at a time uses it.
+// A Watcher detects changes to the config files and rereads them. It is not safe for concurrent use.
 type Watcher struct {
 	finder Finder
-	// read says how the files were when they were last read.
+	// read holds the sizes and modification times that the files had when they were last read.
 	read string
 }
 
@@ -30,13 +30,14 @@ func (f Finder) Watch() *Watcher {
 	return &Watcher{finder: f}
 }
 
-// All is Finder.All, in which a file that has become broken is as it was before.
+// All is like Finder.All, but uses the last valid contents of a file that has become broken.
 func (w *Watcher) All() ([]Entry, error) {
 	w.read = w.state()
 	return w.finder.All()
 }
 
-// Changed reports whether a file, or what is trusted, a login or a secret may have changed since All. If so, it waits for them to settle.
+// Changed reports whether a config file, a trust record, a login or a secret may have changed since the last call of All. If
+// so, it sleeps for settleTime before it returns.
 func (w *Watcher) Changed() bool {
 	if w.state() == w.read {
 		return false

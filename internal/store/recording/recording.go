@@ -1,5 +1,6 @@
-// Package recording keeps exchanges as JSON Lines. Each line is one, whole, with
-// the format's version, so that many processes can append and a crash costs only its last.
+// Package recording reads and writes recordings of exchanges as JSON Lines. Each line holds one complete exchange and the
+// format version, so many processes can append to one file, and a crash loses only the last line. Package replay serves a
+// recording.
 package recording
 
 import (
@@ -28,32 +29,34 @@ const (
 	maxLine   = 192 << 20
 )
 
-// An Exchange is a request, the messages that came with it, and its answer. A subscription may have none.
+// An Exchange is a request, its related messages, and its answer. A subscription may have no answer.
 type Exchange struct {
 	Request, Answer rawjson.Value
 	Related         []rawjson.Value
-	// Sought is the one item that a list was asked for. It is only read: today the request itself says that.
+	// Sought names the single item that a list request was looking up. It is only read, for recordings that store it
+	// separately. Add does not write it, because the request itself carries the name.
 	Sought string
 }
 
-// A Writer is safe for concurrent use, and is closed by exiting.
+// A Writer appends exchanges to a recording. It is safe for concurrent use. Its file stays open until the process exits.
 type Writer struct {
 	file    *os.File
 	secrets *secret.Set
 	warn    func(string)
 	warned  sync.Once
-	// masked has the methods of which the user has been told that something in them was masked.
+	// masked holds the parts of exchanges for which the user has already been warned about a redacted credential.
 	masked sync.Map
 }
 
-// Append opens a recording or starts one, and leaves any other file alone. Warn hears of the first exchange that is lost.
+// Append opens or creates a recording. It refuses an existing file that is not a recording. The warn function is called for the
+// first exchange that cannot be recorded, and when a credential is redacted.
 func Append(path string, secrets *secret.Set, warn func(string)) (*Writer, error) {
 	file, err := outfile.Append(path)
 	if err != nil {
 		return nil, err
 	}
 	const enough = 4096
-	start, _ := io.ReadAll(textfile.NewReader(io.NewSectionReader(file, 0, enough))) // A pipe has no start to go by.
+	start, _ := io.ReadAll(textfile.NewReader(io.NewSectionReader(file, 0, enough))) // This fails for a pipe, which counts as empty.
 	if !beginsLikeOne(start) {
 		return nil, errors.Join(fmt.Errorf("%s is not a recording, and has been left as it is; name another file", path), file.Close())
 	}
@@ -82,12 +85,12 @@ func (w *Writer) Add(x Exchange) {
 	}
 }
 
-// Lose says that the recording lacks something, which is not worth failing a call for.
+// Lose warns, once, that the recording is incomplete. That is not a reason to fail the call.
 func (w *Writer) Lose(reason string) {
 	w.warned.Do(func() { w.warn("the recording is incomplete: " + reason) })
 }
 
-// clean masks credentials, and says so once for each tool, prompt or method.
+// clean redacts credentials, and warns about that once for each tool, prompt or method.
 func (w *Writer) clean(x Exchange, part string, message rawjson.Value) rawjson.Value {
 	line := message.OneLine()
 	cleaned := w.secrets.RedactJSON(line)
@@ -100,11 +103,11 @@ func (w *Writer) clean(x Exchange, part string, message rawjson.Value) rawjson.V
 	return cleaned
 }
 
-// endOfCutLine keeps what a crash has left from spoiling the next line too.
+// endOfCutLine returns a newline if the file ends in a partial line, as after a crash, so that the next line is not corrupted too.
 func (w *Writer) endOfCutLine() []byte {
 	last := []byte("\n")
 	if info, err := w.file.Stat(); err == nil && info.Size() > 0 {
-		_, _ = w.file.ReadAt(last, info.Size()-1) // What cannot be read is taken to be whole.
+		_, _ = w.file.ReadAt(last, info.Size()-1) // If this fails, assume that the line is complete.
 	}
 	if last[0] == '\n' {
 		return nil
@@ -112,7 +115,7 @@ func (w *Writer) endOfCutLine() []byte {
 	return []byte("\n")
 }
 
-// Read returns the whole exchanges of a recording, and warns if there is one that is not.
+// Read returns the complete exchanges of a recording, and warns about damaged lines.
 func Read(path string, warn func(string)) (all []Exchange, err error) {
 	file, err := textfile.Open(path, maxSize)
 	if err != nil {
@@ -120,7 +123,7 @@ func Read(path string, warn func(string)) (all []Exchange, err error) {
 	}
 	defer file.Close()
 	var damaged []int
-	limited := &io.LimitedReader{R: textfile.NewReader(file), N: maxSize + 1} // A pipe has no size to go by.
+	limited := &io.LimitedReader{R: textfile.NewReader(file), N: maxSize + 1} // Open cannot check a pipe's size.
 	for i, lines := 0, frame.NewReader(limited, maxLine); ; i++ {
 		line, err := lines.Line()
 		if errors.Is(err, io.EOF) {

@@ -20,22 +20,22 @@ import (
 // This file runs the commands that print secrets and headers.
 
 const (
-	// A command has longer where a person may be typing a passphrase.
+	// The timeout is longer at a terminal, where a person may be typing a passphrase.
 	usualTimeout    = 30 * time.Second
 	terminalTimeout = 2 * time.Minute
-	// After this long, the user is told what is being waited for.
+	// After this delay, mcpq tells the user which command it is waiting for.
 	usualQuietTime    = time.Second
 	terminalQuietTime = 15 * time.Second
 )
 
-// A Command is a line for the shell that prints credentials.
+// A Command is a shell command that prints credentials.
 type Command struct {
 	Line string
 	Env  []string
 	Dir  string
-	// Label names it in messages, since the line may have a credential in it.
+	// Label names the command in messages, since Line may contain a credential.
 	Label string
-	// Timeout, if set, takes the place of the usual one.
+	// Timeout, if set, overrides the default timeout.
 	Timeout time.Duration
 }
 
@@ -71,7 +71,7 @@ func (v *Vault) run(c Command) (string, error) {
 		return value, nil
 	}
 	if tail := stderr.Tail(); tail != "" {
-		var printed secret.Set // A command that traces itself may show what it was about to print.
+		var printed secret.Set // With tracing such as "set -x", stderr may contain the secret too.
 		printed.Add(string(stdout.data))
 		err = fmt.Errorf("%w; its stderr ended with:\n  %s", err, strings.ReplaceAll(printed.Redact(tail), "\n", "\n  "))
 	}

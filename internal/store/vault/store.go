@@ -27,14 +27,14 @@ const (
 	maxName  = 128
 )
 
-// The kinds of secret, by where the value is.
+// The kinds of secret, which say where the value comes from.
 const (
 	KindFile    = "file"
 	KindKeyring = "keyring"
 	KindCommand = "command"
 )
 
-// A record is the whole of a secret's file. It has one of Command, Value and Sealed.
+// A record is the contents of a secret's file. It has one of Command, Value and Sealed.
 type record struct {
 	Name string `json:"name"`
 	// ID changes whenever the secret is set to something else.
@@ -42,7 +42,7 @@ type record struct {
 	Command string `json:"command,omitzero"`
 	Value   string `json:"value,omitzero"`
 	Sealed  []byte `json:"sealed,omitzero"`
-	// Owner is the entry for which mcpq has made the secret, and with which it is removed.
+	// Owner is the config entry for which mcpq created the secret. Removing that entry removes the secret.
 	Owner string `json:"owner,omitzero"`
 }
 
@@ -60,15 +60,15 @@ type Secret struct {
 	Where string
 }
 
-// CheckName fails for a name that could not stand in ${secret:NAME}.
+// CheckName fails for a name that is not valid in ${secret:NAME}.
 func CheckName(name string) error {
 	if name == "" || len(name) > maxName || NameFrom(name) != name {
-		return fault.Usage.Errorf(`a secret's name has up to %d letters, digits, ".", "_" and "-"`, maxName) // What was given may be the value.
+		return fault.Usage.Errorf(`a secret's name has up to %d letters, digits, ".", "_" and "-"`, maxName) // Omit name: it may be the value.
 	}
 	return nil
 }
 
-// NameFrom returns a name that is as near to a text as can be.
+// NameFrom turns text into a valid secret name, by replacing invalid characters and truncating it.
 func NameFrom(text string) string {
 	name := strings.Map(func(r rune) rune {
 		if r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) || r == '.' || r == '_' {
@@ -79,7 +79,7 @@ func NameFrom(text string) string {
 	return name[:min(len(name), maxName)]
 }
 
-// ValueOf returns what was typed, piped or printed as a secret's value: without one line ending at its end.
+// ValueOf converts typed, piped or printed text into a secret's value. It removes one trailing line ending, and rejects empty or binary data.
 func ValueOf(text []byte) (string, error) {
 	value, hadNewline := strings.CutSuffix(string(textfile.Decode(text)), "\n")
 	if hadNewline {
@@ -113,7 +113,7 @@ func readRecord(path string) (*record, error) {
 	return r, nil
 }
 
-// ErrNotSet is the failure to find a secret.
+// ErrNotSet is wrapped by the error for a secret that does not exist.
 var ErrNotSet = errors.New("is not set")
 
 func load(name string) (path string, r *record, err error) {
@@ -129,7 +129,7 @@ func load(name string) (path string, r *record, err error) {
 	return path, r, err
 }
 
-// Set stores a secret in place of any other of its name, and returns its kind.
+// Set stores a secret, replacing any secret of the same name, and returns its kind.
 func (v *Vault) Set(s Secret) (kind string, err error) {
 	path, old, err := load(s.Name)
 	if err != nil && !errors.Is(err, ErrNotSet) {
@@ -182,7 +182,7 @@ func (v *Vault) Remove(name string) error {
 	return home.Unwritable(os.Remove(path))
 }
 
-// List describes the secrets, in the order of their names. With an error, it still has those that could be read.
+// List describes the secrets, sorted by name. If some cannot be read, it returns the others along with the error.
 func List() (all []Info, failure error) {
 	path, err := pathOf("")
 	if err != nil {

@@ -1,8 +1,8 @@
-// Package vault stores the secrets of "mcpq secret", and gets their values when they are needed.
+// Package vault stores the secrets of "mcpq secret", and fetches their values when they are needed.
 //
-// A config entry that is resolved has a placeholder for each ${secret:NAME}. The value takes its place only
-// when a server is started or sent a request. So a plan, a digest or a cache key never holds one, and a command that
-// only joins a running server asks no password manager.
+// A resolved config entry has a placeholder for each ${secret:NAME}. The value replaces the placeholder only when a server is
+// started or sent a request. So plans, digests and cache keys never contain a value, and a command that only joins a running
+// server never queries a password manager.
 package vault
 
 import (
@@ -18,21 +18,21 @@ import (
 
 // A Vault is one process's view of the secrets. It is safe for concurrent use.
 type Vault struct {
-	// Known learns of every value, and of the credentials that Mask is given.
+	// Known collects the values to redact: every secret that is read, and the credentials passed to Mask.
 	Known   *secret.Set
 	keyring seal.Keyring
-	// say tells the user what is being waited for.
+	// say prints a message about what mcpq is waiting for.
 	say func(string)
 
-	// life ends the commands that are running, which running counts.
+	// life is cancelled by Close, which stops the running commands. running counts the reads in progress.
 	life    context.Context //nolint:containedctx // A command outlives the request that first needed it.
 	end     context.CancelFunc
 	running sync.WaitGroup
-	// terminal is held by the one command that may ask the user.
+	// terminal is a lock that lets only one command at a time prompt the user.
 	terminal wait.Lock
 
 	mu sync.Mutex
-	// latest has the last reading of each source, by its id.
+	// latest caches the most recent read of each source, by source ID.
 	latest map[string]*wait.Attempt[string]
 }
 
@@ -53,10 +53,11 @@ func (v *Vault) Close() {
 	v.running.Wait()
 }
 
-// Mask adds credentials to those that are known.
+// Mask adds credentials to the values to redact.
 func (v *Vault) Mask(credentials ...string) { v.Known.Add(credentials...) }
 
-// A placeholder is this, a digest that changes when the secret is set anew, "-" and its name. It may stand anywhere in a URL.
+// A placeholder consists of placeholderStart, a digest that changes when the secret is set again, "-" and the secret's name.
+// Its characters are valid in any part of a URL.
 const (
 	placeholderStart = "mcpq-secret-"
 	digestLength     = 12
@@ -74,13 +75,13 @@ func (v *Vault) Placeholder(name string) (string, error) {
 // NameOf returns the name of a placeholder's secret.
 func NameOf(placeholder string) string { return placeholder[len(placeholderStart)+digestLength+1:] }
 
-// Reveal returns the value for a placeholder at once.
+// Reveal fetches the value of a placeholder's secret.
 func (v *Vault) Reveal(placeholder string) (string, error) {
 	reading, err := v.Secret(placeholder).Read(v.life)
 	return reading.Value, err
 }
 
-// A Source gives a value, once for each process unless it is renewed.
+// A Source produces a value, such as a secret or a command's output. The value is fetched once per process, unless it is renewed.
 type Source struct {
 	// ID is the same in every process.
 	ID    string
@@ -115,12 +116,12 @@ func (v *Vault) valueOf(name string) (string, error) {
 	}
 }
 
-// Output returns the source of what a command prints. Its reader must Mask the credentials in that.
+// Output returns a source for a command's output. The caller must pass any credentials in the output to Mask.
 func (v *Vault) Output(c Command) Source {
 	return Source{home.Name(append([]string{c.Line, c.Dir}, c.Env...)...), v, func() (string, error) { return v.run(c) }}
 }
 
-// Adopt takes the values that another process has read, by the ids of their sources.
+// Adopt caches values that another process has read, keyed by source ID.
 func (v *Vault) Adopt(values map[string]string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -130,25 +131,25 @@ func (v *Vault) Adopt(values map[string]string) {
 	}
 }
 
-// A Reading is a value that a source has given.
+// A Reading is a value that was read from a Source.
 type Reading struct {
 	Source
 	Value   string
 	attempt *wait.Attempt[string]
 }
 
-// Read returns the latest value. It gets one if there is none, or if the last attempt has failed.
+// Read returns the cached value. It fetches the value if there is none, or if the last attempt failed.
 func (s Source) Read(ctx context.Context) (Reading, error) {
 	return s.readUnless(ctx, func(latest *wait.Attempt[string]) bool { return latest.FailedBefore(-1) })
 }
 
-// Renew gets the value again, unless another holder of this reading already has, and reports whether it has changed.
+// Renew fetches the value again and reports whether it changed. If another holder of this Reading has renewed it already, Renew uses that result.
 func (r Reading) Renew(ctx context.Context) (bool, error) {
 	next, err := r.readUnless(ctx, func(latest *wait.Attempt[string]) bool { return latest == r.attempt })
 	return err == nil && next.Value != r.Value, err
 }
 
-// readUnless shares the latest attempt, unless that is stale.
+// readUnless returns the result of the latest attempt. It starts a new attempt if there is none, or if isStale reports true.
 func (s Source) readUnless(ctx context.Context, isStale func(*wait.Attempt[string]) bool) (Reading, error) {
 	v := s.vault
 	v.mu.Lock()
@@ -166,7 +167,7 @@ func (s Source) readUnless(ctx context.Context, isStale func(*wait.Attempt[strin
 	return Reading{s, value, attempt}, err
 }
 
-// Discard has the next Read get another value, since this one is of no use.
+// Discard drops an unusable value from the cache, so that the next Read fetches a new one.
 func (r Reading) Discard() {
 	r.vault.mu.Lock()
 	defer r.vault.mu.Unlock()

@@ -1,8 +1,8 @@
-// Package asksocket carries a question from a command to the mcpq that started it, and the answer back.
+// Package asksocket carries a question from a manifest's command to the mcpq that started it, and the answer back.
 //
-// The command's environment has an address and a secret that is good for one run. The command names
-// its run by the secret's digest, and mcpq replies with the secret, so that each knows the other.
-// An inherited descriptor would not do: Windows has none, and Python and Node close theirs.
+// The command's environment has a socket address and a secret that is valid for one run. The command sends the secret's digest
+// and mcpq replies with the secret, so each side authenticates the other. An inherited file descriptor would not work: Windows
+// has none, and Python and Node close them when they start a subprocess.
 package asksocket
 
 import (
@@ -23,13 +23,13 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// variable is set for every command of a manifest.
+// variable holds the network, the address and the secret. It is set for every command of a manifest.
 const variable = "MCPQ_ASK"
 
 // maxMessage bounds a question, and an answer.
 const maxMessage = 16 << 20
 
-// A reply has one of its members.
+// A reply has either an Answer or an Error.
 type reply struct {
 	Answer rawjson.Value `json:"answer,omitzero"`
 	Error  string        `json:"error,omitzero"`
@@ -67,7 +67,7 @@ func exchange(ctx context.Context, directions string, question rawjson.Value) (r
 		return r, err
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })() // That is only to end a read.
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })() // Closing unblocks a pending read.
 	lines := newLines(conn)
 	if proof, err := say(conn, lines, []byte(digest(secret))); err != nil || string(proof) != secret {
 		return r, cmp.Or(err, errors.New("another program has its address"))

@@ -16,14 +16,14 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// strangerTime is how long a connection may take to say whose it is.
+// strangerTime is how long a new connection has to identify its command.
 const strangerTime = time.Minute
 
-// A Handler answers a question. Its context ends if the process that asked does.
+// A Handler answers a question. Its context is cancelled if the asking process exits.
 type Handler func(ctx context.Context, question rawjson.Value) (rawjson.Value, error)
 
-// A Listener takes the questions of many commands at one address. It listens from
-// the first Open until Close. The zero value is ready, and it is safe for concurrent use.
+// A Listener receives the questions of many commands at one address. It listens from the first Open until Close. It is safe for
+// concurrent use, and its zero value is ready to use.
 type Listener struct {
 	// HasFile makes the address a socket in the file system, which is the only kind that a sandbox can allow.
 	HasFile bool
@@ -31,7 +31,7 @@ type Listener struct {
 	mu       sync.Mutex
 	listener net.Listener
 	isClosed bool
-	// lines are keyed by the digests of their secrets.
+	// lines holds the running commands, keyed by the digests of their secrets.
 	lines map[string]run
 }
 
@@ -41,11 +41,11 @@ type run struct {
 	handle Handler
 }
 
-// Open has handle answer the questions of one command, until ctx ends. It returns the variable for its environment.
+// Open registers handle to answer one command's questions until ctx ends. It returns the K=V pair to add to the command's environment.
 func (s *Listener) Open(ctx context.Context, handle Handler) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.listen(); err != nil { // Most commands never ask, so only one that does is told.
+	if err := s.listen(); err != nil { // Most commands never ask, so the error is reported only to one that does.
 		return fmt.Sprintf("%s=mcpq could not listen for questions: %v", variable, err)
 	}
 	secret := rand.Text()
@@ -103,7 +103,7 @@ func (s *Listener) accept(listener net.Listener) {
 		switch conn, err := listener.Accept(); {
 		case errors.Is(err, net.ErrClosed):
 			return
-		case err != nil: // Descriptors have run out, for now.
+		case err != nil: // The process is temporarily out of file descriptors.
 			time.Sleep(wait.Backoff(0))
 		default:
 			go s.serve(conn)
@@ -111,7 +111,7 @@ func (s *Listener) accept(listener net.Listener) {
 	}
 }
 
-// serve reports nothing, since a process that gets no reply says so itself.
+// serve answers one connection's question. It reports no errors, because an asking process that gets no reply reports that itself.
 func (s *Listener) serve(conn net.Conn) {
 	defer conn.Close()
 	l, isKnown := s.identify(conn)
@@ -120,14 +120,14 @@ func (s *Listener) serve(conn net.Conn) {
 	}
 	ctx, hangUp := context.WithCancel(l.life)
 	defer hangUp()
-	context.AfterFunc(ctx, func() { _ = conn.Close() }) // That is only to end a read.
+	context.AfterFunc(ctx, func() { _ = conn.Close() }) // Closing unblocks a pending read.
 	text, err := say(conn, newLines(conn), []byte(l.secret))
 	if err != nil {
 		return
 	}
 	go func() {
 		defer hangUp()
-		_, _ = io.Copy(io.Discard, conn) // However that ends, the asker has gone.
+		_, _ = io.Copy(io.Discard, conn) // This returns when the asking process disconnects.
 	}()
 	var r reply
 	if r.Answer, err = rawjson.Parse(text); err == nil {
@@ -136,11 +136,11 @@ func (s *Listener) serve(conn net.Conn) {
 	if err != nil {
 		r = reply{Error: err.Error()}
 	}
-	_, _ = fmt.Fprintf(conn, "%s\n", rawjson.Of(r).OneLine()) // If the asker has gone, so has its need.
+	_, _ = fmt.Fprintf(conn, "%s\n", rawjson.Of(r).OneLine()) // An asker that has gone needs no answer.
 }
 
 func (s *Listener) identify(conn net.Conn) (run, bool) {
-	defer time.AfterFunc(strangerTime, func() { _ = conn.Close() }).Stop() // That is only to end the read.
+	defer time.AfterFunc(strangerTime, func() { _ = conn.Close() }).Stop() // Closing unblocks the read.
 	var name [2*sha256.Size + len("\n")]byte
 	if _, err := io.ReadFull(conn, name[:]); err != nil {
 		return run{}, false

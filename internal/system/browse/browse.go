@@ -14,7 +14,7 @@ import (
 	"github.com/pkg/browser"
 )
 
-// silence keeps a browser's chatter off stdout, where it would corrupt the payload.
+// silence discards the browser's output, which would otherwise corrupt mcpq's own output on stdout.
 var silence = sync.OnceFunc(func() { browser.Stdout, browser.Stderr = io.Discard, io.Discard })
 
 // Open opens an http or https URL with $BROWSER, or else the system's browser.

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// batchCommandLine returns the line on which Windows' cmd.exe runs a batch file
-// with the given arguments, none of which it may take for its own syntax.
+// batchCommandLine returns the cmd.exe command line that runs a Windows batch file. It quotes the arguments so that cmd.exe
+// interprets none of them as its own syntax.
 func batchCommandLine(path string, args []string) (string, error) {
 	var line strings.Builder
 	for _, word := range append([]string{path}, args...) {

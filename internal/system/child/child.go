@@ -1,8 +1,6 @@
-// Package child runs a command so that its output arrives whole, and so that it
-// can be stopped together with everything that it started.
+// Package child runs a subprocess so that none of its output is lost, and so that it can be stopped together with all its descendants.
 //
-// A command's descendants belong to it until they detach, which on Unix means
-// starting a session of their own, as setsid and daemons do.
+// A descendant counts as part of the command until it detaches. On Unix that means starting a new process session, as setsid and daemons do.
 package child
 
 import (
@@ -26,8 +24,8 @@ import (
 // termGrace is how long processes have between TERM and KILL.
 const termGrace = 2 * time.Second
 
-// markVariable is set on Unix for each command, to a value of its own. It finds a
-// descendant that has both left the process group and lost its parent.
+// markVariable is set to a unique value for each command on Unix. It identifies a descendant that has both left the process
+// group and lost its parent.
 const markVariable = "MCPQ_CHILD"
 
 // Spec says what to run. No shell is involved.
@@ -50,7 +48,7 @@ type Process struct {
 	family  *family
 	streams streams
 	ending  sync.Once
-	// cleanUp, if set, removes what the sandbox has made.
+	// cleanUp, if set, removes the sandbox's temporary folder.
 	cleanUp func()
 
 	exited chan struct{}
@@ -107,10 +105,10 @@ func (s Spec) command() *exec.Cmd {
 	return cmd
 }
 
-// IsOwnVariable reports the variables that a command never inherits, since mcpq withholds them or sets them itself.
+// IsOwnVariable reports whether name is a variable that commands never inherit, because mcpq withholds it or sets it itself.
 func IsOwnVariable(name string) bool { return name == markVariable || isOwnSecret(name+"=") }
 
-// isOwnSecret reports the variables through which mcpq itself is given credentials.
+// isOwnSecret reports whether a K=V pair is one of the variables that pass credentials to mcpq itself.
 func isOwnSecret(variable string) bool {
 	return strings.HasPrefix(variable, "MCPQ_PROXY_TOKEN=") || strings.HasPrefix(variable, "MCPQ_CLIENT_SECRET=")
 }
@@ -128,9 +126,9 @@ func startError(spec Spec, err error) error {
 	return fmt.Errorf("cannot start %q: %w", spec.Argv[0], err)
 }
 
-// Run runs a command until it has exited and its output is whole, or aborts it
-// when ctx ends. A command that ran and failed gives an *exec.ExitError. What
-// is left of its process group is then stopped; any other group lives on.
+// Run runs a command until it has exited and all its output has been copied, or aborts it when ctx ends. If the command ran and
+// failed, the error is an *exec.ExitError. After a normal exit, Run kills what remains of the command's process group, and
+// leaves other groups running.
 func Run(ctx context.Context, spec Spec) error {
 	p, err := Start(spec)
 	if err != nil {
@@ -144,8 +142,8 @@ func Run(ctx context.Context, spec Spec) error {
 	return cmp.Or(p.streams.err(), p.status)
 }
 
-// awaitOutput reports false if ctx ends first. Stderr only explains a failure, so
-// it is waited for only after one, and not for long.
+// awaitOutput waits for the command to exit and for its stdout to end. It reports false if ctx ends first. Stderr is only
+// needed to explain a failure, so awaitOutput waits for it only after a failure, and only briefly.
 func (p *Process) awaitOutput(ctx context.Context) bool {
 	if _, err := wait.On(ctx, p.exited); err != nil || !p.awaitWriters(ctx, p.streams.stdout) {
 		return false
@@ -158,7 +156,7 @@ func (p *Process) awaitOutput(ctx context.Context) bool {
 	return true
 }
 
-// Who is seen to hold a pipe that has not ended.
+// A holder says what kind of process was found to hold the write end of a pipe that is still open.
 type holder int
 
 const (
@@ -167,13 +165,13 @@ const (
 	nobodyVisible
 )
 
-// awaitWriters waits for a pipe to end, or to be held by daemons alone, which may
-// keep it for ever. One look can miss a process that is being handed the pipe, so
-// that is seen several times before it is believed, and many times if the holder
-// is one that the system does not show.
+// awaitWriters waits until a pipe is closed, or is held only by daemons, which may keep it open forever. It reports false if ctx ends first.
+//
+// A single scan can miss a process that is just inheriting the pipe. So awaitWriters stops waiting only after several scans
+// have found nothing but daemons, or after many scans have found no visible holder.
 func (p *Process) awaitWriters(ctx context.Context, c *copier) bool {
 	const certainty, weightOfADaemon = 32, 8
-	// On a busy machine a pipe's end takes a moment to be seen, and a look through every process would make it busier.
+	// On a busy machine EOF takes a moment to arrive, and scanning all processes would add to the load. So the first pause is long.
 	pause := 50 * time.Millisecond
 	for attempt, evidence := 0, 0; c != nil && evidence < certainty; attempt, pause = attempt+1, pollPause(attempt) {
 		select {
@@ -195,7 +193,7 @@ func (p *Process) awaitWriters(ctx context.Context, c *copier) bool {
 	return true
 }
 
-// pollPause spaces the looks at processes that are not our children, whose exit nothing signals.
+// pollPause returns the delay between polls of processes that are not our children, since there is no notification when those exit.
 func pollPause(attempt int) time.Duration {
 	return min(2*time.Millisecond<<min(attempt, 8), 100*time.Millisecond)
 }
@@ -203,15 +201,14 @@ func pollPause(attempt int) time.Duration {
 // PID returns the process's id.
 func (p *Process) PID() int { return p.pid }
 
-// Wait waits for the command itself to exit, and returns how it did.
+// Wait waits for the command's own process to exit, and returns the result of exec.Cmd.Wait.
 func (p *Process) Wait() error {
 	<-p.exited
 	return p.status
 }
 
-// Stop gives the command some grace to exit by itself. Then it sends TERM, and
-// later KILL, to all of it that has not detached. It returns once that is gone
-// and all that it wrote has been copied.
+// Stop waits up to grace for the command to exit by itself. It then sends TERM, and later KILL, to all its processes that have
+// not detached. It returns once they are gone and all their output has been copied.
 func (p *Process) Stop(grace time.Duration) {
 	p.end(func() {
 		select {
@@ -222,15 +219,14 @@ func (p *Process) Stop(grace time.Duration) {
 	})
 }
 
-// Abort is Stop for work that was interrupted; see ClaimDescendants.
+// Abort is Stop for an interrupted command. It also stops some detached descendants; see ClaimDescendants.
 func (p *Process) Abort(grace time.Duration) {
 	p.ClaimDescendants()
 	p.Stop(grace)
 }
 
-// ClaimDescendants has Stop also end the processes that have a session of their
-// own, but whose parent is still part of the command, as a browser's is. It
-// must be called while those parents live.
+// ClaimDescendants makes Stop also end detached processes whose parent is still part of the command, such as a browser that the
+// command launched. Call it while those parents are still running.
 func (p *Process) ClaimDescendants() { p.family.claimDescendants() }
 
 func (p *Process) end(stop func()) {

@@ -12,22 +12,22 @@ import (
 	"syscall"
 )
 
-// Detach makes cmd outlive this process and its terminal, and hold none of its files.
+// Detach makes cmd outlive this process and its terminal, and keeps it from inheriting this process's open files.
 func Detach(cmd *exec.Cmd) {
 	closeInheritedOnExec()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 }
 
-// closeInheritedOnExec keeps from children the descriptors that this process was
-// started with, such as make's job server or the end of a pipe that a script waits on.
+// closeInheritedOnExec keeps children from inheriting the descriptors that this process was started with, such as make's job
+// server or the end of a pipe that a script waits on.
 func closeInheritedOnExec() {
 	dir, err := os.Open("/dev/fd")
-	if err != nil { // Without that folder, they cannot be known.
+	if err != nil { // Without /dev/fd, the descriptors cannot be listed.
 		return
 	}
 	defer dir.Close()
-	// ReadDir would look at each entry too, which on macOS fails for a kqueue and ends the listing.
-	names, _ := dir.Readdirnames(-1) // Those that were read are still right.
+	// ReadDir would also stat each entry. On macOS that fails for a kqueue, and ends the listing early.
+	names, _ := dir.Readdirnames(-1) // A partial list is still useful.
 	for _, name := range names {
 		if fd, err := strconv.Atoi(name); err == nil && fd > 2 {
 			syscall.CloseOnExec(fd)
@@ -42,17 +42,17 @@ func Terminate(process *os.Process) error {
 
 // Alive reports whether a process with this id is running.
 func Alive(pid int) bool {
-	// One that has exited can be signalled until it is reaped, which in a container may be never.
+	// A zombie still accepts signals until it is reaped, which in a container may never happen.
 	return !inspect(pid).zombie && !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
 }
 
-// MayHaveOpen reports whether a process has a file open, or is running and the system does not tell.
+// MayHaveOpen reports whether a process has a file open. If the system does not reveal that, it reports whether the process is running.
 func MayHaveOpen(pid int, file fs.FileInfo) bool {
 	open, known := hasOpen(pid, file)
 	return open || !known && Alive(pid)
 }
 
-// A status is what the system says of a process. It is zero if the system does not say.
+// A status is a process's parent and state. It is zero if the system does not provide them.
 type status struct {
 	parent          int
 	zombie, running bool

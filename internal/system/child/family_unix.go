@@ -16,19 +16,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// firstLook is when a command's descendants are first looked for. Most commands have ended by then.
+// firstLook is the delay before the first scan for a command's descendants. Most commands have exited by then.
 const firstLook = 50 * time.Millisecond
 
 // A family is the process groups of a command and of its descendants.
 type family struct {
-	// leader is the command's process id, and that of its own group.
+	// leader is the command's process ID, which is also the ID of its process group.
 	leader  int
 	mark    []byte
 	started time.Time
 
-	// mu guards the rest, which the watcher shares with whoever stops the command.
+	// mu guards the fields below, which the watcher shares with the goroutine that stops the command.
 	mu sync.Mutex
-	// groups holds every group that has been looked at, and whether it is the command's.
+	// groups records, for each process group seen so far, whether it belongs to the command.
 	groups    map[int]bool
 	lifelines lifelines
 	watcher   *time.Timer
@@ -51,8 +51,8 @@ func startFamily(cmd *exec.Cmd) (*family, error) {
 	return f, nil
 }
 
-// watch ties lifelines to the groups that descendants have made since it last
-// looked. It looks less often where there are many processes to look through.
+// watch ties lifelines to the process groups that descendants have created since the last scan, and schedules the next scan.
+// The more processes the machine has, the less often it scans.
 func (f *family) watch() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -64,7 +64,7 @@ func (f *family) watch() {
 	f.watcher.Reset(max(250*time.Millisecond, time.Duration(len(all))*2*time.Millisecond))
 }
 
-// release lets go of whatever is still running.
+// release stops the watcher and removes the lifelines, so that any remaining processes can outlive this one.
 func (f *family) release() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -75,7 +75,7 @@ func (f *family) release() {
 	f.lifelines.keepTo(nil)
 }
 
-// members returns the group of each process that is the command's. The caller holds mu.
+// members maps each process in all that belongs to the command to its process group. The caller holds mu.
 func (f *family) members(all []int) map[int]int {
 	members, present := map[int]int{}, map[int]bool{f.leader: true}
 	session, own := sessionOf(0), syscall.Getpgrp()
@@ -92,12 +92,13 @@ func (f *family) members(all []int) map[int]int {
 			members[pid] = group
 		}
 	}
-	// The id of a group that has ended may be given to another.
+	// Forget the groups that have ended, since their IDs may be reused.
 	maps.DeleteFunc(f.groups, func(group int, _ bool) bool { return !present[group] })
 	return members
 }
 
-// classify leaves the group unknown if its process shows no environment, as in the middle of an exec.
+// classify records whether pid's group belongs to the command, judging by its parent or by markVariable in its environment. The
+// group stays unclassified if the environment is empty, as it is in the middle of an exec.
 func (f *family) classify(pid, group int) {
 	if f.hasParentOf(pid) {
 		f.groups[group] = true
@@ -146,11 +147,11 @@ func (f *family) living() map[int]int {
 	return members
 }
 
-// candidates returns the processes that could be the command's. Looking through
-// them all would add a twentieth to a quick call, and more on a crowded machine.
+// candidates returns the processes that could belong to the command. It avoids a scan of all processes where it can, because
+// that would add 5% to a quick call, and more on a machine with many processes.
 func (f *family) candidates() []int {
 	const few = 32
-	// Ids are handed out in order, and there are too many to come round again in a moment.
+	// Process IDs are assigned in order, and cannot wrap around in so short a time.
 	last := lastProcessID()
 	if last < f.leader || last > f.leader+few || time.Since(f.started) > firstLook {
 		return processIDs()
@@ -164,7 +165,8 @@ func (f *family) candidates() []int {
 
 func groupExists(group int) bool { return syscall.Kill(-group, 0) == nil }
 
-// holderOf goes by the session and not by the family, so it also sees a helper that has slipped from that.
+// holderOf reports what kind of process holds the pipe open. Any process in this process's Unix session counts as attached,
+// which covers a helper that the family has lost track of.
 func (f *family) holderOf(pipe *Pipe) holder {
 	file, err := pipe.file.Stat()
 	if err != nil {
@@ -177,7 +179,7 @@ func (f *family) holderOf(pipe *Pipe) holder {
 	}
 	seen, session := nobodyVisible, sessionOf(0)
 	for _, pid := range processIDs() {
-		if open, _ := hasOpen(pid, file); !open || pid == os.Getpid() { // What cannot be seen is not evidence.
+		if open, _ := hasOpen(pid, file); !open || pid == os.Getpid() { // Skip processes whose files are not visible.
 			continue
 		}
 		if theirs := sessionOf(pid); theirs == session || theirs <= 0 {
@@ -188,29 +190,29 @@ func (f *family) holderOf(pipe *Pipe) holder {
 	return seen
 }
 
-// stop returns once every member is gone, or has been sent KILL and a moment has passed.
+// stop sends TERM, and KILL after termGrace. It returns once every member has exited, or termGrace after the first KILL.
 func (f *family) stop() {
-	if !f.signal(syscall.SIGTERM, syscall.SIGCONT) { // One that is paused would not see TERM.
+	if !f.signal(syscall.SIGTERM, syscall.SIGCONT) { // A stopped process needs CONT to handle TERM.
 		return
 	}
 	pollWhile(termGrace, func() bool { return len(f.living()) > 0 })
 	pollWhile(termGrace, func() bool { return f.signal(syscall.SIGKILL) })
 }
 
-// signal reports whether there was anybody to signal.
+// signal sends the signals to each process group of the family, and reports whether there were any groups.
 func (f *family) signal(signals ...syscall.Signal) bool {
 	groups := slices.Compact(slices.Sorted(maps.Values(f.living())))
 	for _, group := range groups {
 		for _, signal := range signals {
-			_ = syscall.Kill(-group, signal) // A group that has ended, or is another user's, is beyond us.
+			_ = syscall.Kill(-group, signal) // This fails only if the group has ended or is another user's.
 		}
 	}
 	return len(groups) > 0
 }
 
-// stopLeftovers kills what remains of the command's own group after it has ended
-// by itself. "setsid daemon &" may not have got as far as detaching, so the
-// group has a moment first, and longer while it is still at work.
+// stopLeftovers kills what remains of the command's own process group after the command has exited by itself. A process started
+// with "setsid daemon &" may not have detached yet, so stopLeftovers waits briefly first, and longer while a process in the
+// group is still busy.
 func (f *family) stopLeftovers() {
 	const moment = 200 * time.Millisecond
 	if !groupExists(f.leader) {

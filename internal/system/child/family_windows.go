@@ -35,8 +35,9 @@ func startFamily(cmd *exec.Cmd) (*family, error) {
 	return &family{job}, nil
 }
 
-// creationFlags has a command wait until it is in its job, or what it starts at once would be outside. Where
-// this process has no console to share, as in a session or under a desktop host, the command gets a console without a window.
+// creationFlags starts the command suspended until it is assigned to its job, because a child that it started earlier would
+// escape the job. If this process has no console to share, as in a session or under a desktop host, the command gets a console
+// without a window.
 func creationFlags() uint32 {
 	flags := uint32(windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_SUSPENDED)
 	if _, err := windows.GetConsoleCP(); err != nil {
@@ -45,9 +46,9 @@ func creationFlags() uint32 {
 	return flags
 }
 
-// resume goes by the process, since Go does not keep the handle of its first thread.
+// resume resumes the whole process, because Go does not keep the handle of its first thread.
 func resume(process windows.Handle) error {
-	if status, _, _ := windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess").Call(uintptr(process)); status != 0 { // The status says it all.
+	if status, _, _ := windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess").Call(uintptr(process)); status != 0 { // Only status matters.
 		return windows.NTStatus(status)
 	}
 	return nil
@@ -122,6 +123,6 @@ func Alive(pid int) bool {
 		return false
 	}
 	defer func() { _ = windows.CloseHandle(handle) }() // The handle was only read from.
-	state, _ := windows.WaitForSingleObject(handle, 0) // A failure is not WAIT_TIMEOUT either.
+	state, _ := windows.WaitForSingleObject(handle, 0) // A failure counts as not running.
 	return state == uint32(windows.WAIT_TIMEOUT)
 }

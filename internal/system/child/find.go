@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// Program returns the file to run. A name is looked for on the PATH that the
-// command is given, as the hosts do, and then on this process's own.
+// Program returns the path of the executable to run. Like the hosts, it searches for a bare name on the PATH in Env first, and
+// then on this process's PATH.
 func (s Spec) Program() (string, error) {
 	name := s.Argv[0]
 	if filepath.Base(name) != name {

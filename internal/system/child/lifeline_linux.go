@@ -6,18 +6,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// lifelines kill process groups when this process dies, however it dies. They
-// are keyed by group.
+// lifelines kill process groups when this process dies, however it dies. They are keyed by process group.
 //
-// Each is a pipe, of which this process holds both ends. Both are set to signal
-// the group with KILL on any event, and the only event there can be is the
-// closing of the other end. The group inherits nothing, so it cannot slip the
-// line by closing its descriptors, as ssh does. Pdeathsig would reach only the
-// direct child, which is often just npx or sh.
+// Each lifeline is a pipe, and this process holds both ends. Both ends are set to send KILL to the group on any I/O event, and
+// the only possible event is the closing of the other end. The group inherits no descriptor, so it cannot escape by closing its
+// descriptors, as ssh does. Pdeathsig would reach only the direct child, which is often just npx or sh.
 type lifelines map[int][2]int
 
-// tie reports whether the group has a lifeline now. A sandbox may refuse one,
-// and the orderly ways of stopping still work there.
+// tie creates a lifeline for the group if it has none, and reports whether it has one. A sandbox may forbid that, in which case
+// Stop and Abort still work.
 func (l lifelines) tie(group int) bool {
 	if _, tied := l[group]; tied {
 		return true
@@ -38,7 +35,7 @@ func (l lifelines) tie(group int) bool {
 	return true
 }
 
-// untie cannot fail, since the descriptors are ours and nothing was written to them.
+// untie removes a lifeline without killing the group. It cannot fail, since the descriptors are ours and nothing was written to them.
 func (l lifelines) untie(group int) {
 	for _, end := range l[group] {
 		_, _ = unix.FcntlInt(uintptr(end), unix.F_SETFL, 0)
@@ -49,7 +46,7 @@ func (l lifelines) untie(group int) {
 	delete(l, group)
 }
 
-// keepTo leaves these groups tied, and no others.
+// keepTo ties lifelines to the given groups, and removes all other lifelines.
 func (l lifelines) keepTo(groups []int) {
 	for group := range l {
 		if !slices.Contains(groups, group) {

@@ -2,8 +2,7 @@
 
 package child
 
-// Only Linux lets a pipe choose its signal. Elsewhere, a child of a killed
-// mcpq sees no more than the end of its input.
+// lifelines do nothing here, because only Linux lets a pipe choose its signal. If mcpq is killed, its children only see EOF on stdin.
 type lifelines struct{}
 
 func (lifelines) tie(int) bool { return false }

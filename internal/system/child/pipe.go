@@ -10,7 +10,7 @@ type Pipe struct {
 	afterEnd int
 }
 
-// NewPipe also returns the end to give to the command, which the caller closes once that has started.
+// NewPipe returns a Pipe and its write end. The caller gives the write end to the command, and closes it once the command has started.
 func NewPipe() (*Pipe, *os.File, error) {
 	ours, theirs, err := os.Pipe()
 	if err != nil {
@@ -19,5 +19,5 @@ func NewPipe() (*Pipe, *os.File, error) {
 	return &Pipe{file: ours}, theirs, nil
 }
 
-// Close gives the pipe up, with whatever is still in it.
+// Close closes the pipe and discards any unread data.
 func (p *Pipe) Close() { p.file.Close() }

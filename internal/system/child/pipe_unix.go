@@ -11,12 +11,11 @@ import (
 	"time"
 )
 
-// maxPipeSize is the most that a pipe can hold. Reading stops there after End,
-// or a daemon that writes without pause would keep the reader for ever.
+// maxPipeSize is the most that a pipe can hold. After End, Read stops at this many bytes, because a daemon that writes
+// continuously would otherwise keep the reader busy forever.
 const maxPipeSize = 1 << 20
 
-// End has Read return what is in the pipe now and then io.EOF, even if some
-// process still holds the other end.
+// End makes Read return the data that is already in the pipe and then io.EOF, even if some process still holds the write end.
 func (p *Pipe) End() {
 	_ = p.file.SetReadDeadline(time.Unix(1, 0)) // This fails only if the pipe is closed already.
 }

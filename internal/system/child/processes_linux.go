@@ -42,7 +42,7 @@ func lastProcessID() int {
 
 func inspect(pid int) status {
 	stat, _ := os.ReadFile(procPath(pid, "stat"))
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]) // The name before them may hold anything.
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]) // The process name before the fields may contain any character.
 	if len(fields) < 2 {
 		return status{}
 	}
@@ -64,7 +64,7 @@ func hasOpen(pid int, file fs.FileInfo) (open, known bool) {
 		if errors.Is(err, fs.ErrPermission) {
 			return false, false
 		}
-		// Looking at other kinds of file could hang on a network file system.
+		// Skip descriptors of the wrong kind, because a stat could hang on a network file system.
 		if strings.HasPrefix(target, "pipe:") != (file.Mode()&fs.ModeNamedPipe != 0) {
 			continue
 		}

@@ -4,7 +4,7 @@ package child
 
 import "io/fs"
 
-// On these systems, a command is known only as its own process group.
+// These systems offer no process list here, so only the command's own process group is tracked.
 
 func processIDs() []int  { return nil }
 func lastProcessID() int { return 0 }

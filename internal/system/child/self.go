@@ -20,8 +20,7 @@ func DetachedSelf(args []string) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
-// FirstOutput starts a DetachedSelf, and returns what that writes until it closes its
-// stdout. The process is left to end by itself, also if ctx ends first.
+// FirstOutput starts a DetachedSelf command, and returns its output once it closes stdout. The process is left running, even if ctx ends first.
 func FirstOutput(ctx context.Context, args []string) ([]byte, error) {
 	cmd, err := DetachedSelf(args)
 	if err != nil {

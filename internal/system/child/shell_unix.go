@@ -2,8 +2,8 @@
 
 package child
 
-// Shell returns the words that run a command line of the user's.
+// Shell returns the argv that runs a user's command line in the shell.
 func Shell(line string) []string { return []string{"sh", "-c", line} }
 
-// WithWord returns the words that run a command line of the user's with one more word, which stays text.
+// WithWord returns the argv that runs a user's command line with one extra argument, which is never interpreted as shell code.
 func WithWord(line, word string) []string { return append(Shell(line+` "$1"`), "sh", word) }

@@ -35,7 +35,7 @@ func (s *Stderr) add(part []byte, endsLine bool) {
 	}
 }
 
-// keep returns the line that part completes, unless that is blank.
+// keep buffers part. If that completes a line that is not blank, keep adds the line to the tail and returns it.
 func (s *Stderr) keep(part []byte, endsLine bool) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -6,9 +6,8 @@ import (
 	"os/exec"
 )
 
-// streams joins a command to readers and writers that are not files. os/exec
-// would too, but it can end a pipe that a descendant holds only by a timer,
-// which drops whatever is still in the pipe.
+// streams connects a command to readers and writers that are not files. os/exec can do that too, but if a descendant holds a
+// pipe open, os/exec can only close the pipe on a timer, which drops any data still in it.
 type streams struct {
 	input          io.Reader
 	stdin          *os.File

@@ -26,8 +26,8 @@ func OpenTerminal() *os.File {
 	return tty
 }
 
-// RunAtTerminal is Run for a command that may ask a person. Only the process group in the foreground
-// can read a terminal, so the command stays in this process's own.
+// RunAtTerminal is Run for a command that may prompt the user. Only the foreground process group can read the terminal, so the
+// command stays in this process's group.
 func RunAtTerminal(ctx context.Context, spec Spec) error {
 	cmd, mark := spec.command(), markVariable+"="+rand.Text()
 	cmd.Env = append(cmd.Env, mark)

@@ -1,4 +1,4 @@
-// Package home says where mcpq keeps its files, and reads and writes them.
+// Package home locates mcpq's config, cache and state folders, and reads, writes and locks the versioned JSON files in them.
 package home
 
 import (
@@ -55,7 +55,7 @@ func userStateDir() (string, error) {
 	return filepath.Join(dir, ".local", "state"), err
 }
 
-// Name returns a file name that stands for parts, and gives none of them away.
+// Name returns a hash of parts that is usable as a file name and reveals none of them.
 func Name(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%+q", parts))
 	return hex.EncodeToString(sum[:16])
@@ -85,12 +85,12 @@ func Load(path string) (rawjson.Value, error) {
 	return document, CheckVersion(path, document)
 }
 
-// Save stores an object, with the format version, for this user alone.
+// Save writes an object durably, with the format version added. Only this user can read the file.
 func Save(path string, document rawjson.Value) error {
 	return write(path, document, outfile.WriteDurably)
 }
 
-// SaveQuickly is Save for what may be lost in a power cut.
+// SaveQuickly is Save without fsync, for data that may be lost in a power cut.
 func SaveQuickly(path string, document rawjson.Value) error {
 	return write(path, document, outfile.Write)
 }
@@ -98,7 +98,7 @@ func SaveQuickly(path string, document rawjson.Value) error {
 func write(path string, document rawjson.Value, save func(string, fs.FileMode, []byte) error) error {
 	err := os.MkdirAll(filepath.Dir(path), 0o700)
 	if err == nil {
-		_ = os.Chmod(path, 0o600) // The new file takes the mode of the old, if there is one and the file system has modes.
+		_ = os.Chmod(path, 0o600) // The new file inherits the mode of any old one, so tighten that if possible.
 		err = save(path, 0o600, append(document.With("version", rawjson.Int(FormatVersion)), '\n'))
 	}
 	return Unwritable(err)
@@ -112,8 +112,8 @@ func Unwritable(err error) error {
 	return fault.Local.Errorf("%w; make room or allow writing there, or set MCPQ_HOME to another folder", err)
 }
 
-// Lock takes a lock that other processes respect, and that ends with this one.
-// If it has to wait, it first calls waiting, which may be nil.
+// Lock takes a file lock that excludes other processes, and that is released if this process exits. If it has to wait, it first
+// calls waiting, which may be nil.
 func Lock(ctx context.Context, path string, waiting func()) (unlock func(), err error) {
 	const retry = 10 * time.Millisecond
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {

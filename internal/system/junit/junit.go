@@ -1,4 +1,4 @@
-// Package junit writes the report of tests that CI systems read.
+// Package junit writes test reports in the JUnit XML format that CI systems read.
 package junit
 
 import (
@@ -14,7 +14,7 @@ import (
 	"mcpq/internal/system/spool"
 )
 
-// A Report is one suite. Its cases wait on disk, since their counts come first. One goroutine uses it.
+// A Report is one test suite. Its cases are buffered on disk, because the XML gives their counts before them. It is not safe for concurrent use.
 type Report struct {
 	path, suite     string
 	cases           *spool.File
@@ -35,12 +35,12 @@ type failure struct {
 	Text    string `xml:",chardata"`
 }
 
-// Create starts a report, which the caller must Discard. It at once replaces any earlier
-// report by one with a failure, which is what stays if the run never gets to Save.
+// Create starts a report, which the caller must Discard. It immediately replaces any earlier report with one that has a failing
+// case, so a run that never reaches Save shows as failed.
 func Create(path, suite string) (*Report, error) {
 	if !outfile.IsStream(path) {
 		if err := saveUnfinished(path, suite); err != nil {
-			_ = os.Remove(outfile.Resolve(path)) // If the earlier report cannot be removed either, the error says so well enough.
+			_ = os.Remove(outfile.Resolve(path)) // Try not to leave a stale report; err is reported either way.
 			return nil, err
 		}
 	}
@@ -65,25 +65,25 @@ func saveUnfinished(path, suite string) error {
 	return r.Save()
 }
 
-// Add notes a case, which has passed if there is no reason that it failed.
+// Add records a test case. An empty reason means that it passed.
 func (r *Report) Add(name string, took time.Duration, reason string) {
 	c := testCase{Class: r.suite, Name: name, Seconds: fmt.Sprintf("%.3f", took.Seconds())}
 	if r.tests++; reason != "" {
 		r.failures++
 		c.Failure = &failure{fmt.Sprintf("%.200s", reason), reason}
 	}
-	text, _ := xml.Marshal(c)                 // It has only strings.
+	text, _ := xml.Marshal(c)                 // Marshalling strings cannot fail.
 	_, _ = r.buffer.Write(append(text, '\n')) // Save reports a failure.
 }
 
-// Save puts the report in its place.
+// Save writes the report to its path.
 func (r *Report) Save() error {
 	file, err := outfile.Create(r.path, 0o666)
 	if err != nil {
 		return err
 	}
 	defer file.Discard()
-	out := bufio.NewWriter(file) // It keeps a failure for Flush to report.
+	out := bufio.NewWriter(file) // Flush reports any write error.
 	_, _ = fmt.Fprintf(out, `%s<testsuites><testsuite tests="%d" failures="%d" name="`, xml.Header, r.tests, r.failures)
 	_ = xml.EscapeText(out, []byte(r.suite))
 	_, _ = out.WriteString("\">\n")
@@ -96,5 +96,5 @@ func (r *Report) Save() error {
 	return file.Commit()
 }
 
-// Discard gives back the space of the cases.
+// Discard deletes the temporary file that holds the cases.
 func (r *Report) Discard() { r.cases.Discard() }

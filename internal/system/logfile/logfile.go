@@ -10,7 +10,7 @@ import (
 	"mcpq/internal/system/outfile"
 )
 
-// File is a log. It is safe for concurrent use, and is closed by exiting.
+// File is a log file. It is safe for concurrent use, and stays open until the process exits.
 type File struct {
 	path string
 	warn func(string)
@@ -19,11 +19,11 @@ type File struct {
 	out     *os.File
 	opened  os.FileInfo
 	failing bool
-	// torn is set if the last write stopped within its line.
+	// torn is set if the last write was cut off in the middle of a line.
 	torn bool
 }
 
-// Open makes the file, for this user alone, if it is not there. Warn hears when writes begin to fail, and when they work again.
+// Open opens the log, and creates it with mode 0600 if needed. The warn function is called when writes start to fail, and when they work again.
 func Open(path string, warn func(string)) (*File, error) {
 	f := &File{path: path, warn: warn}
 	return f, f.reopen()
@@ -45,7 +45,7 @@ func (f *File) reopen() error {
 	return nil
 }
 
-// Write appends one line, in one write, to whichever file now has the path.
+// Write appends one line in a single write. It reopens the path first if the file has been rotated.
 func (f *File) Write(line []byte) (n int, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// isAt reports whether a file is still the one at its path. It asks for no times, as os.Stat
-// would: once they have been seen, Linux gives the next write a new one, which takes half as long again.
+// isAt reports whether path still refers to file. Unlike os.Stat, it does not request timestamps. Once those have been read,
+// Linux gives the next write a fresh timestamp, which makes that write 50% slower.
 func isAt(path string, file os.FileInfo) bool {
 	var now unix.Statx_t
 	if unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_INO, &now) != nil {

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// lockPatience is how long an edit waits for the others.
+	// lockPatience is how long an edit waits for the lock that another edit holds.
 	lockPatience = 30 * time.Second
 	// maxEditTries is how often an edit starts over because another program has saved the file.
 	maxEditTries = 10
@@ -32,8 +32,9 @@ type Change struct {
 	BeforeCommit func(old []byte) error
 }
 
-// Edit applies a change to a regular file, and reports whether that changed it. Edits by mcpq take turns, whichever
-// user makes them. Other programs take no lock, so Edit looks at the file again just before it replaces it.
+// Edit applies a change to a regular file, and reports whether the contents changed. A lock serializes the edits of all mcpq
+// processes, even those of different users. Other programs do not take the lock, so Edit rereads the file just before replacing
+// it, and retries if it has changed.
 func Edit(ctx context.Context, path string, change Change) (isChanged bool, err error) {
 	unlock, err := lock(ctx, path)
 	if err != nil {
@@ -79,7 +80,8 @@ func (c Change) try(path string) (isChanged bool, err error) {
 	return err == nil, err
 }
 
-// checkUnchanged ends with a look at the file's stamp, since a save can come while a large file is being read.
+// checkUnchanged returns errChanged if the file no longer contains old. It also compares the file's stamp before and after the
+// read, because another program can save a large file while it is being read.
 func checkUnchanged(path string, old []byte) error {
 	stamp := textfile.StampOf(path)
 	now, err := ReadForEdit(path)

@@ -1,5 +1,5 @@
-// Package outfile is the one way in which mcpq writes files. Create starts an output that appears whole or not at all,
-// Append opens one that grows, and Edit changes a file that others may be changing too. All three follow symbolic links.
+// Package outfile writes all of mcpq's files. Create writes a file atomically, Append opens a file for appending, and Edit
+// changes a file that other processes may be changing too. All three follow symbolic links.
 package outfile
 
 import (
@@ -21,13 +21,13 @@ type File struct {
 	*os.File
 	// destination is empty for a pipe or a device, which is written into directly.
 	destination string
-	// mustCopy is set if a rename would change the destination's owner or group, or part it from its hard links.
+	// mustCopy is set if a rename would change the destination's owner or group, or break its hard links.
 	mustCopy bool
 	isKept   bool
 }
 
-// Create starts an output beside its destination. A file that it replaces keeps its owner,
-// its group and its mode. Perm is the mode of a new one.
+// Create opens a temporary file beside path, which Commit moves into place. A file that is replaced keeps its owner, group and
+// mode. A new file gets the mode perm.
 func Create(path string, perm fs.FileMode) (*File, error) {
 	if IsStream(path) {
 		stream, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
@@ -37,7 +37,7 @@ func Create(path string, perm fs.FileMode) (*File, error) {
 		return &File{File: stream}, nil
 	}
 	destination := Resolve(path)
-	old, _ := os.Stat(destination) // If it cannot be seen, it is new, or else creating a file beside it says why not.
+	old, _ := os.Stat(destination) // On an error, treat the file as new. OpenFile below reports a real problem.
 	if old != nil {
 		perm = 0o600 // Nobody else may open it until it has the right group.
 	}
@@ -52,7 +52,7 @@ func Create(path string, perm fs.FileMode) (*File, error) {
 	return f, nil
 }
 
-// IsStream reports a pipe, a device, or a name such as /dev/stdout, which stands for a file that is already open.
+// IsStream reports whether path is a pipe, a device, or a name such as /dev/stdout that refers to an open file descriptor.
 func IsStream(path string) bool {
 	info, err := os.Stat(path)
 	isDescriptor := strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/self/fd/")
@@ -79,10 +79,10 @@ func Resolve(path string) string {
 	return cmp.Or(absolute, path)
 }
 
-// IsStaged reports whether what is written waits for Commit.
+// IsStaged reports whether writes go to a temporary file until Commit, rather than directly to a stream.
 func (f *File) IsStaged() bool { return f.destination != "" }
 
-// Finish closes the file, for a caller with many to write before it commits any.
+// Finish closes the file without committing it. It is for callers that write many files before committing any.
 func (f *File) Finish() error {
 	if err := f.Close(); !errors.Is(err, fs.ErrClosed) {
 		return err
@@ -90,7 +90,7 @@ func (f *File) Finish() error {
 	return nil
 }
 
-// Commit puts the file in its place. On Windows, it waits a moment for whoever is reading the old one.
+// Commit moves the file to its destination. On Windows, it retries briefly while another process has the old file open.
 func (f *File) Commit() error {
 	switch err := f.Finish(); {
 	case err != nil || !f.IsStaged():
@@ -102,7 +102,7 @@ func (f *File) Commit() error {
 	}
 }
 
-// copyIntoPlace is not atomic. If it fails halfway, the staged file stays.
+// copyIntoPlace overwrites the destination with the staged file. That is not atomic, so if the copy fails halfway, the staged file is kept.
 func (f *File) copyIntoPlace() error {
 	destination, err := os.OpenFile(f.destination, os.O_WRONLY, 0)
 	if err != nil {
@@ -119,7 +119,7 @@ func (f *File) copyIntoPlace() error {
 	return nil
 }
 
-// CopyTo copies what has been staged.
+// CopyTo copies the staged contents to w.
 func (f *File) CopyTo(w io.Writer) (int64, error) {
 	staged, err := os.Open(f.Name())
 	if err != nil {
@@ -145,7 +145,7 @@ func (f *File) Discard() {
 	}
 }
 
-// Write writes a file whole or not at all. The file may not survive a power cut.
+// Write writes a file atomically. It does not sync, so the file may not survive a power cut.
 func Write(path string, perm fs.FileMode, data []byte) error {
 	file, err := Create(path, perm)
 	if err != nil {
@@ -163,7 +163,7 @@ func WriteDurably(path string, perm fs.FileMode, data []byte) error {
 	return writeDurablyIf(path, perm, data, func() error { return nil })
 }
 
-// writeDurablyIf calls mayCommit once the data is on the disk.
+// writeDurablyIf is WriteDurably with a final check. It calls mayCommit once the data is on disk, and commits only if that returns nil.
 func writeDurablyIf(path string, perm fs.FileMode, data []byte, mayCommit func() error) error {
 	file, err := Create(path, perm)
 	if err != nil {
@@ -185,20 +185,20 @@ func writeDurablyIf(path string, perm fs.FileMode, data []byte, mayCommit func()
 	return err
 }
 
-// SyncName makes the entry for a file in its folder survive a power cut.
+// SyncName syncs the folder that contains path, so that the file's directory entry survives a power cut.
 func SyncName(path string) {
 	if dir, err := os.Open(filepath.Dir(Resolve(path))); err == nil {
-		_, _ = dir.Sync(), dir.Close() // Windows and some file systems cannot sync a folder, and keep names safe in their own way.
+		_, _ = dir.Sync(), dir.Close() // Windows and some file systems cannot sync a folder, and protect entries in other ways.
 	}
 }
 
-// Append opens an output that grows. A new one is for this user alone. A regular file can be read too.
+// Append opens a file for appending, and creates it with mode 0600 if needed. A regular file is also opened for reading, if permitted.
 func Append(path string) (*os.File, error) {
 	if IsStream(path) {
 		return os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	}
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
-	if errors.Is(err, fs.ErrPermission) { // A log may be one that its writers cannot read.
+	if errors.Is(err, fs.ErrPermission) { // The file may be a write-only log.
 		return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	}
 	return file, err

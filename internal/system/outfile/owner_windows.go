@@ -7,7 +7,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// takeOwner has nothing to do, since a file takes its rights from its folder.
+// takeOwner does nothing, since on Windows a file inherits its permissions from its folder.
 func takeOwner(*os.File, fs.FileInfo) bool { return true }
 
 // lockFor locks a file beside the one that is edited, since Windows cannot lock a folder.

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// This file is the seccomp filter, which closes what Landlock leaves open.
+// This file builds the seccomp filter, which blocks what Landlock does not restrict.
 
 // auditArchitecture returns how the kernel names this program's calling convention.
 func auditArchitecture() uint32 {
@@ -21,7 +21,7 @@ func auditArchitecture() uint32 {
 	return unix.AUDIT_ARCH_X86_64
 }
 
-// These are places in the kernel's seccomp_data. An argument's is that of its low half, on a little-endian machine.
+// These are offsets in the kernel's seccomp_data. An argument's offset is that of its low 32 bits on a little-endian machine.
 const (
 	atNumber, atArchitecture          = 0, 4
 	atFirstArgument, atSecondArgument = 16, 24
@@ -37,12 +37,13 @@ func verdict(value uint32) program { return program{{Code: unix.BPF_RET | unix.B
 
 func refusal(errno unix.Errno) program { return verdict(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
 
-// when runs a part, which must end in a verdict, if what was loaded passes a test against a value.
+// when returns code that runs then if the loaded word passes the test against value, and skips it otherwise. The code in then
+// must end in a verdict.
 func when(test uint16, value uint32, then program) program {
 	return append(program{{Code: unix.BPF_JMP | test | unix.BPF_K, K: value, Jf: uint8(len(then))}}, then...)
 }
 
-// onlyFor allows the call if what was loaded is one of the values.
+// onlyFor returns code that allows the system call if the loaded word is one of the values, and refuses it otherwise.
 func onlyFor(values ...uint32) (p program) {
 	for _, value := range values {
 		p = append(p, when(unix.BPF_JEQ, value, verdict(unix.SECCOMP_RET_ALLOW))...)
@@ -50,7 +51,8 @@ func onlyFor(values ...uint32) (p program) {
 	return append(p, refusal(unix.EACCES)...)
 }
 
-// installFilter allows Unix sockets only where Landlock confines them. A pair of stream sockets can reach nothing else, so it is always allowed.
+// installFilter installs the seccomp filter. Set allowsUnix only if Landlock can restrict Unix sockets. A connected pair of
+// stream sockets cannot reach anything else, so it is always allowed.
 func installFilter(allowsNet, allowsUnix bool) error {
 	const (
 		x32Calls   = 0x40000000
@@ -71,7 +73,7 @@ func installFilter(allowsNet, allowsUnix bool) error {
 		when(unix.BPF_JGE, x32Calls, refusal(unix.ENOSYS)),
 		when(unix.BPF_JEQ, unix.SYS_SOCKET, append(load(atFirstArgument), onlyFor(families...)...)),
 		when(unix.BPF_JEQ, unix.SYS_SOCKETPAIR, slices.Concat(load(atFirstArgument), when(unix.BPF_JEQ, unix.AF_UNIX, unixPair), refusal(unix.EACCES))),
-		when(unix.BPF_JEQ, unix.SYS_PRLIMIT64, append(load(atFirstArgument), onlyFor(0)...)), // A limit can end another process.
+		when(unix.BPF_JEQ, unix.SYS_PRLIMIT64, append(load(atFirstArgument), onlyFor(0)...)), // Limits can kill other processes.
 	)
 	for _, number := range absentCalls() {
 		calls = append(calls, when(unix.BPF_JEQ, number, refusal(unix.ENOSYS))...)
@@ -85,8 +87,8 @@ func installFilter(allowsNet, allowsUnix bool) error {
 	return nil
 }
 
-// absentCalls are made to look unknown. An io_uring can open sockets past the filter, and the
-// kernel's keyrings and System V's objects are shared with all the user's processes.
+// absentCalls returns the system calls that fail with ENOSYS, as if the kernel lacked them. An io_uring could open sockets
+// without passing the filter, and kernel keyrings and System V IPC objects are shared with all of the user's processes.
 func absentCalls() []uint32 {
 	return []uint32{
 		unix.SYS_IO_URING_SETUP, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY,

@@ -18,9 +18,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// This file is the helper, which confines itself and then becomes the command.
+// This file is the helper process, which confines itself and then execs the command.
 
-// These are the versions of Landlock's ABI that keep signals and abstract sockets inside, and that control Unix sockets with a path.
+// These are versions of Landlock's ABI. scopingVersion is the first that confines signals and abstract sockets, and
+// socketVersion is the first that restricts Unix sockets with a path.
 const (
 	scopingVersion = 6
 	socketVersion  = 9
@@ -38,7 +39,7 @@ func landlockVersion() (int, error) {
 	}
 }
 
-// RunHelper returns only if it fails.
+// RunHelper reads its order from descriptor 3, confines this process and execs the command. It returns only if it fails.
 func RunHelper() error {
 	const ordersDescriptor = 3
 	starter := os.NewFile(ordersDescriptor, "orders")
@@ -60,7 +61,7 @@ func (o order) confine() error {
 	if err != nil {
 		return err
 	}
-	// Without capabilities, and with no way to gain any, even root stays inside. No descriptor but the standard three is passed on.
+	// Dropping all capabilities, with no way to regain them, confines even root. The command inherits only stdin, stdout and stderr.
 	return cmp.Or(
 		unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
 		ll.LandlockRestrictSelf(ruleset, flags),
@@ -81,12 +82,12 @@ func (o order) ruleset() (fd int, flags uint32, err error) {
 	if o.Version >= socketVersion {
 		config = landlock.V9
 	}
-	config.HandledAccessNet = 0 // The filter refuses every kind of network socket, where Landlock knows only some.
+	config.HandledAccessNet = 0 // The seccomp filter covers every kind of network socket, and Landlock only some.
 	var rules []landlock.Rule
 	for _, g := range o.Grants {
 		access := [...]landlock.AccessFSSet{list: ll.AccessFSReadDir, read: reading, write: writing, private: writing | ll.AccessFSMakeSock | ll.AccessFSResolveUnix}[g.Access]
 		info, err := os.Stat(g.Path)
-		if err != nil { // It has gone since it was listed.
+		if err != nil { // The path was removed after it was listed.
 			continue
 		}
 		if !info.IsDir() {

@@ -17,5 +17,5 @@ func (p *Policy) Start(*exec.Cmd, func() error) (cleanUp func(), err error) {
 	return nil, err
 }
 
-// RunHelper fails likewise.
+// RunHelper fails, since there is no sandbox on this system.
 func RunHelper() error { return errNotLinux }

@@ -37,7 +37,7 @@ func isExecutable(path string) bool {
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
 
-// linksFrom returns a path and each one that it leads to. A virtual environment's python is a link to another installation's.
+// linksFrom returns path and every step in its chain of symlinks. For example, a virtual environment's python links to another installation.
 func linksFrom(path string) []string {
 	const mostLinks = 40
 	hops := []string{path}
@@ -62,7 +62,7 @@ func (r *rights) allowInstallation(path string) {
 		if r.allowNamed(prefix, "bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"); exists(prefix, "conda-meta") {
 			r.allowNamed(prefix, "ssl", "share")
 		}
-	case folder == "shims": // The folder of a version manager, such as pyenv, has the versions too.
+	case folder == "shims": // A version manager such as pyenv keeps its versions beside the shims.
 		r.allow(read, prefix)
 	}
 }
@@ -75,13 +75,13 @@ func (r *rights) allowNamed(folder string, names ...string) {
 	}
 }
 
-// holdsHome reports the user's home, or a folder above it, which is never just a program's.
+// holdsHome reports whether folder is the user's home or one of its parents. Such a folder is never treated as a program's installation.
 func holdsHome(folder string) bool {
 	userHome, err := os.UserHomeDir()
 	return err != nil || isWithin(resolveAll([]string{userHome})[0], folder)
 }
 
-// interpreterOf returns the program in a script's first line, or nothing.
+// interpreterOf returns the interpreter named in a script's #! line, or "" if there is none.
 func interpreterOf(path string, env []string) string {
 	file, err := os.Open(path)
 	if err != nil {
@@ -110,7 +110,8 @@ func interpreterOf(path string, env []string) string {
 	return ""
 }
 
-// scriptIn returns the word that an interpreter takes for its script, or nothing. Other words are data, which need --allow-read.
+// scriptIn returns the argument that a known interpreter would run as its script, or "". Files in other arguments are data, and
+// need --allow-read.
 func scriptIn(program string, args []string) string {
 	if !regexp.MustCompile(`^(node|nodejs|bun|deno|tsx|python[\d.]*|ruby|perl|php|java|sh|bash|dash|zsh)$`).MatchString(program) {
 		return ""
@@ -126,7 +127,8 @@ func scriptIn(program string, args []string) string {
 	return ""
 }
 
-// allowScript allows a script with what it can import: the packages around it, and its project or else the code beside it.
+// allowScript allows reading a script and what it can import: the node_modules folders above it, and its project. If the script
+// has no project, it allows the source files beside it.
 func (r *rights) allowScript(path string) {
 	script, err := filepath.EvalSymlinks(path)
 	if info, _ := os.Stat(script); err != nil || !info.Mode().IsRegular() {

@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// This file lists the paths that a command may use. Landlock can only allow, so a path that is
-// closed within an allowed folder is left out by allowing all that stands beside it.
+// This file lists the paths that a command may use. Landlock has only allow rules. So to deny a path inside an allowed folder,
+// the code allows each of the folder's other entries instead of the folder.
 
 // An access is what may be done at a path, and below it.
 type access int
@@ -31,7 +31,7 @@ type grant struct {
 }
 
 type rights struct {
-	// closed and readOnly have no links in them.
+	// closed lists the paths that may not be accessed at all, and readOnly those that may not be written. Their symlinks are resolved.
 	closed, readOnly []string
 	grants           []grant
 }
@@ -40,13 +40,13 @@ func (r *rights) allowSystem() {
 	r.allow(read, strings.Fields("/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /snap /nix/store /gnu/store /home/linuxbrew /proc /sys /etc/resolv.conf")...)
 	r.allow(write, strings.Fields("/dev/null /dev/zero /dev/full /dev/random /dev/urandom")...)
 	for _, name := range strings.Fields("SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE") {
-		if path := os.Getenv(name); filepath.IsAbs(path) { // These are the user's own settings, and never an entry's.
+		if path := os.Getenv(name); filepath.IsAbs(path) { // These come from the user's environment, never from an entry.
 			r.allow(read, path)
 		}
 	}
 }
 
-// allow follows links, and passes over a path that is not there.
+// allow grants an access to paths, after resolving their symlinks. It skips paths that do not exist.
 func (r *rights) allow(a access, paths ...string) {
 	for _, path := range paths {
 		if resolved, err := filepath.EvalSymlinks(path); err == nil {
@@ -69,7 +69,8 @@ func (r *rights) allowResolved(a access, path string) {
 	}
 }
 
-// allowEntries allows some of what is in a folder now. It follows no link, since the command may have made that in an earlier run.
+// allowEntries grants an access to the current entries of folder that isWanted accepts. It skips symlinks, since the command
+// may have created them in an earlier run.
 func (r *rights) allowEntries(a access, folder string, isWanted func(fs.DirEntry) bool) {
 	entries, _ := os.ReadDir(folder) // What cannot be listed stays closed.
 	r.allowResolved(list, folder)

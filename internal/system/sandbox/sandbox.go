@@ -1,8 +1,8 @@
-// Package sandbox starts a command with less than its user's rights, or not at all.
+// Package sandbox starts a command with restricted access to files and the network. If it cannot enforce that, it does not start the command.
 //
-// The command is started by way of a helper, which is this program again. The helper confines itself with Landlock
-// and a seccomp filter, and then becomes the command. It gets the command's words and variables through a socket,
-// so that no variable such as LD_PRELOAD can act before the confinement does.
+// The command is started through a helper, which is another instance of this program. The helper confines itself with Landlock
+// and a seccomp filter, and then execs the command. It receives the command's arguments and environment through a socket, so
+// that a variable such as LD_PRELOAD cannot take effect before the confinement does.
 package sandbox
 
 import (
@@ -16,7 +16,7 @@ import (
 	"mcpq/internal/system/home"
 )
 
-// HelperCommand is the word with which this program must call RunHelper.
+// HelperCommand is the subcommand for which this program must call RunHelper.
 const HelperCommand = "__confine"
 
 // A Policy says what a command may do, besides reading the system and its own program. It is plain data.
@@ -27,13 +27,13 @@ type Policy struct {
 	// DenyRead and DenyWrite take paths out of what is allowed otherwise.
 	DenyRead  []string `json:"denyRead,omitzero"`
 	DenyWrite []string `json:"denyWrite,omitzero"`
-	// Programs and Sockets are mcpq's own, which the command may run and connect to.
+	// Programs and Sockets are paths that mcpq adds itself: programs that the command may run, and sockets that it may connect to.
 	Programs, Sockets []string `json:"-"`
 	// Home names the command's private home folder, which lasts between runs.
 	Home string `json:"home,omitzero"`
 }
 
-// Over returns a policy that allows and denies what either does. Either may be nil.
+// Over merges two policies, combining what they allow and what they deny. Either may be nil.
 func (p *Policy) Over(base *Policy) *Policy {
 	if p == nil || base == nil {
 		return cmp.Or(p, base)
@@ -44,7 +44,7 @@ func (p *Policy) Over(base *Policy) *Policy {
 	}
 }
 
-// Hint is for the failure of a confined command, which may be for want of a right.
+// Hint returns advice to add to the error of a confined command, which may have failed for lack of a permission.
 func (p *Policy) Hint() string {
 	if p.Net {
 		return "it ran in a sandbox; if it needs more files, add --allow-read PATH or --allow-write PATH"
@@ -52,7 +52,7 @@ func (p *Policy) Hint() string {
 	return "it ran in a sandbox; if it needs more, add --allow-read PATH, --allow-write PATH or --allow-net"
 }
 
-// Check fails if this system cannot enforce the policy. Otherwise it returns warnings of what will be narrower than the user may expect.
+// Check fails if this system cannot enforce the policy. Otherwise it returns warnings where the access will be narrower than the user may expect.
 func (p *Policy) Check() (warnings []string, err error) {
 	if _, err := landlockVersion(); err != nil {
 		return nil, fault.Usage.Errorf("the sandbox cannot be enforced, so the server is not started: %w. Without the sandbox, you can confine the server by putting "+
@@ -80,7 +80,7 @@ func (p *Policy) Check() (warnings []string, err error) {
 	return warnings, nil
 }
 
-// ownFolders returns those with mcpq's entries, logins, secrets and saved results, which no policy opens.
+// ownFolders returns the folders with mcpq's entries, logins, secrets and saved results. No policy can grant access to them.
 func ownFolders() ([]string, error) {
 	config, configErr := home.Config()
 	state, stateErr := home.State()

@@ -19,19 +19,19 @@ import (
 	"mcpq/internal/system/home"
 )
 
-// This file is the side of the process that starts the helper.
+// This file is the parent's side of the sandbox, which starts the helper.
 
-// An order is all that the helper is told.
+// An order is the message that tells the helper what to run and what to allow.
 type order struct {
 	Path      string
 	Argv, Env words
 	Grants    []grant
 	Net       bool
-	// Version is that of Landlock's ABI.
+	// Version is the version of Landlock's ABI.
 	Version int
 }
 
-// words keep their bytes in JSON, even those that are not UTF-8.
+// words is a list of strings whose JSON encoding preserves every byte, even in strings that are not valid UTF-8.
 type words []string
 
 func (w words) MarshalJSON() ([]byte, error) {
@@ -51,8 +51,8 @@ func (w *words) UnmarshalJSON(text []byte) error {
 	return err
 }
 
-// Start turns cmd into the helper, calls start, and returns once the helper has become the confined command.
-// If start has succeeded, the caller must wait for cmd, and then call cleanUp, even if there is an error.
+// Start rewrites cmd to run the helper, calls start, and returns once the helper has execed the confined command. If start
+// succeeded, the caller must wait for cmd and then call cleanUp, even if Start returns an error.
 func (p *Policy) Start(cmd *exec.Cmd, start func() error) (cleanUp func(), err error) {
 	version, _ := landlockVersion() // Check reports it.
 	return p.startFor(version, cmd, start)
@@ -101,7 +101,7 @@ func (p *Policy) orderFor(cmd *exec.Cmd, temporary string) (o order, err error) 
 	if bundles := filepath.Join(state, "bundles"); filepath.Dir(folder) == bundles {
 		o.Grants = append(o.Grants, grant{folder, read})
 	}
-	// Many programs fail in a folder that they cannot read, so a command that has no need of this one starts at home.
+	// Many programs fail if they cannot read their working folder. So a command that does not need the current folder starts in its private home.
 	needsFolder := slices.ContainsFunc(cmd.Args, func(word string) bool {
 		_, err := os.Stat(word)
 		return err == nil && !filepath.IsAbs(word)
@@ -112,15 +112,16 @@ func (p *Policy) orderFor(cmd *exec.Cmd, temporary string) (o order, err error) 
 	return o, nil
 }
 
-// environment points the command at its own folders. Python still finds the packages that the user has installed.
+// environment returns the command's environment, with the home and temporary folders set to its private ones. It sets
+// PYTHONUSERBASE so that Python still finds the packages that the user has installed.
 func environment(given []string, ownHome, temporary string) []string {
 	env := []string{"PYTHONUSERBASE=" + filepath.Join(os.Getenv("HOME"), ".local")}
 	env = append(env, slices.DeleteFunc(slices.Clone(given), func(pair string) bool { return strings.HasPrefix(pair, "XDG_") && slices.Contains(os.Environ(), pair) })...)
 	env = append(env, "HOME="+ownHome, "TMPDIR="+temporary, "TMP="+temporary, "TEMP="+temporary)
-	return (&exec.Cmd{Env: env}).Environ() // That keeps the last of each name.
+	return (&exec.Cmd{Env: env}).Environ() // Environ keeps the last value of each name.
 }
 
-// run starts the helper and gives it the order. The helper's end of the socket closes when it becomes the command.
+// run starts the helper and sends it the order. The helper's end of the socket closes when it execs the command, which signals success.
 func (o order) run(cmd *exec.Cmd, start func() error) error {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {

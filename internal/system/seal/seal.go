@@ -1,6 +1,6 @@
-// Package seal encrypts a file's contents with a key that only the OS keyring has.
+// Package seal encrypts a file's contents with a key that is stored in the OS keyring.
 //
-// The keyring holds just the key. That keeps writes atomic, and no entry outgrows what Windows allows.
+// The keyring holds only the key, not the data. That keeps writes atomic, and keeps keyring entries within the size limit of Windows.
 package seal
 
 import (
@@ -24,20 +24,21 @@ import (
 
 const (
 	service = "mcpq"
-	// A command at a terminal waits longer, since a person may be typing a password.
+	// The timeout is longer at a terminal, where a person may be typing a password.
 	usualPatience    = 10 * time.Second
 	terminalPatience = 2 * time.Minute
 	// quietTime is how long the keyring may take before the user is told.
 	quietTime = time.Second
 )
 
-// ErrNoAnswer is the failure of a keyring that is there, but is locked or stuck.
+// ErrNoAnswer means that the keyring exists but timed out, because it is locked or stuck.
 var ErrNoAnswer = errors.New("the keyring did not answer")
 
-// A Keyring says how long to wait for the OS keyring, which may be asking a person to unlock it. The zero value is ready.
+// A Keyring accesses the OS keyring with a timeout, since the keyring may be waiting for a person to unlock it. Patience, if
+// set, overrides the default timeout. The zero value is ready to use.
 type Keyring struct {
 	Patience time.Duration
-	// Say, if set, tells the user what is being waited for.
+	// Say, if set, prints a message when the keyring is slow to answer.
 	Say func(string)
 }
 
@@ -68,7 +69,7 @@ func (k Keyring) Open(path string, sealed []byte) ([]byte, error) {
 
 // Forget deletes the key of a file that has been removed.
 func (k Keyring) Forget(path string) {
-	_, _ = k.ask(func() (string, error) { return "", keyring.Delete(service, path) }) // A key without its file opens nothing.
+	_, _ = k.ask(func() (string, error) { return "", keyring.Delete(service, path) }) // A leftover key is harmless.
 }
 
 func (k Keyring) cipher(getKey func() (string, error)) (cipher.AEAD, error) {
@@ -84,7 +85,7 @@ func (k Keyring) cipher(getKey func() (string, error)) (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
-// ask gives a deadline to a call of the keyring library, which has none.
+// ask runs a call to the keyring library with a timeout, because the library has none.
 func (k Keyring) ask(call func() (string, error)) (string, error) {
 	patience := cmp.Or(k.Patience, usualPatience)
 	if k.Patience == 0 && isatty.IsTerminal(os.Stderr.Fd()) {

@@ -1,4 +1,5 @@
-// Package splice changes one member of a file that is somebody else's, and keeps every other byte.
+// Package splice sets or removes one member of a JSON or TOML file and preserves every other byte. It is for files that users
+// or other programs own.
 package splice
 
 import (
@@ -14,7 +15,7 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A layout is how a file is written. Both are empty if it is all on one line.
+// A layout is a file's line ending and indentation. Both are empty if the file is all on one line.
 type layout struct{ newline, indent string }
 
 func layoutOf(text []byte) layout {
@@ -63,7 +64,7 @@ func inline(value rawjson.Value) string {
 	return "[" + strings.Join(parts, ", ") + "]"
 }
 
-// SetJSON gives the member at a path a value, and makes the objects on the way. The text may have comments.
+// SetJSON sets the member at path to value, and creates any missing parent objects. The text may have comments.
 func SetJSON(text []byte, value rawjson.Value, path ...string) ([]byte, error) {
 	at, err := parse(text)
 	if err != nil {
@@ -72,7 +73,7 @@ func SetJSON(text []byte, value rawjson.Value, path ...string) ([]byte, error) {
 	l := layoutOf(text)
 	for depth, name := range path {
 		object, isObject := at.Value.(*hujson.Object)
-		if literal, _ := at.Value.(hujson.Literal); literal.Kind() == 'n' { // Any other kind of value is no null.
+		if literal, _ := at.Value.(hujson.Literal); literal.Kind() == 'n' { // A failed assertion gives a kind other than null.
 			return replace(text, at.StartOffset, at.EndOffset, l.format(rawjson.NewObject().WithPath(value, path[depth:]...), depth)), nil
 		}
 		if !isObject {
@@ -88,7 +89,7 @@ func SetJSON(text []byte, value rawjson.Value, path ...string) ([]byte, error) {
 	return replace(text, at.StartOffset, at.EndOffset, l.format(value, len(path))), nil
 }
 
-// add puts a member last, after any comment on the one that was.
+// add appends a member to an object, after any comment that follows the current last member.
 func (l layout) add(text []byte, at *hujson.Value, object *hujson.Object, member string, depth int) []byte {
 	closing := at.EndOffset - 1
 	end := len(bytes.TrimRight(text[:closing], " \t\r\n"))
@@ -106,7 +107,7 @@ func (l layout) add(text []byte, at *hujson.Value, object *hujson.Object, member
 	return replace(replace(text, end, end, member), last.EndOffset, last.EndOffset, ",")
 }
 
-// RemoveJSON undoes the adding of the member at a path.
+// RemoveJSON removes the member at path, along with the comma and white space that SetJSON would have added for it.
 func RemoveJSON(text []byte, path ...string) ([]byte, error) {
 	at, err := parse(text)
 	for depth := 0; err == nil; depth++ {
@@ -143,11 +144,11 @@ func remove(text []byte, at *hujson.Value, object *hujson.Object, i int) []byte 
 }
 
 func parse(text []byte) (*hujson.Value, error) {
-	root, err := hujson.Parse(append(bytes.Clone(text), '\n')) // A comment at the very end needs the line to end.
+	root, err := hujson.Parse(append(bytes.Clone(text), '\n')) // A comment on the last line needs a newline after it.
 	return &root, err
 }
 
-// indexOf finds the last of equal names, which is the one that counts.
+// indexOf returns the index of the named member, or -1. If the name appears more than once, the last one wins.
 func indexOf(object *hujson.Object, name string) (found int) {
 	found = -1
 	for i := 0; object != nil && i < len(object.Members); i++ {

@@ -1,7 +1,7 @@
 package splice
 
-// A table is found here by its lines alone, which a string of many lines could
-// feign. So the caller must parse what it gets back, and see that it is as meant.
+// This file finds tables by matching lines, so text inside a multi-line string can be mistaken for a table. The caller must
+// therefore parse the result and check that it is as intended.
 
 import (
 	"bytes"
@@ -54,7 +54,8 @@ func RemoveTOML(text []byte, table ...string) ([]byte, error) {
 	return text, nil
 }
 
-// findTable returns where its header begins and its last key ends, or -1. The comments after that are the next table's.
+// findTable returns the offsets at which a table's header begins and its last key ends, or -1 for both. Comments after the last
+// key belong to the next table.
 func findTable(text []byte, table []string, suffix string) (start, end int) {
 	names := make([]string, len(table))
 	for i, name := range table {
@@ -92,7 +93,7 @@ func keyPattern(name string) string {
 	return "(?:" + strings.Join(slices.Compact(spellings), "|") + ")"
 }
 
-// tomlValue relies on TOML's scalars being written as JSON's are.
+// tomlValue formats a JSON value as inline TOML. It relies on scalars having the same syntax in both.
 func tomlValue(value rawjson.Value) string {
 	if value.Kind() != rawjson.Object && value.Kind() != rawjson.Array {
 		return string(value)

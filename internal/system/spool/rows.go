@@ -7,7 +7,7 @@ import (
 	"io"
 )
 
-// Rows holds lists of texts, byte for byte. One goroutine uses it, and then calls Discard.
+// Rows is a temporary file of rows of strings, which it preserves byte for byte. One goroutine uses it, and then calls Discard.
 type Rows struct {
 	*File
 	out   *bufio.Writer
@@ -33,7 +33,7 @@ func (r *Rows) Add(cells []string) {
 	_, _ = r.out.Write(record) // Writing to a File does not fail.
 }
 
-// Each gives the rows in order.
+// Each calls take for each row, in order.
 func (r *Rows) Each(take func(cells []string)) error {
 	err := r.out.Flush()
 	in := bufio.NewReader(r.Reader())

@@ -1,4 +1,4 @@
-// Package spool keeps on disk what would otherwise make memory grow with the input.
+// Package spool buffers data in temporary files, so that memory use does not grow with the input.
 package spool
 
 import (
@@ -10,11 +10,11 @@ import (
 	"mcpq/internal/base/fault"
 )
 
-// A File is a temporary file that only this user can read. Where the system allows, it has no name, and so cannot be left behind.
+// A File is a temporary file that only this user can read. Where the system allows, it is unlinked at once, so it cannot be left behind.
 type File struct {
 	file    *os.File
 	isNamed bool
-	// rest has what was written after the disk failed with err.
+	// rest holds the data that was written after a disk write failed with err.
 	rest []byte
 	err  error
 }
@@ -30,7 +30,7 @@ func New() (*File, error) {
 
 func noRoom(err error) error { return fault.Local.Errorf("%w; set TMPDIR to a folder with room", err) }
 
-// Write never fails. Once the disk has, it keeps the rest in memory, and the caller should stop soon; see Err.
+// Write never fails. After a disk error it buffers the remaining data in memory, so the caller should check Err and stop soon.
 func (f *File) Write(p []byte) (int, error) {
 	written := 0
 	if f.err == nil {
@@ -51,7 +51,7 @@ func (f *File) Reader() io.Reader {
 	return io.MultiReader(io.NewSectionReader(f.file, 0, math.MaxInt64), bytes.NewReader(f.rest))
 }
 
-// Discard gives the space back.
+// Discard closes and deletes the file.
 func (f *File) Discard() {
 	_ = f.file.Close() // Nothing more is read from it.
 	if f.isNamed {

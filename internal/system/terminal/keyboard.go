@@ -13,7 +13,7 @@ import (
 // ErrInterrupted is Ctrl-C, which sends no signal while a Keyboard is open.
 var ErrInterrupted = errors.New("interrupted")
 
-// A Keyboard gives each key as it is pressed, and echoes none. One goroutine uses it, and then calls Close.
+// A Keyboard reads a terminal in raw mode: it returns each key as it is pressed, without echo. One goroutine uses it, and then calls Close.
 type Keyboard struct {
 	// Close puts the terminal back as it was.
 	Close func()
@@ -47,7 +47,7 @@ func (k *Keyboard) ReadByte() (byte, error) {
 	return c, err
 }
 
-// Read gives one byte at a time, so that a line editor takes nothing that was typed for the next question.
+// Read returns one byte at a time, so that a line editor cannot buffer input that was typed for the next question.
 func (k *Keyboard) Read(p []byte) (n int, err error) {
 	if p[0], err = k.ReadByte(); err != nil {
 		return 0, err
@@ -58,7 +58,7 @@ func (k *Keyboard) Read(p []byte) (n int, err error) {
 // A Key is a character, or one of the constants.
 type Key rune
 
-// These are the keys that are no text. The arrows are given as the control keys that do the same.
+// These are the keys that do not produce text. The up and down arrows have the values of their equivalents, Ctrl-P and Ctrl-N.
 const (
 	Enter     Key = '\r'
 	Up        Key = 'P' - '@'
@@ -67,7 +67,7 @@ const (
 	ClearLine Key = 'U' - '@'
 )
 
-// Key returns 0 for a key that has no use here.
+// Key reads the next key. It returns 0 for an escape sequence that it does not recognize.
 func (k *Keyboard) Key() (Key, error) {
 	const ctrlD, escape = 4, 0x1b
 	c, err := k.ReadByte()

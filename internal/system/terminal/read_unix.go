@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// byteReader reads only once a byte is there. Making the file non-blocking would
-// be simpler, but the shell shares that setting. It uses select, because poll
-// does not work on a terminal on macOS.
+// byteReader returns a function that reads one byte, and that stops waiting when ctx ends. The function reads only once input
+// is ready. Making the file non-blocking would be simpler, but the shell shares that setting. It uses select, because poll does
+// not work on a terminal on macOS.
 func byteReader(ctx context.Context, in *os.File) (next func() (byte, error), done func(), err error) {
 	woken, wake, err := os.Pipe()
 	if err != nil {

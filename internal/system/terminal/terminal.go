@@ -1,4 +1,4 @@
-// Package terminal reads what a person types, in a way that can be given up.
+// Package terminal reads lines and keys from a terminal. A context can cancel each read.
 package terminal
 
 import (
@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// ReadLine returns the next line without its ending, or why ctx ended first. It
-// reads no further than that line, and nothing once it has returned.
+// ReadLine returns the next line without its line ending, or the cause of ctx if ctx ends first. It reads no further than that
+// line, and leaves no read pending after it returns.
 func ReadLine(ctx context.Context, in *os.File) (string, error) {
 	next, done, err := byteReader(ctx, in)
 	if err != nil {

@@ -1,6 +1,6 @@
 package textfile
 
-// This file reads the objects of a file in which every key is mcpq's own.
+// This file strictly decodes the objects of mcpq's own file formats, and adds line numbers to errors.
 
 import (
 	"bytes"
@@ -16,13 +16,13 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// misplaced is a mistake at a known place in a file.
+// misplaced is an error together with the JSON value in the file at which it occurred.
 type misplaced struct {
 	error
 	at rawjson.Value
 }
 
-// At gives a mistake a place in its file, unless it has one.
+// At attaches a position to an error, unless it already has one. The position is a value read from the file.
 func At(place rawjson.Value, mistake error) error {
 	if _, placed := errors.AsType[misplaced](mistake); placed || mistake == nil {
 		return mistake
@@ -30,17 +30,19 @@ func At(place rawjson.Value, mistake error) error {
 	return misplaced{mistake, place}
 }
 
-// Locate puts a file's name and line before a mistake in it. Root is JSON(text), and is the place of a mistake that has no other.
+// Locate prefixes an error with the file's path and the line number. The root argument must be the result of JSON(text). An
+// error without a position from At is reported at root.
 func Locate(path string, text []byte, root rawjson.Value, mistake error) error {
-	placed, _ := errors.AsType[misplaced](At(root, mistake)) // At sees to it that there is one.
+	placed, _ := errors.AsType[misplaced](At(root, mistake)) // At guarantees a match.
 	return fmt.Errorf("%s: line %d: %w", path, lineOf(text, root, placed.at), mistake)
 }
 
-// A Shaped is the type of a field that says for itself what a file must give it.
+// A Shaped is a field type that describes the value it expects, for the error messages of DecodeFields.
 type Shaped interface{ Shape() string }
 
-// DecodeFields fills a struct member by member, so that a mistake has a place. An
-// unknown key is refused: a mistyped limit must not pass for no limit. Read has the keys that the caller reads by itself.
+// DecodeFields decodes object into the struct that spec points to, one member at a time, so that each error has a position. It
+// rejects unknown keys, because a mistyped limit must not silently mean no limit. It skips the keys in read, which the caller
+// decodes itself.
 func DecodeFields(object rawjson.Value, spec any, read ...string) error {
 	if object.Kind() != rawjson.Object {
 		return At(object, fmt.Errorf("expected an object, not %s", object.Kind()))

@@ -1,4 +1,5 @@
-// Package textfile reads files as people really save them.
+// Package textfile reads text files with size limits. It tolerates what hand-edited files contain: byte order marks, UTF-16,
+// and JSON with comments and trailing commas. Writing files belongs in package outfile.
 package textfile
 
 import (
@@ -85,7 +86,7 @@ func ReadAll(r io.Reader, name string, limit int) ([]byte, error) {
 	return data, err
 }
 
-// ReadLine returns a file that holds one value, such as a token.
+// ReadLine returns the trimmed contents of a file that holds one value, such as a token. It fails if the file is blank.
 func ReadLine(path string) (string, error) {
 	text, err := Read(path)
 	value := strings.TrimSpace(string(text))
@@ -132,8 +133,8 @@ func JSON(text []byte) (rawjson.Value, error) {
 	return rawjson.Parse(standard)
 }
 
-// CheckValues fails for a text that is too much for the parsers that allow comments, which recurse
-// without a limit and take some hundred bytes for each value.
+// CheckValues rejects text that is too deeply nested or has too many values for the parsers that allow comments. Those parsers
+// recurse without a limit, and allocate a few hundred bytes for each value.
 func CheckValues(text []byte) error {
 	const maxValues = 500_000
 	switch {

@@ -8,7 +8,7 @@ import (
 	"syscall"
 )
 
-// On a file system without locks, every writer takes itself for the only one.
+// isOnlyWriter reports whether no other process is writing the trace. On a file system without locks, it always reports true.
 
 func isOnlyWriter(file *os.File) bool {
 	return !errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// On a file system without locks, every writer takes itself for the only one.
+// isOnlyWriter reports whether no other process is writing the trace. On a file system without locks, it always reports true.
 
 func isOnlyWriter(file *os.File) bool {
 	return !errors.Is(lock(file, windows.LOCKFILE_EXCLUSIVE_LOCK|windows.LOCKFILE_FAIL_IMMEDIATELY), windows.ERROR_LOCK_VIOLATION)
@@ -23,5 +23,5 @@ func lock(file *os.File, flags uint32) error {
 	return windows.LockFileEx(windows.Handle(file.Fd()), flags, 0, 1, 0, lockedByte())
 }
 
-// lockedByte is far past the end of any trace, because Windows forbids writing to what is locked.
+// lockedByte returns the offset to lock. It is far past the end of any trace, because Windows forbids writing to a locked range.
 func lockedByte() *windows.Overlapped { return &windows.Overlapped{OffsetHigh: math.MaxInt32} }

@@ -15,7 +15,7 @@ import (
 	"mcpq/internal/wire/secret"
 )
 
-// File is a trace. It is safe for concurrent use, and is closed by exiting.
+// File is a trace file. It is safe for concurrent use, and stays open until the process exits.
 type File struct {
 	out     *os.File
 	secrets *secret.Set
@@ -23,20 +23,20 @@ type File struct {
 	warned  sync.Once
 }
 
-// New returns a trace that goes to out. Warn hears of the first failure to write it.
+// New returns a trace that writes to out. The warn function is called for the first write error.
 func New(out *os.File, secrets *secret.Set, warn func(string)) *File {
 	return &File{out: out, secrets: secrets, warn: warn}
 }
 
-// Open opens a file for a trace. It empties an earlier trace, unless another process is writing that, and refuses any
-// other file. Every writer holds a shared lock, so whoever gets an exclusive one is alone.
+// Open opens a file for a trace. It truncates an earlier trace, unless another process is still writing to it, and refuses a
+// file that is not a trace. Every writer holds a shared lock, so a process that can get an exclusive lock is the only writer.
 func Open(path string) (*os.File, error) {
 	file, err := outfile.Append(path)
 	if err != nil || outfile.IsStream(path) {
 		return file, err
 	}
 	const lineStart = `{"time":"`
-	start, _ := io.ReadAll(io.NewSectionReader(file, 0, 100)) // A file that cannot be read cannot be told from a trace.
+	start, _ := io.ReadAll(io.NewSectionReader(file, 0, 100)) // An unreadable file is assumed to be a trace.
 	if len(start) > 0 && (!bytes.HasPrefix(start, []byte(lineStart)) || !bytes.Contains(start, []byte(`"direction"`))) {
 		err = fmt.Errorf("%s is not a trace, and has been left as it is; name another file", path)
 	} else if isOnlyWriter(file) {
@@ -52,7 +52,7 @@ func Open(path string) (*os.File, error) {
 // Record appends a message in one write, so that the lines of several writers never mix.
 func (f *File) Record(sent bool, message rawjson.Value) { f.add(sent, "message", message.OneLine()) }
 
-// RecordText is Record for what may not be JSON, which it then gives as "text".
+// RecordText is Record for data that may not be JSON. Such data is recorded under the key "text".
 func (f *File) RecordText(sent bool, text []byte) {
 	if message, err := rawjson.Parse(text); err == nil {
 		f.Record(sent, message)
@@ -61,7 +61,7 @@ func (f *File) RecordText(sent bool, text []byte) {
 	}
 }
 
-// RecordStray appends what a server has written among its messages.
+// RecordStray appends text that a server wrote among its messages, but that is not JSON-RPC.
 func (f *File) RecordStray(text []byte) { f.add(false, "text", rawjson.Quote(text)) }
 
 // RecordHTTP appends the first line and the headers of an HTTP request or response.
