@@ -90,7 +90,7 @@ func (o *addOptions) save(ctx context.Context, e *env, draft *setup.Draft) error
 	return nil
 }
 
-// refuseSlips fails for a line that would be saved as an entry which does something else than was meant.
+// refuseSlips rejects a command line that would save an entry other than the one that the user meant.
 func (o *addOptions) refuseSlips(e *env, name string) error {
 	if scope := strings.Join(o.Login.Scopes, " "); slices.Contains([]string{"user", "local", "project"}, scope) {
 		return fault.Usage.Errorf(`--scope is an OAuth scope here, and mcpq keeps every entry in one file; leave it out. `+

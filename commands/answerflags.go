@@ -11,7 +11,7 @@ import (
 type answerOptions struct {
 	ask.Options
 	words, roots []string
-	// stdinIsTaken is set by a command that reads its input there.
+	// stdinIsTaken is set by a command that reads its input from stdin. The user then cannot be prompted.
 	stdinIsTaken bool
 }
 
@@ -30,7 +30,7 @@ func rootFlag(into *[]string) cli.Flag {
 	return repeated(into, "root", "`DIR` offer this folder as a root")
 }
 
-// read returns the answers for one server, with the files that they name read from source.
+// read returns the answers to one server's questions. Files named in --answer are read through source.
 func (o *answerOptions) read(e *env, source *args.Source) (_ *ask.Answers, err error) {
 	if o.Decline && (o.Accept || o.words != nil) {
 		return nil, fault.Usage.Errorf("--decline contradicts --accept and --answer")

@@ -43,7 +43,7 @@ func argumentSource(e *env, limit int) *args.Source {
 	return &args.Source{Stdin: e.streams.In, Limit: cmp.Or(limit, frame.DefaultLimit)}
 }
 
-// read gives up on a file that is slow to come, such as stdin, when ctx ends.
+// read parses --args, --meta and the ARG words. It returns when ctx ends, even if it is blocked on a file such as stdin.
 func (o *argumentOptions) read(ctx context.Context, source *args.Source, words []string) (*client.Arguments, error) {
 	return wait.Do(ctx, func() (_ *client.Arguments, err error) {
 		read := &client.Arguments{NoCheck: o.noCheck}

@@ -64,7 +64,7 @@ func runAsk(ctx context.Context, e *env, o *askOptions, words []string) error {
 	return cmp.Or(refusal, err)
 }
 
-// kind returns the flag that says what sort of question this is, if any does.
+// kind returns the name of the flag that selects the type of question, or "" if no such flag was given.
 func (o *askOptions) kind(line commandLine, words []string) (string, error) {
 	given := slices.DeleteFunc([]string{"confirm", "schema", "url", "model", "roots", "request", "choice", "default"}, func(flag string) bool {
 		return line.values(flag) == nil || (flag == "confirm" || flag == "roots") && !line.has(flag)

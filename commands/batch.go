@@ -66,7 +66,7 @@ func runBatch(ctx context.Context, e *env, o *batchOptions, words []string) erro
 	})
 }
 
-// run returns why the batch has not come to its end.
+// run runs the batch. It returns an error only if the batch stopped early. The outcome of a finished batch is in p.verdict.
 func (o *batchOptions) run(ctx context.Context, e *env, words []string, p *batchPrinter) error {
 	ref, rest, err := e.line.splitServer(words, 0, anyNumber)
 	if err != nil {
@@ -78,7 +78,7 @@ func (o *batchOptions) run(ctx context.Context, e *env, words []string, p *batch
 	if err := cmp.Or(e.line.needs("retry-failed", "journal"), e.line.needs("idempotent", "retry")); err != nil {
 		return err
 	}
-	// With --rows, the flag is about reading too, and so needs no --format.
+	// With --rows, --raw-cells also affects how the input is read, so it is allowed without --format.
 	o.batch.RawCells, o.output.rawCells = o.output.rawCells, o.output.rawCells && (o.rows == "" || o.output.format != "")
 	if p.Printer, err = o.output.printer(e); err != nil {
 		return err

@@ -20,26 +20,27 @@ import (
 	"mcpq/output"
 )
 
-// A batchPrinter prints the lines of a batch, on one goroutine. Another shows its counts.
+// A batchPrinter prints the results of a batch on one goroutine. A second goroutine reads done and failed to show progress.
 type batchPrinter struct {
 	*output.Printer
 	lines *batch.Batch
 	out   *output.Sink
-	// sheet is set where there is a Format.
+	// sheet is set only with --format.
 	sheet *output.Sheet
-	// These are optional.
+	// junit and stats are nil without --junit and --stats.
 	junit *junit.Report
 	stats *batch.Stats
 
 	done, failed atomic.Int64
 	filterErr    error
-	// isPartial is set once the output must not replace its file, and hasLeftOut once a table has gone without a block.
+	// isPartial is set once the output must not replace the file named by -o. hasLeftOut is set once the user has been told that
+	// the table omits non-text blocks.
 	isPartial, hasLeftOut bool
-	// verdict is the outcome of a batch that has come to its end.
+	// verdict is the outcome of a batch that ran to the end.
 	verdict error
 }
 
-// printBatch returns why the batch has not come to its end.
+// printBatch runs the batch and prints its results. It returns an error only if the batch stopped early or could not be printed.
 func (p *batchPrinter) printBatch(ctx context.Context, e *env, in io.Reader) error {
 	var stopped error
 	err := p.Stream(func(out *output.Sink) (isWhole bool, err error) {
@@ -53,7 +54,8 @@ func (p *batchPrinter) printBatch(ctx context.Context, e *env, in io.Reader) err
 	return cmp.Or(err, stopped)
 }
 
-// run returns why it has stopped early with all that was done printed, or else why that could not be printed.
+// run returns two errors: stopped says why the batch ended early, and err says why it could not start or be printed. After an
+// early stop, run still prints the lines that were started.
 func (p *batchPrinter) run(ctx context.Context, in io.Reader, shutdown *shutdown) (stopped, err error) {
 	if err := p.lines.Start(ctx, in); err != nil {
 		return nil, err
@@ -73,12 +75,12 @@ func (p *batchPrinter) run(ctx context.Context, in io.Reader, shutdown *shutdown
 		err = p.printRest(ctx, rest, shutdown.extend)
 	}
 	if err == nil && p.sheet != nil {
-		shutdown.closer(func() { err = p.sheet.Finish() })() // An interrupt does not cut a closer short.
+		shutdown.closer(func() { err = p.sheet.Finish() })() // Running as a closer keeps the shutdown timeout from cutting this short.
 	}
 	return stopped, err
 }
 
-// showProgress leaves a terminal alone that the lines themselves are printed on.
+// showProgress shows the counts on stderr if that is a terminal, unless the results are being printed to the terminal as they arrive.
 func (p *batchPrinter) showProgress(ctx context.Context) (end func()) {
 	if !output.IsTerminal(p.Err) || p.Aligned() && (p.sheet == nil || p.Picked != "") {
 		return func() {}
@@ -106,7 +108,7 @@ func (p *batchPrinter) printInOrder(ctx context.Context) error {
 		if line == nil {
 			return cmp.Or(p.flush(), err)
 		}
-		if err = p.print(ctx, line); err == nil && p.Filter != nil { // The filter may take any time over the next line.
+		if err = p.print(ctx, line); err == nil && p.Filter != nil { // The filter may be slow on the next line, so do not leave this one in the buffer.
 			err = p.flush()
 		}
 		if err != nil {
@@ -128,7 +130,8 @@ func (p *batchPrinter) printRest(ctx context.Context, lines []*batch.Line, print
 
 func (p *batchPrinter) print(ctx context.Context, line *batch.Line) (err error) {
 	if p.done.Add(1); line.Failure != nil {
-		if p.failed.Add(1); line.IsUnmet() || p.Filter != nil || p.Picked != "" && !slices.Contains(p.PickedColumns(), "error") { // The failure may not be shown.
+		// The output might not show the failure.
+		if p.failed.Add(1); line.IsUnmet() || p.Filter != nil || p.Picked != "" && !slices.Contains(p.PickedColumns(), "error") {
 			p.Notef("line %d: %v", line.Number, line.Failure)
 		}
 	}
@@ -151,7 +154,7 @@ func (p *batchPrinter) print(ctx context.Context, line *batch.Line) (err error) 
 		}
 		err = nil
 	}
-	if p.sheet != nil { // The lines in flight are still to be printed.
+	if p.sheet != nil { // Stop the batch but return no error, so that the lines in flight are still printed.
 		p.lines.Halt(cmp.Or(err, p.sheet.Err()))
 		err = nil
 	}
@@ -159,7 +162,7 @@ func (p *batchPrinter) print(ctx context.Context, line *batch.Line) (err error) 
 	return err
 }
 
-// saveBlocks writes a result's blocks to the folder of -o. Without one, it says once that a table cannot hold them.
+// saveBlocks writes a result's content blocks to the folder named by -o. Without a folder, it notes once that a table omits non-text blocks.
 func (p *batchPrinter) saveBlocks(line *batch.Line) {
 	switch {
 	case line.Failure != nil:
@@ -191,7 +194,7 @@ func (p *batchPrinter) reasonOf(line *batch.Line) string {
 	return p.Secrets.Redact(line.Failure.Error())
 }
 
-// firstParts gives a sheet the columns that it has whatever becomes of the rows.
+// firstParts returns the columns that the sheet always has, even if there are no rows.
 func (p *batchPrinter) firstParts() []output.Part {
 	if p.Filter != nil {
 		return nil
@@ -199,12 +202,12 @@ func (p *batchPrinter) firstParts() []output.Part {
 	return p.partsOf(&batch.Line{Row: p.lines.Header})
 }
 
-// partsOf returns the input's columns, then the members of data or else the text, then the error.
+// partsOf returns the three parts of a row: the input's columns, the fields of the result's data (or else its text), and the error.
 func (p *batchPrinter) partsOf(line *batch.Line) []output.Part {
 	data := line.Params.Get("arguments")
 	if line.Failure != nil && !line.IsUnmet() {
 		data = nil
-	} else if line.Result.Get("content") == nil && line.Result.Get("structuredContent") == nil { // It is not a tool's.
+	} else if line.Result.Get("content") == nil && line.Result.Get("structuredContent") == nil { // This is not a tool's result.
 		data = data.Or(line.Result)
 	} else if data = output.DataOf(line.Result); data.Kind() != rawjson.Object {
 		data = rawjson.NewObject().WithText("text", cmp.Or(output.TextOf(line.Result), data.Or(nil).Display()))

@@ -29,7 +29,7 @@ func (o *bridgeOptions) flags() []cli.Flag {
 	)...)
 }
 
-// faceFlags are for the two bridges, and not for a session.
+// faceFlags returns the flags of serve-stdio and proxy: those of flags, and two for logging that a session does not take.
 func (o *bridgeOptions) faceFlags() []cli.Flag {
 	return append(o.flags(), group("Relay",
 		text(&o.hostTraceFile, "trace-host", "`FILE` write the host's side as JSON Lines, with what was malformed or refused"),
@@ -63,7 +63,7 @@ func (o *bridgeOptions) openAccessLog(e *env) (io.Writer, error) {
 	return file, nil
 }
 
-// ruleFlags are the same for a bridge, an entry and a caller.
+// ruleFlags returns the allow, deny and read-only flags. Bridges, config entries and callers all take the same ones.
 func ruleFlags(rule *policy.Rule) (flags []cli.Flag) {
 	for _, field := range rule.Fields() {
 		flags = append(flags, checkedList(field.List, field.Flag, field.Usage, field.Check))

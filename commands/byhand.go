@@ -1,6 +1,6 @@
 package commands
 
-// This file has call -i and call --edit.
+// This file implements "call -i" and "call --edit".
 
 import (
 	"context"
@@ -16,7 +16,8 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// withPlaceholders picks a SERVER that was left out, and leaves an empty TOOL to be picked once that is running.
+// withPlaceholders asks the user to pick a SERVER if none was given. If TOOL is missing, it adds an empty one, which chooseTool
+// replaces once the server is running.
 func (o *callOptions) withPlaceholders(ctx context.Context, e *env, words []string) ([]string, error) {
 	if !e.streams.Interactive() {
 		return nil, fault.Usage.Errorf(`-i needs a terminal; give the arguments as k=v, which "mcpq call SERVER TOOL --help" lists`)
@@ -59,7 +60,8 @@ func pick(ctx context.Context, e *env, what string, choices []ask.Choice) (name 
 	return name, err
 }
 
-// chooseTool keeps the person's time out of --timeout.
+// chooseTool returns the tool's definition, and first asks the user to pick a tool if none was given. The time that the user
+// takes does not count towards --timeout.
 func (in *invocation) chooseTool(ctx context.Context, e *env) (_ rawjson.Value, err error) {
 	if in.name == "" {
 		listing, cancel := in.WithTimeout(ctx)
@@ -81,7 +83,8 @@ func (in *invocation) chooseTool(ctx context.Context, e *env) (_ rawjson.Value, 
 	return in.Find(finding, mcp.Tools(), in.name)
 }
 
-// fillIn leaves the invocation with a tool and its arguments, and the user's consent if it is destructive.
+// fillIn asks the user for the tool and its arguments, and stores them in the invocation. It also asks for confirmation if the
+// tool is marked destructive.
 func (o *callOptions) fillIn(ctx context.Context, e *env, in *invocation) error {
 	tool, err := in.chooseTool(ctx, e)
 	if err != nil {
@@ -117,7 +120,7 @@ func (o *callOptions) fillIn(ctx context.Context, e *env, in *invocation) error 
 	})
 }
 
-// edit begins with what was given, and an example of whatever else is required.
+// edit opens the arguments in the user's editor. Required arguments that were not given start with example values.
 func (in *invocation) edit(ctx context.Context, e *env, input schema.Schema, object rawjson.Value) (rawjson.Value, error) {
 	for _, field := range input.RequiredFirst() {
 		if object.Get(field.Name) == nil && field.Required {

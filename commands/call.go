@@ -37,7 +37,7 @@ mcpq call echo message=hi -- npx -y @modelcontextprotocol/server-everything`,
 	}
 }
 
-// flags returns those that have to do with the call, however its arguments are given.
+// flags returns the flags that call and run share.
 func (o *callOptions) flags(e *env) []cli.Flag {
 	o.output.scope.Arguments = rawjson.NewObject()
 	o.check = func() error { return o.loop.compile(e.line, &o.output.scope) }

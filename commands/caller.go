@@ -59,7 +59,8 @@ func (o *callerOptions) entryFlags() []cli.Flag {
 	}
 }
 
-// begin checks the line, and all that could keep a token from being printed once it is made.
+// begin validates the command line and creates the printer. It runs before a token is generated, so that a bad filter or output
+// path cannot lose the token.
 func (o *callerOptions) begin(e *env, words []string, least int) (*output.Printer, error) {
 	if err := e.line.expect(words, least, 1); err != nil {
 		return nil, err
@@ -147,7 +148,7 @@ func listCallers(ctx context.Context, e *env, o *callerOptions, words []string) 
 	return printer.Table([]string{"NAME", "KIND", "RULE"}, rows)
 }
 
-// ruleText returns the flags that would make a rule.
+// ruleText formats a caller's rule as the flags that would create it.
 func ruleText(e callers.Entry) string {
 	var words []string
 	add := func(flag string, values ...string) {

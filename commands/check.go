@@ -83,7 +83,7 @@ func (o *checkOptions) checkIgnored() error {
 	return nil
 }
 
-// inspect goes to the server itself, past whatever its entry keeps, hides or pins.
+// inspect checks the server over a direct connection. It ignores the keep setting, the rules and the pins of the server's config entry.
 func (o *checkOptions) inspect(ctx context.Context, e *env, ref target.Ref) (findings []check.Finding, err error) {
 	s, answers, err := o.prepare(e, ref)
 	if err != nil {
@@ -124,7 +124,7 @@ func (o *checkOptions) addTests(report *junit.Report, findings []check.Finding) 
 				lines = append(lines, f.Item+": "+f.Text())
 			}
 		}
-		if rule.Name != check.OutputMismatch && !slices.Contains(o.ignored, rule.Name) { // Only a call could show that one.
+		if rule.Name != check.OutputMismatch && !slices.Contains(o.ignored, rule.Name) { // That rule needs a tool call, and check makes none.
 			report.Add(rule.Name, 0, strings.Join(lines, "\n"))
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"mcpq/mcpconn"
 )
 
-// surveyTimeout is how long each of many servers has, where the user sets no limit.
+// surveyTimeout is the default for --timeout in check, and for each server in the commands that query many.
 const surveyTimeout = 20 * time.Second
 
 // clientOptions are the flags of the commands that ask a server for something.
@@ -25,7 +25,7 @@ type clientOptions struct {
 	output  outputOptions
 	answers answerOptions
 	retry   client.Retry
-	// adjust, if set, changes the options of each connection.
+	// adjust, if set, changes the options of each connection before it is opened.
 	adjust func(*mcpconn.Options)
 }
 
@@ -35,7 +35,7 @@ func (o *clientOptions) flags(e *env) []cli.Flag {
 	), o.answers.flags(), o.clientFlags(e))
 }
 
-// withClient connects to a server for as long as use takes.
+// withClient connects to a server, calls use, and closes the connection.
 func (o *clientOptions) withClient(ctx context.Context, e *env, ref target.Ref, use func(*client.Client) error) error {
 	s, answers, err := o.prepare(e, ref)
 	if err != nil {
@@ -66,7 +66,7 @@ func (o *clientOptions) connect(ctx context.Context, e *env, route *target.Route
 	return use(c)
 }
 
-// fromEach joins the items of many servers, each with "server" added, and warns of each server that fails.
+// fromEach fetches items from many servers concurrently, and adds a "server" field to each item. It warns about each server that fails.
 func fromEach(e *env, refs []target.Ref, fetch func(target.Ref) ([]rawjson.Value, error)) (items []rawjson.Value, failures []error) {
 	found, failures := make([][]rawjson.Value, len(refs)), make([]error, len(refs))
 	client.ForEach(len(refs), func(i int) {
@@ -80,12 +80,12 @@ func fromEach(e *env, refs []target.Ref, fetch func(target.Ref) ([]rawjson.Value
 	return slices.Concat(found...), failures
 }
 
-// forManyServers keeps any one of many servers from holding up the rest.
+// forManyServers sets timeouts and turns off browser logins (unless --login is given), so that one server cannot block the rest.
 func (o *connectOptions) forManyServers(e *env) {
 	o.noLogin = !o.forceLogin
 	o.Timeout = cmp.Or(o.Timeout, surveyTimeout)
 	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, o.Timeout)
-	if resolver, err := o.resolver(e).WithSnapshot(); err == nil { // If the file cannot be read, resolving a name says so.
+	if resolver, err := o.resolver(e).WithSnapshot(); err == nil { // If the config cannot be read, the error is reported when a name is resolved.
 		o.many = &resolver
 	}
 }

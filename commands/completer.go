@@ -18,20 +18,20 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A completer implements completions.Source, on one goroutine. Whatever goes wrong gives no candidates.
+// A completer implements completions.Source. It is not safe for concurrent use. On any error it returns no candidates.
 type completer struct {
-	ctx     context.Context //nolint:containedctx // It lives for one Tab.
+	ctx     context.Context //nolint:containedctx // A completer lives for one completion request.
 	env     *env
 	options connectOptions
-	// command, if set, is the server of a launcher.
+	// command, if set, is the stdio server to start. It comes from a launcher script, which "mcpq export command" writes.
 	command []string
-	// stored is for the one server that the line names, once that has been opened.
+	// stored gives the cached lists of the server on the command line. It is nil until open succeeds.
 	stored *client.Stored
 	close  func()
 }
 
-// newCompleter takes over those flags that say which server is meant, and no
-// others: --trace would write a file, and --login would open a browser.
+// newCompleter applies only the flags that identify the server. Other flags have side effects: --trace would write a file, and
+// --login would open a browser.
 func newCompleter(ctx context.Context, e *env, line commandLine) *completer {
 	c := &completer{ctx: ctx, env: e, close: func() {}}
 	heeded := []string{
@@ -105,7 +105,7 @@ func (c *completer) open(word string) bool {
 		return false
 	}
 	unlock := func() {}
-	if c.options.offline == nil { // Another Tab may be starting the same server.
+	if c.options.offline == nil { // Take a lock, because another completion may be starting the same server.
 		s.ConnectTimeout = fillTimeout
 		if release, err := cache.Lock(c.ctx, s.Identity()); err == nil { // Without a cache, there is nothing to wait for.
 			unlock = release

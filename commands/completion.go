@@ -22,14 +22,14 @@ import (
 )
 
 const (
-	// completionTimeout is how long a Tab waits for a server.
+	// completionTimeout is how long a completion waits for a server.
 	completionTimeout = 2 * time.Second
-	// fillTimeout is how long that server then has in the background, which may go on a download.
+	// fillTimeout is how long the background process waits for that server, which may first have to be downloaded.
 	fillTimeout  = 2 * time.Minute
 	completeName = "__complete"
 	fillName     = "__fill"
 
-	// How long a Tab is answered from the cache without asking.
+	// These are how long cached lists and cached argument values are used without asking the server.
 	listCompletionAge  = time.Hour
 	valueCompletionAge = time.Minute
 )
@@ -50,18 +50,19 @@ mcpq completion fish | source`,
 	}
 }
 
-// completeCommand is what the scripts run.
+// completeCommand returns the hidden command that the shells' completion scripts run.
 func completeCommand(e *env) *cli.Command {
 	return &cli.Command{Hidden: true, SkipFlagParsing: true, Action: action(e, new(noOptions), runComplete)}
 }
 
-// fillCommand is completeCommand that may start servers, and takes as long as they do.
+// fillCommand returns the hidden command that fills the cache in the background. Unlike completeCommand, it may start servers
+// and wait for them.
 func fillCommand(e *env) *cli.Command {
 	return &cli.Command{Hidden: true, SkipFlagParsing: true, Action: action(e, new(noOptions), runFill)}
 }
 
-// runComplete answers from the store. What that lacks it leaves to a process
-// of its own, which goes on if the server is too slow, so that the next Tab has it.
+// runComplete answers from the cache. On a cache miss it starts a background process to ask the server. If the server is too
+// slow, that process keeps running, so that the next completion finds the answer in the cache.
 func runComplete(ctx context.Context, e *env, _ *noOptions, words []string) error {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
@@ -75,7 +76,7 @@ func runComplete(ctx context.Context, e *env, _ *noOptions, words []string) erro
 	}
 	ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), completionTimeout/4)
 	defer cancel()
-	reply, err = complete(ctx, e, words, func() {}) // Some members of a group may have been stored by now.
+	reply, err = complete(ctx, e, words, func() {}) // Some members of a group may be in the cache by now.
 	return cmp.Or(err, e.print(reply))
 }
 
@@ -86,18 +87,18 @@ func runFill(ctx context.Context, e *env, _ *noOptions, words []string) error {
 	return err
 }
 
-// complete returns the reply to a script. Offline is as in target.Opener. Without
-// it the reply is printed, and stdout is closed, before the server is stopped.
+// complete returns the reply for a completion script. If offline is set, it is called in place of connecting to a server (see
+// target.Opener). If it is nil, complete prints the reply and closes stdout before it stops the server.
 func complete(ctx context.Context, e *env, words []string, offline func()) (string, error) {
 	request, ok := completions.ParseRequest(words)
 	if !ok {
 		return "", fault.Usage.Errorf(`this command is for the scripts of "mcpq completion" to run`)
 	}
 	e.streams.Quiet = true
-	line, _ := scan(rootCommand(e, request.Words), request.Words) // An unfinished line is no mistake.
+	line, _ := scan(rootCommand(e, request.Words), request.Words) // The line is still being typed, so errors are expected.
 	var run runLine
 	if line.command().Name == "run" {
-		run, _ = splitRunLine(line.path, line.positionals) // Nor is it here.
+		run, _ = splitRunLine(line.path, line.positionals) // Errors are expected here too.
 		line = run.with(run.sort(nil), func(f ownFlag) bool { return isCertain(f) || f.name() == "--config" && !f.mayBeValue })
 	}
 	if line.tail != nil && line.values(nameFlag) == nil {
@@ -121,7 +122,7 @@ func complete(ctx context.Context, e *env, words []string, offline func()) (stri
 	return reply, nil
 }
 
-// place tells completion of the tool, and of a flag that waits for its value.
+// place updates the position for a run command line: it sets the tool, and any flag whose value is being typed.
 func (l runLine) place(at *completions.Position, source *completer) {
 	if at.IsSpelled = true; l.head.tail != nil {
 		at.Positionals, source.command = []string{"--"}, l.head.tail

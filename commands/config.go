@@ -136,7 +136,7 @@ func editConfig(ctx context.Context, e *env, o *connectOptions, words []string) 
 		edited, unsaved, err = e.terminal.EditText(ctx, text, check)
 		return edited, err
 	})
-	if err != nil && edited != nil { // The edit is valid, but could not take the file's place.
+	if err != nil && edited != nil { // The edit is valid, but the config file could not be replaced.
 		unsaved = finder.OwnFile() + ".unsaved"
 		err = errors.Join(err, outfile.Write(unsaved, 0o600, edited))
 	}

@@ -1,6 +1,6 @@
 package commands
 
-// This file turns the connection flags into what package target is given.
+// This file turns the connection flags into the Resolver and Opener of package target.
 
 import (
 	"context"
@@ -25,7 +25,7 @@ func (o *connectOptions) resolver(e *env) target.Resolver {
 	}
 }
 
-// resolveOnly resolves the SERVER of a command that takes no other word.
+// resolveOnly resolves SERVER for a command that takes no other positional argument.
 func (o *connectOptions) resolveOnly(e *env, words []string) (*target.Plan, error) {
 	ref, _, err := e.line.splitServer(words, 0, 0)
 	if err != nil {
@@ -36,7 +36,7 @@ func (o *connectOptions) resolveOnly(e *env, words []string) (*target.Plan, erro
 
 func (o *connectOptions) mayLogIn(e *env) bool { return o.forceLogin || e.streams.Interactive() }
 
-// withRoute opens a server for as long as use takes.
+// withRoute opens a route to a server, calls use, and closes the route.
 func (o *connectOptions) withRoute(ctx context.Context, e *env, s *target.Plan, interactive bool, use func(*target.Route) error) error {
 	route, err := o.open(ctx, e, s, interactive)
 	if err != nil {
@@ -46,7 +46,7 @@ func (o *connectOptions) withRoute(ctx context.Context, e *env, s *target.Plan, 
 	return use(route)
 }
 
-// open returns a route, which the caller must close. Interactive allows a browser login.
+// open returns a route, which the caller must close. If interactive is set, a browser login is allowed.
 func (o *connectOptions) open(ctx context.Context, e *env, s *target.Plan, interactive bool) (*target.Route, error) {
 	opener, err := o.opener(e, interactive)
 	if err != nil {
@@ -100,7 +100,8 @@ func openTrace(streams *output.Streams, flag, path string) (*trace.File, error) 
 	return trace.New(file, &streams.Secrets, streams.Warn), nil
 }
 
-// paste returns nil where stdin is not ours to read, which it is only if the command is login or a person is at it.
+// paste returns a function that reads a pasted redirect URL from stdin, or nil if stdin may have another use. It reads stdin
+// for "login --no-browser", and on a terminal for either login or --no-browser.
 func (o *connectOptions) paste(e *env) func(context.Context) (string, error) {
 	if isLogin := e.line.command().Name == "login"; isLogin && o.noBrowser || (isLogin || o.noBrowser) && e.streams.Interactive() {
 		return e.terminal.ReadLine
@@ -113,9 +114,9 @@ func withoutValue(header string) string {
 	return name + ": ..."
 }
 
-// loginCommand repeats the flags that decide which login is used, and how it is reached.
+// loginCommand returns the "mcpq login" command to suggest for a server. It repeats the flags that select the login and reach the server.
 func (l commandLine) loginCommand(server string) string {
-	words := []string{"mcpq", "login", server} // Whatever is secret in it is masked on the way out.
+	words := []string{"mcpq", "login", server} // Any secret in server is redacted when the command is printed.
 	for _, flag := range l.flags {
 		name, value, _ := strings.Cut(flag, "=")
 		definition := findFlag(l.command().Flags, name)

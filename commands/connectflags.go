@@ -24,7 +24,7 @@ import (
 const (
 	defaultLoginTimeout = 5 * time.Minute
 
-	// noLimit is what a timeout of 0 becomes, so that it overrides a config entry's.
+	// noLimit stands for a timeout of 0. A real zero would mean "not set", and would not override the config entry's timeout.
 	noLimit = 100 * 365 * 24 * time.Hour
 )
 
@@ -36,7 +36,7 @@ type connectOptions struct {
 
 	verbose               bool
 	traceFile, recordFile string
-	// files are those, opened once for however many servers.
+	// files holds traceFile and recordFile, which are opened once and shared by all servers.
 	files struct {
 		once   sync.Once
 		trace  *trace.File
@@ -47,19 +47,19 @@ type connectOptions struct {
 	// strict and strays are as in client.Options.
 	strict bool
 	strays client.Strays
-	// hidden is shared by all the servers that are opened.
+	// hidden records the items that pins hide. All the servers that are opened share it.
 	hidden target.Hidden
-	// many, if set, resolves servers without reading the files for each.
+	// many, if set, is a resolver that has already read the config files. Commands that use many servers set it.
 	many *target.Resolver
-	// These, within and offline are as in target.Opener.
+	// These fields, within and offline are passed to the target.Opener fields of the same names.
 	forHosts, live, withoutRules, withoutPins bool
 	within                                    []string
 	offline                                   func()
 	// isSession is set in a session's own process.
 	isSession bool
-	// direct passes over the keep of an entry.
+	// direct makes the command connect to the server itself, even if its entry has a keep setting.
 	direct bool
-	// sessionsRoots are those of the session that this process is, for the kept servers among its members.
+	// sessionsRoots is set in a session's process to that session's roots. Group members that are kept servers get the same roots.
 	sessionsRoots rawjson.Value
 
 	forceLogin, noLogin, noBrowser bool
@@ -103,7 +103,7 @@ func (o *connectOptions) connectionFlags(e *env) []cli.Flag {
 	)
 }
 
-// clientFlags is connectFlags for a command that asks a server for something, and ends.
+// clientFlags is connectFlags for a command that makes its requests and exits. Its --timeout defaults to $MCPQ_TIMEOUT.
 func (o *connectOptions) clientFlags(e *env) []cli.Flag {
 	flags := o.connectFlags(e)
 	fromEnvironment(findFlag(flags, "--timeout"), "MCPQ_TIMEOUT")

@@ -52,7 +52,7 @@ func exportCommand(e *env) *cli.Command {
 	}
 }
 
-// portable returns the server, and a command for it that means the same from any folder and has no credential.
+// portable returns the server, and a command line for it that works from any folder and contains no credential.
 func (o *exportOptions) portable(e *env, words []string) (target.Ref, *target.Bridge, error) {
 	ref, _, err := e.line.splitServer(words, 0, 0)
 	if err != nil {
@@ -62,13 +62,15 @@ func (o *exportOptions) portable(e *env, words []string) (target.Ref, *target.Br
 		return ref, nil, e.line.usageErrorf("say where to write it, with -o")
 	}
 	flags := slices.DeleteFunc(portableFlags(e.line, exportHeading), func(f target.Flag) bool {
-		return slices.Contains([]string{"--quiet", "--verbose", "--trace", "--record", "--login"}, f.Name) // These are for this command alone.
+		// These apply to the export, not to the exported command.
+		return slices.Contains([]string{"--quiet", "--verbose", "--trace", "--record", "--login"}, f.Name)
 	})
 	bridge, err := o.resolver(e).BridgeTo(ref, flags)
 	return ref, bridge, err
 }
 
-// programOf returns the words of run for a bridge's server, with the flags before SERVER, where no tool can claim them.
+// programOf returns the arguments of "mcpq run" for a bridge's server. The flags go before SERVER, where they cannot be
+// mistaken for a tool's flags.
 func programOf(ref target.Ref, bridge *target.Bridge) program {
 	words := bridge.Argv[2:bridge.FlagsEnd]
 	if ref.Word != "" {
@@ -82,7 +84,8 @@ func exportLauncher(_ context.Context, e *env, o *exportOptions, words []string)
 	if err != nil {
 		return err
 	}
-	if entry, _ := o.resolver(e).Finder().Find(ref.Word); entry != nil && entry.InProject() { // BridgeTo has read the files.
+	// BridgeTo has already reported any error in the config files.
+	if entry, _ := o.resolver(e).Finder().Find(ref.Word); entry != nil && entry.InProject() {
 		return fault.Usage.Errorf("%s is known only within this project; to have it in every folder, first run: mcpq config add %[1]s --from %[1]s", output.ShellWord(ref.Word))
 	}
 	p := programOf(ref, bridge)
@@ -136,7 +139,7 @@ func skillOf(ctx context.Context, c *client.Client, p program, secrets *secret.S
 	tools, err := c.List(ctx, mcp.Tools())
 	offer := client.Offer{Info: c.Conn.Server().Info, Instructions: c.Conn.Server().Instructions}
 	skill := export.Skill{Synopsis: p.synopsis, Description: secrets.Redact(offer.Description()), Instructions: secrets.Redact(offer.Instructions.Text())}
-	page := &output.Printer{Width: 400} // An agent has no screen, and pays for each wrapped line's indent.
+	page := &output.Printer{Width: 400} // Avoid wrapping: an agent has no screen, and the indent of each wrapped line costs it tokens.
 	for i, name := range spelling.Of(namesOfTools(tools)) {
 		if tool := secrets.RedactJSON(tools[i]); c.HostRules == nil || !c.IsSwitchedOff(tool.Get("name").Text()) {
 			skill.Tools = append(skill.Tools, export.Tool{Name: output.ShellWords(toolWords(name)...), Summary: search.FirstSentence(tool), Help: commandHelp(page, p, name, tool)})

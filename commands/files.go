@@ -14,21 +14,21 @@ import (
 	"mcpq/man"
 )
 
-// This file keeps a command's outputs off its other files.
+// This file stops a command from writing to a file that it also uses for another input or output.
 
 // A namedFile is a file that the command line names, or a standard stream that is redirected to one.
 type namedFile struct {
-	// role is how an error names it.
+	// role is the flag, argument or stream that refers to the file, for error messages.
 	role string
-	// path is empty for a standard stream, and info nil for a file that is not there yet.
+	// path is empty for a standard stream. info is nil for a file that does not exist yet.
 	path string
 	info fs.FileInfo
-	// isReplaced is set for an output that empties or replaces the file, and isWritten for every output.
+	// isWritten is set for every output. isReplaced is also set if the output truncates or replaces the file.
 	isWritten, isReplaced bool
 }
 
 func newNamedFile(role, path string) namedFile {
-	info, _ := os.Stat(path) // Opening it says what is wrong.
+	info, _ := os.Stat(path) // Any error is reported when the file is opened.
 	return namedFile{role: role, path: path, info: info}
 }
 
@@ -39,13 +39,14 @@ func (f namedFile) isSame(other namedFile) bool {
 	return os.SameFile(f.info, other.info) && f.info.Mode().IsRegular()
 }
 
-// mayShare allows two outputs that only add to a file, and the two traces, which take turns.
+// mayShare reports whether two outputs can use the same file: either both append to it, or they are --trace and --trace-host,
+// which take turns to write.
 func (f namedFile) mayShare(other namedFile) bool {
 	isTrace := func(f namedFile) bool { return strings.HasPrefix(f.role, "--trace") }
 	return f.isWritten && other.isWritten && !f.isReplaced && !other.isReplaced || isTrace(f) && isTrace(other)
 }
 
-// checkFiles refuses a command that would write to a file for which it has another use.
+// checkFiles returns an error if the command would write to a file that it also uses for something else.
 func (e *env) checkFiles() error {
 	files := e.line.files()
 	if !slices.ContainsFunc(files, func(f namedFile) bool { return f.isWritten }) && e.line.command().Name != "batch" {
@@ -66,13 +67,13 @@ func (e *env) checkFiles() error {
 	return nil
 }
 
-// files returns those that the flags and the words name.
+// files returns the files that the flags and positional arguments name.
 func (l commandLine) files() (files []namedFile) {
 	for i, word := range l.flags {
 		flag, path, _ := strings.Cut(word, "=")
 		definition := findFlag(l.command().Flags, flag)
 		switch {
-		case definition == nil, path == "", path == "-", flag == "--pin" && l.command().Name == "snapshot": // A snapshot may renew its pin.
+		case definition == nil, path == "", path == "-", flag == "--pin" && l.command().Name == "snapshot": // snapshot may overwrite its own pin file, to update it.
 		case !isRepeatable(definition) && slices.ContainsFunc(l.flags[i+1:], func(later string) bool { return strings.HasPrefix(later, flag+"=") }):
 		case flag == "--args" && path[0] == '@':
 			files = append(files, newNamedFile(flag, path[1:]))

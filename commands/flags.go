@@ -17,9 +17,8 @@ import (
 	"mcpq/internal/base/units"
 )
 
-// In the constructors below, names is "long" or "long,s", and usage begins with
-// the value's placeholder in backquotes. Help, man pages and completion all go
-// by that: FILE and DIR complete as paths, and a|b as choices.
+// In the constructors below, names is "long" or "long,s", and usage begins with the value's placeholder in backquotes. Help,
+// man pages and completion all use the placeholder: FILE and DIR complete as paths, and a|b as choices.
 
 func splitNames(names string) (long string, short []string) {
 	long, letter, hasShort := strings.Cut(names, ",")
@@ -34,7 +33,7 @@ func toggle(into *bool, names, usage string) cli.Flag {
 	return &cli.BoolFlag{Name: long, Aliases: short, Usage: usage, Destination: into}
 }
 
-// trigger is a toggle that calls a function if it is on.
+// trigger returns a boolean flag that calls on when it is set.
 func trigger(name, usage string, on func()) cli.Flag {
 	return &cli.BoolFlag{Name: name, Usage: usage, Destination: new(bool), Action: func(_ *cli.Context, isOn bool) error {
 		if isOn {
@@ -67,7 +66,8 @@ func text(into *string, names, usage string) cli.Flag {
 
 var errEmpty = errors.New("its value is empty; is a shell variable not set?")
 
-// notEmpty is text for a flag that guards something, and would be taken for absent if it were empty.
+// notEmpty is like text, but rejects an empty value. Use it for a flag that protects something, where an empty value would
+// otherwise be treated as if the flag were absent.
 func notEmpty(into *string, names, usage string) cli.Flag {
 	return parsedInto(into, names, usage, func(value string) (string, error) {
 		if value == "" {
@@ -77,12 +77,12 @@ func notEmpty(into *string, names, usage string) cli.Flag {
 	})
 }
 
-// file makes a path absolute, since it may be stored or used from another folder.
+// file returns a flag for a path. The path is made absolute, because it may be stored or used from another folder.
 func file(into *string, names, usage string) cli.Flag {
 	return parsedInto(into, names, usage, filepath.Abs)
 }
 
-// files is file for a flag that may be repeated.
+// files is like file, for a flag that may be repeated.
 func files(into *[]string, names, usage string) cli.Flag {
 	return checkedList(new([]string), names, usage, func(value string) error {
 		path, err := filepath.Abs(value)
@@ -121,12 +121,12 @@ func choice[T ~string](into *T, names, usage string, choices ...string) cli.Flag
 	})
 }
 
-// repeated adds to into each time that the flag is given.
+// repeated returns a flag that appends its value to into each time it is given.
 func repeated(into *[]string, names, usage string) cli.Flag {
 	return checkedList(into, names, usage, func(string) error { return nil })
 }
 
-// checkedList is repeated for values that must pass a check.
+// checkedList is like repeated, but each value must pass check.
 func checkedList(into *[]string, names, usage string, check func(string) error) cli.Flag {
 	long, short := splitNames(names)
 	return &cli.StringSliceFlag{Name: long, Aliases: short, Usage: usage, KeepSpace: true, Action: func(_ *cli.Context, values []string) error {
@@ -140,7 +140,7 @@ func checkedList(into *[]string, names, usage string, check func(string) error) 
 	}}
 }
 
-// group puts flags under a heading. Those without one are hidden.
+// group puts flags under a heading in the help. An empty heading hides them.
 func group(heading string, flags ...cli.Flag) []cli.Flag {
 	for _, flag := range flags {
 		switch flag := flag.(type) {
@@ -155,14 +155,14 @@ func group(heading string, flags ...cli.Flag) []cli.Flag {
 	return flags
 }
 
-// fromEnvironment makes a variable the default of a flag that takes a value.
+// fromEnvironment makes an environment variable the default of a flag that takes a value.
 func fromEnvironment(definition cli.Flag, variable string) cli.Flag {
 	flag := definition.(*cli.StringFlag)
 	flag.Usage, flag.EnvVars = strings.TrimSuffix(flag.Usage, " (none)")+" ($"+variable+")", []string{variable}
 	return flag
 }
 
-// applyEnvironment sets a flag that was not given, if it has a variable and that is set.
+// applyEnvironment sets a flag that was not given from its environment variable, if it has one and the variable is set.
 func applyEnvironment(definition cli.Flag) error {
 	flag, takesValue := definition.(*cli.StringFlag)
 	if !takesValue || flag.EnvVars == nil || os.Getenv(flag.EnvVars[0]) == "" {

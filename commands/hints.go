@@ -2,7 +2,7 @@ package commands
 
 import "cmp"
 
-// flagFor returns the flag that sets a field of the libraries' options, for the advice in their errors.
+// flagFor maps a field of a library's options to the flag that sets it, so that the library's errors can name the flag.
 func flagFor(field string) string {
 	return cmp.Or(map[string]string{
 		// These are fields of mcpconn.
@@ -24,7 +24,7 @@ func flagFor(field string) string {
 	}[field], field)
 }
 
-// verifierFlagFor is flagFor where the issuer is that of a proxy's callers.
+// verifierFlagFor is flagFor for the proxy's JWT verifier, whose Issuer is set by --oauth-issuer.
 func verifierFlagFor(field string) string {
 	if field == "Issuer" {
 		return "--oauth-issuer"

@@ -92,12 +92,12 @@ type installation struct {
 	bridge *target.Bridge
 	file   *config.HostFile
 	name   string
-	// fitting has the flags that the host's limits call for.
+	// fitting holds the extra flags that keep tool names within the host's length limit.
 	fitting  []string
 	adoption *setup.Adoption
 }
 
-// startAdoption copies the entries that the bridge repeats to mcpq's own file, if --adopt asks for that.
+// startAdoption implements --adopt. It copies to mcpq's own config file the host's entries whose servers the bridge also offers.
 func (o *installOptions) startAdoption(ctx context.Context, e *env, bridge *target.Bridge, file *config.HostFile, name string) (*setup.Adoption, error) {
 	if !o.adopt {
 		return new(setup.Adoption), nil
@@ -164,10 +164,11 @@ func (o *installOptions) write(ctx context.Context, e *env, in installation) (er
 	return o.report(ctx, e, name, file, entry)
 }
 
-// restrictionsToKeep returns the rules, the pin and the sandbox among the words of an installed entry, unless this command gives
-// the same flag. Denials add up.
+// restrictionsToKeep returns the rule, pin and sandbox flags of the entry that is already installed, so that installing again
+// does not drop them. A flag on this command line replaces the old one, except that --deny-* values accumulate.
 func restrictionsToKeep(e *env, installed []string) (words []string) {
-	old, _ := scan(serveStdioCommand(&env{streams: new(output.Streams)}), installed) // A word that this version does not know is no guard of its own.
+	// Ignore errors: a flag that this version does not know is not one of its restrictions.
+	old, _ := scan(serveStdioCommand(&env{streams: new(output.Streams)}), installed)
 	for _, toggle := range []string{policy.ReadOnlyFlag, "sandbox", "allow-net"} {
 		if old.has(toggle) && e.line.values(toggle) == nil {
 			words = append(words, "--"+toggle)
@@ -198,7 +199,7 @@ func (o *installOptions) noteInstall(e *env, name string, file *config.HostFile,
 	return e.print(string(entry.Indented()) + "\n")
 }
 
-// report prints with --json what the notes have told a person.
+// report prints the entry's name, file and contents as JSON, if --json was given.
 func (o *installOptions) report(ctx context.Context, e *env, name string, file *config.HostFile, entry rawjson.Value) error {
 	if !o.json {
 		return nil
@@ -220,7 +221,8 @@ func (o *installOptions) noteRepeats(e *env, name string, bridge *target.Bridge,
 	}
 }
 
-// portableFlags returns the flags that are not under a command's own heading, as they will mean the same from any folder.
+// portableFlags returns the flags to copy into a saved command line. It omits --config, --json and the flags under ownHeading,
+// and marks paths so that they can be made to work from any folder.
 func portableFlags(line commandLine, ownHeading string) (flags []target.Flag) {
 	for _, word := range line.flags {
 		name, value, _ := strings.Cut(word, "=")

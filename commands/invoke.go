@@ -18,7 +18,7 @@ import (
 type invokeOptions struct {
 	clientOptions
 	arguments argumentOptions
-	// check, if set, finds more mistakes once the filters' variables are known.
+	// check, if set, does further validation after the variables of the jq filters have been defined.
 	check func() error
 }
 
@@ -41,7 +41,7 @@ type invocation struct {
 	assertions output.Assertions
 }
 
-// invoke is withInvocation that calls run under --timeout.
+// invoke is like withInvocation, but applies --timeout to run.
 func (o *invokeOptions) invoke(ctx context.Context, e *env, words []string, run func(context.Context, *invocation) error) error {
 	return o.withInvocation(ctx, e, words, func(ctx context.Context, in *invocation) error {
 		ctx, cancel := in.WithTimeout(ctx)
@@ -50,7 +50,7 @@ func (o *invokeOptions) invoke(ctx context.Context, e *env, words []string, run 
 	})
 }
 
-// withInvocation finds every mistake that it can before it starts a server.
+// withInvocation connects to the server and calls run. It validates as much as it can before it starts the server.
 func (o *invokeOptions) withInvocation(ctx context.Context, e *env, words []string, run func(context.Context, *invocation) error) error {
 	ref, rest, err := e.line.splitServer(words, 1, anyNumber)
 	if err != nil {
@@ -91,7 +91,7 @@ func (o *invokeOptions) withInvocation(ctx context.Context, e *env, words []stri
 	})
 }
 
-// get makes the request and prints its result with show, or with --dry-run prints the params.
+// get sends the request and prints its result with show. With --dry-run it only prints the params.
 func (in *invocation) get(ctx context.Context, method string, params rawjson.Value, show func(context.Context, rawjson.Value) error) error {
 	if in.dryRun {
 		return in.show(ctx, params, in.printer.Value)
@@ -103,7 +103,7 @@ func (in *invocation) get(ctx context.Context, method string, params rawjson.Val
 	return in.show(ctx, result, show)
 }
 
-// show prints a result, and then holds it to the assertions.
+// show prints a result with write, and then checks it against the --assert filters.
 func (in *invocation) show(ctx context.Context, result rawjson.Value, write func(context.Context, rawjson.Value) error) error {
 	unmet := sync.OnceValue(func() error { return in.assertions.Check(ctx, result) })
 	if in.printer.Path != "" {

@@ -23,7 +23,7 @@ func keepFlag(into **time.Duration) cli.Flag {
 	})
 }
 
-// keeping returns nil for a command that goes to the server itself.
+// keeping returns the target.Keeping that implements --keep, or nil if the command must connect to the server directly.
 func (o *connectOptions) keeping(e *env) target.Keeping {
 	if o.direct {
 		return nil
@@ -31,7 +31,7 @@ func (o *connectOptions) keeping(e *env) target.Keeping {
 	return keeping{e, o.sessionsRoots}
 }
 
-// keeping starts the sessions of kept servers with the command's own roots, unless it has others.
+// keeping starts the background sessions of kept servers. If roots is nil, a session gets the roots from the command's --root flags.
 type keeping struct {
 	env   *env
 	roots rawjson.Value
@@ -59,6 +59,6 @@ func (k keeping) Keep(ctx context.Context, o *target.Opener, leaf target.Leaf, i
 }
 
 func (k keeping) State(o *target.Opener, leaf target.Leaf) target.RunState {
-	job, _ := k.job(leaf) // Keep says what is wrong with the roots.
+	job, _ := k.job(leaf) // Keep reports any error in the roots.
 	return session.KeptState(job, func() string { return o.LoginID(leaf) })
 }

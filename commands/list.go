@@ -98,7 +98,8 @@ func (o *listOptions) fetch(ctx context.Context, c *client.Client, list mcp.List
 	}), err
 }
 
-// described gives a skill the members by which other items are shown.
+// described returns a skill's frontmatter with its URI added, so that it has the same fields as other items. Any other item is
+// returned unchanged.
 func described(list mcp.List, item rawjson.Value) rawjson.Value {
 	if list == mcp.Skills() {
 		return item.Get("frontmatter").With("uri", item.Get("uri"))
@@ -110,7 +111,7 @@ func (o *listOptions) matches(texts ...string) bool {
 	return o.pattern == nil || slices.ContainsFunc(texts, o.pattern.MatchString)
 }
 
-// listEverywhere prints what it could get, and then fails if any server did.
+// listEverywhere implements --all. It prints the items of the servers that answered, and then fails if any server failed.
 func listEverywhere(ctx context.Context, e *env, o *listOptions, printer *output.Printer, words []string) error {
 	list, err := listNamed(words)
 	if err = cmp.Or(e.line.expect(words, 0, 1), err); err != nil {

@@ -47,7 +47,7 @@ func tokenCommand(e *env) *cli.Command {
 	}
 }
 
-// withLogin opens a server that can have a login.
+// withLogin opens a route to a server and calls use. It fails if the server cannot use an OAuth login.
 func (o *connectOptions) withLogin(ctx context.Context, e *env, s *target.Plan, interactive bool, use func(*target.Route) error) error {
 	if s.Kind != target.KindURL || strings.HasPrefix(s.URL, target.SocketPrefix) {
 		return fault.Usage.Errorf("%s is not at a URL on the web, and only such servers have logins", s)
@@ -63,7 +63,7 @@ func (o *connectOptions) withLogin(ctx context.Context, e *env, s *target.Plan, 
 	})
 }
 
-// withLogins is withLogin that takes a group too. It goes through the members that can have a login, one at a time.
+// withLogins is like withLogin, but also accepts a group. It calls use for each member that can have a login, one at a time.
 func (o *connectOptions) withLogins(ctx context.Context, e *env, words []string, interactive bool, use func(route *target.Route, isMember bool) error) error {
 	o.direct = true
 	s, err := o.resolveOnly(e, words)
@@ -92,7 +92,7 @@ func (o *connectOptions) withLogins(ctx context.Context, e *env, words []string,
 
 func runLogin(ctx context.Context, e *env, o *connectOptions, words []string) error {
 	return o.withLogins(ctx, e, words, true, func(route *target.Route, isMember bool) error {
-		if isMember { // Connecting logs in only where that is needed.
+		if isMember { // Just connect, which starts a login only if the member needs one.
 			err := (&client.Stored{Route: route}).Refresh(ctx)
 			if err == nil {
 				e.streams.Notef("%s lets you in", route.Plan)

@@ -1,5 +1,6 @@
-// Package commands is mcpq's command line. Each command has a file, in which
-// flags fill an options struct, and a function makes one call down and prints.
+// Package commands implements mcpq's command line: it parses the arguments, defines each command's flags and help, and runs the
+// command. Each command has a file, in which flags fill an options struct and a run function calls a lower package and prints
+// the result. Protocol and connection logic belongs in those lower packages, and formatting in package output.
 package commands
 
 import (
@@ -21,7 +22,7 @@ import (
 // Version is the version of mcpq.
 const Version = "0.3.0"
 
-// env is what every command is given. It is safe for concurrent use.
+// env holds the dependencies that every command is given. It is safe for concurrent use.
 type env struct {
 	streams  *output.Streams
 	terminal *ask.Terminal
@@ -32,9 +33,9 @@ type env struct {
 	hasCalled atomic.Bool
 }
 
-// Main runs mcpq with the words after its name, and returns the exit code.
+// Main runs mcpq with the given arguments, which exclude the program name, and returns the exit code.
 func Main(words []string, stdin, stdout, stderr *os.File) int {
-	if len(words) == 1 && words[0] == sandbox.HelperCommand { // It must set up nothing that the confined command would inherit.
+	if len(words) == 1 && words[0] == sandbox.HelperCommand { // This comes first, so that the sandboxed command inherits none of the setup below.
 		(&output.Streams{Err: stderr}).Fail(sandbox.RunHelper(), false)
 		return fault.Usage.ExitCode()
 	}
@@ -49,10 +50,10 @@ func Main(words []string, stdin, stdout, stderr *os.File) int {
 		return 0
 	}
 	kind := fault.KindOf(err)
-	if (kind == fault.Usage || kind == fault.Local) && e.hasCalled.Load() { // Their exit code promises that no tool was called.
+	if (kind == fault.Usage || kind == fault.Local) && e.hasCalled.Load() { // The exit code of these kinds promises that no tool was called.
 		kind, err = fault.Output, fault.Output.Wrap(err)
 	}
-	if kind == fault.Usage { // Its message may repeat any of the words.
+	if kind == fault.Usage { // A usage error may quote any argument, so redact the credentials among them.
 		streams.Secrets.Add(secret.InWords(words)...)
 	}
 	if kind != fault.BrokenPipe {
@@ -65,7 +66,7 @@ func (e *env) run(ctx context.Context) error {
 	switch line := e.line; {
 	case line.has("version"):
 		return e.print("mcpq " + Version + "\n")
-	case line.has("help") && line.has("confirm"): // Help exits 0, which a script would take for a yes.
+	case line.has("help") && line.has("confirm"): // Help exits 0, which a script that runs "ask --confirm" would read as a yes.
 		return line.usageErrorf(`a MESSAGE that begins with "-" goes after "--"`)
 	case line.has("help") && !line.asksForToolHelp():
 		return e.print(usage(line.path))
@@ -83,10 +84,10 @@ func (e *env) run(ctx context.Context) error {
 
 func (e *env) print(text string) error { return (&output.Printer{Streams: e.streams}).Text(text) }
 
-// action adapts a run function, which gets its options and the words that are not flags.
+// action turns a run function into a cli.ActionFunc. The function gets its options and the positional arguments.
 func action[Options any](e *env, o *Options, run func(ctx context.Context, e *env, o *Options, words []string) error) cli.ActionFunc {
 	return func(c *cli.Context) error { return run(c.Context, e, o, e.line.positionals) }
 }
 
-// noOptions are those of a command without flags.
+// noOptions is the options type of a command that has no flags.
 type noOptions struct{}

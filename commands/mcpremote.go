@@ -1,6 +1,6 @@
 package commands
 
-// This file has every alias by which serve-stdio stands in for mcp-remote.
+// This file has the hidden flags that let serve-stdio accept a command line written for mcp-remote.
 
 import (
 	"cmp"
@@ -53,7 +53,7 @@ func withRemoteFlags(e *env, o *serveStdioOptions, flags []cli.Flag) []cli.Flag 
 		toggle(&o.Network.IPv4Only, "ipv4", ""),
 		toggle(&o.Network.NoCookies, "disable-cookies", ""),
 		duration(&o.Network.HeadersTimeout, "headers-timeout", ""),
-		toggle(new(bool), "enable-proxy", ""), // Proxies are always honoured.
+		toggle(new(bool), "enable-proxy", ""), // mcpq always uses the configured HTTP proxy.
 		parsed("body-timeout", "", refuseBodyTimeout),
 		parsed("auth-success-url", "", func(string) error { return errors.New("not supported; mcpq shows its own result page") }),
 		toggle(new(bool), "use-id-token", ""),
@@ -80,10 +80,10 @@ func refuseBodyTimeout(value string) error {
 	return nil
 }
 
-// readRemoteJSON reads an object or @FILE. Its strings may hold ${VAR}.
+// readRemoteJSON reads a JSON object, given inline or as @FILE, and expands ${VAR} in its top-level strings.
 func readRemoteJSON(e *env, value string) (rawjson.Value, error) {
 	source := argumentSource(e, 0)
-	source.Stdin = strings.NewReader("") // The real stdin is the host's.
+	source.Stdin = strings.NewReader("") // The real stdin carries the host's messages.
 	object, err := source.Object(value)
 	for name, member := range object.Members() {
 		if member.Kind() == rawjson.String && err == nil {
@@ -95,7 +95,7 @@ func readRemoteJSON(e *env, value string) (rawjson.Value, error) {
 	return object, err
 }
 
-// applyRemote sets mcpq's own options from the aliases and from the callback port.
+// applyRemote sets mcpq's own options from the mcp-remote flags, and from the callback port that may follow SERVER.
 func applyRemote(e *env, o *serveStdioOptions, words []string) error {
 	r, login, port := &o.remote, &o.Login, cmp.Or(words...)
 	if _, err := strconv.ParseUint(cmp.Or(port, "0"), 10, 16); err != nil {

@@ -28,7 +28,7 @@ func jsonFlag(into *bool) cli.Flag {
 	return group("Output", toggle(into, "json", "print JSON, and report failures as JSON"))[0]
 }
 
-// lineFlags are for commands that print a line at a time.
+// lineFlags returns the output flags without -o, for commands that print one line at a time.
 func (o *outputOptions) lineFlags() []cli.Flag {
 	return group("Output",
 		jsonFlag(&o.json),
@@ -63,7 +63,8 @@ func (o *outputOptions) limitFlags() []cli.Flag {
 	return group("Output", fromEnvironment(size(&o.maxOutput, "max-output", "if the output is larger, print its beginning and save the result for mcpq show"), "MCPQ_MAX_OUTPUT"))
 }
 
-// printer compiles the filter and tries the destination, so it comes before anything is sent.
+// printer returns the Printer for these flags. It compiles the filter and checks that the destination is writable, so call it
+// before any request is sent.
 func (o *outputOptions) printer(e *env) (p *output.Printer, err error) {
 	p = &output.Printer{
 		Streams: e.streams, JSON: o.json, ExitStatus: o.exitStatus, Path: o.path, MaxOutput: o.maxOutput,

@@ -78,7 +78,7 @@ func runProxy(ctx context.Context, e *env, o *proxyOptions, words []string) erro
 	if err != nil {
 		return err
 	}
-	// The server starts only with the first client, by when nobody is watching.
+	// Check the command now. The server starts only when the first client connects, and by then nobody may be watching for errors.
 	if err := s.CheckCommand(); err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (o *proxyOptions) readCard() (err error) {
 	return nil
 }
 
-// open listens, and returns the address to give to clients.
+// open starts listening, and returns the address to give to clients.
 func (o *proxyOptions) open() (listener net.Listener, address string, err error) {
 	scheme := "http"
 	if o.tlsCert != "" || o.tlsKey != "" {
@@ -152,7 +152,7 @@ func (o *proxyOptions) open() (listener net.Listener, address string, err error)
 	return listener, address, nil
 }
 
-// hostPort takes a bare port to be on loopback.
+// hostPort returns the TCP address to listen on. A bare port means loopback. A host named in --listen is added to the allowed hosts.
 func (o *proxyOptions) hostPort() string {
 	if host, _, err := net.SplitHostPort(o.listen); err == nil && host != "" {
 		o.http.AllowHosts = append(o.http.AllowHosts, host)
@@ -163,13 +163,13 @@ func (o *proxyOptions) hostPort() string {
 	return o.listen
 }
 
-// listenOnSocket replaces a socket that nobody listens on any more.
+// listenOnSocket listens on a Unix socket. It first removes a stale socket file that has no listener.
 func listenOnSocket(path string) (net.Listener, error) {
 	if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSocket != 0 {
 		if conn, err := net.Dial("unix", path); err == nil {
 			_ = conn.Close() // Nothing was sent on it.
 		} else if errors.Is(err, syscall.ECONNREFUSED) {
-			_ = os.Remove(path) // Listen says so if it is still there.
+			_ = os.Remove(path) // Listen fails if the file is still there.
 		}
 	}
 	listener, err := net.Listen("unix", path)

@@ -47,7 +47,7 @@ func (o *admissionOptions) admissionFlags() []cli.Flag {
 	)
 }
 
-// setAdmission sets who may call, from the flags and from where the proxy listens.
+// setAdmission configures how callers are authenticated, based on the flags and on the address that the proxy listens on.
 func (o *proxyOptions) setAdmission(ctx context.Context, e *env, s *target.Plan, listening net.Addr, address string) (err error) {
 	public, err := o.public(address)
 	if err != nil {
@@ -86,7 +86,7 @@ func (o *proxyOptions) setAdmission(ctx context.Context, e *env, s *target.Plan,
 func (o *proxyOptions) public(address string) (*url.URL, error) {
 	public, err := url.Parse(cmp.Or(o.publicURL, address))
 	if o.publicURL == "" {
-		return public, nil // A socket's address may be no URL, and is then not used as one.
+		return public, nil // A Unix socket's address may not parse as a URL, and is then not used as one.
 	}
 	if err != nil || !target.IsURL(o.publicURL) {
 		return nil, fault.Usage.Errorf("--public-url must be an http or https URL")

@@ -8,14 +8,15 @@ import (
 	"mcpq/output"
 )
 
-// withReport gives run the report of --junit, or nil if path is empty, and saves that whatever becomes of the run.
-// Run returns its verdict, and apart from that why it was cut short, which the report gets as a failed test.
+// withReport calls run with the report for --junit, or with nil if path is empty, and saves the report however run ends. The
+// function run returns two errors: verdict is the outcome of its tests, and cut says why it stopped early. The report records
+// cut as a failed test.
 func withReport(e *env, path string, words []string, run func(*junit.Report) (verdict, cut error)) (err error) {
 	if path == "" {
 		verdict, cut := run(nil)
 		return cmp.Or(cut, verdict)
 	}
-	ref, _, _ := e.line.splitServer(words, 0, anyNumber) // Run reports a mistake in the words.
+	ref, _, _ := e.line.splitServer(words, 0, anyNumber) // run reports any error in the arguments.
 	report, err := junit.Create(path, e.streams.Secrets.Redact(ref.String()))
 	if err != nil {
 		return fault.Local.Errorf("--junit: %w", err)
@@ -25,6 +26,6 @@ func withReport(e *env, path string, words []string, run func(*junit.Report) (ve
 	if cut != nil {
 		report.Add("the "+e.line.command().Name+" runs to its end", 0, e.streams.Secrets.Redact(cut.Error()))
 	}
-	e.shutdown.closer(func() { err = output.WriteError(report.Save()) })() // An interrupt does not cut a closer short.
+	e.shutdown.closer(func() { err = output.WriteError(report.Save()) })() // Running as a closer keeps the shutdown timeout from cutting this short.
 	return cmp.Or(cut, err, verdict)
 }

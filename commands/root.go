@@ -29,7 +29,7 @@ mcpq call read_graph -- npx -y @modelcontextprotocol/server-memory`,
 	}
 }
 
-// usage returns the help of the command at the end of a path. "mcpq help" has the root's in full.
+// usage returns the --help text of the last command in path. For the root it returns a short overview; "mcpq help" prints the full text.
 func usage(path []*cli.Command) string {
 	if len(path) > 1 {
 		return man.Help(path)
@@ -85,8 +85,8 @@ func commandTable() []commandEntry {
 	}
 }
 
-// rootCommand returns the command tree, or as much of it as the words can need:
-// building every command's flags would take a tenth of a whole call.
+// rootCommand returns the command tree. If the first word names a command, only that command is built, because building every
+// command's flags would take a tenth of the time of a whole call.
 func rootCommand(e *env, words []string) *cli.Command {
 	root, entries := bareRoot(), commandTable()
 	if i := slices.IndexFunc(entries, func(c commandEntry) bool { return len(words) > 0 && c.name == words[0] }); i >= 0 {

@@ -21,10 +21,11 @@ import (
 	"mcpq/man"
 )
 
-// These are flags of run that shape its line.
+// These flags affect how run parses the rest of its command line.
 const (
 	toolFlag = "tool"
-	// A launcher gives its name with nameFlag, and each word of its server's command with commandFlag.
+	// A launcher (a script written by "mcpq export command") passes its own name with nameFlag, and each word of its server's
+	// command with commandFlag.
 	nameFlag    = "launcher"
 	commandFlag = "launcher-word"
 )
@@ -53,11 +54,11 @@ mcpq run demo add --a 1 --b 2 -q data.sum`,
 	}
 }
 
-// A runner is one command of run. It may read its line more than once, as it learns of the tool.
+// A runner is one execution of run. It may parse the command line more than once, as it learns the tool's schema.
 type runner struct {
 	runLine
 	env *env
-	// name is a launcher's, or empty.
+	// name is the name of the launcher that started this command, or empty.
 	name string
 }
 
@@ -78,7 +79,7 @@ func runRun(ctx context.Context, e *env, _ *noOptions, words []string) (err erro
 	case !r.hasTool:
 		return r.overview(ctx)
 	}
-	if err = r.call(ctx); errors.Is(err, errUnknownTool) && r.tool == "help" { // It is a tool's name only if the server has that tool.
+	if err = r.call(ctx); errors.Is(err, errUnknownTool) && r.tool == "help" { // "help" asks for help, unless the server has a tool of that name.
 		if r.head.flags = append(r.head.flags, "--help=true"); len(r.rest) == 0 {
 			return r.overview(ctx)
 		}
@@ -88,7 +89,7 @@ func runRun(ctx context.Context, e *env, _ *noOptions, words []string) (err erro
 	return err
 }
 
-// options makes a line the command's, and returns its flags as fresh options.
+// options makes line the current command line, and parses its flags into new options.
 func (r *runner) options(line commandLine) (*runOptions, target.Ref, error) {
 	o := new(runOptions)
 	line.path, r.env.streams.Quiet = []*cli.Command{line.path[0], o.command(r.env)}, false
@@ -97,14 +98,15 @@ func (r *runner) options(line commandLine) (*runOptions, target.Ref, error) {
 	return o, ref, cmp.Or(err, line.apply())
 }
 
-// misreadError says that the live definition of the tool gives the words another meaning than was assumed.
+// misreadError reports that the words after TOOL parse differently under the server's current tool definition than was assumed.
 type misreadError struct{ tool rawjson.Value }
 
 func (misreadError) Error() string {
 	return "the tool has changed while it was being called; try again"
 }
 
-// call needs only one connection unless a flag after TOOL is misread. It asks first where a wrong guess would change which server is reached, or how.
+// call calls the tool. It guesses which flags after TOOL are mcpq's, and connects a second time only if the guess was wrong. If
+// a wrong guess could change which server is reached, or how, it fetches the tool's definition first.
 func (r *runner) call(ctx context.Context) (err error) {
 	guess := r.sort(nil)
 	var tool rawjson.Value
@@ -114,11 +116,12 @@ func (r *runner) call(ctx context.Context) (err error) {
 			return err
 		}
 	case slices.ContainsFunc(guess.own, func(f ownFlag) bool { return !isCertain(f) }):
-		tool, _ = r.find(ctx, r.with(guess, isCertain), true) // What is not stored is guessed.
+		tool, _ = r.find(ctx, r.with(guess, isCertain), true) // On a cache miss, fall back to the guess.
 	}
 	isConnected, err := r.attempt(ctx, tool)
 	misread, isMisread := errors.AsType[misreadError](err)
-	if !isConnected && tool == nil && fault.KindOf(err).ExitCode() == fault.Usage.ExitCode() && len(guess.own) > 0 { // A value may have been meant for the tool.
+	// The rejected flag may have been meant for the tool.
+	if !isConnected && tool == nil && fault.KindOf(err).ExitCode() == fault.Usage.ExitCode() && len(guess.own) > 0 {
 		misread.tool, _ = r.ask(ctx, guess) // The first failure is the one to report.
 		isMisread = misread.tool != nil
 	}
@@ -133,8 +136,9 @@ func (r *runner) isForConnecting(f ownFlag) bool {
 	return definition != nil && !slices.Contains([]string{"Output", "Loops", "Arguments"}, man.Describe(definition).Heading)
 }
 
-// ask gets the tool's definition without the flags that may be the tool's, and failing that with them. It never
-// starts a server outside a sandbox that may have been asked for, and never obeys a word that may be a value.
+// ask fetches the tool's definition. It first tries without the flags that might belong to the tool, and then with them. It
+// never starts a server outside the sandbox if a sandbox flag might be mcpq's, and never applies a flag that might be another
+// flag's value.
 func (r *runner) ask(ctx context.Context, guess runWords) (rawjson.Value, error) {
 	cautious, full := r.with(guess, isCertain), r.with(guess, func(f ownFlag) bool { return isCertain(f) || !f.mayBeValue && r.isForConnecting(f) })
 	for _, flag := range guess.own {
@@ -154,7 +158,7 @@ func (r *runner) ask(ctx context.Context, guess runWords) (rawjson.Value, error)
 	return r.find(ctx, full, false)
 }
 
-// find returns the tool's definition from the stored list. Unless it must stay offline, it asks the server where that has none.
+// find returns the tool's definition from the cached list. If the tool is not there, it asks the server, unless isOffline is set.
 func (r *runner) find(ctx context.Context, line commandLine, isOffline bool) (tool rawjson.Value, err error) {
 	for _, maxAge := range []time.Duration{helpAge, 0} {
 		offer, unreachable := r.offer(ctx, line, maxAge, isOffline)
@@ -168,12 +172,13 @@ func (r *runner) find(ctx context.Context, line commandLine, isOffline bool) (to
 	return tool, err
 }
 
-// helpAge is how long help goes by a stored list without asking the server.
+// helpAge is how long help uses a cached tool list without asking the server.
 const helpAge = time.Hour
 
 func (r *runner) offer(ctx context.Context, line commandLine, maxAge time.Duration, isOffline bool) (offer client.Offer, err error) {
 	line.flags = slices.DeleteFunc(slices.Clone(line.flags), func(flag string) bool {
-		return strings.HasPrefix(flag, "--trace=") || strings.HasPrefix(flag, "--record=") // They are for the call, whose files have yet to be checked.
+		// These apply to the call itself, and checkFiles has not checked their files yet.
+		return strings.HasPrefix(flag, "--trace=") || strings.HasPrefix(flag, "--record=")
 	})
 	o, ref, err := r.options(line)
 	if err != nil {
@@ -220,7 +225,8 @@ func namesOfTools(tools []rawjson.Value) []string {
 	return names
 }
 
-// attempt reads the words as a definition says, or as a guess does, and makes the call if the live definition agrees.
+// attempt parses the words with the assumed tool definition, or by guessing if that is nil. It makes the call if the server's
+// current definition gives mcpq the same flags, and otherwise returns a misreadError.
 func (r *runner) attempt(ctx context.Context, assumed rawjson.Value) (isConnected bool, _ error) {
 	words := r.sort(assumed)
 	line := r.with(words, isAny)
@@ -229,14 +235,14 @@ func (r *runner) attempt(ctx context.Context, assumed rawjson.Value) (isConnecte
 		return true, r.describe(ctx, o, assumed)
 	}
 	e := r.env
-	for _, argument := range words.arguments { // Those that name files must be among the command's.
+	for _, argument := range words.arguments { // Add the ARGs, so that checkFiles sees the files that they name.
 		e.line.positionals = append(slices.Clip(e.line.positionals), argument.word)
 	}
 	if err = cmp.Or(words.mistake, err, e.checkFiles()); err != nil {
 		return false, err
 	}
 	given := o.arguments
-	o.arguments = argumentOptions{dryRun: given.dryRun} // Stdin can be read only once, so that waits until the words are certain.
+	o.arguments = argumentOptions{dryRun: given.dryRun} // Stdin can be read only once, so read the arguments only after the parse is confirmed.
 	err = o.withInvocation(ctx, e, append(slices.Clip(line.positionals), r.tool), func(ctx context.Context, in *invocation) error {
 		ctx, cancel := in.WithTimeout(ctx)
 		defer cancel()

@@ -20,9 +20,9 @@ import (
 	"mcpq/man"
 )
 
-// This file turns the sorted words of run into a call.
+// This file builds a tool call from the words that runwords.go has classified.
 
-// prepare types and checks the arguments as call does, and words its advice as flags.
+// prepare converts and validates the arguments as call does. Its errors name the arguments as flags.
 func (r *runner) prepare(ctx context.Context, in *invocation, tool rawjson.Value, words runWords, given argumentOptions) (call client.ToolCall, err error) {
 	input := schema.New(tool.Get("inputSchema"))
 	if words.mistake != nil {

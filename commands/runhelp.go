@@ -16,16 +16,16 @@ import (
 	"mcpq/output"
 )
 
-// This file has the help of run, which reads as that of a program with a subcommand for each tool.
+// This file prints the help of run, which presents a server as a program with one subcommand for each tool.
 
-// A program is how a server is run: the words before a tool's, and any after.
+// A program is the command line that runs a server's tools: the words that go before the tool's name and flags, and any that go after.
 type program struct{ before, after []string }
 
 func (p program) line(words ...string) string {
 	return output.ShellWords(slices.Concat(p.before, words, p.after)...)
 }
 
-// synopsis is line for placeholders, which are not quoted.
+// synopsis is like line, but does not quote words, which holds placeholders.
 func (p program) synopsis(words string) string {
 	return strings.TrimSpace(output.ShellWords(p.before...) + " " + words + " " + output.ShellWords(p.after...))
 }
@@ -45,10 +45,11 @@ func (r *runner) program() program {
 	return p
 }
 
-// spelled returns a command for the same server.
+// spelled returns the shell command that runs the same server with the given words.
 func (r *runner) spelled(words ...string) string { return r.program().line(words...) }
 
-// toolWords returns the words that name a tool, given as spelling.Of shows it.
+// toolWords returns the words that select a tool, given its name as spelling.Of returns it. A name that cannot stand alone is
+// passed with --tool.
 func toolWords(spelled string) []string {
 	if spelled == "" || strings.HasPrefix(spelled, "-") || spelled == completeName {
 		return []string{"--" + toolFlag + "=" + spelled}
@@ -140,7 +141,7 @@ func commandHelp(p *output.Printer, program program, spelled string, tool rawjso
 	return help.String()
 }
 
-// fieldRows gives each field of a result its name, its type and one sentence.
+// fieldRows returns a row for each field of a result: its name, its type, and the first sentence of its description.
 func fieldRows(s schema.Schema) (rows [][]string) {
 	for _, line := range s.Outline() {
 		if !line.Required {

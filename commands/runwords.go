@@ -15,14 +15,15 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file sorts the words of run. After TOOL, only the tool's schema can say which flags are the tool's and which are mcpq's.
+// This file classifies the words of a run command line. After TOOL, only the tool's schema can say which flags are the tool's
+// and which are mcpq's.
 
-// ownPrefix makes a flag mcpq's wherever it stands.
+// ownPrefix marks a flag as mcpq's own, even if the tool has an argument of the same name.
 const ownPrefix = "--mcpq-"
 
-// A runLine is a line of run, up to TOOL.
+// A runLine is a run command line that has been parsed as far as TOOL. The words after TOOL are in rest.
 type runLine struct {
-	// head has the flags before TOOL, and SERVER or the command that stands for it.
+	// head has the flags before TOOL, and either SERVER or the command after "--".
 	head    commandLine
 	tool    string
 	hasTool bool
@@ -59,16 +60,18 @@ func splitRunLine(path []*cli.Command, words []string) (runLine, error) {
 	return l, s.err
 }
 
-// namesServerAndTool reports that a later "--" is a value for the tool, and does not begin a command to run.
+// namesServerAndTool reports whether words already name both SERVER and TOOL. If so, a "--" that follows is a value for the
+// tool, not the start of a server's command.
 func namesServerAndTool(path []*cli.Command, words []string) bool {
 	l, err := splitRunLine(path, words)
 	return l.head.values(nameFlag) != nil || err == nil && l.hasTool && !strings.ContainsAny(l.tool, "=@")
 }
 
-// An ownFlag is one of mcpq's after TOOL, as --name=value.
+// An ownFlag is one of mcpq's own flags that was given after TOOL, in the form --name=value.
 type ownFlag struct {
 	word string
-	// mayBeTools is set if the tool might have an argument of that name, and mayBeValue if this might be the value of the flag before it.
+	// mayBeTools is set if the tool might have an argument of the same name. mayBeValue is set if the word might be the value of
+	// the preceding flag.
 	mayBeTools, mayBeValue bool
 }
 
@@ -77,12 +80,12 @@ func (f ownFlag) name() string {
 	return name
 }
 
-// runWords are the words after TOOL, sorted.
+// runWords are the words after TOOL, split into mcpq's flags and the tool's arguments.
 type runWords struct {
 	own []ownFlag
 	// arguments has the tool's flags, and the ARG words that have yet to be parsed, in order.
 	arguments []runArgument
-	// awaited is the key of a tool's flag at the very end that lacks its value, and awaitedOwn such a flag of mcpq's.
+	// If the last word is a flag without its value, awaited is its key (for a tool's flag) or awaitedOwn is its definition (for mcpq's).
 	awaited    string
 	awaitedOwn cli.Flag
 	mistake    error
@@ -95,7 +98,7 @@ type runArgument struct {
 	word string
 }
 
-// A wordSorter guesses if it has no tool.
+// A wordSorter classifies the words after TOOL. If tool is nil, it has no schema and guesses.
 type wordSorter struct {
 	runWords
 	scanner
@@ -135,7 +138,7 @@ func (s *wordSorter) takeOwnFlag(word string, doubts ownFlag) {
 	}
 }
 
-// takeToolsFlag reports false if the tool declares no such argument.
+// takeToolsFlag consumes a flag as one of the tool's arguments. It returns false if the tool declares no such argument.
 func (s *wordSorter) takeToolsFlag(name, value string, hasValue bool) bool {
 	key, err := spelling.Key(name, s.input)
 	if positive, isNegated := strings.CutPrefix(name, "no-"); key == "" && isNegated && !hasValue {
@@ -166,11 +169,12 @@ func (s *wordSorter) takeToolsFlag(name, value string, hasValue bool) bool {
 }
 
 func (s *wordSorter) schemaAt(key string) schema.Schema {
-	located, _ := args.Locate(key, s.input) // Building the arguments reports one that is too deep.
+	located, _ := args.Locate(key, s.input) // A key that is nested too deeply is reported when the arguments are built.
 	return located.Schema
 }
 
-// takeUnknownFlag takes the next word for its value, unless that looks like a flag. It reports that it has taken none.
+// takeUnknownFlag consumes a flag that nobody declares. The next word is its value, unless that word looks like a flag. The
+// result is true if the flag got no value.
 func (s *wordSorter) takeUnknownFlag(name, value string, hasValue bool) (isBare bool) {
 	if isBare = !hasValue && (len(s.rest) == 0 || regexp.MustCompile(`^-\D`).MatchString(s.rest[0])); isBare {
 		value = "true"
@@ -181,7 +185,7 @@ func (s *wordSorter) takeUnknownFlag(name, value string, hasValue bool) (isBare 
 	return isBare
 }
 
-// with returns the line with those of mcpq's flags after TOOL that are wanted.
+// with returns the command line before TOOL, plus those of mcpq's flags after TOOL that isWanted accepts.
 func (l runLine) with(words runWords, isWanted func(ownFlag) bool) commandLine {
 	line := l.head
 	line.flags = slices.Clone(line.flags)

@@ -10,7 +10,7 @@ import (
 	"mcpq/man"
 )
 
-// sandboxFlags each switch the sandbox on.
+// sandboxFlags returns the flags of the sandbox. Any one of them turns it on.
 func (o *connectOptions) sandboxFlags() []cli.Flag {
 	policy := func() *sandbox.Policy {
 		o.Sandbox = cmp.Or(o.Sandbox, new(sandbox.Policy))
@@ -18,7 +18,7 @@ func (o *connectOptions) sandboxFlags() []cli.Flag {
 	}
 	paths := func(name, usage string, into func() *[]string) cli.Flag {
 		return checkedList(new([]string), name, usage, func(value string) error {
-			if value == "" { // It would stand for the current folder.
+			if value == "" { // An empty path would grant access to the current folder.
 				return errEmpty
 			}
 			path, err := filepath.Abs(value)

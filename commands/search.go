@@ -65,7 +65,8 @@ func runSearch(ctx context.Context, e *env, o *searchOptions, words []string) er
 	return printer.Table([]string{"TOOL", "SERVER", "ARGUMENTS", "DESCRIPTION"}, rows)
 }
 
-// toolsOf returns, with a failure, the list that is too old, if there is one.
+// toolsOf returns a server's tools, from the cache if that is fresh. If asking the server fails, it returns the stale list, if
+// any, with the error.
 func (o *searchOptions) toolsOf(ctx context.Context, e *env, ref target.Ref) (tools []rawjson.Value, err error) {
 	s, answers, err := o.prepare(e, ref)
 	if err != nil {

@@ -46,7 +46,7 @@ mcpq config add crm https://example.com/mcp -H 'Authorization: Bearer ${secret:c
 }
 
 func setSecret(ctx context.Context, e *env, s *vault.Secret, words []string) (err error) {
-	if len(words) != 1 || e.line.tail != nil { // Another word is most likely the value, and so is not repeated.
+	if len(words) != 1 || e.line.tail != nil { // An extra word is probably the secret's value, so the error does not quote it.
 		return e.line.usageErrorf("give only the secret's name; its value comes from stdin or a prompt, which keeps it out of the shell's history")
 	}
 	s.Name = words[0]

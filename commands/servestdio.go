@@ -44,7 +44,7 @@ func serveStdio(ctx context.Context, e *env, o *serveStdioOptions, words []strin
 	if err != nil {
 		return err
 	}
-	// Where a group has started this bridge as a member, ten of them must not each open a browser.
+	// A bridge that runs as a group's member starts no browser login without --login, or every member might open a browser.
 	o.within = target.EnclosingGroups()
 	err = o.withRoute(ctx, e, s, o.within == nil || o.forceLogin, func(route *target.Route) error {
 		opts, err := o.forFace(e, route)

@@ -74,7 +74,7 @@ mcpq session stop mem`,
 	}
 }
 
-// newStarter returns one that reads the secrets of some servers before it starts a session, since that has no terminal.
+// newStarter returns a Starter that reads the servers' secrets before it starts a session, because the session has no terminal to prompt on.
 func newStarter(e *env, opener *target.Opener, servers []*target.Plan) session.Starter {
 	return session.Starter{Args: []string{"session", "serve"}, Warn: e.streams.Warn, Prepare: func(ctx context.Context, job *session.Job) error {
 		job.Secrets = map[string]string{}
@@ -82,7 +82,7 @@ func newStarter(e *env, opener *target.Opener, servers []*target.Plan) session.S
 			values, err := opener.ReadSecrets(ctx, server.Leaf)
 			if maps.Copy(job.Secrets, values); err != nil && (server == job.Plan || ctx.Err() != nil) {
 				return err
-			} else if err != nil { // A group does without a member.
+			} else if err != nil { // A group still works without this member.
 				e.streams.Warn(fmt.Sprintf("%s: %v", server, err))
 			}
 		}
@@ -109,7 +109,8 @@ func startSession(ctx context.Context, e *env, o *sessionOptions, words []string
 	return starter.Start(ctx, job)
 }
 
-// starter first opens the plan as the session's clients will, so that a fault in a group, a pin or --record is told now.
+// starter returns the Starter for a plan. It first opens the plan as the session's clients will, so that an error in a group, a
+// pin or --record is reported now.
 func (o *sessionOptions) starter(ctx context.Context, e *env, p *target.Plan) (session.Starter, error) {
 	trial := connectOptions{recordFile: o.recordFile, configFile: o.configFile, direct: true, live: true}
 	opener, err := trial.opener(e, false)
@@ -122,7 +123,7 @@ func (o *sessionOptions) starter(ctx context.Context, e *env, p *target.Plan) (s
 	}
 	defer route.Close()
 	servers := []*target.Plan{p}
-	if p.IsGroup() && e.streams.Interactive() { // Without a terminal, the session may as well read each when it is needed.
+	if p.IsGroup() && e.streams.Interactive() { // Without a terminal nobody can be prompted, so the session can read each secret when it needs it.
 		servers = route.Members()
 	}
 	return newStarter(e, opener, servers), nil
@@ -144,18 +145,19 @@ func (o *sessionOptions) job(e *env, words []string) (*session.Job, error) {
 		Restart: o.Restart, TraceFile: o.traceFile, Extras: target.Extras{OnDemand: o.OnDemand, Repair: o.Repair},
 	}
 	if o.Rules = o.Rule.AsRules(); o.recordFile != "" {
-		job.RecordFile, _ = filepath.Abs(o.recordFile) // Without a current folder, it could not be opened either.
+		job.RecordFile, _ = filepath.Abs(o.recordFile) // Abs fails only without a current folder, and opening the file then fails too.
 	}
 	if job.Roots, err = ask.Roots(o.roots); err == nil {
 		err = background.CheckName(job.Name)
 	}
-	if o.Keep = new(time.Duration); err == nil { // The session is what keeps the server.
+	if o.Keep = new(time.Duration); err == nil { // Turn off --keep, because the session itself keeps the server running.
 		job.Plan, err = o.resolver(e).Resolve(ref)
 	}
 	return job, err
 }
 
-// serveSession is the session's process. Until that is ready, its failures go to the start that waits for it.
+// serveSession is the main function of a session's background process. Until the session is ready, it reports errors to the
+// command that started it.
 func serveSession(ctx context.Context, e *env, _ *noOptions, _ []string) error {
 	job, ok := session.ReadJob(e.streams.In)
 	if !ok {
@@ -172,7 +174,7 @@ func serveSession(ctx context.Context, e *env, _ *noOptions, _ []string) error {
 		return err
 	}
 	unreported := session.Report(e.streams.Out, err, e.streams.Secrets.Redact)
-	if errors.Is(err, background.ErrOccupied) { // The log is the other session's.
+	if errors.Is(err, background.ErrOccupied) { // Another session owns the log, so print no error to it.
 		return nil
 	}
 	return errors.Join(err, unreported)
@@ -184,7 +186,7 @@ func runSession(ctx context.Context, e *env, job *session.Job, ready func() erro
 		return err
 	}
 	defer e.shutdown.closer(p.Leave)()
-	o := connectOptions{verbose: true, isSession: true, traceFile: job.TraceFile, sessionsRoots: job.Roots} // Its stderr is the log.
+	o := connectOptions{verbose: true, isSession: true, traceFile: job.TraceFile, sessionsRoots: job.Roots} // This process's stderr is the session log.
 	opener, err := o.opener(e, false)
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ import (
 	"mcpq/output"
 )
 
-// This file has the subcommands of session that deal with those that have been started.
+// This file implements session list, stop, restart and logs.
 
 type stopOptions struct{ all bool }
 
@@ -62,7 +62,7 @@ func stopSessions(ctx context.Context, e *env, o *stopOptions, words []string) e
 	return err
 }
 
-// keptMembers returns how the sessions that keep a group's members begin their names. A word that stands for no group has none.
+// keptMembers returns the name prefixes of the sessions that keep a group's members running. It returns nil if word does not name a group.
 func keptMembers(e *env, word string) (prefixes []string) {
 	ignore := func(string) {}
 	plan, err := target.Resolver{Vault: e.vault, Warn: ignore}.Resolve(target.Ref{Word: word})

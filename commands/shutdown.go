@@ -21,13 +21,12 @@ import (
 // windDown is how long an interrupted command has to cancel its call and return.
 const windDown = 5 * time.Second
 
-// A shutdown turns signals into the end of a command's context. It gives up on
-// a command that a signal does not stop, as when it is stuck writing, and on any
-// command at a second signal. It is safe for concurrent use.
+// A shutdown cancels a command's context when a signal arrives. It stops waiting for the command after a timeout (the command
+// may be blocked on a write) or at a second signal. It is safe for concurrent use.
 type shutdown struct {
 	streams *output.Streams
 	signals chan os.Signal
-	// progress is signalled by an interrupted command that is still printing what it owes.
+	// progress restarts the timeout. An interrupted command signals it while it prints its remaining results.
 	progress chan struct{}
 	// extraTime is added to windDown, and closing counts the closers that are running.
 	extraTime, closing atomic.Int64
@@ -38,7 +37,7 @@ type shutdown struct {
 
 func newShutdown(streams *output.Streams) *shutdown {
 	s := &shutdown{streams: streams, signals: make(chan os.Signal, 2), progress: make(chan struct{}, 1)}
-	go s.catchSignals() // That starts two threads, and need not hold up the command.
+	go s.catchSignals() // signal.Notify starts two threads, and the command need not wait for that.
 	return s
 }
 
@@ -47,7 +46,7 @@ func (s *shutdown) catchSignals() {
 	if !signal.Ignored(syscall.SIGHUP) { // It is ignored under nohup.
 		signal.Notify(s.signals, syscall.SIGHUP)
 	}
-	// A closed stdout is then an error from Write, which leaves time to clean up.
+	// Catching SIGPIPE turns a closed stdout into an error from Write, so that the command can clean up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 }
 
@@ -91,19 +90,19 @@ func (s *shutdown) awaitEnd(ended <-chan struct{}) {
 	}
 }
 
-// warn allows for stderr being the very pipe on which the command is stuck.
+// warn prints a warning with a short timeout, because stderr may be the pipe on which the command is blocked.
 func (s *shutdown) warn(line string) {
 	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
 	defer cancel()
-	_, _ = wait.Do(ctx, func() (int, error) { // The exit code tells of the interrupt in any case.
+	_, _ = wait.Do(ctx, func() (int, error) { // If this fails, the exit code still shows the interrupt.
 		return fmt.Fprintln(s.streams.Err, "mcpq: warning:", line)
 	})
 }
 
-// allow gives a command that drains more time to do so.
+// allow adds to the timeout, for a command that lets its requests finish after a signal.
 func (s *shutdown) allow(more time.Duration) { s.extraTime.Add(int64(more)) }
 
-// extend starts an interrupted command's time afresh.
+// extend restarts the timeout of an interrupted command.
 func (s *shutdown) extend() {
 	select {
 	case s.progress <- struct{}{}:
@@ -111,8 +110,9 @@ func (s *shutdown) extend() {
 	}
 }
 
-// closer returns a function for an opener to defer. If its command is given up on
-// before it gets that far, the function is run all the same, so no child is left.
+// closer registers a cleanup function, and returns a wrapper for the caller to defer. If shutdown stops waiting for the
+// command, it runs the cleanup itself, so that no child process is left behind. The timeout does not end the wait while a
+// cleanup is running.
 func (s *shutdown) closer(closeIt func()) func() {
 	var once func()
 	once = sync.OnceFunc(func() {

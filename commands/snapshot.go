@@ -44,7 +44,7 @@ func runSnapshot(ctx context.Context, e *env, o *clientOptions, words []string) 
 	return printer.Text(string(text))
 }
 
-// snapshot looks past the server's pins, since it is how a change is seen and accepted.
+// snapshot takes a snapshot of the server. It ignores pins, because a new snapshot is how the user reviews and accepts a change.
 func (o *clientOptions) snapshot(ctx context.Context, e *env, ref target.Ref) (snapshot *contract.Snapshot, err error) {
 	s, answers, err := o.prepare(e, ref)
 	if err != nil {

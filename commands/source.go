@@ -23,7 +23,7 @@ import (
 	"mcpq/output"
 )
 
-// This file is config add's side of --from: it asks for a source's inputs, and for consent.
+// This file has the interactive part of "config add --from": it prompts for the source's inputs, and asks for confirmation.
 
 type sourceOptions struct {
 	from, pkg   string
@@ -67,7 +67,7 @@ func (o *sourceOptions) reader(ctx context.Context, e *env, c *connectOptions, d
 	}
 }
 
-// useTerminal lets a person be asked although the source has come through a pipe.
+// useTerminal switches the input stream to the terminal, so that the user can be prompted even though the source is piped to stdin.
 func useTerminal(e *env) {
 	if output.IsTerminal(e.streams.In) || !output.IsTerminal(e.streams.Err) {
 		return
@@ -76,7 +76,7 @@ func useTerminal(e *env) {
 	if runtime.GOOS == "windows" {
 		name = "CONIN$"
 	}
-	if terminal, err := os.OpenFile(name, os.O_RDWR, 0); err == nil { // Without it, --set and --yes are needed.
+	if terminal, err := os.OpenFile(name, os.O_RDWR, 0); err == nil { // Without a terminal, the user must pass --set and --yes.
 		e.streams.In = terminal
 	}
 }
@@ -129,7 +129,8 @@ func (o *sourceOptions) askConsent(ctx context.Context, e *env, draft *setup.Dra
 	return notAdded(err)
 }
 
-// describeDraft shows all of the entry. It masks no word of a stranger's command, since that could hide what will run.
+// describeDraft describes the whole entry for the user to confirm. It redacts the command only if the entry is the user's own.
+// In a third party's command, redaction could hide what will run.
 func describeDraft(draft *setup.Draft, isUsersOwn bool) (lines []string) {
 	s := draft.Server
 	if s.Command != nil && s.Sandbox != nil {
@@ -166,7 +167,7 @@ func describeDraft(draft *setup.Draft, isUsersOwn bool) (lines []string) {
 	return lines
 }
 
-// missingRuntime names the program that an entry needs, if that is looked for on PATH and is not there.
+// missingRuntime returns a warning if the entry's program must be found on PATH and is not there.
 func missingRuntime(s config.Settings) []string {
 	if s.Command == nil || strings.ContainsAny(s.Command[0], `/\$`) {
 		return nil

@@ -50,7 +50,7 @@ func runStatus(ctx context.Context, e *env, o *clientOptions, words []string) er
 		reports[i] = statusOf(ctx, e, o, refs[i])
 		printing.Lock()
 		defer printing.Unlock()
-		if !printer.Structured() { // A person sees each report as it comes.
+		if !printer.Structured() { // Text reports are printed as they arrive.
 			err = cmp.Or(err, printer.Text(e.streams.Secrets.Redact(reportText(reports[i]))))
 		}
 	})
@@ -63,7 +63,7 @@ func runStatus(ctx context.Context, e *env, o *clientOptions, words []string) er
 	return err
 }
 
-// statusOf tells of the login even if the server cannot be reached.
+// statusOf checks one server. The report includes the state of the login even if the server cannot be reached.
 func statusOf(ctx context.Context, e *env, o *clientOptions, ref target.Ref) client.Report {
 	r, start := client.Report{Name: ref.String()}, time.Now()
 	if ref.Word == "" {
@@ -73,7 +73,7 @@ func statusOf(ctx context.Context, e *env, o *clientOptions, ref target.Ref) cli
 	if err == nil {
 		err = o.withRoute(ctx, e, s, o.mayLogIn(e), func(route *target.Route) error {
 			err := o.connect(ctx, e, route, answers, func(c *client.Client) error { return c.Describe(ctx, &r, start) })
-			if err == nil || fault.KindOf(err) == fault.Auth { // A card is public.
+			if err == nil || fault.KindOf(err) == fault.Auth { // A server card can be read without a login.
 				r.Card = route.Card(ctx)
 			}
 			if route.Auth != nil {

@@ -14,15 +14,15 @@ import (
 	"mcpq/output"
 )
 
-// untilStdoutCloses ends ctx when the reader of a pipe or a socket goes away.
-// Otherwise that would show only at the next write, which may be an hour off.
+// untilStdoutCloses returns a context that is cancelled when stdout is a pipe or a socket and its reader closes it. Otherwise
+// the command would notice only at its next write, which may be an hour away.
 func untilStdoutCloses(ctx context.Context, e *env) context.Context {
 	if info, err := e.streams.Out.Stat(); err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {
 		return ctx
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	watched := []unix.PollFd{{Fd: int32(e.streams.Out.Fd()), Events: unix.POLLHUP}}
-	// Most commands are over within this time, and then need no thread for the watch.
+	// Most commands finish within this time, and so never pay for the thread that polls.
 	const headStart = 50 * time.Millisecond
 	time.AfterFunc(headStart, func() {
 		_, err := unix.Poll(watched, -1)

@@ -12,7 +12,7 @@ import (
 	"mcpq/output"
 )
 
-// A taskAction gets the params that name the task.
+// A taskAction implements one subcommand of task. Its params hold the task's ID.
 type taskAction func(ctx context.Context, c *client.Client, printer *output.Printer, params rawjson.Value) error
 
 func taskCommand(e *env) *cli.Command {

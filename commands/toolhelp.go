@@ -36,7 +36,7 @@ func (in *invocation) describe(ctx context.Context, list mcp.List) error {
 // sections are the parts of a page of help, with an empty line between them.
 type sections struct{ strings.Builder }
 
-// add leaves out a section that has no body.
+// add appends a section, unless its body is empty.
 func (s *sections) add(heading, body string) {
 	if body == "" {
 		return
@@ -47,7 +47,8 @@ func (s *sections) add(heading, body string) {
 	s.WriteString(heading + body)
 }
 
-// outlineRows keeps the word "required" for arguments, so that grep finds just those.
+// outlineRows returns a row for each field of a schema. Only arguments are labelled "required", so that grep for that word
+// finds no result fields.
 func outlineRows(s schema.Schema, isInput bool) (rows [][]string) {
 	for _, line := range s.Outline() {
 		isAlwaysThere := line.Required && !isInput
@@ -81,7 +82,7 @@ func hintsOf(tool rawjson.Value) (hints []string) {
 // commandLine returns the command that gives these arguments to the same tool or prompt.
 func (in *invocation) commandLine(arguments rawjson.Value, input schema.Schema) string {
 	command, words := in.line.command().Name, slices.Concat([]string{in.name}, args.Words(arguments, input))
-	if strings.HasPrefix(in.name, "-") || in.name == "" { // As a word of its own, the name would be taken for a flag.
+	if strings.HasPrefix(in.name, "-") || in.name == "" { // As a positional argument, the name would be parsed as a flag.
 		method := map[string]string{"call": mcp.CallTool, "prompt": mcp.GetPrompt}[command]
 		command, words = "request", []string{method, "name=" + in.name, "arguments:=" + string(arguments.Compact())}
 	}
@@ -95,7 +96,7 @@ func (in *invocation) commandLine(arguments rawjson.Value, input schema.Schema) 
 	return in.printer.Secrets.Redact(output.ShellWords(words...))
 }
 
-// repeatedFlags returns the flags that were given, but for those that chose the arguments or asked for help.
+// repeatedFlags returns the flags to repeat in a suggested command: all that were given, except those that supply arguments or ask for help.
 func (l commandLine) repeatedFlags() (words []string) {
 	for _, flag := range l.flags {
 		name, value, _ := strings.Cut(flag, "=")

@@ -65,12 +65,12 @@ func runWatch(ctx context.Context, e *env, o *watchOptions, words []string) erro
 	defer abort(nil)
 	o.adjust = func(opts *mcpconn.Options) {
 		opts.OnNoStream = func() { abort(fault.Connection.Errorf("the server offers no stream on which changes could come")) }
-		// A session heals by itself, and does not come back once it has ended.
+		// A session reconnects to its server by itself, and a session that has ended does not come back.
 		if !strings.HasPrefix(ref.Word, target.SessionPrefix) {
 			opts.Restart, opts.Heal = mcpconn.RestartAlways, true
 			opts.OnLost = func(err error, _ bool) { e.streams.Warn(err.Error() + "; reconnecting") }
 		}
-		if o.event != "" { // Its cursor makes up for a stream that is missing or lost, and it warns by itself.
+		if o.event != "" { // FollowEvents uses its cursor to recover from a missing or lost stream, and prints its own warnings.
 			opts.OnNoStream, opts.OnLost = nil, nil
 		}
 	}
@@ -85,7 +85,7 @@ func runWatch(ctx context.Context, e *env, o *watchOptions, words []string) erro
 	})
 }
 
-// follower checks the words, and returns what prints the changes or the events that they ask for.
+// follower validates the flags and words, and returns the function that prints the requested changes or events.
 func (o *watchOptions) follower(ctx context.Context, e *env, printer *output.Printer, words []string) (func(context.Context, *client.Client) error, error) {
 	switch {
 	case o.event == "" && o.cursorFile != "":
@@ -112,7 +112,7 @@ func (o *watchOptions) follower(ctx context.Context, e *env, printer *output.Pri
 	}, err
 }
 
-// printAtOnce finishes a line even if ctx has ended.
+// printAtOnce prints and flushes one line, even if ctx has ended.
 func printAtOnce(ctx context.Context, c *client.Client, printer *output.Printer, out *output.Sink, line rawjson.Value) error {
 	filtering, cancel := c.WithTimeout(context.WithoutCancel(ctx))
 	defer cancel()
@@ -122,7 +122,7 @@ func printAtOnce(ctx context.Context, c *client.Client, printer *output.Printer,
 	return output.WriteError(out.Flush())
 }
 
-// printChanges also prints what was heard before ctx ended, however far behind the reader is.
+// printChanges prints each change. When ctx ends, it still prints the changes already received, however slow the reader of stdout is.
 func (o *watchOptions) printChanges(ctx context.Context, c *client.Client, printer *output.Printer, changes <-chan *jsonrpc.Message) (unread error) {
 	out := printer.Stdout()
 	for seen := 0; o.count == 0 || seen < o.count; seen++ {
@@ -134,7 +134,7 @@ func (o *watchOptions) printChanges(ctx context.Context, c *client.Client, print
 			change = <-changes
 		}
 		if o.read && change.Method == mcp.ResourceUpdated {
-			unread = context.Cause(ctx) // It is too late to read this one, so the count is not really reached.
+			unread = context.Cause(ctx) // If ctx has ended, the resource cannot be read, so --count is not really reached.
 		}
 		if err := printAtOnce(ctx, c, printer, out, o.describe(ctx, c, printer, change)); err != nil {
 			return err

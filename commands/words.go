@@ -15,13 +15,13 @@ import (
 	"mcpq/output"
 )
 
-// commandLine is the words, sorted. urfave/cli stops parsing flags at the first
-// word that is not one, and mcpq takes them anywhere before "--".
+// commandLine is a parsed command line. mcpq has its own parser because it accepts flags anywhere before "--", while urfave/cli
+// stops parsing flags at the first positional argument.
 type commandLine struct {
-	path        []*cli.Command // It starts at the root.
+	path        []*cli.Command // The command and its parents, root first.
 	flags       []string       // Each is --name=value.
 	positionals []string
-	tail        []string // It follows "--", and is nil without one.
+	tail        []string // The words after "--", or nil if there is no "--".
 	// unfinished is a flag at the very end that lacks its value.
 	unfinished cli.Flag
 }
@@ -32,7 +32,7 @@ func (l commandLine) name() string { return man.NameOf(l.path, " ") }
 
 func (l commandLine) has(toggle string) bool { return slices.Contains(l.flags, "--"+toggle+"=true") }
 
-// values returns what was given to a flag, each time.
+// values returns every value that was given to a flag, in order.
 func (l commandLine) values(flag string) (values []string) {
 	for _, word := range l.flags {
 		if value, found := strings.CutPrefix(word, "--"+flag+"="); found {
@@ -42,7 +42,7 @@ func (l commandLine) values(flag string) (values []string) {
 	return values
 }
 
-// needs fails if a flag is given without the other, which gives it its meaning.
+// needs returns a usage error if flag is given without other.
 func (l commandLine) needs(flag, other string) error {
 	if l.values(flag) != nil && l.values(other) == nil {
 		return fault.Usage.Errorf("--%s needs --%s", flag, other)
@@ -58,7 +58,7 @@ func (l commandLine) usageErrorf(format string, args ...any) error {
 	return fault.Usage.Errorf(format+"\nusage: %s %s", append(args, l.name(), l.command().ArgsUsage)...)
 }
 
-// scan sorts all that it can, and returns the first mistake.
+// scan parses a command line. It continues after an error, and returns what it could parse with the first error.
 func scan(root *cli.Command, words []string) (commandLine, error) {
 	s := scanner{commandLine: commandLine{path: []*cli.Command{root}}, rest: words}
 	for len(s.rest) > 0 {
@@ -110,7 +110,7 @@ func (s *scanner) subcommand(word string) {
 	s.fail(fault.Usage.Errorf("unknown command %q%s", word, cmp.Or(s.commandMeant(word), suggest.Hint(word, names), `; see "mcpq --help"`)))
 }
 
-// commandMeant answers the words that other clients have for commands.
+// commandMeant returns a hint if word is a command name that other MCP clients use.
 func (s *scanner) commandMeant(word string) string {
 	switch {
 	case len(s.path) > 1:
@@ -189,7 +189,8 @@ func (s *scanner) unknownFlag(spelling, value string) error {
 		hint = "; did you mean --" + nearest + "?"
 	}
 	if strings.Contains(s.command().ArgsUsage, "[ARG...]") && len(s.path) > 1 && s.positionals != nil && len(name) > 1 {
-		if nearest != "" && man.Describe(findFlag(s.command().Flags, "--"+nearest)).Heading == man.LoginFlags { // Few calls have one of those.
+		// A login flag is unlikely to be what was meant.
+		if nearest != "" && man.Describe(findFlag(s.command().Flags, "--"+nearest)).Heading == man.LoginFlags {
 			hint = ""
 		}
 		hint += "\nif it is an argument for the server, write " + output.ShellWords(name+"="+cmp.Or(value, "true"))
@@ -197,7 +198,7 @@ func (s *scanner) unknownFlag(spelling, value string) error {
 	return fault.Usage.Errorf("unknown flag %s%s", spelling, hint)
 }
 
-// lookUp also looks in the commands below, one of which may yet be named.
+// lookUp finds a flag in a command or any of its subcommands, because a flag may come before the subcommand's name.
 func lookUp(command *cli.Command, spelling string) cli.Flag {
 	flag := findFlag(command.Flags, spelling)
 	for _, sub := range command.Subcommands {
@@ -221,7 +222,7 @@ func findFlag(flags []cli.Flag, spelling string) cli.Flag {
 	return nil
 }
 
-// namesOf is flag.Names, without the regular expression that that runs on each.
+// namesOf is a faster flag.Names, which runs a regular expression on each name.
 func namesOf(flag cli.Flag) (long string, short []string) {
 	switch flag := flag.(type) {
 	case *cli.BoolFlag:
@@ -243,10 +244,10 @@ func isRepeatable(flag cli.Flag) bool {
 	return isList
 }
 
-// apply sets the command's options from the flags, in the order in which it defines them.
+// apply sets the command's options from the flags, in the order in which the command defines them.
 //
-// It does not go through cli.App, whose help uses text/template. With that in the program,
-// the linker must keep every exported method of every type, which is two megabytes.
+// It avoids cli.App, whose help uses text/template. Using that package makes the linker keep every exported method of every
+// type, which adds two megabytes.
 func (l commandLine) apply() (err error) {
 	for _, flag := range l.command().Flags {
 		name, _ := namesOf(flag)
@@ -274,7 +275,8 @@ func (l commandLine) apply() (err error) {
 	return nil
 }
 
-// splitServer takes SERVER off the front of the words, unless a command after "--" stands for it.
+// splitServer returns the server and the remaining words, whose number it checks. The server is the command after "--" if there
+// is one, and otherwise the first word.
 func (l commandLine) splitServer(words []string, atLeast, atMost int) (ref target.Ref, rest []string, err error) {
 	switch tail := l.tail; {
 	case tail != nil && len(tail) == 0:
@@ -289,7 +291,7 @@ func (l commandLine) splitServer(words []string, atLeast, atMost int) (ref targe
 	return ref, rest, l.expect(rest, atLeast, atMost)
 }
 
-// servers returns those that the words and any command after "--" name, or else the usual ones.
+// servers returns the servers named by words and by any command after "--". If there are none, it returns the result of usual.
 func (l commandLine) servers(words []string, usual func() ([]target.Ref, error)) (refs []target.Ref, err error) {
 	for _, word := range words {
 		if word == "" {
@@ -308,7 +310,7 @@ func (l commandLine) servers(words []string, usual func() ([]target.Ref, error))
 	}
 }
 
-// anyNumber, as the most that are expected, allows any.
+// anyNumber, passed as atMost, means that there is no upper limit.
 const anyNumber = -1
 
 func (l commandLine) expect(words []string, atLeast, atMost int) error {

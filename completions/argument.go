@@ -24,7 +24,7 @@ func (at Position) argument(source Source) []Candidate {
 	if end == 0 {
 		return at.keys(input)
 	}
-	key, _ := args.Locate(at.Word[:end-1], input) // One that is too deep has no choices.
+	key, _ := args.Locate(at.Word[:end-1], input) // A key that is nested too deeply has no choices.
 	candidates := plain(at.Word[:end], choicesOf(key.Schema))
 	if ref != nil {
 		candidates = at.serversValues(source, ref, key.Text)
@@ -35,7 +35,7 @@ func (at Position) argument(source Source) []Candidate {
 	return candidates
 }
 
-// isPath goes by what is typed so far, by the format, or by the last word of the key.
+// isPath guesses whether an argument is a file path, from the text typed so far, the schema's format, or the last word of the key.
 func isPath(key args.Key, typed string) bool {
 	if !key.Schema.Allows(rawjson.String) && !key.Schema.SaysArray() {
 		return false
@@ -44,8 +44,8 @@ func isPath(key args.Key, typed string) bool {
 		regexp.MustCompile(`(?i)(path|file|file_?name|dir|director(y|ie)|folder|cwd)s?(\[\d+\])?$`).MatchString(key.Text)
 }
 
-// input returns the schema of the arguments of what the command line names and, if
-// the server can complete their values, its reference for that.
+// input returns the argument schema of the tool, prompt, event or URI template on the command line. If the server can complete
+// the values, input also returns the ref to send in completion/complete.
 func (at Position) input(source Source) (input schema.Schema, ref rawjson.Value) {
 	server, name := at.Positionals[0], at.Positionals[1]
 	list := mcp.Tools()
@@ -73,12 +73,13 @@ func (at Position) input(source Source) (input schema.Schema, ref rawjson.Value)
 	return input, nil
 }
 
-// keys offers those at the top and within what has been typed, each with its own.
+// keys completes an argument's key. It offers the top-level keys, the keys under the path typed so far, and one more level
+// under those that match.
 func (at Position) keys(input schema.Schema) (candidates []Candidate) {
 	fields := input.Fields()
 	if end := strings.LastIndexAny(at.Word, ".]"); end > 0 {
 		typed := strings.TrimSuffix(at.Word[:end+1], ".")
-		key, _ := args.Locate(typed, input) // One that is too deep has no fields.
+		key, _ := args.Locate(typed, input) // A key that is nested too deeply has no fields.
 		fields = append(fields, fieldsWithin(schema.Field{Schema: key.Schema, Name: typed})...)
 	}
 	for _, outer := range slices.Clone(fields) {

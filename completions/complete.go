@@ -1,7 +1,7 @@
-// Package completions completes mcpq's command line in bash, zsh, fish and PowerShell.
+// Package completions completes mcpq's command line in bash, zsh, fish and PowerShell. It holds the shells' scripts, and works
+// out the candidates for a position. It does not connect to servers: package commands supplies their data through a Source.
 //
-// The shells' scripts only pass words to mcpq and show what comes back. None of
-// them evaluates it.
+// The scripts only pass words to mcpq and show its reply. None of them evaluates the reply.
 package completions
 
 import (
@@ -35,16 +35,17 @@ type Position struct {
 	// Flag, if set, is the flag whose value Word is.
 	Flag cli.Flag
 	Word string
-	// Event is the one that watch has been given, whose ARGs stand where URIs would.
+	// Event is the value of watch's --event flag. If it is set, the words after SERVER are ARGs, not URIs.
 	Event string
-	// IsSpelled is set for run, where tools and arguments are spelled as subcommands and flags. Key is then the argument whose value Word is, if any.
+	// IsSpelled is set for run, where tools are written as subcommands and their arguments as flags. Key is then the argument whose
+	// value is being completed, if any.
 	IsSpelled bool
 	Key       string
 	// Root, if set, builds the whole tree of commands, which only help needs.
 	Root func() *cli.Command
 }
 
-// Source knows the servers. It gives nothing where it cannot answer.
+// Source supplies servers and what they offer. Its methods return nothing on failure.
 type Source interface {
 	Servers() []Candidate
 	Sessions() []Candidate
@@ -114,7 +115,7 @@ func (at Position) positional(source Source) Answer {
 	}
 }
 
-// role returns the word of the command's synopsis that the cursor is at.
+// role returns the placeholder in the command's synopsis, such as SERVER, that corresponds to the cursor's position.
 func (at Position) role() string {
 	roles := strings.Fields(strings.NewReplacer("[", "", "]", "").Replace(at.Command.ArgsUsage))
 	if i := len(at.Positionals); i < len(roles) {
@@ -126,8 +127,8 @@ func (at Position) role() string {
 	return ""
 }
 
-// commands leaves out a command while what is typed may still become a shorter one that begins
-// its name, so that "cal" is finished as "call" at once, and not held up by "caller".
+// commands completes a command's name. It omits a command if a shorter one that is a prefix of it also matches, so that "cal"
+// completes to "call" at once instead of also offering "caller".
 func commands(parent *cli.Command, typed string) (candidates []Candidate) {
 	all := parent.VisibleCommands()
 	for _, command := range all {
@@ -141,7 +142,7 @@ func commands(parent *cli.Command, typed string) (candidates []Candidate) {
 	return candidates
 }
 
-// topics completes the words of help.
+// topics completes the arguments of "mcpq help".
 func (at Position) topics() []Candidate {
 	parent := at.Root()
 	for _, name := range at.Positionals {
@@ -194,7 +195,8 @@ func plain(prefix string, values []string) []Candidate {
 	return candidates
 }
 
-// paths completes a path in the middle of a word, which shells don't do alike.
+// paths completes a path that follows a prefix in the same word, as in key@PATH. Shells differ in how they do this, so mcpq
+// lists the files itself.
 func paths(prefix, typed string) (candidates []Candidate) {
 	dir, start := filepath.Split(typed)
 	entries, _ := os.ReadDir(dir + ".") // A folder that cannot be read has no candidates.
@@ -225,7 +227,7 @@ func (at Position) servers(source Source) Answer {
 
 const group = "group:"
 
-// members completes the last name in a group's word.
+// members completes the last name in a word such as group:a,b.
 func members(word string, servers []Candidate) (candidates []Candidate) {
 	start := word[:max(strings.LastIndexByte(word, ',')+1, len(group))]
 	given := strings.Split(start[len(group):], ",")

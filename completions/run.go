@@ -21,7 +21,7 @@ func (at Position) spelled(source Source) Answer {
 			names = append(names, tool.Value)
 		}
 		for i, name := range spelling.Of(names) {
-			if strings.HasPrefix(name, at.Word) { // Otherwise, the user may be typing the server's own spelling.
+			if strings.HasPrefix(name, at.Word) { // Otherwise keep the server's spelling, which the user may be typing.
 				tools[i].Value = name
 			}
 		}
@@ -35,7 +35,7 @@ func (at Position) spelled(source Source) Answer {
 	}
 }
 
-// valuesOf returns what completes an argument's value, after a prefix.
+// valuesOf returns the candidates for an argument's value, each with prefix in front.
 func (at Position) valuesOf(source Source, key, prefix string) []Candidate {
 	at.Word = key + "=" + strings.TrimPrefix(at.Word, prefix)
 	candidates := at.argument(source)
@@ -45,11 +45,11 @@ func (at Position) valuesOf(source Source, key, prefix string) []Candidate {
 	return candidates
 }
 
-// toolsFlags offers mcpq's own flags only where none of the tool's fits.
+// toolsFlags completes the tool's flags. It offers mcpq's own flags only if none of the tool's matches.
 func (at Position) toolsFlags(source Source) (answer Answer) {
 	input, _ := at.input(source)
 	if flag, _, hasValue := strings.Cut(at.Word, "="); hasValue {
-		if key, _ := spelling.Key(strings.TrimPrefix(flag, "--"), input); key != "" { // An ambiguous one has the first's choices.
+		if key, _ := spelling.Key(strings.TrimPrefix(flag, "--"), input); key != "" { // An ambiguous flag gets the choices of its first match.
 			return Answer{Candidates: at.valuesOf(source, key, flag+"=")}
 		}
 	}
@@ -70,7 +70,7 @@ func (at Position) toolsFlags(source Source) (answer Answer) {
 	return answer
 }
 
-// Within rewrites what a script has passed to a launcher, as if the words that the launcher stands for had been typed.
+// Within rewrites a completion request that was sent to a launcher, as if the user had typed words in place of the launcher's name.
 func Within(words, request []string) []string {
 	if len(request) < 2 {
 		return request

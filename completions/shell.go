@@ -16,23 +16,24 @@ var scripts embed.FS
 // Shells returns the shells that there are scripts for.
 func Shells() []string { return []string{"bash", "zsh", "fish", "powershell"} }
 
-// ScriptFor returns the script for one of Shells, which completes mcpq or a launcher of that name.
+// ScriptFor returns the completion script for one of Shells. The script completes program, which is mcpq or the name of a launcher.
 func ScriptFor(shell, program string) string {
 	script, _ := scripts.ReadFile("mcpq." + shell)                // An unknown shell has no script.
-	if !regexp.MustCompile(`^\w[\w.+-]*$`).MatchString(program) { // It would need each shell's quoting.
+	if !regexp.MustCompile(`^\w[\w.+-]*$`).MatchString(program) { // Any other name would need quoting, which differs in each shell.
 		program = "mcpq"
 	}
 	return regexp.MustCompile(`(_mcpq|compdef|-c|-CommandName) mcpq\b`).ReplaceAllString(string(script), "$1 "+program)
 }
 
-// Request is a shell's question.
+// Request is a completion request from a shell's script.
 type Request struct {
-	// Words are those before the cursor's, without "mcpq". All are unquoted.
+	// Words are the words before the current one, without "mcpq". Quotes have been removed from them and from Current.
 	Words   []string
 	Current string
 
 	shell string
-	// Bash replaces only piece, the end of the word, and quotes nothing by itself.
+	// piece is the end of the current word, which is the only part that bash replaces. Bash adds no quoting, so quote records the
+	// quote that is open at the cursor.
 	piece string
 	quote rune
 }
@@ -115,7 +116,7 @@ func (r Request) Reply(answer Answer) string {
 
 func isUnprintable(r rune) bool { return !unicode.IsGraphic(r) }
 
-// quoteForBash makes text literal where it will stand: in the given open quote, or in none.
+// quoteForBash escapes text for insertion inside the given open quote, or outside quotes if quote is 0.
 func quoteForBash(text string, quote rune) string {
 	var quoted strings.Builder
 	for _, r := range text {

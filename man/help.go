@@ -1,7 +1,7 @@
-// Package man turns the command tree into --help and man pages.
+// Package man turns the command tree into --help text and man pages. It also holds the pages that belong to no command: the
+// guide for agents and mcpq-config(5). The help text of each command and flag is in package commands.
 //
-// It reads a command's UsageText as its examples, one a line. In a Description,
-// lines that are indented stay as they are, and the rest is filled.
+// A command's UsageText holds its examples, one per line. In a Description, indented lines are kept as they are, and the rest is wrapped.
 package man
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// The headings of the flags that most commands share, which --help only names.
+// These are the headings of the flags that most commands share. A command's --help lists only the names of those flags.
 const (
 	ConnectionFlags = "Connection"
 	LoginFlags      = "Login"
@@ -24,12 +24,12 @@ const (
 	flagWidth = 28
 )
 
-// Flag is what there is to say about a flag.
+// Flag holds the parts of a flag's documentation.
 type Flag struct {
 	Long, Short, Placeholder, Usage, Heading string
 }
 
-// Describe reads a flag, whose usage may begin with a placeholder in backquotes.
+// Describe returns a flag's documentation. The flag's usage may begin with a placeholder in backquotes.
 func Describe(flag cli.Flag) Flag {
 	names := flag.Names()
 	f := Flag{Long: "--" + names[0], Usage: flag.(cli.DocGenerationFlag).GetUsage(), Heading: flag.(cli.CategorizableFlag).GetCategory()}
@@ -75,7 +75,7 @@ func commandGroups(parent *cli.Command) []group[*cli.Command] {
 	return grouped(parent.VisibleCommands(), func(c *cli.Command) string { return cmp.Or(c.Category, "Commands") })
 }
 
-// NameOf joins the names on a path from the root.
+// NameOf joins the names of the commands in path, which starts at the root.
 func NameOf(path []*cli.Command, separator string) string {
 	names := make([]string, len(path))
 	for i, command := range path {
@@ -84,7 +84,7 @@ func NameOf(path []*cli.Command, separator string) string {
 	return strings.Join(names, separator)
 }
 
-// Help returns the --help of the command at the end of a path from the root.
+// Help returns the --help text of the last command in path, which starts at the root.
 func Help(path []*cli.Command) string {
 	command, name := path[len(path)-1], NameOf(path, " ")
 	var help strings.Builder
@@ -112,7 +112,7 @@ func Help(path []*cli.Command) string {
 	return help.String()
 }
 
-// Overview returns as much of the root's help as fits a screen of 24 lines. Its commands have only their names.
+// Overview returns a short form of the root's help that fits a screen of 24 lines. It lists the commands by name only.
 func Overview(root *cli.Command, closing string) string {
 	var help strings.Builder
 	fmt.Fprintf(&help, "%s: %s\n\nExamples:\n  %s\n\nUsage: %s %s\n", root.Name, root.Usage,
@@ -127,7 +127,7 @@ func Overview(root *cli.Command, closing string) string {
 	return help.String() + "\n" + closing
 }
 
-// FlagHelp describes in full a command's flags under one heading.
+// FlagHelp returns the full help of a command's flags under one heading.
 func FlagHelp(command *cli.Command, heading string) string {
 	groups := flagGroups(command)
 	return listing(groups[slices.IndexFunc(groups, func(g group[Flag]) bool { return g.heading == heading })])
@@ -160,7 +160,7 @@ func listing(g group[Flag]) string {
 	return text.String()
 }
 
-// fill breaks a paragraph into indented lines. One that is indented already stays as it is.
+// fill wraps a paragraph and indents each line. A paragraph that is already indented is left as it is.
 func fill(paragraph, indent string) string {
 	if strings.HasPrefix(paragraph, " ") {
 		return paragraph + "\n"

@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// revised is the date that the pages carry. It is not the day of the build, so that builds repeat.
+// revised is the date shown on the pages. It is fixed, so that builds are reproducible.
 const revised = "2026-12-26"
 
 //go:embed config.txt
@@ -57,7 +57,7 @@ func commandPage(path []*cli.Command, version string) Page {
 	return Page{name + ".1", r.String()}
 }
 
-// configPage is made from config.txt, in which a line in capitals begins a section.
+// configPage builds mcpq-config(5) from config.txt. Two blank lines separate its sections, and the first line of each is the heading.
 func configPage(version string) Page {
 	r := newRoff("mcpq-config", 5, "the files that give MCP servers their names", version)
 	for section := range strings.SplitSeq(strings.TrimSpace(configText), "\n\n\n") {

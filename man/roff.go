@@ -46,7 +46,7 @@ func (r *roff) prose(text string) {
 	}
 }
 
-// filled keeps source lines short, as mandoc's lint wants them.
+// filled writes wrapped text. It keeps the source lines short, as mandoc's linter requires.
 func (r *roff) filled(text string) {
 	const margin = "                " // It leaves room for escapes.
 	for line := range strings.Lines(fill(text, margin)) {

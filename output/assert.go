@@ -13,16 +13,16 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// An Assertion is a jq program that must have outputs, none of them false or null. It is safe for concurrent use.
+// An Assertion is a jq program that holds if it has at least one output, and no output is false or null. It is safe for concurrent use.
 type Assertion struct {
 	source string
 	filter *Filter
 }
 
-// Assertions must all hold.
+// Assertions is a list of assertions that must all hold.
 type Assertions []Assertion
 
-// CompileAssertions compiles programs.
+// CompileAssertions compiles each jq program in sources as an assertion.
 func CompileAssertions(sources []string, scope *Scope) (all Assertions, err error) {
 	for _, source := range sources {
 		filter, err := compile(source, scope)
@@ -34,7 +34,7 @@ func CompileAssertions(sources []string, scope *Scope) (all Assertions, err erro
 	return all, nil
 }
 
-// Check returns a failure that names each assertion that does not hold for the input, and what it saw.
+// Check returns an error that names each assertion that fails for the input, with the value that the assertion saw.
 func (all Assertions) Check(ctx context.Context, input rawjson.Value) error {
 	var failures []string
 	for _, a := range all {
@@ -51,7 +51,7 @@ func (all Assertions) Check(ctx context.Context, input rawjson.Value) error {
 	return fault.Failed.Wrap(errors.New(strings.Join(failures, "\n")))
 }
 
-// errEnough stops a filter that may have no end.
+// errEnough stops a filter early, since its outputs may never end.
 var errEnough = errors.New("no more outputs are needed")
 
 func (a Assertion) whyNot(ctx context.Context, input rawjson.Value) (reason string, err error) {
@@ -74,13 +74,14 @@ func (a Assertion) whyNot(ctx context.Context, input rawjson.Value) (reason stri
 
 func isTrue(value rawjson.Value) bool { return value.Present() && string(value) != "false" }
 
-// explain shows the left side of a comparison, which says more than "false", or else the input.
+// explain describes a failure. For a comparison it shows the value of the left side, which says more than "false". Otherwise it
+// shows the input.
 func (a Assertion) explain(ctx context.Context, reason string, input rawjson.Value) string {
 	const mostValues, mostColumns = 5, 300
 	left := leftSide(a.source)
 	var seen []string
 	if filter, err := compile(left, a.filter.scope); left != "" && err == nil {
-		_ = filter.run(ctx, input, false, func(value rawjson.Value) error { // However it ends, what it has given is shown.
+		_ = filter.run(ctx, input, false, func(value rawjson.Value) error { // Even after an error, the outputs so far are shown.
 			if seen = append(seen, string(value)); len(seen) == mostValues {
 				return errEnough
 			}
@@ -93,9 +94,9 @@ func (a Assertion) explain(ctx context.Context, reason string, input rawjson.Val
 	return left + " is " + truncate(strings.Join(seen, ", "), mostColumns)
 }
 
-// leftSide returns a program without the comparison that it ends in, or nothing if it ends in none.
+// leftSide returns the program with its final comparison replaced by the left operand, or "" if it does not end in a comparison.
 func leftSide(source string) string {
-	query, _ := gojq.Parse(source) // It has been compiled.
+	query, _ := gojq.Parse(source) // The source has already compiled, so it parses.
 	last := query
 	for last.Op == gojq.OpPipe {
 		last = last.Right

@@ -84,7 +84,7 @@ func (b block) write(out *Sink) error {
 	return nil
 }
 
-// decodeBase64 checks all of a blob before it writes any.
+// decodeBase64 writes a decoded blob to out. It validates the whole blob first, so that bad data causes no partial output.
 func decodeBase64(out io.Writer, quoted rawjson.Value) error {
 	encoded := quoted[1 : len(quoted)-1]
 	if bytes.IndexByte(encoded, '\\') >= 0 {
@@ -100,7 +100,7 @@ func decodeBase64(out io.Writer, quoted rawjson.Value) error {
 	return err
 }
 
-// endsWithNewline looks at a quoted string without decoding it.
+// endsWithNewline reports whether a JSON string ends with a newline, without decoding the string.
 func endsWithNewline(quoted rawjson.Value) bool {
 	for _, ending := range []string{`\n"`, `\u000a"`, `\u000A"`} {
 		if rest, ok := bytes.CutSuffix(quoted, []byte(ending)); ok {

@@ -12,9 +12,9 @@ import (
 	"mcpq/internal/system/outfile"
 )
 
-// This file takes a payload to stdout or to the file of -o.
+// This file writes a command's output (the payload) to stdout, or to the file named by -o.
 
-// partialSuffix is added to a file's name, for an output that must not take its place.
+// partialSuffix is added to the file name when the output is incomplete or fails a check, and so must not replace the file.
 const partialSuffix = ".partial"
 
 // Sink is where a payload is being written.
@@ -29,7 +29,8 @@ func (s *Streams) Stdout() *Sink {
 	return &Sink{Writer: bufio.NewWriterSize(s.Out, 64<<10), terminal: IsTerminal(s.Out), color: hasColor(s.Out)}
 }
 
-// Diverted returns why the payload has gone to stdout in place of its file, or nil. The writer should then end it soon.
+// Diverted returns the error that redirected the payload from its file to stdout, or nil. After such an error, the caller
+// should stop writing soon.
 func (s *Sink) Diverted() error {
 	if s.file == nil {
 		return nil
@@ -37,7 +38,7 @@ func (s *Sink) Diverted() error {
 	return s.file.failure
 }
 
-// A fileWriter turns to stdout if its file fails, since the payload may be the only record of a call.
+// A fileWriter falls back to stdout if writing its file fails, because the payload may be the only record of a call.
 type fileWriter struct {
 	*outfile.File
 	streams *Streams
@@ -64,13 +65,13 @@ func (w *fileWriter) divert(cause error) {
 }
 
 func divertedError(cause error) error {
-	if path, ok := errors.AsType[*fs.PathError](cause); ok { // It names the temporary file.
+	if path, ok := errors.AsType[*fs.PathError](cause); ok { // Drop the path, which is the temporary file's.
 		cause = path.Err
 	}
 	return fault.Output.Errorf("cannot write the output to its file: %w; it has gone to stdout instead", cause)
 }
 
-// A textWriter escapes for a terminal, as the Sink's own methods do.
+// A textWriter writes to a Sink, and escapes control characters if the Sink is a terminal.
 type textWriter struct{ sink *Sink }
 
 func (w textWriter) Write(p []byte) (int, error) {
@@ -88,7 +89,7 @@ func (p *Printer) to(write func(*Sink) error) error {
 	})
 }
 
-// CheckDestination fails if nothing could be written to Path. It is for use before a call, whose result would otherwise have nowhere to go.
+// CheckDestination returns an error if Path is not writable. Use it before a call, so that the call's result is not left with nowhere to go.
 func (p *Printer) CheckDestination() error {
 	if p.MaxOutput > 0 && p.isToStdout() {
 		return checkOutputLimit(p.MaxOutput)
@@ -100,13 +101,14 @@ func (p *Printer) CheckDestination() error {
 		}
 		path = filepath.Join(path, "result")
 	}
-	if info, err := os.Stat(path); path == "" || path == "-" || err == nil && !info.IsDir() && outfile.IsStream(path) { // Opening a pipe would end its reader.
+	// Opening and closing a named pipe would send EOF to its reader.
+	if info, err := os.Stat(path); path == "" || path == "-" || err == nil && !info.IsDir() && outfile.IsStream(path) {
 		return nil
 	}
 	file, err := outfile.Create(path, 0o600)
 	if err == nil {
 		defer file.Discard()
-		_, err = file.WriteString("\n") // A full disk may still make an empty file.
+		_, err = file.WriteString("\n") // An empty file can be created even on a full disk.
 	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return fault.Local.Errorf("cannot write the output to %s: %w", p.Path, failure.Err)
@@ -119,8 +121,8 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// Stream writes a payload that comes a piece at a time. If write says that it is
-// only a part, the file at Path stays as it was, and the part is put beside it.
+// Stream writes a payload that is produced a piece at a time. If write reports that the payload is incomplete, the file at Path
+// is left unchanged, and the payload is saved beside it with partialSuffix.
 func (p *Printer) Stream(write func(*Sink) (isWhole bool, err error)) error {
 	p.ClearStatus()
 	switch {
@@ -158,7 +160,7 @@ func (p *Printer) toStdout(write func(*Sink) (bool, error)) error {
 	return WriteError(cmp.Or(err, out.Flush()))
 }
 
-// create starts the file at Path, or if that is a folder, the one of this name in it.
+// create starts writing the file at Path. If Path is a folder, it starts the file called name in that folder.
 func (p *Printer) create(name string) (path string, _ *outfile.File, _ error) {
 	if path = p.Path; isFolder(path) {
 		if err := os.MkdirAll(path, 0o777); err != nil {
@@ -176,7 +178,7 @@ func (p *Printer) commit(file *outfile.File, path string, isWhole bool) (err err
 		return file.Commit()
 	case isWhole:
 		if err = file.Commit(); err == nil {
-			_ = os.Remove(partial) // There is one only if an earlier run failed.
+			_ = os.Remove(partial) // A partial file exists only if an earlier run failed.
 		}
 	default:
 		if err = file.CommitAs(partial); err == nil {

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// Escape spells out whatever a terminal might act on. Tabs and line endings stay.
+// Escape replaces the characters that a terminal might interpret with visible escapes. Tabs and line endings are kept.
 func Escape(text string) string {
 	var out strings.Builder
 	for len(text) > 0 {
@@ -27,7 +27,7 @@ func Escape(text string) string {
 	return out.String()
 }
 
-// reordersText reports the bidirectional overrides and isolates.
+// reordersText reports whether r is a Unicode bidirectional embedding, override or isolate.
 func reordersText(r rune) bool { return r >= 0x202a && r <= 0x202e || r >= 0x2066 && r <= 0x2069 }
 
 // OneLine folds each run of white space into one space.

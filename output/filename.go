@@ -33,7 +33,8 @@ func (p *Printer) fileNames(prefix string, blocks []block) []string {
 	return names
 }
 
-// freeName adds a number to a name that is taken, and takes the name that it returns.
+// freeName returns an unused file name, adding a number to wanted if necessary, and records it in taken. isServers says that
+// the server chose the name.
 func (p *Printer) freeName(wanted string, taken map[string]bool, isServers bool) string {
 	name, extension := wanted, path.Ext(wanted)
 	for n := 2; taken[strings.ToLower(name)] || isServers && p.isProtected(name); n++ {
@@ -43,8 +44,9 @@ func (p *Printer) freeName(wanted string, taken map[string]bool, isServers bool)
 	return name
 }
 
-// isProtected reports what a name of the server's choice must not replace: anything but a regular file, since a link
-// may lead out of the folder, and any file in the current folder, where the user's own work is.
+// isProtected reports whether an existing file must not be replaced by one that the server named. Anything but a regular file
+// is protected, because a symlink may lead out of the folder. So is every file in the current folder, which holds the user's
+// own work.
 func (p *Printer) isProtected(name string) bool {
 	info, err := os.Lstat(filepath.Join(p.Path, name))
 	if err != nil {
@@ -54,7 +56,8 @@ func (p *Printer) isProtected(name string) bool {
 	return !info.Mode().IsRegular() || err == nil && os.SameFile(info, here)
 }
 
-// resourceName returns the link's name if that has an extension, and otherwise the end of the URI if that has one.
+// resourceName returns the file name for a linked resource. It uses the link's name, unless that is empty or only the end of
+// the URI has an extension.
 func (b block) resourceName() string {
 	uri := cmp.Or(b.raw.Get("uri").Text(), b.link.Get("uri").Text())
 	name, end := b.link.Get("name").Text(), uri
@@ -76,9 +79,10 @@ func hasExtension(name string) bool {
 	return len(extension) <= longest && strings.ContainsFunc(extension, unicode.IsLetter) && !strings.Contains(extension, " ")
 }
 
-// SafeFileName makes a server's text a name that every system accepts, that is not hidden, and that no command takes for a flag.
+// SafeFileName turns text from a server into a file name that every system accepts, that is not hidden, and that cannot be
+// mistaken for a flag.
 func SafeFileName(text string) string {
-	const longest = 60 // So many characters of four bytes leave room for a number and an extension.
+	const longest = 60 // Even at four bytes a character, this leaves room for a number and an extension.
 	name := []rune(strings.Trim(strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) || strings.ContainsRune(" ._-+,", r) {
 			return r

@@ -15,8 +15,8 @@ import (
 
 func isFolder(path string) bool { return path != "" && os.IsPathSeparator(path[len(path)-1]) }
 
-// folder writes each block to a file that is named by its position after a prefix. Only the contents of
-// a link that was followed are named after their resource. No file appears until all are written.
+// folder writes each block to its own file, named with prefix and the block's position. A block that came from following a link
+// is named after its resource instead. No file appears until all have been written.
 func (p *Printer) folder(prefix string, blocks []block) error {
 	p.ClearStatus()
 	var files []*outfile.File
@@ -36,7 +36,8 @@ func (p *Printer) folder(prefix string, blocks []block) error {
 	return nil
 }
 
-// saveInFolder prints the result as JSON if the folder is not to have it, or cannot take it.
+// saveInFolder writes a result's blocks to the folder at Path. If Check fails or the folder cannot be written, it prints the
+// result on stdout as JSON.
 func (p *Printer) saveInFolder(result rawjson.Value, blocks []block) (err error) {
 	prefix := ""
 	if p.series != nil {
@@ -55,12 +56,12 @@ func (p *Printer) saveInFolder(result rawjson.Value, blocks []block) (err error)
 	return cmp.Or(err, WriteError(out.Flush()))
 }
 
-// SaveBlocks writes each block of one of many results to the folder at Path, under names that begin with a prefix.
+// SaveBlocks writes the blocks of a result to the folder at Path. The file names begin with prefix, so that many results can share the folder.
 func (p *Printer) SaveBlocks(prefix string, result rawjson.Value) error {
 	return p.folder(prefix, slices.Concat(blocksOf(result.Get("content"), contentBlock), blocksOf(result.Get("contents"), resourceBlock)))
 }
 
-// NonText names the blocks of a tool's result that are not text.
+// NonText returns a short description of each block in a tool's result that is not text.
 func NonText(result rawjson.Value) (names []string) {
 	for _, b := range blocksOf(result.Get("content"), contentBlock) {
 		if !b.isText() {
@@ -83,7 +84,7 @@ func (p *Printer) stage(name string, b block) (*outfile.File, error) {
 	return file, nil
 }
 
-// extension does not ask the system, so that names are the same on every machine.
+// extension returns the block's file extension. It does not use the system's MIME table, so that names are the same on every machine.
 func (b block) extension() string {
 	mediaType, _, _ := strings.Cut(strings.ToLower(b.mediaType), ";")
 	known := map[string]string{

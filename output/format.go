@@ -35,8 +35,8 @@ func (p *Printer) tabulate(ctx context.Context, out *Sink, value rawjson.Value) 
 	return sheet.Finish()
 }
 
-// AddOutputs adds a row for each output of the filter, or else for the value itself. A sole array is spread,
-// unless the filter goes through items and there was just one.
+// AddOutputs adds a row for each output of the filter, or for the value itself if there is no filter. A single array becomes
+// one row per element, unless the filter iterates (as .items[] does), in which case the array is one item and so one row.
 func (s *Sheet) AddOutputs(ctx context.Context, value rawjson.Value) error {
 	p, rows := s.printer, []rawjson.Value{value}
 	if p.Filter != nil {
@@ -64,7 +64,7 @@ func (s *Sheet) AddOutputs(ctx context.Context, value rawjson.Value) error {
 	return nil
 }
 
-// cell keeps a number's digits, and gives a nested value as JSON.
+// cell returns the text of a cell. Numbers keep their exact digits, and objects and arrays become JSON.
 func (p *Printer) cell(value rawjson.Value) string {
 	switch value.Kind() {
 	case rawjson.Absent, rawjson.Null:
@@ -78,7 +78,7 @@ func (p *Printer) cell(value rawjson.Value) string {
 	}
 }
 
-// inert keeps a spreadsheet from evaluating a text.
+// inert escapes text that a spreadsheet would evaluate as a formula.
 func (p *Printer) inert(text string) string {
 	if p.RawCells || p.Format == formatTable {
 		return text
@@ -109,7 +109,7 @@ func (s *Sheet) writeHeader(names []string) {
 	s.writeRow(names)
 }
 
-// writeRow leaves errors for Flush to report.
+// writeRow writes one row. Write errors are reported later, by Flush.
 func (s *Sheet) writeRow(cells []string) {
 	switch {
 	case s.printer.Format == formatTable:
@@ -121,7 +121,7 @@ func (s *Sheet) writeRow(cells []string) {
 			}
 		}
 		s.out.string(strings.Join(cells, "\t") + "\n")
-	case len(cells) == 1 && cells[0] == "": // A reader would take an empty line for no row.
+	case len(cells) == 1 && cells[0] == "": // A CSV reader would skip an empty line.
 		s.out.string("\"\"\n")
 	default:
 		s.line.Reset()

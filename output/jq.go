@@ -18,8 +18,9 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// prelude defines text and data, on a result or on a line of batch or watch. It also defines keys_unsorted,
-// which must be sorted too: gojq gives an object's values in the order of its sorted keys, and a header has to match them.
+// prelude defines the jq functions text and data, which work on a result or on an output line of batch or watch. It also
+// defines keys_unsorted as the sorted keys: gojq yields an object's values in sorted key order, and a header made from the keys
+// must match them.
 const prelude = `
 def _mcpq_result: if type == "object" and has("result") and (has("line") or has("method")) then .result else . end;
 def keys_unsorted: keys;
@@ -44,7 +45,7 @@ type Filter struct {
 	iterates bool
 
 	running sync.Mutex
-	// order is that of the run under way, if it is wanted.
+	// order records the input's key order during the current run. It is nil if the run does not preserve key order.
 	order *keyOrder
 }
 
@@ -83,7 +84,7 @@ func iterates(query *gojq.Query) bool {
 	return query.Term != nil && slices.ContainsFunc(query.Term.SuffixList, func(s *gojq.Suffix) bool { return s.Iter })
 }
 
-// Outputs returns the program's first outputs, up to a number of them. Keys keep their order.
+// Outputs returns up to limit outputs of the program. Object keys keep their order.
 func (f *Filter) Outputs(ctx context.Context, input rawjson.Value, limit int) (outputs []rawjson.Value, _ error) {
 	err := f.run(ctx, input, true, func(value rawjson.Value) error {
 		if outputs = append(outputs, value); len(outputs) == limit {
@@ -124,7 +125,7 @@ func (f *Filter) parseText(input any, _ []any) any {
 	return decoded
 }
 
-// decode keeps numbers as literals, which gojq passes on digit for digit.
+// decode converts JSON for gojq. Numbers are kept as literals, so that gojq preserves their digits.
 func (f *Filter) decode(value rawjson.Value) (decoded any, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(value))
 	if decoder.UseNumber(); f.order != nil {
@@ -134,7 +135,7 @@ func (f *Filter) decode(value rawjson.Value) (decoded any, err error) {
 	return decoded, err
 }
 
-// run yields each of the filter's outputs, whose keys are sorted unless they are to be inOrder.
+// run calls yield with each output of the filter. Object keys keep the input's order if inOrder is set, and are sorted otherwise.
 func (f *Filter) run(ctx context.Context, input rawjson.Value, inOrder bool, yield func(rawjson.Value) error) error {
 	f.running.Lock()
 	defer f.running.Unlock()

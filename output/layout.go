@@ -9,14 +9,14 @@ import (
 
 const (
 	columnGap = 2
-	// narrowest is the width below which no column is squeezed. A table that then does not fit runs over.
+	// narrowest is the least width that a column is shrunk to. If the table still does not fit, it overflows the screen.
 	narrowest = 12
 )
 
 // A layout is the width of each column.
 type layout []int
 
-// newLayout makes each cell one harmless line, and fits the columns to a screen.
+// newLayout returns column widths that fit the screen. It also rewrites each cell in place as one line with control characters escaped.
 func newLayout(rows [][]string, screen int) layout {
 	var l layout
 	for _, row := range rows {
@@ -35,7 +35,7 @@ func (l *layout) measure(row []string) {
 	}
 }
 
-// fitted leaves the narrow columns as they are, and has the wide ones share what is left.
+// fitted shrinks the layout to the screen. Narrow columns keep their width, and the wide ones share the remaining space.
 func (l layout) fitted(screen int) layout {
 	room := screen - 1 - columnGap*(len(l)-1)
 	for i, width := range slices.Sorted(slices.Values(l)) {

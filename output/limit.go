@@ -19,20 +19,20 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file is --max-output: it keeps results that would print too much out of an agent's context, and in a file.
+// This file implements --max-output, which saves a large result to a file so that it does not fill an agent's context.
 
 const (
-	// Saved results are removed when they are older than savedFor, and the oldest of them when together they are larger than maxSaved.
+	// A saved result is removed once it is older than savedFor. The oldest results are also removed when the total size exceeds maxSaved.
 	savedFor = 7 * 24 * time.Hour
 	maxSaved = 512 << 20
 )
 
-// A limitedOutput holds back the beginning of the output, and counts the rest.
+// A limitedOutput buffers the first limit bytes of the output, and only counts the rest.
 type limitedOutput struct {
 	limit, total int
 	head         []byte
 	path         string
-	// pending has the results that are not in the file yet. That is made only once they are large or needed.
+	// pending holds the results that are not yet in the file. The file is created only when many are pending or they must be saved.
 	pending []rawjson.Value
 	file    *outfile.File
 	err     error
@@ -60,7 +60,7 @@ func checkOutputLimit(limit int) error {
 	return cmp.Or(err, home.Unwritable(os.MkdirAll(filepath.Dir(path), 0o700)))
 }
 
-// limit prints a result under MaxOutput.
+// limit prints a result with write, subject to MaxOutput.
 func (p *Printer) limit(ctx context.Context, result rawjson.Value, write func(context.Context, rawjson.Value) error) error {
 	return p.withinLimit(func() error {
 		if p.limited == nil {
@@ -68,7 +68,7 @@ func (p *Printer) limit(ctx context.Context, result rawjson.Value, write func(co
 		}
 		p.limited.keep(result)
 		err := write(ctx, result)
-		if fault.KindOf(err) == fault.Failed && len(err.Error()) > p.MaxOutput { // The tool's own words are output too.
+		if fault.KindOf(err) == fault.Failed && len(err.Error()) > p.MaxOutput { // A tool's error text also counts towards the limit.
 			p.limited.total = max(p.limited.total, len(err.Error()))
 			return fault.Failed.Errorf("%s...", validPrefix([]byte(err.Error()), p.MaxOutput/2))
 		}
@@ -76,7 +76,8 @@ func (p *Printer) limit(ctx context.Context, result rawjson.Value, write func(co
 	})
 }
 
-// withinLimit holds back all that write prints, and then prints it or its summary.
+// withinLimit buffers what write prints. It then prints that output if it fits MaxOutput, and otherwise saves the results and
+// prints a summary.
 func (p *Printer) withinLimit(write func() error) error {
 	if p.MaxOutput == 0 || !p.isToStdout() || p.limited != nil {
 		return write()
@@ -116,7 +117,7 @@ func (l *limitedOutput) keep(result rawjson.Value) {
 	}
 }
 
-// flush leaves in pending what it cannot write.
+// flush writes the pending results to the file. Results that cannot be written stay in pending.
 func (l *limitedOutput) flush() {
 	if l.file == nil && l.err == nil {
 		l.file, l.err = outfile.Create(l.path, 0o600)
@@ -142,10 +143,10 @@ func (l *limitedOutput) discard() {
 	}
 }
 
-// printResults is for results that could not be saved, and that may be the only record of a call.
+// printResults prints in full the results that could not be saved, because they may be the only record of a call.
 func (l *limitedOutput) printResults(out *Sink) {
 	if l.file != nil {
-		if written, _ := l.file.CopyTo(textWriter{out}); written > 0 { // The failure to save is reported.
+		if written, _ := l.file.CopyTo(textWriter{out}); written > 0 { // The caller already reports the failure to save.
 			out.string("\n")
 		}
 	}
@@ -155,7 +156,8 @@ func (l *limitedOutput) printResults(out *Sink) {
 	}
 }
 
-// summary fits the limit. The path comes first in its claim to room, then the size and the shape, and the beginning has the rest.
+// summary returns the text to print in place of the output, within the limit. The saved file's path has first priority, then
+// the size and the shape of the data. The beginning of the output fills the remaining space.
 func (l *limitedOutput) summary() string {
 	end := lastLine(l.path)
 	if cut := fmt.Sprintf("[cut from %d bytes; filter it with: mcpq show PATH -q FILTER]\n", l.total); len(cut+end) <= l.limit/2 {
@@ -186,7 +188,7 @@ func validPrefix(text []byte, size int) string {
 
 const shapeDepth = 4
 
-// shapeOf describes a value by its types. An array is its length and the shape of its first element.
+// shapeOf describes the structure and types of a value. An array is shown as its length and the shape of its first element.
 func shapeOf(value rawjson.Value, depth int) string {
 	const mostMembers = 40
 	switch value.Kind() {
@@ -216,7 +218,7 @@ func shapeOf(value rawjson.Value, depth int) string {
 	}
 }
 
-// removeOldResults ignores failures: what cannot be removed now is tried again with the next result.
+// removeOldResults enforces savedFor and maxSaved. It ignores errors, because it runs again when the next result is saved.
 func removeOldResults(folder string) {
 	entries, _ := os.ReadDir(folder)
 	var files []fs.FileInfo

@@ -14,11 +14,11 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// A keyOrder is for one run of a filter.
+// A keyOrder records the order of object keys during one run of a filter.
 type keyOrder struct {
-	// byObject is by the address of each map that was decoded, which it keeps from being used again.
+	// byObject is keyed by the address of each decoded map. It holds a reference to the map, so that the address is not reused.
 	byObject map[uintptr]decodedObject
-	// firstSeen ranks the keys of an object that the filter has made.
+	// firstSeen ranks each key by its first appearance in the input. It orders the keys of objects that the filter creates.
 	firstSeen map[string]int
 }
 
@@ -29,7 +29,7 @@ type decodedObject struct {
 
 func newKeyOrder() *keyOrder { return &keyOrder{map[uintptr]decodedObject{}, map[string]int{}} }
 
-// decode takes the next value. Numbers stay literals.
+// decode reads the next value. Numbers are kept as literals.
 func (o *keyOrder) decode(in *json.Decoder) (any, error) {
 	switch token, err := in.Token(); token {
 	case json.Delim('{'):
@@ -51,7 +51,7 @@ func (o *keyOrder) decodeObject(in *json.Decoder) (any, error) {
 	d := decodedObject{object: map[string]any{}}
 	for in.More() {
 		token, err := in.Token()
-		key, _ := token.(string) // Without an error, it is one.
+		key, _ := token.(string) // Unless err is set, the token is a string.
 		if _, isRepeated := d.object[key]; !isRepeated {
 			d.keys = append(d.keys, key)
 		}
@@ -68,7 +68,8 @@ func (o *keyOrder) decodeObject(in *json.Decoder) (any, error) {
 	return d.object, err
 }
 
-// keys of an object that the filter has made come in the order in which the server first used them, and then sorted.
+// keys returns an object's keys in their original order. For an object that the filter created, the keys come in order of first
+// appearance in the input, and new keys follow in sorted order.
 func (o *keyOrder) keys(object map[string]any) []string {
 	if d, found := o.byObject[reflect.ValueOf(object).Pointer()]; found {
 		return d.keys

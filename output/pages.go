@@ -14,17 +14,17 @@ import (
 
 // A series is the output that all pages share.
 type series struct {
-	// out is nil where each page's blocks are written to a folder, under names that begin with prefix.
+	// out is nil if each page's blocks are written to a folder. Their file names then begin with prefix.
 	out    *Sink
 	prefix string
 	sheet  *Sheet
-	// names has the files that were named after resources, in lower case.
+	// names holds the file names used so far, in lower case.
 	names          map[string]bool
 	hasNotedBlocks bool
 }
 
-// Pages prints each result as it comes, with one of the Printer's methods. A table has one header. If there is a failure,
-// the pages before it are printed all the same, but they do not replace the file at Path.
+// Pages prints each result as it arrives, using write, which is one of the Printer's methods. A table gets a single header. If
+// a page fails, the earlier pages are still printed, but they do not replace the file at Path.
 func (p *Printer) Pages(ctx context.Context, pages iter.Seq2[rawjson.Value, error], write func(context.Context, rawjson.Value) error) error {
 	defer func() { p.series = nil }()
 	if p.SavesInFolder() && !p.Structured() {
@@ -73,7 +73,7 @@ func (p *Printer) eachPage(ctx context.Context, pages iter.Seq2[rawjson.Value, e
 	return nil
 }
 
-// Resumable is a failure after which the work can go on from where it stopped.
+// Resumable is an error after which the command can be resumed from where it stopped.
 type Resumable struct {
 	Err error
 	// Words are the ARGs to add to the command, quoted for a shell.

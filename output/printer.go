@@ -19,15 +19,15 @@ type Printer struct {
 	ExitStatus bool
 	// Path is a file, a folder if it ends in a separator, or empty for stdout.
 	Path string
-	// Format, if set, is one of Formats, and makes rows of what would be printed. Picked then names their columns, with commas between.
+	// Format, if set, is one of Formats, and prints the output as rows. Picked is then an optional comma-separated list of the columns to print.
 	Format string
 	Picked string
-	// RawCells leaves as they are the texts that a spreadsheet would evaluate.
+	// RawCells turns off the escaping of cells that a spreadsheet would evaluate as formulas.
 	RawCells bool
 	NoHeader bool
-	// Width, if set, takes the place of the screen's in Paragraphs and Columns.
+	// Width, if set, overrides the screen's width in Paragraphs and Columns.
 	Width int
-	// MaxOutput, if set, is the most that results may print on stdout. If they would print more, they are saved.
+	// MaxOutput, if set, limits the bytes that results print on stdout. Larger results are saved to a file and summarized.
 	MaxOutput int
 	// Check, if set, is called once the payload has been written. If it fails, the file at Path stays as it was.
 	Check func() error
@@ -40,7 +40,7 @@ type Printer struct {
 	limited *limitedOutput
 }
 
-// Structured reports whether JSON, filtered or not or made into rows, was asked for.
+// Structured reports whether the user asked for JSON, a filter, an exit status or rows, in place of plain text.
 func (p *Printer) Structured() bool {
 	return p.JSON || p.Filter != nil || p.ExitStatus || p.Format != ""
 }
@@ -56,7 +56,7 @@ func (p *Printer) PickedColumns() (names []string) {
 	return names
 }
 
-// Verdict returns the failure that ExitStatus calls for, if any.
+// Verdict returns an error if ExitStatus is set and the last value printed was false or null, or there was none.
 func (p *Printer) Verdict() error {
 	if p.ExitStatus && !p.lastWasTrue {
 		return Silent{fault.Failed.Wrap(errors.New("the filter's last output was false or null, or there was none"))}
@@ -74,7 +74,7 @@ func (p *Printer) Value(ctx context.Context, value rawjson.Value) error {
 		}
 		return err == nil && p.Verdict() == nil && p.passesCheck(), err
 	})
-	if p.series != nil { // Only the last page has the verdict.
+	if p.series != nil { // Pages checks the verdict once, after the last page.
 		return err
 	}
 	return cmp.Or(err, p.Verdict())
@@ -104,7 +104,7 @@ func (p *Printer) filter(ctx context.Context, out *Sink, input rawjson.Value, in
 	return p.Filter.run(ctx, input, false, emit)
 }
 
-// Text prints text of mcpq's own that may quote a server.
+// Text prints text that mcpq composed. The text may quote a server, so control characters are escaped on a terminal.
 func (p *Printer) Text(text string) error {
 	return p.to(func(out *Sink) error {
 		out.string(text)

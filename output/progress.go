@@ -9,7 +9,7 @@ import (
 	"mcpq/internal/system/terminal"
 )
 
-// Status shows one line on a terminal's stderr, until the next thing is written.
+// Status shows a temporary line on stderr, if that is a terminal. The next write erases the line.
 func (s *Streams) Status(text string) {
 	if s.Quiet || !IsTerminal(s.Err) {
 		return
@@ -57,8 +57,8 @@ func (s *Streams) Ask(prompt string) (string, error) {
 	return s.AskContext(context.Background(), prompt)
 }
 
-// AskContext shows a prompt and reads a line from In, or returns why ctx ended
-// first. It reads no further than that line, and shows no progress meanwhile.
+// AskContext shows a prompt and reads a line from In. If ctx ends first, it returns the cause. It does not read past the line,
+// and suppresses progress while it waits.
 func (s *Streams) AskContext(ctx context.Context, prompt string) (string, error) {
 	s.setAsking(true)
 	defer s.setAsking(false)

@@ -57,7 +57,7 @@ func (p *Printer) toolResult(ctx context.Context, result rawjson.Value) error {
 
 const structuredKind = "structuredContent"
 
-// ToolFailure returns the failure that a result reports, in the tool's own words, or nil.
+// ToolFailure returns an error with the tool's own message if the result has isError set, and nil otherwise.
 func ToolFailure(result rawjson.Value) error {
 	if !result.Get("isError").True() {
 		return nil
@@ -83,7 +83,7 @@ func DataOf(result rawjson.Value) rawjson.Value {
 		return structured
 	}
 	if text := strings.TrimSpace(TextOf(result)); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
-		data, _ := rawjson.Parse([]byte(text)) // Otherwise it is just text.
+		data, _ := rawjson.Parse([]byte(text)) // Text that does not parse has no data.
 		return data
 	}
 	return nil
@@ -129,8 +129,8 @@ func (p *Printer) prompt(ctx context.Context, result rawjson.Value) error {
 // SavesInFolder reports whether Path names a folder.
 func (p *Printer) SavesInFolder() bool { return isFolder(p.Path) }
 
-// content prints the printable blocks, unless the destination calls for a
-// binary one, and says what it left out.
+// content prints the printable blocks, and notes on stderr which blocks it left out. If there is exactly one binary block, it
+// writes that block instead when the destination is a file, or when stdout is not a terminal and there is no other block.
 func (p *Printer) content(result rawjson.Value, blocks []block, printable func(block) bool, write func(*Sink, block) error) error {
 	if isFolder(p.Path) {
 		return p.saveInFolder(result, blocks)
@@ -159,7 +159,7 @@ func (p *Printer) content(result rawjson.Value, blocks []block, printable func(b
 	return err
 }
 
-// NoteLeftOut says that some blocks have not been printed.
+// NoteLeftOut tells the user that some blocks were not printed, and how to get them.
 func (p *Printer) NoteLeftOut(names []string) {
 	if p.series != nil {
 		if p.series.hasNotedBlocks {
@@ -188,13 +188,13 @@ func (p *Printer) AnyResult(ctx context.Context, result rawjson.Value) error {
 	}
 }
 
-// Result is Value for a server's result, to which MaxOutput applies.
+// Result is like Value, but applies MaxOutput. Use it for a server's result.
 func (p *Printer) Result(ctx context.Context, result rawjson.Value) error {
 	return p.limit(ctx, result, p.Value)
 }
 
-// Unfinished prints a tool's result although what was to follow it has failed, since the call has run.
-// The file at Path stays as it was. It returns the failure.
+// Unfinished prints the result of a call that ran, although a later step such as following its links failed. The file at Path
+// is left unchanged. It returns failure.
 func (p *Printer) Unfinished(ctx context.Context, result rawjson.Value, failure error) error {
 	p.Check = func() error { return failure }
 	_ = p.ToolResult(ctx, result) // The first failure is the one to report.

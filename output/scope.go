@@ -10,9 +10,9 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// This file has what a filter can use besides its input.
+// This file has the variables and debugging functions that a jq filter can use.
 
-// A Scope has the variables of a command's filters, and takes what they write with debug and stderr. The zero value has no variables.
+// A Scope holds the variables of a command's filters, and the writer for jq's debug and stderr functions. The zero value has no variables.
 type Scope struct {
 	// Named is an object with a member for each variable that the user has given.
 	Named rawjson.Value
@@ -39,7 +39,7 @@ func (s *Scope) Define(flag string, variables []string, isJSON bool) (err error)
 	return nil
 }
 
-// variables returns the names and their values. The user's own come last, and so hide mcpq's.
+// variables returns the variables' names and values. The user's variables come last, so they shadow mcpq's.
 func (s *Scope) variables() (names []string, values []rawjson.Value) {
 	all := rawjson.NewObject().With("positional", rawjson.ArrayOf()).With("named", s.Named.Or(rawjson.NewObject()))
 	names, values = []string{"$ARGS"}, []rawjson.Value{all}
@@ -52,14 +52,14 @@ func (s *Scope) variables() (names []string, values []rawjson.Value) {
 	return names, values
 }
 
-// debug is jq's function of that name.
+// debug implements jq's debug function.
 func (s *Scope) debug(input any, _ []any) any {
 	line, _ := gojq.Marshal([]any{"DEBUG:", input}) // It never fails.
 	s.write(append(line, '\n'))
 	return input
 }
 
-// stderr is jq's function of that name.
+// stderr implements jq's stderr function.
 func (s *Scope) stderr(input any, _ []any) any {
 	if text, isString := input.(string); isString {
 		s.write([]byte(text))

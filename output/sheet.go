@@ -1,6 +1,6 @@
 package output
 
-// This file gathers rows whose columns are known only when the last one has come.
+// This file collects rows for a table whose columns are known only after the last row.
 
 import (
 	"bytes"
@@ -17,12 +17,13 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// maxColumns is as many as a spreadsheet has.
+// maxColumns is the column limit of a spreadsheet.
 const maxColumns = 16384
 
-// A Part is a run of a row's columns: an object's members, an array's elements by index, or one "value".
+// A Part supplies adjacent columns of a row: one for each member of an object, one for each index of an array, or one called
+// "value" for a scalar.
 type Part struct {
-	// Name goes in front of a column's name if a part with a lower Rank has that too.
+	// Name is prefixed to a column's name if a part with a lower Rank has a column of the same name.
 	Name  string
 	Rank  int
 	Value rawjson.Value
@@ -33,17 +34,17 @@ type column struct {
 	name string
 }
 
-// A Sheet prints rows under a header that has every column of any of them. Unless the columns
-// were picked, it holds the rows back in a file until Finish. One goroutine uses it.
+// A Sheet prints rows under a header that covers the columns of all rows. It buffers the rows in a file until Finish, except
+// for CSV or TSV with picked columns. It is not safe for concurrent use.
 type Sheet struct {
 	printer *Printer
 	picked  []string
 	out     *Sink
-	// parts is what the latest row had, for their names and ranks.
+	// parts holds the latest row's parts. The header uses their names and ranks.
 	parts   []Part
 	columns []column
 	indexes map[column]int
-	// found says which of the picked columns some row has had.
+	// found records which of the picked columns have appeared in any row.
 	found []bool
 
 	held   *spool.Rows
@@ -53,7 +54,7 @@ type Sheet struct {
 	line bytes.Buffer
 }
 
-// NewSheet returns a Sheet, which the caller must Discard. Parts name the columns that it has even with no rows.
+// NewSheet returns a Sheet, which the caller must Discard. The parts give the columns that the sheet has even if no row is added.
 func (p *Printer) NewSheet(out *Sink, parts ...Part) (s *Sheet, err error) {
 	picked := p.PickedColumns()
 	s = &Sheet{printer: p, out: out, picked: picked, indexes: map[column]int{}, found: make([]bool, len(picked))}
@@ -71,14 +72,15 @@ func (p *Printer) NewSheet(out *Sink, parts ...Part) (s *Sheet, err error) {
 	return s, nil
 }
 
-// Discard drops the rows that are held back.
+// Discard drops the buffered rows.
 func (s *Sheet) Discard() {
 	if s.held != nil {
 		s.held.Discard()
 	}
 }
 
-// Add takes a row, which has the same parts as every other. It fails once there are too many columns, but has that row too.
+// Add adds a row, which must have the same parts as every other row. If there are too many columns it returns an error, but
+// still keeps the row.
 func (s *Sheet) Add(parts ...Part) error {
 	cells, err := s.cells(parts)
 	if s.held == nil {
@@ -91,7 +93,7 @@ func (s *Sheet) Add(parts ...Part) error {
 	return err
 }
 
-// Err reports that the rows are now held back in memory, since the disk has failed.
+// Err returns the disk error, if any, that forced the sheet to buffer its rows in memory.
 func (s *Sheet) Err() error {
 	if s.held == nil {
 		return nil
@@ -143,7 +145,8 @@ func columnsOf(row rawjson.Value) iter.Seq2[string, rawjson.Value] {
 	}
 }
 
-// pick takes a name as the header would have it: bare from the part of the lowest rank that has it, or after a part's name.
+// pick returns the value of the column that the header would call name. A bare name refers to the lowest-ranked part that has
+// that column, and PART.NAME refers to the named part.
 func pick(parts []Part, name string) rawjson.Value {
 	for _, part := range slices.SortedFunc(slices.Values(parts), func(a, b Part) int { return a.Rank - b.Rank }) {
 		if value := follow(part.Value, name); value != nil {
@@ -158,7 +161,7 @@ func pick(parts []Part, name string) rawjson.Value {
 	return nil
 }
 
-// follow splits a path at its dots, except within a member's own name.
+// follow returns the value at a dotted path. A member whose own name contains dots also matches.
 func follow(row rawjson.Value, path string) (nested rawjson.Value) {
 	for name, value := range columnsOf(row) {
 		if name == path {
@@ -171,7 +174,7 @@ func follow(row rawjson.Value, path string) (nested rawjson.Value) {
 	return nested
 }
 
-// Finish prints what was held back.
+// Finish prints the header and the buffered rows.
 func (s *Sheet) Finish() error {
 	for i, name := range s.picked {
 		if !s.found[i] {
@@ -197,7 +200,7 @@ func (s *Sheet) lastNames() (names []string) {
 	return names
 }
 
-// header returns the columns part by part: where each is among a row's cells, and its name.
+// header returns the columns in output order, grouped by part. For each column it gives the index in a row's cells, and the name.
 func (s *Sheet) header() (order []int, names []string) {
 	for i := range max(len(s.columns), len(s.picked)) {
 		order = append(order, i)

@@ -1,5 +1,6 @@
-// Package output writes results as text, JSON, tables and files, and everything
-// else to standard error.
+// Package output writes a command's results as text, JSON, tables and files, and runs jq filters and assertions on them. It
+// also writes notes, progress and errors to stderr, with credentials redacted. It sends no requests and parses no flags:
+// package commands fills in a Printer from the flags.
 package output
 
 import (
@@ -28,7 +29,7 @@ type Streams struct {
 	Program string
 	// Quiet drops warnings, notes and progress.
 	Quiet bool
-	// Secrets are masked in all that goes to Err.
+	// Secrets are redacted from everything that is written to Err.
 	Secrets secret.Set
 
 	mu          sync.Mutex
@@ -36,12 +37,12 @@ type Streams struct {
 	asking      bool
 }
 
-// IsTerminal reports whether a person is at the other end of a stream.
+// IsTerminal reports whether a stream is a terminal.
 func IsTerminal(stream *os.File) bool {
 	return isatty.IsTerminal(stream.Fd()) || isatty.IsCygwinTerminal(stream.Fd())
 }
 
-// Interactive reports whether questions can be asked.
+// Interactive reports whether the user can be prompted, which needs both In and Err to be terminals.
 func (s *Streams) Interactive() bool { return IsTerminal(s.In) && IsTerminal(s.Err) }
 
 func hasColor(stream *os.File) bool {
@@ -77,7 +78,7 @@ func (s *Streams) Say(line string) {
 	_, _ = io.WriteString(s, strings.TrimSuffix(line, "\n")+"\n") // There is nowhere to report a failure.
 }
 
-// Notef writes a line of mcpq's own to Err.
+// Notef writes a line to Err, prefixed with the program's name, unless Quiet is set.
 func (s *Streams) Notef(format string, args ...any) {
 	if !s.Quiet {
 		s.Say(s.prefix() + fmt.Sprintf(format, args...))
@@ -105,13 +106,13 @@ func (s *Streams) errorText(err error) string {
 
 func (s *Streams) prefix() string { return cmp.Or(s.Program, "mcpq") + ": " }
 
-// Silent wraps a failure that the output already shows. It is reported only as JSON.
+// Silent wraps an error that the output already shows. Fail prints it only when errors are reported as JSON.
 type Silent struct{ Err error }
 
 func (e Silent) Error() string { return e.Err.Error() }
 func (e Silent) Unwrap() error { return e.Err }
 
-// ErrorJSON describes a failure. Code and data are the server's, or null.
+// ErrorJSON describes an error as a JSON object. Its code and data come from the server's JSON-RPC error, and are null if there is none.
 func (s *Streams) ErrorJSON(err error) rawjson.Value {
 	description := struct {
 		Kind    fault.Kind    `json:"kind"`

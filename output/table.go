@@ -4,8 +4,8 @@ import (
 	"strings"
 )
 
-// Table prints a row a line: tab-separated in a pipe, and aligned under a
-// heading on a terminal, where the last column is cut to fit.
+// Table prints one row per line. In a pipe the cells are tab-separated. On a terminal they are aligned under a heading, and the
+// last column is truncated to fit.
 func (p *Printer) Table(heading []string, rows [][]string) error {
 	return p.to(func(out *Sink) error {
 		if out.terminal && len(rows) > 0 {
@@ -26,7 +26,7 @@ func (p *Printer) Table(heading []string, rows [][]string) error {
 	})
 }
 
-// Report is Table for rows whose last cell matters as a whole, so a terminal gets it wrapped and not cut.
+// Report is like Table, but on a terminal it wraps the last cell instead of truncating it.
 func (p *Printer) Report(rows [][]string) error {
 	if p.Aligned() && len(rows) > 0 {
 		return p.Text(p.Columns(rows))
@@ -34,7 +34,7 @@ func (p *Printer) Report(rows [][]string) error {
 	return p.Table(nil, rows)
 }
 
-// Aligned reports whether Table is writing for a person.
+// Aligned reports whether Table writes to a terminal, and so aligns its columns.
 func (p *Printer) Aligned() bool { return p.Path == "" && IsTerminal(p.Out) }
 
 // Columns returns rows that are indented and lined up, with every cell wrapped to fit the screen.

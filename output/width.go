@@ -8,7 +8,7 @@ import (
 
 func truncate(text string, width int) string { return runewidth.Truncate(text, max(width, 1), "…") }
 
-// Fit makes a text one harmless line of at most so many columns.
+// Fit returns text as one line, with control characters escaped, truncated to width columns.
 func Fit(text string, width int) string { return truncate(Escape(OneLine(text)), width) }
 
 // wrap breaks a line at spaces, and within a word only if that is wider than a line by itself.
