@@ -94,6 +94,18 @@ func TestAQuestionThatNobodyAnswersStopsCounting(t *testing.T) {
 	})
 }
 
+func TestATaskWhoseQuestionNobodyAnswersLetsTheServerGoIdle(t *testing.T) {
+	withLedger(t, func(t *testing.T, l *Ledger, server *desk, send sender) {
+		server.status = mcp.TaskInputRequired
+		rig.Must(send("ada", mcp.CallTool, `{"name":"job","id":"t"}`))(t)
+		for start := time.Now(); l.IdleFor() < 30*time.Minute; time.Sleep(10 * time.Second) {
+			if time.Since(start) > time.Hour {
+				t.Fatalf("after an hour, the server has been idle for only %v", l.IdleFor())
+			}
+		}
+	})
+}
+
 func TestStopEndsOnlyThatCallersWork(t *testing.T) {
 	withLedger(t, func(t *testing.T, l *Ledger, server *desk, send sender) {
 		ended := make(chan error, 2)

@@ -161,19 +161,21 @@ func (l *Ledger) review(t *task) {
 func (l *Ledger) poll(t *task) {
 	report, err := t.ask(l.life, t.server, t.meta, mcp.GetTask)
 	rpc, isAnswer := errors.AsType[*jsonrpc.Error](err)
-	l.update(func() {
-		switch t.isPolled, l.polling = false, l.polling-1; {
-		case l.tasks[t.taskKey] != t:
-		case err == nil:
-			t.hear(report)
-		case fault.KindOf(err) == fault.Timeout:
-			t.due = time.Now().Add(shortestPoll)
-		case isAnswer && rpc.Relayed() == nil: // The server no longer knows it.
-			delete(l.tasks, t.taskKey)
-		default:
-			t.become(lost)
-		}
-	})
+	// A poll must not reset the idle time, as update does, or a task with an abandoned question would keep the server running for ever.
+	defer l.changed.Broadcast()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch t.isPolled, l.polling = false, l.polling-1; {
+	case l.tasks[t.taskKey] != t:
+	case err == nil:
+		t.hear(report)
+	case fault.KindOf(err) == fault.Timeout:
+		t.due = time.Now().Add(shortestPoll)
+	case isAnswer && rpc.Relayed() == nil: // The server no longer knows it.
+		delete(l.tasks, t.taskKey)
+	default:
+		t.become(lost)
+	}
 }
 
 func (l *Ledger) cancel(t *task, elsewhere relay.Upstream) {
