@@ -51,7 +51,10 @@ func walk(dir string, visit func(root *os.Root, path string, info fs.FileInfo) e
 func leadsToHidden(dir, link string) bool {
 	top, _ := filepath.EvalSymlinks(dir) // If this fails, the next call fails too.
 	target, err := filepath.EvalSymlinks(filepath.Join(dir, link))
-	return err != nil || strings.Contains(strings.TrimPrefix(target, top), string(filepath.Separator)+".")
+	if err == nil {
+		target, err = filepath.Rel(top, target)
+	}
+	return err != nil || strings.Contains("/"+filepath.ToSlash(target), "/.")
 }
 
 // Stamp returns a fingerprint of the names, sizes and modification times of a folder's files, for detecting changes.

@@ -170,7 +170,7 @@ func (m *manifest) fileSource(path string, names []string) (source, error) {
 	if err != nil {
 		return nil, err
 	}
-	open := func(rawjson.Value) (*os.File, error) { return os.Open(m.runner.path(path)) }
+	open := func(rawjson.Value) (*os.File, error) { return os.Open(m.runner.path(pattern.text(nil))) }
 	if pattern.names() != nil {
 		folder, _ := filepath.Split(pattern[0].literal)
 		open = func(given rawjson.Value) (*os.File, error) {
