@@ -145,7 +145,7 @@ func (f *flow) redeem(ctx context.Context, response url.Values, redirectURI, ver
 	case response.Has("iss") && response.Get("iss") != f.Provider.Issuer:
 		return fault.Auth.Errorf("the login came back from %q, not from %q; it was not used", response.Get("iss"), f.Provider.Issuer)
 	case !response.Has("iss") && f.Provider.NamesItself:
-		return fault.Auth.Errorf("the login came back without the issuer that %s promises; it was not used", f.Provider.Issuer)
+		return fault.Auth.Errorf("the login came back without the iss parameter, which %s says that it sends; it was not used", f.Provider.Issuer)
 	case code == "":
 		return &rejection{names: f.names, from: f.Provider.Issuer, code: cmp.Or(response.Get("error"), "no code"), description: response.Get("error_description")}
 	}

@@ -190,7 +190,7 @@ func (f *flow) findProvider(ctx context.Context, metadata *resourceMetadata) err
 	case !sameIssuer(found.Issuer, expected) && (metadata != nil || f.Settings.Issuer != "" || !strings.HasPrefix(found.Issuer, base+"/")):
 		return issuerMismatch(expected, found.Issuer, f.names.In("{Issuer}"))
 	case f.Settings.Issuer != "" && !found.speaksFor(f.Settings.Issuer):
-		return fault.Auth.Errorf("%s has no metadata of its own, and the server's would send the login to another host", expected)
+		return fault.Auth.Errorf("%s publishes no OAuth metadata, and the metadata that the server names would send the login to another host", expected)
 	}
 	f.Provider = *f.preferTenant(ctx, found, advertised)
 	return nil

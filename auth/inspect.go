@@ -23,7 +23,7 @@ func (c *Client) CheckMetadata(ctx context.Context) error {
 	case metadata == nil && ch.metadataURL == "": // The server may only want an API key.
 		return nil
 	case metadata == nil:
-		return fault.Auth.Errorf("its challenge names %s, which is no metadata with an authorization server", ch.metadataURL)
+		return fault.Auth.Errorf("its challenge names %s, but that URL has no resource metadata that lists an authorization server", ch.metadataURL)
 	}
 	if err := f.findProvider(ctx, metadata); err != nil {
 		return err

@@ -122,7 +122,7 @@ func (f *flow) grantByCode(ctx context.Context) error {
 	if err != nil || f.RefreshToken != "" || helps != nil || !f.mayNeedConsent() {
 		return err
 	}
-	f.owner.opts.Say("That login would end with its token. The provider may give a lasting one with your consent.")
+	f.owner.opts.Say("The provider issued no refresh token, so that login cannot be renewed. Asking again with a consent prompt, which may get one.")
 	first := *f.login
 	if err := f.authorizeInBrowser(ctx, true); err != nil {
 		f.owner.opts.Say("mcpq: warning: the login cannot be renewed: " + err.Error())

@@ -105,7 +105,7 @@ func (f *flow) adviseOnRegistration(err error) error {
 	}
 	advice := "; if the server uses OAuth, create one there and pass it with {ClientID}"
 	if isAboutRedirect(err) {
-		advice = "; name a redirect that it takes with {RedirectURI}, or create a client there and pass it with {ClientID}"
+		advice = "; use {RedirectURI} to set a redirect that the provider accepts, or create a client there and pass it with {ClientID}"
 	}
 	if f.Provider.source == "" {
 		advice += "\nit has no OAuth metadata, so it may want a token instead: pass that with {Header}"

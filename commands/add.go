@@ -25,24 +25,28 @@ type addOptions struct {
 
 func addCommand(e *env) *cli.Command {
 	var o addOptions
-	prefix := parsedInto(&o.Prefix, "prefix", "`TEXT` begin its names with this in a group, and not with NAME; may be empty",
+	prefix := parsedInto(&o.Prefix, "prefix", "`TEXT` in a group, prefix this server's tool and prompt names with TEXT instead of NAME; may be empty",
 		func(value string) (*string, error) { return &value, nil })
 	return &cli.Command{
-		Name: "add", Usage: "give a server a name", ArgsUsage: "NAME SERVER",
+		Name: "add", Usage: "save a server under a name", ArgsUsage: "NAME SERVER",
 		UsageText: `mcpq config add docs https://example.com/mcp -H 'Authorization: Bearer ${DOCS_TOKEN}'
 mcpq config add memory --keep 10m -- npx -y @modelcontextprotocol/server-memory
 mcpq config add files --from files.mcpb --set allowed_directories=.
 mcpq config add weather --from registry:io.github.user/weather
 mcpq config add work group:docs,memory`,
-		Description: "Keeps the flags that say how to reach the server, and as whom. Variables are stored as written, and expanded at each use. " +
-			"The credentials in a --header-file go to the secret store.\n\n" +
-			"--from takes the place of SERVER. It shows what would run, asks before it saves, and runs nothing. SOURCE is any of:\n" +
-			"  FILE or -                a server.json, a .mcpb bundle, a README's snippet, or a \"claude mcp add\" line\n" +
-			"  registry:NAME[@VERSION]  a server in the official registry, or in the one at $MCPQ_REGISTRY\n" +
-			"  LINK                     an install link of Cursor or VS Code\n" +
-			"  NAME                     an entry of \"mcpq list\", which is copied",
+		Description: "Saves the server in mcpq's own config file, together with its connection and login flags. " +
+			"Variables such as ${TOKEN} are stored as written, and expanded each time the entry is used. " +
+			"Credentials in a --header-file are saved in the secret store.\n\n" +
+			"To add a published server, use --from SOURCE instead of SERVER. " +
+			"mcpq shows what the entry would run, and asks before saving it. It does not start the server. SOURCE is one of:\n\n" +
+			"  FILE or -                a server.json, a .mcpb bundle, a config snippet\n" +
+			"                           from a README, or a \"claude mcp add\" command\n" +
+			"  registry:NAME[@VERSION]  a server in the official registry, or in the\n" +
+			"                           registry at $MCPQ_REGISTRY\n" +
+			"  LINK                     an install link for Cursor or VS Code\n" +
+			`  NAME                     an entry shown by "mcpq list", which is copied`,
 		Flags: slices.Concat(group("Entry", prefix,
-			toggle(&o.force, "force", "replace the entry of that name"),
+			toggle(&o.force, "force", "replace an existing entry with the same name"),
 			toggle(&o.dryRun, "dry-run", "print the entry as JSON, and store nothing"),
 		), o.source.flags(), ruleFlags(&o.rule), o.connectFlags(e)),
 		Action: action(e, &o, addServer),
@@ -51,7 +55,7 @@ mcpq config add work group:docs,memory`,
 
 func addServer(ctx context.Context, e *env, o *addOptions, words []string) error {
 	if len(words) == 0 || !target.IsName(words[0]) {
-		return e.line.usageErrorf("NAME is missing, or would be taken for a URL, a session or a script")
+		return e.line.usageErrorf("NAME is missing, or looks like a URL, a session or a script")
 	}
 	draft := &setup.Draft{Name: words[0], MayReplace: o.force}
 	inFiles, err := o.HeadersInFiles()
@@ -85,7 +89,7 @@ func (o *addOptions) save(ctx context.Context, e *env, draft *setup.Draft) error
 		e.streams.Notef("stored its credential as the secret %s", s.Name)
 	}
 	if draft.Server.SpellsOutCredential() {
-		e.streams.Warn(`that file now has a credential in plain text; "mcpq secret set NAME" and ${secret:NAME} keep it out`)
+		e.streams.Warn(`that file now has a credential in plain text; to avoid that, store it with "mcpq secret set NAME" and write ${secret:NAME} in its place`)
 	}
 	return nil
 }

@@ -17,17 +17,17 @@ type answerOptions struct {
 
 func (o *answerOptions) flags() []cli.Flag {
 	return group("Answering a server",
-		repeated(&o.words, "answer", "`K=V` fill in a field of a form; takes the forms of ARG"),
-		toggle(&o.Accept, "accept", "accept forms with their defaults"),
-		toggle(&o.Decline, "decline", "decline forms"),
+		repeated(&o.words, "answer", "`K=V` fill in a field if the server asks for a form; uses the same syntax as ARG"),
+		toggle(&o.Accept, "accept", "accept the server's forms with their default values"),
+		toggle(&o.Decline, "decline", "decline the server's forms"),
 		rootFlag(&o.roots),
-		text(&o.SampleWith, "sample-with", "`COMMAND` a shell command that answers for a model"),
-		toggle(&o.NoInput, "no-input", "tell the server that nobody can be asked"),
+		text(&o.SampleWith, "sample-with", "`COMMAND` answer the server's requests for a model (sampling) by running this shell command"),
+		toggle(&o.NoInput, "no-input", "tell the server that it cannot ask the user for input"),
 	)
 }
 
 func rootFlag(into *[]string) cli.Flag {
-	return repeated(into, "root", "`DIR` offer this folder as a root")
+	return repeated(into, "root", "`DIR` tell the server that it may work in this folder (a root)")
 }
 
 // read returns the answers to one server's questions. Files named in --answer are read through source.

@@ -16,13 +16,13 @@ import (
 
 const argumentForms = `Each ARG is one of:
 
-  k=v        typed by the schema; a string stays exactly as typed
-  k:=JSON    this JSON value
-  k@FILE     the file's exact text (- is stdin)
-  k:@FILE    the file's JSON
-  a.b=v      nested
-  a[0].b=v   within an array's element
-  k=x k=y    an array, where the schema says so`
+  k=v        converted to the type in the schema; a string is sent unchanged
+  k:=JSON    a JSON value
+  k@FILE     the file's exact text (use - for stdin)
+  k:@FILE    the file's contents, parsed as JSON
+  a.b=v      a field of a nested object
+  a[0].b=v   a field of an array element
+  k=x k=y    an array, if the schema says that k is one`
 
 type argumentOptions struct {
 	object          string
@@ -32,10 +32,10 @@ type argumentOptions struct {
 
 func (o *argumentOptions) flags() []cli.Flag {
 	return group("Arguments",
-		text(&o.object, "args", "`JSON` all the arguments, or @FILE or - for them; ARGs override"),
-		repeated(&o.meta, "meta", "`K=V` add to _meta; K:=JSON works too"),
-		toggle(&o.noCheck, "no-check", "send even what the schema does not allow"),
-		toggle(&o.dryRun, "dry-run", "print the params, and send nothing"),
+		text(&o.object, "args", "`JSON` give all the arguments as a JSON object, as @FILE, or as - for stdin; ARGs override its fields"),
+		repeated(&o.meta, "meta", "`K=V` add a field to the request's _meta; K:=JSON also works"),
+		toggle(&o.noCheck, "no-check", "do not validate the arguments against the schema"),
+		toggle(&o.dryRun, "dry-run", "print the request's params without sending it"),
 	)
 }
 

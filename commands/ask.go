@@ -23,21 +23,22 @@ type askOptions struct {
 func askCommand(e *env) *cli.Command {
 	var o askOptions
 	return &cli.Command{
-		Usage: "ask the caller of a manifest's command", ArgsUsage: "[MESSAGE]",
+		Usage: "ask the user a question from a manifest's command", ArgsUsage: "[MESSAGE]",
 		UsageText: `"$MCPQ_BIN" ask 'Deploy where?' --choice staging --choice production
 "$MCPQ_BIN" ask --confirm -- "Overwrite $file?" && cp new "$file"
 "$MCPQ_BIN" ask --model "Sum this up: $text"`,
-		Description: "Prints the answer. Exits 1 if the question is declined, and 6 if nobody can be asked. " +
-			`Outside a manifest, it asks on the terminal. A MESSAGE that may begin with "-" goes after "--".`,
+		Description: "Use this inside a command that a manifest runs as a tool. " +
+			"It sends a question to the client that called the tool, and prints the answer. Outside a manifest, it asks on the terminal.\n\n" +
+			`Exits 1 if the question is declined, and 6 if nobody can be asked. If MESSAGE might begin with "-", put it after "--".`,
 		Flags: append(group("Question",
-			repeated(&o.choices, "choice", "`TEXT` an answer to choose from"),
-			parsedInto(&o.fallback, "default", "`TEXT` the answer that is filled in already", func(text string) (*string, error) { return &text, nil }),
-			toggle(&o.confirm, "confirm", "exit 0 for yes and 1 for no"),
-			text(&o.schema, "schema", "`JSON` a form's schema, or @FILE; prints the form's object"),
-			text(&o.url, "url", "`URL` a page for the user to visit"),
+			repeated(&o.choices, "choice", "`TEXT` offer this answer as a choice; repeat for each choice"),
+			parsedInto(&o.fallback, "default", "`TEXT` the default answer", func(text string) (*string, error) { return &text, nil }),
+			toggle(&o.confirm, "confirm", "ask for yes or no; exit 0 for yes and 1 for no"),
+			text(&o.schema, "schema", "`JSON` ask for a form with this JSON schema (or @FILE), and print the answers as an object"),
+			text(&o.url, "url", "`URL` ask the user to visit this page"),
 			text(&o.model, "model", "`PROMPT` ask the caller's model"),
-			toggle(&o.roots, "roots", "print the caller's roots, a URI a line"),
-			text(&o.request, "request", "`JSON` a request, an object of requests, or @FILE; prints the response"),
+			toggle(&o.roots, "roots", "print the caller's roots, one URI per line"),
+			text(&o.request, "request", "`JSON` send a raw request, or an object of requests (or @FILE), and print the response"),
 		), o.output.lineFlags()...),
 		Action: action(e, &o, runAsk),
 	}

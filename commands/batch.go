@@ -35,23 +35,28 @@ func batchCommand(e *env) *cli.Command {
 		UsageText: `printf '{"a":1,"b":2}\n{"a":3,"b":4}\n' | mcpq batch demo add -q data.sum
 mcpq batch crm lookup --rows people.csv --parallel 8 --journal run.log --format csv -o out.csv
 echo '{"method":"resources/read","params":{"uri":"demo://about"}}' | mcpq batch demo`,
-		Description: `Reads JSON Lines: the arguments if TOOL is given, and otherwise {"tool":...,"arguments":...} or {"method":...,"params":...}. ` +
-			`Writes {"line":N,"result":...} or {"line":N,"error":...} for each, in order and as soon as it can. ` +
-			"The ARGs go into every call. Exits 1 if any line fails. --timeout is for each line. " +
-			`A full line may also have "id", "assert" and "expect":"error". -e looks only at the last output; to test every line, use --assert.`,
+		Description: "Reads JSON Lines from stdin, and makes one call for each line. " +
+			"If TOOL is given, each line is an object of arguments, and the ARGs are added to every call. " +
+			"Otherwise each line is a full request:\n\n" +
+			"  {\"tool\":...,\"arguments\":...}\n" +
+			"  {\"method\":...,\"params\":...}\n\n" +
+			"A full request may also have an \"id\" to copy to the output, an \"assert\" filter that must be true, and \"expect\":\"error\" if the call should fail.\n\n" +
+			`Prints {"line":N,"result":...} or {"line":N,"error":...} for each line, in input order, as soon as it is ready. ` +
+			"Exits 1 if any line fails.\n\n" +
+			"--timeout applies to each line. -e tests only the last output, so use --assert to test every line.",
 		Flags: slices.Concat(group("Batch",
-			text(&o.rows, "rows", "`FILE` read CSV, TSV or JSON, whose columns are the arguments; - is stdin"),
-			number(&o.batch.Parallel, "parallel", "how many lines to work on at once"),
-			parsedInto(&o.batch.Interval, "rate", "`RATE` make calls no faster than this, as in 5/s or 60/m", func(text string) (time.Duration, error) {
+			text(&o.rows, "rows", "`FILE` read the input from a CSV, TSV or JSON file whose columns are the arguments; use - for stdin"),
+			number(&o.batch.Parallel, "parallel", "maximum number of calls to run at once"),
+			parsedInto(&o.batch.Interval, "rate", "`RATE` limit the rate of calls, as in 5/s or 60/m", func(text string) (time.Duration, error) {
 				rate, err := units.ParseRate(text)
 				return rate.Each, err
 			}),
-			text(&o.batch.Journal, "journal", "`FILE` note each line, so that running this again makes no call twice"),
-			toggle(&o.batch.RetryFailed, "retry-failed", "with --journal, send again the lines that were answered with an error"),
-			toggle(&o.stats, "stats", "end with the count, rate and latency of the calls on stderr"),
-			toggle(&o.batch.FailFast, "fail-fast", "start no more lines once one has failed"),
-			toggle(&o.batch.NoCheck, "no-check", "send even what the schema does not allow"),
-			toggle(&o.batch.DryRun, "dry-run", "print each line's params, and send nothing"),
+			text(&o.batch.Journal, "journal", "`FILE` record each call in this file, so that a rerun resumes without repeating calls"),
+			toggle(&o.batch.RetryFailed, "retry-failed", "with --journal, repeat the calls that were answered with an error"),
+			toggle(&o.stats, "stats", "print the count, rate and latency of the calls to stderr at the end"),
+			toggle(&o.batch.FailFast, "fail-fast", "start no more calls after the first failure"),
+			toggle(&o.batch.NoCheck, "no-check", "do not validate the arguments against the schema"),
+			toggle(&o.batch.DryRun, "dry-run", "print each line's params without sending the request"),
 			text(&o.junit, "junit", "`FILE` write a JUnit report, with a test for each line"),
 		), group("Batch", retryFlags(&o.retry)...), o.flags(e), o.output.assertFlags()),
 		Action: action(e, &o, runBatch),

@@ -23,17 +23,17 @@ type bridgeOptions struct {
 func (o *bridgeOptions) flags() []cli.Flag {
 	o.Restart, o.forHosts = mcpconn.RestartOnCrash, true
 	return append(ruleFlags(&o.Rule), group("Relay",
-		toggle(&o.OnDemand, "on-demand", "offer four tools, with which a model finds and calls the rest"),
-		toggle(&o.Repair, "repair", "rewrite the listed schemas where a known host would reject them"),
-		choice(&o.Restart, "restart", "when to start a stdio server again (on-crash)", "never", "on-crash", "always"),
+		toggle(&o.OnDemand, "on-demand", "offer only four tools, which a model uses to find and call the server's real tools"),
+		toggle(&o.Repair, "repair", "rewrite tool schemas that known hosts would reject"),
+		choice(&o.Restart, "restart", "when to restart a stdio server that has exited (default on-crash)", "never", "on-crash", "always"),
 	)...)
 }
 
 // faceFlags returns the flags of serve-stdio and proxy: those of flags, and two for logging that a session does not take.
 func (o *bridgeOptions) faceFlags() []cli.Flag {
 	return append(o.flags(), group("Relay",
-		text(&o.hostTraceFile, "trace-host", "`FILE` write the host's side as JSON Lines, with what was malformed or refused"),
-		text(&o.accessLog, "access-log", "`FILE` add a JSON line for each request: who asked for what, and how it ended; - is stderr"),
+		text(&o.hostTraceFile, "trace-host", "`FILE` write the messages exchanged with the host to this file as JSON Lines, including malformed and refused ones"),
+		text(&o.accessLog, "access-log", "`FILE` append a JSON line for each request, with its caller and outcome; use - for stderr"),
 	)...)
 }
 

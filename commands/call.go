@@ -28,10 +28,10 @@ mcpq call demo image color=red -o red.png
 mcpq call demo image --help
 mcpq call -i
 mcpq call echo message=hi -- npx -y @modelcontextprotocol/server-everything`,
-		Description: "Prints the result's text. With --help after TOOL, describes that tool. " + argumentForms,
+		Description: "Calls a tool and prints the text of its result. To see a tool's description and arguments, put --help after TOOL.\n\n" + argumentForms,
 		Flags: slices.Concat(group("Arguments",
-			toggle(&o.interactive, "interactive,i", "pick the server and the tool if they are left out, and ask for the arguments"),
-			toggle(&o.edit, "edit", "open the arguments in $EDITOR"),
+			toggle(&o.interactive, "interactive,i", "prompt for the arguments, and for the server and tool if they are not given"),
+			toggle(&o.edit, "edit", "edit the arguments in $EDITOR before the call"),
 		), o.flags(e)),
 		Action: action(e, &o, runCall),
 	}
@@ -41,7 +41,7 @@ mcpq call echo message=hi -- npx -y @modelcontextprotocol/server-everything`,
 func (o *callOptions) flags(e *env) []cli.Flag {
 	o.output.scope.Arguments = rawjson.NewObject()
 	o.check = func() error { return o.loop.compile(e.line, &o.output.scope) }
-	detach := toggle(&o.detach, "detach", "start a task, and print its id for mcpq task")
+	detach := toggle(&o.detach, "detach", `run the call as a background task, and print its ID for use with "mcpq task"`)
 	return slices.Concat(group("Arguments", detach), o.arguments.flags(), o.loop.flags(&o.retry), o.resultFlags(e))
 }
 

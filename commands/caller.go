@@ -23,27 +23,29 @@ type callerOptions struct {
 func callerCommand(e *env) *cli.Command {
 	var o callerOptions
 	flags := func(own ...cli.Flag) []cli.Flag {
-		return slices.Concat(group("Caller", append([]cli.Flag{text(&o.file, "callers", "`FILE` the file that proxy --callers reads")}, own...)...), o.flags())
+		return slices.Concat(group("Caller", append([]cli.Flag{text(&o.file, "callers", "`FILE` the callers file, which \"mcpq proxy --callers\" reads")}, own...)...), o.flags())
 	}
 	return &cli.Command{
-		Usage: "name who may use a proxy, and for what", ArgsUsage: "add|list|remove|rotate",
+		Usage: "manage who may use a proxy, and what they may do", ArgsUsage: "add|list|remove|rotate",
 		UsageText: `mcpq caller add reader --callers team.json --read-only
 mcpq proxy demo --callers team.json`,
-		Description: "A proxy that is running follows each change within two seconds.",
+		Description: `A caller is a person or program that may use "mcpq proxy". Each caller has a name and a rule that limits what it can use. ` +
+			"A running proxy picks up changes to the callers file within two seconds.",
 		Subcommands: []*cli.Command{{
 			Name: "add", Usage: "add a caller, and print its token", ArgsUsage: "NAME",
 			UsageText: "mcpq caller add ci --callers team.json --allow-tool 'crm__*' --rate 60/m\nmcpq caller add staff --callers team.json --claim groups=staff",
-			Description: "The token is printed only now, since the file keeps just its digest. " +
-				"With --subject or --claim there is none, and the rule is for those JWTs of --oauth-issuer; the first rule that matches wins.",
+			Description: "The token is printed only once, because the file stores only its hash.\n\n" +
+				"With --subject or --claim, no token is created. The rule then applies to matching JWTs from the proxy's --oauth-issuer. " +
+				"If several rules match a JWT, the first one is used.",
 			Flags: append(flags(o.entryFlags()...), ruleFlags(&o.entry.Rule)...), Action: action(e, &o, addCaller),
 		}, {
 			Name: "list", Usage: "list the callers and their rules", ArgsUsage: "[NAME]", UsageText: "mcpq caller list --callers team.json",
 			Flags: flags(), Action: action(e, &o, listCallers),
 		}, {
-			Name: "remove", Usage: "lock a caller out", ArgsUsage: "NAME", UsageText: "mcpq caller remove ci --callers team.json",
+			Name: "remove", Usage: "remove a caller, and revoke its access", ArgsUsage: "NAME", UsageText: "mcpq caller remove ci --callers team.json",
 			Flags: flags(), Action: action(e, &o, removeCaller),
 		}, {
-			Name: "rotate", Usage: "print a new token for a caller, and end its logins", ArgsUsage: "NAME", UsageText: "mcpq caller rotate ci --callers team.json",
+			Name: "rotate", Usage: "replace a caller's token, and end its logins", ArgsUsage: "NAME", UsageText: "mcpq caller rotate ci --callers team.json",
 			Flags: flags(), Action: action(e, &o, rotateCaller),
 		}},
 	}
@@ -52,10 +54,10 @@ mcpq proxy demo --callers team.json`,
 func (o *callerOptions) entryFlags() []cli.Flag {
 	rule := &o.entry
 	return []cli.Flag{
-		notEmpty((*string)(&rule.Rate), "rate", "`RATE` take calls no faster than this, as in 5/s or 60/m"),
-		number(&rule.MaxSessions, "max-sessions", "legacy sessions at once"),
-		notEmpty(&rule.Subject, "subject", "`SUB` be the rule for JWTs with this subject"),
-		repeated(&rule.Claims, "claim", "`KEY=VALUE` be the rule for JWTs that have all of these claims"),
+		notEmpty((*string)(&rule.Rate), "rate", "`RATE` limit this caller's rate of calls, as in 5/s or 60/m"),
+		number(&rule.MaxSessions, "max-sessions", "maximum number of legacy MCP sessions that this caller may have open"),
+		notEmpty(&rule.Subject, "subject", "`SUB` apply the rule to JWTs with this subject"),
+		repeated(&rule.Claims, "claim", "`KEY=VALUE` apply the rule to JWTs with this claim; if repeated, all must match"),
 	}
 }
 

@@ -28,14 +28,16 @@ type checkOptions struct {
 func checkCommand(e *env) *cli.Command {
 	o := checkOptions{failOn: check.Error}
 	return &cli.Command{
-		Usage: "find what in a server breaks other clients", ArgsUsage: "SERVER",
+		Usage: "check a server for problems that break clients", ArgsUsage: "SERVER",
 		UsageText: `mcpq check demo
 mcpq check --fail-on warning --junit check.xml -- node server.js`,
-		Description: "Prints severity, rule, item and message, tab-separated, and exits 1 on an error. An error breaks the specification " +
-			"or an official client, and a warning breaks some host. It never calls a tool. Each request has 20 seconds, unless --timeout says otherwise.",
+		Description: "Prints one finding per line, with its severity, rule, item and message separated by tabs. " +
+			"An error violates the specification or breaks an official client. A warning breaks at least one host. " +
+			"Exits 1 if there is an error.\n\n" +
+			"No tool is called. Each request times out after 20 seconds, unless you set --timeout.",
 		Flags: slices.Concat(group("Check",
-			choice(&o.failOn, "fail-on", "exit 1 from this severity up (error)", string(check.Error), string(check.Warning)),
-			repeated(&o.ignored, "ignore", "`RULE` leave out this rule's findings"),
+			choice(&o.failOn, "fail-on", "exit 1 on a finding of this severity or higher (default error)", string(check.Error), string(check.Warning)),
+			repeated(&o.ignored, "ignore", "`RULE` ignore the findings of this rule"),
 			text(&o.junit, "junit", "`FILE` write a JUnit report, with a test for each rule"),
 		), o.output.flags(), o.output.tableFlags(), o.clientFlags(e)),
 		Action: action(e, &o, runCheck),

@@ -31,7 +31,7 @@ type clientOptions struct {
 
 func (o *clientOptions) flags(e *env) []cli.Flag {
 	return slices.Concat(o.output.flags(), o.output.tableFlags(), group("Output",
-		toggle(&o.strict, "strict", "exit 3 on a result that breaks the specification or its outputSchema"),
+		toggle(&o.strict, "strict", "exit 3 if a result violates the specification or the tool's outputSchema"),
 	), o.answers.flags(), o.clientFlags(e))
 }
 

@@ -39,8 +39,8 @@ func completionCommand(e *env) *cli.Command {
 		Usage: "print a shell's completion script", ArgsUsage: strings.Join(completions.Shells(), "|"),
 		UsageText: `source <(mcpq completion bash)
 mcpq completion fish | source`,
-		Description: "Completes commands, flags, servers, tools, arguments and their values, URIs and prompts. " +
-			"It never calls a tool or opens a browser.",
+		Description: "The script completes commands, flags, servers, tools, arguments and their values, URIs and prompts. " +
+			"Completion never calls a tool or opens a browser.",
 		Action: action(e, new(noOptions), func(_ context.Context, e *env, _ *noOptions, words []string) error {
 			if err := cmp.Or(e.line.expect(words, 1, 1), fault.Usage.Wrap(suggest.CheckChoice(cmp.Or(words...), completions.Shells()))); err != nil {
 				return err

@@ -25,35 +25,36 @@ func configCommand(e *env) *cli.Command {
 	var asJSON bool
 	var trust trustOptions
 	return &cli.Command{
-		Usage: "name servers, trust a project's, and set up a host", ArgsUsage: "add|show|edit|path|remove|trust|install|uninstall",
+		Usage: "manage saved servers, and install them in hosts", ArgsUsage: "add|show|edit|path|remove|trust|install|uninstall",
 		UsageText: `mcpq config add docs https://example.com/mcp
 mcpq config install claude-desktop group:all --on-demand
 mcpq config trust`,
 		Subcommands: []*cli.Command{addCommand(e), {
 			Name: "show", Usage: "print an entry and the file that it is in", ArgsUsage: "SERVER", UsageText: "mcpq config show docs",
-			Description: "Credentials are masked. Variables are shown as they are written.",
+			Description: "Credentials are redacted. Variables are shown as written, not expanded.",
 			Flags:       append(group("Config", configFlag(&plain.configFile)), jsonFlag(&asJSON)),
 			Action: action(e, &plain, func(ctx context.Context, e *env, o *connectOptions, words []string) error {
 				return showEntry(ctx, e, o, asJSON, words)
 			}),
 		}, {
-			Name: "edit", Usage: "open mcpq's own file in $EDITOR", UsageText: "mcpq config edit",
+			Name: "edit", Usage: "open mcpq's own config file in $EDITOR", UsageText: "mcpq config edit",
 			Description: "The file is changed only if what you save is valid.",
 			Flags:       group("Config", configFlag(&plain.configFile)), Action: action(e, &plain, editConfig),
 		}, {
-			Name: "path", Usage: "print the path of mcpq's own file", UsageText: "mcpq config path",
+			Name: "path", Usage: "print the path of mcpq's own config file", UsageText: "mcpq config path",
 			Flags: group("Config", configFlag(&plain.configFile)), Action: action(e, &plain, printConfigPath),
 		}, {
-			Name: "remove", Usage: "forget a name", ArgsUsage: "SERVER", UsageText: "mcpq config remove docs",
-			Description: "Edits mcpq's own file, and no other program's. It also deletes the secrets and the bundle that config add stored for the entry.",
-			Flags:       group("Config", configFlag(&plain.configFile)), Action: action(e, &plain, removeServer),
+			Name: "remove", Usage: "remove a saved server", ArgsUsage: "SERVER", UsageText: "mcpq config remove docs",
+			Description: "Removes the entry from mcpq's own config file. Other programs' config files are never changed. " +
+				`Also deletes any secrets and bundle that "mcpq config add" stored for the entry.`,
+			Flags: group("Config", configFlag(&plain.configFile)), Action: action(e, &plain, removeServer),
 		}, {
-			Name: "trust", Usage: "allow the servers of the current project", UsageText: "mcpq config trust --dry-run\nmcpq config trust",
-			Description: "A project's config files can run commands, so they are used only after this has shown their servers. " +
-				"A change to the servers must be trusted again.",
+			Name: "trust", Usage: "trust the current project's servers", UsageText: "mcpq config trust --dry-run\nmcpq config trust",
+			Description: "A project's config files can run commands, so mcpq does not use them until you trust them. " +
+				"This command prints their servers and marks them as trusted. If the servers change, you must run it again.",
 			Flags: group("Config",
-				toggle(&trust.dryRun, "dry-run", "only show the servers"),
-				toggle(&trust.revoke, "revoke", "take the trust back"),
+				toggle(&trust.dryRun, "dry-run", "print the servers without trusting them"),
+				toggle(&trust.revoke, "revoke", "stop trusting the project's config files"),
 			),
 			Action: action(e, &trust, runTrust),
 		}, installCommand(e), uninstallCommand(e)},

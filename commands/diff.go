@@ -23,13 +23,18 @@ type diffOptions struct {
 func diffCommand(e *env) *cli.Command {
 	o := diffOptions{failOn: contract.Breaking}
 	return &cli.Command{
-		Usage: "say how a server has changed since a snapshot", ArgsUsage: "FILE SERVER|FILE",
+		Usage: "show how a server has changed since a snapshot", ArgsUsage: "FILE SERVER|FILE",
 		UsageText: `mcpq diff demo.snapshot.json demo
 mcpq diff old.json new.json --fail-on notice`,
-		Description: "Prints class, item and change, tab-separated, and exits 1 on a breaking one: a call that worked may now fail, or a result may lack " +
-			"what was promised. A notice changes what a model reads or is allowed, or cannot be classified. The rest is safe.",
+		Description: "Compares the snapshot in FILE with a server, or with a second snapshot. " +
+			"Prints one change per line, with its class, item and description separated by tabs. Exits 1 if a change is breaking. " +
+			"The classes are:\n\n" +
+			"  breaking  a call that worked may now fail, or a result may lack something\n" +
+			"            that was promised\n" +
+			"  notice    changes what a model reads or may do, or cannot be classified\n" +
+			"  safe      any other change",
 		Flags: slices.Concat(group("Diff",
-			choice(&o.failOn, "fail-on", "exit 1 from this class up (breaking)", string(contract.Breaking), string(contract.Notice), string(contract.Safe)),
+			choice(&o.failOn, "fail-on", "exit 1 on a change of this class or a more serious one (default breaking)", string(contract.Breaking), string(contract.Notice), string(contract.Safe)),
 		), o.flags(e)),
 		Action: action(e, &o, runDiff),
 	}

@@ -31,20 +31,22 @@ func exportCommand(e *env) *cli.Command {
 	var o exportOptions
 	connecting := o.connectFlags(e)
 	return &cli.Command{
-		Usage: "make a server a command, or an agent's skill", ArgsUsage: "command|skill SERVER",
+		Usage: "export a server as a shell command or an agent skill", ArgsUsage: "command|skill SERVER",
 		UsageText: "mcpq export command tix -o ~/.local/bin/tix\nmcpq export skill tix -o ~/.claude/skills/tix",
 		Subcommands: []*cli.Command{{
-			Name: "command", Usage: "write a launcher for a server", ArgsUsage: "SERVER", UsageText: "mcpq export command tix -o ~/.local/bin/tix\ntix --help",
-			Description: `The launcher is a small script for "mcpq run SERVER", with the connection flags that you give here. ` +
-				"It shows its own name in help and errors, and holds no credential. It replaces only a file that mcpq has written.",
+			Name: "command", Usage: "write a script that runs a server's tools", ArgsUsage: "SERVER", UsageText: "mcpq export command tix -o ~/.local/bin/tix\ntix --help",
+			Description: `Writes a launcher: a small script that runs "mcpq run SERVER" with the connection flags that you give here. ` +
+				"The launcher uses its own name in help and error messages, and contains no credentials. " +
+				"An existing file is replaced only if mcpq wrote it.",
 			Flags: append(group(exportHeading, notEmpty(&o.path, "output,o", "`FILE` the launcher to write")), connecting...), Action: action(e, &o, exportLauncher),
 		}, {
-			Name: "skill", Usage: "write an agent's skill for a server", ArgsUsage: "SERVER",
+			Name: "skill", Usage: "write an agent skill for a server", ArgsUsage: "SERVER",
 			UsageText: "mcpq export skill tix -o skills/tix\nmcpq export skill tix -o skills/tix --check",
-			Description: "Writes DIR/SKILL.md in the Agent Skills format, and a file for each tool in DIR/references. The entry's rules and pin apply. " +
-				"Exporting again removes the files of tools that have gone, and nothing else.",
+			Description: "Writes DIR/SKILL.md in the Agent Skills format, and one file for each tool in DIR/references. " +
+				"Tools hidden by the entry's rules or pin are left out. " +
+				"Exporting again deletes the files of tools that no longer exist, and no other files.",
 			Flags: append(group(exportHeading,
-				notEmpty(&o.path, "output,o", "`DIR` the skill's folder, whose name is the skill's"),
+				notEmpty(&o.path, "output,o", "`DIR` the folder to write; its name becomes the skill's name"),
 				toggle(&o.check, "check", "write nothing, and exit 1 if the skill is out of date"),
 			), connecting...),
 			Action: action(e, &o, exportSkill),

@@ -93,7 +93,7 @@ func files(into *[]string, names, usage string) cli.Flag {
 
 func duration(into *time.Duration, names, usage string) cli.Flag {
 	if *into > 0 {
-		usage += " (" + units.FormatDuration(*into) + ")"
+		usage += " (default " + units.FormatDuration(*into) + ")"
 	}
 	return parsedInto(into, names, "`TIME` "+usage, units.ParseDuration)
 }
@@ -104,7 +104,7 @@ func size(into *int, names, usage string) cli.Flag {
 
 func number(into *int, names, usage string) cli.Flag {
 	if *into > 0 {
-		usage += " (" + strconv.Itoa(*into) + ")"
+		usage += " (default " + strconv.Itoa(*into) + ")"
 	}
 	return parsedInto(into, names, "`N` "+usage, func(value string) (int, error) {
 		n, err := strconv.ParseInt(value, 10, 32)
@@ -158,7 +158,7 @@ func group(heading string, flags ...cli.Flag) []cli.Flag {
 // fromEnvironment makes an environment variable the default of a flag that takes a value.
 func fromEnvironment(definition cli.Flag, variable string) cli.Flag {
 	flag := definition.(*cli.StringFlag)
-	flag.Usage, flag.EnvVars = strings.TrimSuffix(flag.Usage, " (none)")+" ($"+variable+")", []string{variable}
+	flag.Usage, flag.EnvVars = strings.TrimSuffix(flag.Usage, " (default none)")+" (default $"+variable+")", []string{variable}
 	return flag
 }
 

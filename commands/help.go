@@ -14,7 +14,9 @@ import (
 
 func helpCommand(e *env) *cli.Command {
 	return &cli.Command{
-		Usage: "describe a command, the connection flags, or use by agents", ArgsUsage: "[COMMAND]",
+		Usage: "show help for a command or a topic", ArgsUsage: "[COMMAND]",
+		Description: "Besides the commands, there are two topics. \"connection\" lists the flags for connecting to a server, " +
+			"and \"agents\" is a one-page guide for coding agents.",
 		UsageText: "mcpq help call\nmcpq help connection\nmcpq help agents",
 		Action:    action(e, new(noOptions), runHelp),
 	}
@@ -39,7 +41,7 @@ func manCommand(e *env) *cli.Command {
 	return &cli.Command{
 		Usage: "write the man pages", ArgsUsage: "[DIR]",
 		UsageText:   "mcpq man | man -l -\nmcpq man pages/",
-		Description: "Writes every page to DIR, or else the main one to stdout.",
+		Description: "Writes all the man pages to DIR. Without DIR, prints the main page to stdout.",
 		Action:      action(e, new(noOptions), runMan),
 	}
 }

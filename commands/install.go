@@ -28,7 +28,7 @@ type installOptions struct {
 const installHeading = "Install"
 
 func (o *installOptions) projectFlag() cli.Flag {
-	return toggle(&o.project, "project", "edit the current project's file, and not the user's")
+	return toggle(&o.project, "project", "edit the host's config file for the current project instead of the user's")
 }
 
 func installCommand(e *env) *cli.Command {
@@ -36,13 +36,14 @@ func installCommand(e *env) *cli.Command {
 	return &cli.Command{
 		Name: "install", Usage: "add a server to a host's config", ArgsUsage: "HOST SERVER",
 		UsageText: "mcpq config install claude-desktop group:all --on-demand\nmcpq config install codex docs --read-only --dry-run",
-		Description: "Writes an entry that runs serve-stdio with the flags given. The rest of the file stays as it is, and there is a backup beside it. " +
+		Description: `Adds an entry to the host's config file that runs "mcpq serve-stdio SERVER" with the flags that you give here. ` +
+			"The rest of the file is unchanged, and a backup is saved beside it.\n\n" +
 			"HOST is one of: " + strings.Join(config.HostWords(), ", ") + ".",
 		Flags: slices.Concat(group(installHeading,
-			text(&o.name, "name", "`NAME` the entry's name (SERVER's own, or else mcpq)"),
+			text(&o.name, "name", "`NAME` the name of the new entry (default: the server's name, or else mcpq)"),
 			o.projectFlag(),
-			toggle(&o.adopt, "adopt", "move the host's entries that this repeats to mcpq's own file; uninstall gives them back"),
-			toggle(&o.dryRun, "dry-run", "only print the entry"),
+			toggle(&o.adopt, "adopt", "move the host's existing entries for the same servers to mcpq's own config file; uninstall restores them"),
+			toggle(&o.dryRun, "dry-run", "print the entry without installing it"),
 		), []cli.Flag{jsonFlag(&o.json)}, o.faceFlags(), o.connectFlags(e)),
 		Action: action(e, &o, install),
 	}
@@ -51,7 +52,7 @@ func installCommand(e *env) *cli.Command {
 func uninstallCommand(e *env) *cli.Command {
 	var o installOptions
 	return &cli.Command{
-		Name: "uninstall", Usage: "take out what install has added", ArgsUsage: "HOST NAME", UsageText: "mcpq config uninstall claude-desktop mcpq",
+		Name: "uninstall", Usage: "remove an installed entry from a host", ArgsUsage: "HOST NAME", UsageText: "mcpq config uninstall claude-desktop mcpq",
 		Flags: append(group(installHeading, o.projectFlag()), jsonFlag(&o.json)), Action: action(e, &o, uninstall),
 	}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 func keepFlag(into **time.Duration) cli.Flag {
-	const usage = "`TIME` leave the server running for later commands, until it is unused this long; 0 does not"
+	const usage = "`TIME` keep the server running for later commands, until it has been idle this long; 0 turns this off"
 	return parsedInto(into, "keep", usage, func(value string) (*time.Duration, error) {
 		idle, err := units.ParseDuration(value)
 		return &idle, err

@@ -36,13 +36,15 @@ func listCommand(e *env) *cli.Command {
 mcpq list demo
 mcpq list demo prompts -q '.[].name'
 mcpq list --all --grep 'issue|ticket'`,
-		Description: "Prints an item a line, tab-separated, with its name or URI first. Without SERVER, lists the known servers and starts none.",
+		Description: "Lists the server's tools, or the kind of item named after SERVER. " +
+			"Prints one item per line, with tab-separated fields and the name or URI first.\n\n" +
+			"Without SERVER, lists the known servers without starting them.",
 		Flags: append(group("Search",
-			parsedInto(&o.pattern, "grep", "`PATTERN` keep items whose name or description matches, in any case",
+			parsedInto(&o.pattern, "grep", "`PATTERN` list only items whose name or description matches this regular expression, ignoring case",
 				func(pattern string) (*regexp.Regexp, error) { return regexp.Compile("(?i)" + pattern) }),
 			toggle(&o.all, "all", "list the items of every known server"),
-			toggle(&o.live, "refresh", "have a group ask its members, and not go by stored lists"),
-			toggle(&o.brief, "brief", "print NAME(ARGS) and only the first sentence"),
+			toggle(&o.live, "refresh", "for a group, ask each member instead of using cached lists"),
+			toggle(&o.brief, "brief", "print NAME(ARGS) and only the first sentence of the description"),
 		), o.flags(e)...),
 		Action: action(e, &o, runList),
 	}

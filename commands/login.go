@@ -20,8 +20,9 @@ func loginCommand(e *env) *cli.Command {
 		UsageText: `mcpq login https://example.com/mcp
 mcpq login https://example.com/mcp --no-browser
 mcpq login https://example.com/mcp --grant client-credentials --client-id ci --client-secret-file secret.txt`,
-		Description: "Stores a login, which every other command then uses and renews. For a group, it logs in to each member that needs it, in turn. " +
-			"$BROWSER, if set, opens the page.",
+		Description: "Logs in and stores the tokens. Other commands then use them, and refresh them when needed. " +
+			"For a group, logs in to each member that needs it, one at a time.\n\n" +
+			"Set $BROWSER to choose the command that opens the login page.",
 		Flags:  o.connectFlags(e),
 		Action: action(e, &o, runLogin),
 	}
@@ -30,7 +31,7 @@ mcpq login https://example.com/mcp --grant client-credentials --client-id ci --c
 func logoutCommand(e *env) *cli.Command {
 	var o connectOptions
 	return &cli.Command{
-		Usage: "revoke and forget a login", ArgsUsage: "SERVER",
+		Usage: "revoke and delete a stored login", ArgsUsage: "SERVER",
 		UsageText: "mcpq logout https://example.com/mcp --profile work",
 		Flags:     o.connectFlags(e),
 		Action:    action(e, &o, runLogout),

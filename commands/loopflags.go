@@ -24,25 +24,25 @@ const defaultEvery = 2 * time.Second
 
 func retryFlags(into *client.Retry) []cli.Flag {
 	return []cli.Flag{
-		parsedInto(&into.Times, "retry", "`N` after a tool error, a lost connection or a server's error, try up to N more times", func(value string) (int, error) {
+		parsedInto(&into.Times, "retry", "`N` retry up to N times after a tool error, a lost connection or a server error", func(value string) (int, error) {
 			n, err := strconv.ParseUint(value, 10, 31)
 			if err != nil {
 				return 0, fmt.Errorf("%q is not a number from 0 up", value)
 			}
 			return int(n), nil
 		}),
-		toggle(&into.Idempotent, "idempotent", "with --retry, repeat a call that may have run, although the tool is not marked as safe for that"),
+		toggle(&into.Idempotent, "idempotent", "with --retry, also repeat a call that may already have run, even if the tool is not marked safe to repeat"),
 	}
 }
 
 func (o *loopOptions) flags(retry *client.Retry) []cli.Flag {
 	o.Every = defaultEvery
 	return group("Loops", append([]cli.Flag{
-		notEmpty(&o.paginate, "paginate", "`ARG=FILTER` call again with ARG set to the filter's output, until that is null, false or empty"),
-		number(&o.MaxPages, "max-pages", "stop after this many pages"),
-		notEmpty(&o.until, "until", "`FILTER` call again until this is true, and print only the last result"),
-		duration(&o.Every, "every", "the pause between the calls of --until"),
-		toggle(&o.FollowLinks, "follow-links", "read each resource_link from the same server, as part of the result"),
+		notEmpty(&o.paginate, "paginate", "`ARG=FILTER` fetch every page: repeat the call with ARG set to this jq filter's output, until the output is null, false or empty"),
+		number(&o.MaxPages, "max-pages", "with --paginate, stop after this many pages"),
+		notEmpty(&o.until, "until", "`FILTER` repeat the call until this jq filter is true, and print only the last result"),
+		duration(&o.Every, "every", "with --until, how long to wait between calls"),
+		toggle(&o.FollowLinks, "follow-links", "read each resource_link from the same server, and include its contents in the result"),
 	}, retryFlags(retry)...)...)
 }
 

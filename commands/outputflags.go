@@ -25,42 +25,42 @@ type outputOptions struct {
 }
 
 func jsonFlag(into *bool) cli.Flag {
-	return group("Output", toggle(into, "json", "print JSON, and report failures as JSON"))[0]
+	return group("Output", toggle(into, "json", "print results and errors as JSON"))[0]
 }
 
 // lineFlags returns the output flags without -o, for commands that print one line at a time.
 func (o *outputOptions) lineFlags() []cli.Flag {
 	return group("Output",
 		jsonFlag(&o.json),
-		text(&o.filter, "jq,q", "`FILTER` filter the JSON with jq; also defines text and data"),
+		text(&o.filter, "jq,q", "`FILTER` filter the result with a jq expression, in which \"text\" is the result's text and \"data\" is its structured content or its text parsed as JSON"),
 		repeated(&o.variables, "jq-arg", "`NAME=VALUE` set $NAME in the filter to a string"),
-		repeated(&o.jsonVariables, "jq-argjson", "`NAME=JSON` set $NAME in the filter to any value"),
-		notEmpty(&o.filterFile, "jq-file", "`FILE` read the filter of --jq from a file"),
-		toggle(&o.exitStatus, "exit-status,e", "exit 1 if the last output is false or null, or there is none"),
+		repeated(&o.jsonVariables, "jq-argjson", "`NAME=JSON` set $NAME in the filter to a JSON value"),
+		notEmpty(&o.filterFile, "jq-file", "`FILE` read the --jq filter from a file"),
+		toggle(&o.exitStatus, "exit-status,e", "exit 1 if the last output is false or null, or if there is no output"),
 	)
 }
 
 func (o *outputOptions) flags() []cli.Flag {
 	return append(o.lineFlags(), group("Output",
-		text(&o.path, "output,o", "`FILE` write to a file, whole or not at all; DIR/ takes a file for each block"),
+		text(&o.path, "output,o", "`FILE` write to this file, which is replaced only on success; with DIR/, write each content block to its own file"),
 	)...)
 }
 
 func (o *outputOptions) tableFlags() []cli.Flag {
 	return group("Output",
-		choice(&o.format, "format", "print rows under a header", output.Formats()...),
-		text(&o.columns, "columns", "`NAMES` pick and order the columns, as in a,b.c"),
-		toggle(&o.noHeader, "no-header", "leave out the header"),
-		toggle(&o.rawCells, "raw-cells", "put no ' before a text that a spreadsheet would evaluate, and take none off in --rows"),
+		choice(&o.format, "format", "print the result as rows with a header", output.Formats()...),
+		text(&o.columns, "columns", "`NAMES` with --format, the columns to print, in order, as in a,b.c"),
+		toggle(&o.noHeader, "no-header", "omit the header row"),
+		toggle(&o.rawCells, "raw-cells", "do not add a ' before cells that a spreadsheet would treat as formulas, or strip it from the input of batch --rows"),
 	)
 }
 
 func (o *outputOptions) assertFlags() []cli.Flag {
-	return group("Output", repeated(&o.assertions, "assert", "`FILTER` exit 1 unless this has outputs, and none is false or null"))
+	return group("Output", repeated(&o.assertions, "assert", "`FILTER` exit 1 if this jq filter outputs false, null or nothing"))
 }
 
 func (o *outputOptions) limitFlags() []cli.Flag {
-	return group("Output", fromEnvironment(size(&o.maxOutput, "max-output", "if the output is larger, print its beginning and save the result for mcpq show"), "MCPQ_MAX_OUTPUT"))
+	return group("Output", fromEnvironment(size(&o.maxOutput, "max-output", `if the output is larger than this, print only its beginning and save the result for "mcpq show"`), "MCPQ_MAX_OUTPUT"))
 }
 
 // printer returns the Printer for these flags. It compiles the filter and checks that the destination is writable, so call it

@@ -12,10 +12,11 @@ func promptCommand(e *env) *cli.Command {
 	var o invokeOptions
 	return &cli.Command{
 		Usage: "get a prompt", ArgsUsage: "SERVER PROMPT [ARG...]",
-		UsageText:   `mcpq prompt demo review code@main.go focus=clarity`,
-		Description: "Prints the text of the prompt's messages, with their roles when there are several. With --help after PROMPT, describes that prompt.",
-		Flags:       o.flags(e),
-		Action:      action(e, &o, runPrompt),
+		UsageText: `mcpq prompt demo review code@main.go focus=clarity`,
+		Description: "Prints the text of the prompt's messages. If there are several, each is labelled with its role. " +
+			"To see a prompt's description and arguments, put --help after PROMPT.",
+		Flags:  o.flags(e),
+		Action: action(e, &o, runPrompt),
 	}
 }
 

@@ -38,8 +38,13 @@ func proxyCommand(e *env) *cli.Command {
 		UsageText: `mcpq proxy -- npx -y @modelcontextprotocol/server-memory
 mcpq proxy script:tools.json --listen 0.0.0.0:8765 --token-file tokens.txt --allow-host tools.example.com
 mcpq proxy group:crm,docs --callers team.json --oauth-builtin --public-url https://mcp.example.com/mcp`,
-		Description: "Prints its URL when it is ready. /mcp serves hosts of both eras, and /sse those of 2024; " +
-			"there are /healthz and /metrics too. SIGTERM lets requests finish. --timeout is for each request.",
+		Description: "Serves SERVER over HTTP, and prints the URL when it is ready. The endpoints are:\n\n" +
+			"  /mcp      Streamable HTTP, for hosts of both protocol eras\n" +
+			"  /sse      the HTTP+SSE transport of 2024\n" +
+			"  /healthz  a health check\n" +
+			"  /metrics  metrics\n\n" +
+			`"Legacy" means the protocol revisions up to 2025-11-25, in which each host opens an MCP session. ` +
+			"--timeout applies to each request. On SIGTERM, running requests are given time to finish.",
 		Flags:  slices.Concat(o.listenFlags(), o.admissionFlags(), o.faceFlags(), o.limitFlags(), o.connectFlags(e)),
 		Action: action(e, &o, runProxy),
 	}
@@ -47,13 +52,13 @@ mcpq proxy group:crm,docs --callers team.json --oauth-builtin --public-url https
 
 func (o *proxyOptions) listenFlags() []cli.Flag {
 	return group("Listening",
-		text(&o.listen, "listen", "`ADDRESS` HOST:PORT, where port 0 picks one, or unix:PATH (127.0.0.1:8765)"),
-		toggle(&o.shared, "shared", "put legacy sessions on one server, not one each; this also serves hosts that keep no session id"),
-		repeated(&o.http.AllowOrigins, "allow-origin", "`ORIGIN` let this web origin in, with CORS"),
-		repeated(&o.http.AllowHosts, "allow-host", "`HOST` answer to this name too"),
-		text(&o.cardFile, "card", "`FILE` serve this server card, which is public"),
+		text(&o.listen, "listen", "`ADDRESS` listen on HOST:PORT or unix:PATH; port 0 picks a free port (default 127.0.0.1:8765)"),
+		toggle(&o.shared, "shared", "use one server for all legacy sessions instead of one each; also needed for hosts that send no session ID"),
+		repeated(&o.http.AllowOrigins, "allow-origin", "`ORIGIN` allow browser requests from this origin (CORS)"),
+		repeated(&o.http.AllowHosts, "allow-host", "`HOST` also accept requests with this name in the Host header"),
+		text(&o.cardFile, "card", "`FILE` publish this server card, which needs no authentication"),
 		text(&o.tlsCert, "tls-cert", "`FILE` serve HTTPS with this certificate"),
-		text(&o.tlsKey, "tls-key", "`FILE` its key"),
+		text(&o.tlsKey, "tls-key", "`FILE` the private key for --tls-cert"),
 	)
 }
 
@@ -61,15 +66,15 @@ func (o *proxyOptions) limitFlags() []cli.Flag {
 	limits := &o.http.Limits
 	limits.Body = 0
 	return group("Limits",
-		size(&limits.Body, "max-body", "the largest request (as --max-message)"),
-		size(&limits.Memory, "max-memory", "requests and unread answers held at once (256MiB, or twice --max-body)"),
-		number(&limits.Sessions, "max-sessions", "legacy sessions; an idle one of whoever holds the most makes room"),
-		number(&limits.Starting, "max-starting", "sessions starting at once"),
-		number(&limits.InFlight, "max-in-flight", "requests at once"),
-		number(&limits.InFlightPerSession, "max-session-in-flight", "requests at once in one session"),
-		duration(&limits.Idle, "idle", "end a session that is unused for this long; 0 never does"),
-		duration(&limits.Lifetime, "lifetime", "end a session that is this old; 0 never does"),
-		duration(&limits.Drain, "drain", "how long requests may run on after SIGTERM"),
+		size(&limits.Body, "max-body", "maximum size of a request (default: the same as --max-message)"),
+		size(&limits.Memory, "max-memory", "maximum total size of the requests and unread responses in memory (default 256MiB, or twice --max-body if that is more)"),
+		number(&limits.Sessions, "max-sessions", "maximum number of legacy sessions; at the limit, the caller with the most loses an idle one"),
+		number(&limits.Starting, "max-starting", "maximum number of sessions starting at once"),
+		number(&limits.InFlight, "max-in-flight", "maximum number of concurrent requests"),
+		number(&limits.InFlightPerSession, "max-session-in-flight", "maximum number of concurrent requests in one session"),
+		duration(&limits.Idle, "idle", "end a session after it has been idle this long; 0 means never"),
+		duration(&limits.Lifetime, "lifetime", "end a session when it is this old; 0 means never"),
+		duration(&limits.Drain, "drain", "how long to let running requests finish after SIGTERM"),
 	)
 }
 

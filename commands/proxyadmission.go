@@ -33,17 +33,17 @@ type admissionOptions struct {
 
 func (o *admissionOptions) admissionFlags() []cli.Flag {
 	return group("Callers",
-		text(&o.tokenFile, "token-file", "`FILE` require one of these bearer tokens (or $MCPQ_PROXY_TOKEN)"),
-		notEmpty(&o.callersFile, "callers", "`FILE` let in these callers, each under its rule; see mcpq caller"),
-		toggle(&o.builtin, "oauth-builtin", "let those callers log in with OAuth, at a page of the proxy's own"),
-		toggle(&o.noDocuments, "oauth-no-documents", "have its clients register, where it cannot fetch their metadata documents"),
+		text(&o.tokenFile, "token-file", "`FILE` require one of the bearer tokens in this file (or set $MCPQ_PROXY_TOKEN)"),
+		notEmpty(&o.callersFile, "callers", "`FILE` accept the callers in this file, each limited by its rule; see \"mcpq help caller\""),
+		toggle(&o.builtin, "oauth-builtin", "let the callers in --callers log in with OAuth, on a page that the proxy serves"),
+		toggle(&o.noDocuments, "oauth-no-documents", "with --oauth-builtin, make clients register dynamically; use this if the proxy cannot fetch their metadata documents"),
 		text(&o.oauthIssuer, "oauth-issuer", "`URL` require a JWT from this authorization server"),
-		notEmpty(&o.oauthAudience, "oauth-audience", "`AUD` the audience of those JWTs, if it is not --public-url"),
+		notEmpty(&o.oauthAudience, "oauth-audience", "`AUD` the audience that JWTs must have (default: --public-url)"),
 		repeated(&o.requiredScopes, "require-scope", "`SCOPE` require this scope in the JWT"),
-		text(&o.publicURL, "public-url", "`URL` where clients reach /mcp; the audience of their tokens"),
-		toggle(&o.passRoots, "pass-roots", "let the callers' roots reach the server, which may then open other folders to them"),
-		toggle(&o.noAuth, "no-auth", "listen beyond loopback without any of those"),
-		notEmpty(&o.metricsTokenFile, "metrics-token-file", "`FILE` let these bearer tokens read /metrics, and nothing else"),
+		text(&o.publicURL, "public-url", "`URL` the URL at which clients reach /mcp, which is also the audience of their tokens"),
+		toggle(&o.passRoots, "pass-roots", "forward the callers' roots to the server, which may then give them access to other folders"),
+		toggle(&o.noAuth, "no-auth", "allow listening on an address other than loopback without authentication"),
+		notEmpty(&o.metricsTokenFile, "metrics-token-file", "`FILE` let the bearer tokens in this file read /metrics, and nothing else"),
 	)
 }
 

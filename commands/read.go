@@ -14,9 +14,10 @@ func readCommand(e *env) *cli.Command {
 		Usage: "read a resource", ArgsUsage: "SERVER URI [ARG...]",
 		UsageText: `mcpq read demo demo://about
 mcpq read demo 'demo://greeting/{name}' name=Ada`,
-		Description: "Prints the resource's exact bytes, with blobs decoded and nothing added. ARGs fill a URI template.",
-		Flags:       o.flags(e),
-		Action:      action(e, &o, runRead),
+		Description: "Prints the resource's exact bytes. Binary contents are decoded, and no newline is added. " +
+			"If URI is a template, the ARGs give the values of its variables.",
+		Flags:  o.flags(e),
+		Action: action(e, &o, runRead),
 	}
 }
 

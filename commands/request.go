@@ -12,11 +12,12 @@ import (
 func requestCommand(e *env) *cli.Command {
 	var o invokeOptions
 	return &cli.Command{
-		Usage: "send any JSON-RPC method", ArgsUsage: "SERVER METHOD [ARG...]",
+		Usage: "send any JSON-RPC request", ArgsUsage: "SERVER METHOD [ARG...]",
 		UsageText: `mcpq request demo server/discover -q .capabilities
 mcpq request demo tools/call name=add arguments:='{"a":1,"b":2}'`,
-		Description: "Prints the result as JSON. The ARGs make up the params. There is no schema, so k=v is always a string. " +
-			"A method that begins with notifications/ is sent as a notification.",
+		Description: "Sends METHOD with the ARGs as its params, and prints the result as JSON. " +
+			"There is no schema, so k=v is always a string; use k:=JSON for other types. " +
+			"A METHOD that begins with notifications/ is sent as a notification.",
 		Flags:  o.flags(e),
 		Action: action(e, &o, runRequest),
 	}

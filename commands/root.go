@@ -17,14 +17,14 @@ mcpq call https://example.com/mcp search query=cats -q 'data.items[].id'
 mcpq call read_graph -- npx -y @modelcontextprotocol/server-memory`,
 		Description: `SERVER is any of:
 
-  https://host/mcp     a server on the web
-  -- COMMAND [WORD...] a stdio server to start; goes last, in place of SERVER
+  https://host/mcp     a server at a URL
+  -- COMMAND [WORD...] a stdio server to start; omit SERVER and put this last
   NAME                 an entry in a config file; "mcpq list" shows them
-  demo                 the built-in server
+  demo                 the built-in demo server
   @NAME                a background session
-  script:FILE          the commands in a manifest
-  replay:FILE          the answers in a recording
-  group:A,B            these servers as one; group:all is every entry`,
+  script:FILE          a manifest, which turns shell commands into tools
+  replay:FILE          a recording made with --record
+  group:A,B            several servers combined; group:all is every entry`,
 		Flags: []cli.Flag{toggle(new(bool), "version", "print the version")},
 	}
 }
@@ -36,9 +36,9 @@ func usage(path []*cli.Command) string {
 	}
 	return man.Overview(path[0], `A SERVER is a URL, a name from "mcpq list", demo, or "-- COMMAND" at the end.
 
-  mcpq COMMAND --help   that command's flags
+  mcpq COMMAND --help   a command's usage and flags
   mcpq help             what each command does, and every kind of SERVER
-  mcpq help agents      one page for a coding agent
+  mcpq help agents      a one-page guide for coding agents
 `)
 }
 

@@ -41,14 +41,17 @@ func runCommand(e *env) *cli.Command {
 
 func (o *runOptions) command(e *env) *cli.Command {
 	return &cli.Command{
-		Name: "run", Usage: "call a tool, with flags for its arguments", ArgsUsage: "SERVER [TOOL [--ARGUMENT VALUE]...]",
+		Name: "run", Usage: "call a tool, giving its arguments as flags", ArgsUsage: "SERVER [TOOL [--ARGUMENT VALUE]...]",
 		UsageText: `mcpq run demo
 mcpq run demo add --help
 mcpq run demo add --a 1 --b 2 -q data.sum`,
-		Description: `This is another way to write call. Without TOOL it lists the tools. In the names of tools and arguments, "-" and "_" are the same, ` +
-			"and --per-page finds perPage. A boolean is --x or --no-x, an array is a repeated flag, and a nested field is --a.b. The ARGs of call work too.\n\n" +
-			"mcpq's own flags also work after TOOL. If the tool has an argument of the same name, the tool's wins, and --mcpq-NAME reaches mcpq's.",
-		Flags: slices.Concat(group("Arguments", text(new(string), toolFlag, "`NAME` give TOOL in this way if its name begins with a hyphen")), o.flags(e),
+		Description: "Works like \"mcpq call\", but takes the tool's arguments as flags. Without TOOL, lists the server's tools.\n\n" +
+			"Write a boolean as --x or --no-x, an array by repeating the flag, and a nested field as --a.b. " +
+			`The k=v arguments of "mcpq call" also work. ` +
+			"In the names of tools and arguments, \"-\" and \"_\" are interchangeable, and --per-page also matches perPage.\n\n" +
+			"mcpq's own flags also work after TOOL. If the tool has an argument with the same name, the flag goes to the tool. " +
+			"Write --mcpq-NAME to set mcpq's flag instead.",
+		Flags: slices.Concat(group("Arguments", text(new(string), toolFlag, "`NAME` the tool to call; use this instead of TOOL if the name begins with a hyphen")), o.flags(e),
 			group("", text(new(string), nameFlag, "`NAME` "), repeated(new([]string), commandFlag, "`WORD` "), choice(&o.shell, "completion", "", completions.Shells()...))),
 		SkipFlagParsing: true, Action: action(e, new(noOptions), runRun),
 	}

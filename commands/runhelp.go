@@ -85,7 +85,7 @@ func (r *runner) overview(ctx context.Context) error {
 	help.add("Usage:\n  ", r.program().synopsis("COMMAND [FLAGS]")+"\n")
 	help.add("Commands:\n", p.Columns(rows))
 	help.add("Flags for every command:\n", p.Columns([][]string{
-		{"-q, --jq FILTER", "filter the result with jq, in which data is its JSON and text its text"}, {"--json", "print the whole result as JSON"},
+		{"-q, --jq FILTER", "filter the result with jq; use data for its JSON and text for its text"}, {"--json", "print the whole result as JSON"},
 		{"--format table|csv|tsv", "print rows under a header"}, {"-o, --output FILE", "write to a file"}, {"--dry-run", "print the arguments, and send nothing"},
 	}))
 	help.add("", `"`+r.program().synopsis("COMMAND --help")+`" describes a command, and "mcpq help run" has all the flags.`+"\n")

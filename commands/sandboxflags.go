@@ -27,9 +27,9 @@ func (o *connectOptions) sandboxFlags() []cli.Flag {
 		})
 	}
 	return group(man.ConnectionFlags,
-		trigger("sandbox", "confine a stdio server or a manifest's commands: no files of yours, and no network", func() { policy() }),
-		paths("allow-read", "`PATH` use the sandbox, and let the server read here", func() *[]string { return &policy().Read }),
-		paths("allow-write", "`PATH` use the sandbox, and let the server read and write here", func() *[]string { return &policy().Write }),
+		trigger("sandbox", "run a stdio server or a manifest's commands in a sandbox, with no access to your files or the network", func() { policy() }),
+		paths("allow-read", "`PATH` use the sandbox, and let the server read this path", func() *[]string { return &policy().Read }),
+		paths("allow-write", "`PATH` use the sandbox, and let the server read and write this path", func() *[]string { return &policy().Write }),
 		trigger("allow-net", "use the sandbox, and let the server use the network", func() { policy().Net = true }),
 	)
 }

@@ -29,12 +29,13 @@ func searchCommand(e *env) *cli.Command {
 		Usage: "find a tool among all your servers", ArgsUsage: "WORD...",
 		UsageText: `mcpq search draw a picture
 mcpq search open issues --in github --limit 3 --json`,
-		Description: "Prints the best matches first: tool, server, arguments and the first sentence, tab-separated. " +
-			"It goes by stored lists, and starts only the servers for which it has none.",
+		Description: "Prints the best matches first, one per line. " +
+			"The tab-separated fields are the tool, its server, its arguments, and the first sentence of its description.\n\n" +
+			"Uses cached tool lists, and starts a server only if its list is missing or stale.",
 		Flags: slices.Concat(group("Search",
-			repeated(&o.in, "in", "`SERVER` search this one, and not every known server"),
-			number(&o.limit, "limit", "the most tools to print"),
-			toggle(&o.live, "refresh", "ask every server for its list"),
+			repeated(&o.in, "in", "`SERVER` search only this server; may be repeated"),
+			number(&o.limit, "limit", "maximum number of tools to print"),
+			toggle(&o.live, "refresh", "ask every server for its tools instead of using cached lists"),
 		), o.output.flags(), o.output.tableFlags(), o.clientFlags(e)),
 		Action: action(e, &o, runSearch),
 	}

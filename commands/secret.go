@@ -23,15 +23,16 @@ func secretCommand(e *env) *cli.Command {
 		Usage: "store API keys, or the commands that print them", ArgsUsage: "set|list|remove",
 		UsageText: `mcpq secret set crm --command 'pass show crm'
 mcpq config add crm https://example.com/mcp -H 'Authorization: Bearer ${secret:crm}'`,
-		Description: "${secret:NAME} stands for a secret in mcpq's own config file, a --config file, -H and --env.",
+		Description: "To use a secret, write ${secret:NAME} in mcpq's own config file, in a --config file, or in the value of -H or --env.",
 		Subcommands: []*cli.Command{{
 			Name: "set", Usage: "store a secret", ArgsUsage: "SECRET",
 			UsageText: "mcpq secret set crm\nmcpq secret set signer < key.pem\nmcpq secret set crm --command 'pass show crm'",
-			Description: "Reads the value from stdin, or from a hidden prompt on a terminal, and removes one newline from its end. " +
-				"The value is encrypted with a key in the OS keyring if there is one. Otherwise it is in a file that only you can read.",
+			Description: "Reads the value from stdin, or prompts for it on a terminal without echoing it. One trailing newline is removed.\n\n" +
+				"If the OS has a keyring, the value is encrypted with a key that is stored there. " +
+				"Otherwise the value is stored in a file that only you can read.",
 			Flags: group("Secret",
-				notEmpty(&set.Command, "command", "`COMMAND` store a shell command that prints the value, which is run when that is needed"),
-				choice(&set.Where, "store", "where the value is kept", vault.KindFile, vault.KindKeyring),
+				notEmpty(&set.Command, "command", "`COMMAND` store a shell command instead of a value; mcpq runs it when the secret is needed, and uses its output"),
+				choice(&set.Where, "store", "where to store the value", vault.KindFile, vault.KindKeyring),
 				toggle(&e.streams.Quiet, "quiet", "show no notes"),
 			),
 			Action: action(e, &set, setSecret),

@@ -25,8 +25,10 @@ func serveStdioCommand(e *env) *cli.Command {
 		UsageText: `mcpq serve-stdio https://example.com/mcp
 mcpq serve-stdio script:tools.json
 mcpq serve-stdio https://example.com/mcp --deny-tool 'delete_*'`,
-		Description: "For hosts that can only start a command. It translates between protocol eras, logs in when it must, " +
-			"and reconnects. It also takes the arguments of mcp-remote. --timeout is for each request.",
+		Description: "Makes SERVER available as a stdio server, for hosts that can only start a command. " +
+			"It translates between protocol eras, logs in when needed, and reconnects if the connection is lost. " +
+			"--timeout applies to each request.\n\n" +
+			"It also accepts the arguments of mcp-remote, so it can replace that program.",
 		Flags:  withRemoteFlags(e, &o, slices.Concat(o.faceFlags(), o.connectFlags(e))),
 		Action: action(e, &o, serveStdio),
 	}

@@ -40,11 +40,12 @@ mcpq call @mem read_graph
 mcpq session stop mem`,
 		Subcommands: []*cli.Command{{
 			Name: "start", Usage: "start a session", ArgsUsage: "NAME [SERVER]", UsageText: "mcpq session start d demo --idle 5m\nmcpq session start demo",
-			Description: "Returns once the server is ready; @NAME then works as SERVER, from many processes at once. " +
-				"Starting the same session again joins it. Without SERVER, that is NAME.",
+			Description: "Starts the server in a background process, and returns when it is ready. " +
+				"Other commands can then use @NAME as their SERVER, from many processes at once.\n\n" +
+				"If the same session is already running, it is reused. If SERVER is omitted, NAME is also used as the server.",
 			Flags: slices.Concat(group("Session",
-				duration(&start.idle, "idle", "end when unused for this long; 0 never does"),
-				number(&start.whilePID, "while-pid", "end when this process has, and those of later starts"),
+				duration(&start.idle, "idle", "stop the session after it has been idle this long; 0 means never"),
+				number(&start.whilePID, "while-pid", "stop the session when the process with this ID exits; if the session is started several times, when all such processes have exited"),
 				rootFlag(&start.roots),
 			), start.flags(), start.connectFlags(e)),
 			Action: action(e, &start, startSession),
@@ -53,18 +54,19 @@ mcpq session stop mem`,
 			Flags: list.flags(), Action: action(e, &list, listSessions),
 		}, {
 			Name: "logs", Usage: "print a session's log", ArgsUsage: "SESSION", UsageText: "mcpq session logs d",
-			Description: "It has what the server wrote to its stderr, and outlasts the session. The name of a kept server will do for SESSION.",
-			Flags:       append(group("Session", toggle(&logs.follow, "follow,f", "go on printing until the session ends")), logs.lineFlags()...),
-			Action:      action(e, &logs, printSessionLog),
+			Description: "The log holds what the server wrote to stderr, and remains after the session ends. " +
+				"For a server started with --keep, give the server's name as SESSION.",
+			Flags:  append(group("Session", toggle(&logs.follow, "follow,f", "keep printing new lines until the session ends")), logs.lineFlags()...),
+			Action: action(e, &logs, printSessionLog),
 		}, {
-			Name: "restart", Usage: "start a session's server again", ArgsUsage: "SESSION", UsageText: "mcpq session restart d",
-			Description: "Stops the server, which loses its state, and starts it with the same command, flags and variables. " +
-				"Returns once it is ready. The name of a kept server will do for SESSION.",
+			Name: "restart", Usage: "restart a session's server", ArgsUsage: "SESSION", UsageText: "mcpq session restart d",
+			Description: "Stops the server and starts it again with the same command, flags and environment variables. The server loses its state. " +
+				"Returns when the server is ready. For a server started with --keep, give the server's name as SESSION.",
 			Action: action(e, new(noOptions), restartSession),
 		}, {
 			Name: "stop", Usage: "stop a session", ArgsUsage: "[SESSION]", UsageText: "mcpq session stop d\nmcpq session stop --all",
-			Description: "Returns once the server is gone. It is no error if the session has ended already. " +
-				"If there is no session of that name, it stops those that keep the server of that name.",
+			Description: "Returns when the server has exited. Stopping a session that has already ended is not an error. " +
+				"If no session is named SESSION, stops the sessions that --keep started for the server of that name.",
 			Flags: slices.Concat(group("Session", toggle(&stop.all, "all", "stop every session")),
 				group("Output", toggle(&e.streams.Quiet, "quiet", "show no notes"))),
 			Action: action(e, &stop, stopSessions),

@@ -26,8 +26,9 @@ func showCommand(e *env) *cli.Command {
 		Usage: "print a saved result", ArgsUsage: "FILE",
 		UsageText: `mcpq call demo add a=1 b=2 --json -o result.json
 mcpq show result.json -q data.sum`,
-		Description: "Prints a result that --max-output has saved, or that --json has printed, as call would. It calls nothing. " +
-			"FILE may have many results, such as the pages of --paginate; - is stdin.",
+		Description: `Prints a result that was saved by --max-output or written with --json, in the same way as "mcpq call". ` +
+			"No server is contacted.\n\n" +
+			"FILE may hold several results, such as the pages from --paginate. Use - for stdin.",
 		Flags:  slices.Concat(o.flags(), o.tableFlags(), o.assertFlags(), o.limitFlags()),
 		Action: action(e, &o, runShow),
 	}

@@ -19,8 +19,10 @@ func skillCommand(e *env) *cli.Command {
 		UsageText: `mcpq list docs skills
 mcpq skill docs review
 mcpq skill docs review -o ~/.claude/skills/`,
-		Description: "Prints the skill's SKILL.md. With -o DIR/, saves all its files in DIR/NAME, whole or not at all, and prints that path. " +
-			"Each file is first held to the size, digest and frontmatter that the server lists. Nothing is run, and no other skill is replaced.",
+		Description: "Prints the SKILL.md of a skill that the server offers. " +
+			"With -o DIR/, saves all the skill's files in DIR/NAME and prints that path. If any file fails, none is saved.\n\n" +
+			"Each file is first verified against the size, digest and frontmatter that the server lists. " +
+			"Nothing in the skill is run, and no other skill is overwritten.",
 		Flags:  slices.Concat(o.output.flags(), o.answers.flags(), o.clientFlags(e)),
 		Action: action(e, &o, runSkill),
 	}

@@ -14,11 +14,11 @@ import (
 func snapshotCommand(e *env) *cli.Command {
 	var o clientOptions
 	return &cli.Command{
-		Usage: "write down what a server offers", ArgsUsage: "SERVER",
+		Usage: "record what a server offers, as JSON", ArgsUsage: "SERVER",
 		UsageText: `mcpq snapshot demo -o demo.snapshot.json`,
 		Description: "Prints the server's tools, prompts, resources, templates, capabilities and instructions as sorted, indented JSON. " +
-			`It is the same however the server orders them, so it suits version control and "mcpq diff".`,
-		Flags: slices.Concat(group("Output", text(&o.output.path, "output,o", "`FILE` write to a file, whole or not at all"), jsonFlag(new(bool))),
+			`The output does not depend on the order in which the server lists them, so you can keep it in version control and compare it with "mcpq diff".`,
+		Flags: slices.Concat(group("Output", text(&o.output.path, "output,o", "`FILE` write to this file, which is replaced only on success"), jsonFlag(new(bool))),
 			o.answers.flags(), o.clientFlags(e)),
 		Action: action(e, &o, runSnapshot),
 	}

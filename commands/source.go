@@ -33,10 +33,10 @@ type sourceOptions struct {
 
 func (o *sourceOptions) flags() []cli.Flag {
 	return group("Source",
-		notEmpty(&o.from, "from", "`SOURCE` add a server as it is published"),
-		repeated(&o.inputs, "set", "`KEY=VALUE` give an input that the source declares; a secret one goes to the secret store"),
-		notEmpty(&o.pkg, "package", "`TYPE` take this package of a server.json: npm, pypi, oci, nuget or mcpb"),
-		toggle(&o.remote, "remote", "take the remote of a server.json"),
+		notEmpty(&o.from, "from", "`SOURCE` add a published server from this source"),
+		repeated(&o.inputs, "set", "`KEY=VALUE` set an input that the source declares; secret inputs go to the secret store"),
+		notEmpty(&o.pkg, "package", "`TYPE` use the package of this type from a server.json: npm, pypi, oci, nuget or mcpb"),
+		toggle(&o.remote, "remote", "use the remote URL from a server.json instead of a package"),
 		toggle(&o.yes, "yes,y", "save without asking"),
 	)
 }

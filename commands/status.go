@@ -23,11 +23,12 @@ import (
 func statusCommand(e *env) *cli.Command {
 	var o clientOptions
 	return &cli.Command{
-		Usage: "check servers", ArgsUsage: "[SERVER...]",
+		Usage: "check that servers are reachable", ArgsUsage: "[SERVER...]",
 		UsageText: `mcpq status
 mcpq status demo -q '.[0].protocol'`,
-		Description: "Checks the servers at the same time, or else every known one. Each has 20 seconds, unless --timeout says otherwise. " +
-			"Exits 1 if any check fails.",
+		Description: "Connects to the given servers in parallel, and prints the status of each. Without SERVER, checks every known server. " +
+			"Exits 1 if any check fails.\n\n" +
+			"Each check times out after 20 seconds, unless you set --timeout.",
 		Flags:  slices.Concat(o.output.lineFlags(), o.output.tableFlags(), o.clientFlags(e)),
 		Action: action(e, &o, runStatus),
 	}

@@ -28,12 +28,12 @@ func taskCommand(e *env) *cli.Command {
 		}
 	}
 	return &cli.Command{
-		Usage: "follow a call that runs as a task", ArgsUsage: "get|wait|cancel SERVER ID",
+		Usage: "get, wait for or cancel a background task", ArgsUsage: "get|wait|cancel SERVER ID",
 		UsageText: `id=$(mcpq call @jobs build target=all --detach)
 mcpq task wait @jobs "$id"`,
 		Subcommands: []*cli.Command{
 			subcommand("get", "print a task's state", "Prints the task as JSON, as the server sent it.", getTask),
-			subcommand("wait", "wait for a task's result", "Prints the result as call does. If the wait is interrupted or times out, the task runs on.", waitForTask),
+			subcommand("wait", "wait for a task's result", "Waits for the task to finish, and prints its result as \"mcpq call\" does. If the wait is interrupted or times out, the task keeps running.", waitForTask),
 			subcommand("cancel", "cancel a task", "Asks the server to stop the task.", cancelTask),
 		},
 	}

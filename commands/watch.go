@@ -34,15 +34,17 @@ func watchCommand(e *env) *cli.Command {
 		UsageText: `mcpq watch notes file:///todo.md --no-lists --read -q text
 mcpq watch notes --count 1 --timeout 5m
 mcpq watch pager --event incident.created severity=P1 --cursor-file incidents.cursor`,
-		Description: `Prints {"method":...,"uri":...} for each change, and subscribes again after a reconnect. ` +
-			"With --event, the words after SERVER are the subscription's ARGs, and each event is printed once, as the server sent it. " +
-			"--timeout ends the watch; that is exit 7 only if --count was not reached.",
+		Description: `Prints a line of JSON, {"method":...,"uri":...}, each time one of the URIs or one of the server's lists changes. ` +
+			"If the connection is lost, mcpq reconnects and subscribes again.\n\n" +
+			"With --event, prints the server's events instead, each once and as the server sent it. " +
+			"The words after SERVER are then the ARGs of the subscription.\n\n" +
+			"--timeout ends the watch. That is an error (exit 7) only if you gave a --count that was not reached.",
 		Flags: slices.Concat(group("Watch",
 			number(&o.count, "count", "stop after this many changes"),
-			toggle(&o.read, "read", `add a changed resource's contents, as "result"`),
-			toggle(&o.noLists, "no-lists", "leave out changes to lists"),
-			notEmpty(&o.event, "event", "`EVENT` print these events in place of changes"),
-			notEmpty(&o.cursorFile, "cursor-file", "`FILE` keep the place in the events here, and go on from it"),
+			toggle(&o.read, "read", `read each changed resource, and add its contents to the line as "result"`),
+			toggle(&o.noLists, "no-lists", "do not print changes to lists"),
+			notEmpty(&o.event, "event", "`EVENT` subscribe to this event instead of changes"),
+			notEmpty(&o.cursorFile, "cursor-file", "`FILE` with --event, save the position in this file, and resume from it on the next run"),
 		), o.output.lineFlags(), o.answers.flags(), o.clientFlags(e)),
 		Action: action(e, &o, runWatch),
 	}

@@ -175,6 +175,9 @@ func (s *scanner) flag(spelling, value string, hasValue bool) {
 		value = s.take()
 	}
 	long, _ := namesOf(flag)
+	if !takesValue(flag) { // The last occurrence decides, as in --json --json=false.
+		s.flags = slices.DeleteFunc(s.flags, func(word string) bool { return strings.HasPrefix(word, "--"+long+"=") })
+	}
 	s.flags = append(s.flags, "--"+long+"="+value)
 }
 

@@ -152,7 +152,7 @@ func (at Position) topics() []Candidate {
 	}
 	candidates := commands(parent, at.Word)
 	if len(at.Positionals) == 0 {
-		candidates = append(candidates, Candidate{"connection", "the flags for reaching a server"}, Candidate{"agents", "one page for a coding agent"})
+		candidates = append(candidates, Candidate{"connection", "the flags for connecting to a server"}, Candidate{"agents", "a one-page guide for coding agents"})
 	}
 	return candidates
 }

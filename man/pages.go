@@ -99,9 +99,9 @@ func (r *roff) options(command *cli.Command) {
 func exitCodes() [][2]string {
 	return [][2]string{
 		{"0", "Success."},
-		{"1", "The tool or task reported failure, -e saw false, or a batch line or status check failed."},
-		{"2", "A mistake in the usage, arguments, config or filter. No tool was called."},
-		{"3", "No connection, a lost connection, or a server that broke the protocol or a limit."},
+		{"1", "The tool or task reported failure, the last output under -e was false or null, or a batch line or status check failed."},
+		{"2", "The command line, arguments, config or filter is invalid. No tool was called."},
+		{"3", "The connection failed or was lost, or the server violated the protocol or exceeded a limit."},
 		{"4", "A login is needed, or access was denied."},
 		{"5", "The server answered with a JSON-RPC error."},
 		{"6", "The server needs input that was not given."},
@@ -113,12 +113,15 @@ func exitCodes() [][2]string {
 
 func environment() [][2]string {
 	return [][2]string{
-		{"MCPQ_CONFIG", "The one config file to use."},
-		{"MCPQ_HOME", "One folder for config, state and cache, in place of the platform's."},
+		{"MCPQ_CONFIG", "Use only this config file."},
+		{"MCPQ_HOME", "A single folder for config, state and cache, instead of the platform's default folders."},
+		{"MCPQ_TIMEOUT", "The default for --timeout, except on bridges and sessions."},
+		{"MCPQ_MAX_OUTPUT", "The default for --max-output."},
+		{"MCPQ_REGISTRY", "The address of the registry for config add --from registry:NAME."},
 		{"MCPQ_CLIENT_SECRET", "The secret of the OAuth client."},
-		{"MCPQ_PROXY_TOKEN", "The bearer token that proxy requires."},
-		{"BROWSER", "The command that opens a page."},
-		{"HTTPS_PROXY, HTTP_PROXY, NO_PROXY", "The proxy for servers and logins."},
+		{"MCPQ_PROXY_TOKEN", "The bearer token that mcpq proxy requires from its clients."},
+		{"BROWSER", "The command that opens a web page, such as a login page."},
+		{"HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY", "The HTTP proxy to use for servers and logins."},
 		{"NO_COLOR", "If set, there is no colour."},
 	}
 }

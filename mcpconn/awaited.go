@@ -39,7 +39,7 @@ func (a *awaited) expect(key string) (chan outcome, error) {
 	case a.waiting[key] != nil:
 		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "another request has this id")
 	case a.retypes && a.waiting[jsonrpc.Retyped(key)] != nil:
-		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "another request has this id in the other type, and the server does not tell them apart")
+		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "another request has this id as a string or as a number, and the server does not distinguish the two; use another id")
 	}
 	a.waiting[key] = make(chan outcome, 1)
 	return a.waiting[key], nil

@@ -75,7 +75,7 @@ func (c *Conn) Handle(ctx context.Context, h Handler, m *jsonrpc.Message) {
 }
 
 func refuseOneTooMany(context.Context, *jsonrpc.Message) (rawjson.Value, error) {
-	return nil, jsonrpc.Errorf(jsonrpc.CodeInternal, "more than %d requests wait for the client", maxAnswering)
+	return nil, jsonrpc.Errorf(jsonrpc.CodeInternal, "more than %d requests are waiting for the client to answer", maxAnswering)
 }
 
 // Call sends a request on mcpq's own behalf and returns its result. If a modern server asks for input, Call answers

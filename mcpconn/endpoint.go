@@ -274,7 +274,7 @@ func isCompressed(response *http.Response) bool {
 }
 
 func (c *httpClient) cannotDecompress(response *http.Response) error {
-	advice := "the server, or a proxy before it, must keep to what it is asked for"
+	advice := "the server, or a proxy in front of it, must respect the Accept-Encoding header"
 	if c.Header.Get("Accept-Encoding") != "" {
 		advice = "leave out your own Accept-Encoding header"
 	}

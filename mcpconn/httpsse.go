@@ -64,7 +64,7 @@ func (t *oldSSETransport) open(ctx context.Context) (*sse.Reader, error) {
 	}
 	t.postURL, err = response.Request.URL.Parse(strings.TrimSpace(string(endpoint)))
 	if err != nil {
-		return nil, fault.Protocol.Errorf("%s announces an address for messages that is no URL", c)
+		return nil, fault.Protocol.Errorf("%s announces an invalid URL for posting messages", c)
 	}
 	if !weburl.SameOrigin(t.postURL, c.URL) {
 		return nil, fault.Protocol.Errorf("%s asks for messages to be posted to another origin, %s; behind a proxy, a server must announce the address that clients use",

@@ -21,7 +21,7 @@ func (p InProcess) String() string { return p.Name }
 
 func (p InProcess) dial(_ context.Context, hooks transportHooks) (transport, error) {
 	if p.Exchange == nil {
-		return nil, fault.Usage.Errorf("the in-process server has nothing to serve with")
+		return nil, fault.Usage.Errorf("the in-process server has no Exchange function")
 	}
 	return inProcessTransport{server: p, transportHooks: hooks}, nil
 }

@@ -37,7 +37,7 @@ func (c *Conn) List(ctx context.Context, list mcp.List) (Listing, error) {
 			return Listing{}, err
 		}
 		if pager.Repeated {
-			c.opts.warnf("the server's list of %s repeats its cursor, and may not be whole", list.Name)
+			c.opts.warnf("the server's list of %s repeats its cursor, and may be incomplete", list.Name)
 		}
 		if size, ttl = size+len(page), min(ttl, mcp.Milliseconds(page.Get("ttlMs"))); params == nil {
 			return Listing{pager.Items, ttl}, nil

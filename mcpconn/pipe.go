@@ -29,7 +29,7 @@ type pipeTransport struct {
 
 func (p Pipe) dial(ctx context.Context, hooks transportHooks) (transport, error) {
 	if p.Serve == nil {
-		return nil, fault.Usage.Errorf("the in-process server has nothing to serve with")
+		return nil, fault.Usage.Errorf("the in-process server has no Serve function")
 	}
 	serverIn, requests := io.Pipe()
 	answers, serverOut := io.Pipe()

@@ -48,7 +48,7 @@ type statefulTransport struct {
 
 func (s Stateful) dial(_ context.Context, hooks transportHooks) (transport, error) {
 	if s.Open == nil {
-		return nil, fault.Usage.Errorf("the in-process server has nothing to serve with")
+		return nil, fault.Usage.Errorf("the in-process server has no Open function")
 	}
 	return &statefulTransport{server: s.Open(*hooks.Options, hooks.receive), isTransient: s.Transient}, nil
 }

@@ -84,7 +84,7 @@ func (a *admission) cover(size int) error {
 	case size > s.opts.Memory:
 		return refusef(http.StatusRequestEntityTooLarge, s.named("the body is larger than the limit of %s; see {Memory}"), units.FormatSize(s.opts.Memory))
 	case !a.beginUpload():
-		return refusef(http.StatusServiceUnavailable, s.named("as many large requests are arriving as the limit of %d allows; see {InFlight}"), s.opts.InFlight)
+		return refusef(http.StatusServiceUnavailable, s.named("too many large requests are being uploaded at once (the limit is %d); try again later, or see {InFlight}"), s.opts.InFlight)
 	case !a.takeBytes(size):
 		return a.overBudget()
 	case !s.budget.reserve(size - a.request):
@@ -97,7 +97,7 @@ func (a *admission) cover(size int) error {
 
 func (a *admission) overBudget() error {
 	if a.caller != "" && !a.server.budget.isExceeded() {
-		return refusef(http.StatusServiceUnavailable, a.server.named("this caller holds its share of the proxy's %s for messages; see {Memory}"), units.FormatSize(a.server.opts.Memory))
+		return refusef(http.StatusServiceUnavailable, a.server.named("this caller has used up its share of the proxy's %s of memory for messages; try again later, or see {Memory}"), units.FormatSize(a.server.opts.Memory))
 	}
 	return refusef(http.StatusServiceUnavailable, a.server.named("the proxy holds %s of messages, which is the limit; see {Memory}"), units.FormatSize(a.server.opts.Memory))
 }
@@ -136,7 +136,7 @@ func (a *admission) enter() error {
 	switch {
 	case s.shares.requests.Take(a.caller, 1, s.opts.InFlight):
 	case a.caller != "" && s.metrics.inFlight.Load() < int64(s.opts.InFlight):
-		return refusef(http.StatusTooManyRequests, "this caller has its share of the %d requests that may be in flight", s.opts.InFlight)
+		return refusef(http.StatusTooManyRequests, "this caller has used up its share of the %d requests that may be in flight; try again later", s.opts.InFlight)
 	default:
 		return refusef(http.StatusServiceUnavailable, "%d requests are in flight, which is the limit", s.opts.InFlight)
 	}

@@ -59,7 +59,7 @@ func (s *Server) sessionOf(r *http.Request) (*mcpSession, error) {
 	id, version := r.Header.Get(mcp.HeaderSession), r.Header.Get(mcp.HeaderVersion)
 	switch {
 	case id == "" && r.Method != http.MethodPost:
-		return nil, refusef(http.StatusMethodNotAllowed, "only a session can %s; send initialize first", r.Method)
+		return nil, refusef(http.StatusMethodNotAllowed, "a %s request needs a session id; send initialize first", r.Method)
 	case id == "":
 		return nil, refusef(http.StatusBadRequest, s.named("no %s header; send initialize first, or use protocol %s. For a client that keeps no session, the proxy needs {Sharing}"),
 			mcp.HeaderSession, mcp.ModernVersion)

@@ -92,7 +92,7 @@ func (s *Server) readPost(w http.ResponseWriter, r *http.Request, p *post) bool 
 	case !p.batch && !p.first().Valid():
 		s.refuse(w, r, nil, refusef(http.StatusBadRequest, "not a JSON-RPC 2.0 message"))
 	case p.opensSession() && len(body) > maxInitialize:
-		s.refuse(w, r, p.first(), refusef(http.StatusRequestEntityTooLarge, "initialize may be up to %s", units.FormatSize(maxInitialize)))
+		s.refuse(w, r, p.first(), refusef(http.StatusRequestEntityTooLarge, "the initialize request is larger than the limit of %s", units.FormatSize(maxInitialize)))
 	case len(body) <= smallBody && (s.budget.isExceeded() || p.isOverShare) && !p.relieves():
 		s.refuse(w, r, p.first(), p.overBudget())
 	default:
@@ -137,7 +137,7 @@ func (s *Server) checkRate(p post) error {
 		return refusef(http.StatusBadRequest, "this caller may make %d calls at once; send a smaller batch", who.Access.Rate.Count)
 	}
 	if wait := s.rates.Take(who.Name, who.Access.Rate, uses); wait > 0 {
-		err := jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "this caller is over its rate; try again in %s", units.FormatDuration(wait.Truncate(time.Second)+time.Second))
+		err := jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "this caller is over its rate limit; try again in %s", units.FormatDuration(wait.Truncate(time.Second)+time.Second))
 		return &refusal{http.StatusTooManyRequests, err, wait}
 	}
 	return nil

@@ -50,7 +50,7 @@ func (s *Server) postOldSSE(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) acceptOldSSE(sess *mcpSession, p post) error {
 	if p.needsAnswer() && sess.box.full() {
-		return refusef(http.StatusTooManyRequests, "read the answers that are waiting first")
+		return refusef(http.StatusTooManyRequests, "too many unread messages are queued for this session; read its event stream, then try again")
 	}
 	if p.opensSession() {
 		defer sess.use()()

@@ -45,10 +45,10 @@ func (t *mcpSessions) open(who caller.Caller) (*mcpSession, error) {
 		return nil, refusef(http.StatusTooManyRequests, "this caller's %d sessions are all busy, and it may have no more", who.Access.MaxSessions)
 	}
 	if who.IsKnown() && !t.keepToShare(who.Name) {
-		return nil, refusef(http.StatusTooManyRequests, t.names.In("this caller's share of the %d sessions is busy; see {Sessions}"), t.limits.Sessions)
+		return nil, refusef(http.StatusTooManyRequests, t.names.In("this caller has used up its share of the %d sessions, and none of them is idle; see {Sessions}"), t.limits.Sessions)
 	}
 	if len(t.all) >= t.limits.Sessions && !t.evict(who.Name) {
-		return nil, refusef(http.StatusServiceUnavailable, t.names.In("all %d sessions are busy, or are other callers' share; see {Sessions}"), len(t.all))
+		return nil, refusef(http.StatusServiceUnavailable, t.names.In("all %d sessions are busy, or belong to other callers who are within their share; see {Sessions}"), len(t.all))
 	}
 	sess := &mcpSession{id: rand.Text(), caller: who.Name, box: newOutbox(t.budget), events: newEventLog(t.budget), created: time.Now(), lastUsed: time.Now(), posts: map[*posted]bool{}}
 	sess.life, sess.end = context.WithCancelCause(context.Background())

@@ -55,7 +55,7 @@ func (f *followed[T]) reread(ctx context.Context, path string, first []byte, par
 			contents, err = parse(text)
 		}
 		if err != nil {
-			log.Warn(err.Error() + "; keeping what it last said")
+			log.Warn(err.Error() + "; keeping the file's last valid contents")
 		} else {
 			f.Store(contents)
 			log.Notef("%s has been read again", path)

@@ -40,7 +40,7 @@ func FollowTokens(ctx context.Context, path string, secrets *secret.Set, log Log
 		object, _ := textfile.JSON(text) // A parse error is expected: a tokens file is not JSON.
 		switch {
 		case object.Kind() == rawjson.Object: // Otherwise lines such as "{" would be accepted as tokens.
-			return nil, fmt.Errorf("%s is JSON, and not a token on each line; a file of callers goes to --callers", path)
+			return nil, fmt.Errorf("%s is JSON, but must have one token per line; pass a callers file with --callers", path)
 		case tokens == nil && len(t.given) == 0:
 			return nil, errors.New("it holds no token")
 		case tokens == nil:

@@ -100,6 +100,6 @@ func (d *Dialog) askLine(field schema.Field) (rawjson.Value, error) {
 		if line != "" && field.Takes(value) {
 			return value, nil
 		}
-		d.say(fmt.Sprintf("That does not suit; %s needs <%s>.", field.Name, field.Summary()))
+		d.say(fmt.Sprintf("That is not valid; %s needs <%s>.", field.Name, field.Summary()))
 	}
 }

@@ -29,7 +29,7 @@ func (t *Terminal) Edit(ctx context.Context, object rawjson.Value, check func(ra
 	})
 	switch {
 	case unsaved != "":
-		return nil, fault.Usage.Errorf("%w\nnothing was called; go on with --edit --args @%s", err, output.ShellWord(unsaved))
+		return nil, fault.Usage.Errorf("%w\nnothing was called; continue with --edit --args @%s", err, output.ShellWord(unsaved))
 	case err == nil && object == nil:
 		return nil, errEmptied
 	default:

@@ -105,7 +105,7 @@ func (a *Answers) askField(ctx context.Context, prompt string, field schema.Fiel
 		if value := typeAnswer(line, field.Schema); line != "" && field.Accepts(value) {
 			return value, nil
 		}
-		a.terminal.streams.Say("That does not suit this field.")
+		a.terminal.streams.Say("That is not valid for this field.")
 	}
 }
 

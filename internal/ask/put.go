@@ -22,9 +22,9 @@ func (t *Terminal) put(ctx context.Context, requests rawjson.Value) (responses r
 	for key, request := range requests.Members() {
 		switch {
 		case !request.Get("method").Is(mcp.Elicit):
-			return nil, fault.Input.Errorf("nobody can be asked: only the caller of a manifest's command has a model or roots")
+			return nil, fault.Input.Errorf("nobody can be asked: a model or roots are available only inside a manifest's command")
 		case !t.streams.Interactive():
-			return nil, fault.Input.Errorf("nobody can be asked: there is no terminal, and this is no manifest's command")
+			return nil, fault.Input.Errorf("nobody can be asked: there is no terminal, and this is not running inside a manifest's command")
 		}
 		response, err := t.elicit(ctx, request.Get("params"))
 		if err != nil {

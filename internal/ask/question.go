@@ -67,7 +67,7 @@ func (t *Terminal) Form(ctx context.Context, message string, form rawjson.Value)
 	}
 	content := schema.New(form).WithDefaults(response.Get("content").Or(rawjson.NewObject()))
 	if err := strict.Validate(content); err != nil {
-		return Reply{}, fault.Failed.Errorf("the answer does not suit the form: %w", err)
+		return Reply{}, fault.Failed.Errorf("the answer does not match the form: %w", err)
 	}
 	return asJSON(content), nil
 }

@@ -29,7 +29,7 @@ func whyUncompilable(keyword string, value, schema rawjson.Value) string {
 	case keyword == "id":
 		return "id is the keyword of draft 4, and is now $id"
 	case keyword == "$async" && value.True():
-		return "$async is Ajv's own, and the SDK does not wait for it"
+		return "$async makes Ajv validate asynchronously, and the SDK does not wait for the result"
 	case keyword == "enum" && string(value.Compact()) == "[]":
 		return "enum is empty"
 	case keyword == "nullable" && schema.Get("type") == nil:

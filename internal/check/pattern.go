@@ -104,7 +104,7 @@ func (r *patternReader) openGroup() {
 		r.enclosed("?<", ">")
 		r.groups++
 	case strings.HasPrefix(r.rest, "?"):
-		r.fail("a group cannot have flags, or begin in that way")
+		r.fail("a group cannot have flags, or an unknown prefix after (?")
 	default:
 		r.groups++
 	}
@@ -115,7 +115,7 @@ func (r *patternReader) readQuantifier(c rune) {
 		least, most, _ := strings.Cut(r.enclosed("", "}"), ",")
 		low, _ := strconv.ParseFloat(least, 64) // A count that is not a number is rejected below.
 		if high, err := strconv.ParseFloat(most, 64); least == "" || strings.Trim(least+most, "0123456789") != "" || err == nil && high < low {
-			r.fail("{ needs a backslash, or counts in order")
+			r.fail("{ needs a backslash, or must start a count such as {2,5} with the smaller number first")
 		}
 	}
 	if r.skip("?"); !r.mayRepeat {
@@ -160,7 +160,7 @@ func (r *patternReader) readEscape() rune {
 	case c == 'u':
 		return r.readCodePoint()
 	default:
-		r.fail(fmt.Sprintf(`\%c is no escape`, c))
+		r.fail(fmt.Sprintf(`\%c is not a valid escape`, c))
 		return c
 	}
 }
@@ -198,7 +198,7 @@ func (r *patternReader) readClass() {
 		low := r.readClassAtom()
 		if !strings.HasPrefix(r.rest, "-]") && r.skip("-") {
 			if high := r.readClassAtom(); low == anyOfASet || high < low {
-				r.fail("a range needs two single characters, in order; put a - last")
+				r.fail("a range needs two single characters, in order; put a literal - last in the class")
 			}
 		}
 	}

@@ -71,7 +71,7 @@ func Rules() []Rule {
 		{Name: Handshake, Severity: Error, Hosts: all, Mend: "answer with a known revision, capabilities, and the server's name and version"},
 		{Name: Envelope, Severity: Error, Hosts: sdk, Mend: "send only the members that JSON-RPC 2.0 has"},
 		{Name: ResultShape, Severity: Error, Hosts: sdk, Mend: "give each member the type that the specification has for it, and leave out what is null"},
-		{Name: OutputMismatch, Severity: Error, Hosts: sdk, Mend: "return structuredContent that suits the outputSchema"},
+		{Name: OutputMismatch, Severity: Error, Hosts: sdk, Mend: "return structuredContent that matches the outputSchema"},
 		{Name: Capability, Severity: Error, Hosts: all, Mend: "declare just the capabilities whose methods work"},
 		{Name: Pages, Severity: Error, Hosts: all, Mend: "leave nextCursor out of the last page"},
 		{Name: DuplicateName, Severity: Error, Hosts: all, Mend: "list each item once, under a name of its own"},
@@ -80,7 +80,7 @@ func Rules() []Rule {
 		{Name: MissingProgram, Severity: Error, Hosts: all, Mend: "install it, or correct the manifest"},
 		{SchemaRoot, Error, sdk, `give it "type": "object"`, findBadRoot, repairRoot},
 		{SchemaRequired, Error, sdk, "list the names in an array, beside properties", findBadRequired, without("required")},
-		{SchemaInvalid, Error, all, "write it as JSON Schema has it", findInvalidKeyword, withoutInvalidKeywords},
+		{SchemaInvalid, Error, all, "make it valid JSON Schema", findInvalidKeyword, withoutInvalidKeywords},
 		{OutputUncompilable, Error, sdk, "write it so that Ajv compiles it, with patterns in Unicode mode", findUncompilable, withoutUncompilable},
 		{DanglingRef, Error, all, "define what it refers to in $defs", findDanglingRef, without("$ref")},
 		{BooleanSchema, Error, []string{"the TypeScript SDK", "Claude Code"}, `write {} for true, and {"not": {}} for false`, findBooleanArgument, spellOut},
@@ -91,7 +91,7 @@ func Rules() []Rule {
 		{Name: TooManyTools, Severity: Warning, Hosts: []string{"Copilot"}, Mend: "offer up to 128, or bridge the server with --on-demand"},
 		{RootCombination, Warning, []string{"Anthropic"}, "make it one object, with the properties of all the branches", findRootCombination, mergeBranches},
 		{PropertyKey, Warning, []string{"Anthropic"}, "use up to 64 of A-Z, a-z, 0-9, _, . and -", findOddKey, nil},
-		{ArrayItems, Warning, []string{"VS Code", "OpenAI", "Gemini"}, `add "items", if only as {}`, findArrayWithoutItems, addItems},
+		{ArrayItems, Warning, []string{"VS Code", "OpenAI", "Gemini"}, `add "items", even if it is just {}`, findArrayWithoutItems, addItems},
 		{NestedBoolean, Warning, []string{"Claude Code"}, "write {} for true", findNestedTrue, spellOut},
 	}
 }

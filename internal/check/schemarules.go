@@ -57,7 +57,7 @@ func findBadRequired(p place) string {
 
 func findInvalidKeyword(p place) string {
 	if kind := p.schema.Kind(); p.depth > 0 && kind != rawjson.Object && kind != rawjson.Boolean {
-		return fmt.Sprintf("%.60s is no schema", p.schema.OneLine())
+		return fmt.Sprintf("%.60s is not a schema", p.schema.OneLine())
 	}
 	var wrong []string
 	for _, keyword := range invalidKeywords(p.schema) {

@@ -71,7 +71,7 @@ func connect(ctx context.Context, route *target.Route, opts Options) (_ *Client,
 	}
 	c, conn := &Client{Route: route, opts: opts, general: opts.Answers.NewAnswerer()}, route.Options
 	if route.IsSession() && conn.Protocol.IsLegacy() && opts.Answers.HasRoots() {
-		opts.Streams.Warn(`the session's server may have settled on its roots already; give --root to "mcpq session start"`)
+		opts.Streams.Warn(`the session's server may have read its roots already; give --root to "mcpq session start"`)
 	}
 	conn.Capabilities, conn.Handler = opts.Answers.Capabilities(), c.handler(c.general)
 	if opts.Verbose {

@@ -78,7 +78,7 @@ func (f *follower) follow(ctx context.Context) error {
 	if !slices.Contains(modes, "push") && !slices.Contains(modes, "poll") {
 		return fault.Usage.Errorf("the server neither streams %q nor lets it be polled, and mcpq takes no webhooks", s.Name)
 	}
-	waiting := func() { c.opts.Streams.Notef("waiting for another watch to let go of %s", s.CursorFile) }
+	waiting := func() { c.opts.Streams.Notef("waiting for another watch to unlock %s", s.CursorFile) }
 	if f.mark, err = bookmark.Open(ctx, s.CursorFile, s.Name, f.params.Get("arguments"), waiting); err != nil {
 		return err
 	}

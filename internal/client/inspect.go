@@ -158,7 +158,7 @@ func (in *inspection) readPages(ctx context.Context, list mcp.List) (pager *mcp.
 		}
 		params, err = pager.Add(page)
 		if size += len(page); size/maxListFactor > in.MaxMessage {
-			err = errors.New("its pages go on beyond all measure")
+			err = errors.New("its pages together are over four times the size limit of a message")
 		} else if pager.Repeated {
 			err = errors.New("it repeats its cursor, so that a client never gets to the end")
 		}
@@ -197,6 +197,6 @@ func (in *inspection) tryForeignOrigin(ctx context.Context) {
 	endpoint.Header.Set("Origin", origin)
 	if conn, err := mcpconn.Connect(ctx, endpoint, in.Options); err == nil { // Any kind of refusal passes.
 		conn.Close()
-		in.add(check.Found(check.ForeignOrigin, "server", "", "it took a request with the Origin %s", origin))
+		in.add(check.Found(check.ForeignOrigin, "server", "", "it accepted a request with the Origin %s", origin))
 	}
 }

@@ -27,7 +27,7 @@ func breach(findings []check.Finding) error {
 }
 
 func strayFinding(text []byte) check.Finding {
-	return check.Found(check.StrayOutput, "server", "", "it wrote %.100q among its messages", text)
+	return check.Found(check.StrayOutput, "server", "", "it wrote %.100q, which is not a protocol message", text)
 }
 
 // Strays remembers the first stray output of a server, until a request fails because of it. Stray output is text on stdout that is not a
@@ -126,7 +126,7 @@ func (c *Client) compiled(item string, schema rawjson.Value) *validate.Schema {
 	if !found {
 		compiled, err := validate.Compile(schema)
 		if known, found = c.outputs.LoadOrStore(string(schema), compiled); err != nil && !found {
-			c.opts.Streams.Warn(fmt.Sprintf("the results of %s are not held to its outputSchema: %v", item, err))
+			c.opts.Streams.Warn(fmt.Sprintf("the results of %s are not checked against its outputSchema: %v", item, err))
 		}
 	}
 	return known.(*validate.Schema)

@@ -44,7 +44,7 @@ func diffSchemas(s side, before, after rawjson.Value) []Change {
 	}
 	c := &comparison{side: s, seen: map[pair]bool{}, steps: new(int)}
 	if c.compare("", narrow, wide); *c.steps > maxSteps {
-		c.report(Notice, "", "it has changed, and is too intricate to compare")
+		c.report(Notice, "", "it has changed, and is too complex to compare")
 	}
 	if !narrowIsFollowed || !wideIsFollowed {
 		c.report(Notice, "", "it has changed, and has a reference that cannot be followed")

@@ -29,7 +29,7 @@ type Snapshot struct {
 
 // New makes a snapshot from the instructions and capabilities in a server's handshake, and the items that fetch returns for each list.
 func New(instructions, capabilities rawjson.Value, fetch func(mcp.List) ([]rawjson.Value, error)) (*Snapshot, error) {
-	if err := checkNesting("the greeting", instructions, capabilities); err != nil {
+	if err := checkNesting("the handshake", instructions, capabilities); err != nil {
 		return nil, err
 	}
 	s := &Snapshot{instructions.Or(nil).Sorted(), capabilities.Or(rawjson.NewObject()).Sorted(), map[string][]rawjson.Value{}}

@@ -43,9 +43,9 @@ func (r *Rule) Fields() []Field {
 func (f Field) Check(value string) error {
 	switch isURI := strings.HasSuffix(f.Key, "Resources"); {
 	case value == "", strings.Contains(value, ",") && !isURI:
-		return fmt.Errorf("%q: a glob or a member cannot be empty or have a comma; give each one by itself", value)
+		return fmt.Errorf("%q: a glob or a member name cannot be empty or contain a comma; give each one as a separate value", value)
 	case value != strings.TrimSpace(value):
-		return fmt.Errorf("%q: a glob or a member cannot begin or end with a space", value)
+		return fmt.Errorf("%q: a glob or a member name cannot begin or end with a space", value)
 	default:
 		return nil
 	}

@@ -71,7 +71,7 @@ func TestParse(t *testing.T) {
 		`{"readOnly":null}`:                                     `is null`,
 		`{"denyTools":["a"],"denyTools":[]}`:                    `twice`,
 		`{"denyTools":[1]}`:                                     `array of strings`,
-		`{"denyTools":["a,b"]}`:                                 `by itself`,
+		`{"denyTools":["a,b"]}`:                                 `as a separate value`,
 		`{"denyTools":["a "]}`:                                  `with a space`,
 	} {
 		rule, err := Parse(rawjson.Value(text), "allowedTools")

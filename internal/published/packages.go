@@ -55,7 +55,7 @@ func (r *Reader) fromPackage(ctx context.Context, p serverPackage, serverVersion
 	case p.kind() == "mcpb":
 		s, err = r.downloadBundle(ctx, p)
 	case p.FileSHA256 != "":
-		return s, fmt.Errorf("the package %s has a SHA-256, which mcpq cannot check since it does not download that itself", Visible(p.identifier()))
+		return s, fmt.Errorf("the package %s has a SHA-256, which mcpq cannot check since mcpq does not download the package itself", Visible(p.identifier()))
 	default:
 		s.Env = r.environment(p)
 		err = r.setCommand(&s.Connection, p, cmp.Or(p.Version, serverVersion))

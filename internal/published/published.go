@@ -55,7 +55,7 @@ type Reader struct {
 func (r *Reader) Read(ctx context.Context, source string) (config.Settings, error) {
 	s, err := r.read(ctx, source)
 	if err == nil && !r.hasChosen && (r.Package != "" || r.Remote) {
-		err = fault.Usage.Errorf("--package and --remote are for a server.json, and this source is none")
+		err = fault.Usage.Errorf("--package and --remote are for a server.json, and this source is not one")
 	}
 	if _, isClassified := errors.AsType[fault.Classified](err); err != nil && !isClassified {
 		err = fault.Usage.Wrap(err)

@@ -29,7 +29,7 @@ func (r *Reader) fromRegistry(ctx context.Context, reference string) (config.Set
 	const patience = time.Minute
 	name, version, _ := strings.Cut(reference, "@")
 	if !regexp.MustCompile(`^[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+$`).MatchString(name) {
-		return config.Settings{}, fmt.Errorf("%q is not a name in the registry, which has a namespace, as in io.github.user/weather", name)
+		return config.Settings{}, fmt.Errorf("%q is not a name in the registry; a name needs a namespace, as in io.github.user/weather", name)
 	}
 	escape := func(segment string) string { return strings.ReplaceAll(url.PathEscape(segment), "+", "%2B") }
 	registry := strings.TrimSuffix(strings.TrimRight(cmp.Or(r.Registry, officialRegistry), "/"), "/v0.1")

@@ -40,5 +40,5 @@ func CheckEnvelope(m *jsonrpc.Message) error {
 }
 
 func errAmbiguous() error {
-	return jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "the message has a repeated or misspelled member")
+	return jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "the message is ambiguous: it has a duplicate JSON key, or a misspelled key or method")
 }

@@ -37,5 +37,5 @@ func Failure(request *jsonrpc.Message, err error) *jsonrpc.Message {
 
 // NotDeclared returns the error for a question that needs a capability that the client has not declared.
 func NotDeclared(question *jsonrpc.Message) error {
-	return jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "the client does not support this %s", question.Method)
+	return jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "the client does not support this %s request", question.Method)
 }

@@ -95,7 +95,7 @@ func OpenLog(name string) (background.Slot, *os.File, error) {
 	}
 	slot, found := background.LatestKept(name)
 	if !found {
-		return slot, nil, fault.Usage.Errorf(`there has been no session %q; "mcpq session list" shows those that are running`, name)
+		return slot, nil, fault.Usage.Errorf(`there is no log for a session %q; "mcpq session list" shows those that are running`, name)
 	}
 	log, err := os.Open(slot.LogPath())
 	return slot, log, err

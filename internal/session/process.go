@@ -94,7 +94,7 @@ func (p *Process) openServer(key string, leaf target.Leaf, keep *time.Duration, 
 			lost()
 		}
 		if err := p.slot.NoteRestart(); err != nil {
-			opts.Log.Error("the next caller cannot be told of the restart", "error", err)
+			opts.Log.Error("cannot record the server's restart, so the next command will not be warned of it", "error", err)
 		}
 	}
 	return proxy.NewServer(opts, proxy.HTTPOptions{Limits: limitsFor(leaf), IsSession: true}), route.Close, nil

@@ -59,13 +59,13 @@ func (a *Adoption) Translate(file *config.HostFile, entry config.Entry, source s
 	case err != nil:
 		return s, err
 	case !bytes.Equal(file.Written(entry.Name), entry.Raw()):
-		return s, errors.New("it is only for one project")
+		return s, errors.New("it is configured for one project only")
 	case s.Caveats != nil:
 		return s, errors.New(s.Caveats[0])
 	case own != nil && !rawjson.Equal(own, s.Encode()):
 		return s, fmt.Errorf("%s has another entry of that name", a.editor.Finder.OwnFile())
 	case own == nil && source != file.Path && !a.editor.hasTwin(entry.Name, s):
-		return s, fmt.Errorf("the group's member of that name comes from %s, and differs", source)
+		return s, fmt.Errorf("the group already has a different server of that name, from %s", source)
 	default:
 		return s, nil
 	}

@@ -105,13 +105,13 @@ func checkFields(frontmatter rawjson.Value) error {
 	isPlain := strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") == "" && !strings.Contains("-"+name+"-", "--")
 	switch {
 	case !isPlain || len(name) > maxName:
-		return fmt.Errorf(`its frontmatter needs a "name" of up to %d small letters and digits, with single hyphens between them`, maxName)
+		return fmt.Errorf(`its frontmatter needs a "name" of up to %d lowercase letters and digits, with single hyphens between them`, maxName)
 	case description == "" || utf8.RuneCountInString(description) > maxDescription:
 		return fmt.Errorf(`its frontmatter needs a "description" of up to %d characters`, maxDescription)
 	}
 	for key, value := range frontmatter.Get("metadata").Members() {
 		if value.Kind() != rawjson.String {
-			return fmt.Errorf(`%s in "metadata" must be a text; put its value in quotes`, key)
+			return fmt.Errorf(`%s in "metadata" must be a string; put its value in quotes`, key)
 		}
 	}
 	return nil

@@ -99,7 +99,7 @@ func (f *Folder) checkSaved(dir string, paths []string) error {
 		return nil
 	})
 	if err != nil || len(wanted) > 0 {
-		return fault.Output.Errorf("%s is there already, and is not this skill as it is now; remove it, or choose another folder", folder)
+		return fault.Output.Errorf("%s is there already, and differs from the server's current version of this skill; remove it, or choose another folder", folder)
 	}
 	return nil
 }

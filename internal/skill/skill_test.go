@@ -53,7 +53,7 @@ func TestFrontmatterAsPeopleWriteIt(t *testing.T) {
 		"---\nd: Use when: asked\n---\n":                    "may need quotes",
 		"---\na: [010, 1_000, 0b11, 1e3, 0x1F, !!str 1.0, yes, 1:30]\n<<: {b: }\n---\n": `{"a":[10,"1_000","0b11",1000,31,"1.0","yes","1:30"],"<<":{"b":null}}`,
 		"---\na: .inf\n---\n": "no way to write",
-		"---\na: &a " + strings.Repeat("x", 1000) + "\nb: [" + strings.Repeat("*a,", 40) + "]\n---\n": "for too much",
+		"---\na: &a " + strings.Repeat("x", 1000) + "\nb: [" + strings.Repeat("*a,", 40) + "]\n---\n": "too much data",
 	} {
 		if got, err := frontmatterOf([]byte(text)); !strings.Contains(fmt.Sprintf("%s %v", got, err), want) {
 			t.Errorf("%q: got %s, %v", text, got, err)

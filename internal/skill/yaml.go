@@ -89,7 +89,7 @@ func (c *converter) object(fields []*ast.MappingValueNode) (rawjson.Value, error
 func (c *converter) alias(name string) (rawjson.Value, error) {
 	value := c.anchors[name]
 	if c.aliased += len(value); value == nil || c.aliased > maxFrontmatter {
-		return nil, fmt.Errorf("the alias *%s stands for nothing, or for too much; a value that begins with a star needs quotes", name)
+		return nil, fmt.Errorf("the alias *%s is undefined, or expands to too much data; a value that begins with a star needs quotes", name)
 	}
 	return value, nil
 }

@@ -36,7 +36,7 @@ func (l *Leaf) refuseSandbox() error {
 	case l.Kind == KindURL && l.Command == nil:
 		return errors.New("a server on the web does not run on this machine, so it cannot be confined; leave out the sandbox")
 	case l.Kind == KindURL && !l.Sandbox.Net:
-		return errors.New("this server is spoken to over HTTP, so its sandbox needs --allow-net")
+		return errors.New("this server is reached over HTTP, so its sandbox needs --allow-net")
 	default:
 		return nil
 	}

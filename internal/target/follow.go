@@ -105,7 +105,7 @@ func (r *Route) followRules(life context.Context, g *gate.Gate, last *Plan, warn
 		if p != last && termsOf(p) != termsOf(last) {
 			rules, err := r.rulesOf(p)
 			if err != nil { // An unreadable pin blocks all tools and prompts. At startup it would be an error.
-				warn(err.Error() + "; its tools and prompts are refused until the entry has another pin or none, or this is restarted")
+				warn(err.Error() + "; its tools and prompts are refused until you change or remove the pin in its entry, or repair the file and restart mcpq")
 				rules = policy.Rule{AllowTools: []string{}, AllowPrompts: []string{}}.AsRules()
 				rules = slices.Concat(rules, p.Rules, p.HostRules)
 			}

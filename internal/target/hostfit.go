@@ -28,7 +28,7 @@ func (b *Bridge) CheckFor(file *config.File) error {
 		}
 		if names != nil && b.Argv[max(i-1, 0)] == "--header" || slices.ContainsFunc(names, secret.IsCredential) || holdsSecret(filled[:i+1]...) ||
 			slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "secret:") }) {
-			return fault.Usage.Errorf(`%s would fill in that variable on mcpq's command line, where other users could read it; `+
+			return fault.Usage.Errorf(`%s would expand a variable that may hold a secret on mcpq's command line, where other users could read it; `+
 				`name the server with "mcpq config add", and install that name`, file.Host)
 		}
 	}

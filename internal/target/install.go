@@ -47,7 +47,7 @@ type Bridge struct {
 // BridgeTo returns the bridge command for a server. It fails if the command would contain a credential.
 func (r Resolver) BridgeTo(ref Ref, flags []Flag) (*Bridge, error) {
 	if holdsSecret(ref.Word) || holdsSecret(ref.Command...) || slices.ContainsFunc(flags, Flag.holdsSecret) {
-		return nil, fault.Usage.Errorf(`that could copy a secret into another file; name the server with "mcpq config add", and use that name`)
+		return nil, fault.Usage.Errorf(`the server or its flags may contain a secret, which would be copied into another file; name the server with "mcpq config add", and use that name`)
 	}
 	entry, err := r.Entry(ref)
 	if err != nil {

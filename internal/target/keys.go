@@ -113,7 +113,7 @@ func parsePrintedHeaders(text string) ([]string, error) {
 	var lines []string
 	for name, value := range object.Members() {
 		if value.Kind() != rawjson.String || !mcp.IsToken(name.Text()) || !isHeaderValue(strings.TrimSpace(value.Text())) {
-			return nil, errors.New("a member is not a header's name with a string of one line")
+			return nil, errors.New("each JSON member must have a header name as its key and a one-line string as its value")
 		}
 		lines = append(lines, name.Text()+":"+value.Text())
 	}

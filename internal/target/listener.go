@@ -35,7 +35,7 @@ func (l *listener) start(ctx context.Context, address *url.URL) error {
 		return nil
 	}
 	if !weburl.IsLoopback(address.Hostname()) {
-		return fault.Usage.Errorf(`%s has "start", so its URL must be of this machine`, &l.leaf)
+		return fault.Usage.Errorf(`%s has "start", so its URL must point to this machine, such as localhost`, &l.leaf)
 	}
 	if isListening(ctx, address) { // An unknown program must not receive this server's calls and credentials.
 		return fault.Connection.Errorf("cannot start %s: something is listening at %s already; to share one server among commands, give them all --keep", &l.leaf, address.Host)

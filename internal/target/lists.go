@@ -115,5 +115,5 @@ func (r *Route) MayConnect() error {
 		return nil
 	}
 	r.opener.Offline()
-	return errors.New("nothing is stored of it")
+	return errors.New("none of its lists are cached")
 }

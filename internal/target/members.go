@@ -75,7 +75,7 @@ func (e *expansion) member(resolver Resolver, name string, group, last *Plan, co
 	case err == nil:
 		return m
 	case last != nil && last.Failure == nil:
-		e.resolver.Warn(err.Error() + "; the member stays as it was")
+		e.resolver.Warn(err.Error() + "; the member keeps its previous settings")
 		return last
 	default:
 		return &Plan{Leaf: Leaf{Word: name}, Failure: fault.Describe(fault.ForOperator(err, "its entry cannot be used")), Version: err.Error()}
@@ -129,6 +129,6 @@ func (e *expansion) exists(name string, group *Plan) (bool, error) {
 	if e.isStrict && !slices.ContainsFunc(snapshot.entries, isOff) {
 		return false, err
 	}
-	e.resolver.Warn(fmt.Sprintf("%s goes without a member: %v", group.Word, err))
+	e.resolver.Warn(fmt.Sprintf("%s is missing a member: %v", group.Word, err))
 	return false, nil
 }

@@ -72,7 +72,7 @@ func (r *Planner) update(isNeeded func() bool) {
 	r.mu.Lock()
 	if isNeeded() {
 		if err := r.read(false); err != nil {
-			r.resolver.Warn(fmt.Sprintf("%v; %s stays as it was", err, r.first))
+			r.resolver.Warn(fmt.Sprintf("%v; %s keeps its previous settings", err, r.first))
 		}
 	}
 	news := r.takeNews()

@@ -147,7 +147,7 @@ func (r Resolver) lookUp(word string, seen []string) (config.Settings, error) {
 	case !IsName(word), isBuiltIn(word) && slices.Contains(seen, word):
 		return unnamed(word), nil
 	case len(seen) > maxAliases:
-		return config.Settings{}, fault.Usage.Errorf("server %q is an alias of an alias, more than %d times over", seen[0], maxAliases)
+		return config.Settings{}, fault.Usage.Errorf("server %q goes through more than %d aliases; check the config for a loop", seen[0], maxAliases)
 	}
 	entry, err := r.find(word)
 	switch {
@@ -178,7 +178,7 @@ func (r Resolver) unknownServer(word string) error {
 		case entry.Untrusted:
 			return fault.Usage.Errorf(`server %q is in %s, which is new or has changed; review it with "mcpq config trust"`, word, entry.Path)
 		case !entry.Disabled():
-			return fault.Usage.Errorf(`server %q in %s only leads to another of that name, which is not known here; see "mcpq list"`, word, entry.Path)
+			return fault.Usage.Errorf(`server %q in %s only refers to another server of the same name, which was not found; see "mcpq list"`, word, entry.Path)
 		default:
 			return fault.Usage.Errorf("server %q is disabled in %s", word, entry.Path)
 		}

@@ -72,7 +72,7 @@ func TestAskOnATerminal(t *testing.T) {
 		mcpq ask Sure? --confirm; echo "got $a $b $?"`)
 	term.await(`Colour\? \(red, blue\) \[red\] $`)
 	term.press("green\n")
-	term.await(`does not suit`)
+	term.await(`is not valid`)
 	term.press("\n")
 	term.await(`Name\? $`)
 	term.press("007\n")

@@ -43,7 +43,7 @@ func TestACallIsPutTogetherByHand(t *testing.T) {
 	term.answer(`one of slow, fast`, "f\t\r")
 	term.answer(`rows\[0\].zip <string>: `, "007\r")
 	term.answer(`rows\[0\].count <integer>: `, "many\r")
-	term.answer("does not suit", "2\r")
+	term.answer("is not valid", "2\r")
 	term.answer(`Fill in rows\[1\]\? `, "\r")
 	term.answer(`note <string>: `, "\r")
 	term.answer(`tags\[0\] <string>: `, "a b\r\r")

@@ -121,7 +121,7 @@ func TestAnEditToTheConfigTakesEffect(t *testing.T) {
 
 	for _, broken := range []string{`{"mcpServers":{`, `{"mcpServers":{"kept":{"command":"peer","args":"raw"}}}`} {
 		s.write("servers.json", broken)
-		h.awaitWarning("stay")
+		h.awaitWarning("keeps")
 		s.expect(h.listTools(), "kept__count")
 	}
 	s.expect(h.call(2, "kept__count"), `"text":"2"`)

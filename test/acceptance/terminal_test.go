@@ -101,7 +101,7 @@ func TestAFormIsAskedOnATerminal(t *testing.T) {
 			term.press("007\n")
 			term.await(`age <integer> \(default 30\): `)
 			term.press("old\n")
-			term.await("does not suit")
+			term.await("is not valid")
 			term.press("\n")
 			term.await(`"content":\{"age":30,"name":"007"\}`)
 		})

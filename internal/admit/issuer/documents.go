@@ -75,7 +75,7 @@ func (d *documents) read(ctx context.Context, id string) (client, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	if d.fetching.Acquire(ctx) != nil {
-		return client{}, errors.New("too many are being fetched; try again")
+		return client{}, errors.New("too many documents are being fetched; try again")
 	}
 	defer d.fetching.Release()
 	text, err := d.fetch(ctx, id)

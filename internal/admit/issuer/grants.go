@@ -71,7 +71,7 @@ func (i *Issuer) grant(r *http.Request) (any, error) {
 func redeem(all *logins, l *login, t *issued, client string, form url.Values) (refusal error) {
 	switch isCode := t.Kind == kindCode; {
 	case l.Client != client && (client != "" || isCode || l.NeedsSecret): // A public client may omit its id when it refreshes.
-		return invalidGrant("the grant is another client's")
+		return invalidGrant("the grant was issued to another client")
 	case isCode && l.Challenge != digest(form.Get("code_verifier")):
 		refusal = invalidGrant("the code_verifier does not match the challenge")
 	case isCode && l.Redirect != digest("") && form.Get("redirect_uri") != "" && l.Redirect != digest(form.Get("redirect_uri")):

@@ -160,7 +160,7 @@ func (i *Issuer) serveJSON(status int, serve func(*http.Request) (any, error)) h
 
 func (i *Issuer) ownFault(err error) *problem {
 	i.opts.Warn("a login failed: " + err.Error())
-	return &problem{"temporarily_unavailable", "the server cannot keep its logins; its log says why"}
+	return &problem{"temporarily_unavailable", "the server cannot save logins; its log says why"}
 }
 
 func limitBody(w http.ResponseWriter, r *http.Request) {

@@ -44,6 +44,6 @@ func (i *Issuer) showForm(w http.ResponseWriter, status int, req request, mistak
 }
 
 func (i *Issuer) showFailure(w http.ResponseWriter, status int, err error) {
-	page.Show(w, status, "<h1>This login cannot go on</h1>\n<p role=\"alert\">"+html.EscapeString(err.Error())+
+	page.Show(w, status, "<h1>This login cannot continue</h1>\n<p role=\"alert\">"+html.EscapeString(err.Error())+
 		".</p>\n<p>Go back to the client, and connect again.</p>")
 }

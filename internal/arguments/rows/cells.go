@@ -114,12 +114,12 @@ func checkCell(value rawjson.Value, s schema.Schema) error {
 }
 
 func notANumber(text string) error {
-	cause := "is not a number; write only digits, with a point if need be"
+	cause := "is not a number; write only digits, with a decimal point if needed"
 	switch {
 	case regexp.MustCompile(`^-?[\d.]+(,[\d.]+)+$`).MatchString(text):
 		cause = "is ambiguous, since a comma may mark decimals or thousands; write 1.5 or 1500"
 	case regexp.MustCompile(`^-?0\d+$`).MatchString(text):
-		cause = "would lose its leading zeros as the number that the tool wants; take them off if that is right"
+		cause = "would lose its leading zeros, because the tool wants a number; remove them if that is acceptable"
 	}
 	return fmt.Errorf("%.60q %s", text, cause)
 }

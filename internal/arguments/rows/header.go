@@ -145,7 +145,7 @@ func (o *Options) check(header candidate) error {
 	case lacking != nil && !o.NoCheck:
 		advice := fmt.Sprintf("rename a column, or give %s=VALUE for every row", lacking[0])
 		if meant := suggest.Nearest(lacking[0], names); meant != "" {
-			advice = fmt.Sprintf("is it %q? Then rename that", meant)
+			advice = fmt.Sprintf("is it %q? If so, rename that column", meant)
 		}
 		return fmt.Errorf("the header has no column for the required %s, only %s; %s", quoted(lacking), quoted(names), advice)
 	case header.sent == 0:

@@ -63,7 +63,7 @@ func Open(in io.Reader, opts Options) (Reader, error) {
 	case isJSON:
 		return newJSONReader(buffered, opts), nil
 	case opts.Whole:
-		return nil, errors.New("a table needs a TOOL for its columns to be the arguments of")
+		return nil, errors.New("a table needs a TOOL, because its columns are that tool's arguments")
 	default:
 		return openTable(buffered, opts)
 	}

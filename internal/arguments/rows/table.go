@@ -51,7 +51,7 @@ func openTable(in *bufio.Reader, opts Options) (*table, error) {
 	}}
 	t.cells = t.newReader(t.text)
 	if header.index > 0 {
-		opts.Note(fmt.Sprintf("the header is in row %d, and what is above it is passed over", header.index+1))
+		opts.Note(fmt.Sprintf("the header is in row %d, and the rows above it are skipped", header.index+1))
 	}
 	t.nameColumns()
 	t.groupColumns()
@@ -148,7 +148,7 @@ func (t *table) restore(number int, cells []string, text []byte) (differs bool) 
 	}
 	for i, saved := range cells {
 		if cells[i] = t.unescaped(saved); cells[i] != saved {
-			t.noteOnce("apostrophe", fmt.Sprintf("row %d has a ' that guards a formula; it is taken off such cells, unless you give --raw-cells", number))
+			t.noteOnce("apostrophe", fmt.Sprintf("row %d has a ' that escapes a formula; it is removed from such cells, unless you give --raw-cells", number))
 			differs = true
 		}
 	}
@@ -186,7 +186,7 @@ func (t *table) isNoRow(number int, cells []string, text []byte) bool {
 	default:
 		return false
 	}
-	t.noteOnce(what, fmt.Sprintf("row %d is %s; such rows are passed over", number, what))
+	t.noteOnce(what, fmt.Sprintf("row %d is %s; such rows are skipped", number, what))
 	return true
 }
 

@@ -48,7 +48,7 @@ func (m Missing) describe() (problem string, forms []string) {
 		if typo := suggest.Nearest(g.at.name, g.unknown); typo == "" {
 			forms = append(forms, g.Key()+"=<"+g.Schema().Summary()+">")
 		} else if len(m) == 1 {
-			advice = append(advice, fmt.Sprintf("did you mean it by %q?", typo))
+			advice = append(advice, fmt.Sprintf("is %q a typo for it?", typo))
 		} else {
 			advice = append(advice, fmt.Sprintf("did you mean %q by %q?", g.Key(), typo))
 		}

@@ -19,7 +19,7 @@ func TestCheck(t *testing.T) {
 		{`{"properties":{"n":{"type":["string","null"]}}}`, `{"n":null}`, ""},
 		{`{"properties":{"c":{"enum":["red","green"]}}}`, `{"c":"gren"}`, `argument "c" cannot be "gren"; did you mean "green"?`},
 		{`{"properties":{"name":{"type":"string"}},"required":["name"]}`, `{}`, `missing required argument "name"; add name=<string>`},
-		{`{"properties":{"name":{}},"required":["name"]}`, `{"namex":1}`, `missing required argument "name"; did you mean it by "namex"?`},
+		{`{"properties":{"name":{}},"required":["name"]}`, `{"namex":1}`, `missing required argument "name"; is "namex" a typo for it?`},
 		{`{"properties":{"name":{}}}`, `{"namex":1}`, `warning: the schema has no argument "namex"; did you mean "name"?`},
 		{`{"properties":{"name":{}},"additionalProperties":false}`, `{"namex":1}`, `unknown argument "namex"; did you mean "name"?`},
 		{`{"patternProperties":{"^x-":{"type":"string"}}}`, `{"x-a":1}`, `argument "x-a" must be string, not 1`},

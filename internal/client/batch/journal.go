@@ -126,7 +126,7 @@ func (j *journal) load(run string, maxRecord int) (err error) {
 	case given.Get("version").Float() > journalVersion:
 		return fmt.Errorf("it has format version %s, and this mcpq reads up to %d; upgrade mcpq", given.Get("version"), journalVersion)
 	case !given.Get("run").Is(run):
-		return errors.New("it is of a run with another server, tool or ARGs; name another file")
+		return errors.New("it belongs to a run with a different server, tool or ARGs; name another file")
 	default:
 		return j.loadRecords(in, int64(len(first)), maxRecord)
 	}
@@ -150,7 +150,7 @@ func (j *journal) loadRecords(in *bufio.Reader, offset int64, maxRecord int) err
 		case err != nil:
 			return err
 		case !j.loadRecord(line, offset):
-			return fmt.Errorf("its line %d is damaged; without that, a call could be made twice", number)
+			return fmt.Errorf("its line %d is damaged, so resuming could make a call twice; repair that line, or name another file", number)
 		}
 		offset += int64(len(line))
 	}
@@ -178,7 +178,7 @@ func (j *journal) loadRecord(text []byte, offset int64) (isValid bool) {
 func (j *journal) bind(servers map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(j.servers)) {
 		if servers[name] != j.servers[name] && j.earlier.left > 0 {
-			return fault.Usage.Errorf("--journal %s: it is of a run in which %s was another server; name another file", j.path, name)
+			return fault.Usage.Errorf("--journal %s: it belongs to a run in which %s was a different server; name another file", j.path, name)
 		}
 	}
 	if maps.Equal(servers, j.servers) {
@@ -281,7 +281,7 @@ func (j *journal) fail(err error) error {
 
 func (j *journal) failure() error {
 	if err := j.fail(nil); err != nil {
-		return fault.Local.Errorf("--journal: %w; make room, and run this again", err)
+		return fault.Local.Errorf("--journal: %w; free some disk space, and run this again", err)
 	}
 	return nil
 }

@@ -51,8 +51,8 @@ func (b *Batch) compareInput(in io.Reader) error {
 		err = b.reread.Err()
 	}
 	if err == nil && earlier.left > 0 && firstNew > 0 {
-		return fault.Usage.Errorf("--journal %s: it is of a run with other input; %d of the lines that it has sent are changed or gone, so line %d may be one of them; "+
-			"put them back, and they will not be sent again, or name another file", b.Journal, earlier.left, firstNew)
+		return fault.Usage.Errorf("--journal %s: it belongs to a run with other input; %d of the lines that it has sent are changed or gone, so line %d may repeat one of them; "+
+			"restore those lines (they will not be sent again), or name another file", b.Journal, earlier.left, firstNew)
 	}
 	return err
 }

@@ -20,7 +20,7 @@ import (
 	"mcpq/mcpconn"
 )
 
-var errNoOrigin = errors.New("the request does not say whose it is, so it is refused; this is a bug in mcpq")
+var errNoOrigin = errors.New("the request was refused because it does not identify its caller; this is a bug in mcpq")
 
 // Options describe the server behind a Gate.
 type Options struct {

@@ -46,5 +46,5 @@ func givesRoots(result rawjson.Value) bool {
 }
 
 func errRootsWithheld() error {
-	return jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "the proxy does not pass its callers' roots on; ask its operator")
+	return jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "the proxy does not forward its callers' roots to the server; ask its operator")
 }

@@ -24,7 +24,7 @@ func ViewCalls(offers catalog.Source) relay.Middleware {
 			case 1:
 				x.Request = x.Request.WithParams(x.Request.Params.WithText("name", meant[0]))
 			default:
-				return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%q could be any of %s; offer one of those servers apart from the group", name, strings.Join(meant, ", "))
+				return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%q could be any of %s; use the full name, or serve one of those servers outside the group", name, strings.Join(meant, ", "))
 			}
 		}
 		return next.Exchange(ctx, x)

@@ -53,7 +53,7 @@ func (r request) serveCall(ctx context.Context) (*jsonrpc.Message, error) {
 	name, arguments := r.Request.Params.Get("name").Text(), r.Request.Params.Get("arguments").Or(rawjson.NewObject())
 	own := definition(name)
 	if own == nil {
-		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "unknown tool %q; call it by way of %s", name, callTool)
+		return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "unknown tool %q; call it through %s", name, callTool)
 	}
 	if text := arguments.Get("arguments"); text.Kind() == rawjson.String { // Some models write a free-form object as a string.
 		if object, err := rawjson.Parse([]byte(cmp.Or(strings.TrimSpace(text.Text()), "{}"))); err == nil && object.Kind() == rawjson.Object {

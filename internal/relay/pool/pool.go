@@ -15,7 +15,7 @@ import (
 	"mcpq/mcpconn"
 )
 
-var errRetired = errors.New("the server was started again for a legacy session; send the request again")
+var errRetired = errors.New("the server was restarted for a legacy session; send the request again")
 
 // Options say which server to connect to, and for whom. Log and OnLost are required.
 type Options struct {

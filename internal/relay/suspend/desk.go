@@ -33,7 +33,7 @@ func AskerOf(ctx context.Context) Asker {
 		return ask
 	}
 	return func(context.Context, rawjson.Value) (rawjson.Value, error) {
-		return nil, errors.New("there is nobody to ask")
+		return nil, errors.New("cannot ask a question, because no client is available to answer it")
 	}
 }
 

@@ -83,7 +83,7 @@ func (m *modernServer) legacyParams(ctx context.Context, request *jsonrpc.Messag
 	// Responses without a requestState answer the URL elicitations that modernError turned into questions.
 	for _, response := range request.Params.Get("inputResponses").Members() {
 		if action := response.Get("action"); action != nil && !action.Is("accept") {
-			return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "the server needs a page to be visited, and that was declined")
+			return nil, jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "the server needs the user to visit a web page, and the user declined")
 		}
 	}
 	params := mcp.WithoutMeta(request.Params.Without("inputResponses", "task"),

@@ -58,7 +58,7 @@ func relist(ctx context.Context, x relay.Exchange, kind mcp.List, parts []part, 
 
 func (m *member) listLive(ctx context.Context, x relay.Exchange, kind mcp.List) (items []rawjson.Value, err error) {
 	patience := m.patience()
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fault.Timeout.Errorf("its %s are left out, since they did not come within %s", kind.Name, units.FormatDuration(patience)))
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fault.Timeout.Errorf("its %s are left out, since it did not list them within %s", kind.Name, units.FormatDuration(patience)))
 	defer cancel()
 	its, size := relay.Exchange{Request: x.Request, Related: func(*jsonrpc.Message) {}, Origin: x.Origin}, 0
 	for item, err := range catalog.Items(ctx, relay.Func(m.exchange), its, kind) {

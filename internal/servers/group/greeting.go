@@ -62,5 +62,5 @@ func instructions(members []*member, wants func(section string) bool) string {
 		}
 		sections.WriteString(known.Instructions.Text())
 	}
-	return "This server joins these: " + strings.Join(names, ", ") + "." + sections.String()
+	return "This server combines these servers: " + strings.Join(names, ", ") + "." + sections.String()
 }

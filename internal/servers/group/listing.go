@@ -79,7 +79,7 @@ func (m *member) absence() string {
 		return m.Name + " has not answered yet."
 	}
 	if _, err := r.Wait(m.life); err != nil && fault.KindOf(err) == fault.Auth {
-		return m.Name + ` needs a login, which the user can make with "mcpq login".`
+		return m.Name + ` needs a login; the user can log in with "mcpq login".`
 	}
 	return m.Name + ` is not working; "mcpq status" tells the user why.`
 }

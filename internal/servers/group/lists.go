@@ -185,7 +185,7 @@ func (f *fetch) endsBy(ctx context.Context, due time.Time) bool {
 }
 
 func (m *member) warnOfLateness() {
-	advice := "it joins when it does"
+	advice := "it will be added once it answers"
 	if !m.group.ForHosts {
 		advice = "wait longer with " + m.group.client.NameSetting("ConnectTimeout")
 	}

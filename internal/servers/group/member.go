@@ -28,8 +28,8 @@ const (
 )
 
 var (
-	errRetired = errors.New("its entry has changed; try again")
-	errUnused  = errors.New("it was stopped, since nothing had called it")
+	errRetired = errors.New("the server was stopped because its config entry changed; try again")
+	errUnused  = errors.New("the server was stopped because it was unused; try again")
 )
 
 // A member is one server of one connection. It is safe for concurrent use.

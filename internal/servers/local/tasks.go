@@ -113,7 +113,7 @@ func (ts *tasks) makeRoom(who string, limit int) error {
 		}
 	}
 	if !running.Take(who, 1, limit) {
-		return jsonrpc.Errorf(jsonrpc.CodeInternal, "as many tasks are running as the limit of %d allows; try again later", limit)
+		return jsonrpc.Errorf(jsonrpc.CodeInternal, "too many tasks are running (the limit is %d, shared among callers); try again later", limit)
 	}
 	if len(ts.all) < limit {
 		return nil

@@ -80,7 +80,7 @@ func (s *script) next(request *jsonrpc.Message) (recording.Exchange, error) {
 // which makes the client try the other era. For a list request, a client would treat that code as an empty list.
 func (s *script) notRecorded(wanted key) error {
 	if wanted.params == "" {
-		return jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "the recording has no %s, since it was made in the other era", wanted.method)
+		return jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "the recording has no %s, since it was made with a protocol revision that has a different handshake", wanted.method)
 	}
 	const neighbours = 64
 	at, _ := slices.BinarySearchFunc(s.keys, wanted, compareKeys)
@@ -92,7 +92,7 @@ func (s *script) notRecorded(wanted key) error {
 	}
 	era := ""
 	if nearest.isModern != wanted.isModern && nearest.params != "" {
-		era = ", in the other era"
+		era = ", recorded in the other protocol era (legacy or modern)"
 	}
 	return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%s %.300s was not recorded; the nearest is %s %.300s%s", wanted.method, wanted.params, nearest.method, nearest.params, era)
 }

@@ -123,7 +123,7 @@ func (c *command) spec(arguments rawjson.Value) (child.Spec, error) {
 		spec.Env = append(spec.Env, name+"="+p.text(arguments))
 	}
 	if slices.ContainsFunc(slices.Concat(spec.Argv, spec.Env), func(word string) bool { return strings.Contains(word, "\x00") }) {
-		return spec, errors.New("an argument contains a NUL, which no command can be given")
+		return spec, errors.New("an argument contains a NUL byte, which cannot be passed to a command")
 	}
 	return spec, nil
 }

@@ -120,7 +120,7 @@ func (m *manifest) addSkills(dirs rawjson.Value) error {
 		m.skills[dir] = skill.Stamp(dir)
 		folder, err := skill.Load(dir)
 		if err == nil && slices.ContainsFunc(m.catalog.Resources, func(r local.Resource) bool { return r.URI == folder.URI }) {
-			err = fmt.Errorf("%s is there already", folder.URI)
+			err = fmt.Errorf("another skill or resource already has the URI %s", folder.URI)
 		}
 		if err != nil {
 			return textfile.At(name, fmt.Errorf("skill %s: %w", name, err))

@@ -36,7 +36,7 @@ func parsePattern(text string, names []string) (pattern, error) {
 		case known:
 			p, literal = append(p, piece{literal, name}), ""
 		default:
-			return nil, fmt.Errorf("%s is no argument; did you mean {%s}? For the text itself, write {%s}", match, near, match)
+			return nil, fmt.Errorf("%s is not a declared argument; did you mean {%s}? For the literal text, write {%s}", match, near, match)
 		}
 	}
 	return append(p, piece{literal: literal + text[done:]}), nil
@@ -72,7 +72,7 @@ func (p pattern) words(arguments rawjson.Value) ([]string, error) {
 		case !value.Present():
 			return nil, nil
 		case value.Kind() == rawjson.Array && array != "" && array != name:
-			return nil, fmt.Errorf("arguments %q and %q are both arrays, and share a word", array, name)
+			return nil, fmt.Errorf("arguments %q and %q are both arrays, but one word of the command can expand only one array", array, name)
 		case value.Kind() == rawjson.Array:
 			array = name
 		}

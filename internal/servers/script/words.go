@@ -81,7 +81,7 @@ func (w wordSpecs) parse(names []string) ([]word, error) {
 	dashesCount := code == nil || slices.Index(w.texts(), "--") > slices.Max(code)+1
 	for i, spec := range w {
 		if spec.condition != "" && !slices.Contains(names, spec.condition) {
-			return nil, fmt.Errorf(`"if": %q is no argument%s`, spec.condition, suggest.Hint(spec.condition, names))
+			return nil, fmt.Errorf(`"if": %q is not a declared argument%s`, spec.condition, suggest.Hint(spec.condition, names))
 		}
 		p, err := parsePattern(spec.text, names)
 		if err != nil {

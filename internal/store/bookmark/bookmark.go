@@ -76,7 +76,7 @@ func (b *Bookmark) load() error {
 	}
 	switch {
 	case err != nil || root.Decode(&old) != nil || old.Event == "":
-		return fmt.Errorf("%s is not a cursor file of mcpq's; name a new file, to start from now", b.path)
+		return fmt.Errorf("%s is not an mcpq cursor file; name a new file to start watching from now", b.path)
 	case old.Event != b.Event || !rawjson.Equal(old.Arguments, b.Arguments):
 		return fmt.Errorf("%s is for the event %q with the arguments %s; give each subscription a file of its own", b.path, old.Event, old.Arguments.Compact())
 	}

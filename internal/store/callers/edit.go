@@ -65,7 +65,7 @@ func Rotate(ctx context.Context, path, name string, deliver func(token string) e
 			return nil, err
 		}
 		if e.IsForJWTs() {
-			return nil, fault.Usage.Errorf("%s is a rule for JWTs, and has no token; end its logins at their issuer", name)
+			return nil, fault.Usage.Errorf("%s is a rule for JWTs, and has no token to rotate; revoke its JWTs at their issuer", name)
 		}
 		return splice.SetJSON(text, rawjson.Quote(renewed.TokenSHA256), "callers", name, "tokenSha256")
 	})

@@ -94,7 +94,7 @@ func (f *HostFile) apply(saved []byte, edit func() error) ([]byte, error) {
 		err = f.setText(text)
 	}
 	if err != nil {
-		return nil, fault.Usage.Errorf("%w; mend the file first, which has been left as it is", err)
+		return nil, fault.Usage.Errorf("%w; the file has been left as it is; fix it and try again", err)
 	}
 	f.Untrusted = f.project != "" && f.Servers().Names() != nil && !f.isTrusted()
 	if err := edit(); err != nil {

@@ -21,7 +21,7 @@ import (
 // mcpq's bridge, Install updates it and keeps the keys that the user has added.
 func (f *HostFile) Install(name string, argv, env []string) (rawjson.Value, error) {
 	if old := f.entry(name); old.raw != nil && old.bridged() == nil {
-		return nil, fault.Usage.Errorf("%s already has a server %q, which is not mcpq's; choose another with --name", f.Path, name)
+		return nil, fault.Usage.Errorf("%s already has a server %q, which does not run mcpq; choose another name with --name", f.Path, name)
 	}
 	set, text := splice.SetJSON, f.text
 	if isTOML(f.Path) {

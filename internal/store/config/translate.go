@@ -34,7 +34,7 @@ func (e Entry) Translate(input func(Input) (string, error)) (Settings, error) {
 	x.translation = &translation{input}
 	s := Settings{Connection: e.connection(x), Caveats: e.caveats()}
 	if x.readsDotEnv && !e.isSnippet && (x.loadDotEnv() != nil || x.dotEnv != nil) {
-		s.Caveats = append(s.Caveats, fmt.Sprintf("%s gives server %q the variables of a .env file; name that with --env-file", e.Host, e.Name))
+		s.Caveats = append(s.Caveats, fmt.Sprintf("%s gives server %q the variables of a .env file; pass that file with --env-file", e.Host, e.Name))
 	}
 	x.fail(e.readLimits(&s, x))
 	x.fail(e.readOwnKeys(&s, x))
@@ -62,7 +62,7 @@ func (x *expander) translate(text string, isSetting bool) string {
 		case kind == escapedBrace:
 			return Literal(kind)
 		case (kind == "secret" || kind == "file") && x.file.isSnippet, kind == "secret" && x.file.Host != own && !x.file.named:
-			x.fail(fmt.Errorf("it would read %s; if you want that, take it out and give it with --env or -H", match[0]))
+			x.fail(fmt.Errorf("it would read %s; to allow that, remove the reference from the entry and pass it with --env or -H", match[0]))
 			return ""
 		case kind == "input":
 			return x.translateInput(name)

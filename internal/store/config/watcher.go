@@ -15,7 +15,7 @@ import (
 const settleTime = 150 * time.Millisecond
 
 // StaysInUse is the suffix of the warning about a file that a Watcher has read before, and that is now broken.
-const StaysInUse = "; its last good contents stay in use"
+const StaysInUse = "; mcpq keeps using the last valid contents of the file"
 
 // A Watcher detects changes to the config files and rereads them. It is not safe for concurrent use.
 type Watcher struct {

@@ -152,7 +152,7 @@ func Read(path string, warn func(string)) (all []Exchange, err error) {
 		return nil, fmt.Errorf("%s is not a recording, or has no whole exchange on a line; make one with --record FILE", path)
 	}
 	if damaged != nil {
-		warn(fmt.Sprintf("%s: line %d is cut short or damaged; %d such in all are passed over", path, damaged[0], len(damaged)))
+		warn(fmt.Sprintf("%s: line %d is cut short or damaged; damaged lines are skipped (%d in all)", path, damaged[0], len(damaged)))
 	}
 	return all, nil
 }

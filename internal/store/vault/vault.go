@@ -108,7 +108,7 @@ func (v *Vault) valueOf(name string) (string, error) {
 	case r.Sealed != nil:
 		value, err := v.keyring.Open(path, r.Sealed)
 		if err != nil {
-			return "", fault.Auth.Errorf("cannot get the secret %s from the keyring: %w; unlock that, or run: mcpq secret set %[1]s --store file", name, err)
+			return "", fault.Auth.Errorf("cannot get the secret %s from the keyring: %w; unlock the keyring, or run: mcpq secret set %[1]s --store file", name, err)
 		}
 		return string(value), nil
 	default:

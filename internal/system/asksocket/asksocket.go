@@ -48,7 +48,7 @@ func Ask(ctx context.Context, question rawjson.Value) (rawjson.Value, error) {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case err != nil:
-		return nil, fault.Input.Errorf("nobody can be asked, since the call is over or out of reach: %w", err)
+		return nil, fault.Input.Errorf("nobody can be asked, since the call has ended or the mcpq that runs it cannot be reached: %w", err)
 	case r.Error != "":
 		return nil, fault.Input.Errorf("nobody can be asked: %s", r.Error)
 	default:
@@ -70,7 +70,7 @@ func exchange(ctx context.Context, directions string, question rawjson.Value) (r
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })() // Closing unblocks a pending read.
 	lines := newLines(conn)
 	if proof, err := say(conn, lines, []byte(digest(secret))); err != nil || string(proof) != secret {
-		return r, cmp.Or(err, errors.New("another program has its address"))
+		return r, cmp.Or(err, errors.New("another program is listening at mcpq's address"))
 	}
 	line, err := say(conn, lines, question)
 	if err != nil {

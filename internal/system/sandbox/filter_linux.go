@@ -82,7 +82,7 @@ func installFilter(allowsNet, allowsUnix bool) error {
 	whole := slices.Concat(load(atArchitecture), when(unix.BPF_JEQ, auditArchitecture(), calls), refusal(unix.ENOSYS))
 	filter := &unix.SockFprog{Len: uint16(len(whole)), Filter: &whole[0]}
 	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(filter))); errno != 0 {
-		return fmt.Errorf("this kernel does not take a seccomp filter: %w", errno)
+		return fmt.Errorf("this kernel does not accept a seccomp filter: %w", errno)
 	}
 	return nil
 }

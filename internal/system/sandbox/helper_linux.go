@@ -33,7 +33,7 @@ func landlockVersion() (int, error) {
 	case err != nil:
 		return 0, fmt.Errorf("this kernel has no Landlock, or has it switched off (%w)", err)
 	case version < scopingVersion:
-		return 0, fmt.Errorf("this kernel's Landlock has version %d, which cannot stop signals; it takes Linux 6.12 or later", version)
+		return 0, fmt.Errorf("this kernel's Landlock has version %d, which cannot block signals; the sandbox needs Linux 6.12 or later", version)
 	default:
 		return version, nil
 	}

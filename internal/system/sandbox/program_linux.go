@@ -131,7 +131,10 @@ func scriptIn(program string, args []string) string {
 // has no project, it allows the source files beside it.
 func (r *rights) allowScript(path string) {
 	script, err := filepath.EvalSymlinks(path)
-	if info, _ := os.Stat(script); err != nil || !info.Mode().IsRegular() {
+	if err != nil {
+		return
+	}
+	if info, err := os.Stat(script); err != nil || !info.Mode().IsRegular() {
 		return
 	}
 	r.allowResolved(read, script)

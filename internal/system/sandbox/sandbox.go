@@ -72,7 +72,7 @@ func (p *Policy) Check() (warnings []string, err error) {
 		}
 		for _, denied := range slices.Concat(own, resolveAll(p.DenyRead), resolveAll(p.DenyWrite)) {
 			if slices.Contains(p.Write, path) && isWithin(denied, resolved) {
-				warnings = append(warnings, fmt.Sprintf("the server cannot make new files directly in %s, since %s in it stays closed; allow a folder further down", path, denied))
+				warnings = append(warnings, fmt.Sprintf("the server cannot make new files directly in %s, since it contains the protected path %s; allow a subfolder instead", path, denied))
 				break
 			}
 		}

@@ -141,7 +141,7 @@ func CheckValues(text []byte) error {
 	case Nesting(text) > rawjson.MaxDepth:
 		return rawjson.ErrTooDeep
 	case bytes.Count(text, []byte(",")) > maxValues:
-		return fmt.Errorf("a file that may have comments can have up to %d commas", maxValues)
+		return fmt.Errorf("the file has too many values: a format that allows comments is limited to %d commas", maxValues)
 	default:
 		return nil
 	}

@@ -42,7 +42,7 @@ func (p *Pager) Add(page rawjson.Value) (next rawjson.Value, err error) {
 	case !cursor.Present(), cursor.Is("") && (repeated || !p.Modern): // Older servers end with an empty cursor.
 		return nil, nil
 	case repeated && p.Items == nil:
-		return nil, fault.Protocol.Errorf("the server's list of %s goes round in a circle, with no items", p.List.Name)
+		return nil, fault.Protocol.Errorf("the server's list of %s repeats its cursor, and has no items", p.List.Name)
 	case repeated && len(items) == 0:
 		p.Repeated = true
 		return nil, nil
