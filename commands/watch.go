@@ -101,7 +101,7 @@ func (o *watchOptions) follower(ctx context.Context, e *env, printer *output.Pri
 			}
 			ctx, changes, stop := c.Follow(ctx, mcp.Filter{Tools: !o.noLists, Prompts: !o.noLists, Resources: !o.noLists, URIs: words})
 			defer stop()
-			return o.printChanges(ctx, c, printer, changes)
+			return o.printChanges(ctx, c, printer, changes, e.shutdown.extend)
 		}, nil
 	}
 	arguments, err := new(argumentOptions).read(ctx, argumentSource(e, 0), words)
@@ -124,8 +124,11 @@ func printAtOnce(ctx context.Context, c *client.Client, printer *output.Printer,
 	return output.WriteError(out.Flush())
 }
 
-// printChanges prints each change. When ctx ends, it still prints the changes already received, however slow the reader of stdout is.
-func (o *watchOptions) printChanges(ctx context.Context, c *client.Client, printer *output.Printer, changes <-chan *jsonrpc.Message) (unread error) {
+// printChanges prints each change. When ctx ends, it still prints the changes already received, and it calls progress after
+// each one so that an interrupted command gets the time for all of them.
+func (o *watchOptions) printChanges(
+	ctx context.Context, c *client.Client, printer *output.Printer, changes <-chan *jsonrpc.Message, progress func(),
+) (unread error) {
 	out := printer.Stdout()
 	for seen := 0; o.count == 0 || seen < o.count; seen++ {
 		change, err := wait.On(ctx, changes)
@@ -141,6 +144,7 @@ func (o *watchOptions) printChanges(ctx context.Context, c *client.Client, print
 		if err := printAtOnce(ctx, c, printer, out, o.describe(ctx, c, printer, change)); err != nil {
 			return err
 		}
+		progress()
 	}
 	return unread
 }
