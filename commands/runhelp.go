@@ -3,7 +3,6 @@ package commands
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -90,7 +89,7 @@ func (r *runner) overview(ctx context.Context) error {
 	}))
 	help.add("", `"`+r.program().synopsis("COMMAND --help")+`" describes a command, and "mcpq help run" has all the flags.`+"\n")
 	if r.name != "" {
-		fmt.Fprintf(&help, "For Tab completion: source <(%s --completion bash), or zsh, fish or powershell.\n", output.ShellWord(r.name))
+		help.add("", "For Tab completion: source <("+output.ShellWord(r.name)+" --completion bash), or zsh, fish or powershell.\n")
 	}
 	return p.Text(p.Secrets.Redact(help.String()))
 }
