@@ -92,9 +92,9 @@ func (c *Client) denial(ch challenge) error {
 	return fault.Auth.Errorf(c.names().In("%s refuses a fresh token%s; check {Resource} and {Scopes}"), secret.URL(server), reason)
 }
 
-// provoke sends a request without a token, to obtain the server's challenge. A server that challenges
+// fetchChallenge sends a request without a token, to obtain the server's challenge. A server that challenges
 // only later requests gives none, and discovery then proceeds without one.
-func (c *Client) provoke(ctx context.Context) challenge {
+func (c *Client) fetchChallenge(ctx context.Context) challenge {
 	ch, _ := c.probe(ctx, nil)
 	return ch
 }

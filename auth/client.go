@@ -90,7 +90,7 @@ func NewClient(opts Options) *Client {
 	opts.Scopes = union(opts.Scopes)
 	files := store{server: identifier(opts.Server), resource: opts.Resource, profile: opts.Profile, secrets: opts.Secrets, names: opts.NameSetting}
 	if files.keyring.Say = opts.Say; opts.Interactive {
-		files.keyring.Patience = opts.Timeout
+		files.keyring.Timeout = opts.Timeout
 	}
 	return &Client{opts: opts, renewing: wait.NewLock(), store: files, stamp: files.stamper()}
 }
@@ -191,7 +191,7 @@ func (c *Client) Token(ctx context.Context) (string, error) {
 	case c.settingsFor(l).Grant.needsPerson() && !c.opts.Interactive:
 		return "", c.notLoggedIn()
 	}
-	if l, err = c.loginOnce(ctx, c.provoke(ctx), l); err != nil {
+	if l, err = c.loginOnce(ctx, c.fetchChallenge(ctx), l); err != nil {
 		return "", err
 	}
 	return l.AccessToken, nil

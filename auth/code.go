@@ -44,9 +44,9 @@ func (f *flow) authorizeInBrowser(ctx context.Context, askConsent bool) error {
 
 // endPage tells the browser, if one is waiting, how the login has ended, and stops listening for it.
 func (f *flow) endPage(outcome error) {
-	if f.page != nil {
-		f.page.end(outcome)
-		f.page = nil
+	if f.callback != nil {
+		f.callback.end(outcome)
+		f.callback = nil
 	}
 }
 
@@ -62,7 +62,7 @@ func (f *flow) openCallbackForClient(ctx context.Context) (_ *callback, first er
 	}
 	for _, wanted := range choices {
 		cb, err := f.openCallback(wanted)
-		if f.page = cb; err == nil {
+		if f.callback = cb; err == nil {
 			err = f.chooseClient(ctx, grantTypeCode, cb.redirectURI)
 		}
 		if err == nil {
@@ -96,7 +96,7 @@ func (f *flow) authorizationURL(page *url.URL, cb *callback, verifier string, as
 		query.Set("prompt", "consent")
 	}
 	all := page.Query()
-	maps.Copy(all, f.request(query))
+	maps.Copy(all, f.withAuthParams(query))
 	page.RawQuery = all.Encode()
 	return page.String()
 }

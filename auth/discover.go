@@ -53,8 +53,8 @@ type flow struct {
 	reusedClient bool
 	// addedOffline is set if mcpq added the offline_access scope without the user asking for it.
 	addedOffline bool
-	// page is the open callback, if any. The browser's request waits there for the result of the login.
-	page *callback
+	// callback is the open callback, if any. The browser's request waits there for the result of the login.
+	callback *callback
 }
 
 func (c *Client) newFlow(ctx context.Context, l *login) *flow {

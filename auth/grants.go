@@ -43,8 +43,8 @@ func (f *flow) grant(ctx context.Context) error {
 	return f.requestToken(ctx, form)
 }
 
-// request adds the parameters that every authorization request carries to form, and returns it.
-func (f *flow) request(form url.Values) url.Values {
+// withAuthParams adds the parameters that every authorization request carries to form, and returns it.
+func (f *flow) withAuthParams(form url.Values) url.Values {
 	if asked := f.asked(); len(asked) > 0 {
 		form.Set("scope", strings.Join(asked, " "))
 	}
@@ -63,14 +63,14 @@ func (f *flow) machineGrant(ctx context.Context) (url.Values, error) {
 	switch f.Settings.Grant {
 	case GrantJWTBearer:
 		assertion, err := f.readSecret(f.Settings.AssertionFile)
-		return f.request(url.Values{"grant_type": {grantTypeJWTBearer}, "assertion": {assertion}}), err
+		return f.withAuthParams(url.Values{"grant_type": {grantTypeJWTBearer}, "assertion": {assertion}}), err
 	case GrantTokenExchange:
 		return f.exchangeForm("access_token")
 	case GrantEnterprise:
 		assertion, err := f.identityAssertion(ctx)
 		return url.Values{"grant_type": {grantTypeJWTBearer}, "assertion": {assertion}}, err
 	default:
-		return f.request(url.Values{"grant_type": {"client_credentials"}}), nil
+		return f.withAuthParams(url.Values{"grant_type": {"client_credentials"}}), nil
 	}
 }
 
@@ -78,7 +78,7 @@ func (f *flow) machineGrant(ctx context.Context) (url.Values, error) {
 func (f *flow) exchangeForm(usualSubject string) (url.Values, error) {
 	subject, subjectErr := f.readSecret(f.Settings.SubjectTokenFile)
 	actor, actorErr := f.readSecret(f.Settings.ActorTokenFile)
-	form := f.request(url.Values{
+	form := f.withAuthParams(url.Values{
 		"grant_type": {grantTypeExchange}, "subject_token": {subject},
 		"subject_token_type": {tokenType(cmp.Or(f.Settings.SubjectTokenType, usualSubject))},
 	})
@@ -153,7 +153,7 @@ func (f *flow) grantByDevice(ctx context.Context) error {
 	if err := f.chooseClient(ctx, grantTypeDevice, defaultRedirectURI); err != nil {
 		return err
 	}
-	answer, err := f.postAsClient(ctx, f.Provider.DeviceEndpoint, f.request(url.Values{}))
+	answer, err := f.postAsClient(ctx, f.Provider.DeviceEndpoint, f.withAuthParams(url.Values{}))
 	if err != nil {
 		return err
 	}

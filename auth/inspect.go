@@ -10,7 +10,7 @@ import (
 // CheckMetadata returns an error if the server's OAuth metadata would keep another client from logging in. It returns nil if the
 // server does not use OAuth. It changes nothing, and ignores the settings with which a user can work around faulty metadata.
 func (c *Client) CheckMetadata(ctx context.Context) error {
-	ch := c.provoke(ctx)
+	ch := c.fetchChallenge(ctx)
 	f := c.newFlow(ctx, new(login))
 	defer f.close()
 	if !ch.stated {

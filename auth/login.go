@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// failureMemory is how long a failed login is remembered, so that the requests queued behind it do not each open a browser.
-	failureMemory = 5 * time.Second
+	// failureCacheTime is how long a failed login is remembered, so that the requests queued behind it do not each open a browser.
+	failureCacheTime = 5 * time.Second
 
 	storePollInterval = 200 * time.Millisecond
 )
@@ -81,7 +81,7 @@ func (c *Client) Login(ctx context.Context) error {
 	}
 	ctx, cancel := c.withLoginTimeout(ctx)
 	defer cancel()
-	_, err = c.authorize(ctx, c.settingsFor(previous), c.provoke(ctx), previous)
+	_, err = c.authorize(ctx, c.settingsFor(previous), c.fetchChallenge(ctx), previous)
 	return err
 }
 
@@ -107,7 +107,7 @@ func (c *Client) loginOnce(ctx context.Context, ch challenge, previous *login) (
 
 func isSpent(attempt *wait.Attempt[*login]) bool {
 	_, succeeded := attempt.Value()
-	return succeeded || attempt.FailedBefore(failureMemory)
+	return succeeded || attempt.FailedLongerAgoThan(failureCacheTime)
 }
 
 var errLoggedInElsewhere = errors.New("another process has logged in")

@@ -134,7 +134,7 @@ func (f *flow) grantByCode(ctx context.Context) error {
 }
 
 func (f *flow) mayNeedConsent() bool {
-	return slices.Contains(f.asked(), offlineAccess) && slices.Contains(f.Provider.Scopes, "openid") && !f.request(url.Values{}).Has("prompt")
+	return slices.Contains(f.asked(), offlineAccess) && slices.Contains(f.Provider.Scopes, "openid") && !f.withAuthParams(url.Values{}).Has("prompt")
 }
 
 // dropOffline removes offline_access from the scopes if mcpq added it and err is invalid_scope. It reports whether it did.

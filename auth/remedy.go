@@ -19,8 +19,8 @@ type remedies struct {
 
 var errRenewed = errors.New("the server refuses the renewed token")
 
-// meet responds to a challenge by returning another login to try: a newer stored one, a renewed one or a new one.
-func (c *Client) meet(ctx context.Context, ch challenge, refused *login, tried *remedies, mayPrompt bool) (*login, error) {
+// answerChallenge responds to a challenge by returning another login to try: a newer stored one, a renewed one or a new one.
+func (c *Client) answerChallenge(ctx context.Context, ch challenge, refused *login, tried *remedies, mayPrompt bool) (*login, error) {
 	stored, err := c.reload()
 	switch {
 	case err != nil:

@@ -47,7 +47,7 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 		case count == maxChallenges:
 			err = c.denial(challenge)
 		case challenge.problem != useNonce || l == nil:
-			l, err = c.meet(ctx, challenge, l, &tried, mayPrompt(request))
+			l, err = c.answerChallenge(ctx, challenge, l, &tried, mayPrompt(request))
 		}
 	}
 	return nil, err

@@ -59,7 +59,7 @@ func addServer(ctx context.Context, e *env, o *addOptions, words []string) error
 	}
 	draft := &setup.Draft{Name: words[0], MayReplace: o.force}
 	inFiles, err := o.HeadersInFiles()
-	if err = cmp.Or(err, o.refuseSlips(e, draft.Name)); err != nil {
+	if err = cmp.Or(err, o.checkCommonMistakes(e, draft.Name)); err != nil {
 		return err
 	}
 	o.Rules, o.Headers, o.HeaderFiles = o.rule.AsRules(), slices.Concat(inFiles, o.Headers), nil // A pipe can be read only once.
@@ -94,8 +94,8 @@ func (o *addOptions) save(ctx context.Context, e *env, draft *setup.Draft) error
 	return nil
 }
 
-// refuseSlips rejects a command line that would save an entry other than the one that the user meant.
-func (o *addOptions) refuseSlips(e *env, name string) error {
+// checkCommonMistakes rejects a command line that would save an entry other than the one that the user meant.
+func (o *addOptions) checkCommonMistakes(e *env, name string) error {
 	if scope := strings.Join(o.Login.Scopes, " "); slices.Contains([]string{"user", "local", "project"}, scope) {
 		return fault.Usage.Errorf(`--scope is an OAuth scope here, and mcpq keeps every entry in one file; leave it out. `+
 			`If the provider has that scope, run "mcpq login %s --scope %s" afterwards`, name, scope)

@@ -92,7 +92,7 @@ func (o *checkOptions) inspect(ctx context.Context, e *env, ref target.Ref) (fin
 		return nil, err
 	}
 	o.live, o.direct, o.withoutRules = true, true, true
-	s.Timeout = cmp.Or(s.Timeout, surveyTimeout)
+	s.Timeout = cmp.Or(s.Timeout, defaultCheckTimeout)
 	err = o.withRoute(ctx, e, s, o.mayLogIn(e), func(route *target.Route) (err error) {
 		findings, err = client.Inspect(ctx, route, client.Options{Answers: answers, Streams: e.streams, Verbose: o.verbose}, e.shutdown.closer)
 		return err

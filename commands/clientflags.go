@@ -16,8 +16,8 @@ import (
 	"mcpq/mcpconn"
 )
 
-// surveyTimeout is the default for --timeout in check, and for each server in the commands that query many.
-const surveyTimeout = 20 * time.Second
+// defaultCheckTimeout is the default for --timeout in check, and for each server in the commands that query many.
+const defaultCheckTimeout = 20 * time.Second
 
 // clientOptions are the flags of the commands that ask a server for something.
 type clientOptions struct {
@@ -83,7 +83,7 @@ func fromEach(e *env, refs []target.Ref, fetch func(target.Ref) ([]rawjson.Value
 // forManyServers sets timeouts and turns off browser logins (unless --login is given), so that one server cannot block the rest.
 func (o *connectOptions) forManyServers(e *env) {
 	o.noLogin = !o.forceLogin
-	o.Timeout = cmp.Or(o.Timeout, surveyTimeout)
+	o.Timeout = cmp.Or(o.Timeout, defaultCheckTimeout)
 	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, o.Timeout)
 	if resolver, err := o.resolver(e).WithSnapshot(); err == nil { // If the config cannot be read, the error is reported when a name is resolved.
 		o.many = &resolver

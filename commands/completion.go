@@ -99,7 +99,7 @@ func complete(ctx context.Context, e *env, words []string, offline func()) (stri
 	var run runLine
 	if line.command().Name == "run" {
 		run, _ = splitRunLine(line.path, line.positionals) // Errors are expected here too.
-		line = run.with(run.sort(nil), func(f ownFlag) bool { return isCertain(f) || f.name() == "--config" && !f.mayBeValue })
+		line = run.with(run.classify(nil), func(f ownFlag) bool { return isCertain(f) || f.name() == "--config" && !f.mayBeValue })
 	}
 	if line.tail != nil && line.values(nameFlag) == nil {
 		return request.Reply(completions.Answer{Files: true}), nil
@@ -124,7 +124,7 @@ func complete(ctx context.Context, e *env, words []string, offline func()) (stri
 
 // place updates the position for a run command line: it sets the tool, and any flag whose value is being typed.
 func (l runLine) place(at *completions.Position, source *completer) {
-	if at.IsSpelled = true; l.head.tail != nil {
+	if at.ArgumentsAreFlags = true; l.head.tail != nil {
 		at.Positionals, source.command = []string{"--"}, l.head.tail
 	}
 	if !l.hasTool {
@@ -136,6 +136,6 @@ func (l runLine) place(at *completions.Position, source *completer) {
 	if matches := spelling.Match(l.tool, names); len(matches) == 1 {
 		tool = tools[slices.Index(names, matches[0])]
 	}
-	words := l.sort(tool)
+	words := l.classify(tool)
 	at.Positionals, at.Flag, at.Key = append(at.Positionals[:1:1], tool.Get("name").Text()), words.awaitedOwn, words.awaited
 }

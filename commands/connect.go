@@ -61,14 +61,14 @@ func (o *connectOptions) opener(e *env, interactive bool) (*target.Opener, error
 	}
 	var onStray func([]byte)
 	if o.strict {
-		onStray = o.strays.Hear
+		onStray = o.strays.Record
 	}
 	return &target.Opener{
 		OnStray: onStray, Version: Version, Streams: e.streams, Vault: e.vault, Verbose: o.verbose, ShowHTTP: o.verbose && !o.isSession,
 		Trace: o.files.trace, Record: o.files.record, NameSetting: flagFor,
 		WithoutRules: o.withoutRules, WithoutPins: o.withoutPins,
-		IsAwaited: !o.forHosts && !o.isSession,
-		ForHosts:  o.forHosts, Live: o.live, Within: o.within, Keeping: o.keeping(e), Offline: o.offline, Hidden: &o.hidden, ConfigFile: o.configFile,
+		StopsServersQuickly: !o.forHosts && !o.isSession,
+		ForHosts:            o.forHosts, Live: o.live, Within: o.within, Keeping: o.keeping(e), Offline: o.offline, Hidden: &o.hidden, ConfigFile: o.configFile,
 		Login: target.LoginOptions{
 			Interactive: interactive && !o.noLogin, NoBrowser: o.noBrowser, Timeout: o.loginTimeout,
 			Paste: o.paste(e), Command: e.line.loginCommand,

@@ -110,7 +110,7 @@ func (o *installOptions) startAdoption(ctx context.Context, e *env, bridge *targ
 	if err = cmp.Or(err, file.Preview(func() error { return nil })); err != nil {
 		return nil, err
 	}
-	same, _ := bridge.Repeats(file.Entries())
+	same, _ := bridge.Duplicates(file.Entries())
 	for _, entry := range file.Entries() {
 		if !slices.Contains(same, entry.Name) {
 			continue
@@ -210,7 +210,7 @@ func (o *installOptions) report(ctx context.Context, e *env, name string, file *
 }
 
 func (o *installOptions) noteRepeats(e *env, name string, bridge *target.Bridge, file *config.HostFile) {
-	same, namesakes := bridge.Repeats(file.Entries())
+	same, namesakes := bridge.Duplicates(file.Entries())
 	if same != nil {
 		e.streams.Notef("%s repeats these entries of %s: %s", name, file.Host, strings.Join(same, ", "))
 	}

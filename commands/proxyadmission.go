@@ -53,7 +53,7 @@ func (o *proxyOptions) setAdmission(ctx context.Context, e *env, s *target.Plan,
 	if err != nil {
 		return err
 	}
-	var gate admit.Gate
+	var gate admit.Authenticator
 	if err := o.readFiles(ctx, e, &gate); err != nil {
 		return err
 	}
@@ -66,14 +66,14 @@ func (o *proxyOptions) setAdmission(ctx context.Context, e *env, s *target.Plan,
 		err = o.useVerifier(ctx, s, public, &gate)
 	case o.builtin:
 		err = o.useBuiltin(ctx, e, public, &gate)
-	case gate == admit.Gate{} && isTCP && !tcp.IP.IsLoopback() && !o.noAuth:
+	case gate == admit.Authenticator{} && isTCP && !tcp.IP.IsLoopback() && !o.noAuth:
 		err = fault.Usage.Errorf("%s is open to the network; set MCPQ_PROXY_TOKEN, --token-file or --oauth-issuer, or pass --no-auth", o.listen)
-	case gate == admit.Gate{} && !o.noAuth && (e.line.values("token-file") != nil || e.line.values("oauth-issuer") != nil):
+	case gate == admit.Authenticator{} && !o.noAuth && (e.line.values("token-file") != nil || e.line.values("oauth-issuer") != nil):
 		e.streams.Warn("--token-file or --oauth-issuer is empty, so no token is asked of anybody")
-	case gate == admit.Gate{} && !o.noAuth && o.publicURL != "" && !weburl.IsLoopback(public.Hostname()):
+	case gate == admit.Authenticator{} && !o.noAuth && o.publicURL != "" && !weburl.IsLoopback(public.Hostname()):
 		e.streams.Warn("whoever reaches --public-url is let in; set --callers or --token-file, or pass --no-auth")
 	}
-	if gate != (admit.Gate{}) {
+	if gate != (admit.Authenticator{}) {
 		o.http.Identify = gate.Identify
 	}
 	if o.oauthIssuer == "" && gate.Roster.HasRulesForJWTs() {
@@ -96,7 +96,7 @@ func (o *proxyOptions) public(address string) (*url.URL, error) {
 	return public, nil
 }
 
-func (o *proxyOptions) readFiles(ctx context.Context, e *env, gate *admit.Gate) (err error) {
+func (o *proxyOptions) readFiles(ctx context.Context, e *env, gate *admit.Authenticator) (err error) {
 	secrets, log := &e.streams.Secrets, e.streams
 	if token := strings.TrimSpace(os.Getenv("MCPQ_PROXY_TOKEN")); o.tokenFile == "" && token != "" {
 		secrets.Add(token)
@@ -124,7 +124,7 @@ func (o *proxyOptions) readFiles(ctx context.Context, e *env, gate *admit.Gate) 
 	return nil
 }
 
-func (o *admissionOptions) checkAdmission(gate admit.Gate, public *url.URL, onLoopback bool) error {
+func (o *admissionOptions) checkAdmission(gate admit.Authenticator, public *url.URL, onLoopback bool) error {
 	switch hasIssuer, needsURL := o.oauthIssuer != "", o.publicURL == "" && !onLoopback; {
 	case hasIssuer && gate.Tokens != nil:
 		return fault.Usage.Errorf("--oauth-issuer cannot be combined with a bearer token")
@@ -145,7 +145,7 @@ func (o *admissionOptions) checkAdmission(gate admit.Gate, public *url.URL, onLo
 	}
 }
 
-func (o *proxyOptions) useVerifier(ctx context.Context, s *target.Plan, public *url.URL, gate *admit.Gate) error {
+func (o *proxyOptions) useVerifier(ctx context.Context, s *target.Plan, public *url.URL, gate *admit.Authenticator) error {
 	transport, err := s.HTTPTransport()
 	if err != nil {
 		return err
@@ -160,7 +160,7 @@ func (o *proxyOptions) useVerifier(ctx context.Context, s *target.Plan, public *
 	return err
 }
 
-func (o *proxyOptions) useBuiltin(ctx context.Context, e *env, public *url.URL, gate *admit.Gate) error {
+func (o *proxyOptions) useBuiltin(ctx context.Context, e *env, public *url.URL, gate *admit.Authenticator) error {
 	state, err := home.State()
 	if err != nil {
 		return err

@@ -111,11 +111,11 @@ func (misreadError) Error() string {
 // call calls the tool. It guesses which flags after TOOL are mcpq's, and connects a second time only if the guess was wrong. If
 // a wrong guess could change which server is reached, or how, it fetches the tool's definition first.
 func (r *runner) call(ctx context.Context) (err error) {
-	guess := r.sort(nil)
+	guess := r.classify(nil)
 	var tool rawjson.Value
 	switch mustAsk := guess.mistake != nil || slices.ContainsFunc(guess.own, func(f ownFlag) bool { return !isCertain(f) && r.isForConnecting(f) }); {
 	case r.with(guess, isAny).has("help"), mustAsk:
-		if tool, err = r.ask(ctx, guess); err != nil {
+		if tool, err = r.fetchDefinition(ctx, guess); err != nil {
 			return err
 		}
 	case slices.ContainsFunc(guess.own, func(f ownFlag) bool { return !isCertain(f) }):
@@ -125,7 +125,7 @@ func (r *runner) call(ctx context.Context) (err error) {
 	misread, isMisread := errors.AsType[misreadError](err)
 	// The rejected flag may have been meant for the tool.
 	if !isConnected && tool == nil && fault.KindOf(err).ExitCode() == fault.Usage.ExitCode() && len(guess.own) > 0 {
-		misread.tool, _ = r.ask(ctx, guess) // The first failure is the one to report.
+		misread.tool, _ = r.fetchDefinition(ctx, guess) // The first failure is the one to report.
 		isMisread = misread.tool != nil
 	}
 	if isMisread {
@@ -139,10 +139,10 @@ func (r *runner) isForConnecting(f ownFlag) bool {
 	return definition != nil && !slices.Contains([]string{"Output", "Loops", "Arguments"}, man.Describe(definition).Heading)
 }
 
-// ask fetches the tool's definition. It first tries without the flags that might belong to the tool, and then with them. It
+// fetchDefinition fetches the tool's definition. It first tries without the flags that might belong to the tool, and then with them. It
 // never starts a server outside the sandbox if a sandbox flag might be mcpq's, and never applies a flag that might be another
 // flag's value.
-func (r *runner) ask(ctx context.Context, guess runWords) (rawjson.Value, error) {
+func (r *runner) fetchDefinition(ctx context.Context, guess runWords) (rawjson.Value, error) {
 	cautious, full := r.with(guess, isCertain), r.with(guess, func(f ownFlag) bool { return isCertain(f) || !f.mayBeValue && r.isForConnecting(f) })
 	for _, flag := range guess.own {
 		if slices.Contains([]string{"--sandbox", "--allow-read", "--allow-write", "--allow-net"}, flag.name()) {
@@ -211,7 +211,7 @@ func (r *runner) pick(tools []rawjson.Value) (rawjson.Value, error) {
 	case matches != nil:
 		return nil, fault.Usage.Errorf("%q could be any of the tools %q; write the name exactly", r.tool, matches)
 	}
-	hint := fmt.Sprintf(`; "%s" lists them`, r.spelled("--help"))
+	hint := fmt.Sprintf(`; "%s" lists them`, r.shellCommand("--help"))
 	if nearest := suggest.Nearest(r.tool, spelling.Of(names)); nearest != "" {
 		hint = fmt.Sprintf("; did you mean %q?", nearest)
 	}
@@ -231,7 +231,7 @@ func namesOfTools(tools []rawjson.Value) []string {
 // attempt parses the words with the assumed tool definition, or by guessing if that is nil. It makes the call if the server's
 // current definition gives mcpq the same flags, and otherwise returns a misreadError.
 func (r *runner) attempt(ctx context.Context, assumed rawjson.Value) (isConnected bool, _ error) {
-	words := r.sort(assumed)
+	words := r.classify(assumed)
 	line := r.with(words, isAny)
 	o, _, err := r.options(line)
 	if line.has("help") && err == nil {
@@ -254,7 +254,7 @@ func (r *runner) attempt(ctx context.Context, assumed rawjson.Value) (isConnecte
 		if err != nil {
 			return err
 		}
-		if words = r.sort(tool); !slices.Equal(r.with(words, isAny).flags, line.flags) {
+		if words = r.classify(tool); !slices.Equal(r.with(words, isAny).flags, line.flags) {
 			return misreadError{tool}
 		}
 		call, err := r.prepare(ctx, in, tool, words, given)

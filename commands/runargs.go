@@ -48,7 +48,7 @@ func (r *runner) prepare(ctx context.Context, in *invocation, tool rawjson.Value
 		for _, gap := range missing {
 			flags = append(flags, spelling.Flag(gap.Key(), input)+" <"+gap.Schema().Summary()+">")
 		}
-		err = fault.Usage.Errorf("missing %s\nfor example: %s", strings.Join(flags, ", "), r.spelled(append([]string{r.tool}, spelling.Words(input.Example(), input)...)...))
+		err = fault.Usage.Errorf("missing %s\nfor example: %s", strings.Join(flags, ", "), r.shellCommand(append([]string{r.tool}, spelling.Words(input.Example(), input)...)...))
 	}
 	return call, err
 }
@@ -84,5 +84,5 @@ func (r *runner) unknownFlag(name string, input schema.Schema) error {
 	if nearest := suggest.Nearest(name, known); nearest != "" {
 		return fault.Usage.Errorf("unknown flag --%s; did you mean --%s?", name, nearest)
 	}
-	return fault.Usage.Errorf(`unknown flag --%s; see "%s"`, name, r.spelled(r.tool, "-h"))
+	return fault.Usage.Errorf(`unknown flag --%s; see "%s"`, name, r.shellCommand(r.tool, "-h"))
 }

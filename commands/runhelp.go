@@ -44,8 +44,8 @@ func (r *runner) program() program {
 	return p
 }
 
-// spelled returns the shell command that runs the same server with the given words.
-func (r *runner) spelled(words ...string) string { return r.program().line(words...) }
+// shellCommand returns the shell command that runs the same server with the given words.
+func (r *runner) shellCommand(words ...string) string { return r.program().line(words...) }
 
 // toolWords returns the words that select a tool, given its name as spelling.Of returns it. A name that cannot stand alone is
 // passed with --tool.

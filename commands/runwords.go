@@ -98,16 +98,16 @@ type runArgument struct {
 	word string
 }
 
-// A wordSorter classifies the words after TOOL. If tool is nil, it has no schema and guesses.
-type wordSorter struct {
+// A wordClassifier classifies the words after TOOL. If tool is nil, it has no schema and guesses.
+type wordClassifier struct {
 	runWords
 	scanner
 	tool  rawjson.Value
 	input schema.Schema
 }
 
-func (l runLine) sort(tool rawjson.Value) runWords {
-	s := wordSorter{scanner: scanner{commandLine: commandLine{path: l.head.path}, rest: l.rest}, tool: tool, input: schema.New(tool.Get("inputSchema"))}
+func (l runLine) classify(tool rawjson.Value) runWords {
+	s := wordClassifier{scanner: scanner{commandLine: commandLine{path: l.head.path}, rest: l.rest}, tool: tool, input: schema.New(tool.Get("inputSchema"))}
 	for mayBeValue := false; len(s.rest) > 0; {
 		word := s.take()
 		name, value, hasValue := strings.Cut(strings.TrimPrefix(word, "--"), "=")
@@ -128,9 +128,9 @@ func (l runLine) sort(tool rawjson.Value) runWords {
 	return s.runWords
 }
 
-func (s *wordSorter) lastOwn() string { return cmp.Or(s.flags[max(len(s.flags)-1, 0):]...) }
+func (s *wordClassifier) lastOwn() string { return cmp.Or(s.flags[max(len(s.flags)-1, 0):]...) }
 
-func (s *wordSorter) takeOwnFlag(word string, doubts ownFlag) {
+func (s *wordClassifier) takeOwnFlag(word string, doubts ownFlag) {
 	before := len(s.flags)
 	s.anyFlag(strings.Replace(word, ownPrefix, "--", 1))
 	for _, doubts.word = range s.flags[before:] {
@@ -139,7 +139,7 @@ func (s *wordSorter) takeOwnFlag(word string, doubts ownFlag) {
 }
 
 // takeToolsFlag consumes a flag as one of the tool's arguments. It returns false if the tool declares no such argument.
-func (s *wordSorter) takeToolsFlag(name, value string, hasValue bool) bool {
+func (s *wordClassifier) takeToolsFlag(name, value string, hasValue bool) bool {
 	key, err := spelling.Key(name, s.input)
 	if positive, isNegated := strings.CutPrefix(name, "no-"); key == "" && isNegated && !hasValue {
 		if key, err = spelling.Key(positive, s.input); !s.schemaAt(key).Allows(rawjson.Boolean) {
@@ -168,14 +168,14 @@ func (s *wordSorter) takeToolsFlag(name, value string, hasValue bool) bool {
 	return true
 }
 
-func (s *wordSorter) schemaAt(key string) schema.Schema {
+func (s *wordClassifier) schemaAt(key string) schema.Schema {
 	located, _ := args.Locate(key, s.input) // A key that is nested too deeply is reported when the arguments are built.
 	return located.Schema
 }
 
 // takeUnknownFlag consumes a flag that nobody declares. The next word is its value, unless that word looks like a flag. The
 // result is true if the flag got no value.
-func (s *wordSorter) takeUnknownFlag(name, value string, hasValue bool) (isBare bool) {
+func (s *wordClassifier) takeUnknownFlag(name, value string, hasValue bool) (isBare bool) {
 	if isBare = !hasValue && (len(s.rest) == 0 || regexp.MustCompile(`^-\D`).MatchString(s.rest[0])); isBare {
 		value = "true"
 	} else if !hasValue {

@@ -193,7 +193,7 @@ func runSession(ctx context.Context, e *env, job *session.Job, ready func() erro
 	if err != nil {
 		return err
 	}
-	err = p.Offer(ctx, opener)
+	err = p.Init(ctx, opener)
 	defer e.shutdown.closer(p.Close)()
 	if err == nil {
 		err = p.Publish()

@@ -74,16 +74,16 @@ func signalError(received os.Signal) error {
 }
 
 func (s *shutdown) awaitEnd(ended <-chan struct{}) {
-	for patience := windDown + time.Duration(s.extraTime.Load()); ; {
+	for timeout := windDown + time.Duration(s.extraTime.Load()); ; {
 		select {
 		case <-ended:
 			return
 		case <-s.signals:
 			return
 		case <-s.progress:
-		case <-time.After(patience):
+		case <-time.After(timeout):
 			if s.closing.Load() == 0 {
-				s.warn("gave up after " + units.FormatDuration(patience) + "; the output may be incomplete")
+				s.warn("gave up after " + units.FormatDuration(timeout) + "; the output may be incomplete")
 				return
 			}
 		}

@@ -37,10 +37,10 @@ type Position struct {
 	Word string
 	// Event is the value of watch's --event flag. If it is set, the words after SERVER are ARGs, not URIs.
 	Event string
-	// IsSpelled is set for run, where tools are written as subcommands and their arguments as flags. Key is then the argument whose
+	// ArgumentsAreFlags is set for run, where tools are written as subcommands and their arguments as flags. Key is then the argument whose
 	// value is being completed, if any.
-	IsSpelled bool
-	Key       string
+	ArgumentsAreFlags bool
+	Key               string
 	// Root, if set, builds the whole tree of commands, which only help needs.
 	Root func() *cli.Command
 }
@@ -72,7 +72,7 @@ func (at Position) complete(source Source) Answer {
 		return Answer{Candidates: at.items(source, mcp.Events())}
 	case at.Flag != nil:
 		return flagValues(at.Flag, "", at.Word)
-	case at.IsSpelled && len(at.Positionals) > 0:
+	case at.ArgumentsAreFlags && len(at.Positionals) > 0:
 		return at.spelled(source)
 	case strings.HasPrefix(at.Word, "-"):
 		return at.flags()

@@ -158,7 +158,7 @@ func (b *meteredBody) Close() error {
 func (c *httpClient) retryPause(err error, attempt int, spent time.Duration) (time.Duration, bool) {
 	status, refused := errors.AsType[*statusError](err)
 	if !refused {
-		return wait.Backoff(min(attempt, 3)), isDialError(err) && spent < c.patience()
+		return wait.Backoff(min(attempt, 3)), isDialError(err) && spent < c.retryTime()
 	}
 	pause, _ := retryAfter(status.header) // Without Retry-After, only the backoff applies.
 	pause = max(pause, wait.Backoff(attempt))

@@ -129,7 +129,7 @@ func (t *streamableTransport) startListening() {
 	if t.listening == nil {
 		grace, opened := context.WithTimeout(t.life, listenGrace)
 		t.listening = grace.Done()
-		go func() { t.deafen(t.listen(opened)) }()
+		go func() { t.endStream(t.listen(opened)) }()
 	}
 }
 
@@ -143,11 +143,11 @@ func (t *streamableTransport) awaitListening() {
 }
 
 // awaitElsewhere waits for the answer to a request that got 202, which some servers send on the GET stream.
-func (t *streamableTransport) awaitElsewhere(ctx context.Context, x Exchange, answered <-chan outcome, gap <-chan struct{}, wasHearing bool) (*jsonrpc.Message, error) {
+func (t *streamableTransport) awaitElsewhere(ctx context.Context, x Exchange, answered <-chan outcome, gap <-chan struct{}, wasStreamOpen bool) (*jsonrpc.Message, error) {
 	t.startListening()
 	t.awaitListening()
 	// If no GET stream was open, the server may have dropped the answer. Resend the request if that is safe.
-	if method := x.Request.Method; !wasHearing && len(answered) == 0 && mcp.IsRepeatable(method) && method != mcp.Initialize {
+	if method := x.Request.Method; !wasStreamOpen && len(answered) == 0 && mcp.IsRepeatable(method) && method != mcp.Initialize {
 		if response, err := t.postMessage(ctx, x.Request, x.Header); err == nil { // If this fails, the first request may still be answered.
 			response.Body.Close()
 		}
@@ -157,18 +157,18 @@ func (t *streamableTransport) awaitElsewhere(ctx context.Context, x Exchange, an
 		return result.answer, result.err
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
-	case <-t.deaf.Done():
+	case <-t.streamEnded.Done():
 	case <-gap:
 	}
 	if len(answered) > 0 {
 		result := <-answered
 		return result.answer, result.err
 	}
-	if t.deaf.Err() == nil {
+	if t.streamEnded.Err() == nil {
 		return nil, t.endedEarly(ctx, io.EOF)
 	}
 	// The cause is not wrapped, or it could be mistaken for a rejection of this request.
-	return nil, fault.Protocol.Errorf("%s answered 202 Accepted, and has no stream for the answer (%v); is it an MCP endpoint?", t, context.Cause(t.deaf))
+	return nil, fault.Protocol.Errorf("%s answered 202 Accepted, and has no stream for the answer (%v); is it an MCP endpoint?", t, context.Cause(t.streamEnded))
 }
 
 // listen keeps the GET stream open, if the server offers one. It returns the reason when it gives up.
@@ -176,7 +176,7 @@ func (t *streamableTransport) listen(opened func()) error {
 	var position sse.Position
 	for attempt, offered, warned := 0, false, false; t.life.Err() == nil; attempt++ {
 		body, err := t.openStream(t.life, position)
-		t.hearing.Store(err == nil)
+		t.isStreamOpen.Store(err == nil)
 		opened()
 		status, refused := errors.AsType[*statusError](err)
 		switch {
@@ -236,7 +236,7 @@ func (t *streamableTransport) noteGap() { close(*t.gap.Swap(new(make(chan struct
 // follow reads the GET stream to its end. It reports whether the stream delivered a message, set a retry delay or stayed open for over a second.
 func (t *streamableTransport) follow(body io.ReadCloser, position *sse.Position) (wasOfUse bool) {
 	defer body.Close()
-	defer t.hearing.Store(false)
+	defer t.isStreamOpen.Store(false)
 	start := time.Now()
 	receive := func(m *jsonrpc.Message) {
 		wasOfUse = true

@@ -21,7 +21,7 @@ import (
 func (c *Conn) exchangeList(ctx context.Context, x Exchange, list mcp.List) (answer *jsonrpc.Message, err error) {
 	lookup := mcp.LookupIn(x.Request.Params)
 	if lookup.Name != "" && !c.takesLookups() {
-		if tool := c.tools.unchanged(lookup.Name); tool != nil && list == mcp.Tools() && lookup.Freshness != mcp.Live && c.hearsOfEveryChange() {
+		if tool := c.tools.unchanged(lookup.Name); tool != nil && list == mcp.Tools() && lookup.Freshness != mcp.Live && c.receivesEveryChange() {
 			return jsonrpc.NewResponse(x.Request.ID, rawjson.NewObject().With(list.Member, rawjson.ArrayOf(tool)), nil), nil
 		}
 		x.Request = x.Request.WithParams(mcp.WithoutLookup(x.Request.Params))
@@ -43,9 +43,9 @@ func (c *Conn) takesLookups() bool {
 	return endpoint.IsSession || c.Stateful() != nil || c.Server().Info.Get("name").Is(mcp.GroupName)
 }
 
-// hearsOfEveryChange reports whether a tools/list_changed notification is certain to arrive. That needs a pipe, which loses no
+// receivesEveryChange reports whether a tools/list_changed notification is certain to arrive. That needs a pipe, which loses no
 // notification and delivers it before later answers. It also needs a legacy server, because a modern one notifies only its subscribers.
-func (c *Conn) hearsOfEveryChange() bool {
+func (c *Conn) receivesEveryChange() bool {
 	switch c.target.(type) {
 	case Command, Pipe:
 		server := c.Server()

@@ -104,7 +104,7 @@ func (t *oldSSETransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.Me
 func (t *oldSSETransport) send(ctx context.Context, m *jsonrpc.Message) error {
 	t.client.trace(true, m)
 	header := http.Header{"Content-Type": {"application/json"}}
-	response, err := t.client.do(skiplogin.If(ctx, t.disowns), httpRequest{http.MethodPost, t.postURL, header, m})
+	response, err := t.client.do(skiplogin.If(ctx, t.isSessionLoss), httpRequest{http.MethodPost, t.postURL, header, m})
 	status, refused := errors.AsType[*statusError](err)
 	if refused && m.Method == mcp.Initialize {
 		status.announced = secret.URL(t.postURL)
@@ -113,7 +113,7 @@ func (t *oldSSETransport) send(ctx context.Context, m *jsonrpc.Message) error {
 	case err == nil:
 		t.hasWorked.CompareAndSwap(false, m.IsRequest() && m.Method != mcp.Initialize)
 		return response.Body.Close()
-	case refused && (status.rejectsSession() || isUnauthorized(err) && !status.unreadable && t.disowns(status.body)):
+	case refused && (status.rejectsSession() || isUnauthorized(err) && !status.unreadable && t.isSessionLoss(status.body)):
 		t.sharedStream.lost(errSessionGone)
 		if !status.mayBeAboutTheCall() || status.blamesSession() {
 			return sessionRejected(err)

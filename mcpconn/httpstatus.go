@@ -86,7 +86,7 @@ func (e *statusError) Kind() fault.Kind {
 
 // asksToResend reports whether the server is busy and the request can be retried, because it has not run or is safe to repeat.
 func (e *statusError) asksToResend() bool {
-	return e.isBusy() && (e.hasNotRun() || e.isHarmless && !e.isAnswered())
+	return e.isBusy() && (e.isSafeToResend() || e.isHarmless && !e.isAnswered())
 }
 
 func (e *statusError) isBusy() bool {
@@ -94,12 +94,12 @@ func (e *statusError) isBusy() bool {
 	return e.status == http.StatusTooManyRequests || asked && e.status == http.StatusServiceUnavailable
 }
 
-// hasNotRun reports whether a request that a busy server refused is known not to have run, or is safe to repeat.
+// isSafeToResend reports whether a request that a busy server refused is known not to have run, or is safe to repeat.
 //
 // A gateway may answer 503 after it has forwarded the call, so a 503 counts only with the header that
 // mcpq's own proxy sets. A JSON-RPC answer with an id may come from the tool itself, after it did its work.
 // The exception is "invalid request" with Retry-After, which any MCP proxy may use to refuse a request.
-func (e *statusError) hasNotRun() bool {
+func (e *statusError) isSafeToResend() bool {
 	_, asked := retryAfter(e.header)
 	switch {
 	case e.request == nil, mcp.IsRepeatable(e.request.Method):

@@ -198,9 +198,9 @@ func (t *streamableTransport) isAboutSession(ctx context.Context, status *status
 	return status.blamesSession()
 }
 
-// disowns reports whether the body of a 401 means that the session is lost. Opening a test session is
+// isSessionLoss reports whether the body of a 401 means that the session is lost. Opening a test session is
 // expensive over HTTP+SSE, so this relies on the text of the body, and only if the session has worked before.
-func (t *oldSSETransport) disowns(body []byte) bool {
+func (t *oldSSETransport) isSessionLoss(body []byte) bool {
 	return t.hasWorked.Load() && speaksOfSession(body)
 }
 

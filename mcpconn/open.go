@@ -24,7 +24,7 @@ func (c *Conn) open(ctx context.Context, previous *ServerDetails) (*mcpSession, 
 		if h.session != nil {
 			h.session.transport.close()
 		}
-		if !isTemporary(err) || time.Since(start) >= c.patience() {
+		if !isTemporary(err) || time.Since(start) >= c.retryTime() {
 			return nil, err
 		}
 		if wait.For(ctx, wait.Backoff(attempt)) != nil {
@@ -33,13 +33,13 @@ func (c *Conn) open(ctx context.Context, previous *ServerDetails) (*mcpSession, 
 	}
 }
 
-func (c *Conn) patience() time.Duration {
+func (c *Conn) retryTime() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.opts.FailFastAtFirst && c.current == nil {
 		return 0
 	}
-	return c.opts.Patience
+	return c.opts.RetryFor
 }
 
 func (c *Conn) dial(ctx context.Context) (*mcpSession, error) {
@@ -53,7 +53,7 @@ func (c *Conn) dial(ctx context.Context) (*mcpSession, error) {
 	}
 	var err error
 	s.transport, err = c.target.dial(ctx, transportHooks{
-		Options: &c.opts, receive: receive, patience: c.patience, resumed: c.recheckLists, knownTool: c.tools.definition, lost: lose, alive: alive,
+		Options: &c.opts, receive: receive, retryTime: c.retryTime, resumed: c.recheckLists, knownTool: c.tools.definition, lost: lose, alive: alive,
 	})
 	if err != nil {
 		return nil, err

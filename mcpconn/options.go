@@ -37,8 +37,8 @@ type Options struct {
 	// Backlog, if set, is a proxy's count of undelivered answers. Reading from the server pauses while it is full.
 	Backlog *backlog.Backlog
 
-	// Patience is how long to keep retrying a server that is down. If FailFastAtFirst is set, it does not apply to the initial Connect.
-	Patience        time.Duration
+	// RetryFor is how long to keep retrying a server that is down. If FailFastAtFirst is set, it does not apply to the initial Connect.
+	RetryFor        time.Duration
 	FailFastAtFirst bool
 	// Heal rebuilds a lost connection and its subscriptions at once, not at the next request.
 	Heal    bool
@@ -58,9 +58,9 @@ type Options struct {
 	OnGreeting func(ServerDetails)
 	// OnStray, if set, is called with any output of the server that is not a JSON-RPC message.
 	OnStray func(text []byte)
-	// OnLinger, if set, is called if a Command is still running ExitPatience after its input was closed.
-	OnLinger     func()
-	ExitPatience time.Duration
+	// OnLinger, if set, is called if a Command is still running ExitTimeout after its input was closed.
+	OnLinger    func()
+	ExitTimeout time.Duration
 	// Instructions, if set, returns a replacement for the instructions that the server gave in the handshake. A nil result removes them.
 	Instructions func(given rawjson.Value) rawjson.Value
 	// Handler deals with what the server sends outside any exchange.

@@ -309,7 +309,7 @@ func (t *stdioTransport) close() {
 		t.end(ErrClosed)
 		closesWithin(t.written, drainGrace) // Only cancellations can still be queued, and stopping the server makes them unnecessary.
 		t.stdin.Close()
-		if t.OnLinger != nil && !closesWithin(t.exited, t.ExitPatience) {
+		if t.OnLinger != nil && !closesWithin(t.exited, t.ExitTimeout) {
 			t.OnLinger()
 		}
 		grace := exitGrace

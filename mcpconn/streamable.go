@@ -31,10 +31,10 @@ type streamableTransport struct {
 	closing sync.Once
 	// elsewhere matches the answers that arrive outside the HTTP response to their own request.
 	elsewhere awaited
-	// hearing is set while the GET stream is open. deaf is cancelled once that stream will not be reopened.
-	hearing atomic.Bool
-	deaf    context.Context
-	deafen  context.CancelCauseFunc
+	// isStreamOpen is set while the GET stream is open. streamEnded is cancelled once that stream will not be reopened.
+	isStreamOpen atomic.Bool
+	streamEnded  context.Context
+	endStream    context.CancelCauseFunc
 	// gap is closed and replaced when the GET stream ends and cannot be resumed, so that messages may have been lost.
 	gap atomic.Pointer[chan struct{}]
 	// used is signalled by each request.
@@ -51,7 +51,7 @@ func newStreamableTransport(client *httpClient) *streamableTransport {
 	t := &streamableTransport{httpClient: client, elsewhere: newAwaited(), inquiring: wait.NewLock(), used: make(chan struct{}, 1)}
 	t.gap.Store(new(make(chan struct{})))
 	t.life, t.end = context.WithCancelCause(context.Background())
-	t.deaf, t.deafen = context.WithCancelCause(t.life)
+	t.streamEnded, t.endStream = context.WithCancelCause(t.life)
 	return t
 }
 
@@ -112,7 +112,7 @@ func drain(body io.ReadCloser, hangUp context.CancelCauseFunc) {
 
 // readAnswer posts a request and reads its answer. It also returns the rest of the response, if that is still open.
 func (t *streamableTransport) readAnswer(ctx context.Context, x Exchange, modern bool) (answer *jsonrpc.Message, rest io.ReadCloser, err error) {
-	key, gap, wasHearing := jsonrpc.Key(x.Request.ID), *t.gap.Load(), t.hearing.Load()
+	key, gap, wasStreamOpen := jsonrpc.Key(x.Request.ID), *t.gap.Load(), t.isStreamOpen.Load()
 	answered, _ := t.elsewhere.expect(key) // If the id is already in use, the request can still be answered in its own response.
 	defer func() { t.elsewhere.forget(key, answered, ctx.Err() != nil) }()
 	response, err := t.postMessage(ctx, x.Request, x.Header)
@@ -126,7 +126,7 @@ func (t *streamableTransport) readAnswer(ctx context.Context, x Exchange, modern
 	}
 	switch {
 	case answer == nil && !modern && answered != nil && response.StatusCode == http.StatusAccepted:
-		answer, err = t.awaitElsewhere(ctx, x, answered, gap, wasHearing)
+		answer, err = t.awaitElsewhere(ctx, x, answered, gap, wasStreamOpen)
 	case answer == nil && isCompressed(response):
 		return nil, nil, t.cannotDecompress(response)
 	case !modern && (answer == nil || answer.Error != nil):

@@ -64,8 +64,8 @@ type transportHooks struct {
 	*Options
 	// receive is called with the messages that the transport cannot match to an exchange.
 	receive func(*jsonrpc.Message)
-	// patience returns how long to wait for a server that is down.
-	patience func() time.Duration
+	// retryTime returns how long to wait for a server that is down.
+	retryTime func() time.Duration
 	// resumed reports that a stream of notifications is open again, and may have missed some.
 	resumed func()
 	// knownTool returns a tool's definition, or nil. It sends nothing.

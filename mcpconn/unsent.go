@@ -17,7 +17,7 @@ func markIfUnsent(err error) error {
 	}
 	status, isRefused := errors.AsType[*statusError](err)
 	isDenied := fault.KindOf(err) == fault.Auth && (!isRefused || !status.isAnswered() && !status.unreadable)
-	if isNotRun(err) || isDialError(err) || isDenied || isRefused && status.isBusy() && status.hasNotRun() {
+	if isNotRun(err) || isDialError(err) || isDenied || isRefused && status.isBusy() && status.isSafeToResend() {
 		return fault.NotRun(err)
 	}
 	return err

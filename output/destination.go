@@ -81,8 +81,8 @@ func (w textWriter) Write(p []byte) (int, error) {
 
 func (p *Printer) passesCheck() bool { return p.Check == nil || p.Check() == nil }
 
-// to writes a whole payload, to stdout or to Path.
-func (p *Printer) to(write func(*Sink) error) error {
+// writePayload writes a whole payload, to stdout or to Path.
+func (p *Printer) writePayload(write func(*Sink) error) error {
 	return p.Stream(func(out *Sink) (bool, error) {
 		err := write(out)
 		return err == nil && p.passesCheck(), err

@@ -70,7 +70,7 @@ func (p *Printer) cell(value rawjson.Value) string {
 	case rawjson.Absent, rawjson.Null:
 		return ""
 	case rawjson.String:
-		return p.inert(value.Text())
+		return p.escapeFormula(value.Text())
 	case rawjson.Object, rawjson.Array:
 		return string(value.Compact())
 	default:
@@ -78,8 +78,8 @@ func (p *Printer) cell(value rawjson.Value) string {
 	}
 }
 
-// inert escapes text that a spreadsheet would evaluate as a formula.
-func (p *Printer) inert(text string) string {
+// escapeFormula escapes text that a spreadsheet would evaluate as a formula.
+func (p *Printer) escapeFormula(text string) string {
 	if p.RawCells || p.Format == formatTable {
 		return text
 	}
@@ -104,7 +104,7 @@ func (s *Sheet) writeHeader(names []string) {
 		return
 	}
 	for i, name := range names {
-		names[i] = s.printer.inert(name)
+		names[i] = s.printer.escapeFormula(name)
 	}
 	s.writeRow(names)
 }

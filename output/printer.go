@@ -106,7 +106,7 @@ func (p *Printer) filter(ctx context.Context, out *Sink, input rawjson.Value, in
 
 // Text prints text that mcpq composed. The text may quote a server, so control characters are escaped on a terminal.
 func (p *Printer) Text(text string) error {
-	return p.to(func(out *Sink) error {
+	return p.writePayload(func(out *Sink) error {
 		out.string(text)
 		return nil
 	})

@@ -143,7 +143,7 @@ func (p *Printer) content(result rawjson.Value, blocks []block, printable func(b
 		return fault.Output.Errorf("the result has %d blocks and no text; write them to a folder with -o DIR/", len(blocks))
 	}
 	var leftOut []string
-	err := p.to(func(out *Sink) error {
+	err := p.writePayload(func(out *Sink) error {
 		for _, b := range blocks {
 			if !printable(b) {
 				leftOut = append(leftOut, b.String())

@@ -7,7 +7,7 @@ import (
 // Table prints one row per line. In a pipe the cells are tab-separated. On a terminal they are aligned under a heading, and the
 // last column is truncated to fit.
 func (p *Printer) Table(heading []string, rows [][]string) error {
-	return p.to(func(out *Sink) error {
+	return p.writePayload(func(out *Sink) error {
 		if out.terminal && len(rows) > 0 {
 			if !p.NoHeader {
 				rows = append([][]string{heading}, rows...)

@@ -168,8 +168,8 @@ func (a *admission) answered(answer *jsonrpc.Message) {
 	}
 }
 
-// share adds a reference to the admission, which needs a matching call to release.
-func (a *admission) share() { a.users.Add(1) }
+// retain adds a reference to the admission, which needs a matching call to release.
+func (a *admission) retain() { a.users.Add(1) }
 
 func (a *admission) release() {
 	if a.users.Add(-1) > 0 {

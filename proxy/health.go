@@ -11,8 +11,8 @@ import (
 
 const (
 	healthTimeout = 3 * time.Second
-	// healthMemory is how long the result of a check is cached. Probes need no login, and must not be able to overload the upstream server.
-	healthMemory = 250 * time.Millisecond
+	// healthCacheTime is how long the result of a check is cached. Probes need no login, and must not be able to overload the upstream server.
+	healthCacheTime = 250 * time.Millisecond
 )
 
 // health caches the result of the last check. The checking lock guards the other fields, and is held during a check.
@@ -38,7 +38,7 @@ func (s *Server) checkHealth(ctx context.Context) error {
 		return err
 	}
 	defer h.checking.Release()
-	if time.Since(h.checked) > healthMemory {
+	if time.Since(h.checked) > healthCacheTime {
 		ctx, cancel := context.WithTimeout(s.serving, healthTimeout)
 		defer cancel()
 		h.err = s.bridge.Check(ctx)

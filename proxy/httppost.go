@@ -129,7 +129,7 @@ func (s *Server) checkRate(p post) error {
 		return nil
 	}
 	for _, m := range p.messages {
-		if mcp.IsUse(m.Method) {
+		if mcp.IsInvocation(m.Method) {
 			uses++
 		}
 	}

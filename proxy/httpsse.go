@@ -65,7 +65,7 @@ func (s *Server) acceptOldSSE(sess *mcpSession, p post) error {
 	case err != nil:
 	case p.needsAnswer():
 		done := sess.use()
-		p.share()
+		p.retain()
 		go func() {
 			defer done()
 			answer := work()

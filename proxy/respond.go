@@ -23,7 +23,7 @@ func acceptsStream(r *http.Request) bool {
 // stream. If the client disconnects first, work continues until its own context ends. respond discards box when it is done with it.
 func (s *Server) respond(out *reply, r *http.Request, p post, box *outbox, status func(*jsonrpc.Message) int, work func() *jsonrpc.Message) {
 	answered := make(chan *jsonrpc.Message, 1)
-	p.share()
+	p.retain()
 	s.workers.run(func() {
 		answer := work()
 		p.release()

@@ -12,8 +12,8 @@ import (
 	"mcpq/internal/wire/bearer"
 )
 
-// A Gate admits a request whose bearer token is accepted by any of the sources below. Any of them may be nil.
-type Gate struct {
+// A Authenticator admits a request whose bearer token is accepted by any of the sources below. Any of them may be nil.
+type Authenticator struct {
 	Tokens   *Tokens
 	Roster   *Roster
 	Builtin  *issuer.Issuer
@@ -21,9 +21,9 @@ type Gate struct {
 }
 
 // Identify returns the caller who sent a request. If the request is not admitted, Identify writes the error response and returns false.
-func (g Gate) Identify(w http.ResponseWriter, r *http.Request) (caller.Caller, bool) {
+func (g Authenticator) Identify(w http.ResponseWriter, r *http.Request) (caller.Caller, bool) {
 	token, isBearer := bearer.Token(r)
-	if name, current := g.standingOf(token); isBearer && current != nil {
+	if name, current := g.lookupToken(token); isBearer && current != nil {
 		if rule, ok := current(); ok {
 			who := caller.Caller{Name: name, Access: rule, Current: current}
 			who.Name = who.Label()
@@ -41,16 +41,16 @@ func (g Gate) Identify(w http.ResponseWriter, r *http.Request) (caller.Caller, b
 	return caller.Caller{}, false
 }
 
-// standingOf looks up a token. The function current returns the holder's latest rule and whether the holder is still admitted;
+// lookupToken looks up a token. The function current returns the holder's latest rule and whether the holder is still admitted;
 // it is nil for an unknown token. The name is set only for a plain token, since other callers take their name from their rule.
-func (g Gate) standingOf(token string) (name string, current func() (*caller.Access, bool)) {
+func (g Authenticator) lookupToken(token string) (name string, current func() (*caller.Access, bool)) {
 	if account, ok := g.Roster.AccountOf(token); ok {
 		return "", func() (*caller.Access, bool) { return g.Roster.ruleOf(account) }
 	}
 	if login, ok := g.Builtin.Verify(token); ok {
 		return "", func() (*caller.Access, bool) {
 			rule, ok := g.Roster.ruleOf(login.Account)
-			return rule, ok && g.Builtin.Stands(login)
+			return rule, ok && g.Builtin.IsActive(login)
 		}
 	}
 	digest := callers.Digest(token)
@@ -64,7 +64,7 @@ func (g Gate) standingOf(token string) (name string, current func() (*caller.Acc
 	return name, func() (*caller.Access, bool) { return rule, g.Tokens.nameOf(digest) != "" }
 }
 
-func (g Gate) identifyJWT(w http.ResponseWriter, r *http.Request) (caller.Caller, bool) {
+func (g Authenticator) identifyJWT(w http.ResponseWriter, r *http.Request) (caller.Caller, bool) {
 	who, ok := g.Verifier.Identify(w, r)
 	if !ok || g.Roster == nil {
 		return who, ok

@@ -25,7 +25,7 @@ func (d *Dialog) askObject(s schema.Schema, object rawjson.Value, prefix string,
 		switch field.Name = prefix + name; {
 		case value == nil:
 			value, err = d.askValue(field, depth)
-		case !field.Takes(value):
+		case !field.IsValid(value):
 			value, err = d.askAgain(field, value, depth)
 		}
 		if err != nil {
@@ -97,7 +97,7 @@ func (d *Dialog) askLine(field schema.Field) (rawjson.Value, error) {
 		if literal, err := rawjson.Parse([]byte(line)); err == nil && (line == `""` || literal.Kind() == rawjson.Array && field.SaysArray()) {
 			value = literal
 		}
-		if line != "" && field.Takes(value) {
+		if line != "" && field.IsValid(value) {
 			return value, nil
 		}
 		d.say(fmt.Sprintf("That is not valid; %s needs <%s>.", field.Name, field.Summary()))

@@ -79,7 +79,7 @@ func (a *Answers) askForm(ctx context.Context, message string, form schema.Schem
 	a.terminal.streams.Say(message)
 	fields := form.Fields()
 	for _, field := range fields {
-		if given := content.Get(field.Name); given == nil || !field.Accepts(given) {
+		if given := content.Get(field.Name); given == nil || !field.MatchesType(given) {
 			value, err := a.askField(ctx, strings.TrimSpace(fmt.Sprintf("  %s <%s> %s", field.Name, field.TypeName(), output.OneLine(field.Notes())))+": ", field)
 			if err != nil {
 				return nil, err
@@ -102,7 +102,7 @@ func (a *Answers) askField(ctx context.Context, prompt string, field schema.Fiel
 		if fallback := field.Keyword("default"); err != nil || line == "" && (fallback != nil || !field.Required) {
 			return fallback, err
 		}
-		if value := typeAnswer(line, field.Schema); line != "" && field.Accepts(value) {
+		if value := typeAnswer(line, field.Schema); line != "" && field.MatchesType(value) {
 			return value, nil
 		}
 		a.terminal.streams.Say("That is not valid for this field.")

@@ -13,9 +13,9 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
-// put gets the responses to an inputRequests object. If this process runs inside a manifest's command, the
+// routeQuestions gets the responses to an inputRequests object. If this process runs inside a manifest's command, the
 // questions go to the client that called the command. Otherwise they go to the user at the terminal.
-func (t *Terminal) put(ctx context.Context, requests rawjson.Value) (responses rawjson.Value, err error) {
+func (t *Terminal) routeQuestions(ctx context.Context, requests rawjson.Value) (responses rawjson.Value, err error) {
 	if asksocket.IsOffered() {
 		return asksocket.Ask(ctx, requests)
 	}
@@ -67,6 +67,6 @@ func (a *Answers) askOnlyField(ctx context.Context, message string, field schema
 
 // putOne is like put, but for a single request.
 func (t *Terminal) putOne(ctx context.Context, request rawjson.Value) (rawjson.Value, error) {
-	responses, err := t.put(ctx, rawjson.NewObject().With("", request))
+	responses, err := t.routeQuestions(ctx, rawjson.NewObject().With("", request))
 	return responses.Get(""), err
 }

@@ -136,7 +136,7 @@ func (t *Terminal) Request(ctx context.Context, requests rawjson.Value) (Reply, 
 	if err := checkRequests(requests); err != nil {
 		return Reply{}, fault.Usage.Errorf("--request: %w", err)
 	}
-	responses, err := t.put(ctx, requests)
+	responses, err := t.routeQuestions(ctx, requests)
 	if err != nil {
 		return Reply{}, err
 	}

@@ -38,7 +38,7 @@ func (a *Arguments) build(s schema.Schema) (object rawjson.Value, warnings []str
 	if missing, ok := errors.AsType[schema.Missing](err); ok && exampleWords(missing) != nil {
 		err = fmt.Errorf("%w\nfor example: %s", err, output.ShellWords(exampleWords(missing)...))
 	}
-	doubts := args.Doubts(a.Words, s)
+	doubts := args.LikelyMistakes(a.Words, s)
 	if err != nil && doubts != nil {
 		err = fmt.Errorf("%w\n%s", err, describeDoubt(doubts[0]))
 	}
@@ -60,7 +60,7 @@ func exampleWords(missing schema.Missing) (words []string) {
 	return words
 }
 
-func describeDoubt(d args.Doubt) string {
+func describeDoubt(d args.LikelyMistake) string {
 	const longest = 200
 	form := output.ShellWord(d.Key) + ":=" + output.ShellWord(d.JSON)
 	if len(form) > longest {

@@ -172,7 +172,7 @@ func complete(result rawjson.Value, err error) (rawjson.Value, error) {
 // server returned a result.
 func (c *Client) answering(method string, params rawjson.Value, request func(mcpconn.Handler) (rawjson.Value, error)) (rawjson.Value, error) {
 	answerer, silence := c.opts.Answers.NewAnswerer(), c.watchSilence(method, params)
-	result, err := request(silence.hearing(c.handler(answerer)))
+	result, err := request(silence.resetOnActivity(c.handler(answerer)))
 	silence.stop()
 	unanswered := cmp.Or(answerer.TakeFailure(), c.general.TakeFailure())
 	if fault.KindOf(unanswered) == fault.Usage { // The call has already started, so an invalid answer is not a usage error.

@@ -21,19 +21,19 @@ import (
 )
 
 const (
-	// exitPatience is how long a server has to exit after its stdin is closed.
-	exitPatience = 5 * time.Second
+	// exitTimeout is how long a server has to exit after its stdin is closed.
+	exitTimeout = 5 * time.Second
 	// maxOverheard limits the findings about messages and stray output that are observed in passing, since a server can send those endlessly.
 	maxOverheard = 20
 )
 
-// An inspection is used by one goroutine, except for overheard, which mu guards.
+// An inspection is used by one goroutine, except for addFromCallbackd, which mu guards.
 type inspection struct {
 	*Client
 	findings []check.Finding
 
-	mu        sync.Mutex
-	overheard []check.Finding
+	mu               sync.Mutex
+	addFromCallbackd []check.Finding
 }
 
 // Inspect connects to a server, checks it, and returns the findings, even if it also returns an error. It passes track the function that closes
@@ -62,19 +62,19 @@ func Inspect(ctx context.Context, route *target.Route, opts Options, track func(
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.add(in.overheard...)
+	in.add(in.addFromCallbackd...)
 	return in.findings, cmp.Or(context.Cause(ctx), err)
 }
 
 func (in *inspection) add(findings ...check.Finding) { in.findings = append(in.findings, findings...) }
 
-func (in *inspection) overhear(findings ...check.Finding) {
+func (in *inspection) addFromCallback(findings ...check.Finding) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for _, f := range findings {
-		isKnown := slices.ContainsFunc(in.overheard, func(other check.Finding) bool { return other.Message == f.Message })
-		if !isKnown && (len(in.overheard) < maxOverheard || f.Rule == check.IgnoresEOF) {
-			in.overheard = append(in.overheard, f)
+		isKnown := slices.ContainsFunc(in.addFromCallbackd, func(other check.Finding) bool { return other.Message == f.Message })
+		if !isKnown && (len(in.addFromCallbackd) < maxOverheard || f.Rule == check.IgnoresEOF) {
+			in.addFromCallbackd = append(in.addFromCallbackd, f)
 		}
 	}
 }
@@ -86,7 +86,7 @@ func (in *inspection) listen(o *mcpconn.Options) {
 			trace(sent, message)
 		}
 		if !sent {
-			in.overhear(check.Message(message)...)
+			in.addFromCallback(check.Message(message)...)
 		}
 	}
 	onStray := o.OnStray
@@ -94,10 +94,10 @@ func (in *inspection) listen(o *mcpconn.Options) {
 		if onStray != nil {
 			onStray(text)
 		}
-		in.overhear(strayFinding(text))
+		in.addFromCallback(strayFinding(text))
 	}
-	o.ExitPatience, o.OnLinger = exitPatience, func() {
-		in.overhear(check.Found(check.IgnoresEOF, "server", "", "it still ran %s after its input ended", units.FormatDuration(exitPatience)))
+	o.ExitTimeout, o.OnLinger = exitTimeout, func() {
+		in.addFromCallback(check.Found(check.IgnoresEOF, "server", "", "it still ran %s after its input ended", units.FormatDuration(exitTimeout)))
 	}
 }
 

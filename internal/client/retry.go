@@ -39,7 +39,7 @@ func (r Retry) do(ctx context.Context, streams *output.Streams, isHarmless bool,
 		if hasBegun && err != nil {
 			err = fault.Begun(err)
 		}
-		if err == nil || attempt == r.Times || ctx.Err() != nil || !mayPass(err) {
+		if err == nil || attempt == r.Times || ctx.Err() != nil || !isRetryable(err) {
 			return err
 		}
 		if hasBegun = fault.MayHaveRun(err); hasBegun && !isHarmless {
@@ -53,8 +53,8 @@ func (r Retry) do(ctx context.Context, streams *output.Streams, isHarmless bool,
 	}
 }
 
-// mayPass reports whether a failure may be temporary. A request that the server rejects as malformed is never worth retrying.
-func mayPass(err error) bool {
+// isRetryable reports whether a failure may be temporary. A request that the server rejects as malformed is never worth retrying.
+func isRetryable(err error) bool {
 	rpc, isRPC := errors.AsType[*jsonrpc.Error](err)
 	switch kind := KindOf(err); {
 	case kind == fault.RPC && isRPC:

@@ -38,8 +38,8 @@ func (c *Client) watchSilence(method string, params rawjson.Value) *silence {
 	})}
 }
 
-// hearing wraps a handler so that a notification resets the timer, and the timer is stopped while a question is being answered.
-func (s *silence) hearing(h mcpconn.Handler) mcpconn.Handler {
+// resetOnActivity wraps a handler so that a notification resets the timer, and the timer is stopped while a question is being answered.
+func (s *silence) resetOnActivity(h mcpconn.Handler) mcpconn.Handler {
 	if s == nil {
 		return h
 	}

@@ -32,7 +32,7 @@ func TestSilenceIsNotedOnceAndProgressPutsItOff(t *testing.T) {
 		s := c.watchSilence(mcp.CallTool, rawjson.NewObject().WithText("name", "build"))
 		defer s.stop()
 		notesAfter(silenceLimit - time.Second)
-		s.hearing(mcpconn.Handler{Notify: func(*jsonrpc.Message) {}}).Notify(nil)
+		s.resetOnActivity(mcpconn.Handler{Notify: func(*jsonrpc.Message) {}}).Notify(nil)
 		if got := []int{notesAfter(silenceLimit - time.Second), notesAfter(time.Second), notesAfter(time.Hour)}; !slices.Equal(got, []int{0, 1, 1}) {
 			t.Errorf("the counts of notes were %v", got)
 		}

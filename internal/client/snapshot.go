@@ -16,7 +16,7 @@ func (c *Client) Snapshot(ctx context.Context) (*contract.Snapshot, error) {
 	ctx, cancel := c.WithTimeout(ctx)
 	defer cancel()
 	var gap error
-	ctx = catalog.MindingGaps(ctx, func(reason string) { gap = fault.Connection.Errorf("the snapshot would be incomplete: %s", reason) })
+	ctx = catalog.WithGapReporter(ctx, func(reason string) { gap = fault.Connection.Errorf("the snapshot would be incomplete: %s", reason) })
 	server := c.Conn.Server()
 	return contract.New(server.Instructions, server.Capabilities, func(list mcp.List) ([]rawjson.Value, error) {
 		if !server.Offers(list.Capability) && list != mcp.Tools() { // Some servers have tools that they do not declare.

@@ -34,8 +34,8 @@ func strayFinding(text []byte) check.Finding {
 // protocol message. Strays is safe for concurrent use.
 type Strays struct{ first atomic.Pointer[check.Finding] }
 
-// Hear records a piece of stray output.
-func (s *Strays) Hear(text []byte) { s.first.CompareAndSwap(nil, new(strayFinding(text))) }
+// Record records a piece of stray output.
+func (s *Strays) Record(text []byte) { s.first.CompareAndSwap(nil, new(strayFinding(text))) }
 
 func (s *Strays) take() []check.Finding {
 	if found := s.first.Swap(nil); found != nil {
@@ -44,7 +44,7 @@ func (s *Strays) take() []check.Finding {
 	return nil
 }
 
-// strictly is middleware that checks each answer. It leaves a task's final result to holdToOutput, which knows which tool produced it.
+// strictly is middleware that checks each answer. It leaves a task's final result to validateOutput, which knows which tool produced it.
 func (c *Client) strictly(ctx context.Context, x relay.Exchange, next relay.Upstream) (*jsonrpc.Message, error) {
 	answer, err := next.Exchange(ctx, x)
 	if err != nil {
@@ -88,15 +88,15 @@ func (c *Client) RequestAny(ctx context.Context, method string, params rawjson.V
 	}
 	result, err := c.Request(ctx, method, params)
 	if err == nil && mcp.CreatedTask(result) == nil {
-		if err := c.holdToOutput(tool.(rawjson.Value), result, false); err != nil {
+		if err := c.validateOutput(tool.(rawjson.Value), result, false); err != nil {
 			return nil, err
 		}
 	}
 	return result, err
 }
 
-// holdToOutput validates a call's final result against the tool's outputSchema. isTasks is set if the result came from a task.
-func (c *Client) holdToOutput(tool, result rawjson.Value, isTasks bool) error {
+// validateOutput validates a call's final result against the tool's outputSchema. isTasks is set if the result came from a task.
+func (c *Client) validateOutput(tool, result rawjson.Value, isTasks bool) error {
 	item, promised, structured := "tool "+tool.Get("name").Text(), tool.Get("outputSchema"), result.Get("structuredContent")
 	if isTasks {
 		if err := breach(check.Result(mcp.CallTool, result.Without("structuredContent"), false)); err != nil {

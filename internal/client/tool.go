@@ -89,7 +89,7 @@ func (c *Client) CallTool(ctx context.Context, call ToolCall) (rawjson.Value, er
 		}
 	}
 	if result, err = complete(result, err); err == nil && c.opts.Strict {
-		if err := c.holdToOutput(call.Tool, result, task != nil); err != nil {
+		if err := c.validateOutput(call.Tool, result, task != nil); err != nil {
 			return nil, err
 		}
 	}

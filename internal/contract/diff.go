@@ -39,7 +39,7 @@ type Change struct {
 func Diff(before, after *Snapshot) []Change {
 	changes := diffCapabilities("", before.capabilities, after.capabilities)
 	if !bytes.Equal(before.instructions, after.instructions) {
-		changes = append(changes, Change{Notice, "", described("instructions", before.instructions, after.instructions)})
+		changes = append(changes, Change{Notice, "", describeChange("instructions", before.instructions, after.instructions)})
 	}
 	changes = about("server", changes)
 	for _, list := range mcp.Lists() {
@@ -93,7 +93,7 @@ func diffCapabilities(prefix string, before, after rawjson.Value) (changes []Cha
 		case was[name].Kind() == rawjson.Object && is[name].Kind() == rawjson.Object:
 			changes = append(changes, diffCapabilities(prefix+name+".", was[name], is[name])...)
 		default:
-			changes = append(changes, Change{Notice, "", described(what, was[name], is[name])})
+			changes = append(changes, Change{Notice, "", describeChange(what, was[name], is[name])})
 		}
 	}
 	return changes
@@ -131,9 +131,9 @@ func diffItems(before, after rawjson.Value) (changes []Change) {
 		case name == "arguments":
 			changes = append(changes, diffPromptArguments(was[name], is[name])...)
 		case name == "execution" && losesAWayToRun(mcp.TaskSupport(before), mcp.TaskSupport(after)):
-			changes = append(changes, Change{Breaking, "", described(name, was[name], is[name])})
+			changes = append(changes, Change{Breaking, "", describeChange(name, was[name], is[name])})
 		default:
-			changes = append(changes, Change{Notice, "", described(name, was[name], is[name])})
+			changes = append(changes, Change{Notice, "", describeChange(name, was[name], is[name])})
 		}
 	}
 	return changes
@@ -157,8 +157,8 @@ func diffPromptArguments(before, after rawjson.Value) []Change {
 	return diffSchemas(input, schemaOf(before), schemaOf(after))
 }
 
-// described describes how a value changed. Long values are cut to an excerpt that starts shortly before the first difference.
-func described(what string, was, is rawjson.Value) string {
+// describeChange describes how a value changed. Long values are cut to an excerpt that starts shortly before the first difference.
+func describeChange(what string, was, is rawjson.Value) string {
 	const lead, most = 20, 160
 	a, b := []rune(string(was)), []rune(string(is))
 	same := 0

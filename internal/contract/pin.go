@@ -39,7 +39,7 @@ func (s *Snapshot) Instructions(given rawjson.Value) (pinned rawjson.Value, chan
 		given = given.Sorted()
 	}
 	if !bytes.Equal(given, s.instructions) {
-		change = described("instructions", s.instructions, given)
+		change = describeChange("instructions", s.instructions, given)
 	}
 	return s.instructions, change
 }

@@ -73,7 +73,7 @@ func (c *comparison) reportKeyword(class Class, path, keyword string, narrow, wi
 	if bytes.Equal(was, is) {
 		c.report(class, path, "something that "+keyword+" refers to has changed")
 	} else {
-		c.report(class, path, described(keyword, was, is))
+		c.report(class, path, describeChange(keyword, was, is))
 	}
 }
 

@@ -63,7 +63,7 @@ func (rs Rules) DecideByName(s Subject) Verdict {
 		allow, deny := r.Globs(s.Kind)
 		switch {
 		case allow == nil && len(deny) == 0 && !r.OnlyNamed:
-		case len(s.Names) == 0, slices.ContainsFunc(s.Names, s.Kind.isOdd), slices.ContainsFunc(deny, s.IsDeniedBy):
+		case len(s.Names) == 0, slices.ContainsFunc(s.Names, s.Kind.isAmbiguousName), slices.ContainsFunc(deny, s.IsDeniedBy):
 			return Denied
 		case allow == nil && !r.OnlyNamed, slices.ContainsFunc(allow, s.IsAllowedBy):
 		case !r.OnlyNamed || s.Kind != Resource:
@@ -91,8 +91,8 @@ func (s Subject) IsDeniedBy(glob string) bool {
 	})
 }
 
-// isOdd reports whether different servers might interpret a name differently, in which case a glob match cannot be trusted.
-func (k Kind) isOdd(name string) bool {
+// isAmbiguousName reports whether different servers might interpret a name differently, in which case a glob match cannot be trusted.
+func (k Kind) isAmbiguousName(name string) bool {
 	if k == Resource {
 		if name = unescaped(name); hasDotSegment(name) {
 			return true

@@ -26,14 +26,14 @@ import (
 const officialRegistry = "https://registry.modelcontextprotocol.io"
 
 func (r *Reader) fromRegistry(ctx context.Context, reference string) (config.Settings, error) {
-	const patience = time.Minute
+	const timeout = time.Minute
 	name, version, _ := strings.Cut(reference, "@")
 	if !regexp.MustCompile(`^[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+$`).MatchString(name) {
 		return config.Settings{}, fmt.Errorf("%q is not a name in the registry; a name needs a namespace, as in io.github.user/weather", name)
 	}
 	escape := func(segment string) string { return strings.ReplaceAll(url.PathEscape(segment), "+", "%2B") }
 	registry := strings.TrimSuffix(strings.TrimRight(cmp.Or(r.Registry, officialRegistry), "/"), "/v0.1")
-	asking, cancel := context.WithTimeoutCause(ctx, patience, fault.Timeout.Errorf("no answer in %s", units.FormatDuration(patience)))
+	asking, cancel := context.WithTimeoutCause(ctx, timeout, fault.Timeout.Errorf("no answer in %s", units.FormatDuration(timeout)))
 	defer cancel()
 	body, err := r.get(asking, registry+"/v0.1/servers/"+escape(name)+"/versions/"+escape(cmp.Or(version, "latest")))
 	if err != nil {

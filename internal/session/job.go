@@ -124,7 +124,7 @@ func (s Starter) joinOrLaunch(ctx context.Context, j *Job, slot background.Slot)
 // join joins the running session, which extends its lease to cover this job, and reports whether that succeeded. It stops a
 // session that is ending or unreachable.
 func (j *Job) join(ctx context.Context, slot background.Slot) (bool, error) {
-	joining, cancel := context.WithTimeoutCause(ctx, j.Plan.ConnectLimit(), (&background.Record{Name: j.Name}).NoAnswer())
+	joining, cancel := context.WithTimeoutCause(ctx, j.Plan.ConnectLimit(), (&background.Record{Name: j.Name}).TimeoutError())
 	defer cancel()
 	running, err := slot.AwaitSettled(joining)
 	if running == nil || err != nil {

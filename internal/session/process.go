@@ -49,9 +49,9 @@ func Occupy(ctx context.Context, job *Job) (p *Process, err error) {
 // Leave releases the session's name. Call it only after all servers have exited, because a waiting command may start them again at once.
 func (p *Process) Leave() { p.claim.Leave() }
 
-// Offer sets the opener for the session's servers, but starts none. The session stops when ctx ends, if not earlier. The caller
+// Init sets the opener for the session's servers, but starts none. The session stops when ctx ends, if not earlier. The caller
 // must Close the Process.
-func (p *Process) Offer(ctx context.Context, opener *target.Opener) (err error) {
+func (p *Process) Init(ctx context.Context, opener *target.Opener) (err error) {
 	wanted, stop := context.WithCancel(ctx)
 	p.opener, p.servers = opener, servers{open: p.openServer, listKey: opener.ListKey, lastUsed: time.Now()}
 	p.control = background.Control{Identity: p.job.identity(), Redact: opener.Streams.Secrets.Redact, Ready: p.awaitRoot, Stop: stop, Wanted: wanted}
@@ -176,7 +176,7 @@ func (p *Process) routes() http.Handler {
 		if server, err := p.servers.use(r.PathValue("key")); err != nil {
 			http.Error(w, p.control.Redact(err.Error()), http.StatusGone)
 		} else {
-			background.TellMasks(w, r, &p.opener.Streams.Secrets)
+			background.SendRedactions(w, r, &p.opener.Streams.Secrets)
 			http.StripPrefix(background.ServerPath(r.PathValue("key")), server.handler).ServeHTTP(w, r)
 			if server.WasUsed() {
 				p.noting.Do(p.slot.NoteUse)

@@ -50,7 +50,7 @@ type server struct {
 	key      string
 	leaf     target.Leaf
 	keep     *time.Duration
-	location string
+	identity string
 
 	listKey string
 	// run is nil until the server is needed, and again after it has been stopped. previous is the server that this one
@@ -108,7 +108,7 @@ func (ss *servers) offer(plan *target.Plan) *target.Plan {
 		}
 		ss.byPath[at], ss.byKey[s.key] = s, s
 		r, isRunning := s.running()
-		return &target.Held{Key: s.key, ListKey: s.listKey, Location: s.location, RunState: target.RunState{IsRunning: isRunning, WasUsed: isRunning && r.WasUsed()}}
+		return &target.Held{Key: s.key, ListKey: s.listKey, IdentityWithoutCredentials: s.identity, RunState: target.RunState{IsRunning: isRunning, WasUsed: isRunning && r.WasUsed()}}
 	})
 }
 
@@ -120,7 +120,7 @@ func (ss *servers) serverFor(leaf *target.Plan, isRoot bool) *server {
 	if !isRoot {
 		key = leaf.Key()
 	}
-	s := cmp.Or(ss.byKey[key], &server{key: key, leaf: leaf.Leaf, keep: leaf.Keep, location: leaf.Leaf.Location()})
+	s := cmp.Or(ss.byKey[key], &server{key: key, leaf: leaf.Leaf, keep: leaf.Keep, identity: leaf.Leaf.IdentityWithoutCredentials()})
 	if ss.wanted[leaf] = s; !isRoot { // A login produces a new plan, so this refreshes the key.
 		s.listKey = ss.listKey(leaf.Leaf)
 	}
@@ -135,7 +135,7 @@ func (ss *servers) use(key string) (*running, error) {
 		ss.mu.Unlock()
 		return nil, fault.Connection.Errorf("the session no longer has this server; try again")
 	}
-	if s.lastUsed = time.Now(); s.run == nil || s.run.FailedBefore(0) {
+	if s.lastUsed = time.Now(); s.run == nil || s.run.FailedLongerAgoThan(0) {
 		ss.start(s)
 	}
 	run := s.run

@@ -11,8 +11,8 @@ import (
 	"mcpq/proxy"
 )
 
-// bridgePatience is how long a bridge waits for a server that is down.
-const bridgePatience = 30 * time.Second
+// bridgeRetryTime is how long a bridge waits for a server that is down.
+const bridgeRetryTime = 30 * time.Second
 
 // Bridging holds the user's settings for offering a server to hosts through a bridge.
 type Bridging struct {
@@ -21,14 +21,14 @@ type Bridging struct {
 	OnDemand, Repair bool
 }
 
-// patience returns how long to wait for a server that is down. It is shorter than the connect timeout, so that the user sees the real cause of
+// retryTime returns how long to wait for a server that is down. It is shorter than the connect timeout, so that the user sees the real cause of
 // the failure and not a timeout.
-func (s *Leaf) patience() time.Duration { return min(bridgePatience, s.ConnectLimit()*3/4) }
+func (s *Leaf) retryTime() time.Duration { return min(bridgeRetryTime, s.ConnectLimit()*3/4) }
 
 // ForBridge returns the options with which serve-stdio or proxy offers the route.
 func (r *Route) ForBridge(b Bridging) proxy.Options {
 	conn, log := r.Options, r.opener.log(slog.LevelInfo)
-	conn.Restart, conn.Heal, conn.Patience = b.Restart, true, r.patience()
+	conn.Restart, conn.Heal, conn.RetryFor = b.Restart, true, r.retryTime()
 	if r.source.Current().IsGroup() {
 		conn.Intercept = relay.Around(relay.Intercept(middleware.RepairErrors(log)), conn.Intercept)
 	}

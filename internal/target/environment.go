@@ -45,7 +45,7 @@ func (l *Leaf) Fingerprint() Fingerprint {
 	f := Fingerprint{
 		"the command or address": digest([]any{c.Command, c.URL, c.Alias}),
 		"the headers":            digest([]any{c.Headers, c.HeaderCommand}),
-		"the login options":      digest([]any{l.Login, l.SecretIsConfigs}),
+		"the login options":      digest([]any{l.Login, l.SecretFromConfig}),
 		"the connection options": digest([]any{c.Transport, c.CACert, c.Cert, c.CertKey, c.AllowHTTP, c.MaxMessage, l.Network}),
 	}
 	if l.Sandbox != nil {

@@ -42,7 +42,7 @@ func (r *Route) openGroup(p *Plan) {
 	r.Options.ConnectTimeout = 0 // Each member has its own timeout, and the group never waits long for one.
 	r.Target = group.Target(group.Options{
 		Name: r.String(), Version: o.Version, ForHosts: o.ForHosts, Live: o.Live || p.Pins != nil, Warn: o.Streams.Warn,
-		MaxName: p.MaxName, Patience: cmp.Or(r.ConnectTimeout, p.ConnectTimeout),
+		MaxName: p.MaxName, ListWait: cmp.Or(r.ConnectTimeout, p.ConnectTimeout),
 		Transient: slices.ContainsFunc(p.Leaves(), (*Plan).endsWithItsClient),
 		Roster:    (&roster{opener: &members, source: r.source}).current,
 	})
@@ -100,7 +100,7 @@ func (r *roster) isInUse(leaf *Plan) bool {
 }
 
 func (r *roster) stored(m *Plan, list mcp.List, capabilities rawjson.Value) (group.Listing, bool) {
-	if m.Failure != nil || m.isLocal() {
+	if m.Failure != nil || m.needsNoConnection() {
 		return group.Listing{}, false
 	}
 	route, err := r.opener.open(context.Background(), newMemberSource(r.source, m)) // Only opening a session can block, and this is none.
@@ -126,7 +126,7 @@ func (r *roster) open(ctx context.Context, m *Plan) (group.Dialer, error) {
 		route.Close()
 		return group.Dialer{}, err
 	}
-	route.Options.Patience = route.patience()
+	route.Options.RetryFor = route.retryTime()
 	return group.Dialer{
 		Target: route.Target, Options: route.Options, ListTimeout: route.ConnectLimit(), Timeout: route.Timeout, Store: route.Store, Close: route.Close,
 	}, nil

@@ -168,9 +168,9 @@ func destination(s config.Connection) string {
 // Source returns the config file that defines the named entry.
 func (b *Bridge) Source(name string) string { return b.sources[name] }
 
-// Repeats compares a host's entries with the bridge's servers. It returns the names of the entries that are the same server as one of those, and
+// Duplicates compares a host's entries with the bridge's servers. It returns the names of the entries that are the same server as one of those, and
 // the names of the entries that only share a name with one.
-func (b *Bridge) Repeats(entries []config.Entry) (same, namesakes []string) {
+func (b *Bridge) Duplicates(entries []config.Entry) (same, namesakes []string) {
 	for _, entry := range entries {
 		s, _ := entry.Resolve(b.vault) // An entry that cannot be resolved may still match by name.
 		switch isNamed := slices.Contains(b.names, entry.Name); {

@@ -49,8 +49,8 @@ type Leaf struct {
 	Path    string        `json:",omitzero"`
 	Login   auth.Settings `json:",omitzero"`
 	Network Network       `json:",omitzero"`
-	// SecretIsConfigs is set if the entry or a flag supplies the OAuth client secret on every run, so that it need not be stored.
-	SecretIsConfigs bool `json:",omitzero"`
+	// SecretFromConfig is set if the entry or a flag supplies the OAuth client secret on every run, so that it need not be stored.
+	SecretFromConfig bool `json:",omitzero"`
 	// Withheld names the variables of this process that the server does not inherit.
 	Withheld []string `json:",omitzero"`
 	// Within holds the keys of the groups that contain this server.
@@ -87,9 +87,9 @@ func digest(plainData any) string {
 	return home.Name(string(text))
 }
 
-// isLocal reports whether the server is neither a command nor a URL. Such a server needs no process started and no network, so asking it is as
+// needsNoConnection reports whether the server is neither a command nor a URL. Such a server needs no process started and no network, so asking it is as
 // fast as reading the cache.
-func (l *Leaf) isLocal() bool { return l.Kind != KindCommand && l.Kind != KindURL }
+func (l *Leaf) needsNoConnection() bool { return l.Kind != KindCommand && l.Kind != KindURL }
 
 func (l *Leaf) startsProcesses() bool { return l.Command != nil || l.Kind == KindManifest }
 
@@ -115,10 +115,10 @@ func (l *Leaf) readLogin(given auth.Settings, loggingIn bool) error {
 		}
 	}
 	l.Login = given.Over(configured)
-	l.SecretIsConfigs = l.Login.ClientSecret != ""
+	l.SecretFromConfig = l.Login.ClientSecret != ""
 	// The variable may have been exported for another server. That secret must not be used with the client of a stored login, so the variable is
 	// read only if a client id is given or the user is logging in.
-	if !l.SecretIsConfigs && l.Login.ClientSecretFile == "" && (l.Login.ClientID != "" || loggingIn) {
+	if !l.SecretFromConfig && l.Login.ClientSecretFile == "" && (l.Login.ClientID != "" || loggingIn) {
 		l.Login.ClientSecret = os.Getenv("MCPQ_CLIENT_SECRET")
 	}
 	return nil

@@ -59,7 +59,7 @@ func (r *Route) clientKind(capabilities rawjson.Value) string {
 // Store caches a listing if a later command could use it. It skips local servers and sessions, which are as fast to ask as the cache, and pinned
 // servers, whose pins are checked against live lists.
 func (r *Route) Store(what string, capabilities rawjson.Value, server mcpconn.ServerDetails, listing mcpconn.Listing) {
-	if r.isLocal() || r.source.Current().Pins != nil || r.Word == "" && listing.TTL == 0 {
+	if r.needsNoConnection() || r.source.Current().Pins != nil || r.Word == "" && listing.TTL == 0 {
 		return
 	}
 	about := rawjson.NewObject().WithText("protocol", server.Version).With("capabilities", server.Capabilities).With("instructions", server.Instructions).With("info", server.Info)
@@ -72,7 +72,7 @@ func (r *Route) Store(what string, capabilities rawjson.Value, server mcpconn.Se
 // FreshList returns a cached list whose TTL has not expired, or nil. A command may list different items in another environment or folder, so its
 // fingerprint must match too.
 func (r *Route) FreshList(list mcp.List, capabilities rawjson.Value) []rawjson.Value {
-	if r.isLocal() || r.opener.Record != nil { // A recording must include the list, since the replay will be asked for it.
+	if r.needsNoConnection() || r.opener.Record != nil { // A recording must include the list, since the replay will be asked for it.
 		return nil
 	}
 	entry, found := cache.Load(r.CacheKey(list.Name, capabilities)...)
@@ -85,7 +85,7 @@ func (r *Route) FreshList(list mcp.List, capabilities rawjson.Value) []rawjson.V
 // Stored returns a cached list, without starting the server. If the server is running in a session, the list is marked as expired, because it is
 // better to ask the server.
 func (r *Route) Stored(list mcp.List, capabilities rawjson.Value) (group.Listing, bool) {
-	if r.isLocal() {
+	if r.needsNoConnection() {
 		return group.Listing{}, false
 	}
 	entry, found := cache.Load(r.CacheKey(list.Name, capabilities)...)
@@ -111,7 +111,7 @@ func lifetimeOf(list mcp.List, entry cache.Entry) time.Duration {
 // MayConnect returns an error if the opener is offline, so that only the cache may be used. A group may always connect,
 // since it makes this check for each member.
 func (r *Route) MayConnect() error {
-	if r.opener.Offline == nil || r.isLocal() {
+	if r.opener.Offline == nil || r.needsNoConnection() {
 		return nil
 	}
 	r.opener.Offline()

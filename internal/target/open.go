@@ -39,9 +39,9 @@ type Opener struct {
 	Login   LoginOptions
 	// ForHosts is set if the servers are offered to the hosts of a bridge.
 	ForHosts bool
-	// IsAwaited is set if someone is waiting for this process to exit, as with a single call, so servers are stopped quickly. A bridge or a
+	// StopsServersQuickly is set if someone is waiting for this process to exit, as with a single call, so servers are stopped quickly. A bridge or a
 	// session gives them more time.
-	IsAwaited bool
+	StopsServersQuickly bool
 	// Live makes groups ask their members instead of using cached lists.
 	Live bool
 	// WithoutRules ignores the rules and pins of a server's own entry. WithoutPins ignores only the pins.
@@ -127,7 +127,7 @@ func (o *Opener) open(ctx context.Context, source planSource) (*Route, error) {
 		err = r.installGate(!o.Live && (named.Source != nil || named.IsSession()))
 	}
 	if err == nil {
-		err = r.lead(r.source.Current())
+		err = r.setTarget(r.source.Current())
 	}
 	if err == nil {
 		err = r.addExtras()
@@ -142,10 +142,10 @@ func (o *Opener) open(ctx context.Context, source planSource) (*Route, error) {
 	return r, nil
 }
 
-// lead sets the route's Target.
-func (r *Route) lead(p *Plan) (err error) {
+// setTarget sets the route's Target.
+func (r *Route) setTarget(p *Plan) (err error) {
 	if p.Held != nil {
-		r.leadToHeld(p.Held)
+		r.targetHeld(p.Held)
 		return nil
 	}
 	if err := p.checkSandbox(r.opener.Streams.Warn); err != nil {
@@ -179,7 +179,7 @@ func (o *Opener) commandOf(l *Leaf) mcpconn.Command {
 	}
 	return mcpconn.Command{
 		Argv: l.Command, Env: withGroups(l.Env, within), Dir: l.Dir, Withheld: l.Withheld,
-		Sandbox: l.Sandbox, Prepare: o.keysOf(l).fillCommand, StopsQuickly: o.IsAwaited,
+		Sandbox: l.Sandbox, Prepare: o.keysOf(l).fillCommand, StopsQuickly: o.StopsServersQuickly,
 	}
 }
 

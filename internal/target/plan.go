@@ -155,9 +155,9 @@ func ruleText(rule policy.Rule) []string {
 	return parts
 }
 
-// Location is like Identity, but omits credentials, which may be renewed during a job. Journals store this digest, so the list of names below
+// IdentityWithoutCredentials is like Identity, but omits credentials, which may be renewed during a job. Journals store this digest, so the list of names below
 // must stay fixed and cannot be replaced by secret.IsCredential.
-func (p *Plan) Location() string {
+func (p *Plan) IdentityWithoutCredentials() string {
 	isCredential := func(pair string) bool {
 		name := strings.ToLower(pair[:max(strings.IndexAny(pair, ":="), 0)])
 		return slices.ContainsFunc([]string{"auth", "token", "key", "secret", "pass", "cookie", "credential", "sig"},
@@ -168,5 +168,7 @@ func (p *Plan) Location() string {
 	return bare.Identity()
 }
 
-// Location returns the Location of a plan that has only this server and no rules.
-func (l Leaf) Location() string { return (&Plan{Leaf: l}).Location() }
+// IdentityWithoutCredentials returns the identity, without credentials, of a plan that has only this server and no rules.
+func (l Leaf) IdentityWithoutCredentials() string {
+	return (&Plan{Leaf: l}).IdentityWithoutCredentials()
+}

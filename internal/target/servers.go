@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Servers maps the name of each real server that a call on the route can reach to its Location. It looks inside groups and sessions. If tool is
+// Servers maps the name of each real server that a call on the route can reach to its identity, without credentials. It looks inside groups and sessions. If tool is
 // set, it omits the group members whose prefix does not match the tool's name.
 func (r *Route) Servers(ctx context.Context, tool string) map[string]string {
 	all := map[string]string{}
@@ -22,9 +22,9 @@ func (r *Route) addServers(ctx context.Context, all map[string]string, source pl
 	switch p := inner.source.Current(); {
 	case p.Failure != nil:
 	case p.Held != nil:
-		all[name] = p.Held.Location
+		all[name] = p.Held.IdentityWithoutCredentials
 	case !p.IsGroup():
-		all[name] = p.Leaf.Location()
+		all[name] = p.Leaf.IdentityWithoutCredentials()
 	default:
 		hasOther := func(m *Plan) bool { return m.prefix() != "" && !strings.HasPrefix(tool, m.prefix()+"__") }
 		members := slices.DeleteFunc(slices.Clone(p.Members), hasOther)

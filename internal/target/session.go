@@ -42,8 +42,8 @@ type Held struct {
 	Key string
 	// ListKey is a digest of the server and its login. It is part of the cache key for the server's lists.
 	ListKey string `json:",omitzero"`
-	// Location is the Location of the server's plan.
-	Location string `json:",omitzero"`
+	// IdentityWithoutCredentials is the identity, without credentials, of the server's plan.
+	IdentityWithoutCredentials string `json:",omitzero"`
 	RunState
 
 	session *background.Record
@@ -165,7 +165,7 @@ type sessionSource struct {
 }
 
 func (s *sessionSource) fetch(ctx context.Context, session *background.Record) (published Published, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, s.limit, session.NoAnswer())
+	ctx, cancel := context.WithTimeoutCause(ctx, s.limit, session.TimeoutError())
 	defer cancel()
 	text, err := session.Plan(ctx)
 	if err != nil {
@@ -179,7 +179,7 @@ func (s *sessionSource) fetch(ctx context.Context, session *background.Record) (
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields() // An unknown rule must not be silently ignored.
 	if err := decoder.Decode(&published); err != nil || published.Plan == nil {
-		return published, session.OfAnotherVersion()
+		return published, session.VersionError()
 	}
 	for _, leaf := range published.Plan.Leaves() {
 		if leaf.Held != nil {
@@ -192,7 +192,7 @@ func (s *sessionSource) fetch(ctx context.Context, session *background.Record) (
 
 // Refresh fetches the session's plan again. If that fails, it keeps the last plan, and requests to the session's servers report the error.
 func (s *sessionSource) Refresh() {
-	const recently, patience = 100 * time.Millisecond, 2 * time.Second
+	const recently, timeout = 100 * time.Millisecond, 2 * time.Second
 	s.outer.Refresh()
 	if !s.asking.TryLock() {
 		return
@@ -205,7 +205,7 @@ func (s *sessionSource) Refresh() {
 		return
 	}
 	if record, _ := s.slot.Running(); record != nil && record.CheckVersion(s.version) == nil {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), timeout)
 		defer cancel()
 		_, _ = s.fetch(ctx, record)
 	}

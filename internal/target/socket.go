@@ -70,29 +70,29 @@ func (r *Route) useEra(revision string) {
 	}
 }
 
-func (r *Route) leadToHeld(held *Held) {
+func (r *Route) targetHeld(held *Held) {
 	r.Session = held.session
 	r.useEra(held.session.Protocol)
-	r.leadToSocket(held.Key, held.session.Dial, func() *background.Record { return held.session })
+	r.targetSocket(held.Key, held.session.Dial, func() *background.Record { return held.session })
 }
 
 // keep points an open route at the session that keeps its server.
 func (r *Route) keep() {
 	r.keeper = &keeper{route: r}
-	r.leadToSocket(RootKey, r.keeper.dial, r.keeper.latest.Load)
+	r.targetSocket(RootKey, r.keeper.dial, r.keeper.latest.Load)
 }
 
-func (r *Route) leadToSocket(key string, dial func(context.Context) (net.Conn, error), session func() *background.Record) {
+func (r *Route) targetSocket(key string, dial func(context.Context) (net.Conn, error), session func() *background.Record) {
 	transport := newTransport(func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) })
 	r.onClose(transport.CloseIdleConnections)
 	r.Target = mcpconn.Endpoint{
 		Name: r.String(), URL: &url.URL{Scheme: "http", Host: "localhost", Path: background.ServerPath(key) + proxy.Path},
 		Transport: mcpconn.TransportHTTP, NoCookies: true, IsSession: true,
-		RoundTripper: &background.LearningMasks{Base: sendonce.Transport{Base: transport}, Known: &r.opener.Streams.Secrets},
+		RoundTripper: &background.RedactionTransport{Base: sendonce.Transport{Base: transport}, Known: &r.opener.Streams.Secrets},
 	}
 	r.Options.Intercept = relay.Around(r.Options.Intercept, relay.Intercept(relay.OnRequests(acrossSocket)))
-	if hear := r.Options.OnStray; hear != nil {
-		r.Options.Intercept = relay.Around(r.Options.Intercept, relay.Intercept(askingForStrays(session, key, hear)))
+	if onStray := r.Options.OnStray; onStray != nil {
+		r.Options.Intercept = relay.Around(r.Options.Intercept, relay.Intercept(askingForStrays(session, key, onStray)))
 	}
 }
 
@@ -137,7 +137,7 @@ func (k *keeper) find(ctx context.Context) (*background.Record, error) {
 }
 
 // IsRelayed reports whether requests pass through mcpq's own relay, which may report its failures as JSON-RPC errors.
-func (r *Route) IsRelayed() bool { return r.isLocal() || r.keeper != nil }
+func (r *Route) IsRelayed() bool { return r.needsNoConnection() || r.keeper != nil }
 
 // Wake starts a server that runs in a session. Connecting would start it too, but would give a less precise error on failure.
 func (r *Route) Wake(ctx context.Context) (err error) {

@@ -28,7 +28,7 @@ func (o *Opener) onStray() func(text []byte) {
 
 // askingForStrays returns middleware that fetches a server's new stray output from its session after each request. Output from before the first
 // request is skipped. The server wrote the text before its answer, so the session has it by then.
-func askingForStrays(session func() *background.Record, key string, hear func([]byte)) relay.Middleware {
+func askingForStrays(session func() *background.Record, key string, onStray func([]byte)) relay.Middleware {
 	var mu sync.Mutex
 	seen := -1
 	catchUp := func(ctx context.Context, isStart bool) {
@@ -40,7 +40,7 @@ func askingForStrays(session func() *background.Record, key string, hear func([]
 				return
 			}
 			for _, text := range strays.Since(seen) {
-				hear(text)
+				onStray(text)
 			}
 			seen = strays.Count
 		}

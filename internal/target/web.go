@@ -114,7 +114,7 @@ func (w *webServer) build(l Leaf) {
 	if w.endpoint, endpoint.RoundTripper = &endpoint, auth.WithKeys(w.transport, address, keys, o.watcher()); usesOAuth {
 		w.login = auth.NewClient(auth.Options{
 			Settings: l.Login, Server: address, Header: endpoint.Header, Keys: keys, Transport: w.transport, Watch: o.watcher(),
-			AllowHTTP: l.AllowHTTP, ForgetSecret: l.SecretIsConfigs, Secrets: &o.Streams.Secrets, Say: o.Streams.Say,
+			AllowHTTP: l.AllowHTTP, ForgetSecret: l.SecretFromConfig, Secrets: &o.Streams.Secrets, Say: o.Streams.Say,
 			Interactive: o.Login.Interactive, NoBrowser: o.Login.NoBrowser, Timeout: o.Login.Timeout, PasteContext: o.Login.Paste,
 			LoginCommand: o.Login.Command(l.Word), NameSetting: o.NameSetting,
 		})

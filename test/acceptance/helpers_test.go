@@ -170,7 +170,7 @@ func trySend(method, url, body string, headers ...string) (response, error) {
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
-	r, err := (&http.Client{Timeout: rig.Patience}).Do(request) //nolint:bodyclose // text does
+	r, err := (&http.Client{Timeout: rig.Timeout}).Do(request) //nolint:bodyclose // text does
 	return response{r}, err
 }
 
@@ -186,7 +186,7 @@ func receive[T any](s sandbox, c <-chan T) T {
 	select {
 	case value := <-c:
 		return value
-	case <-time.After(rig.Patience):
+	case <-time.After(rig.Timeout):
 		s.Fatal("nothing arrived")
 		panic("unreachable")
 	}

@@ -87,7 +87,7 @@ func (h *sdkHost) checkAll() {
 func (h *sdkHost) call(params *mcp.CallToolParams) string {
 	h.Helper()
 	params.Name = h.prefix + params.Name
-	ctx, cancel := context.WithTimeout(h.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(h.Context(), rig.Timeout)
 	defer cancel()
 	var text string
 	for _, block := range rig.Must(h.session.CallTool(ctx, params))(h).Content {

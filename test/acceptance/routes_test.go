@@ -195,14 +195,14 @@ func (c *cell) host(flags ...string) routeClient {
 func (c *cell) dial(target mcpconn.Target, h mcpconn.Handler) routeClient {
 	c.Helper()
 	conn := rig.Must(mcpconn.Connect(c.Context(), target, mcpconn.Options{
-		Protocol: mcpconn.Protocol(c.era), ConnectTimeout: rig.Patience, Handler: h, Capabilities: rawjson.Value(`{"elicitation":{},"roots":{}}`),
+		Protocol: mcpconn.Protocol(c.era), ConnectTimeout: rig.Timeout, Handler: h, Capabilities: rawjson.Value(`{"elicitation":{},"roots":{}}`),
 	}))(c)
 	c.Cleanup(func() { conn.Close() })
 	return routeClient{c, conn}
 }
 
 func (c routeClient) request(method, params string, h mcpconn.Handler) (rawjson.Value, error) {
-	ctx, cancel := context.WithTimeout(c.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(c.Context(), rig.Timeout)
 	defer cancel()
 	return c.conn.Call(ctx, method, rawjson.Value(params), h)
 }

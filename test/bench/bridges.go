@@ -40,7 +40,7 @@ func overHTTP(url string) caller { return bearing("", url) }
 
 // bearing is overHTTP with a token, if one is given.
 func bearing(token, url string) caller {
-	client, session := &http.Client{Transport: &http.Transport{}, Timeout: rig.Patience}, ""
+	client, session := &http.Client{Transport: &http.Transport{}, Timeout: rig.Timeout}, ""
 	return func(message string) []byte {
 		request := must(http.NewRequest(http.MethodPost, url, strings.NewReader(message)))
 		request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}

@@ -25,7 +25,7 @@ func TestBuiltInIssuer(t *testing.T) {
 	client := post(t, issuer+"/register", "application/json", `{"redirect_uris":["http://127.0.0.1/callback"]}`)
 
 	port := rig.Must(rig.FreePort())(t)
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
 	defer cancel()
 	suite := exec.CommandContext(ctx, "env", "conformance", "authorization", "--url", issuer, "--resource", resource,
 		"--client-id", client.Get("client_id").Text(), "--port", port)

@@ -23,8 +23,8 @@ import (
 	"mcpq/internal/system/child"
 )
 
-// Patience bounds every wait. It is reached only when something is broken.
-const Patience = 60 * time.Second
+// Timeout bounds every wait. It is reached only when something is broken.
+const Timeout = 60 * time.Second
 
 // Root returns the root of the checkout.
 func Root() string {
@@ -134,7 +134,7 @@ func (r *Rig) Serve(argv ...string) (url string, p *Process, err error) {
 	if p, err = r.Start(argv...); err != nil {
 		return "", nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
 	line, err := wait.Do(ctx, func() (string, error) { return p.stdout.ReadString('\n') })
 	if err != nil {
@@ -189,7 +189,7 @@ func IsListening(address string) bool {
 
 // Eventually polls a condition that nothing signals, and reports whether it came to hold.
 func Eventually(condition func() bool) bool {
-	for deadline := time.Now().Add(Patience); !condition(); <-time.After(5 * time.Millisecond) {
+	for deadline := time.Now().Add(Timeout); !condition(); <-time.After(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			return false
 		}

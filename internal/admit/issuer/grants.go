@@ -113,7 +113,7 @@ func (i *Issuer) Verify(text string) (Login, bool) {
 	return t.Login, i != nil && t.kind == kindAccess && i.isKnown(t)
 }
 
-// Stands reports whether a login is still in the store, from which revoked and expired logins are removed.
-func (i *Issuer) Stands(l Login) bool {
+// IsActive reports whether a login is still in the store, from which revoked and expired logins are removed.
+func (i *Issuer) IsActive(l Login) bool {
 	return i.store.holds(l.Account, func(all *logins) bool { return all.login(l.ID) != nil })
 }

@@ -66,7 +66,7 @@ func Value(words []Arg, s schema.Schema) (rawjson.Value, error) {
 	first := words[0]
 	if len(words) == 1 {
 		value := first.typed(s)
-		if first.isJSON || !s.SaysArray() || value.Present() && s.Accepts(value) {
+		if first.isJSON || !s.SaysArray() || value.Present() && s.MatchesType(value) {
 			return value, nil
 		}
 	}
@@ -89,7 +89,7 @@ func (a Arg) typed(s schema.Schema) rawjson.Value {
 	}
 	text := rawjson.Quote(a.Text)
 	literal, err := rawjson.Parse([]byte(a.Text))
-	if err != nil || s.Accepts(text) || len(literal) != len(a.Text) || literal.Kind() == rawjson.String || literal.Kind() == rawjson.Array {
+	if err != nil || s.MatchesType(text) || len(literal) != len(a.Text) || literal.Kind() == rawjson.String || literal.Kind() == rawjson.Array {
 		return text
 	}
 	if s.Allows(literal.Kind()) {

@@ -21,9 +21,9 @@ func Words(object rawjson.Value, s schema.Schema) (words []string) {
 	for name, value := range object.Members() {
 		only := rawjson.NewObject().With(name.Text(), value)
 		switch plain, whole := WordsAt(name.Text(), value, s.Property(name.Text())), []string{jsonWord(name.Text(), value)}; {
-		case len(plain) <= maxWordsPerKey && give(plain, only, s):
+		case len(plain) <= maxWordsPerKey && roundTrips(plain, only, s):
 			words = append(words, plain...)
-		case give(whole, only, s):
+		case roundTrips(whole, only, s):
 			words = append(words, whole...)
 		default: // This key cannot be written as a word, so the whole object is passed as JSON.
 			return []string{"--args", string(object.Compact())}
@@ -40,7 +40,7 @@ func ArePlain(words []string) bool {
 	})
 }
 
-func give(words []string, want rawjson.Value, s schema.Schema) bool {
+func roundTrips(words []string, want rawjson.Value, s schema.Schema) bool {
 	if !ArePlain(words) {
 		return false
 	}

@@ -54,7 +54,7 @@ func (t *table) value(c column, texts []string) (rawjson.Value, error) {
 	s, words := c.key.Schema, make([]args.Arg, len(texts))
 	each := s
 	if s.SaysArray() {
-		if array, err := rawjson.Parse([]byte(texts[0])); err == nil && len(texts) == 1 && array.Kind() == rawjson.Array && !s.Allows(rawjson.String) && s.Takes(array) {
+		if array, err := rawjson.Parse([]byte(texts[0])); err == nil && len(texts) == 1 && array.Kind() == rawjson.Array && !s.Allows(rawjson.String) && s.IsValid(array) {
 			return array.OneLine(), nil // A single cell may hold a whole array as JSON.
 		}
 		each = s.Items()
@@ -101,7 +101,7 @@ func checkCell(value rawjson.Value, s schema.Schema) error {
 	if value.Kind() == rawjson.Number && strings.Contains(text, "E+") && s.TypeName() == "integer" {
 		return fmt.Errorf("%s looks like a long number that a spreadsheet has rounded; format the column as text there", text)
 	}
-	if s.Takes(value) || value.Kind() == rawjson.Object {
+	if s.IsValid(value) || value.Kind() == rawjson.Object {
 		return nil
 	}
 	if choices := s.Choices(); choices != nil {

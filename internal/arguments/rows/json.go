@@ -78,7 +78,7 @@ func (r *jsonReader) arguments(object rawjson.Value) (rawjson.Value, error) {
 				}
 			}
 		}
-		if c.isSent && (value.Present() || c.key.Schema.Accepts(value)) && (c.isExact || !names()[c.key.Text]) {
+		if c.isSent && (value.Present() || c.key.Schema.MatchesType(value)) && (c.isExact || !names()[c.key.Text]) {
 			if value.Kind() == rawjson.Number {
 				value = rawjson.Value(withoutZeroFraction(string(value), c.key.Schema))
 			}

@@ -22,8 +22,8 @@ func (s Schema) PropertyExample() rawjson.Value { return new(exampler).of(s, 1) 
 
 type exampler struct{ steps int }
 
-// Takes reports whether a value passes the same checks as in Check. The value may be a single argument of any type.
-func (s Schema) Takes(value rawjson.Value) bool {
+// IsValid reports whether a value passes the same checks as in Check. The value may be a single argument of any type.
+func (s Schema) IsValid(value rawjson.Value) bool {
 	return value != nil && new(checker).check(s, value, &place{}) == nil
 }
 
@@ -32,12 +32,12 @@ func (e *exampler) of(s Schema, depth int) (example rawjson.Value) {
 		return rawjson.NewObject()
 	}
 	for _, given := range append([]rawjson.Value{s.Keyword("default"), s.Keyword("example")}, slices.Collect(s.Keyword("examples").Elements())...) {
-		if depth > 0 && given.Present() && !isEmpty(given) && s.Takes(given) {
+		if depth > 0 && given.Present() && !isEmpty(given) && s.IsValid(given) {
 			return given.Compact()
 		}
 	}
 	for _, b := range s.branches {
-		if example = e.ofBranch(b, depth); example.Present() && s.Takes(example) {
+		if example = e.ofBranch(b, depth); example.Present() && s.IsValid(example) {
 			break
 		}
 	}
@@ -78,7 +78,7 @@ func (e *exampler) ofObject(s Schema, b branch, depth int) rawjson.Value {
 	for _, name := range names {
 		object = object.With(name, e.of(s.Property(name), depth+1))
 	}
-	if !s.Takes(object) && b.needs() == nil {
+	if !s.IsValid(object) && b.needs() == nil {
 		return rawjson.NewObject()
 	}
 	return object
@@ -105,10 +105,10 @@ func numberOf(s Schema) rawjson.Value {
 	}
 	// Schema generators often give the limits of a numeric type as bounds.
 	// Those make poor examples, so a bound is used only if it rules out 1.
-	if least := s.Keyword("minimum"); least.Float() > 1 && s.Accepts(least) {
+	if least := s.Keyword("minimum"); least.Float() > 1 && s.MatchesType(least) {
 		return least
 	}
-	if most := s.Keyword("maximum"); most.Kind() == rawjson.Number && most.Float() < 1 && s.Accepts(most) {
+	if most := s.Keyword("maximum"); most.Kind() == rawjson.Number && most.Float() < 1 && s.MatchesType(most) {
 		return most
 	}
 	return rawjson.Int(1)

@@ -24,8 +24,8 @@ func (s Schema) Allows(kind rawjson.Kind) bool {
 	return slices.ContainsFunc(s.branches, func(b branch) bool { return b.allows(kind) })
 }
 
-// Accepts reports whether a value has an allowed type and is in the enum, if there is one. Unlike Takes, it does not check nested values.
-func (s Schema) Accepts(value rawjson.Value) bool {
+// MatchesType reports whether a value has an allowed type and is in the enum, if there is one. Unlike IsValid, it does not check nested values.
+func (s Schema) MatchesType(value rawjson.Value) bool {
 	return slices.ContainsFunc(s.branches, func(b branch) bool { return b.matches(value) })
 }
 

@@ -52,8 +52,8 @@ func (a *Attempt[T]) Value() (value T, ok bool) {
 	return a.value, true
 }
 
-// FailedBefore reports whether the attempt failed more than d ago. Callers reuse a more recent failure, so that queued requests
+// FailedLongerAgoThan reports whether the attempt failed more than d ago. Callers reuse a more recent failure, so that queued requests
 // do not each retry and wait for the same error.
-func (a *Attempt[T]) FailedBefore(d time.Duration) bool {
+func (a *Attempt[T]) FailedLongerAgoThan(d time.Duration) bool {
 	return IsClosed(a.done) && a.err != nil && time.Since(a.ended) > d
 }

@@ -17,7 +17,7 @@ import (
 func (b *Batch) resume(ctx context.Context, in io.Reader) (_ io.Reader, err error) {
 	const leastMaxRecord = 1 << 20
 	given, _ := b.given.Over(nil) // Open has already checked that this cannot fail.
-	run := home.Name(b.client.Location(), b.Tool, string(given), strconv.FormatBool(b.Rows))
+	run := home.Name(b.client.IdentityWithoutCredentials(), b.Tool, string(given), strconv.FormatBool(b.Rows))
 	if b.journal, err = openJournal(b.Journal, run, min(b.client.MaxMessage, math.MaxInt32/2)+leastMaxRecord); err != nil {
 		return nil, err
 	}

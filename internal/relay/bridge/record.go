@@ -15,7 +15,7 @@ import (
 )
 
 func (b *Bridge) beginRecord(ctx context.Context, who caller.Caller, m *jsonrpc.Message) (_ context.Context, end func(answer *jsonrpc.Message)) {
-	if !m.IsRequest() && !mcp.IsUse(m.Method) { // A server might run a call that comes as a notification.
+	if !m.IsRequest() && !mcp.IsInvocation(m.Method) { // A server might run a call that comes as a notification.
 		return ctx, func(*jsonrpc.Message) {}
 	}
 	entry := access.Begin(who, m)

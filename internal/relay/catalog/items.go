@@ -51,16 +51,16 @@ func items(ctx context.Context, next relay.Upstream, x relay.Exchange, list mcp.
 
 type gapsKey struct{}
 
-// MindingGaps returns a context in which a listing calls note for each server that it has to leave out. The call
+// WithGapReporter returns a context in which a listing calls note for each server that it has to leave out. The call
 // is made on the goroutine that requested the list. Callbacks already registered in ctx are called too.
-func MindingGaps(ctx context.Context, note func(reason string)) context.Context {
+func WithGapReporter(ctx context.Context, note func(reason string)) context.Context {
 	return context.WithValue(ctx, gapsKey{}, func(reason string) {
 		note(reason)
 		NoteGap(ctx, reason)
 	})
 }
 
-// NoteGap reports that a server is missing from a list. It calls the callbacks that MindingGaps registered in ctx, if any.
+// NoteGap reports that a server is missing from a list. It calls the callbacks that WithGapReporter registered in ctx, if any.
 func NoteGap(ctx context.Context, reason string) {
 	if note, ok := ctx.Value(gapsKey{}).(func(string)); ok {
 		note(reason)

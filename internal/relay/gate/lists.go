@@ -37,7 +37,7 @@ func listOf(method string) (_ mcp.List, _ policy.Kind, isList bool) {
 
 func (p *passage) serveList(ctx context.Context, list mcp.List, kind policy.Kind) (*jsonrpc.Message, error) {
 	lookup, isWhole := mcp.LookupIn(p.x.Request.Params), true
-	asking := catalog.MindingGaps(p.mindingHidden(ctx), func(string) { isWhole = false })
+	asking := catalog.WithGapReporter(p.withHiddenItemReporter(ctx), func(string) { isWhole = false })
 	answer, err := p.next.Exchange(asking, p.x)
 	if err != nil || answer.Result == nil {
 		return answer, err

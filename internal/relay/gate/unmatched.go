@@ -81,9 +81,9 @@ func (p *passage) warnOnce(about pattern, line string) {
 
 type hiddenKey struct{}
 
-// mindingHidden returns a context in which inner gates report the items that they hide from a list, so that this
+// withHiddenItemReporter returns a context in which inner gates report the items that they hide from a list, so that this
 // gate's globs still count as matched. It affects only the warnings.
-func (p *passage) mindingHidden(ctx context.Context) context.Context {
+func (p *passage) withHiddenItemReporter(ctx context.Context) context.Context {
 	return context.WithValue(ctx, hiddenKey{}, func(s policy.Subject) {
 		p.account(s)
 		noteHidden(ctx, s)

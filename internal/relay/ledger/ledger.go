@@ -96,17 +96,17 @@ func (l *Ledger) Middleware(connection string, server relay.Upstream) relay.Midd
 		if !x.Request.IsRequest() {
 			return next.Exchange(ctx, x)
 		}
-		return l.serve(ctx, x, next, way{connection, server})
+		return l.serve(ctx, x, next, taskConnection{connection, server})
 	})
 }
 
-// A way is the connection on which a task was created.
-type way struct {
+// A taskConnection is the connection on which a task was created.
+type taskConnection struct {
 	connection string
 	server     relay.Upstream
 }
 
-func (l *Ledger) serve(ctx context.Context, x relay.Exchange, next relay.Upstream, by way) (*jsonrpc.Message, error) {
+func (l *Ledger) serve(ctx context.Context, x relay.Exchange, next relay.Upstream, by taskConnection) (*jsonrpc.Message, error) {
 	c, owner := &call{origin: x.Origin, isStream: mcp.IsStream(x.Request.Method)}, x.Origin.Owner()
 	ctx, c.stop = context.WithCancelCause(ctx)
 	defer c.stop(nil)
@@ -188,7 +188,7 @@ func (l *Ledger) Observe(client caller.Owner, m *jsonrpc.Message) {
 	}
 }
 
-func (l *Ledger) noteAnswer(x relay.Exchange, answer *jsonrpc.Message, by way) *jsonrpc.Message {
+func (l *Ledger) noteAnswer(x relay.Exchange, answer *jsonrpc.Message, by taskConnection) *jsonrpc.Message {
 	switch method := x.Request.Method; {
 	case mcp.IsAboutTask(method):
 		l.noteReport(taskKey{by.connection, x.Request.Params.Get("taskId").Text()}, x.Request, answer)

@@ -73,8 +73,8 @@ func (t *task) addTo(load *Load) {
 	}
 }
 
-// hear updates the task's state from a status report, and schedules the next poll.
-func (t *task) hear(report rawjson.Value) {
+// applyReport updates the task's state from a status report, and schedules the next poll.
+func (t *task) applyReport(report rawjson.Value) {
 	state := working
 	if mcp.TaskEnded(report) {
 		state = unread
@@ -102,7 +102,7 @@ func (t *task) ask(ctx context.Context, server relay.Upstream, meta rawjson.Valu
 }
 
 func (l *Ledger) addTask(t *task, report rawjson.Value) {
-	t.hear(report)
+	t.applyReport(report)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if who := t.origin.Who(); who.IsKnown() && l.KeepsCallersApart {
@@ -140,7 +140,7 @@ func (l *Ledger) noteReport(key taskKey, request, answer *jsonrpc.Message) {
 		case request.Method == mcp.UpdateTask:
 			t.become(working)
 		default:
-			t.hear(report)
+			t.applyReport(report)
 		}
 	})
 }
@@ -168,7 +168,7 @@ func (l *Ledger) poll(t *task) {
 	switch t.isPolled, l.polling = false, l.polling-1; {
 	case l.tasks[t.taskKey] != t:
 	case err == nil:
-		t.hear(report)
+		t.applyReport(report)
 	case fault.KindOf(err) == fault.Timeout:
 		t.due = time.Now().Add(shortestPoll)
 	case isAnswer && rpc.Relayed() == nil: // The server no longer knows it.

@@ -32,7 +32,7 @@ func (r request) call(ctx context.Context, name string, arguments rawjson.Value,
 	if _, err := input.Check(arguments); err != nil {
 		return r.fail("%s\nIt takes %s%s; %s has the details.", schema.WithoutAdvice(err), name, input.Signature(), describeTool)
 	}
-	r.Origin = r.hosts // Drop HideAppOnly: find has just checked it, and the gate would fetch the definition again.
+	r.Origin = r.hostOrigin // Drop HideAppOnly: find has just checked it, and the gate would fetch the definition again.
 	params := r.Request.Params.WithText("name", name).With("arguments", arguments).Without("task")
 	if !mcp.IsModern(r.Request) && mcp.TaskSupport(tool) == mcp.TaskRequired {
 		return r.callAsTask(ctx, params)

@@ -45,8 +45,8 @@ func Middleware(wanted bool) relay.Middleware {
 type request struct {
 	relay.Exchange
 	next relay.Upstream
-	// hosts is the host's original origin. The origin in Exchange also has the HideAppOnly rule.
-	hosts *caller.Origin
+	// hostOrigin is the host's original origin. The origin in Exchange also has the HideAppOnly rule.
+	hostOrigin *caller.Origin
 }
 
 func (r request) serveCall(ctx context.Context) (*jsonrpc.Message, error) {
@@ -90,7 +90,7 @@ func (r request) find(ctx context.Context, name string, freshness mcp.Freshness)
 
 func (r request) search(ctx context.Context, query string, limit rawjson.Value) (*jsonrpc.Message, error) {
 	var gaps []string
-	tools, err := r.tools(catalog.MindingGaps(ctx, func(reason string) { gaps = append(gaps, "Not searched: "+reason) }))
+	tools, err := r.tools(catalog.WithGapReporter(ctx, func(reason string) { gaps = append(gaps, "Not searched: "+reason) }))
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 	"mcpq/mcpconn"
 )
 
-// failureMemory is how long a connection failure is cached. Requests during that time get the same error, without a retry.
-const failureMemory = 500 * time.Millisecond
+// failureCacheTime is how long a connection failure is cached. Requests during that time get the same error, without a retry.
+const failureCacheTime = 500 * time.Millisecond
 
 // Opened is a connection that is open.
 type Opened struct {
@@ -46,7 +46,9 @@ func (c *Connection) TakeOver(host mcpconn.Takeover) bool {
 	}
 }
 
-func (c *Connection) isWorthKeeping() bool { return c != nil && !c.FailedBefore(failureMemory) }
+func (c *Connection) isWorthKeeping() bool {
+	return c != nil && !c.FailedLongerAgoThan(failureCacheTime)
+}
 
 // open starts opening a connection in the background. The connection lasts until life ends. p.mu must be held.
 func (p *Pool) open(life context.Context, connect func(context.Context, *Connection) (*Opened, error)) *Connection {

@@ -40,7 +40,7 @@ func TestAFailureToConnectIsRepeatedBeforeThereIsAnotherTry(t *testing.T) {
 		if p.Shared(Modern, nil) != failed {
 			t.Error("it tried again at once")
 		}
-		time.Sleep(2 * failureMemory)
+		time.Sleep(2 * failureCacheTime)
 		next := p.Shared(Modern, nil)
 		server.AcceptLegacy()
 		rig.Must(next.Wait(t.Context()))(t)

@@ -25,21 +25,21 @@ type Call struct {
 	size    int
 	cancel  context.CancelCauseFunc
 	outcome *wait.Attempt[rawjson.Value]
-	// patience is the timeout that the work set on its latest question with a deadline, or zero.
-	patience atomic.Int64
+	// questionTimeout is the timeout that the work set on its latest question with a deadline, or zero.
+	questionTimeout atomic.Int64
 	// related sends notifications to the client's current request, until that request is answered.
 	related wait.Outlet[*jsonrpc.Message]
 }
 
 func (c *Call) askAndNoteDeadline(ctx context.Context, requests rawjson.Value) (rawjson.Value, error) {
 	if deadline, isSet := ctx.Deadline(); isSet {
-		c.patience.Store(int64(time.Until(deadline)))
+		c.questionTimeout.Store(int64(time.Until(deadline)))
 	}
 	return c.Ask(ctx, requests)
 }
 
 // parkTime returns how long the call stays parked. This exceeds the work's own timeout, so that a late client still gets the call's outcome.
-func (c *Call) parkTime() time.Duration { return parkTime + time.Duration(c.patience.Load()) }
+func (c *Call) parkTime() time.Duration { return parkTime + time.Duration(c.questionTimeout.Load()) }
 
 // Forward adds a legacy server's request to the call's questions. Unlike Ask it does not block: reply is called with the answer.
 func (c *Call) Forward(request *jsonrpc.Message, reply func(context.Context, *jsonrpc.Message) error) error {

@@ -181,7 +181,7 @@ func (cs *Calls) takePlace(name string, size int) bool {
 // makeRoom evicts the calls that have stopped waiting for their answer, and are parked only to report that to a late client.
 func (cs *Calls) makeRoom() {
 	for k, parked := range cs.parked {
-		if parked.patience.Load() > 0 && wait.IsClosed(parked.outcome.Done()) {
+		if parked.questionTimeout.Load() > 0 && wait.IsClosed(parked.outcome.Done()) {
 			cs.remove(k)
 		}
 	}

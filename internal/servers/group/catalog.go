@@ -31,7 +31,7 @@ func (c *connection) Locate(ctx context.Context, x relay.Exchange, list mcp.List
 		return []string{name}, nil
 	case mcp.Events():
 		if m, err = c.eventOwner(ctx, x, name); m != nil {
-			own = rawjson.Quote(strings.TrimPrefix(name, m.lead))
+			own = rawjson.Quote(strings.TrimPrefix(name, m.prefix))
 		}
 	default:
 		m, own, err = c.find(ctx, x, list, name)
@@ -55,12 +55,12 @@ func (m *member) locate(ctx context.Context, x relay.Exchange, list mcp.List, ow
 	}
 	running, err := m.connect(ctx, false)
 	if err != nil {
-		return nil, m.blame(err)
+		return nil, m.wrapError(err)
 	}
 	x.Origin = x.Origin.Within(caller.Scope{})
 	names, err := catalog.Of(running.conn).Locate(ctx, x, list, own)
 	if err != nil {
-		return nil, m.blame(err)
+		return nil, m.wrapError(err)
 	}
 	return names, nil
 }
@@ -119,7 +119,7 @@ func (m *member) check(ctx context.Context) error {
 		err = catalog.Of(running.conn).Check(ctx)
 	}
 	if err != nil {
-		return m.blame(err)
+		return m.wrapError(err)
 	}
 	return nil
 }

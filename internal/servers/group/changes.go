@@ -160,7 +160,7 @@ func (m *member) listen(ctx context.Context, listener mcpconn.Listener, beforeWa
 	defer cancel(nil)
 	running, err := m.connect(ctx, true)
 	if err != nil {
-		return m.blame(err)
+		return m.wrapError(err)
 	}
 	return running.conn.Listen(ctx, listener)
 }

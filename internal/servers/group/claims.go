@@ -80,7 +80,7 @@ func (cs *claims) claimants(uri string) []*member {
 		}
 	}
 	// If exactly one of them has no prefix, that member wins: its URIs stay unchanged, like its names.
-	if plain := slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.lead != "" }); len(plain) == 1 {
+	if plain := slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.prefix != "" }); len(plain) == 1 {
 		return plain
 	}
 	return members

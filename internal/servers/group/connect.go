@@ -49,7 +49,7 @@ func (m *member) open(life context.Context, hello *jsonrpc.Message) (*memberConn
 	}
 	l := &memberConn{Upstream: relay.Chain(m.upstream(life, conn, hello), middleware.Timeout(server.Timeout)), server: server, conn: conn}
 	if mcp.IsModern(hello) {
-		m.hearChanges(life, conn)
+		m.subscribeToChanges(life, conn)
 	} else { // A legacy member sends list changes without a subscription, and relayTo handles them.
 		m.group.legacy.catchUp(life, l)
 	}
@@ -63,14 +63,14 @@ func (m *member) connectOptions(opts mcpconn.Options, hello *jsonrpc.Message) mc
 	opts.Shared, opts.ForHost, opts.Backlog = client.Shared, !client.Shared, client.Backlog
 	opts.Restart, opts.Heal, opts.RestartWhenNeeded = client.Restart, client.Heal, true
 	if opts.FailFastAtFirst = true; !client.Heal { // Only a bridge waits for a lost member to come back.
-		opts.Patience = 0
+		opts.RetryFor = 0
 	}
 	opts.PreferLegacy = !mcp.IsModern(hello)
 	if opts.PreferLegacy && !client.Shared {
 		opts.Initialize, opts.Relay = hello, m.relayTo(m.group.legacy.send)
 	}
 	if m.group.ForHosts {
-		opts.OnLost = func(err error, _ bool) { m.group.Warn(m.blame(err).Error()) }
+		opts.OnLost = func(err error, _ bool) { m.group.Warn(m.wrapError(err).Error()) }
 	}
 	return opts
 }
@@ -104,8 +104,8 @@ func (c *connection) sharedRoots(ctx context.Context) (roots rawjson.Value) {
 	return roots
 }
 
-// hearChanges subscribes to the member's list changes. It returns once the subscription is established, or after listenGrace.
-func (m *member) hearChanges(life context.Context, conn *mcpconn.Conn) {
+// subscribeToChanges subscribes to the member's list changes. It returns once the subscription is established, or after listenGrace.
+func (m *member) subscribeToChanges(life context.Context, conn *mcpconn.Conn) {
 	filter := mcp.AllLists().Within(conn.Server().Capabilities)
 	if filter.Empty() {
 		return

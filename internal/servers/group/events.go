@@ -18,7 +18,7 @@ import (
 
 // withPrefix adds the member's prefix to the name of an event or an event definition.
 func (m *member) withPrefix(event rawjson.Value) rawjson.Value {
-	return links.At(event, func(name string) string { return m.lead + name }, "name")
+	return links.At(event, func(name string) string { return m.prefix + name }, "name")
 }
 
 func (c *connection) listEvents(ctx context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
@@ -52,7 +52,7 @@ func (c *connection) forwardByEvent(ctx context.Context, x relay.Exchange) (*jso
 		}
 		related(message)
 	}
-	answer, err := c.forward(ctx, x, m, x.Request.Params.WithText("name", strings.TrimPrefix(name, m.lead)))
+	answer, err := c.forward(ctx, x, m, x.Request.Params.WithText("name", strings.TrimPrefix(name, m.prefix)))
 	if err != nil || answer.Result == nil {
 		return answer, err
 	}
@@ -63,7 +63,7 @@ func (c *connection) forwardByEvent(ctx context.Context, x relay.Exchange) (*jso
 // member that is down causes a connection error instead of "unknown event".
 func (c *connection) eventOwner(ctx context.Context, x relay.Exchange, name string) (found *member, err error) {
 	x.MarkSent()
-	candidates := slices.DeleteFunc(slices.Clone(c.membersFor(x)), func(m *member) bool { return !strings.HasPrefix(name, m.lead) })
+	candidates := slices.DeleteFunc(slices.Clone(c.membersFor(x)), func(m *member) bool { return !strings.HasPrefix(name, m.prefix) })
 	parts, err := declaring(ctx, candidates, mcp.EventsExtension)
 	if i := slices.IndexFunc(candidates, func(m *member) bool { return m.known(mcp.Tools()) == nil }); i >= 0 {
 		err = fault.Connection.Errorf("%s", candidates[i].absence())
@@ -74,7 +74,7 @@ func (c *connection) eventOwner(ctx context.Context, x relay.Exchange, name stri
 		kinds, failure := p.listLive(ctx, x, mcp.Events())
 		switch {
 		case failure != nil:
-			err = p.blame(failure)
+			err = p.wrapError(failure)
 		case !slices.ContainsFunc(kinds, func(kind rawjson.Value) bool { return p.withPrefix(kind).Get("name").Is(name) }):
 		case found != nil:
 			return nil, clash(name, found, p.member)

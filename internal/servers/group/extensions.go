@@ -48,7 +48,7 @@ func relist(ctx context.Context, x relay.Exchange, kind mcp.List, parts []part, 
 		all.Go(func() {
 			items, err := p.listLive(ctx, x, kind)
 			if err != nil && ctx.Err() == nil {
-				p.warn(p.blame(err).Error())
+				p.warn(p.wrapError(err).Error())
 			}
 			parts[i].listing = p.index(Listing{Items: items, Protocol: p.listing.Protocol, Capabilities: p.listing.Capabilities})
 		})
@@ -57,8 +57,8 @@ func relist(ctx context.Context, x relay.Exchange, kind mcp.List, parts []part, 
 }
 
 func (m *member) listLive(ctx context.Context, x relay.Exchange, kind mcp.List) (items []rawjson.Value, err error) {
-	patience := m.patience()
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fault.Timeout.Errorf("its %s are left out, since it did not list them within %s", kind.Name, units.FormatDuration(patience)))
+	listWait := m.listWait()
+	ctx, cancel := context.WithTimeoutCause(ctx, listWait, fault.Timeout.Errorf("its %s are left out, since it did not list them within %s", kind.Name, units.FormatDuration(listWait)))
 	defer cancel()
 	its, size := relay.Exchange{Request: x.Request, Related: func(*jsonrpc.Message) {}, Origin: x.Origin}, 0
 	for item, err := range catalog.Items(ctx, relay.Func(m.exchange), its, kind) {

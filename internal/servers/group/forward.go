@@ -25,7 +25,7 @@ func (c *connection) forward(ctx context.Context, x relay.Exchange, m *member, p
 	case err != nil && fault.KindOf(err) == fault.RPC: // The member's gate has refused it.
 		return nil, err
 	case err != nil:
-		return nil, m.blame(err)
+		return nil, m.wrapError(err)
 	case answer.Result == nil:
 		return answer, nil
 	}
@@ -72,7 +72,7 @@ func (c *connection) find(ctx context.Context, x relay.Exchange, kind mcp.List, 
 			return m, own, err
 		}
 	}
-	return findUnlisted(ctx, slices.MaxFunc(candidates, func(a, b *member) int { return cmp.Compare(len(a.start), len(b.start)) }), kind, name)
+	return findUnlisted(ctx, slices.MaxFunc(candidates, func(a, b *member) int { return cmp.Compare(len(a.sanitizedPrefix), len(b.sanitizedPrefix)) }), kind, name)
 }
 
 // askedBy returns the retired member whose question a request answers, and that member's own name for the item.
@@ -125,7 +125,7 @@ func findUnlisted(ctx context.Context, m *member, kind mcp.List, name string) (*
 	live, err := m.live(ctx, kind, name)
 	switch {
 	case err != nil:
-		return nil, nil, m.blame(err)
+		return nil, nil, m.wrapError(err)
 	case live.byName()[name] != nil:
 		return listedBy([]*member{m}, kind, name)
 	case isPlain:

@@ -57,8 +57,8 @@ func instructions(members []*member, wants func(section string) bool) string {
 			continue
 		}
 		fmt.Fprintf(&sections, "\n\n## %s\n\n", m.Name)
-		if m.lead != "" {
-			fmt.Fprintf(&sections, "The names of its tools and prompts begin with %s here.\n\n", m.start)
+		if m.prefix != "" {
+			fmt.Fprintf(&sections, "The names of its tools and prompts begin with %s here.\n\n", m.sanitizedPrefix)
 		}
 		sections.WriteString(known.Instructions.Text())
 	}

@@ -26,8 +26,8 @@ type Options struct {
 	Roster func() (members []Member, revision int)
 	// MaxName is the length of the longest name that is offered. Zero means DefaultMaxName.
 	MaxName int
-	// Patience, if set, is how long a command's listing waits for a member. It is ignored if ForHosts is set.
-	Patience time.Duration
+	// ListWait, if set, is how long a command's listing waits for a member. It is ignored if ForHosts is set.
+	ListWait time.Duration
 	// ForHosts is set if the clients are the hosts of a bridge, and not one of mcpq's own commands.
 	ForHosts bool
 	// Live fetches every list from its server, and ignores the lists cached on disk.

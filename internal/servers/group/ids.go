@@ -114,11 +114,11 @@ func (c *connection) listTasks(ctx context.Context, x relay.Exchange) (*jsonrpc.
 		if !isRunning || !running.conn.Server().Capabilities.Get("tasks", "list").Present() {
 			continue
 		}
-		asking, cancel := context.WithTimeout(ctx, usualPatience)
+		asking, cancel := context.WithTimeout(ctx, defaultListWait)
 		its := relay.Exchange{Request: x.Request, Related: m.relayTo(x.Related), Origin: x.Origin.Within(caller.Scope{})}
 		for task, err := range catalog.Items(asking, running, its, mcp.List{Name: "tasks", Method: mcp.ListTasks, Member: "tasks", Key: "taskId"}) {
 			if err != nil {
-				m.warn(m.blame(err).Error())
+				m.warn(m.wrapError(err).Error())
 			} else {
 				tasks = append(tasks, m.withGroupsTaskIDs(task))
 			}

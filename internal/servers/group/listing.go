@@ -104,7 +104,7 @@ func (c *connection) lookUp(ctx context.Context, x relay.Exchange, kind mcp.List
 	m, own, err := c.find(ctx, x, kind, lookup.Name)
 	if m != nil {
 		if found, err = m.lookUp(ctx, x, kind, lookup, own.Text()); err != nil {
-			return nil, m.blame(err)
+			return nil, m.wrapError(err)
 		}
 	}
 	switch {

@@ -21,14 +21,14 @@ import (
 )
 
 const (
-	// usualPatience is how long a listing waits for a member. Some hosts give a server only ten seconds.
-	usualPatience = 5 * time.Second
-	// nestedPatience is the extra wait for each level of nested groups, since each nested group waits for its own members.
-	nestedPatience = 500 * time.Millisecond
+	// defaultListWait is how long a listing waits for a member. Some hosts give a server only ten seconds.
+	defaultListWait = 5 * time.Second
+	// nestedListWait is the extra wait for each level of nested groups, since each nested group waits for its own members.
+	nestedListWait = 500 * time.Millisecond
 	// recheckAfter is the age at which a listing refetches a cached list. Even a server that claims to announce changes may be unable to.
 	recheckAfter = 30 * time.Second
-	// recheckPatience is how long a listing waits for that refetch. It is short because the cached list is a fallback.
-	recheckPatience = time.Second
+	// recheckWait is how long a listing waits for that refetch. It is short because the cached list is a fallback.
+	recheckWait = time.Second
 	// maxList limits one list of one member, in bytes, so that a single member cannot make the merged list too large for a host.
 	maxList = 16 << 20
 )
@@ -120,20 +120,20 @@ func (m *member) want(kind mcp.List) {
 	case f == nil:
 		if l.known == nil || l.known.Expired {
 			if m.startDue.IsZero() {
-				m.startDue = time.Now().Add(m.patience())
+				m.startDue = time.Now().Add(m.listWait())
 			}
 			m.refresh(l, 0)
 			l.fetch.due = m.startDue
 		}
 	case f.isFirst && f.due.IsZero() && l.known == nil && !wait.IsClosed(f.Done()): // Startup began this fetch without a deadline.
-		f.due = time.Now().Add(m.patience())
-	case f.FailedBefore(recheckAfter):
+		f.due = time.Now().Add(m.listWait())
+	case f.FailedLongerAgoThan(recheckAfter):
 		m.refresh(l, 0)
 	case !wait.IsClosed(f.Done()) || l.known == nil:
 	case isGroup: // A nested group is in this process and has its own cache, so always ask it.
-		m.refresh(l, m.patience())
+		m.refresh(l, m.listWait())
 	case time.Since(f.created) > recheckAfter && (isRunning || kind == mcp.Tools() && len(l.known.Items) == 0):
-		m.refresh(l, recheckPatience)
+		m.refresh(l, recheckWait)
 	}
 }
 
@@ -145,13 +145,13 @@ func (m *member) isAwaited(kind mcp.List) bool {
 	return l.known == nil && (l.fetch == nil || !wait.IsClosed(l.fetch.Done()) && time.Now().Before(l.fetch.due))
 }
 
-// patience is how long a listing waits for the member.
-func (m *member) patience() time.Duration {
-	patience := m.group.Patience
-	if patience == 0 || m.group.ForHosts {
-		patience = usualPatience
+// listWait is how long a listing waits for the member.
+func (m *member) listWait() time.Duration {
+	listWait := m.group.ListWait
+	if listWait == 0 || m.group.ForHosts {
+		listWait = defaultListWait
 	}
-	return patience + time.Duration(m.Depth)*nestedPatience
+	return listWait + time.Duration(m.Depth)*nestedListWait
 }
 
 // await waits for the fetch that want started, and returns the list. If the fetch is late or fails, it returns the cached list, or nil.
@@ -179,7 +179,7 @@ func (f *fetch) endsBy(ctx context.Context, due time.Time) bool {
 	if !wait.IsClosed(f.Done()) {
 		ctx, cancel := context.WithDeadline(ctx, due)
 		defer cancel()
-		_, _ = f.Wait(ctx) // carryOut reports any failure.
+		_, _ = f.Wait(ctx) // runFetch reports any failure.
 	}
 	return wait.IsClosed(f.Done())
 }
@@ -189,7 +189,7 @@ func (m *member) warnOfLateness() {
 	if !m.group.ForHosts {
 		advice = "wait longer with " + m.group.client.NameSetting("ConnectTimeout")
 	}
-	m.warn(fmt.Sprintf("%s is left out, since it did not answer within %s; %s", m.Name, units.FormatDuration(m.patience()), advice))
+	m.warn(fmt.Sprintf("%s is left out, since it did not answer within %s; %s", m.Name, units.FormatDuration(m.listWait()), advice))
 }
 
 // live starts the member if necessary and returns its list, without a listing's deadline. If the cached list
@@ -201,7 +201,7 @@ func (m *member) live(ctx context.Context, kind mcp.List, name string) (*indexed
 	}
 	m.mu.Lock()
 	isListed := l.known != nil && l.known.byName()[name] != nil
-	if l.fetch.FailedBefore(failureMemory) || !isListed && l.fetch.created.Before(asked) {
+	if l.fetch.FailedLongerAgoThan(failureCacheTime) || !isListed && l.fetch.created.Before(asked) {
 		m.refresh(l, 0)
 	}
 	f := l.fetch
@@ -262,7 +262,7 @@ func (m *member) listChanged(notice *jsonrpc.Message) {
 	for i := range m.lists {
 		if l := &m.lists[i]; l.Changed() == notice.Method {
 			l.announced = true
-			m.refresh(l, m.patience())
+			m.refresh(l, m.listWait())
 		}
 	}
 	m.mu.Unlock()
@@ -270,8 +270,8 @@ func (m *member) listChanged(notice *jsonrpc.Message) {
 }
 
 // refresh makes sure that a fetch begins after this call, and reuses one that has not begun yet. Listings wait
-// up to patience for it. m.mu must be held.
-func (m *member) refresh(l *list, patience time.Duration) {
+// up to listWait for it. m.mu must be held.
+func (m *member) refresh(l *list, listWait time.Duration) {
 	if previous := l.fetch; previous == nil || previous.begun {
 		f := &fetch{Attempt: wait.NewAttempt[*indexed](), created: time.Now(), isFirst: previous == nil}
 		l.fetch = f
@@ -281,15 +281,15 @@ func (m *member) refresh(l *list, patience time.Duration) {
 			if previous != nil {
 				<-previous.Done()
 			}
-			m.carryOut(l, f)
+			m.runFetch(l, f)
 		})
 	}
-	if patience > 0 && l.fetch.due.IsZero() {
-		l.fetch.due = time.Now().Add(patience)
+	if listWait > 0 && l.fetch.due.IsZero() {
+		l.fetch.due = time.Now().Add(listWait)
 	}
 }
 
-func (m *member) carryOut(l *list, f *fetch) {
+func (m *member) runFetch(l *list, f *fetch) {
 	running, err := m.connectToList(m.life)
 	m.mu.Lock()
 	f.begun = true
@@ -301,7 +301,7 @@ func (m *member) carryOut(l *list, f *fetch) {
 	}
 	if err != nil {
 		if matters {
-			m.warn(m.blame(err).Error())
+			m.warn(m.wrapError(err).Error())
 		}
 		f.Finish(nil, err)
 		return
@@ -315,7 +315,7 @@ func (m *member) carryOut(l *list, f *fetch) {
 // connectToList connects to the member in order to list it. It limits concurrent starts, so that a large group
 // does not start all its members at once.
 func (m *member) connectToList(ctx context.Context) (*memberConn, error) {
-	if r := m.current(); r != nil && !r.FailedBefore(failureMemory) {
+	if r := m.current(); r != nil && !r.FailedLongerAgoThan(failureCacheTime) {
 		return r.Wait(ctx)
 	}
 	if err := m.group.starting.Acquire(ctx); err != nil {
@@ -336,7 +336,7 @@ func (m *member) ask(ctx context.Context, running *memberConn, kind mcp.List) (*
 	limit := running.server.ListTimeout
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fault.Timeout.Errorf("its %s were not listed within %s", kind.Name, units.FormatDuration(limit)))
 	defer cancel()
-	fetched, err := running.conn.List(catalog.MindingGaps(ctx, func(gap string) { listing.Gaps = append(listing.Gaps, gap) }), kind)
+	fetched, err := running.conn.List(catalog.WithGapReporter(ctx, func(gap string) { listing.Gaps = append(listing.Gaps, gap) }), kind)
 	if err != nil && (server.Offers(kind.Capability) || fault.KindOf(err) != fault.RPC) {
 		return nil, err
 	}

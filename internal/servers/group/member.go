@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// failureMemory is how long a failure to start is cached. Requests during that time get the same error, without a retry.
-	failureMemory = 500 * time.Millisecond
+	// failureCacheTime is how long a failure to start is cached. Requests during that time get the same error, without a retry.
+	failureCacheTime = 500 * time.Millisecond
 	// unusedTime is how long a member that was started only for a listing keeps running if nothing calls it.
 	unusedTime = 30 * time.Second
 )
@@ -123,7 +123,7 @@ func (m *member) begin(forCall bool) *run {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	hello := m.group.hello.Load()
-	if !m.isCurrent || m.run.FailedBefore(failureMemory) || forCall && m.run.hello != hello {
+	if !m.isCurrent || m.run.FailedLongerAgoThan(failureCacheTime) || forCall && m.run.hello != hello {
 		m.run, m.isCurrent = m.newRun(hello, m.run), true
 	}
 	m.called = m.called || forCall
@@ -224,8 +224,8 @@ func (m *member) takeTurn() (before <-chan struct{}, done func()) {
 	})
 }
 
-// blame adds the member's name to an error. It drops the wrapped cause, which a bridge would otherwise show without that name.
-func (m *member) blame(err error) error { return fault.Describe(err).Within(m.Name) }
+// wrapError adds the member's name to an error. It drops the wrapped cause, which a bridge would otherwise show without that name.
+func (m *member) wrapError(err error) error { return fault.Describe(err).Within(m.Name) }
 
 // warn reports a warning, unless it is the same as the member's previous one.
 func (m *member) warn(line string) {

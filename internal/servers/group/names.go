@@ -19,24 +19,24 @@ const (
 // A naming computes the names under which the group offers one member's tools and prompts. The names do not
 // depend on the other members, so the names in a user's script keep working as members come and go.
 type naming struct {
-	// lead is the prefix and its separator, or empty.
-	lead string
-	// start is what every offered name begins with.
-	start   string
-	longest int
+	// prefix is the prefix and its separator, or empty.
+	prefix string
+	// sanitizedPrefix is what every offered name begins with.
+	sanitizedPrefix string
+	longest         int
 }
 
 func newNaming(prefix string, longest int) naming {
 	n := naming{longest: longest}
 	if prefix != "" {
-		n.lead = prefix + separator
+		n.prefix = prefix + separator
 	}
-	n.start = n.beforeDigest(n.lead)
+	n.sanitizedPrefix = n.beforeDigest(n.prefix)
 	return n
 }
 
 func (n naming) offered(own string) string {
-	name := n.lead + own
+	name := n.prefix + own
 	if name != "" && len(name) <= n.longest && cleaned(name) == name {
 		return name
 	}
@@ -50,11 +50,11 @@ func (n naming) beforeDigest(name string) string {
 }
 
 // mayOffer reports whether a name could be one of this member's.
-func (n naming) mayOffer(name string) bool { return strings.HasPrefix(name, n.start) }
+func (n naming) mayOffer(name string) bool { return strings.HasPrefix(name, n.sanitizedPrefix) }
 
 // own is the inverse of offered. It returns false for a name that cannot be reversed because it was sanitized or shortened.
 func (n naming) own(name string) (string, bool) {
-	own, ok := strings.CutPrefix(name, n.lead)
+	own, ok := strings.CutPrefix(name, n.prefix)
 	return own, ok && own != "" && n.offered(own) == name
 }
 

@@ -106,10 +106,10 @@ func errAmbiguous(uri string, spellings []string) error {
 
 // tryToRead returns nil if the member does not have the resource, or does not start in time.
 func (c *connection) tryToRead(ctx context.Context, x relay.Exchange, m *member) *jsonrpc.Message {
-	starting, cancel := context.WithTimeout(ctx, m.patience())
+	starting, cancel := context.WithTimeout(ctx, m.listWait())
 	defer cancel()
 	if _, err := m.connect(starting, false); err != nil {
-		m.warn(m.blame(err).Error())
+		m.warn(m.wrapError(err).Error())
 		return nil
 	}
 	answer, err := c.forward(ctx, x, m, x.Request.Params)

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// rootsPatience bounds the wait for a member to ask for the roots, and for the client to give them.
-	rootsPatience = 2 * time.Second
+	// rootsTimeout bounds the wait for a member to ask for the roots, and for the client to give them.
+	rootsTimeout = 2 * time.Second
 	// rootsSettling is how long a member is given to apply them, since nothing says when it has.
 	rootsSettling = 100 * time.Millisecond
 )
@@ -46,9 +46,9 @@ func (q *rootsQuestion) noteAnswer(id rawjson.Value) {
 	}
 }
 
-// settle waits until a newly started member has received its roots, if it asks for them. It gives up after rootsPatience.
+// settle waits until a newly started member has received its roots, if it asks for them. It gives up after rootsTimeout.
 func (q *rootsQuestion) settle(ctx context.Context, l *memberConn) {
-	ctx, cancel := context.WithTimeout(ctx, rootsPatience)
+	ctx, cancel := context.WithTimeout(ctx, rootsTimeout)
 	defer cancel()
 	_ = l.conn.Ping(ctx) // A member that wants roots has asked for them by the time it answers a ping.
 	q.mu.Lock()

@@ -66,15 +66,15 @@ func (c *connection) followRoster() {
 }
 
 // attach connects to the members that other clients are using, so that this connection receives their change
-// notifications too. It waits up to patience for the connections.
-func (c *connection) attach(ctx context.Context, patience time.Duration) {
+// notifications too. It waits up to listWait for the connections.
+func (c *connection) attach(ctx context.Context, listWait time.Duration) {
 	var attaching []*member
 	for _, m := range c.members() {
 		if m.beginAttaching() {
 			attaching = append(attaching, m)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, listWait)
 	defer cancel()
 	for _, m := range attaching {
 		_, _ = m.connect(ctx, true) // A failure is reported by later calls, and a late member keeps connecting in the background.
@@ -86,7 +86,7 @@ func (c *connection) attach(ctx context.Context, patience time.Duration) {
 func (m *member) beginAttaching() bool {
 	r := m.current()
 	m.mu.Lock()
-	isAttached := m.called && r != nil && !r.FailedBefore(recheckAfter)
+	isAttached := m.called && r != nil && !r.FailedLongerAgoThan(recheckAfter)
 	m.mu.Unlock()
 	if isInUse := *m.isInUse.Load(); isAttached || !isInUse() {
 		return false

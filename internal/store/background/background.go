@@ -49,18 +49,18 @@ type Record struct {
 // CheckVersion refuses a session run by another version of mcpq, which may divide the work between session and client differently.
 func (r *Record) CheckVersion(version string) error {
 	if r.Version != version {
-		return r.OfAnotherVersion()
+		return r.VersionError()
 	}
 	return nil
 }
 
-// OfAnotherVersion returns the error that CheckVersion gives for a mismatch.
-func (r *Record) OfAnotherVersion() error {
+// VersionError returns the error that CheckVersion gives for a mismatch.
+func (r *Record) VersionError() error {
 	return fault.Connection.Errorf("session %q was started by another version of mcpq; run: mcpq session stop %[1]s, and start it again", r.Name)
 }
 
-// NoAnswer returns the error for a session that does not answer in time.
-func (r *Record) NoAnswer() error {
+// TimeoutError returns the error for a session that does not answer in time.
+func (r *Record) TimeoutError() error {
 	return fault.Timeout.Errorf("session %q does not answer; run: mcpq session stop %[1]s", r.Name)
 }
 

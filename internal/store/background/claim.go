@@ -29,8 +29,8 @@ var ErrOccupied = errors.New("another process is the session")
 // Occupy claims the slot for this process, and listens on its socket. It truncates the previous session's log.
 func (s Slot) Occupy(ctx context.Context) (c *Claim, err error) {
 	c = &Claim{slot: s, socket: s.base + ".sock"}
-	const patience = 50 * time.Millisecond // A process that only checks the lock also holds it briefly.
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, ErrOccupied)
+	const timeout = 50 * time.Millisecond // A process that only checks the lock also holds it briefly.
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, ErrOccupied)
 	defer cancel()
 	if c.unlock, err = home.Lock(ctx, s.base+".alive", nil); err != nil {
 		return nil, err

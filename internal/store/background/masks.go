@@ -21,8 +21,8 @@ const (
 	masksHeader = "Mcpq-Masks"
 )
 
-// TellMasks adds the session's credentials to a response, if the client's list is out of date. Call it before writing the response.
-func TellMasks(w http.ResponseWriter, r *http.Request, known *secret.Set) {
+// SendRedactions adds the session's credentials to a response, if the client's list is out of date. Call it before writing the response.
+func SendRedactions(w http.ResponseWriter, r *http.Request, known *secret.Set) {
 	version := known.Version()
 	if version == 0 {
 		return
@@ -33,15 +33,15 @@ func TellMasks(w http.ResponseWriter, r *http.Request, known *secret.Set) {
 	}
 }
 
-// LearningMasks is the client's transport, which adds the credentials sent by TellMasks to Known. It is safe for concurrent use.
-type LearningMasks struct {
+// RedactionTransport is the client's transport, which adds the credentials sent by SendRedactions to Known. It is safe for concurrent use.
+type RedactionTransport struct {
 	Base  http.RoundTripper
 	Known *secret.Set
 	mark  atomic.Value
 }
 
 // RoundTrip implements http.RoundTripper.
-func (t *LearningMasks) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t *RedactionTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if mark, isTold := t.mark.Load().(string); isTold {
 		request = request.Clone(request.Context())
 		request.Header.Set(markHeader, mark)

@@ -44,11 +44,11 @@ type File struct {
 	project, workspace string
 	document           rawjson.Value
 	sections           []rawjson.Value
-	isLate             bool
+	isLowPrecedence    bool
 	// switches, dotEnvs and beneath lazily read the host's related files: those that disable servers, .env files, and those to merge with.
-	switches func() []switches
-	dotEnvs  func() ([]*File, error)
-	beneath  func() []*File
+	switches   func() []switches
+	dotEnvs    func() ([]*File, error)
+	mergeBases func() []*File
 	// settings returns an index of the document's top-level members, so that each entry need not scan the document.
 	settings func() map[string]rawjson.Value
 	// variables is set only for a .env file, which has no document. Each is K=V.
@@ -194,7 +194,7 @@ func read(p place, projects []string) (*File, error) {
 }
 
 func newFile(p place, projects []string) *File {
-	f := &File{Path: p.path, Host: p.host, project: p.project, workspace: workspaceOf(p, projects), isLate: p.isLate}
+	f := &File{Path: p.path, Host: p.host, project: p.project, workspace: workspaceOf(p, projects), isLowPrecedence: p.isLowPrecedence}
 	f.switches = sync.OnceValue(func() []switches { return f.allSwitches(projects) })
 	f.settings = sync.OnceValue(func() map[string]rawjson.Value {
 		byName := map[string]rawjson.Value{}
@@ -203,7 +203,7 @@ func newFile(p place, projects []string) *File {
 		}
 		return byName
 	})
-	f.beneath = sync.OnceValue(func() []*File { return f.readBeneath(projects) })
+	f.mergeBases = sync.OnceValue(func() []*File { return f.readBeneath(projects) })
 	f.dotEnvs = sync.OnceValues(func() ([]*File, error) { return readDotEnvs(projects) })
 	return f
 }
@@ -239,7 +239,7 @@ func (f *File) entries() iter.Seq[Entry] {
 		for _, section := range f.sections {
 			for name, raw := range section.Members() {
 				entry := Entry{File: f, Name: name.Text(), raw: f.merged(name.Text(), raw)}
-				if entry.Shadowed = f.isLate && entry.Name == BuiltIn || entry.bridgesItsOwnName(); isServer(entry.raw) && !yield(entry) {
+				if entry.Shadowed = f.isLowPrecedence && entry.Name == BuiltIn || entry.bridgesItsOwnName(); isServer(entry.raw) && !yield(entry) {
 					return
 				}
 			}

@@ -24,7 +24,7 @@ func (e Entry) environment(x *expander) (env, unset []string) {
 	}
 	for name, value := range x.pairs("env", "=", e.raw.Get("env").Or(e.raw.Get("environment")).Or(e.raw.Get("command", "env"))).Members() {
 		if value.Present() {
-			env = append(env, name.Text()+"="+later(x, func() string { return x.setting(value) }))
+			env = append(env, name.Text()+"="+withDeferredSecrets(x, func() string { return x.setting(value) }))
 		} else {
 			unset = append(unset, name.Text())
 		}

@@ -84,8 +84,8 @@ func ExpandFlags(given Connection, vault Vault) (Connection, error) {
 	return given, x.err
 }
 
-// later calls expand with secrets deferred: they become placeholders, to be filled in when the server is started or sent a request.
-func later[T any](x *expander, expand func() T) T {
+// withDeferredSecrets calls expand with secrets deferred: they become placeholders, to be filled in when the server is started or sent a request.
+func withDeferredSecrets[T any](x *expander, expand func() T) T {
 	x.defersSecrets = true
 	defer func() { x.defersSecrets = false }()
 	return expand()

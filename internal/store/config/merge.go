@@ -27,7 +27,7 @@ func (f *File) readBeneath(projects []string) (files []*File) {
 
 // merged returns entry with its missing keys filled in from the entries of the same name in the files from readBeneath.
 func (f *File) merged(name string, entry rawjson.Value) rawjson.Value {
-	for _, file := range f.beneath() {
+	for _, file := range f.mergeBases() {
 		entry = mergeObjects(entry, file.document.Get(append(file.sectionPath(), name)...))
 	}
 	return entry

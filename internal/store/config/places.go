@@ -19,9 +19,9 @@ type place struct {
 	host, path string
 	// project is the project folder that the file belongs to. It is empty for a user-level file.
 	project string
-	// isLate gives the file lower precedence than the built-in server and all places without isLate. Supporting another place
+	// isLowPrecedence gives the file lower precedence than the built-in server and all places without isLowPrecedence. Supporting another place
 	// in this way does not change what an existing name resolves to.
-	isLate bool
+	isLowPrecedence bool
 }
 
 // ownPath returns the path of mcpq's own config file.
@@ -48,7 +48,7 @@ func places(projects []string) []place {
 	}
 	rest := slices.Concat(inProjects(projects, lateProjectPlaces()), inProjects(foldersAbove(projects), []place{at(claudeCode, ".mcp.json")}), late)
 	for i := range rest {
-		rest[i].isLate = true
+		rest[i].isLowPrecedence = true
 	}
 	return slices.Concat(inProjects(projects, projectPlaces()), early, rest)
 }
@@ -89,30 +89,30 @@ type folders struct {
 func findFolders() (f folders) {
 	f.home, _ = os.UserHomeDir()     // See folders.
 	f.system, _ = os.UserConfigDir() // See folders.
-	f.dotConfig = f.movedBy("XDG_CONFIG_HOME", ".config")
+	f.dotConfig = f.envDirOr("XDG_CONFIG_HOME", ".config")
 	if f.appData = f.dotConfig; runtime.GOOS == "windows" {
 		f.appData = f.system
 	}
 	return f
 }
 
-// movedBy returns the folder that an environment variable names, or else the folder usual under the home folder.
-func (f folders) movedBy(variable, usual string) string {
+// envDirOr returns the folder that an environment variable names, or else the folder usual under the home folder.
+func (f folders) envDirOr(variable, usual string) string {
 	return cmp.Or(os.Getenv(variable), filepath.Join(f.home, usual))
 }
 
-// movedTo returns the path in an environment variable, made absolute, or "" if the variable is not set.
-func movedTo(variable string) (path string) {
+// envPath returns the path in an environment variable, made absolute, or "" if the variable is not set.
+func envPath(variable string) (path string) {
 	if path = os.Getenv(variable); path != "" {
 		path, _ = filepath.Abs(path) // Without a current folder, the path is empty and is ignored.
 	}
 	return path
 }
 
-func (f folders) geminiHome() string { return f.movedBy("GEMINI_CLI_HOME", "") }
+func (f folders) geminiHome() string { return f.envDirOr("GEMINI_CLI_HOME", "") }
 
 func (f folders) claudeFile() string {
-	return filepath.Join(f.movedBy("CLAUDE_CONFIG_DIR", ""), ".claude.json")
+	return filepath.Join(f.envDirOr("CLAUDE_CONFIG_DIR", ""), ".claude.json")
 }
 
 func at(host string, path ...string) place { return place{host: host, path: filepath.Join(path...)} }
@@ -138,11 +138,11 @@ func (f folders) userPlaces() []place {
 		at(vsCode, f.system, "Code/User/mcp.json"),
 		at(windsurf, f.home, ".codeium/windsurf/mcp_config.json"),
 		at(gemini, f.geminiHome(), ".gemini/settings.json"),
-		at(codex, f.movedBy("CODEX_HOME", ".codex"), "config.toml"),
+		at(codex, f.envDirOr("CODEX_HOME", ".codex"), "config.toml"),
 		at(zed, zedDir, "settings.json"),
-		at(opencode, movedTo("OPENCODE_CONFIG_DIR"), "opencode.json"),
-		at(opencode, movedTo("OPENCODE_CONFIG_DIR"), "opencode.jsonc"),
-		at(opencode, movedTo("OPENCODE_CONFIG")),
+		at(opencode, envPath("OPENCODE_CONFIG_DIR"), "opencode.json"),
+		at(opencode, envPath("OPENCODE_CONFIG_DIR"), "opencode.jsonc"),
+		at(opencode, envPath("OPENCODE_CONFIG")),
 		at(opencode, f.dotConfig, "opencode/opencode.json"),
 		at(opencode, f.dotConfig, "opencode/opencode.jsonc"),
 	)
@@ -150,15 +150,15 @@ func (f folders) userPlaces() []place {
 
 func (f folders) lateUserPlaces() []place {
 	extensions := filepath.Join(f.system, "Code/User/globalStorage")
-	clineData := cmp.Or(os.Getenv("CLINE_DATA_DIR"), filepath.Join(f.movedBy("CLINE_DIR", ".cline"), "data"))
+	clineData := cmp.Or(os.Getenv("CLINE_DATA_DIR"), filepath.Join(f.envDirOr("CLINE_DIR", ".cline"), "data"))
 	lmStudioHome, _ := textfile.ReadLine(filepath.Join(f.home, ".lmstudio-home-pointer")) // Without this file, LM Studio is in its usual folder.
 	return onlyAbsolute(append(packagedPlaces(),
 		at(windsurf, f.appData, "devin/mcp_config.json"),
-		at(copilot, f.movedBy("COPILOT_HOME", ".copilot"), "mcp-config.json"),
+		at(copilot, f.envDirOr("COPILOT_HOME", ".copilot"), "mcp-config.json"),
 		at(cline, cmp.Or(os.Getenv("CLINE_MCP_SETTINGS_PATH"), filepath.Join(clineData, "settings/cline_mcp_settings.json"))),
 		at(cline, extensions, "saoudrizwan.claude-dev/settings/cline_mcp_settings.json"),
 		at(roo, extensions, "rooveterinaryinc.roo-cline/settings/mcp_settings.json"),
-		at(kiro, f.movedBy("KIRO_HOME", ".kiro"), "settings/mcp.json"),
+		at(kiro, f.envDirOr("KIRO_HOME", ".kiro"), "settings/mcp.json"),
 		at(lmStudio, cmp.Or(lmStudioHome, filepath.Join(f.home, ".lmstudio")), "mcp.json"),
 		at(mcporter, os.Getenv("MCPORTER_CONFIG")),
 		at(mcporter, os.Getenv("XDG_CONFIG_HOME"), "mcporter/mcporter.json"),

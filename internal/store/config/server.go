@@ -128,13 +128,13 @@ func (e Entry) expander(vault Vault) *expander {
 
 func (e Entry) connection(x *expander) Connection {
 	c := Connection{
-		Alias: x.text(e.raw.Get("server")), URL: later(x, func() string { return x.address(e.url()) }), Protocol: x.text(e.raw.Get("protocol")),
+		Alias: x.text(e.raw.Get("server")), URL: withDeferredSecrets(x, func() string { return x.address(e.url()) }), Protocol: x.text(e.raw.Get("protocol")),
 		CACert: x.path(e.raw.Get("cacert")), Cert: x.path(e.raw.Get("cert")), CertKey: x.path(e.raw.Get("key")),
 		AllowHTTP: e.raw.Get("allowHttp").True(),
 	}
 	// An alias may stand for a server of either kind.
 	if c.URL != "" || c.Alias != "" {
-		c.Transport, c.Headers, c.OAuth = e.transport(), later(x, func() []string { return e.headers(x) }), e.oauth(x)
+		c.Transport, c.Headers, c.OAuth = e.transport(), withDeferredSecrets(x, func() []string { return e.headers(x) }), e.oauth(x)
 		c.HeaderCommand = e.headerCommand(x)
 	}
 	isStarted := c.URL == "" || e.raw.Get("start").True() && (e.Host == own || e.named)
@@ -143,7 +143,7 @@ func (e Entry) connection(x *expander) Connection {
 		c.Dir, c.CleanEnv = x.path(e.raw.Get("cwd")), e.cleansEnvironment(x)
 	}
 	if isStarted && c.Alias == "" {
-		c.Command, c.Dir = later(x, func() []string { return e.command(x) }), cmp.Or(c.Dir, e.project)
+		c.Command, c.Dir = withDeferredSecrets(x, func() []string { return e.command(x) }), cmp.Or(c.Dir, e.project)
 		if c.Env = slices.Concat(Without(x.dotEnv, c.Unset), c.Env); x.splitsCommand && !e.raw.Get("cwd").Present() {
 			c.Dir = e.workspace
 		}

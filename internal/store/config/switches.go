@@ -25,10 +25,10 @@ func switchPaths(host string, projects []string) (paths []string) {
 		paths = []string{filepath.Join(dir, "settings.json"), filepath.Join(dir, enablementFile)}
 		inProject = []string{".gemini/settings.json"}
 	case claudeCode:
-		paths = []string{f.claudeFile(), filepath.Join(f.movedBy("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")}
+		paths = []string{f.claudeFile(), filepath.Join(f.envDirOr("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")}
 		inProject = []string{".claude/settings.json", ".claude/settings.local.json"}
 	case copilot:
-		paths = []string{filepath.Join(f.movedBy("COPILOT_HOME", ".copilot"), "settings.json")}
+		paths = []string{filepath.Join(f.envDirOr("COPILOT_HOME", ".copilot"), "settings.json")}
 	case codex, opencode:
 		for _, p := range slices.Backward(places(projects)) {
 			if p.host == host {

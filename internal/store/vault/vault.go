@@ -140,7 +140,7 @@ type Reading struct {
 
 // Read returns the cached value. It fetches the value if there is none, or if the last attempt failed.
 func (s Source) Read(ctx context.Context) (Reading, error) {
-	return s.readUnless(ctx, func(latest *wait.Attempt[string]) bool { return latest.FailedBefore(-1) })
+	return s.readUnless(ctx, func(latest *wait.Attempt[string]) bool { return latest.FailedLongerAgoThan(-1) })
 }
 
 // Renew fetches the value again and reports whether it changed. If another holder of this Reading has renewed it already, Renew uses that result.

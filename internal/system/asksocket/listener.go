@@ -31,8 +31,8 @@ type Listener struct {
 	mu       sync.Mutex
 	listener net.Listener
 	isClosed bool
-	// lines holds the running commands, keyed by the digests of their secrets.
-	lines map[string]run
+	// runs holds the running commands, keyed by the digests of their secrets.
+	runs map[string]run
 }
 
 type run struct {
@@ -49,11 +49,11 @@ func (s *Listener) Open(ctx context.Context, handle Handler) string {
 		return fmt.Sprintf("%s=mcpq could not listen for questions: %v", variable, err)
 	}
 	secret := rand.Text()
-	s.lines[digest(secret)] = run{ctx, secret, handle}
+	s.runs[digest(secret)] = run{ctx, secret, handle}
 	context.AfterFunc(ctx, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.lines, digest(secret))
+		delete(s.runs, digest(secret))
 	})
 	return fmt.Sprintf("%s=%s %s %s", variable, s.listener.Addr().Network(), s.listener.Addr(), secret)
 }
@@ -73,7 +73,7 @@ func (s *Listener) listen() (err error) {
 		s.listener, err = net.Listen("tcp", "127.0.0.1:0")
 	}
 	if err == nil {
-		s.lines = map[string]run{}
+		s.runs = map[string]run{}
 		go s.accept(s.listener)
 	}
 	return err
@@ -147,6 +147,6 @@ func (s *Listener) identify(conn net.Conn) (run, bool) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l, isKnown := s.lines[string(name[:len(name)-1])]
+	l, isKnown := s.runs[string(name[:len(name)-1])]
 	return l, isKnown
 }

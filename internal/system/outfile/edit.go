@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// lockPatience is how long an edit waits for the lock that another edit holds.
-	lockPatience = 30 * time.Second
+	// lockTimeout is how long an edit waits for the lock that another edit holds.
+	lockTimeout = 30 * time.Second
 	// maxEditTries is how often an edit starts over because another program has saved the file.
 	maxEditTries = 10
 )
@@ -51,7 +51,7 @@ func Edit(ctx context.Context, path string, change Change) (isChanged bool, err 
 
 func lock(ctx context.Context, path string) (unlock func(), err error) {
 	const retry = 5 * time.Millisecond
-	ctx, cancel := context.WithTimeoutCause(ctx, lockPatience, fault.Local.Errorf("another process has been editing %s for %s; stop it, and try again", path, lockPatience))
+	ctx, cancel := context.WithTimeoutCause(ctx, lockTimeout, fault.Local.Errorf("another process has been editing %s for %s; stop it, and try again", path, lockTimeout))
 	defer cancel()
 	held := lockFor(Resolve(path))
 	if _, err := held.TryLockContext(ctx, retry); err != nil {

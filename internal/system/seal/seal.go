@@ -25,8 +25,8 @@ import (
 const (
 	service = "mcpq"
 	// The timeout is longer at a terminal, where a person may be typing a password.
-	usualPatience    = 10 * time.Second
-	terminalPatience = 2 * time.Minute
+	defaultTimeout  = 10 * time.Second
+	terminalTimeout = 2 * time.Minute
 	// quietTime is how long the keyring may take before the user is told.
 	quietTime = time.Second
 )
@@ -34,10 +34,10 @@ const (
 // ErrNoAnswer means that the keyring exists but timed out, because it is locked or stuck.
 var ErrNoAnswer = errors.New("the keyring did not answer")
 
-// A Keyring accesses the OS keyring with a timeout, since the keyring may be waiting for a person to unlock it. Patience, if
+// A Keyring accesses the OS keyring with a timeout, since the keyring may be waiting for a person to unlock it. Timeout, if
 // set, overrides the default timeout. The zero value is ready to use.
 type Keyring struct {
-	Patience time.Duration
+	Timeout time.Duration
 	// Say, if set, prints a message when the keyring is slow to answer.
 	Say func(string)
 }
@@ -87,11 +87,11 @@ func (k Keyring) cipher(getKey func() (string, error)) (cipher.AEAD, error) {
 
 // ask runs a call to the keyring library with a timeout, because the library has none.
 func (k Keyring) ask(call func() (string, error)) (string, error) {
-	patience := cmp.Or(k.Patience, usualPatience)
-	if k.Patience == 0 && isatty.IsTerminal(os.Stderr.Fd()) {
-		patience = terminalPatience
+	timeout := cmp.Or(k.Timeout, defaultTimeout)
+	if k.Timeout == 0 && isatty.IsTerminal(os.Stderr.Fd()) {
+		timeout = terminalTimeout
 	}
-	ctx, cancel := context.WithTimeoutCause(context.Background(), patience, fmt.Errorf("%w within %s", ErrNoAnswer, units.FormatDuration(patience)))
+	ctx, cancel := context.WithTimeoutCause(context.Background(), timeout, fmt.Errorf("%w within %s", ErrNoAnswer, units.FormatDuration(timeout)))
 	defer cancel()
 	if k.Say != nil {
 		defer time.AfterFunc(quietTime, func() { k.Say("mcpq: waiting for the keyring, which may need to be unlocked") }).Stop()

@@ -47,18 +47,18 @@ func qualified(name, host string) string {
 	if _, err := netip.ParseAddr(host); err == nil { // An IP address cannot be a namespace.
 		host = ""
 	}
-	labels := strings.Split(keeping(host, ".-"), ".")
+	labels := strings.Split(sanitize(host, ".-"), ".")
 	slices.Reverse(labels)
-	return cut(cut(cmp.Or(strings.Join(labels, "."), "localhost"), maxName/2)+"/"+keeping(name, "._-"), maxName)
+	return cut(cut(cmp.Or(strings.Join(labels, "."), "localhost"), maxName/2)+"/"+sanitize(name, "._-"), maxName)
 }
 
 func isName(name string) bool {
 	space, own, _ := strings.Cut(name, "/")
-	return space != "" && own != "" && len(name) <= maxName && keeping(space, ".-") == space && keeping(own, "._-") == own
+	return space != "" && own != "" && len(name) <= maxName && sanitize(space, ".-") == space && sanitize(own, "._-") == own
 }
 
-// keeping replaces with a hyphen every character that is not an ASCII letter, a digit or in marks.
-func keeping(text, marks string) string {
+// sanitize replaces with a hyphen every character that is not an ASCII letter, a digit or in marks.
+func sanitize(text, marks string) string {
 	return strings.Map(func(r rune) rune {
 		if r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) || strings.ContainsRune(marks, r) {
 			return r

@@ -110,9 +110,9 @@ func Implementation(name, version string) rawjson.Value {
 // IsModern reports whether a request carries its own protocol version.
 func IsModern(request *jsonrpc.Message) bool { return request.Params.Get(Meta, MetaVersion) != nil }
 
-// IsUse reports whether a method calls a tool, gets a prompt or reads a resource. It ignores case and surrounding space,
+// IsInvocation reports whether a method calls a tool, gets a prompt or reads a resource. It ignores case and surrounding space,
 // as a lenient server might.
-func IsUse(method string) bool {
+func IsInvocation(method string) bool {
 	method = strings.ToLower(strings.TrimSpace(method))
 	return method == CallTool || method == GetPrompt || method == ReadResource
 }

@@ -1,20 +1,21 @@
 package args
 
 import (
+	"strings"
+
 	"mcpq/internal/arguments/schema"
 	"mcpq/internal/wire/rawjson"
-	"strings"
 )
 
-// A Doubt is a likely mistake: a k=v word for an array argument whose value looks like JSON, but is sent as a string.
-type Doubt struct {
+// A LikelyMistake is a likely mistake: a k=v word for an array argument whose value looks like JSON, but is sent as a string.
+type LikelyMistake struct {
 	Key, Text string
 	// JSON is what was probably meant.
 	JSON string
 }
 
-// Doubts returns a Doubt for each word that has this mistake.
-func Doubts(list []Arg, s schema.Schema) (doubts []Doubt) {
+// LikelyMistakes returns a LikelyMistake for each word that has this mistake.
+func LikelyMistakes(list []Arg, s schema.Schema) (doubts []LikelyMistake) {
 	for _, word := range list {
 		text := strings.TrimSpace(word.Text)
 		if text != "null" && !strings.HasPrefix(text, "[") {
@@ -26,7 +27,7 @@ func Doubts(list []Arg, s schema.Schema) (doubts []Doubt) {
 			if !property.Allows(meant.Kind()) {
 				text = "[]"
 			}
-			doubts = append(doubts, Doubt{word.Key, word.Text, text})
+			doubts = append(doubts, LikelyMistake{word.Key, word.Text, text})
 		}
 	}
 	return doubts
