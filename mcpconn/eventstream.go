@@ -190,14 +190,15 @@ func (t *streamableTransport) listen(opened func()) error {
 			}
 		case t.alive.Err() != nil:
 			return context.Cause(t.alive)
+		// A 404 for the first GET usually means that the server has no stream, so it is checked only for a client that depends on the stream.
+		case (attempt > 0 || offered || t.OnNoStream != nil) && refused && status.rejectsSession() && !t.sessionStillWorks():
+			t.lost(errSessionGone)
+			return errSessionGone
 		case !offered && !isTemporary(err):
 			if t.OnNoStream != nil && t.life.Err() == nil {
 				t.OnNoStream()
 			}
 			return err
-		case refused && status.rejectsSession() && !t.sessionStillWorks():
-			t.lost(errSessionGone)
-			return errSessionGone
 		case refused && !isTemporary(err) && position.LastID != "": // The server may be refusing only the Last-Event-ID.
 			position.LastID = ""
 			t.noteGap()

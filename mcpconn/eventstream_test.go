@@ -45,3 +45,41 @@ func TestAnEmptyStreamIsAskedForLessAndLess(t *testing.T) {
 		}
 	})
 }
+
+// A server that restarts before its first stream has opened answers 404, as does a server that has no stream.
+func TestALostSessionIsNotMistakenForAMissingStream(t *testing.T) {
+	for _, hasRestarted := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			var sessions atomic.Int32
+			var hasNoStream atomic.Bool
+			server := transportFunc(func(r *http.Request) (*http.Response, error) {
+				w := httptest.NewRecorder()
+				w.Header().Set("Content-Type", "text/event-stream")
+				isLost := hasRestarted && r.Header.Get("Mcp-Session-Id") == "1"
+				if r.Method != http.MethodPost {
+					if isLost || !hasRestarted {
+						w.WriteHeader(http.StatusNotFound)
+					}
+					return w.Result(), nil
+				}
+				m := puppet.Parse(string(rig.Must(io.ReadAll(r.Body))(t)))
+				if m.Method == "initialize" {
+					w.Header().Set("Mcp-Session-Id", fmt.Sprint(sessions.Add(1)))
+				}
+				if isLost && m.IsRequest() {
+					w.WriteHeader(http.StatusNotFound)
+				} else if m.IsRequest() {
+					_, _ = fmt.Fprintf(w, `data: {"jsonrpc":"2.0","id":%s,"result":%s}`+"\n\n", m.ID, puppet.LegacyGreeting)
+				}
+				return w.Result(), nil
+			})
+			endpoint := mcpconn.Endpoint{URL: &url.URL{Scheme: "http", Host: "server"}, RoundTripper: server}
+			options := mcpconn.Options{Protocol: mcpconn.ProtocolLegacy, Heal: true, OnNoStream: func() { hasNoStream.Store(true) }}
+			defer rig.Must(mcpconn.Connect(t.Context(), endpoint, options))(t).Close()
+			time.Sleep(time.Minute)
+			if hasNoStream.Load() == hasRestarted || (sessions.Load() == 2) != hasRestarted {
+				t.Errorf("restarted: %v; no stream: %v; sessions: %d", hasRestarted, hasNoStream.Load(), sessions.Load())
+			}
+		})
+	}
+}
