@@ -32,7 +32,9 @@ type batchPrinter struct {
 	stats *batch.Stats
 
 	done, failed atomic.Int64
-	filterErr    error
+	// unknown counts the failed lines that an earlier run sent without getting an answer.
+	unknown   int
+	filterErr error
 	// isPartial is set once the output must not replace the file named by -o. hasLeftOut is set once the user has been told that
 	// the table omits non-text blocks.
 	isPartial, hasLeftOut bool
@@ -48,7 +50,10 @@ func (p *batchPrinter) printBatch(ctx context.Context, e *env, in io.Reader) err
 		stopped, err = p.run(ctx, in, e.shutdown)
 		return stopped == nil && !p.isPartial && p.Verdict() == nil, err
 	})
-	if p.verdict = cmp.Or(p.filterErr, p.Verdict()); p.failed.Load() > 0 {
+	if p.verdict = cmp.Or(p.filterErr, p.Verdict()); p.unknown > 0 {
+		p.verdict = fault.Failed.Errorf("%d of %d lines failed or got no answer; %d of those may have run, so check on the server before you send them again",
+			p.failed.Load(), p.done.Load(), p.unknown)
+	} else if p.failed.Load() > 0 {
 		p.verdict = fault.Failed.Errorf("%d of %d lines failed", p.failed.Load(), p.done.Load())
 	}
 	return cmp.Or(err, stopped)
@@ -134,6 +139,9 @@ func (p *batchPrinter) print(ctx context.Context, line *batch.Line) (err error) 
 		if p.failed.Add(1); line.IsUnmet() || p.Filter != nil || p.Picked != "" && !slices.Contains(p.PickedColumns(), "error") {
 			p.Notef("line %d: %v", line.Number, line.Failure)
 		}
+	}
+	if line.Failure != nil && fault.KindOf(line.Failure) == fault.Unknown {
+		p.unknown++
 	}
 	p.report(line)
 	p.saveBlocks(line)
