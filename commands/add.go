@@ -88,6 +88,10 @@ func (o *addOptions) save(ctx context.Context, e *env, draft *setup.Draft) error
 	for _, s := range draft.Secrets {
 		e.streams.Notef("stored its credential as the secret %s", s.Name)
 	}
+	for _, name := range draft.Server.Examples() {
+		e.streams.Warn(published.Visible(name + " has only an example for its value; to give it the real one, run: " +
+			output.ShellWords("mcpq", "config", "add", draft.Name, "--from", draft.Name, "--force", "--yes", "--set", name+"=VALUE")))
+	}
 	if draft.Server.SpellsOutCredential() {
 		e.streams.Warn(`that file now has a credential in plain text; to avoid that, store it with "mcpq secret set NAME" and write ${secret:NAME} in its place`)
 	}

@@ -144,8 +144,9 @@ func describeDraft(draft *setup.Draft, isUsersOwn bool) (lines []string) {
 	if s.HeaderCommand.Line != "" {
 		lines = append(lines, "It will run this command for its headers, with all your rights:", "  "+s.HeaderCommand.Line)
 	}
+	examples := s.Examples()
 	for _, pair := range slices.Concat(s.Env, s.Headers) {
-		if i := strings.IndexAny(pair, "=:"); secret.IsCredential(pair[:i]) && !strings.Contains(pair, "${") {
+		if i := strings.IndexAny(pair, "=:"); secret.IsCredential(pair[:i]) && !strings.Contains(pair, "${") && !slices.Contains(examples, pair[:i]) {
 			pair = pair[:i+1] + secret.Mask
 		}
 		lines = append(lines, "  with "+pair)

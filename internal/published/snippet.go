@@ -62,22 +62,18 @@ func (r *Reader) fromEntry(entry config.Entry) (config.Settings, error) {
 
 // fillSettings lets --set override any variable or header. It also asks for those whose value is a placeholder, such as <your-key>.
 func (r *Reader) fillSettings(pairs []string, separator string) {
-	placeholder := regexp.MustCompile(`(?i)^(bearer |token )?(<[^<>]+>|\[your[^\]]*\]|[\w-]*(your[ _-][\w -]+|[_-]here))$`)
 	for i, pair := range pairs {
 		name, value, _ := strings.Cut(pair, separator)
-		example := placeholder.FindStringSubmatch(value)
-		if _, isAskedFor := r.Inputs.values[name]; isAskedFor || example == nil && r.Inputs.given(name) == nil {
+		scheme, isExample := config.Example(value)
+		if _, isAskedFor := r.Inputs.values[name]; isAskedFor || !isExample && r.Inputs.given(name) == nil {
 			continue
 		}
 		input := Input{Name: name, Description: "The example is " + value, IsSecret: secret.IsCredential(name)}
-		scheme := ""
-		if given := r.Inputs.given(name); example != nil && (given == nil || !strings.HasPrefix(given[0], example[1])) {
-			scheme = example[1]
+		if given := r.Inputs.given(name); given != nil && strings.HasPrefix(given[0], scheme) {
+			scheme = ""
 		}
 		if values := r.Inputs.get(input); values != nil {
 			pairs[i] = name + separator + config.Join(scheme, values[0])
-		} else {
-			r.notef("%s has only an example for its value; give the real one with --set %[1]s=VALUE", name)
 		}
 	}
 }

@@ -23,7 +23,12 @@ type Overrides struct {
 
 // overlay applies top to base. Single values that top sets replace those of base, and lists are merged.
 func overlay(top, base config.Settings) config.Settings {
-	base.Env, base.Unset = slices.Concat(config.Without(base.Env, top.Unset), top.Env), slices.Concat(base.Unset, top.Unset)
+	replaced := slices.Clone(top.Unset)
+	for _, pair := range top.Env {
+		name, _, _ := strings.Cut(pair, "=")
+		replaced = append(replaced, name)
+	}
+	base.Env, base.Unset = slices.Concat(config.Without(base.Env, replaced), top.Env), slices.Concat(base.Unset, top.Unset)
 	base.Headers, base.Secrets = slices.Concat(withoutHeaders(base.Headers, top.Headers), top.Headers), slices.Concat(base.Secrets, top.Secrets)
 	base.Dir, base.Transport, base.Protocol = cmp.Or(top.Dir, base.Dir), cmp.Or(top.Transport, base.Transport), cmp.Or(top.Protocol, base.Protocol)
 	base.CACert, base.Cert, base.CertKey = cmp.Or(top.CACert, base.CACert), cmp.Or(top.Cert, base.Cert), cmp.Or(top.CertKey, base.CertKey)

@@ -101,7 +101,9 @@ func (c Connection) MaskCredentials(vault Vault) { vault.Mask(c.credentials()...
 
 // SpellsOutCredential reports whether an unexpanded connection has a literal credential, rather than a reference to a variable or a secret.
 func (c Connection) SpellsOutCredential() bool {
-	return slices.ContainsFunc(c.credentials(), func(value string) bool { return value != "" && !strings.Contains(value, "${") })
+	return slices.ContainsFunc(c.credentials(), func(value string) bool {
+		return value != "" && !strings.Contains(value, "${") && !isExample(value)
+	})
 }
 
 // CredentialVariables returns the names of the variables from which the entry takes credentials. It reads no files or secrets.
