@@ -46,39 +46,39 @@ func TestAnEmptyStreamIsAskedForLessAndLess(t *testing.T) {
 	})
 }
 
+// streamless is a server that answers 404 to a GET, and also to each request of the session that it has lost, if any.
+func streamless(t *testing.T, sessions *atomic.Int32, lost string) transportFunc {
+	return func(r *http.Request) (*http.Response, error) {
+		w := httptest.NewRecorder()
+		w.Header().Set("Content-Type", "text/event-stream")
+		if r.Method != http.MethodPost {
+			w.WriteHeader(http.StatusNotFound)
+			return w.Result(), nil
+		}
+		m := puppet.Parse(string(rig.Must(io.ReadAll(r.Body))(t)))
+		if m.Method == "initialize" {
+			w.Header().Set("Mcp-Session-Id", fmt.Sprint(sessions.Add(1)))
+		}
+		if m.IsRequest() && r.Header.Get("Mcp-Session-Id") == lost {
+			w.WriteHeader(http.StatusNotFound)
+		} else if m.IsRequest() {
+			_, _ = fmt.Fprintf(w, `data: {"jsonrpc":"2.0","id":%s,"result":%s}`+"\n\n", m.ID, puppet.LegacyGreeting)
+		}
+		return w.Result(), nil
+	}
+}
+
 // A server that restarts before its first stream has opened answers 404, as does a server that has no stream.
 func TestALostSessionIsNotMistakenForAMissingStream(t *testing.T) {
-	for _, hasRestarted := range []bool{true, false} {
+	for lost, want := range map[string]int32{"none": 1, "1": 2} {
 		synctest.Test(t, func(t *testing.T) {
 			var sessions atomic.Int32
-			var hasNoStream atomic.Bool
-			server := transportFunc(func(r *http.Request) (*http.Response, error) {
-				w := httptest.NewRecorder()
-				w.Header().Set("Content-Type", "text/event-stream")
-				isLost := hasRestarted && r.Header.Get("Mcp-Session-Id") == "1"
-				if r.Method != http.MethodPost {
-					if isLost || !hasRestarted {
-						w.WriteHeader(http.StatusNotFound)
-					}
-					return w.Result(), nil
-				}
-				m := puppet.Parse(string(rig.Must(io.ReadAll(r.Body))(t)))
-				if m.Method == "initialize" {
-					w.Header().Set("Mcp-Session-Id", fmt.Sprint(sessions.Add(1)))
-				}
-				if isLost && m.IsRequest() {
-					w.WriteHeader(http.StatusNotFound)
-				} else if m.IsRequest() {
-					_, _ = fmt.Fprintf(w, `data: {"jsonrpc":"2.0","id":%s,"result":%s}`+"\n\n", m.ID, puppet.LegacyGreeting)
-				}
-				return w.Result(), nil
-			})
-			endpoint := mcpconn.Endpoint{URL: &url.URL{Scheme: "http", Host: "server"}, RoundTripper: server}
-			options := mcpconn.Options{Protocol: mcpconn.ProtocolLegacy, Heal: true, OnNoStream: func() { hasNoStream.Store(true) }}
+			reported := make(chan int32, 2)
+			endpoint := mcpconn.Endpoint{URL: &url.URL{Scheme: "http", Host: "server"}, RoundTripper: streamless(t, &sessions, lost)}
+			options := mcpconn.Options{Protocol: mcpconn.ProtocolLegacy, Heal: true, OnNoStream: func() { reported <- sessions.Load() }}
 			defer rig.Must(mcpconn.Connect(t.Context(), endpoint, options))(t).Close()
-			time.Sleep(time.Minute)
-			if hasNoStream.Load() == hasRestarted || (sessions.Load() == 2) != hasRestarted {
-				t.Errorf("restarted: %v; no stream: %v; sessions: %d", hasRestarted, hasNoStream.Load(), sessions.Load())
+			if got := <-reported; got != want {
+				t.Errorf("with session %s lost, the stream was found missing in session %d, want %d", lost, got, want)
 			}
 		})
 	}
