@@ -1,10 +1,11 @@
 PREFIX ?= /usr/local
 FUZZTIME ?= 3m
+export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
 # The tag leaves out a Markdown parser that urfave/cli would set up at every start.
 export BUILD_FLAGS := -trimpath -ldflags=-s -tags=urfave_cli_no_docs
 TEST_TAGS := interop,conformance,soak,compat
-GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+GOLANGCI_LINT_VERSION := 2.12.2
 NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 # The commits that have been released. Today's mcpq must open what each of them stores.
 RELEASED := 03d2c0d 4956c93
@@ -54,7 +55,7 @@ windows:
 	test/windows/run.sh ./...
 
 soak:
-	go test -tags soak -count=1 -v ./test/soak
+	go test -tags soak -count=1 -v $(SOAK) ./test/soak
 
 fuzz:
 	git grep -o '^func Fuzz[A-Za-z]*' | while IFS=': ' read -r file _ name; do \
@@ -72,8 +73,14 @@ bench: test/bench/peers/node_modules test/node/node_modules
 bin/python:
 	micromamba create -y -q -p $(CURDIR)/$@ -c conda-forge fastmcp=3.1.0 mcp=1.28.1
 
+# Compiling the linter takes minutes, so conda-forge's build is used where micromamba is installed.
 bin/golangci-lint:
-	GOBIN=$(CURDIR)/bin go install $(GOLANGCI_LINT)
+ifeq ($(shell command -v micromamba),)
+	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
+else
+	micromamba create -y -q -p $(CURDIR)/bin/lint -c conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION)
+	ln -s lint/bin/golangci-lint $@
+endif
 
 bin/nfpm:
 	GOBIN=$(CURDIR)/bin go install $(NFPM)

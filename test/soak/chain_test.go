@@ -46,7 +46,7 @@ type soak struct {
 func TestChain(t *testing.T) {
 	s := &soak{stress: newStress(t), tool: "mirror"}
 	s.server = []string{"--", "peer", "raw", "log=" + s.log}
-	s.run(calls)
+	s.run(scaled(calls))
 }
 
 // TestChainThroughAGroup has a group in the inner proxy, of the child and a member that never starts.
@@ -54,7 +54,7 @@ func TestChainThroughAGroup(t *testing.T) {
 	s := &soak{stress: newStress(t), tool: "child__mirror", server: []string{"group:all"}}
 	rig.Must(s.Output(t.Context(), "mcpq", "config", "add", "child", "--", "peer", "raw", "log="+s.log))(t)
 	rig.Must(s.Output(t.Context(), "mcpq", "config", "add", "dead", "--", "false"))(t)
-	s.run(calls / 2)
+	s.run(scaled(calls / 2))
 }
 
 func (s *soak) run(calls int) {

@@ -18,7 +18,7 @@ const manifest = `{"tools": {
 
 // TestManifest runs batch -> proxy -> commands, with the proxy starved and paused.
 func TestManifest(t *testing.T) {
-	const lines = 1500
+	lines := scaled(1500)
 	s := newStress(t)
 	s.write("tools.json", manifest)
 	url, proxy, err := s.Serve("mcpq", "proxy", "script:tools.json", "--listen", "0")

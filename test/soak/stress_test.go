@@ -111,3 +111,11 @@ func inParallel(count int, work func(number int)) {
 	}
 	all.Wait()
 }
+
+// scaled returns the size of a long run, or a third of it under -short.
+func scaled(size int) int {
+	if testing.Short() {
+		return size / 3
+	}
+	return size
+}
