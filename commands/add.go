@@ -89,7 +89,7 @@ func (o *addOptions) save(ctx context.Context, e *env, draft *setup.Draft) error
 		e.streams.Notef("stored its credential as the secret %s", s.Name)
 	}
 	for _, name := range draft.Server.Examples() {
-		e.streams.Warn(published.Visible(name + " has only an example for its value; to give it the real one, run: " +
+		e.streams.Warn(published.Visible(name + " has only an example for its value; to set it, run this with the real value or '${secret:NAME}': " +
 			output.ShellWords("mcpq", "config", "add", draft.Name, "--from", draft.Name, "--force", "--yes", "--set", name+"=VALUE")))
 	}
 	if draft.Server.SpellsOutCredential() {

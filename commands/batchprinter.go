@@ -32,9 +32,9 @@ type batchPrinter struct {
 	stats *batch.Stats
 
 	done, failed atomic.Int64
-	// unknown counts the failed lines that an earlier run sent without getting an answer.
-	unknown   int
-	filterErr error
+	// unknown counts the failed lines that an earlier run sent without getting an answer. firstUnknown is the number of the first.
+	unknown, firstUnknown int
+	filterErr             error
 	// isPartial is set once the output must not replace the file named by -o. hasLeftOut is set once the user has been told that
 	// the table omits non-text blocks.
 	isPartial, hasLeftOut bool
@@ -51,8 +51,8 @@ func (p *batchPrinter) printBatch(ctx context.Context, e *env, in io.Reader) err
 		return stopped == nil && !p.isPartial && p.Verdict() == nil, err
 	})
 	if p.verdict = cmp.Or(p.filterErr, p.Verdict()); p.unknown > 0 {
-		p.verdict = fault.Failed.Errorf("%d of %d lines failed or got no answer; %d of those may have run, so check on the server before you send them again",
-			p.failed.Load(), p.done.Load(), p.unknown)
+		p.verdict = fault.Failed.Errorf("%d of %d lines failed or got no answer; %d of those may have run (the first is line %d), so check on the server before you send them again",
+			p.failed.Load(), p.done.Load(), p.unknown, p.firstUnknown)
 	} else if p.failed.Load() > 0 {
 		p.verdict = fault.Failed.Errorf("%d of %d lines failed", p.failed.Load(), p.done.Load())
 	}
@@ -141,7 +141,7 @@ func (p *batchPrinter) print(ctx context.Context, line *batch.Line) (err error) 
 		}
 	}
 	if line.Failure != nil && fault.KindOf(line.Failure) == fault.Unknown {
-		p.unknown++
+		p.unknown, p.firstUnknown = p.unknown+1, cmp.Or(p.firstUnknown, line.Number)
 	}
 	p.report(line)
 	p.saveBlocks(line)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -211,7 +212,7 @@ func (o *installOptions) report(ctx context.Context, e *env, name string, file *
 
 func (o *installOptions) noteRepeats(e *env, name string, bridge *target.Bridge, file *config.HostFile) {
 	same, namesakes := bridge.Duplicates(file.Entries())
-	if same != nil {
+	if same != nil && !o.adopt { // With --adopt, startAdoption has said what becomes of each.
 		e.streams.Notef("%s repeats these entries of %s: %s", name, file.Host, strings.Join(same, ", "))
 	}
 	if same != nil && !o.project && !o.adopt {
@@ -279,7 +280,7 @@ func noteEdit(e *env, file *config.HostFile, done string) {
 	case !file.IsChanged:
 		e.streams.Notef("%s has that entry already", file.Path)
 	case file.IsBackedUp:
-		e.streams.Notef("%s %s, with a backup in *%s; restart %s", done, file.Path, config.BackupSuffix, file.Host)
+		e.streams.Notef("%s %s, with a backup in %s; restart %s", done, file.Path, filepath.Base(file.Path)+config.BackupSuffix, file.Host)
 	default:
 		e.streams.Notef("%s %s; restart %s", done, file.Path, file.Host)
 	}
