@@ -60,7 +60,10 @@ func (t *table) value(c column, texts []string) (rawjson.Value, error) {
 		each = s.Items()
 	}
 	for i, text := range texts {
-		words[i].Text = tidied(text, each)
+		if text = strings.TrimSpace(text); !t.NoCheck && t.mayMarkThousands(text, each) {
+			return nil, fmt.Errorf("%q is ambiguous, since the point may mark decimals or thousands; write %s0 or %s", text, text, strings.Replace(text, ".", "", 1))
+		}
+		words[i].Text = tidied(texts[i], each)
 	}
 	value, err := args.Value(words, s)
 	if err != nil || t.NoCheck {
@@ -73,6 +76,14 @@ func (t *table) value(c column, texts []string) (rawjson.Value, error) {
 		err = cmp.Or(err, checkCell(element, each))
 	}
 	return value, err
+}
+
+// mayMarkThousands reports whether a number such as 1.250 could mean 1250. It could if the tool wants an integer, or if the table has
+// semicolons, which spreadsheets use in the countries where the point marks thousands.
+func (t *table) mayMarkThousands(text string, s schema.Schema) bool {
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
+	isGrouped := len(fraction) == 3 && whole != "" && len(whole) <= 3 && whole[0] != '0' && strings.Trim(whole+fraction, "0123456789") == ""
+	return isGrouped && !s.Allows(rawjson.String) && s.Allows(rawjson.Number) && (s.WantsInteger() || t.header.separator == ';')
 }
 
 // tidied trims whitespace and normalizes spreadsheet spellings such as TRUE, unless the schema allows a string.
