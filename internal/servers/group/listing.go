@@ -28,10 +28,11 @@ type part struct {
 
 func (c *connection) list(ctx context.Context, x relay.Exchange, kind mcp.List) (*jsonrpc.Message, error) {
 	x.MarkSent()
-	if c.ForHosts {
+	lookup := mcp.LookupIn(x.Request.Params)
+	if c.ForHosts && lookup.Freshness == mcp.Recent { // Any other lookup comes before each call, which must not wait for the config files.
 		c.noticeEdits()
 	}
-	parts, err := c.lookUp(ctx, x, kind, mcp.LookupIn(x.Request.Params))
+	parts, err := c.lookUp(ctx, x, kind, lookup)
 	if parts == nil && err == nil {
 		parts, err = c.gather(ctx, x, kind)
 		c.listForOtherClient(ctx, x, kind, parts)
