@@ -128,9 +128,15 @@ func checkSpelling(key string) error {
 	if len(key) > longest {
 		return nil
 	}
-	folded := strings.NewReplacer("_", "", "-", "", " ", "", "denied", "deny", "allowed", "allow").Replace(strings.ToLower(key))
+	folded := strings.ToLower(key)
+	for _, pair := range [...][2]string{{"_", ""}, {"-", ""}, {" ", ""}, {"denied", "deny"}, {"allowed", "allow"}} { // A Replacer is slow to build.
+		folded = strings.ReplaceAll(folded, pair[0], pair[1])
+	}
 	meant, least := "", mostSlips+1
 	for _, known := range Keys() {
+		if max(len(folded)-len(known), len(known)-len(folded)) > mostSlips {
+			continue
+		}
 		if slips := smetrics.WagnerFischer(folded, strings.ToLower(known), 1, 1, 1); slips < least {
 			meant, least = known, slips
 		}

@@ -14,21 +14,21 @@ import (
 // GITHUB_TOKEN and --apiKey do. MAX_TOKENS, GIT_AUTHOR and --token-file do not.
 func IsCredential(name string) bool {
 	const (
-		endings = "token secret secrets key password passwd passphrase credential credentials cookie"
-		wholes  = "auth authorization bearer jwt keys pass pat pw pwd sig signature"
+		wholes = " auth authorization bearer jwt keys pass pat pw pwd sig signature "
 		// A name that begins with a word in switches is an on/off setting. One that ends with a word in descriptions only
 		// describes a credential.
-		switches     = "allow disable enable max no require skip use"
-		descriptions = "command count dir directory disabled enabled endpoint env file header host length limit method mode name path " +
-			"port provider required size sock timeout ttl type uri url user username var"
+		switches     = " allow disable enable max no require skip use "
+		descriptions = " command count dir directory disabled enabled endpoint env file header host length limit method mode name path " +
+			"port provider required size sock timeout ttl type uri url user username var "
 	)
+	endings := [...]string{"token", "secret", "secrets", "key", "password", "passwd", "passphrase", "credential", "credentials", "cookie"}
 	words := wordsOf(name)
-	isIn := func(list, word string) bool { return slices.Contains(strings.Fields(list), word) }
+	isIn := func(list, word string) bool { return strings.Contains(list, " "+word+" ") }
 	if len(words) == 0 || name == "PWD" || isIn(switches, words[0]) || isIn(descriptions, words[len(words)-1]) {
 		return false
 	}
 	for _, word := range words {
-		for ending := range strings.FieldsSeq(endings) {
+		for _, ending := range endings {
 			if strings.HasSuffix(word, ending) {
 				return true
 			}
