@@ -1,9 +1,7 @@
 package output
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -125,14 +123,9 @@ func (f *Filter) parseText(input any, _ []any) any {
 	return decoded
 }
 
-// decode converts JSON for gojq. Numbers are kept as literals, so that gojq preserves their digits.
-func (f *Filter) decode(value rawjson.Value) (decoded any, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(value))
-	if decoder.UseNumber(); f.order != nil {
-		return f.order.decode(decoder)
-	}
-	err = decoder.Decode(&decoded)
-	return decoded, err
+// decode converts JSON for gojq.
+func (f *Filter) decode(value rawjson.Value) (any, error) {
+	return decodeValue(value.Decoder(), f.order)
 }
 
 // run calls yield with each output of the filter. Object keys keep the input's order if inOrder is set, and are sorted otherwise.
@@ -156,13 +149,7 @@ func (f *Filter) run(ctx context.Context, input rawjson.Value, inOrder bool, yie
 		if err, failed := value.(error); failed {
 			return f.explain(ctx, err, input)
 		}
-		var encoded []byte
-		if inOrder {
-			encoded = f.order.appendJSON(nil, value)
-		} else {
-			encoded, _ = gojq.Marshal(value) // It never fails.
-		}
-		if err := yield(encoded); err != nil {
+		if err := yield(appendValue(nil, value, f.order)); err != nil {
 			return err
 		}
 	}

@@ -41,6 +41,8 @@ func TestToolResult(t *testing.T) {
 		"content that is no array":  {result: `{"content":"a"}`, exit: 3},
 		"JSON is exact":             {result: `{"z":1e400,"a":"\u00e9"}`, json: true, stdout: `{"z":1e400,"a":"\u00e9"}` + "\n"},
 		"a filter keeps digits":     {result: `{"content":[` + text(`"{\"n\":9007199254740993}"`) + `]}`, filter: "data.n", stdout: "9007199254740993\n"},
+		"a filter keeps bytes":      {result: `{"content":[` + text("\"Jos\xe9\\n\"") + `,` + text("\"\xff\"") + `]}`, filter: "text", stdout: "Jos\xe9\n\n\xff\n"},
+		"also in keys and in data":  {result: `{"content":[` + text("\"{\\\"\xe9\\\":[true,null,\\\"\xff\\\"],\\\"\xe8\\\":{}}\"") + `]}`, filter: "data", stdout: "{\"\xe8\":{},\"\xe9\":[true,null,\"\xff\"]}\n"},
 		"a filter's string is raw":  {result: `{"a":"x y"}`, filter: ".a", stdout: "x y\n"},
 		"unless JSON is asked for":  {result: `{"a":"x y"}`, filter: ".a", json: true, stdout: "\"x y\"\n"},
 		"a filter that fails":       {result: `{"a":1}`, filter: ".a[]", exit: 8},

@@ -49,6 +49,9 @@ func lenient() jsontext.Options {
 	)
 }
 
+// Decoder returns a decoder that reads the value in one pass, however deeply it is nested.
+func (v Value) Decoder() *jsontext.Decoder { return jsontext.NewDecoder(bytes.NewBuffer(v), lenient()) }
+
 // Parse checks that text is exactly one JSON value. The result shares text's memory.
 func Parse(text []byte) (Value, error) {
 	if jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
