@@ -176,7 +176,7 @@ func (p *Process) routes() http.Handler {
 		if server, err := p.servers.use(r.PathValue("key")); err != nil {
 			http.Error(w, p.control.Redact(err.Error()), http.StatusGone)
 		} else {
-			background.SendRedactions(w, r, &p.opener.Streams.Secrets)
+			w = background.SendRedactions(w, r, &p.opener.Streams.Secrets)
 			http.StripPrefix(background.ServerPath(r.PathValue("key")), server.handler).ServeHTTP(w, r)
 			if server.WasUsed() {
 				p.noting.Do(p.slot.NoteUse)

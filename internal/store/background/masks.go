@@ -21,15 +21,46 @@ const (
 	masksHeader = "Mcpq-Masks"
 )
 
-// SendRedactions adds the session's credentials to a response, if the client's list is out of date. Call it before writing the response.
-func SendRedactions(w http.ResponseWriter, r *http.Request, known *secret.Set) {
-	version := known.Version()
-	if version == 0 {
+// SendRedactions returns a writer that adds the session's credentials to the response, if the client's list is out of date. It
+// reads them as the response begins, because handling the request may renew one.
+func SendRedactions(w http.ResponseWriter, r *http.Request, known *secret.Set) http.ResponseWriter {
+	return &redactionWriter{ResponseWriter: w, known: known, clientMark: r.Header.Get(markHeader)}
+}
+
+type redactionWriter struct {
+	http.ResponseWriter
+	known      *secret.Set
+	clientMark string
+	hasBegun   bool
+}
+
+func (w *redactionWriter) WriteHeader(status int) {
+	w.begin()
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *redactionWriter) Write(p []byte) (int, error) {
+	w.begin()
+	return w.ResponseWriter.Write(p)
+}
+
+// FlushError is for http.ResponseController, as Unwrap is.
+func (w *redactionWriter) FlushError() error {
+	w.begin()
+	return http.NewResponseController(w.ResponseWriter).Flush()
+}
+
+func (w *redactionWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *redactionWriter) begin() {
+	if w.hasBegun {
 		return
 	}
-	if mark := strconv.Itoa(os.Getpid()) + "." + strconv.Itoa(version); r.Header.Get(markHeader) != mark {
+	w.hasBegun = true
+	version := w.known.Version()
+	if mark := strconv.Itoa(os.Getpid()) + "." + strconv.Itoa(version); version != 0 && mark != w.clientMark {
 		w.Header().Set(markHeader, mark)
-		w.Header().Set(masksHeader, base64.StdEncoding.EncodeToString(rawjson.Of(known.Values())))
+		w.Header().Set(masksHeader, base64.StdEncoding.EncodeToString(rawjson.Of(w.known.Values())))
 	}
 }
 
