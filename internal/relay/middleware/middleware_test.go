@@ -15,6 +15,7 @@ import (
 	"mcpq/internal/base/wait"
 	"mcpq/internal/relay"
 	"mcpq/internal/wire/jsonrpc"
+	"mcpq/internal/wire/rawjson"
 	"mcpq/test/puppet"
 )
 
@@ -71,13 +72,36 @@ func TestTimeoutSparesASubscription(t *testing.T) {
 	})
 }
 
-func TestFailuresAreEditedAndAServersErrorsAreNot(t *testing.T) {
+func TestFailuresAreEditedAndAServersErrorsAreOnlyMasked(t *testing.T) {
 	const text = "password exited; its stderr ended with: private"
 	var log strings.Builder
 	failures := Failures{Redact: strings.NewReplacer("password", "masked").Replace, OperatorsLog: slog.New(slog.NewTextHandler(&log, nil))}
-	for want, err := range map[string]error{`"masked exited; ask the operator`: fault.ForOperator(errors.New(text), "password exited"), text: jsonrpc.Errorf(1, text)} {
+	for want, err := range map[string]error{
+		`"masked exited; ask the operator`:                fault.ForOperator(errors.New(text), "password exited"),
+		`"masked exited; its stderr ended with: private"`: jsonrpc.Errorf(1, text),
+	} {
 		failing := relay.Func(func(context.Context, relay.Exchange) (*jsonrpc.Message, error) { return nil, err })
 		expect(t.Context(), t, relay.Chain(failing, failures.Middleware()), `"id":1,"method":"ping"`, `"id":1,"error".*`+want)
 	}
 	puppet.Match(t, log.String(), "private")
+
+	failures.OperatorsLog = nil // The host is the operator's own.
+	failing := relay.Func(func(context.Context, relay.Exchange) (*jsonrpc.Message, error) { return nil, jsonrpc.Errorf(1, text) })
+	expect(t.Context(), t, relay.Chain(failing, failures.Middleware()), `"id":1,"method":"ping"`, `"id":1,"error".*`+text)
+}
+
+func TestACallerSeesNoCredentialInAFailedResult(t *testing.T) {
+	failures := Failures{Redact: strings.NewReplacer("password", "masked").Replace, OperatorsLog: slog.New(slog.DiscardHandler)}
+	for _, c := range []struct{ method, result, want string }{
+		{"tools/call", `{"isError":true,"n":1.10,"text":"password"}`, `"n":1.10,"text":"masked"`},
+		{"tools/call", `{"status":"failed","text":"password"}`, `"password"`},
+		{"tasks/get", `{"status":"failed","statusMessage":"password"}`, `"masked"`},
+		{"tasks/get", `{"status":"completed","result":{"isError":true,"text":"password"}}`, `"masked"`},
+		{"tasks/get", `{"status":"completed","result":{"text":"password"}}`, `"password"`},
+	} {
+		server := relay.Func(func(_ context.Context, x relay.Exchange) (*jsonrpc.Message, error) {
+			return jsonrpc.NewResponse(x.Request.ID, rawjson.Value(c.result), nil), nil
+		})
+		expect(t.Context(), t, relay.Chain(server, failures.Middleware()), `"id":1,"method":"`+c.method+`"`, c.want)
+	}
 }
