@@ -80,11 +80,15 @@ func addServer(ctx context.Context, e *env, o *addOptions, words []string) error
 }
 
 func (o *addOptions) save(ctx context.Context, e *env, draft *setup.Draft) error {
-	path, err := o.editor(e).Add(ctx, *draft)
-	if err != nil {
+	path, replaced, err := o.editor(e).Add(ctx, *draft)
+	switch {
+	case err != nil:
 		return err
+	case replaced:
+		e.streams.Notef("replaced %s in %s", draft.Name, path)
+	default:
+		e.streams.Notef("added %s to %s", draft.Name, path)
 	}
-	e.streams.Notef("added %s to %s", draft.Name, path)
 	for _, s := range draft.Secrets {
 		e.streams.Notef("stored its credential as the secret %s", s.Name)
 	}

@@ -89,7 +89,7 @@ func (a *Adoption) Copy(ctx context.Context, entry config.Entry, s config.Settin
 		return err
 	}
 	if a.editor.Finder.OwnEntry(entry.Name) == nil {
-		if _, err := a.editor.Add(ctx, Draft{Name: entry.Name, Server: s}); err != nil {
+		if _, _, err := a.editor.Add(ctx, Draft{Name: entry.Name, Server: s}); err != nil {
 			return err
 		}
 	}

@@ -89,8 +89,8 @@ func (e Editor) BundleFolder(entry, digest string) (string, error) {
 	return fmt.Sprintf("%s%.40s-%.12s", prefix, config.PlainName(entry), digest), err
 }
 
-// Add adds the entry with its secrets and bundle, and returns the config file's path. If adding fails, it undoes its earlier steps.
-func (e Editor) Add(ctx context.Context, d Draft) (path string, err error) {
+// Add adds the entry with its secrets and bundle, and returns the config file's path and whether it replaced an entry. If adding fails, it undoes its earlier steps.
+func (e Editor) Add(ctx context.Context, d Draft) (path string, replaced bool, err error) {
 	var undo []func() error
 	if d.Bundle != nil {
 		var isNew bool
@@ -111,12 +111,12 @@ func (e Editor) Add(ctx context.Context, d Draft) (path string, err error) {
 		path, old, err = e.Finder.Add(ctx, d.Name, d.Server, d.MayReplace)
 	}
 	if err == nil {
-		return path, e.removeLeftovers(path, d.Name, old)
+		return path, old != nil, e.removeLeftovers(path, d.Name, old)
 	}
 	for _, step := range undo {
 		err = errors.Join(err, step())
 	}
-	return "", err
+	return "", false, err
 }
 
 // Remove removes the entry with its secrets and bundle, and returns the config file's path.
