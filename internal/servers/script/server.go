@@ -10,6 +10,7 @@ import (
 	"mcpq/internal/servers/local"
 	"mcpq/internal/system/asksocket"
 	"mcpq/internal/system/sandbox"
+	"mcpq/internal/system/textfile"
 )
 
 // pollInterval is how often the manifest, its skills and its resources' files are checked for changes.
@@ -59,7 +60,8 @@ type Options struct {
 
 // Open serves a manifest, and reloads it after each edit until Close. If a reload fails, the error goes to Warn and the old version stays in use.
 func Open(path string, opts Options) (*Server, error) {
-	w := &watcher{path: path, warn: opts.Warn, base: runner{Options: opts, slots: new(slots), askListener: &asksocket.Listener{HasFile: opts.Sandbox != nil}}, seen: map[string]stamp{}}
+	base := runner{Options: opts, slots: new(slots), askListener: &asksocket.Listener{HasFile: opts.Sandbox != nil}}
+	w := &watcher{path: path, warn: opts.Warn, base: base, seen: map[string]textfile.Stamp{}}
 	w.changed(path, path)
 	var err error
 	if w.manifest, err = load(path, w.base); err != nil {

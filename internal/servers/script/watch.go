@@ -1,10 +1,9 @@
 package script
 
 import (
-	"os"
-
 	"mcpq/internal/servers/local"
 	"mcpq/internal/skill"
+	"mcpq/internal/system/textfile"
 )
 
 // A watcher follows edits to a manifest and to the files that it names, on one goroutine.
@@ -14,17 +13,11 @@ type watcher struct {
 	base     runner
 	server   *local.Server
 	manifest *manifest
-	seen     map[string]stamp
+	seen     map[string]textfile.Stamp
 }
 
-// A stamp is a file's modification time and size, which are compared to detect edits.
-type stamp struct{ modified, size int64 }
-
 func (w *watcher) changed(key, path string) bool {
-	var now stamp
-	if info, err := os.Stat(path); err == nil {
-		now = stamp{info.ModTime().UnixNano(), info.Size()}
-	}
+	now := textfile.StampOf(path)
 	before, known := w.seen[key]
 	w.seen[key] = now
 	return known && now != before
