@@ -52,7 +52,7 @@ type Conn struct {
 	answering atomic.Int64
 	// unanswered counts those requests too, plus the ones whose answers have not been delivered to the server yet.
 	unanswered atomic.Int64
-	// relay is Options.Relay, or Takeover.Relay after a takeover.
+	// relay is BridgeOptions.Relay, or Takeover.Relay after a takeover.
 	relay atomic.Pointer[func(*jsonrpc.Message)]
 
 	// intercepted is the exchange method, wrapped by Options.Intercept if that is set.
@@ -85,9 +85,9 @@ func Connect(ctx context.Context, target Target, opts Options) (*Conn, error) {
 	c := &Conn{target: target, opts: opts, router: newRouter(), listeners: newListeners()}
 	c.tools, c.events = newTraitCatalog(mcp.Tools()), newTraitCatalog(mcp.Events())
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
-	c.relay.Store(&opts.Relay)
+	c.relay.Store(&opts.Bridge.Relay)
 	c.intercepted = c.exchange
-	if opts.ForHost {
+	if opts.Bridge.ForHost {
 		// The host's ids pass unchanged, so ours must be ones that it won't choose.
 		c.idPrefix = "mcpq-" + rand.Text()[:8] + "-"
 	}

@@ -131,8 +131,8 @@ func (c *httpClient) once(ctx context.Context, r httpRequest) (*http.Response, e
 		request.Body, _ = request.GetBody() // Creating a reader of bytes in memory cannot fail.
 	}
 	response, err := c.client.Do(request)
-	if err == nil && c.Backlog != nil && r.message != nil {
-		response.Body = &meteredBody{response.Body, ctx, c.Backlog.NewArrival()}
+	if err == nil && c.Bridge.Backlog != nil && r.message != nil {
+		response.Body = &meteredBody{response.Body, ctx, c.Bridge.Backlog.NewArrival()}
 	}
 	return response, err
 }

@@ -28,7 +28,7 @@ func (c *Conn) exchangeOn(ctx context.Context, s *mcpSession, x Exchange) (*json
 	x.Request = e.wire
 	x.Related = func(m *jsonrpc.Message) { c.dispatch(s, e, m) }
 	answer, err := s.transport.exchange(ctx, x)
-	c.router.remove(e, c.opts.Shared, ctx.Err() != nil)
+	c.router.remove(e, c.opts.Bridge.Shared, ctx.Err() != nil)
 	e.related.Replace(nil)
 	if err != nil {
 		return nil, c.opts.withHint(err)
@@ -39,7 +39,7 @@ func (c *Conn) exchangeOn(ctx context.Context, s *mcpSession, x Exchange) (*json
 func (c *Conn) newActiveExchange(x Exchange) *activeExchange {
 	e := &activeExchange{Exchange: x, wire: x.Request, related: wait.NewOutlet(x.Related), callerToken: x.Request.Params.Get(mcp.Meta, mcp.MetaProgressToken)}
 	token := e.callerToken
-	if c.opts.Shared {
+	if c.opts.Bridge.Shared {
 		if e.wire = e.wire.WithID(c.NewID()); token != nil {
 			token = e.wire.ID
 			e.wire = e.wire.WithParams(e.wire.Params.WithPath(token, mcp.Meta, mcp.MetaProgressToken))
@@ -99,14 +99,14 @@ func (c *Conn) dispatch(s *mcpSession, e *activeExchange, m *jsonrpc.Message) {
 		c.noteQuestion(m, s)
 	}
 	// A legacy server may announce a change on any stream, but it concerns every listener.
-	if m.Params.Get(mcp.Meta, mcp.MetaSubscriptionID) == nil && c.listeners.broadcast(m) && c.opts.Shared {
+	if m.Params.Get(mcp.Meta, mcp.MetaSubscriptionID) == nil && c.listeners.broadcast(m) && c.opts.Bridge.Shared {
 		return
 	}
 	switch relay := *c.relay.Load(); {
 	case e != nil && e.deliver(m):
 	case relay != nil:
 		relay(m)
-	case c.opts.carriesHosts() && c.router.hold(m):
+	case c.opts.Bridge.carriesHosts() && c.router.hold(m):
 	default:
 		c.Handle(c.life, c.opts.Handler, m)
 	}

@@ -31,7 +31,7 @@ func (c *Conn) exchangeList(ctx context.Context, x Exchange, list mcp.List) (ans
 	} else {
 		answer, err = c.deliver(ctx, x)
 	}
-	if err == nil && answer.Result != nil && lookup.Name == "" && c.opts.carriesHosts() && x.Request.Params.Get("cursor") == nil {
+	if err == nil && answer.Result != nil && lookup.Name == "" && c.opts.Bridge.carriesHosts() && x.Request.Params.Get("cursor") == nil {
 		c.listed.note(list, x.Request.Params, answer.Result)
 	}
 	return answer, err

@@ -51,7 +51,7 @@ func (h *handshake) run(ctx context.Context) (err error) {
 	}
 	h.session.server = result.server
 	h.session.server.Transport, h.session.server.Transient = h.session.transport.kind(), h.session.transport.transient()
-	if result.server.Modern() || h.conn.opts.Initialize != nil && h.previous == nil {
+	if result.server.Modern() || h.conn.opts.Bridge.Initialize != nil && h.previous == nil {
 		return nil
 	}
 	err = h.session.transport.send(ctx, jsonrpc.NewNotification(mcp.Initialized, nil))
@@ -84,7 +84,7 @@ func (h *handshake) greet(ctx context.Context) handshakeResult {
 		return h.discover(ctx, h.session)
 	case opts.Protocol.IsLegacy(), h.previous != nil:
 		return h.initialize(ctx, h.session, "")
-	case opts.Initialize != nil, opts.PreferLegacy, h.session.transport.kind() == TransportSSE:
+	case opts.Bridge.Initialize != nil, opts.Bridge.PreferLegacy, h.session.transport.kind() == TransportSSE:
 		return h.legacyFirst(ctx)
 	default:
 		return h.modernFirst(ctx)
@@ -108,7 +108,7 @@ func (h *handshake) modernFirst(ctx context.Context) handshakeResult {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s, grace := h.session, probeGrace
-	takeover := h.conn.opts.Takeover
+	takeover := h.conn.opts.Bridge.Takeover
 	switch _, isOurs := s.transport.(*statefulTransport); {
 	case isOurs: // An in-process server always answers the probe, but may wait for its own servers first.
 		grace = math.MaxInt64
@@ -131,7 +131,7 @@ func (h *handshake) modernFirst(ctx context.Context) handshakeResult {
 		}
 		return h.afterProbe(ctx, modern)
 	case host := <-takeover:
-		h.conn.opts.Initialize = host.Initialize
+		h.conn.opts.Bridge.Initialize = host.Initialize
 		h.conn.relay.Store(&host.Relay)
 		return h.race(ctx, probe)
 	case <-silence:
@@ -258,7 +258,7 @@ func (h *handshake) initialize(ctx context.Context, s *mcpSession, version strin
 	}
 	agreed := answer.Result.Get("protocolVersion").Text()
 	// A host may know a revision that mcpq does not; it is for the host to judge.
-	usable := mcp.IsLegacy(agreed) || agreed == earliestDraft || c.opts.Initialize != nil && agreed != mcp.ModernVersion
+	usable := mcp.IsLegacy(agreed) || agreed == earliestDraft || c.opts.Bridge.Initialize != nil && agreed != mcp.ModernVersion
 	if !usable || pinned && agreed != version {
 		return handshakeResult{err: &versionError{[]string{agreed}}}
 	}
@@ -267,7 +267,7 @@ func (h *handshake) initialize(ctx context.Context, s *mcpSession, version strin
 
 func (h *handshake) initializeRequest(version string) *jsonrpc.Message {
 	opts := &h.conn.opts
-	request := opts.Initialize
+	request := opts.Bridge.Initialize
 	switch {
 	case request == nil:
 		version = cmp.Or(version, mcp.LegacyVersion)
@@ -285,7 +285,7 @@ func (h *handshake) initializeRequest(version string) *jsonrpc.Message {
 }
 
 func (c *Conn) describe(answer *jsonrpc.Message, version string) ServerDetails {
-	if replace := c.opts.Instructions; replace != nil {
+	if replace := c.opts.Bridge.Instructions; replace != nil {
 		answer = answer.WithResult(mcp.WithInstructions(answer.Result, replace))
 	}
 	result := answer.Result

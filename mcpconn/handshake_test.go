@@ -69,7 +69,7 @@ func TestTheRaceOfTheTwoHandshakes(t *testing.T) {
 func TestAHostTakesOverTheHandshake(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, takeover, relayed := puppet.NewServer(t), make(chan mcpconn.Takeover), make(chan *mcpconn.Message, 1)
-		connecting := connect(t, server, mcpconn.Options{Takeover: takeover, ForHost: true})
+		connecting := connect(t, server, mcpconn.Options{Bridge: mcpconn.BridgeOptions{Takeover: takeover, ForHost: true}})
 		p := server.Accept()
 		p.Expect("server/discover")
 		takeover <- mcpconn.Takeover{

@@ -39,7 +39,7 @@ func (t inProcessTransport) exchange(ctx context.Context, x Exchange) (*jsonrpc.
 		t.trace(false, m)
 		related(m)
 	}
-	answer, err := t.server.Exchange(backlog.With(ctx, t.Backlog), x)
+	answer, err := t.server.Exchange(backlog.With(ctx, t.Bridge.Backlog), x)
 	if err = cmp.Or(context.Cause(ctx), err); err != nil {
 		return nil, err
 	}

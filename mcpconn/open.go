@@ -36,7 +36,7 @@ func (c *Conn) open(ctx context.Context, previous *ServerDetails) (*mcpSession, 
 func (c *Conn) retryTime() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.opts.FailFastAtFirst && c.current == nil {
+	if c.opts.Bridge.FailFastAtFirst && c.current == nil {
 		return 0
 	}
 	return c.opts.RetryFor

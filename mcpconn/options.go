@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"mcpq/internal/base/backlog"
 	"mcpq/internal/base/setting"
 	"mcpq/internal/wire/frame"
 	"mcpq/internal/wire/jsonrpc"
@@ -19,14 +18,6 @@ type Options struct {
 	Protocol Protocol
 	// ClientInfo and Capabilities describe the client to the server.
 	ClientInfo, Capabilities rawjson.Value
-	// Initialize, if set, is a host's own initialize request, which is tried before server/discover. The
-	// host, not the connection, must then send notifications/initialized.
-	Initialize *jsonrpc.Message
-	// Takeover, if set, is read while Connect waits for the answer to server/discover. It lets a host that
-	// has stopped waiting for that answer supply its own initialize request.
-	Takeover <-chan Takeover
-	// PreferLegacy tries initialize first, as Initialize does.
-	PreferLegacy bool
 	// LogLevel, if set, asks the server for its log messages.
 	LogLevel string
 
@@ -34,17 +25,12 @@ type Options struct {
 	// WaitingForUser, if set, reports whether the program is waiting for a person, as during a login. That time does not count towards timeouts.
 	WaitingForUser func() bool
 	MaxMessage     int
-	// Backlog, if set, is a proxy's count of undelivered answers. Reading from the server pauses while it is full.
-	Backlog *backlog.Backlog
 
-	// RetryFor is how long to keep retrying a server that is down. If FailFastAtFirst is set, it does not apply to the initial Connect.
-	RetryFor        time.Duration
-	FailFastAtFirst bool
+	// RetryFor is how long to keep retrying a server that is down.
+	RetryFor time.Duration
 	// Heal rebuilds a lost connection and its subscriptions at once, not at the next request.
 	Heal    bool
 	Restart Restart
-	// RestartWhenNeeded extends RestartOnCrash: a Command that exited with status 0 is also restarted, at the next request.
-	RestartWhenNeeded bool
 	// OnLost, if set, is called when the server has lost its state or, with forGood, is permanently gone.
 	// Close waits for it to return, so it must not call Close.
 	OnLost func(err error, forGood bool)
@@ -61,16 +47,8 @@ type Options struct {
 	// OnLinger, if set, is called if a Command is still running ExitTimeout after its input was closed.
 	OnLinger    func()
 	ExitTimeout time.Duration
-	// Instructions, if set, returns a replacement for the instructions that the server gave in the handshake. A nil result removes them.
-	Instructions func(given rawjson.Value) rawjson.Value
 	// Handler deals with what the server sends outside any exchange.
 	Handler Handler
-	// Relay, if set, receives those messages instead of Handler, including pings.
-	Relay func(*jsonrpc.Message)
-	// ForHost is set if the connection carries the requests of a single host, whose ids are passed on unchanged.
-	ForHost bool
-	// Shared is set if several clients use the connection. Request ids and progress tokens are then rewritten, so that they cannot collide.
-	Shared bool
 
 	// NameSetting, if set, returns what the program calls a field of these options or
 	// of its Target, such as a flag. Errors use that name in their advice.
@@ -80,17 +58,10 @@ type Options struct {
 	Trace   func(sent bool, message rawjson.Value)
 	Verbose func(line string)
 	Warn    func(line string)
-}
 
-// A Takeover replaces Options.Initialize and Options.Relay during the handshake. It lets a legacy host
-// use the server that was being started for a modern one.
-type Takeover struct {
-	Initialize *jsonrpc.Message
-	Relay      func(*jsonrpc.Message)
+	// Bridge is only for a program that passes other clients' messages on.
+	Bridge BridgeOptions
 }
-
-// carriesHosts reports whether requests come from hosts, not only from mcpq itself.
-func (o *Options) carriesHosts() bool { return o.Shared || o.ForHost }
 
 func (o *Options) named(advice string) string { return setting.Namer(o.NameSetting).In(advice) }
 

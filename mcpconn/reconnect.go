@@ -85,7 +85,7 @@ func (c *Conn) countFailure() int {
 }
 
 func (c *Conn) mayReopen(loss error) bool {
-	return c.reopensUnasked(loss) || c.opts.Restart == RestartOnCrash && c.opts.RestartWhenNeeded
+	return c.reopensUnasked(loss) || c.opts.Restart == RestartOnCrash && c.opts.Bridge.RestartWhenNeeded
 }
 
 func (c *Conn) reopensUnasked(loss error) bool {

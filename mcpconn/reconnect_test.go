@@ -13,7 +13,7 @@ import (
 
 func TestALostCallFailsAndTheNextShareOneNewSession(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		conn, server, p := connectLegacy(t, mcpconn.Options{Shared: true})
+		conn, server, p := connectLegacy(t, mcpconn.Options{Bridge: mcpconn.BridgeOptions{Shared: true}})
 		lost := startCall(t.Context(), conn, "lost")
 		p.Expect("lost")
 		p.HangUp()
@@ -89,7 +89,7 @@ func TestAnAnswerNeverReachesTheNextServer(t *testing.T) {
 func TestAChangeThatWasMissedIsAnnouncedAfterAReconnect(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, changes := puppet.NewServer(t), make(chan *mcpconn.Message, 1)
-		connecting := connect(t, server, mcpconn.Options{Heal: true, Shared: true, Protocol: mcpconn.ProtocolModern})
+		connecting := connect(t, server, mcpconn.Options{Heal: true, Protocol: mcpconn.ProtocolModern, Bridge: mcpconn.BridgeOptions{Shared: true}})
 		greet := func() *puppet.Peer {
 			p := server.Accept()
 			p.Reply(p.Expect("server/discover"), `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{"listChanged":true}}}`)

@@ -15,7 +15,7 @@ const question = `"id":"q","method":"elicitation/create"`
 
 func TestClientsWithTheSameIdsGetTheirOwn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		conn, _, p := connectLegacy(t, mcpconn.Options{Shared: true})
+		conn, _, p := connectLegacy(t, mcpconn.Options{Bridge: mcpconn.BridgeOptions{Shared: true}})
 		ann := startCall(t.Context(), conn, "ann")
 		anns := p.Expect("ann")
 		bob := startCall(t.Context(), conn, "bob")
@@ -35,7 +35,7 @@ func TestClientsWithTheSameIdsGetTheirOwn(t *testing.T) {
 
 func TestAQuestionGoesOnlyWhereItMustBelong(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		conn, _, p := connectLegacy(t, mcpconn.Options{Shared: true})
+		conn, _, p := connectLegacy(t, mcpconn.Options{Bridge: mcpconn.BridgeOptions{Shared: true}})
 		annsContext, cancel := context.WithCancel(t.Context())
 		startCall(annsContext, conn, "ann")
 		p.Expect("ann")
@@ -63,7 +63,7 @@ func TestAQuestionGoesOnlyWhereItMustBelong(t *testing.T) {
 
 func TestAQuestionAboutATaskWaitsForWhoeverAwaitsThat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		conn, _, p := connectLegacy(t, mcpconn.Options{Shared: true})
+		conn, _, p := connectLegacy(t, mcpconn.Options{Bridge: mcpconn.BridgeOptions{Shared: true}})
 		p.Send(question + `,"params":{"_meta":{"io.modelcontextprotocol/related-task":{"taskId":"t"}}}`)
 		p.ExpectNothing()
 		go func() {
@@ -90,7 +90,7 @@ func TestNothingComesForACallThatIsOver(t *testing.T) {
 
 func TestALateAnswerIsNotTakenForTheSameIdInTheOtherType(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		conn, _, p := connectLegacy(t, mcpconn.Options{ForHost: true})
+		conn, _, p := connectLegacy(t, mcpconn.Options{Bridge: mcpconn.BridgeOptions{ForHost: true}})
 		ctx, cancel := context.WithCancel(t.Context())
 		startCall(ctx, conn, "number")
 		number := p.Expect("number")

@@ -85,7 +85,7 @@ func (s *sharedStream) deliver(m *jsonrpc.Message) {
 	s.trace(false, m)
 	// An error without an id is about a message that the server could not parse. Unless hosts also send
 	// messages on this connection, that message was our pending request.
-	isOurs := m.IsResponse() && (m.ID.Present() || !s.carriesHosts())
+	isOurs := m.IsResponse() && (m.ID.Present() || !s.Bridge.carriesHosts())
 	if !isOurs || !s.resolve(m.ID, outcome{answer: m}) {
 		s.receive(m)
 	}
@@ -141,7 +141,7 @@ func (s *sharedStream) rejectOversized(err *frame.TooLargeError) {
 // readAll passes each message from next to accept, until next fails.
 func (s *sharedStream) readAll(next func() ([]byte, error), send func(context.Context, *jsonrpc.Message) error) error {
 	for {
-		s.Backlog.AwaitReaders(s.alive)
+		s.Bridge.Backlog.AwaitReaders(s.alive)
 		text, err := next()
 		tooLarge, isTooLarge := frame.IsTooLarge(err)
 		switch {

@@ -119,7 +119,7 @@ func (t *streamableTransport) readAnswer(ctx context.Context, x Exchange, modern
 	if err != nil {
 		return nil, nil, err
 	}
-	if t.Backlog.AwaitReaders(ctx); mediaType(response) == sse.MediaType {
+	if t.Bridge.Backlog.AwaitReaders(ctx); mediaType(response) == sse.MediaType {
 		answer, rest, err = t.readStream(ctx, response.Body, x, !modern)
 	} else {
 		answer, err = t.readJSON(ctx, response, x)

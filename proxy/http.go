@@ -65,7 +65,7 @@ type Server struct {
 func NewServer(opts Options, httpOpts HTTPOptions) *Server {
 	httpOpts.Limits = httpOpts.orDefault()
 	s := &Server{opts: httpOpts, trace: opts.TraceHost, health: health{checking: wait.NewLock()}, budget: budget{limit: int64(httpOpts.Memory), answers: backlog.New(httpOpts.Memory)}}
-	opts.Conn.Backlog, s.sharesLegacy = s.budget.answers, opts.Sharing != ShareNothing
+	opts.Conn.Bridge.Backlog, s.sharesLegacy = s.budget.answers, opts.Sharing != ShareNothing
 	bridgeOpts := opts.forBridge()
 	bridgeOpts.Gate.ForCallers, bridgeOpts.Failures.TellsNotRun = httpOpts.identifiesCallers(), httpOpts.IsSession
 	if !httpOpts.IsSession {

@@ -74,7 +74,7 @@ func (p *Process) openServer(key string, leaf target.Leaf, keep *time.Duration, 
 		return nil, nil, err
 	}
 	opts := route.ForBridge(target.Bridging{Restart: p.job.Restart})
-	opts.Sharing, opts.Roots, opts.Conn.FailFastAtFirst = proxy.ShareAll, p.job.Roots, true
+	opts.Sharing, opts.Roots, opts.Conn.Bridge.FailFastAtFirst = proxy.ShareAll, p.job.Roots, true
 	opts.Conn.OnStray = func(text []byte) {
 		if route.Options.OnStray != nil {
 			route.Options.OnStray(text)

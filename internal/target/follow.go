@@ -84,7 +84,7 @@ func (r *Route) installGate(follows bool) error {
 	}
 	for _, rule := range rules {
 		if rule.Pin != nil { // The handshake bypasses the gate, so the pin is applied to its instructions here.
-			r.Options.Instructions = rule.Pin.Instructions
+			r.Options.Bridge.Instructions = rule.Pin.Instructions
 		}
 	}
 	warn := func(line string) { r.opener.Streams.Warn(r.String() + ": " + line) }

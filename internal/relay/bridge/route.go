@@ -71,11 +71,11 @@ func (h *Host) modernServer(ctx context.Context, x relay.Exchange) (*pool.Opened
 	connections := h.bridge.pool
 	c := connections.Shared(pool.Modern, func(opts *mcpconn.Options) {
 		if x.Request.Method != mcp.Discover { // Only a host that sent server/discover may still fall back to initialize.
-			opts.Takeover = nil
+			opts.Bridge.Takeover = nil
 		}
 		meta := x.Request.Params.Get(mcp.Meta)
 		opts.ClientInfo, opts.Capabilities = meta.Get(mcp.MetaClientInfo).Or(opts.ClientInfo), meta.Get(mcp.MetaCapabilities)
-		opts.ForHost, opts.OnLost, opts.Handler.Notify = true, h.onLost, h.notifyIfModern
+		opts.Bridge.ForHost, opts.OnLost, opts.Handler.Notify = true, h.onLost, h.notifyIfModern
 	})
 	if x.Request.Method == mcp.Discover {
 		x.MarkSent() // A following initialize must not queue behind this probe, or it could not take over the handshake.
@@ -161,7 +161,7 @@ func (h *Host) connectionFor(ctx context.Context, initialize *jsonrpc.Message) (
 		}
 	}
 	opts := h.bridge.opts.Conn
-	opts.Initialize, opts.ForHost, opts.OnLost, opts.Relay = initialize, true, h.onLost, h.notify
+	opts.Bridge.Initialize, opts.Bridge.ForHost, opts.OnLost, opts.Bridge.Relay = initialize, true, h.onLost, h.notify
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.own = connections.Private(h.life, opts)

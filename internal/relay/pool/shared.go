@@ -104,14 +104,14 @@ func (p *Pool) retireIfOnlyChecked(c *Connection) bool {
 
 func (p *Pool) sharedOptions(c *Connection, hosts Era, adjust func(*mcpconn.Options)) mcpconn.Options {
 	opts := p.Conn
-	opts.Shared, opts.PreferLegacy = !p.OneHost, hosts == Legacy
+	opts.Bridge.Shared, opts.Bridge.PreferLegacy = !p.OneHost, hosts == Legacy
 	// The callers are not known yet, so declare every capability. Each question is later checked against its own caller's capabilities.
 	opts.Capabilities = rawjson.Value(`{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}`)
 	opts.Handler = mcpconn.Handler{Answer: p.answerForNobody}
 	// Restart automatically for a proxy, whose callers cannot restart the server as a stdio host or a session's owner can.
-	opts.RestartWhenNeeded = !p.OneHost && !p.OneConnection
+	opts.Bridge.RestartWhenNeeded = !p.OneHost && !p.OneConnection
 	if p.KeepsToOneProcess() {
-		opts.Takeover = c.takeover
+		opts.Bridge.Takeover = c.takeover
 	}
 	if adjust != nil {
 		adjust(&opts)

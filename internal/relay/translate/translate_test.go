@@ -21,7 +21,7 @@ func connect(t *testing.T, greet func(*puppet.Server) *puppet.Peer) (*mcpconn.Co
 	t.Helper()
 	server := puppet.NewServer(t)
 	connecting := wait.Start(func() (*mcpconn.Conn, error) {
-		return mcpconn.Connect(t.Context(), server.Target(), mcpconn.Options{Shared: true})
+		return mcpconn.Connect(t.Context(), server.Target(), mcpconn.Options{Bridge: mcpconn.BridgeOptions{Shared: true}})
 	})
 	p := greet(server)
 	conn := rig.Must(connecting.Wait(t.Context()))(t)

@@ -60,14 +60,14 @@ func (m *member) open(life context.Context, hello *jsonrpc.Message) (*memberConn
 func (m *member) connectOptions(opts mcpconn.Options, hello *jsonrpc.Message) mcpconn.Options {
 	client := m.group.client
 	opts.ClientInfo, opts.Capabilities, opts.Handler.Answer = client.ClientInfo, client.Capabilities, client.Handler.Answer
-	opts.Shared, opts.ForHost, opts.Backlog = client.Shared, !client.Shared, client.Backlog
-	opts.Restart, opts.Heal, opts.RestartWhenNeeded = client.Restart, client.Heal, true
-	if opts.FailFastAtFirst = true; !client.Heal { // Only a bridge waits for a lost member to come back.
+	opts.Bridge.Shared, opts.Bridge.ForHost, opts.Bridge.Backlog = client.Bridge.Shared, !client.Bridge.Shared, client.Bridge.Backlog
+	opts.Restart, opts.Heal, opts.Bridge.RestartWhenNeeded = client.Restart, client.Heal, true
+	if opts.Bridge.FailFastAtFirst = true; !client.Heal { // Only a bridge waits for a lost member to come back.
 		opts.RetryFor = 0
 	}
-	opts.PreferLegacy = !mcp.IsModern(hello)
-	if opts.PreferLegacy && !client.Shared {
-		opts.Initialize, opts.Relay = hello, m.relayTo(m.group.legacy.send)
+	opts.Bridge.PreferLegacy = !mcp.IsModern(hello)
+	if opts.Bridge.PreferLegacy && !client.Bridge.Shared {
+		opts.Bridge.Initialize, opts.Bridge.Relay = hello, m.relayTo(m.group.legacy.send)
 	}
 	if m.group.ForHosts {
 		opts.OnLost = func(err error, _ bool) { m.group.Warn(m.wrapError(err).Error()) }
@@ -77,7 +77,7 @@ func (m *member) connectOptions(opts mcpconn.Options, hello *jsonrpc.Message) mc
 
 // capabilities returns the client capabilities that the group declares to its members.
 func (c *connection) capabilities() rawjson.Value {
-	if hello := c.hello.Load(); hello != nil && !mcp.IsModern(hello) && !c.client.Shared {
+	if hello := c.hello.Load(); hello != nil && !mcp.IsModern(hello) && !c.client.Bridge.Shared {
 		return hello.Params.Get("capabilities")
 	}
 	return c.client.Capabilities
@@ -87,7 +87,7 @@ func (m *member) upstream(life context.Context, conn *mcpconn.Conn, hello *jsonr
 	switch {
 	case mcp.IsModern(hello):
 		return translate.ModernServer(life, conn, m.group.sharedRoots(life))
-	case m.group.client.Shared, conn.Server().Modern():
+	case m.group.client.Bridge.Shared, conn.Server().Modern():
 		// The group has already answered the client's initialize, so this response is discarded.
 		session, _ := translate.NewLegacySession(life, conn, hello, m.relayTo(m.group.legacy.send), nil)
 		return session
@@ -98,7 +98,7 @@ func (m *member) upstream(life context.Context, conn *mcpconn.Conn, hello *jsonr
 
 // sharedRoots returns the roots that a background session was started with, or nil.
 func (c *connection) sharedRoots(ctx context.Context) (roots rawjson.Value) {
-	if answer := c.client.Handler.Answer; c.client.Shared && answer != nil {
+	if answer := c.client.Handler.Answer; c.client.Bridge.Shared && answer != nil {
 		roots, _ = answer(ctx, jsonrpc.NewNotification(mcp.ListRoots, nil)) // If there are none, each caller is asked.
 	}
 	return roots
