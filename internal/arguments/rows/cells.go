@@ -5,7 +5,9 @@ package rows
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"mcpq/internal/arguments/args"
@@ -63,6 +65,9 @@ func (t *table) value(c column, texts []string) (rawjson.Value, error) {
 		if text = strings.TrimSpace(text); !t.NoCheck && t.mayMarkThousands(text, each) {
 			return nil, fmt.Errorf("%q is ambiguous, since the point may mark decimals or thousands; write %s0 or %s", text, text, strings.Replace(text, ".", "", 1))
 		}
+		if !t.NoCheck && mayBeRounded(text, each) {
+			return nil, fmt.Errorf("%s looks like a long number that a spreadsheet has rounded; format the column as text there", text)
+		}
 		words[i].Text = tidied(texts[i], each)
 	}
 	value, err := args.Value(words, s)
@@ -84,6 +89,16 @@ func (t *table) mayMarkThousands(text string, s schema.Schema) bool {
 	whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
 	isGrouped := len(fraction) == 3 && whole != "" && len(whole) <= 3 && whole[0] != '0' && strings.Trim(whole+fraction, "0123456789") == ""
 	return isGrouped && !s.Allows(rawjson.String) && s.Allows(rawjson.Number) && (s.WantsInteger() || t.header.separator == ';')
+}
+
+// mayBeRounded reports whether an integer is written in a way that may have lost digits. Spreadsheets write E+ when they show
+// only the first few digits. Other programs write a float in full, which is exact only up to 15 digits.
+func mayBeRounded(text string, s schema.Schema) bool {
+	if !strings.ContainsAny(text, ".eE") || !s.WantsInteger() || s.Allows(rawjson.String) {
+		return false
+	}
+	number, err := strconv.ParseFloat(text, 64)
+	return err == nil && (strings.Contains(text, "E+") || math.Abs(number) >= 1e15)
 }
 
 // tidied trims whitespace and normalizes spreadsheet spellings such as TRUE, unless the schema allows a string.
@@ -109,9 +124,6 @@ func withoutZeroFraction(text string, s schema.Schema) string {
 
 func checkCell(value rawjson.Value, s schema.Schema) error {
 	text := value.Display()
-	if value.Kind() == rawjson.Number && strings.Contains(text, "E+") && s.TypeName() == "integer" {
-		return fmt.Errorf("%s looks like a long number that a spreadsheet has rounded; format the column as text there", text)
-	}
 	if s.IsValid(value) || value.Kind() == rawjson.Object {
 		return nil
 	}

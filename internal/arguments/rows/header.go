@@ -40,6 +40,8 @@ type headerSearch struct {
 	seen       bytes.Buffer
 	lines      int
 	separators []rune
+	// comment is the number of the last comment that names an argument, or 0.
+	comment int
 }
 
 // findHeader returns the first line that has a column for every required argument or, if there is none, the most likely line.
@@ -65,6 +67,9 @@ func findHeader(in *bufio.Reader, opts *Options) (header candidate, rest io.Read
 			break
 		}
 	}
+	if s.comment > 0 && (header.sent == 0 || s.lacking(header.columns) != nil) {
+		opts.Note(fmt.Sprintf("row %d is skipped as a comment; if it is the header, put quotes around its first cell", s.comment))
+	}
 	return header, io.MultiReader(bytes.NewReader(s.seen.Bytes()[header.end:]), in), nil
 }
 
@@ -80,6 +85,8 @@ func (s *headerSearch) next() (best candidate, err error) {
 			s.separators = []rune{rune(named[0])}
 		} else if !strings.HasPrefix(text, "# ") {
 			best = s.read(text)
+		} else if s.read(text).sent > 0 {
+			s.comment = s.lines + 1
 		}
 		best.index, best.end, best.endsInCRLF = s.lines, s.seen.Len(), strings.HasSuffix(line, "\r\n")
 		s.lines++

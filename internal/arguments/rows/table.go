@@ -146,6 +146,9 @@ func (t *table) restore(number int, cells []string, text []byte) (differs bool) 
 			cells[i], differs = strings.ReplaceAll(again[i], standIn, "\r\n"), true
 		}
 	}
+	if t.header.separator == '\t' && slices.ContainsFunc([]string{`\\`, `\n`, `\t`, `\r`}, func(escape string) bool { return bytes.Contains(text, []byte(escape)) }) {
+		t.noteOnce("backslash", fmt.Sprintf("row %d has a backslash, which is sent as it is; if --format tsv wrote it as an escape, write the table with --format csv", number))
+	}
 	for i, saved := range cells {
 		if cells[i] = t.unescaped(saved); cells[i] != saved {
 			t.noteOnce("apostrophe", fmt.Sprintf("row %d has a ' that escapes a formula; it is removed from such cells, unless you give --raw-cells", number))
@@ -173,13 +176,12 @@ func (t *table) newReader(in io.Reader) *csv.Reader {
 }
 
 // isNoRow reports whether a line should be skipped because it is blank, a comment or a repeat of the header.
-// A line that begins with # is a comment only if its number of cells differs from the header's.
 func (t *table) isNoRow(number int, cells []string, text []byte) bool {
 	what := ""
 	switch {
 	case !slices.ContainsFunc(cells, isFilled):
 		return true
-	case text[0] == '#' && len(cells) != len(t.names):
+	case t.mayBeComment(cells, text) && (len(cells) == 1 || strings.HasPrefix(strings.TrimLeft(cells[0], "#"), " ")):
 		what = "a comment"
 	case len(cells) > 1 && slices.EqualFunc(cells, t.header.columns, func(cell string, c column) bool { return strings.TrimPrefix(cell, "\uFEFF") == c.name }):
 		what = "the header again"
@@ -188,6 +190,11 @@ func (t *table) isNoRow(number int, cells []string, text []byte) bool {
 	}
 	t.noteOnce(what, fmt.Sprintf("row %d is %s; such rows are skipped", number, what))
 	return true
+}
+
+// mayBeComment reports whether a line begins with # and has another number of cells than the header.
+func (t *table) mayBeComment(cells []string, text []byte) bool {
+	return text[0] == '#' && len(cells) != len(t.names)
 }
 
 func (t *table) noteOnce(about, note string) {
@@ -200,6 +207,9 @@ func (t *table) noteOnce(about, note string) {
 func isFilled(cell string) bool { return strings.TrimSpace(cell) != "" }
 
 func (t *table) checkShape(number int, cells []string, text []byte) error {
+	if t.mayBeComment(cells, text) {
+		return fmt.Errorf("row %d may be a comment or data, and is not sent; put a space after the # of a comment, or quotes around the first cell of data", number)
+	}
 	for i, c := range cells[:min(len(cells), len(t.names))] {
 		if t.header.columns[i].isSent && !utf8.ValidString(c) {
 			return t.cellError(number, i, errors.New("it is not UTF-8; save the file as CSV UTF-8"))
