@@ -48,9 +48,25 @@ func (r Retry) do(ctx context.Context, streams *output.Streams, isHarmless bool,
 		}
 		streams.Notef("attempt %d of %d failed: %.200s; trying again in %s", attempt+1, r.Times+1, output.OneLine(streams.Secrets.Redact(err.Error())), units.FormatDuration(pause(attempt)))
 		if ended := wait.For(ctx, pause(attempt)); ended != nil {
-			return fmt.Errorf("%w; the last attempt failed: %s", ended, err.Error())
+			return &pauseError{ended: ended, last: err}
 		}
 	}
+}
+
+// A pauseError is a timeout or an interrupt between two attempts, when no request is in flight.
+type pauseError struct{ ended, last error }
+
+func (e *pauseError) Error() string {
+	return fmt.Sprintf("%v; the last attempt failed: %v", e.ended, e.last)
+}
+func (e *pauseError) Unwrap() error { return e.ended }
+
+// LastAttempt returns the failure of the last attempt if err ended the pause after it. Otherwise it returns err.
+func LastAttempt(err error) error {
+	if paused, ok := errors.AsType[*pauseError](err); ok {
+		return paused.last
+	}
+	return err
 }
 
 // isRetryable reports whether a failure may be temporary. A request that the server rejects as malformed is never worth retrying.

@@ -65,6 +65,18 @@ func (h *history) rewind() {
 	h.open, h.taken, h.left = nil, make([]int32, len(h.lines)), len(h.lines)
 }
 
+// unmatched yields the earlier calls that no input line has matched.
+func (h *history) unmatched(yield func(*sentLine) bool) {
+	for i, first := 0, 0; i < len(h.lines); i++ {
+		if h.lines[i].digest != h.lines[first].digest {
+			first = i
+		}
+		if i >= first+int(h.taken[first]) && !yield(&h.lines[i]) {
+			return
+		}
+	}
+}
+
 // take returns the earlier call that matches the next input line, or nil. Identical lines are matched in order.
 func (h *history) take(line *Line) *sentLine {
 	if h.left == 0 {

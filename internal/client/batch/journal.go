@@ -243,16 +243,16 @@ func (j *journal) begin(line *Line) error {
 
 // finish records a line's outcome. If the call may have run but got no answer, the line stays in the state "started".
 func (j *journal) finish(line *Line, secrets *secret.Set) {
-	r := j.recordOf(line, ended)
-	switch kind := client.KindOf(line.Err); {
-	case line.Err == nil:
+	r, err := j.recordOf(line, ended), client.LastAttempt(line.Err)
+	switch kind := client.KindOf(err); {
+	case err == nil:
 		r.Result = line.Result.OneLine()
-	case !mcpconn.MayHaveRun(line.Err):
+	case !mcpconn.MayHaveRun(err):
 		r.State = unsent
 	case kind == fault.RPC:
-		r.Error = secrets.RedactJSON(jsonrpc.EncodeError(line.Err)).OneLine()
+		r.Error = secrets.RedactJSON(jsonrpc.EncodeError(err)).OneLine()
 	case kind == fault.Failed:
-		r.Failure = secrets.Redact(line.Err.Error())
+		r.Failure = secrets.Redact(err.Error())
 	default:
 		return
 	}

@@ -50,9 +50,27 @@ func (b *Batch) compareInput(in io.Reader) error {
 		}
 		err = b.reread.Err()
 	}
-	if err == nil && earlier.left > 0 && firstNew > 0 {
-		return fault.Usage.Errorf("--journal %s: it belongs to a run with other input; %d of the lines that it has sent are changed or gone, so line %d may repeat one of them; "+
-			"restore those lines (they will not be sent again), or name another file", b.Journal, earlier.left, firstNew)
+	if err != nil || earlier.left == 0 || firstNew == 0 {
+		return err
 	}
-	return err
+	advice := "restore those lines (they will not be sent again), or name another file, which sends every line again"
+	if b.onlyFailuresAreMissing() {
+		if b.RetryFailed { // Those lines would be sent again anyway.
+			return nil
+		}
+		advice = "those lines were answered with an error, so if you have corrected them, add --retry-failed"
+	}
+	return fault.Usage.Errorf("--journal %s: it belongs to a run with other input; %d of the lines that it has sent are changed or gone, so line %d may repeat one of them; %s",
+		b.Journal, earlier.left, firstNew, advice)
+}
+
+// onlyFailuresAreMissing reports whether every earlier call that the input lacks was answered with an error.
+func (b *Batch) onlyFailuresAreMissing() bool {
+	for sent := range b.journal.earlier.unmatched {
+		line := &Line{earlier: sent}
+		if b.journal.recall(line); !b.hasFailed(line) {
+			return false
+		}
+	}
+	return true
 }
