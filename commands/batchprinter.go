@@ -48,7 +48,7 @@ func (p *batchPrinter) printBatch(ctx context.Context, e *env, in io.Reader) err
 	err := p.Stream(func(out *output.Sink) (isWhole bool, err error) {
 		p.out = out
 		stopped, err = p.run(ctx, in, e.shutdown)
-		return stopped == nil && !p.isPartial && p.Verdict() == nil, err
+		return stopped == nil && !p.isPartial && p.filterErr == nil && !p.lines.FailedFast() && p.Verdict() == nil, err
 	})
 	if p.verdict = cmp.Or(p.filterErr, p.Verdict()); p.unknown > 0 {
 		p.verdict = fault.Failed.Errorf("%d of %d lines failed or got no answer; %d of those may have run (the first is line %d), so check on the server before you send them again",

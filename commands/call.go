@@ -86,6 +86,7 @@ func (o *callOptions) perform(ctx context.Context, in *invocation, call client.T
 	case o.detach:
 		return detach(ctx, in, call)
 	case o.loop.Next != nil:
+		o.loop.PathForRest = in.printer.PathForRest()
 		return in.printer.Pages(ctx, in.Pages(ctx, call, o.loop.Loop), show)
 	}
 	result, err := in.Result(ctx, call, o.loop.Loop)

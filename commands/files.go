@@ -12,6 +12,7 @@ import (
 	"mcpq/internal/system/outfile"
 	"mcpq/internal/target"
 	"mcpq/man"
+	"mcpq/output"
 )
 
 // This file stops a command from writing to a file that it also uses for another input or output.
@@ -52,19 +53,49 @@ func (e *env) checkFiles() error {
 	if !slices.ContainsFunc(files, func(f namedFile) bool { return f.isWritten }) && e.line.command().Name != "batch" {
 		return nil // Only batch still reads while it prints.
 	}
+	return checkApart(append(files, e.redirectedFiles()...))
+}
+
+// protectFiles keeps the files that a printer names by itself from replacing the command's other files.
+func (e *env) protectFiles(p *output.Printer) error {
+	if p.Path == "" {
+		return nil
+	}
+	files := slices.DeleteFunc(append(e.line.files(), e.redirectedFiles()...), func(f namedFile) bool { return f.role == "--output" })
+	p.InUse = func(path string) bool { return slices.ContainsFunc(files, newNamedFile("", path).isSame) }
+	if p.SavesInFolder() && !p.Structured() && e.line.command().Name != "batch" {
+		return nil // Only blocks are written.
+	}
+	for _, path := range p.ImpliedFiles() {
+		if i := slices.IndexFunc(files, newNamedFile("", path).isSame); i >= 0 {
+			return sameFileError("--output ("+path+")", files[i].role)
+		}
+	}
+	return nil
+}
+
+func (e *env) redirectedFiles() (files []namedFile) {
 	for role, stream := range map[string]*os.File{"stdin": e.streams.In, "stdout": e.streams.Out, "stderr": e.streams.Err} {
 		if info, err := stream.Stat(); err == nil && info.Mode().IsRegular() {
 			files = append(files, namedFile{role: role, info: info, isWritten: stream != e.streams.In})
 		}
 	}
+	return files
+}
+
+func checkApart(files []namedFile) error {
 	for i, f := range files {
 		for j, other := range files {
 			if i != j && f.isWritten && !f.mayShare(other) && f.isSame(other) {
-				return fault.Usage.Errorf("%s and %s are the same file, which has been left as it is; name another file for %[1]s", f.role, other.role)
+				return sameFileError(f.role, other.role)
 			}
 		}
 	}
 	return nil
+}
+
+func sameFileError(written, other string) error {
+	return fault.Usage.Errorf("%s and %s are the same file, which has been left as it is; name another file for %s", written, other, strings.Fields(written)[0])
 }
 
 // files returns the files that the flags and positional arguments name.

@@ -83,7 +83,7 @@ func (o *outputOptions) printer(e *env) (p *output.Printer, err error) {
 	if p.Filter, err = o.compileFilter(); err != nil {
 		return nil, err
 	}
-	return p, p.CheckDestination()
+	return p, cmp.Or(e.protectFiles(p), p.CheckDestination())
 }
 
 func (o *outputOptions) compileFilter() (*output.Filter, error) {

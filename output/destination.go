@@ -136,7 +136,7 @@ func (p *Printer) Stream(write func(*Sink) (isWhole bool, err error)) error {
 	case p.isToStdout():
 		return p.toStdout(write)
 	}
-	path, file, err := p.create("result." + cmp.Or(p.Format, "json"))
+	path, file, err := p.create(p.payloadName())
 	if err != nil {
 		return cmp.Or(p.toStdout(write), divertedError(err))
 	}
@@ -152,6 +152,21 @@ func (p *Printer) Stream(write func(*Sink) (isWhole bool, err error)) error {
 		return w.failure
 	}
 	return WriteError(err)
+}
+
+// payloadName is the name of the payload's file if Path is a folder.
+func (p *Printer) payloadName() string { return "result." + cmp.Or(p.Format, "json") }
+
+// ImpliedFiles returns the files besides Path itself that writing a payload may replace or remove.
+func (p *Printer) ImpliedFiles() []string {
+	switch inFolder := filepath.Join(p.Path, p.payloadName()); {
+	case p.isToStdout():
+		return nil
+	case p.SavesInFolder():
+		return []string{inFolder, inFolder + partialSuffix}
+	default:
+		return []string{p.Path + partialSuffix}
+	}
 }
 
 func (p *Printer) toStdout(write func(*Sink) (bool, error)) error {

@@ -37,11 +37,15 @@ func (p *Printer) fileNames(prefix string, blocks []block) []string {
 // the server chose the name.
 func (p *Printer) freeName(wanted string, taken map[string]bool, isServers bool) string {
 	name, extension := wanted, path.Ext(wanted)
-	for n := 2; taken[strings.ToLower(name)] || isServers && p.isProtected(name); n++ {
+	for n := 2; taken[strings.ToLower(name)] || isServers && p.isProtected(name) || p.isInUse(name); n++ {
 		name = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(wanted, extension), n, extension)
 	}
 	taken[strings.ToLower(name)] = true
 	return name
+}
+
+func (p *Printer) isInUse(name string) bool {
+	return p.InUse != nil && p.InUse(filepath.Join(p.Path, name))
 }
 
 // isProtected reports whether an existing file must not be replaced by one that the server named. Anything but a regular file

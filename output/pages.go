@@ -5,8 +5,11 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"path/filepath"
 	"strconv"
+	"strings"
 
+	"mcpq/internal/system/outfile"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -18,6 +21,8 @@ type series struct {
 	out    *Sink
 	prefix string
 	sheet  *Sheet
+	// count is the number of pages that have arrived.
+	count int
 	// names holds the file names used so far, in lower case.
 	names          map[string]bool
 	hasNotedBlocks bool
@@ -41,7 +46,10 @@ func (p *Printer) Pages(ctx context.Context, pages iter.Seq2[rawjson.Value, erro
 				}
 				defer p.series.sheet.Discard()
 			}
-			if stopped = p.eachPage(ctx, pages, write); p.series.sheet != nil {
+			if stopped = p.eachPage(ctx, pages, write); stopped != nil && p.series.count == 0 {
+				return false, stopped // There is nothing to save, and the partial file may hold an earlier run's pages.
+			}
+			if p.series.sheet != nil {
 				p.ClearStatus()
 				err = p.series.sheet.Finish()
 			}
@@ -52,10 +60,10 @@ func (p *Printer) Pages(ctx context.Context, pages iter.Seq2[rawjson.Value, erro
 }
 
 func (p *Printer) eachPage(ctx context.Context, pages iter.Seq2[rawjson.Value, error], write func(context.Context, rawjson.Value) error) error {
-	count := 0
 	for page, err := range pages {
-		if count++; err == nil {
-			p.series.prefix = strconv.Itoa(count) + "-"
+		if err == nil {
+			p.series.count++
+			p.series.prefix = strconv.Itoa(p.series.count) + "-"
 			err = write(ctx, page)
 		}
 		if err == nil && p.series.out != nil {
@@ -65,22 +73,46 @@ func (p *Printer) eachPage(ctx context.Context, pages iter.Seq2[rawjson.Value, e
 			return err
 		}
 		if p.Filter == nil && p.Format == "" {
-			p.Status(fmt.Sprintf("%d pages", count))
+			p.Status(fmt.Sprintf("%d pages", p.series.count))
 		} else {
-			p.Status(fmt.Sprintf("%d pages, %d items", count, p.items))
+			p.Status(fmt.Sprintf("%d pages, %d items", p.series.count, p.items))
 		}
 	}
 	return nil
 }
 
+// PathForRest returns an unused path for the pages that a later command fetches, since writing them to Path would
+// replace the earlier pages. It returns "" if the output is a stream.
+func (p *Printer) PathForRest() string {
+	extension := filepath.Ext(p.Path)
+	stem := strings.TrimSuffix(p.Path, extension) + ".rest"
+	switch {
+	case p.SavesInFolder():
+		stem, extension = p.Path+"rest", string(filepath.Separator)
+	case p.isToStdout() || outfile.IsStream(p.Path):
+		return ""
+	}
+	path := stem + extension
+	for n := 2; exists(path) || exists(path+partialSuffix); n++ {
+		path = fmt.Sprintf("%s-%d%s", stem, n, extension)
+	}
+	return path
+}
+
 // Resumable is an error after which the command can be resumed from where it stopped.
 type Resumable struct {
 	Err error
-	// Words are the ARGs to add to the command, quoted for a shell.
-	Words string
+	// Words are to be added to the command, and are quoted for a shell. Replaces, if set, names an argument that must be removed first.
+	Words, Replaces string
 }
 
-func (e Resumable) Error() string {
-	return fmt.Sprintf("%v\nto go on from there, add: %s", e.Err, e.Words)
+// Advice says how to resume.
+func (e Resumable) Advice() string {
+	if e.Replaces != "" {
+		return fmt.Sprintf("to go on from there, remove the argument %s and add: %s", e.Replaces, e.Words)
+	}
+	return "to go on from there, add: " + e.Words
 }
+
+func (e Resumable) Error() string { return fmt.Sprintf("%v\n%s", e.Err, e.Advice()) }
 func (e Resumable) Unwrap() error { return e.Err }

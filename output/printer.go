@@ -31,6 +31,8 @@ type Printer struct {
 	MaxOutput int
 	// Check, if set, is called once the payload has been written. If it fails, the file at Path stays as it was.
 	Check func() error
+	// InUse, if set, reports whether the command uses a file for something else. A block's file then gets another name.
+	InUse func(path string) bool
 
 	lastWasTrue bool
 	// items counts the values and rows that have been printed.

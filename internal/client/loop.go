@@ -30,6 +30,8 @@ type Loop struct {
 	Next     *output.Filter
 	Key      string
 	MaxPages int
+	// PathForRest, if set, is the -o that the advice on resuming names.
+	PathForRest string
 
 	FollowLinks bool
 	// Scope is the scope of the filters. Result sets its Arguments for each call.
@@ -83,7 +85,7 @@ func (c *Client) Pages(ctx context.Context, call ToolCall, loop Loop) iter.Seq2[
 				return
 			}
 			if isLast, err = p.advance(ctx, page); err == nil && !isLast && loop.MaxPages > 0 && p.number > loop.MaxPages {
-				c.opts.Streams.Notef("stopped at --max-pages %d, and there are more; to go on from there, add: %s", loop.MaxPages, p.words())
+				c.opts.Streams.Notef("stopped at --max-pages %d, and there are more; %s", loop.MaxPages, p.resumable(nil).Advice())
 				return
 			}
 		}
@@ -101,6 +103,8 @@ type pager struct {
 	key    args.Key
 	number int
 	cursor args.Arg
+	// replaces is Key, if the first call has that argument.
+	replaces string
 	// seen has a digest of the arguments of each page.
 	seen map[[16]byte]struct{}
 }
@@ -114,7 +118,14 @@ func newPager(call ToolCall, loop Loop) (p *pager, err error) {
 	if err != nil {
 		return nil, fault.Usage.Errorf("--paginate: %w", err)
 	}
-	p.isNew()
+	first := call.Params.Get("arguments")
+	p.isNew(first)
+	if usual := p.key.Schema.Keyword("default"); p.key.IsIn(first) {
+		p.replaces = loop.Key
+	} else if usual != nil { // Sending the default would fetch the first page again.
+		same, _ := args.Build(first, []args.Arg{{Key: loop.Key, Value: usual}}, p.input) // Such an error comes again with the second page.
+		p.isNew(same)
+	}
 	return p, nil
 }
 
@@ -134,8 +145,8 @@ func (p *pager) advance(ctx context.Context, page rawjson.Value) (isLast bool, e
 	if err != nil {
 		return false, fault.Output.Errorf("page %d: --paginate: %w", p.number, err)
 	}
-	if p.call.Params = p.call.Params.With("arguments", arguments); !p.isNew() {
-		return false, fault.Protocol.Errorf("page %d gives %s, which has been sent before, so the pages would never end; check the filter of --paginate", p.number-1, p.words())
+	if p.call.Params = p.call.Params.With("arguments", arguments); !p.isNew(arguments) {
+		return false, fault.Protocol.Errorf("page %d gives %s, which has been sent before or is the default, so the pages would never end; check the filter of --paginate", p.number-1, p.words())
 	}
 	return false, nil
 }
@@ -161,8 +172,8 @@ func (p *pager) withCursor(cursor rawjson.Value) (rawjson.Value, error) {
 	return exact, err
 }
 
-func (p *pager) isNew() bool {
-	sum, known := sha256.Sum256(p.call.Params.Get("arguments").Canonical()), len(p.seen)
+func (p *pager) isNew(arguments rawjson.Value) bool {
+	sum, known := sha256.Sum256(arguments.Canonical()), len(p.seen)
 	p.seen[[16]byte(sum[:])] = struct{}{}
 	return len(p.seen) > known
 }
@@ -179,5 +190,13 @@ func (p *pager) failure(err error) error {
 	if p.number == 1 {
 		return err
 	}
-	return output.Resumable{Err: fmt.Errorf("page %d: %w", p.number, err), Words: p.words()}
+	return p.resumable(fmt.Errorf("page %d: %w", p.number, err))
+}
+
+func (p *pager) resumable(err error) output.Resumable {
+	r := output.Resumable{Err: err, Words: p.words(), Replaces: p.replaces}
+	if p.PathForRest != "" {
+		r.Words += " " + output.ShellWords("-o", p.PathForRest)
+	}
+	return r
 }

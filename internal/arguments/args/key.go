@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"mcpq/internal/arguments/schema"
+	"mcpq/internal/wire/rawjson"
 )
 
 const maxKeyDepth = 64
@@ -30,6 +31,20 @@ type step struct {
 
 // Top returns the name of the top-level argument, which is the first segment of the path.
 func (k Key) Top() string { return k.steps[0].name }
+
+// IsIn reports whether the arguments have a value at the key.
+func (k Key) IsIn(arguments rawjson.Value) bool {
+	for _, s := range k.steps {
+		if s.index < 0 {
+			arguments = arguments.Get(s.name)
+		} else if elements := slices.Collect(arguments.Elements()); s.index < len(elements) {
+			arguments = elements[s.index]
+		} else {
+			return false
+		}
+	}
+	return arguments != nil
+}
 
 // Overlaps reports whether two keys are equal, or one is a prefix of the other.
 func (k Key) Overlaps(other Key) bool {

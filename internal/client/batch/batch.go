@@ -307,4 +307,7 @@ func (b *Batch) carryOut(ctx context.Context, line *Line) {
 	b.noteOutcome(ctx, line.Err)
 }
 
-func (b *Batch) stopped() bool { return b.FailFast && b.failed.Load() || b.Err() != nil }
+// FailedFast reports whether a failure has stopped the batch because of FailFast.
+func (b *Batch) FailedFast() bool { return b.FailFast && b.failed.Load() }
+
+func (b *Batch) stopped() bool { return b.FailedFast() || b.Err() != nil }
