@@ -69,8 +69,11 @@ func (r *Reader) fillSettings(pairs []string, separator string) {
 			continue
 		}
 		input := Input{Name: name, Description: "The example is " + value, IsSecret: secret.IsCredential(name)}
-		if given := r.Inputs.given(name); given != nil && strings.HasPrefix(given[0], scheme) {
-			scheme = ""
+		if given := r.Inputs.given(name); given != nil {
+			input.IsSecret = input.IsSecret || secret.InSetting(name, given[0]) != nil
+			if strings.HasPrefix(given[0], scheme) {
+				scheme = ""
+			}
 		}
 		if values := r.Inputs.get(input); values != nil {
 			pairs[i] = name + separator + config.Join(scheme, values[0])

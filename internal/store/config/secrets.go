@@ -54,7 +54,7 @@ func (s syntax) withOwnForms() syntax {
 
 // credentials returns the values that are recognizable as credentials from their context, such as the name of a header or a flag.
 func (c Connection) credentials() []string {
-	found := slices.Concat(secret.InWords(c.Command), secret.InText(c.URL), []string{c.OAuth.Get("clientSecret").Text()})
+	found := slices.Concat(secret.InWords(c.Command), secret.InText(c.URL), secret.InShellCommand(c.HeaderCommand.Line), []string{c.OAuth.Get("clientSecret").Text()})
 	for _, pair := range slices.Concat(c.Headers, c.Env) {
 		if i := strings.IndexAny(pair, ":="); i > 0 {
 			found = append(found, secret.InSetting(pair[:i], pair[i+1:])...)
@@ -101,9 +101,7 @@ func (c Connection) MaskCredentials(vault Vault) { vault.Mask(c.credentials()...
 
 // SpellsOutCredential reports whether an unexpanded connection has a literal credential, rather than a reference to a variable or a secret.
 func (c Connection) SpellsOutCredential() bool {
-	return slices.ContainsFunc(c.credentials(), func(value string) bool {
-		return value != "" && !strings.Contains(value, "${") && !isExample(value)
-	})
+	return slices.ContainsFunc(secret.SpelledOut(c.credentials()), func(value string) bool { return !isExample(value) })
 }
 
 // CredentialVariables returns the names of the variables from which the entry takes credentials. It reads no files or secrets.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"mcpq/internal/wire/rawjson"
 )
 
 // This file says what counts as a credential.
@@ -73,10 +75,43 @@ func InSetting(name, value string) []string {
 	case isScheme(first), rest != "" && strings.HasSuffix(strings.ToLower(name), "authorization"):
 		return append(InText(rest), strings.TrimSpace(rest))
 	case IsCredential(name):
-		return append(InText(value), value)
+		return slices.Concat(InText(value), inObject(value), []string{value})
 	default:
-		return InText(value)
+		return append(InText(value), inObject(value)...)
 	}
+}
+
+// inObject returns the credentials among the members of a JSON object. Some servers take their headers in that form.
+func inObject(text string) (found []string) {
+	if !strings.HasPrefix(text, "{") {
+		return nil
+	}
+	object, _ := rawjson.Parse([]byte(text)) // Other text has no members.
+	for name, value := range object.Members() {
+		found = append(found, InSetting(name.Text(), value.Text())...)
+	}
+	return found
+}
+
+// SpelledOut returns the credentials that are written in full among those of an unexpanded setting. A reference to a
+// variable is not one, but its default is, as in ${TOKEN:-default}.
+func SpelledOut(credentials []string) (found []string) {
+	for _, value := range credentials {
+		if strings.Contains(value, "${") {
+			_, value, _ = strings.Cut(value, ":-")
+			value, _, _ = strings.Cut(value, "}")
+		}
+		if value != "" && !strings.Contains(value, "${") {
+			found = append(found, value)
+		}
+	}
+	return found
+}
+
+// InShellCommand returns the keys that are written in a line for a shell. It skips the words that the shell expands.
+func InShellCommand(line string) []string {
+	words := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(` "'`, r) })
+	return slices.DeleteFunc(InWords(words), func(value string) bool { return strings.ContainsAny(value, "$`") || !LooksLikeKey(value) })
 }
 
 func isScheme(word string) bool {
@@ -139,18 +174,18 @@ func InWords(words []string) (found []string) {
 	return found
 }
 
-// inValue looks into the value of a flag, as in --header=Name:value.
+// inValue looks into the value of a flag, as in --header=Name:value. InSetting looks into JSON.
 func inValue(value string) []string {
-	if name, inner, isPair := cutPair(value); isPair {
+	if name, inner, isPair := cutPair(value); isPair && value[0] != '{' {
 		return InSetting(name, inner)
 	}
 	return nil
 }
 
-// cutPair splits NAME=VALUE and "Name: value". A URL is neither.
+// cutPair splits NAME=VALUE and "Name: value". A URL is neither, and nor is ${kind:NAME}.
 func cutPair(word string) (name, value string, isPair bool) {
 	i := strings.IndexAny(word, "=: /")
-	if i < 1 || word[i] == ' ' || word[i] == '/' || strings.HasPrefix(word[i:], "://") {
+	if i < 1 || word[i] == ' ' || word[i] == '/' || strings.Contains(word[:i], "${") || strings.HasPrefix(word[i:], "://") {
 		return "", "", false
 	}
 	return word[:i], strings.TrimSpace(word[i+1:]), true

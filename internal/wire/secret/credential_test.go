@@ -31,10 +31,25 @@ func TestWordsAreShownWithoutCredentials(t *testing.T) {
 		"mcpq|--header|X-Acme:|k1":                        "mcpq --header X-Acme: ...",
 		"mcpq|--header=Authorization:Bearer k1":           "mcpq --header=Authorization:Bearer ...",
 		"mcpq|-H|Authorization: Bearer ${TOKEN}":          "mcpq -H Authorization: Bearer ${TOKEN}",
+		"mcpq|-H|Authorization: Bearer ${TOKEN:-k1}":      "mcpq -H Authorization: Bearer ${TOKEN:-...}",
+		"mcpq|--env|K=${secret:k}|API_KEY=${K:-}":         "mcpq --env K=${secret:k} API_KEY=${K:-}",
+		`srv|HEADERS={"Authorization": "Bearer k1"}`:      `srv HEADERS={"Authorization": "Bearer ..."}`,
 		"srv|--token-file|t.txt|--max-tokens|100|a:b":     "srv --token-file t.txt --max-tokens 100 a:b",
 	} {
 		if got := Words(strings.Split(words, "|")...); got != want {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestKeysInShellCommands(t *testing.T) {
+	for line, want := range map[string]string{
+		`echo "Authorization: Bearer sk-live-abcdef123456"`:  "sk-live-abcdef123456",
+		`echo "Authorization: Bearer $(pass show crm2024x)"`: "",
+		`printf 'X-Api-Key: %s' "$KEY"`:                      "",
+	} {
+		if got := strings.Join(InShellCommand(line), " "); got != want {
+			t.Errorf("%s has the keys %q", line, got)
 		}
 	}
 }

@@ -18,7 +18,7 @@ func URL(u *url.URL) string {
 // Words joins the words of a command for display, with any literal credentials hidden. References such as ${NAME} are shown.
 func Words(words ...string) string {
 	const gap = "..."
-	found := slices.DeleteFunc(InWords(words), func(value string) bool { return value == "" || strings.Contains(value, "${") })
+	found := SpelledOut(InWords(words))
 	slices.SortFunc(found, func(a, b string) int { return len(b) - len(a) })
 	shown := slices.Clone(words)
 	for i, word := range words {
