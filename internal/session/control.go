@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
@@ -16,6 +17,7 @@ import (
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/wait"
 	"mcpq/internal/store/background"
+	"mcpq/internal/target"
 )
 
 // This file stops and restarts sessions and reads their logs. The name that the user gives is that of a session or of a kept server.
@@ -69,14 +71,27 @@ func Restart(ctx context.Context, version, name string, prefixes []string) error
 		return fault.Connection.Errorf(`session %q is not running; start it with "mcpq session start"`, name)
 	}
 	for _, record := range records {
-		if err := record.CheckVersion(version); err != nil {
-			return err
-		}
-		if err := record.Restart(ctx); err != nil {
+		if err := restart(ctx, version, &record); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// restart refuses a server whose entry has changed, because it would start again without the change, such as a new sandbox.
+func restart(ctx context.Context, version string, record *background.Record) error {
+	if err := record.CheckVersion(version); err != nil {
+		return err
+	}
+	var published target.Published
+	text, err := record.Plan(ctx)
+	if err == nil {
+		err = json.Unmarshal(text, &published)
+	}
+	if err = cmp.Or(err, published.CheckCurrent(record.Name)); err != nil {
+		return err
+	}
+	return record.Restart(ctx)
 }
 
 func withPrefixes(records []background.Record, prefixes []string) []background.Record {

@@ -38,7 +38,8 @@ func (l *listener) start(ctx context.Context, address *url.URL) error {
 		return fault.Usage.Errorf(`%s has "start", so its URL must point to this machine, such as localhost`, &l.leaf)
 	}
 	if isListening(ctx, address) { // An unknown program must not receive this server's calls and credentials.
-		return fault.Connection.Errorf("cannot start %s: something is listening at %s already; to share one server among commands, give them all --keep", &l.leaf, address.Host)
+		return fault.Connection.Errorf("cannot start %s: something is listening at %s already; "+
+			`if "mcpq session list" shows it, kept with other settings, stop it; to share one server among commands, give them all --keep`, &l.leaf, address.Host)
 	}
 	c, err := l.opener.keysOf(&l.leaf).fillCommand(ctx, l.opener.commandOf(&l.leaf))
 	if err != nil {

@@ -55,7 +55,7 @@ func TestALoneServerFollowsItsRulesAndSurvivesASlip(t *testing.T) {
 			t.Fatalf("after %s, the plan is %s", entry, rawjson.Of(p))
 		}
 	}
-	puppet.Match(t, strings.Join(*warnings, "\n"), `(?s)needs a restart.*denyTool.*keeps its previous settings`)
+	puppet.Match(t, strings.Join(*warnings, "\n"), `(?s)stopped and started again.*denyTool.*keeps its previous settings`)
 }
 
 func TestASessionsClientsGetRulesButNoCredentials(t *testing.T) {

@@ -120,7 +120,8 @@ func (r *Planner) read(isStrict bool) error {
 		next.Alias, next.Path, next.Keep, next.Within = leaf.Alias, leaf.Path, now.Keep, r.within
 		err = (&expansion{Planner: r, isStrict: isStrict}).addMembers(&next, r.Current(), now.Connection)
 	case !sameServer(leaf.Connection, next.Connection):
-		r.resolver.Warn(fmt.Sprintf("the entry of %s has changed; its rules are in effect, and the rest needs a restart", next.Word))
+		next.IsOutdated = true
+		r.resolver.Warn(fmt.Sprintf("the entry of %s has changed; its rules are in effect, and the rest needs this bridge or session to be stopped and started again", next.Word))
 	}
 	if err == nil {
 		r.plan.Store(&next)

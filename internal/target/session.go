@@ -31,6 +31,14 @@ type Published struct {
 	Extras
 }
 
+// CheckCurrent returns an error if the session runs a server whose entry has changed.
+func (p Published) CheckCurrent(session string) error {
+	if p.Plan == nil || !p.Plan.IsOutdated {
+		return nil
+	}
+	return fault.Usage.Errorf("session %q runs %s as it was before its entry changed; run: mcpq session stop %[1]s, and start it again", session, p.Plan.Word)
+}
+
 // Extras are the flags of a session that its clients apply.
 type Extras struct {
 	OnDemand, Repair bool   `json:",omitzero"`
@@ -64,7 +72,7 @@ func (p *Plan) ForClients(hold func(path []string, leaf *Plan) *Held) *Plan {
 }
 
 func (p *Plan) forClients(path []string, hold func([]string, *Plan) *Held) *Plan {
-	shown := &Plan{Terms: p.Terms, Failure: p.Failure, Version: p.Version, Leaf: Leaf{
+	shown := &Plan{Terms: p.Terms, Failure: p.Failure, Version: p.Version, IsOutdated: p.IsOutdated, Leaf: Leaf{
 		Kind: p.Kind, Word: p.Word, Connection: config.Connection{ConnectTimeout: p.ConnectTimeout, MaxMessage: p.MaxMessage},
 	}}
 	if !IsName(p.Word) {
@@ -98,6 +106,9 @@ func (r *Route) enterSessions(ctx context.Context) error {
 		published, err := s.fetch(ctx, record)
 		if err != nil {
 			return err
+		}
+		if err := published.CheckCurrent(record.Name); err != nil {
+			r.opener.Streams.Warn(err.Error())
 		}
 		r.source, r.sessions, r.names = s, append(slices.Clip(r.sessions), p.Path), append(r.names, published.Plan.Word)
 		r.Timeout = s.Current().Timeout
