@@ -3,6 +3,7 @@ package commands
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,6 +13,8 @@ import (
 	"mcpq/internal/policy"
 	"mcpq/internal/published"
 	"mcpq/internal/setup"
+	"mcpq/internal/store/config"
+	"mcpq/internal/system/sandbox"
 	"mcpq/internal/target"
 	"mcpq/output"
 )
@@ -80,6 +83,8 @@ func addServer(ctx context.Context, e *env, o *addOptions, words []string) error
 }
 
 func (o *addOptions) save(ctx context.Context, e *env, draft *setup.Draft) error {
+	finder := o.resolver(e).Finder()
+	guards, _ := setup.GuardsOf(finder.FindOwn(draft.Name)) // An entry that cannot be read has not been in use.
 	path, replaced, err := o.editor(e).Add(ctx, *draft)
 	switch {
 	case err != nil:
@@ -88,6 +93,12 @@ func (o *addOptions) save(ctx context.Context, e *env, draft *setup.Draft) error
 		e.streams.Notef("replaced %s in %s", draft.Name, path)
 	default:
 		e.streams.Notef("added %s to %s", draft.Name, path)
+	}
+	if lost := guards.MissingFrom(draft.Server); lost != nil {
+		e.streams.Warn("the new entry lacks the old one's " + strings.Join(lost, " and "))
+	}
+	if first, _ := finder.Find(draft.Name); first != nil && first.InProject() && first.Path != path { // The file has just been read.
+		e.streams.Warn(fmt.Sprintf("within this project, %s still means the entry in %s; to use the new entry here, add it under another name", draft.Name, first.Path))
 	}
 	for _, s := range draft.Secrets {
 		e.streams.Notef("stored its credential as the secret %s", s.Name)
@@ -136,6 +147,9 @@ func (o *addOptions) draftFromSource(ctx context.Context, e *env, reader *publis
 		return fault.Usage.Errorf("--package and --remote contradict each other")
 	}
 	s, err := reader.Read(ctx, o.source.from)
+	if err == nil && !reader.IsUsersOwn {
+		s, err = o.restrict(e, s, reader.Replaces)
+	}
 	if err == nil {
 		draft.Server, err = o.resolver(e).EntryOver(s)
 	}
@@ -150,4 +164,19 @@ func (o *addOptions) draftFromSource(ctx context.Context, e *env, reader *publis
 		return nil
 	}
 	return o.source.askConsent(ctx, e, draft, reader.IsUsersOwn)
+}
+
+// restrict keeps a stranger's source from loosening the sandbox that the flags ask for, or the guards of the entry that it replaces.
+func (o *addOptions) restrict(e *env, s config.Settings, old *config.Entry) (config.Settings, error) {
+	if o.Sandbox != nil && s.Sandbox != nil {
+		s.Sandbox = &sandbox.Policy{DenyRead: s.Sandbox.DenyRead, DenyWrite: s.Sandbox.DenyWrite}
+	}
+	guards, err := setup.GuardsOf(old)
+	if err != nil {
+		return s, fmt.Errorf(`%w; mend it with "mcpq config edit", or remove it first`, err)
+	}
+	if kept := guards.MissingFrom(config.Settings{}); kept != nil {
+		e.streams.Notef(`the entry keeps its %s; to drop that, run "mcpq config remove" first`, strings.Join(kept, " and "))
+	}
+	return guards.Onto(s), nil
 }

@@ -88,7 +88,8 @@ func exportLauncher(_ context.Context, e *env, o *exportOptions, words []string)
 	}
 	// BridgeTo has already reported any error in the config files.
 	if entry, _ := o.resolver(e).Finder().Find(ref.Word); entry != nil && entry.InProject() {
-		return fault.Usage.Errorf("%s is known only within this project; to have it in every folder, first run: mcpq config add %[1]s --from %[1]s", output.ShellWord(ref.Word))
+		return fault.Usage.Errorf("%s means this project's entry only within the project; copy that under a new name, and export the copy: mcpq config add NEW --from %[1]s",
+			output.ShellWord(ref.Word))
 	}
 	p := programOf(ref, bridge)
 	launcher := export.Launcher{Program: bridge.Argv[0], NameFlag: "--" + nameFlag, Words: slices.Clone(p.before)}

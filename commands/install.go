@@ -82,6 +82,7 @@ func install(ctx context.Context, e *env, o *installOptions, words []string) err
 	if err = cmp.Or(bridge.CheckFor(file.File), err); err != nil {
 		return err
 	}
+	bridge.AllowOnly(o.Rule.AllowServers)
 	adoption, err := o.startAdoption(ctx, e, bridge, file, name)
 	if err != nil {
 		return err
@@ -110,6 +111,12 @@ func (o *installOptions) startAdoption(ctx context.Context, e *env, bridge *targ
 	adoption, err := o.editor(e).Adoption(file, name)
 	if err = cmp.Or(err, file.Preview(func() error { return nil })); err != nil {
 		return nil, err
+	}
+	if o.Rule.AllowServers == nil { // The entry keeps the list that it was installed with.
+		for _, list := range installedLine(file.BridgeWords(name)).values("allow-server") {
+			o.Rule.AllowServers = append(o.Rule.AllowServers, strings.Split(list, ",")...)
+		}
+		bridge.AllowOnly(o.Rule.AllowServers)
 	}
 	same, _ := bridge.Duplicates(file.Entries())
 	for _, entry := range file.Entries() {
@@ -166,11 +173,16 @@ func (o *installOptions) write(ctx context.Context, e *env, in installation) (er
 	return o.report(ctx, e, name, file, entry)
 }
 
+// installedLine parses the words of an installed entry that follow serve-stdio.
+func installedLine(words []string) commandLine {
+	line, _ := scan(serveStdioCommand(&env{streams: new(output.Streams)}), words) // A flag that this version does not know is not one of its restrictions.
+	return line
+}
+
 // restrictionsToKeep returns the rule, pin and sandbox flags of the entry that is already installed, so that installing again
 // does not drop them. A flag on this command line replaces the old one, except that --deny-* values accumulate.
 func restrictionsToKeep(e *env, installed []string) (words []string) {
-	// Ignore errors: a flag that this version does not know is not one of its restrictions.
-	old, _ := scan(serveStdioCommand(&env{streams: new(output.Streams)}), installed)
+	old := installedLine(installed)
 	for _, toggle := range []string{policy.ReadOnlyFlag, "sandbox", "allow-net"} {
 		if old.has(toggle) && e.line.values(toggle) == nil {
 			words = append(words, "--"+toggle)

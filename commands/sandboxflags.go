@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"mcpq/internal/base/fault"
 	"mcpq/internal/system/sandbox"
 	"mcpq/man"
 )
@@ -30,6 +31,12 @@ func (o *connectOptions) sandboxFlags() []cli.Flag {
 		trigger("sandbox", "run a stdio server or a manifest's commands in a sandbox, with no access to your files or the network", func() { policy() }),
 		paths("allow-read", "`PATH` use the sandbox, and let the server read this path", func() *[]string { return &policy().Read }),
 		paths("allow-write", "`PATH` use the sandbox, and let the server read and write this path", func() *[]string { return &policy().Write }),
-		trigger("allow-net", "use the sandbox, and let the server use the network", func() { policy().Net = true }),
+		&cli.BoolFlag{Name: "allow-net", Usage: "use the sandbox, and let the server use the network", Destination: new(bool), Action: func(_ *cli.Context, isOn bool) error {
+			if !isOn {
+				return fault.Usage.Errorf(`--allow-net=false cannot take the network from an entry; leave the flag out, and remove any "net" with "mcpq config edit"`)
+			}
+			policy().Net = true
+			return nil
+		}},
 	)
 }

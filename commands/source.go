@@ -62,6 +62,7 @@ func (o *sourceOptions) reader(ctx context.Context, e *env, c *connectOptions, d
 		Name: draft.Name, Inputs: inputs, Package: o.pkg, Remote: o.remote, Registry: os.Getenv("MCPQ_REGISTRY"), Stdin: stdin,
 		Transport:    new(target.Leaf).HTTPTransport,
 		Find:         c.resolver(e).Finder().Find,
+		Replaces:     c.resolver(e).Finder().FindOwn(draft.Name),
 		BundleFolder: func(digest string) (string, error) { return c.editor(e).BundleFolder(draft.Name, digest) },
 		Note:         func(line string) { e.streams.Notef("%s", published.Visible(line)) },
 	}
@@ -157,7 +158,8 @@ func describeDraft(draft *setup.Draft, isUsersOwn bool) (lines []string) {
 		lines = append(lines, "  "+key.Text()+": "+string(credentials.RedactJSON(value)))
 	}
 	if isUsersOwn {
-		credentials.Add(secret.InWords(append([]string{s.URL}, s.Command...))...)
+		credentials.Add(secret.SpelledOut(secret.InWords(slices.Concat([]string{s.URL}, s.Command, s.Env, s.Headers)))...)
+		credentials.Add(secret.InShellCommand(s.HeaderCommand.Line)...)
 	}
 	for i, line := range lines {
 		if isUsersOwn {

@@ -38,6 +38,8 @@ type Reader struct {
 	Stdin     io.Reader
 	// Find returns the user's entry with a name, or nil.
 	Find func(name string) (*config.Entry, error)
+	// Replaces is the entry that the new one replaces, or nil. As a source, its name means that entry, whatever else has the name.
+	Replaces *config.Entry
 	// BundleFolder returns the folder into which the bundle with the given digest will be unpacked.
 	BundleFolder func(digest string) (string, error)
 	// Note receives notes and warnings that the user should see before agreeing to add the server.
@@ -69,6 +71,11 @@ func (r *Reader) Read(ctx context.Context, source string) (config.Settings, erro
 func (r *Reader) read(ctx context.Context, source string) (config.Settings, error) {
 	info, missing := os.Stat(source)
 	switch name, isInRegistry := strings.CutPrefix(source, "registry:"); {
+	case source == r.Name && r.Replaces != nil && r.Replaces.Disabled():
+		return config.Settings{}, fmt.Errorf(`%s is disabled; change it with "mcpq config edit"`, source)
+	case source == r.Name && r.Replaces != nil:
+		r.IsUsersOwn = true
+		return r.fromEntry(*r.Replaces)
 	case isInRegistry:
 		return r.fromRegistry(ctx, name)
 	case IsInstallLink(source):

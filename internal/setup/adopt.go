@@ -13,6 +13,7 @@ import (
 
 	"mcpq/internal/store/config"
 	"mcpq/internal/system/home"
+	"mcpq/internal/target"
 	"mcpq/internal/wire/rawjson"
 )
 
@@ -23,8 +24,10 @@ import (
 type Adoption struct {
 	editor Editor
 	// path is the file that records each entry in both forms: the host's original and mcpq's translation.
-	path    string
-	entries map[string]adopted
+	path string
+	// hostFile is the file that the entries come from.
+	hostFile string
+	entries  map[string]adopted
 	// leaving lists the entries that RemoveFrom will remove from the host's file.
 	leaving []string
 }
@@ -40,7 +43,7 @@ func (e Editor) Adoption(file *config.HostFile, installed string) (*Adoption, er
 	if err != nil {
 		return nil, err
 	}
-	a := &Adoption{editor: e, path: filepath.Join(state, "adopted", home.Name(file.Path, installed)+".json"), entries: map[string]adopted{}}
+	a := &Adoption{editor: e, hostFile: file.Path, path: filepath.Join(state, "adopted", home.Name(file.Path, installed)+".json"), entries: map[string]adopted{}}
 	record, err := home.Load(a.path)
 	if record != nil && err == nil {
 		err = record.Get("entries").Decode(&a.entries)
@@ -60,6 +63,8 @@ func (a *Adoption) Translate(file *config.HostFile, entry config.Entry, source s
 		return s, err
 	case !bytes.Equal(file.Written(entry.Name), entry.Raw()):
 		return s, errors.New("it is configured for one project only")
+	case entry.IsOffInAProject():
+		return s, errors.New("it is switched off for some projects")
 	case s.Caveats != nil:
 		return s, errors.New(s.Caveats[0])
 	case own != nil && !rawjson.Equal(own, s.Encode()):
@@ -84,11 +89,13 @@ func (e Editor) hasTwin(name string, s config.Settings) bool {
 // Copy records an entry as adopted, and adds it to mcpq's file. RemoveFrom later removes it from the host's file.
 func (a *Adoption) Copy(ctx context.Context, entry config.Entry, s config.Settings) error {
 	a.entries[entry.Name] = adopted{entry.Raw(), s.Encode()}
-	path, _ := filepath.Abs(a.editor.Finder.OwnFile()) // Without a current folder, the file cannot be edited either.
-	if err := home.Save(a.path, rawjson.NewObject().WithText("file", path).With("entries", rawjson.Of(a.entries))); err != nil {
+	if err := home.Save(a.path, rawjson.NewObject().WithText("file", a.editor.ownFile()).With("entries", rawjson.Of(a.entries))); err != nil {
 		return err
 	}
 	if a.editor.Finder.OwnEntry(entry.Name) == nil {
+		if err := target.MovePrivateHome(entry.Name, a.hostFile, a.editor.ownFile()); err != nil {
+			return err
+		}
 		if _, _, err := a.editor.Add(ctx, Draft{Name: entry.Name, Server: s}); err != nil {
 			return err
 		}
@@ -127,12 +134,12 @@ func (a *Adoption) RestoreTo(file *config.HostFile) (restored []string, _ error)
 }
 
 // End removes mcpq's copies of the restored entries, and the adoption record. Call it after RestoreTo, once the host's file is
-// saved. Copies that the user has edited are kept, and End returns their names.
+// saved. A copy stays if another host has given up the same entry. So do those that the user has edited, and End returns their names.
 func (a *Adoption) End(ctx context.Context, restored []string) (kept []string, _ error) {
 	for _, name := range restored {
 		if !rawjson.Equal(a.editor.Finder.OwnEntry(name), a.entries[name].Moved) {
 			kept = append(kept, name)
-		} else if _, err := a.editor.Remove(ctx, name); err != nil {
+		} else if err := a.release(ctx, name); err != nil {
 			return nil, err
 		}
 	}
@@ -140,4 +147,26 @@ func (a *Adoption) End(ctx context.Context, restored []string) (kept []string, _
 		return nil, err
 	}
 	return kept, nil
+}
+
+// release removes mcpq's copy of an entry, unless another adoption has it too.
+func (a *Adoption) release(ctx context.Context, name string) error {
+	folder := filepath.Dir(a.path)
+	records, err := os.ReadDir(folder)
+	if err != nil {
+		return err
+	}
+	for _, file := range records {
+		if file.Name() == filepath.Base(a.path) || filepath.Ext(file.Name()) != ".json" {
+			continue
+		}
+		other, err := home.Load(filepath.Join(folder, file.Name()))
+		if err != nil || other.Get("file").Is(a.editor.ownFile()) && other.Get("entries", name) != nil {
+			return err
+		}
+	}
+	if _, err := a.editor.Remove(ctx, name); err != nil {
+		return err
+	}
+	return target.MovePrivateHome(name, a.editor.ownFile(), a.hostFile)
 }

@@ -40,9 +40,11 @@ type Draft struct {
 }
 
 // owner returns the value for a secret's Owner field, which identifies the entry that the secret was created for.
-func (e Editor) owner(entry string) string {
+func (e Editor) owner(entry string) string { return entry + " in " + e.ownFile() }
+
+func (e Editor) ownFile() string {
 	path, _ := filepath.Abs(e.Finder.OwnFile()) // Without a current folder, the file cannot be edited either.
-	return entry + " in " + path
+	return path
 }
 
 // AddSecret adds a secret to the draft under an unused name, and returns the ${secret:NAME} reference to it.

@@ -18,12 +18,19 @@ func (l *Leaf) confine(s config.Settings) {
 		return
 	}
 	policy, fixed := *l.Sandbox, anchored(l.Connection)
-	name, identity := "command", digest([]any{fixed.Command, fixed.Alias, fixed.Dir})
-	if len(s.Entries) > 0 {
-		name, identity = s.Entries[0].Name, home.Name(s.Entries[0].Name, s.Entries[0].Path)
+	if policy.Home = fmt.Sprintf("command-%.12s", digest([]any{fixed.Command, fixed.Alias, fixed.Dir})); len(s.Entries) > 0 {
+		policy.Home = privateHome(s.Entries[0].Name, s.Entries[0].Path)
 	}
-	policy.Home = fmt.Sprintf("%.40s-%.12s", config.PlainName(name), identity)
 	l.Sandbox, l.CleanEnv = &policy, true
+}
+
+func privateHome(entry, file string) string {
+	return fmt.Sprintf("%.40s-%.12s", config.PlainName(entry), home.Name(entry, file))
+}
+
+// MovePrivateHome lets an entry keep its sandbox's home folder when it moves from one config file to another.
+func MovePrivateHome(entry, from, to string) error {
+	return sandbox.RenameHome(privateHome(entry, from), privateHome(entry, to))
 }
 
 // refuseSandbox returns an error if a sandbox was requested for a server that cannot run in it.

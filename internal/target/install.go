@@ -4,6 +4,7 @@ package target
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,6 +35,8 @@ type Bridge struct {
 	vault config.Vault
 	// names and destinations identify the servers that the bridge offers.
 	names, destinations []string
+	// allowlists are the rules that limit which of them it may offer.
+	allowlists [][]string
 	// entries are the config entries that define those servers.
 	entries []config.Entry
 	// maxName is a group's limit on the length of names, and zero for any other server. startsPrograms is set if the
@@ -79,7 +82,7 @@ func (f Flag) holdsSecret() bool {
 	case f.Value == nil || f.IsPath:
 		return false
 	case f.Name == "--header": // Any header may be a credential, unless it comes from a variable.
-		return !strings.Contains(*f.Value, "${")
+		return !strings.Contains(*f.Value, "${") || holdsSecret(*f.Value)
 	default:
 		return holdsSecret(*f.Value)
 	}
@@ -142,6 +145,9 @@ func (b *Bridge) noteServers(r Resolver, ref Ref) {
 		planner, _ := NewPlanner(s, r.Vault, func(string) {}, nil) // Resolver.Entry has already validated the group.
 		s = planner.Current()
 		members, b.maxName = s.Members, cmp.Or(s.MaxName, group.DefaultMaxName)
+		for _, rule := range s.Rules {
+			b.AllowOnly(rule.AllowServers)
+		}
 	}
 	b.startsPrograms = s.IsGroup() || s.startsProcesses() || s.Secrets != nil || s.HeaderCommand.Line != ""
 	r, _ = r.WithSnapshot() // The files have just been read.
@@ -160,9 +166,20 @@ func (b *Bridge) noteServers(r Resolver, ref Ref) {
 	}
 }
 
-// destination identifies a server by its URL, alias or command, and ignores the rest of its entry.
+// destination identifies a server by what it runs or connects to, and by the variables and headers that may select an account.
 func destination(s config.Connection) string {
-	return strings.Join(append([]string{s.URL, s.Alias}, s.Command...), "\x00")
+	return fmt.Sprintf("%q", [][]string{{s.URL, s.Alias}, s.Command, slices.Sorted(slices.Values(s.Env)), slices.Sorted(slices.Values(s.Headers))})
+}
+
+// AllowOnly notes that the bridge offers only these members of its group. A nil list allows all.
+func (b *Bridge) AllowOnly(members []string) {
+	if members != nil {
+		b.allowlists = append(b.allowlists, members)
+	}
+}
+
+func (b *Bridge) leavesOut(member string) bool {
+	return slices.ContainsFunc(b.allowlists, func(allowed []string) bool { return !slices.Contains(allowed, member) })
 }
 
 // Source returns the config file that defines the named entry.
@@ -174,7 +191,7 @@ func (b *Bridge) Duplicates(entries []config.Entry) (same, namesakes []string) {
 	for _, entry := range entries {
 		s, _ := entry.Resolve(b.vault) // An entry that cannot be resolved may still match by name.
 		switch isNamed := slices.Contains(b.names, entry.Name); {
-		case config.Bridged(s.Command) != nil && slices.Equal(s.Command[:min(len(s.Command), b.FlagsEnd)], b.Argv[:b.FlagsEnd]), entry.Disabled(), entry.Shadowed:
+		case config.Bridged(s.Command) != nil && slices.Equal(s.Command[:min(len(s.Command), b.FlagsEnd)], b.Argv[:b.FlagsEnd]), entry.Disabled(), entry.Shadowed, b.leavesOut(entry.Name):
 		case slices.Contains(b.destinations, destination(s.Connection)), isNamed && b.sources[entry.Name] == entry.Path:
 			same = append(same, entry.Name)
 		case isNamed:

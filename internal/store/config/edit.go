@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
@@ -25,7 +26,7 @@ func (f Finder) Add(ctx context.Context, name string, s Settings, mayReplace boo
 		if old = servers.Get(name); old != nil && !mayReplace {
 			return nil, errTaken(name)
 		}
-		return operation("add", pointerTo(name), s.Encode().Indented()), nil
+		return operation("add", pointerTo(name), s.Encode().With("description", old.Get("description")).Indented()), nil
 	})
 	return path, old, err
 }
@@ -46,6 +47,19 @@ func (f Finder) CheckFree(name string) error {
 func (f Finder) OwnEntry(name string) rawjson.Value {
 	document, _ := parse(f.OwnFile()) // A later edit of the file reports any error.
 	return document.Get(commonSection, name)
+}
+
+// FindOwn returns an entry of mcpq's own file, or nil. Unlike Find, it also returns one that is shadowed or disabled.
+func (f Finder) FindOwn(name string) *Entry {
+	if f.OwnEntry(name) == nil {
+		return nil
+	}
+	all, _ := f.All() // OwnEntry has just read the file.
+	path, _ := filepath.Abs(f.OwnFile())
+	if i := slices.IndexFunc(all, func(e Entry) bool { return e.Name == name && e.Path == path }); i >= 0 {
+		return &all[i]
+	}
+	return nil
 }
 
 // EditText passes the text of mcpq's own file to edit, along with a function that validates a text. It holds no lock while edit

@@ -132,3 +132,13 @@ func (e Entry) SwitchedOffIn() string {
 	}
 	return ""
 }
+
+// IsOffInAProject reports whether the entry's file disables it for any project, as Claude Code's can.
+func (e Entry) IsOffInAProject() bool {
+	for _, project := range e.document.Get("projects").Members() {
+		if slices.Contains(project.Get("disabledMcpServers").Strings(), e.Name) {
+			return true
+		}
+	}
+	return false
+}

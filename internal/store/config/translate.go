@@ -39,6 +39,9 @@ func (e Entry) Translate(input func(Input) (string, error)) (Settings, error) {
 	x.fail(e.readLimits(&s, x))
 	x.fail(e.readOwnKeys(&s, x))
 	s.Rules, s.EnvFiles = slices.Concat(s.Rules, e.hostRules()), e.envFiles(x)
+	if e.isSnippet && s.EnvFiles != nil {
+		x.fail(fmt.Errorf(`it would read %s; to allow that, remove "envFile" from the entry and pass the file with --env-file`, s.EnvFiles[0]))
+	}
 	if len(slices.DeleteFunc(slices.Clone(s.Rules), func(r *policy.Rule) bool { return r.AllowTools == nil })) > 1 {
 		x.fail(errors.New("it has two lists of allowed tools, and an entry can have only one"))
 	}
@@ -97,7 +100,7 @@ func (e Entry) Masked() rawjson.Value {
 	x := e.expander(nil)
 	x.isDry = true
 	var credentials secret.Set
-	credentials.Add(slices.DeleteFunc(e.connection(x).credentials(), func(value string) bool { return strings.Contains(value, "${") })...)
+	credentials.Add(secret.SpelledOut(e.connection(x).credentials())...)
 	return credentials.RedactJSON(e.raw)
 }
 

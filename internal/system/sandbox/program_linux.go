@@ -116,8 +116,9 @@ func scriptIn(program string, args []string) string {
 	if !regexp.MustCompile(`^(node|nodejs|bun|deno|tsx|python[\d.]*|ruby|perl|php|java|sh|bash|dash|zsh)$`).MatchString(program) {
 		return ""
 	}
-	for _, word := range args {
+	for i, word := range args {
 		switch {
+		case i > 0 && slices.Contains([]string{"-W", "-X", "-r", "--require", "--import", "--loader"}, args[i-1]): // It is that option's value.
 		case regexp.MustCompile(`^(-[a-zA-Z]*[cemp]|--eval|--print)$`).MatchString(word): // The code is in the next word, or is a module.
 			return ""
 		case !strings.HasPrefix(word, "-") && word != "run":

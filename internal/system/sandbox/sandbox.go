@@ -9,6 +9,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -42,6 +44,23 @@ func (p *Policy) Over(base *Policy) *Policy {
 		Read: slices.Concat(base.Read, p.Read), Write: slices.Concat(base.Write, p.Write), Net: base.Net || p.Net,
 		DenyRead: slices.Concat(base.DenyRead, p.DenyRead), DenyWrite: slices.Concat(base.DenyWrite, p.DenyWrite),
 	}
+}
+
+func homeFolder(name string) (string, error) {
+	state, err := home.State()
+	return filepath.Join(state, "sandboxes", name), err
+}
+
+// RenameHome changes the name of a private home folder. It does nothing if there is no such folder, or if the new name is in use.
+func RenameHome(from, to string) error {
+	old, err := homeFolder(from)
+	if err == nil {
+		err = os.Rename(old, filepath.Join(filepath.Dir(old), to))
+	}
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
 }
 
 // Hint returns advice to add to the error of a confined command, which may have failed for lack of a permission.

@@ -9,8 +9,11 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"mcpq/internal/system/home"
 
 	"golang.org/x/sys/unix"
 )
@@ -56,5 +59,17 @@ func TestTheFilterClosesUnixSocketsWhereLandlockCannot(t *testing.T) {
 	defer cleanUp()
 	if err := cmd.Wait(); err != nil || out.String() != "false false true false" {
 		t.Errorf("inside: %s, %v", &out, err)
+	}
+}
+
+func TestAProgramsOwnFilesAreFound(t *testing.T) {
+	t.Setenv("MCPQ_HOME", t.TempDir())
+	state, _ := home.State()
+	bundle := filepath.Join(state, "bundles", "one")
+	if got := bundleOf([]string{"/elsewhere", bundle + "/../../secrets", bundle + "/server/main.py"}); got != bundle {
+		t.Errorf("the bundle is %q", got)
+	}
+	if got := scriptIn("python3", []string{"-u", "-W", "ignore", "main.py", "data.txt"}); got != "main.py" {
+		t.Errorf("the script is %q", got)
 	}
 }

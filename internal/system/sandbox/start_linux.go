@@ -75,11 +75,10 @@ func (p *Policy) startFor(version int, cmd *exec.Cmd, start func() error) (clean
 }
 
 func (p *Policy) orderFor(cmd *exec.Cmd, temporary string) (o order, err error) {
-	state, err := home.State()
+	ownHome, err := homeFolder(p.Home)
 	if err != nil {
 		return o, err
 	}
-	ownHome := filepath.Join(state, "sandboxes", p.Home)
 	if err := os.MkdirAll(ownHome, 0o700); err != nil {
 		return o, home.Unwritable(err)
 	}
@@ -98,8 +97,8 @@ func (p *Policy) orderFor(cmd *exec.Cmd, temporary string) (o order, err error) 
 	for _, path := range p.Sockets {
 		o.Grants = append(o.Grants, grant{path, private})
 	}
-	if bundles := filepath.Join(state, "bundles"); filepath.Dir(folder) == bundles {
-		o.Grants = append(o.Grants, grant{folder, read})
+	if bundle := bundleOf(append([]string{folder, o.Path}, cmd.Args[1:]...)); bundle != "" {
+		o.Grants = append(o.Grants, grant{bundle, read})
 	}
 	// Many programs fail if they cannot read their working folder. So a command that does not need the current folder starts in its private home.
 	needsFolder := slices.ContainsFunc(cmd.Args, func(word string) bool {
@@ -110,6 +109,19 @@ func (p *Policy) orderFor(cmd *exec.Cmd, temporary string) (o order, err error) 
 		cmd.Dir = ownHome
 	}
 	return o, nil
+}
+
+// bundleOf returns the folder of the first unpacked bundle that one of the paths is in, or "".
+func bundleOf(paths []string) string {
+	state, _ := home.State() // Check has reported it.
+	bundles := filepath.Join(state, "bundles") + "/"
+	for _, path := range paths {
+		if inside, isInside := strings.CutPrefix(filepath.Clean(path), bundles); isInside {
+			name, _, _ := strings.Cut(inside, "/")
+			return bundles + name
+		}
+	}
+	return ""
 }
 
 // environment returns the command's environment, with the home and temporary folders set to its private ones. It sets
