@@ -139,7 +139,7 @@ func (j *Job) join(ctx context.Context, slot background.Slot) (bool, error) {
 	}
 	switch joined, err := running.Join(joining, j.identity(), j.WhilePID, idle); {
 	case errors.Is(err, background.ErrAnotherServer):
-		return false, fault.Usage.Errorf("session %q is running with another server, or with other flags or in another folder (%s); stop it, or choose another name",
+		return false, fault.Usage.Errorf("session %q is running with another server, other flags, other keys or another folder (%s); stop it, or choose another name",
 			j.Name, running.Server)
 	case joined || err != nil:
 		return joined, err

@@ -155,6 +155,7 @@ func (p *Process) routes() http.Handler {
 	mux.HandleFunc("POST "+background.PlanPath, p.servePlan)
 	mux.HandleFunc("POST "+background.RestartPath, func(w http.ResponseWriter, r *http.Request) {
 		p.servers.stopAll()
+		p.opener.Vault.Forget()
 		if err := p.awaitRoot(r.Context()); err != nil {
 			p.control.Fail(w, err)
 		}
@@ -198,13 +199,15 @@ func (p *Process) servePlan(w http.ResponseWriter, _ *http.Request) {
 }
 
 // stopWhenUnwanted stops the session when its lease is over, or when it is idle and its files have been deleted. It also stops
-// unused members and trims the log. It polls, because there is no notification when a process that is not our child exits.
+// unused members, trims the log, and reads edits to the config, so that a later mistake in the file cannot hide a saved rule.
+// It polls, because there is no notification when a process that is not our child exits.
 func (p *Process) stopWhenUnwanted() {
 	const interval = 200 * time.Millisecond
 	for wait.For(p.control.Wanted, interval) == nil {
 		if p.control.Lease.IsOver() || !p.claim.CanBeFound() && p.servers.idleFor() > 0 {
 			p.control.Stop()
 		}
+		p.planner.Refresh()
 		p.servers.closeUnwanted()
 		p.slot.TrimLog()
 	}

@@ -133,7 +133,7 @@ func (ss *servers) use(key string) (*running, error) {
 	s := ss.byKey[key]
 	if s == nil || ss.isClosed {
 		ss.mu.Unlock()
-		return nil, fault.Connection.Errorf("the session no longer has this server; try again")
+		return nil, fault.Connection.Errorf("the session no longer has this server; try again, and if the session was started anew, restart any bridge in front of it")
 	}
 	if s.lastUsed = time.Now(); s.run == nil || s.run.FailedLongerAgoThan(0) {
 		ss.start(s)

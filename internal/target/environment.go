@@ -51,9 +51,9 @@ func (l *Leaf) Fingerprint() Fingerprint {
 	if l.Sandbox != nil {
 		f["the sandbox"] = digest(l.Sandbox)
 	}
-	if l.Command != nil {
+	if l.Command != nil || c.HeaderCommand.Line != "" {
 		folder, _ := os.Getwd() // Without a working directory, the folder is empty.
-		f["the folder"] = digest(cmp.Or(c.Dir, folder))
+		f["the folder"] = digest(cmp.Or(c.Dir, c.HeaderCommand.Dir, folder))
 	}
 	for _, pair := range append(config.Without(KeptEnvironment(), l.Withheld), l.Env...) {
 		if name := nameOfVariable(pair); l.isGiven(name) {
@@ -63,10 +63,10 @@ func (l *Leaf) Fingerprint() Fingerprint {
 	return f
 }
 
-// isGiven reports whether a variable of this process reaches the server, or the connection to it.
+// isGiven reports whether a variable of this process reaches the server, its header command, or the connection to it.
 func (l *Leaf) isGiven(name string) bool {
 	switch {
-	case l.startsProcesses():
+	case l.startsProcesses(), l.HeaderCommand.Line != "":
 		return !child.IsOwnVariable(name) && name != groupsVariable
 	case l.Kind == KindURL:
 		return strings.HasSuffix(strings.ToUpper(name), "_PROXY") || strings.HasPrefix(name, "SSL_CERT_") || name == extraCAsVariable

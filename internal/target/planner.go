@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"mcpq/internal/base/fault"
+	"mcpq/internal/policy"
 	"mcpq/internal/store/config"
 )
 
@@ -108,6 +109,9 @@ func (r *Planner) read(isStrict bool) error {
 	r.resolver.snapshot = newSnapshot(entries)
 	entry, err := r.resolver.lookUp(r.first.Word, nil)
 	if err != nil {
+		last := *r.Current().restrictedBy(entry.Terms)
+		last.IsOutdated = true
+		r.plan.Store(&last)
 		return err
 	}
 	now, next := overlay(r.first.Source.Given, entry), *r.first
@@ -127,6 +131,23 @@ func (r *Planner) read(isStrict bool) error {
 		r.plan.Store(&next)
 	}
 	return err
+}
+
+// restrictedBy returns the plan with any rules and pins of an entry that it lacks. It is for an entry that cannot be used as a
+// whole, as when it needs a variable that this process does not have. Its rules must hold even so.
+func (p *Plan) restrictedBy(entry config.Terms) *Plan {
+	next := *p
+	for _, rule := range entry.Rules {
+		if !slices.ContainsFunc(next.Rules, func(had *policy.Rule) bool { return digest(had) == digest(rule) }) {
+			next.Rules, next.Version = append(slices.Clip(next.Rules), rule), digest([]any{next.Version, rule})
+		}
+	}
+	for _, pin := range entry.Pins {
+		if !slices.Contains(next.Pins, pin) {
+			next.Pins, next.Version = append(slices.Clip(next.Pins), pin), digest([]any{next.Version, pin})
+		}
+	}
+	return &next
 }
 
 func sameServer(a, b config.Connection) bool {

@@ -45,6 +45,8 @@ type File struct {
 	document           rawjson.Value
 	sections           []rawjson.Value
 	isLowPrecedence    bool
+	// ownFileErr is set if mcpq's own file has precedence over this one, and cannot be read.
+	ownFileErr error
 	// switches, dotEnvs and beneath lazily read the host's related files: those that disable servers, .env files, and those to merge with.
 	switches   func() []switches
 	dotEnvs    func() ([]*File, error)
@@ -109,7 +111,8 @@ func (f Finder) Find(name string) (*Entry, error) {
 }
 
 // files yields the config files in order of precedence. It yields an error only for a file that the user named. Any other
-// broken file causes a warning, so that it does not hide the remaining files.
+// broken file causes a warning, so that it does not hide the remaining files. But if mcpq's own file is broken, the entries after it
+// cannot be resolved, since that file may have replaced them with entries that have rules.
 func (f Finder) files() iter.Seq2[*File, error] {
 	return func(yield func(*File, error) bool) {
 		projects := projectFolders()
@@ -119,12 +122,18 @@ func (f Finder) files() iter.Seq2[*File, error] {
 			yield(file, fault.Usage.Wrap(err))
 			return
 		}
+		var ownFileErr error
 		for _, p := range places(projects) {
 			file, err := f.read(p, projects)
+			if err == nil {
+				file.ownFileErr = ownFileErr
+			}
 			switch {
 			case errors.Is(err, fs.ErrNotExist) || err != nil && !isFile(p.path):
 			case err != nil:
-				f.Warn(err.Error())
+				if f.Warn(err.Error()); p.host == own {
+					ownFileErr = fmt.Errorf(`%s cannot be read, and may have rules for this name; mend it with "mcpq config edit"`, p.path)
+				}
 			case !yield(file, nil):
 				return
 			}

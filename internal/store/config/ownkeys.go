@@ -4,6 +4,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,6 +42,11 @@ func (e Entry) readOwnKeys(s *Settings, x *expander) (err error) {
 	}
 	s.Rules = rule.AsRules()
 	return nil
+}
+
+// hasRuleKeys reports whether the entry has a rule in mcpq's spelling.
+func (e Entry) hasRuleKeys() bool {
+	return e.raw.Get(policy.ReadOnlyKey).True() || slices.ContainsFunc(new(policy.Rule).Fields(), func(f policy.Field) bool { return e.raw.Get(f.Key) != nil })
 }
 
 func expectKind(value rawjson.Value, kind rawjson.Kind) error {

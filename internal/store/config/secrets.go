@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -125,12 +126,25 @@ func (e Entry) variables(isWanted func(variable, Connection) bool) (names []stri
 	x := e.expander(nil)
 	x.isDry = true
 	c := e.connection(x)
-	for _, v := range x.used {
+	for _, v := range append(x.used, variablesInShell(c.HeaderCommand.Line)...) {
 		if isWanted(v, c) {
 			names = append(names, v.name)
 		}
 	}
 	return names
+}
+
+// variablesInShell returns the variables that a line for a shell names, if they are set.
+func variablesInShell(line string) (found []variable) {
+	if line == "" {
+		return nil
+	}
+	for _, match := range regexp.MustCompile(`\$\{?(\w+)`).FindAllStringSubmatch(line, -1) {
+		if value := os.Getenv(match[1]); value != "" {
+			found = append(found, variable{match[1], value})
+		}
+	}
+	return found
 }
 
 // Mentions reports whether a variable's name appears in any of the entries that the settings were built from.

@@ -106,6 +106,7 @@ func (e Entry) Resolve(vault Vault) (Settings, error) {
 	if s.URL == "" && s.Alias == "" && (len(s.Command) == 0 || s.Command[0] == "") {
 		x.fail(fmt.Errorf("its command or URL is empty"))
 	}
+	x.fail(e.ownFileErr)
 	x.fail(e.readLimits(&s, x))
 	x.fail(e.readOwnKeys(&s, x))
 	if x.mask(s.Connection); x.err == nil {

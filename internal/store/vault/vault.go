@@ -131,6 +131,13 @@ func (v *Vault) Adopt(values map[string]string) {
 	}
 }
 
+// Forget drops every cached value, so that each is fetched again when it is next needed.
+func (v *Vault) Forget() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	clear(v.latest)
+}
+
 // A Reading is a value that was read from a Source.
 type Reading struct {
 	Source
