@@ -92,13 +92,13 @@ func (t *table) mayMarkThousands(text string, s schema.Schema) bool {
 }
 
 // mayBeRounded reports whether an integer is written in a way that may have lost digits. Spreadsheets write E+ when they show
-// only the first few digits. Other programs write a float in full, which is exact only up to 15 digits.
+// only the first few digits. Other programs write a float, with 15 digits or with all that it has.
 func mayBeRounded(text string, s schema.Schema) bool {
 	if !strings.ContainsAny(text, ".eE") || !s.WantsInteger() || s.Allows(rawjson.String) {
 		return false
 	}
 	number, err := strconv.ParseFloat(text, 64)
-	return err == nil && (strings.Contains(text, "E+") || math.Abs(number) >= 1e15)
+	return err == nil && (strings.Contains(text, "E+") || math.Abs(number) >= 1<<53 || math.Abs(number) >= 1e15 && strings.ContainsAny(text, "eE"))
 }
 
 // tidied trims whitespace and normalizes spreadsheet spellings such as TRUE, unless the schema allows a string.

@@ -16,6 +16,7 @@ func TestAmbiguousRowsAreRefused(t *testing.T) {
 		"to,id\na,1.2345678901234568e+18": "rounded",
 		"to,id\na,9007199254740992.0":     "rounded",
 		"to,id\na,9007199254740993":       `{"to":"a","id":9007199254740993}`,
+		"to,id\na,1700000000000001.0":     `{"to":"a","id":1700000000000001}`,
 		"to,id\na,1e+06":                  `{"to":"a","id":1e+06}`,
 		"to,id,x\n#general,1":             "may be a comment",
 		"to,id,x\n\"#general\",1":         `{"to":"#general","id":1}`,

@@ -56,12 +56,12 @@ func (h *history) add(line sentLine, state string) {
 
 // rewind prepares the history for matching from the first line of the input.
 func (h *history) rewind() {
-	h.lines = slices.DeleteFunc(h.lines, func(line sentLine) bool { return line.size == 0 })
 	slices.SortFunc(h.lines, func(a, b sentLine) int {
 		return cmp.Or(bytes.Compare(a.digest[:], b.digest[:]), cmp.Compare(a.place, b.place), cmp.Compare(b.offset, a.offset))
 	})
 	// If a line was sent more than once, only its last outcome counts.
 	h.lines = slices.CompactFunc(h.lines, func(a, b sentLine) bool { return a.digest == b.digest && a.place == b.place })
+	h.lines = slices.DeleteFunc(h.lines, func(line sentLine) bool { return line.size == 0 })
 	h.open, h.taken, h.left = nil, make([]int32, len(h.lines)), len(h.lines)
 }
 

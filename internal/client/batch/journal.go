@@ -188,6 +188,14 @@ func (j *journal) bind(servers map[string]string) error {
 	return j.failure()
 }
 
+// retireUnmatched records the earlier calls that the input lacks as unsent, so that later runs do not miss them.
+func (j *journal) retireUnmatched() error {
+	for sent := range j.earlier.unmatched {
+		_, _ = j.write(record{Place: sent.place, Digest: hex.EncodeToString(sent.digest[:]), State: unsent}) // j.failure reports any error.
+	}
+	return j.failure()
+}
+
 // recall sets a line's outcome from its record in the journal.
 func (j *journal) recall(line *Line) {
 	var r record

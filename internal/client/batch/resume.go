@@ -56,7 +56,7 @@ func (b *Batch) compareInput(in io.Reader) error {
 	advice := "restore those lines (they will not be sent again), or name another file, which sends every line again"
 	if b.onlyFailuresAreMissing() {
 		if b.RetryFailed { // Those lines would be sent again anyway.
-			return nil
+			return b.journal.retireUnmatched()
 		}
 		advice = "those lines were answered with an error, so if you have corrected them, add --retry-failed"
 	}
