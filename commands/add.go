@@ -168,15 +168,16 @@ func (o *addOptions) draftFromSource(ctx context.Context, e *env, reader *publis
 
 // restrict keeps a stranger's source from loosening the sandbox that the flags ask for, or the guards of the entry that it replaces.
 func (o *addOptions) restrict(e *env, s config.Settings, old *config.Entry) (config.Settings, error) {
-	if o.Sandbox != nil && s.Sandbox != nil {
-		s.Sandbox = &sandbox.Policy{DenyRead: s.Sandbox.DenyRead, DenyWrite: s.Sandbox.DenyWrite}
-	}
 	guards, err := setup.GuardsOf(old)
 	if err != nil {
 		return s, fmt.Errorf(`%w; mend it with "mcpq config edit", or remove it first`, err)
 	}
-	if kept := guards.MissingFrom(config.Settings{}); kept != nil {
-		e.streams.Notef(`the entry keeps its %s; to drop that, run "mcpq config remove" first`, strings.Join(kept, " and "))
+	if s = guards.Onto(s); o.Sandbox != nil && s.Sandbox != nil { // The flags alone say what is allowed.
+		s.Sandbox = &sandbox.Policy{DenyRead: s.Sandbox.DenyRead, DenyWrite: s.Sandbox.DenyWrite}
 	}
-	return guards.Onto(s), nil
+	lost := guards.MissingFrom(s)
+	if kept := slices.DeleteFunc(guards.MissingFrom(config.Settings{}), func(kind string) bool { return slices.Contains(lost, kind) }); len(kept) > 0 {
+		e.streams.Notef(`the entry keeps its %s, except where a flag replaces that; to start afresh, run "mcpq config remove" first`, strings.Join(kept, " and "))
+	}
+	return s, nil
 }

@@ -83,7 +83,7 @@ func restart(ctx context.Context, version string, record *background.Record) err
 	if err := record.CheckVersion(version); err != nil {
 		return err
 	}
-	var published target.Published
+	published := target.Published{Plan: new(target.Plan)}
 	text, err := record.Plan(ctx)
 	if err == nil {
 		err = json.Unmarshal(text, &published)

@@ -154,9 +154,7 @@ func (p *Process) routes() http.Handler {
 	p.control.AddRoutes(mux)
 	mux.HandleFunc("POST "+background.PlanPath, p.servePlan)
 	mux.HandleFunc("POST "+background.RestartPath, func(w http.ResponseWriter, r *http.Request) {
-		p.servers.stopAll()
-		p.opener.Vault.Forget()
-		if err := p.awaitRoot(r.Context()); err != nil {
+		if err := p.restart(r.Context()); err != nil {
 			p.control.Fail(w, err)
 		}
 	})
@@ -189,6 +187,20 @@ func (p *Process) routes() http.Handler {
 		http.Error(w, fmt.Sprintf("this socket is only for mcpq %s; for other programs, run: mcpq proxy @%s", p.job.Version, p.job.Name), http.StatusGone)
 	})
 	return mux
+}
+
+// restart stops the servers, so that they start again with the present values of their secrets. If one of those cannot be
+// read here, where there is no terminal, it leaves the servers running.
+func (p *Process) restart(ctx context.Context) error {
+	restore := p.opener.Vault.Forget()
+	for _, leaf := range p.planner.Current().Leaves() {
+		if _, err := p.opener.ReadSecrets(ctx, leaf.Leaf); err != nil {
+			restore()
+			return fmt.Errorf("%w\nthe server was not restarted; if that command needs a terminal, run: mcpq session stop %s, and start it again", err, p.job.Name)
+		}
+	}
+	p.servers.stopAll()
+	return p.awaitRoot(ctx)
 }
 
 // servePlan sends the current plan. It rereads the config files first, so that an edit takes effect for the very next command.

@@ -192,7 +192,8 @@ func (b *Bridge) Duplicates(entries []config.Entry) (same, namesakes []string) {
 		s, _ := entry.Resolve(b.vault) // An entry that cannot be resolved may still match by name.
 		switch isNamed := slices.Contains(b.names, entry.Name); {
 		case config.Bridged(s.Command) != nil && slices.Equal(s.Command[:min(len(s.Command), b.FlagsEnd)], b.Argv[:b.FlagsEnd]), entry.Disabled(), entry.Shadowed, b.leavesOut(entry.Name):
-		case slices.Contains(b.destinations, destination(s.Connection)), isNamed && b.sources[entry.Name] == entry.Path:
+		case slices.Contains(b.destinations, destination(s.Connection)), isNamed && b.sources[entry.Name] == entry.Path,
+			slices.ContainsFunc(b.entries, func(used config.Entry) bool { return used.Name == entry.Name && used.Path == entry.Path }):
 			same = append(same, entry.Name)
 		case isNamed:
 			namesakes = append(namesakes, entry.Name)

@@ -29,8 +29,8 @@ type Plan struct {
 	Version string `json:",omitzero"`
 	// Held is set if the server runs in a session. The Leaf then has no command, address or credentials.
 	Held *Held `json:",omitzero"`
-	// IsOutdated is set if the server's entry has changed, in more than its rules, since the server was resolved.
-	IsOutdated bool `json:",omitzero"`
+	// Outdated is set if the plan no longer matches its entry, in more than its rules, and says why.
+	Outdated string `json:",omitzero"`
 	// Source is set if edits to the config files can change the plan.
 	Source *Source `json:",omitzero"`
 }

@@ -109,9 +109,7 @@ func (r *Planner) read(isStrict bool) error {
 	r.resolver.snapshot = newSnapshot(entries)
 	entry, err := r.resolver.lookUp(r.first.Word, nil)
 	if err != nil {
-		last := *r.Current().restrictedBy(entry.Terms)
-		last.IsOutdated = true
-		r.plan.Store(&last)
+		r.plan.Store(r.Current().despite(err, entry.Terms))
 		return err
 	}
 	now, next := overlay(r.first.Source.Given, entry), *r.first
@@ -124,7 +122,7 @@ func (r *Planner) read(isStrict bool) error {
 		next.Alias, next.Path, next.Keep, next.Within = leaf.Alias, leaf.Path, now.Keep, r.within
 		err = (&expansion{Planner: r, isStrict: isStrict}).addMembers(&next, r.Current(), now.Connection)
 	case !sameServer(leaf.Connection, next.Connection):
-		next.IsOutdated = true
+		next.Outdated = "its entry or a secret has changed"
 		r.resolver.Warn(fmt.Sprintf("the entry of %s has changed; its rules are in effect, and the rest needs this bridge or session to be stopped and started again", next.Word))
 	}
 	if err == nil {
@@ -133,10 +131,11 @@ func (r *Planner) read(isStrict bool) error {
 	return err
 }
 
-// restrictedBy returns the plan with any rules and pins of an entry that it lacks. It is for an entry that cannot be used as a
-// whole, as when it needs a variable that this process does not have. Its rules must hold even so.
-func (p *Plan) restrictedBy(entry config.Terms) *Plan {
+// despite returns the plan to go on with when its entry can no longer be used, as when it needs a variable that this process
+// does not have. The entry's rules and pins must hold even so, and are added.
+func (p *Plan) despite(err error, entry config.Terms) *Plan {
 	next := *p
+	next.Outdated = err.Error()
 	for _, rule := range entry.Rules {
 		if !slices.ContainsFunc(next.Rules, func(had *policy.Rule) bool { return digest(had) == digest(rule) }) {
 			next.Rules, next.Version = append(slices.Clip(next.Rules), rule), digest([]any{next.Version, rule})
@@ -152,5 +151,8 @@ func (p *Plan) restrictedBy(entry config.Terms) *Plan {
 
 func sameServer(a, b config.Connection) bool {
 	a.ConnectTimeout, a.MaxMessage = b.ConnectTimeout, b.MaxMessage
+	for _, c := range []*config.Connection{&a, &b} {
+		c.Env, c.Headers = slices.Sorted(slices.Values(c.Env)), slices.Sorted(slices.Values(c.Headers))
+	}
 	return digest(a) == digest(b)
 }

@@ -33,10 +33,13 @@ type Published struct {
 
 // CheckCurrent returns an error if the session runs a server whose entry has changed.
 func (p Published) CheckCurrent(session string) error {
-	if p.Plan == nil || !p.Plan.IsOutdated {
-		return nil
+	for _, plan := range append([]*Plan{p.Plan}, p.Plan.Leaves()...) {
+		if plan.Outdated != "" {
+			return fault.Usage.Errorf("session %q runs %s with its earlier settings: %s\nto apply new settings, run: mcpq session stop %[1]s, and start it again",
+				session, plan.Word, plan.Outdated)
+		}
 	}
-	return fault.Usage.Errorf("session %q runs %s as it was before its entry changed; run: mcpq session stop %[1]s, and start it again", session, p.Plan.Word)
+	return nil
 }
 
 // Extras are the flags of a session that its clients apply.
@@ -72,7 +75,7 @@ func (p *Plan) ForClients(hold func(path []string, leaf *Plan) *Held) *Plan {
 }
 
 func (p *Plan) forClients(path []string, hold func([]string, *Plan) *Held) *Plan {
-	shown := &Plan{Terms: p.Terms, Failure: p.Failure, Version: p.Version, IsOutdated: p.IsOutdated, Leaf: Leaf{
+	shown := &Plan{Terms: p.Terms, Failure: p.Failure, Version: p.Version, Outdated: p.Outdated, Leaf: Leaf{
 		Kind: p.Kind, Word: p.Word, Connection: config.Connection{ConnectTimeout: p.ConnectTimeout, MaxMessage: p.MaxMessage},
 	}}
 	if !IsName(p.Word) {

@@ -44,9 +44,10 @@ func (e Entry) readOwnKeys(s *Settings, x *expander) (err error) {
 	return nil
 }
 
-// hasRuleKeys reports whether the entry has a rule in mcpq's spelling.
-func (e Entry) hasRuleKeys() bool {
-	return e.raw.Get(policy.ReadOnlyKey).True() || slices.ContainsFunc(new(policy.Rule).Fields(), func(f policy.Field) bool { return e.raw.Get(f.Key) != nil })
+// hasIdleRules reports whether the entry has a rule in mcpq's spelling, in a file from which mcpq reads no rules.
+func (e Entry) hasIdleRules() bool {
+	hasKey := func(f policy.Field) bool { return e.raw.Get(f.Key) != nil }
+	return e.Host != own && !e.named && (e.raw.Get(policy.ReadOnlyKey).True() || slices.ContainsFunc(new(policy.Rule).Fields(), hasKey))
 }
 
 func expectKind(value rawjson.Value, kind rawjson.Kind) error {
@@ -59,8 +60,8 @@ func expectKind(value rawjson.Value, kind rawjson.Kind) error {
 func (s Settings) encodeOwnKeys(entry rawjson.Value) rawjson.Value {
 	for _, rule := range s.Rules {
 		for key, value := range rawjson.Of(rule).Members() {
-			if earlier := entry.Get(key.Text()); strings.HasPrefix(key.Text(), "deny") { // Denials add up.
-				value = rawjson.Of(append(earlier.Strings(), value.Strings()...))
+			if earlier := entry.Get(key.Text()).Strings(); strings.HasPrefix(key.Text(), "deny") { // Denials add up.
+				value = rawjson.Of(append(earlier, slices.DeleteFunc(value.Strings(), func(glob string) bool { return slices.Contains(earlier, glob) })...))
 			}
 			entry = entry.With(key.Text(), value)
 		}

@@ -99,6 +99,9 @@ func (t Terms) Over(base Terms) Terms {
 func (e Entry) Resolve(vault Vault) (Settings, error) {
 	x := e.expander(vault)
 	caveats := e.caveats()
+	if e.hasIdleRules() {
+		caveats = append(caveats, fmt.Sprintf("the rules of server %q are not honoured in %s; copy the entry with: mcpq config add NAME --from %[1]s", e.Name, e.Path))
+	}
 	if x.readsDotEnv {
 		caveats = append(caveats, x.loadDotEnv()...)
 	}

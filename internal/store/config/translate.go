@@ -38,6 +38,11 @@ func (e Entry) Translate(input func(Input) (string, error)) (Settings, error) {
 	}
 	x.fail(e.readLimits(&s, x))
 	x.fail(e.readOwnKeys(&s, x))
+	if e.hasIdleRules() {
+		rule, err := policy.Parse(e.raw, hostsToolKeys()...)
+		s.Rules = rule.AsRules()
+		x.fail(err)
+	}
 	s.Rules, s.EnvFiles = slices.Concat(s.Rules, e.hostRules()), e.envFiles(x)
 	if e.isSnippet && s.EnvFiles != nil {
 		x.fail(fmt.Errorf(`it would read %s; to allow that, remove "envFile" from the entry and pass the file with --env-file`, s.EnvFiles[0]))

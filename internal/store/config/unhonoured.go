@@ -24,8 +24,5 @@ func (e Entry) caveats() (lines []string) {
 			lines = append(lines, fmt.Sprintf("%q of server %q is not honoured; %s", key[0], e.Name, key[2]))
 		}
 	}
-	if e.Host != own && !e.named && e.hasRuleKeys() {
-		lines = append(lines, fmt.Sprintf("the rules of server %q are not honoured in %s; save them in mcpq's own file, or name that file with --config", e.Name, e.Path))
-	}
 	return lines
 }

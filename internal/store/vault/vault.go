@@ -7,6 +7,7 @@ package vault
 
 import (
 	"context"
+	"maps"
 	"sync"
 
 	"mcpq/internal/base/fault"
@@ -131,11 +132,17 @@ func (v *Vault) Adopt(values map[string]string) {
 	}
 }
 
-// Forget drops every cached value, so that each is fetched again when it is next needed.
-func (v *Vault) Forget() {
+// Forget drops every cached value, so that each is fetched again when it is next needed. The returned function brings them back.
+func (v *Vault) Forget() (restore func()) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	old := maps.Clone(v.latest)
 	clear(v.latest)
+	return func() {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		maps.Copy(v.latest, old)
+	}
 }
 
 // A Reading is a value that was read from a Source.
