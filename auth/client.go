@@ -89,6 +89,9 @@ func NewClient(opts Options) *Client {
 	opts.Secrets.Add(opts.ClientSecret)
 	opts.Scopes = union(opts.Scopes)
 	files := store{server: identifier(opts.Server), resource: opts.Resource, profile: opts.Profile, secrets: opts.Secrets, names: opts.NameSetting}
+	if !opts.Grant.needsPerson() {
+		files.machine = &machine{Settings: opts.Settings}
+	}
 	if files.keyring.Say = opts.Say; opts.Interactive {
 		files.keyring.Timeout = opts.Timeout
 	}

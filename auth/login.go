@@ -69,6 +69,10 @@ func (l *login) replaces(other *login) bool {
 // Login starts a new login, even if the server has not asked for one. It keeps the scopes and settings
 // of an earlier login, unless the new settings replace or contradict them.
 func (c *Client) Login(ctx context.Context) error {
+	if m := c.store.machine; m != nil {
+		m.isAsked.Store(true)
+		defer m.isAsked.Store(false)
+	}
 	previous, err := c.store.loadLogin()
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/rogpeppe/go-internal/robustio"
 
@@ -26,6 +27,18 @@ type store struct {
 	server, resource, profile string
 	secrets                   *secret.Set
 	names                     setting.Namer
+	// machine is set if the settings name a client that logs in without a person.
+	machine *machine
+}
+
+// A machine is a client that logs in whenever it needs to. It must not take the place of another login unless the user asks for that.
+type machine struct {
+	Settings
+	isAsked atomic.Bool
+}
+
+func (m *machine) slotBeside(slot string) string {
+	return slot + " " + string(m.Grant) + " " + m.ClientID
 }
 
 // A record is the whole of a file. It has either Data or Sealed.
@@ -50,9 +63,26 @@ func (s store) lock(ctx context.Context, which string, waiting func()) (unlock f
 	return home.Lock(ctx, path, waiting)
 }
 
-// slot returns the key under which the login is stored. That is normally the server's identifier. The resource is appended
-// if the server already has a login for another resource, because some servers have one resource for each tenant.
+// slot returns the key under which the login is stored. A machine has a slot of its own if someone else has the usual one.
 func (s store) slot() string {
+	usual := s.usualSlot()
+	if s.machine == nil {
+		return usual
+	}
+	apart := s.machine.slotBeside(usual)
+	_, existing, _ := s.read("logins", apart) // Loading the slot that is chosen reports any failure.
+	if existing != nil {
+		return apart
+	}
+	if first, _ := load[login](s, "logins", usual); first != nil && !s.machine.admits(first) && !s.machine.isAsked.Load() {
+		return apart
+	}
+	return usual
+}
+
+// usualSlot is normally the server's identifier. The resource is appended if the server already has a login for another
+// resource, because some servers have one resource for each tenant.
+func (s store) usualSlot() string {
 	if s.resource == "" {
 		return s.server
 	}
@@ -74,16 +104,22 @@ func (s store) loadLogin() (*login, error) {
 	return l, err
 }
 
-// A stamp identifies the state of a login's files, in both possible slots. It changes whenever either file does.
+// A stamp identifies the state of a login's files, in all possible slots. It changes whenever one of them does.
 type stamp struct {
 	isTaken bool
-	files   [2]textfile.Stamp
+	files   [4]textfile.Stamp
 }
 
 // stamper returns a function that computes the login's current stamp. The paths are computed once, because every request calls the function.
 func (s store) stamper() func() stamp {
 	var paths []string
-	for _, slot := range slices.Compact([]string{s.server, strings.TrimSpace(s.server + " " + s.resource)}) {
+	slots := slices.Compact([]string{s.server, strings.TrimSpace(s.server + " " + s.resource)})
+	if s.machine != nil {
+		for _, usual := range slots {
+			slots = append(slots, s.machine.slotBeside(usual))
+		}
+	}
+	for _, slot := range slots {
 		path, _ := s.path("logins", slot, ".json") // With no home there is no file.
 		paths = append(paths, path)
 	}
