@@ -68,7 +68,7 @@ func waitForTask(ctx context.Context, c *client.Client, printer *output.Printer,
 	if err != nil {
 		return err
 	}
-	result, err := c.AwaitTask(ctx, task)
+	result, err := c.AwaitDetachedTask(ctx, task)
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,9 @@ func (a *Answers) HasRoots() bool { return a.Roots != nil }
 
 // An Answerer answers a server's questions during one request, and records the first failure to answer. It is safe for concurrent use.
 type Answerer struct {
-	answers *Answers
+	// LeavesOpen is set if a later command can still answer, as for a detached task. A modern server's question that has no answer is then not cancelled.
+	LeavesOpen bool
+	answers    *Answers
 
 	mu      sync.Mutex
 	failure error
@@ -118,7 +120,7 @@ func (r *Answerer) Answer(ctx context.Context, question *jsonrpc.Message) (resul
 	}
 	// Answer a form with "cancel", so that the server can release the call.
 	// A modern server, whose questions have no ID, gets that answer only once.
-	if again := r.fail(err); question.Method == mcp.Elicit && (!again || question.ID != nil) {
+	if again := r.fail(err); question.Method == mcp.Elicit && (!again && !r.LeavesOpen || question.ID != nil) {
 		return elicitResult("cancel"), nil
 	}
 	return nil, jsonrpc.Errorf(jsonrpc.CodeInternal, "the client has no answer to %s", question.Method)

@@ -171,7 +171,11 @@ func complete(result rawjson.Value, err error) (rawjson.Value, error) {
 // answering runs a request with a handler for the server's questions. It fails if a question went unanswered, even if the
 // server returned a result.
 func (c *Client) answering(method string, params rawjson.Value, request func(mcpconn.Handler) (rawjson.Value, error)) (rawjson.Value, error) {
-	answerer, silence := c.opts.Answers.NewAnswerer(), c.watchSilence(method, params)
+	return c.answeringWith(c.opts.Answers.NewAnswerer(), method, params, request)
+}
+
+func (c *Client) answeringWith(answerer *ask.Answerer, method string, params rawjson.Value, request func(mcpconn.Handler) (rawjson.Value, error)) (rawjson.Value, error) {
+	silence := c.watchSilence(method, params)
 	result, err := request(silence.resetOnActivity(c.handler(answerer)))
 	silence.stop()
 	unanswered := cmp.Or(answerer.TakeFailure(), c.general.TakeFailure())

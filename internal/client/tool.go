@@ -115,6 +115,18 @@ func (c *Client) AwaitTask(ctx context.Context, task rawjson.Value) (rawjson.Val
 	return c.answering("the task", task, func(h mcpconn.Handler) (rawjson.Value, error) { return c.Conn.AwaitTask(ctx, task, h) })
 }
 
+// AwaitDetachedTask is like AwaitTask, for a task that outlives this command. A question that has no answer stays open if the
+// server's era allows that.
+func (c *Client) AwaitDetachedTask(ctx context.Context, task rawjson.Value) (rawjson.Value, error) {
+	answerer := c.opts.Answers.NewAnswerer()
+	answerer.LeavesOpen = true
+	result, err := c.answeringWith(answerer, "the task", task, func(h mcpconn.Handler) (rawjson.Value, error) { return c.Conn.AwaitTask(ctx, task, h) })
+	if fault.KindOf(err) == fault.Input && !c.Conn.Server().Modern() {
+		err = fmt.Errorf("%w\nthis server asks only once, so the question has been cancelled; start the task again before you answer it", err)
+	}
+	return result, err
+}
+
 func (c *Client) warnIfSwitchedOff(call ToolCall) {
 	if c.HostRules == nil {
 		return
