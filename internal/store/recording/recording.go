@@ -63,9 +63,14 @@ func Append(path string, secrets *secret.Set, warn func(string)) (*Writer, error
 	return &Writer{file: file, secrets: secrets, warn: warn}, nil
 }
 
+// beginsLikeOne skips the lines that a full disk may have cut short. One of those is "{", with which other JSON files begin too.
 func beginsLikeOne(text []byte) bool {
-	line, _, _ := bytes.Cut(bytes.TrimSpace(text), []byte("\n"))
-	return bytes.HasPrefix(line, []byte(lineStart)) || strings.HasPrefix(lineStart, string(line))
+	for line := range bytes.Lines(text) {
+		if line = bytes.TrimSpace(line); !strings.HasPrefix(lineStart, string(line)) {
+			return bytes.HasPrefix(line, []byte(lineStart))
+		}
+	}
+	return true
 }
 
 // Add appends in one write, so that the lines of several writers never mix.
