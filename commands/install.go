@@ -78,6 +78,11 @@ func install(ctx context.Context, e *env, o *installOptions, words []string) err
 	if accepted := file.AcceptedName(name); accepted != name {
 		return fault.Usage.Errorf("%s refuses the name %q; use --name %s", file.Host, name, accepted)
 	}
+	if o.name == "" {
+		if err := checkSameServer(file, name, bridge); err != nil {
+			return err
+		}
+	}
 	fitting, err := bridge.FlagsFor(file, name)
 	if err = cmp.Or(bridge.CheckFor(file.File), err); err != nil {
 		return err
@@ -88,6 +93,24 @@ func install(ctx context.Context, e *env, o *installOptions, words []string) err
 		return err
 	}
 	return o.write(ctx, e, installation{bridge, file, name, fitting, adoption})
+}
+
+// checkSameServer refuses to replace an installed entry with one for another server. A group may replace another group.
+func checkSameServer(file *config.HostFile, name string, bridge *target.Bridge) error {
+	if err := file.Preview(func() error { return nil }); err != nil || file.BridgeWords(name) == nil {
+		return err
+	}
+	serverOf := func(words []string) []string {
+		line := installedLine(words)
+		if len(line.positionals) > 0 && strings.HasPrefix(line.positionals[0], target.GroupPrefix) {
+			return []string{target.GroupPrefix}
+		}
+		return slices.Concat(line.positionals, line.tail)
+	}
+	if !slices.Equal(serverOf(file.BridgeWords(name)), serverOf(bridge.Argv[2:])) {
+		return fault.Usage.Errorf("%s has an entry %q for another server; choose another name with --name, or replace that entry with --name %[2]s", file.Path, name)
+	}
+	return nil
 }
 
 // An installation is an entry that is ready to be written.
@@ -275,7 +298,7 @@ func uninstall(ctx context.Context, e *env, o *installOptions, words []string) e
 		return err
 	}
 	if noteEdit(e, file, fmt.Sprintf("removed %q from", words[1])); restored != nil {
-		e.streams.Notef("gave these entries back as they were: %s", strings.Join(restored, ", "))
+		e.streams.Notef("gave these entries back with all their settings: %s", strings.Join(restored, ", "))
 	}
 	changed, err := adoption.End(ctx, restored)
 	if err != nil {

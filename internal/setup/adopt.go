@@ -63,6 +63,8 @@ func (a *Adoption) Translate(file *config.HostFile, entry config.Entry, source s
 		return s, err
 	case !bytes.Equal(file.Written(entry.Name), entry.Raw()):
 		return s, errors.New("it is configured for one project only")
+	case len(entry.Raw().Get("env_vars").Strings()) > 0:
+		return s, errors.New(`its host passes it variables by "env_vars", which the installed entry would not get`)
 	case entry.IsOffInAProject():
 		return s, errors.New("it is switched off for some projects")
 	case s.Caveats != nil:

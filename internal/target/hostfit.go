@@ -3,7 +3,9 @@ package target
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -81,6 +83,8 @@ func (b *Bridge) Obstacles(file *config.HostFile, entry string) (lines []string)
 			local = append(local, e.Name)
 		}
 	}
+	variables = append(variables, slices.DeleteFunc(b.variablesInFlags(), func(name string) bool { return file.Variable(entry, name) != "" })...)
+	lines = append(lines, b.problems...)
 	if slices.Sort(variables); len(variables) > 0 {
 		lines = append(lines, fmt.Sprintf(`%s may not pass on these variables: %s; add them to the env of %q, or use "mcpq secret" in their place`,
 			file.Host, strings.Join(slices.Compact(variables), ", "), entry))
@@ -89,4 +93,43 @@ func (b *Bridge) Obstacles(file *config.HostFile, entry string) (lines []string)
 		lines = append(lines, fmt.Sprintf("these servers are found only when %s runs in this project: %s", file.Host, strings.Join(local, ", ")))
 	}
 	return lines
+}
+
+// variablesInFlags returns the variables that the bridge's own --env and --header need.
+func (b *Bridge) variablesInFlags() (names []string) {
+	for i, value := range b.Argv[1:b.FlagsEnd] {
+		switch flag := b.Argv[i]; {
+		case flag == "--env" && !strings.Contains(value, "="):
+			names = append(names, value)
+		case flag == "--env", flag == "--header":
+			for _, match := range regexp.MustCompile(`\$\{(?:env:)?(\w+)\}`).FindAllStringSubmatch(value, -1) {
+				names = append(names, match[1])
+			}
+		}
+	}
+	return names
+}
+
+// noteProblems records why a server that the command line spells out may not start in a host.
+func (b *Bridge) noteProblems(entry config.Settings, flags []Flag) {
+	if manifest, isScript := strings.CutPrefix(entry.Alias, ScriptPrefix); isScript {
+		if _, err := os.Stat(manifest); err != nil {
+			b.problems = append(b.problems, "the manifest cannot be read: "+err.Error())
+		}
+	}
+	if entry.Command != nil && !strings.ContainsAny(entry.Command[0], `/\$`) {
+		if _, err := exec.LookPath(entry.Command[0]); err != nil {
+			b.problems = append(b.problems, entry.Command[0]+" is not on your PATH; install it, and then run this again")
+		}
+	}
+	for _, f := range flags {
+		if f.Value != nil && (f.Name == "--header-command" && strings.HasPrefix(*f.Value, ".") || namesRelativeFile(*f.Value)) {
+			b.problems = append(b.problems, f.Name+" has a relative path, and the host starts mcpq in another folder; give the full path")
+		}
+	}
+}
+
+func namesRelativeFile(text string) bool {
+	_, path, namesFile := strings.Cut(text, "${file:")
+	return namesFile && !filepath.IsAbs(path) && !strings.HasPrefix(path, "~")
 }

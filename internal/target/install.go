@@ -43,6 +43,8 @@ type Bridge struct {
 	// bridge may look up programs on PATH.
 	maxName        int
 	startsPrograms bool
+	// problems say why the server may not start.
+	problems []string
 	// sources maps each entry's name to its config file.
 	sources map[string]string
 }
@@ -71,6 +73,7 @@ func (r Resolver) BridgeTo(ref Ref, flags []Flag) (*Bridge, error) {
 		flags = append(flags, Flag{"--cwd", &entry.Dir, true})
 	}
 	b.addWords(entry, flags)
+	b.noteProblems(entry, flags)
 	b.noteServers(r, ref)
 	return b, nil
 }
