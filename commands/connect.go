@@ -71,7 +71,7 @@ func (o *connectOptions) opener(e *env, interactive bool) (*target.Opener, error
 		ForHosts:            o.forHosts, Live: o.live, Within: o.within, Keeping: o.keeping(e), Offline: o.offline, Hidden: &o.hidden, ConfigFile: o.configFile,
 		Login: target.LoginOptions{
 			Interactive: interactive && !o.noLogin, NoBrowser: o.noBrowser, Timeout: o.loginTimeout,
-			Paste: o.paste(e), Command: e.line.loginCommand,
+			Paste: o.paste(e), Command: loginAdvice(e.line.loginFlags()),
 		},
 	}, nil
 }
@@ -114,9 +114,15 @@ func withoutValue(header string) string {
 	return name + ": ..."
 }
 
-// loginCommand returns the "mcpq login" command to suggest for a server. It repeats the flags that select the login and reach the server.
-func (l commandLine) loginCommand(server string) string {
-	words := []string{"mcpq", "login", server} // Any secret in server is redacted when the command is printed.
+// loginAdvice returns a function that gives the "mcpq login" command to suggest for a server.
+func loginAdvice(flags []string) func(server string) string {
+	return func(server string) string { // Any secret in server is redacted when the command is printed.
+		return output.ShellWords(append([]string{"mcpq", "login", server}, flags...)...)
+	}
+}
+
+// loginFlags returns the flags that select the login and reach the server.
+func (l commandLine) loginFlags() (words []string) {
 	for _, flag := range l.flags {
 		name, value, _ := strings.Cut(flag, "=")
 		definition := findFlag(l.command().Flags, name)
@@ -132,5 +138,5 @@ func (l commandLine) loginCommand(server string) string {
 			words = append(words, name)
 		}
 	}
-	return output.ShellWords(words...)
+	return words
 }

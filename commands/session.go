@@ -88,7 +88,7 @@ func newStarter(e *env, opener *target.Opener, servers []*target.Plan) session.S
 				e.streams.Warn(fmt.Sprintf("%s: %v", server, err))
 			}
 		}
-		job.Credentials = e.streams.Secrets.Values()
+		job.Credentials, job.LoginFlags = e.streams.Secrets.Values(), e.line.loginFlags()
 		return nil
 	}}
 }
@@ -193,6 +193,7 @@ func runSession(ctx context.Context, e *env, job *session.Job, ready func() erro
 	if err != nil {
 		return err
 	}
+	opener.Login.Command = loginAdvice(job.LoginFlags)
 	err = p.Init(ctx, opener)
 	defer e.shutdown.closer(p.Close)()
 	if err == nil {

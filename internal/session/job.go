@@ -42,6 +42,8 @@ type Job struct {
 	Idle        time.Duration
 	WhilePID    int
 	TraceFile   string
+	// LoginFlags are the starting command's flags that advice on logging in must repeat.
+	LoginFlags []string
 	// Fingerprint is set only for a kept server. Its session is started with target.KeptEnvironment, which omits bookkeeping variables.
 	Fingerprint target.Fingerprint
 }

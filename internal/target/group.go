@@ -16,15 +16,13 @@ import (
 // This file opens a group. Each member is opened later, when the group needs it.
 
 func (l *Leaf) checkGroup() error {
-	login := l.Login
-	login.ClientSecret = "" // That may have come from the environment.
 	for _, setting := range []struct {
 		name  string
 		isSet bool
 	}{
 		{"headers", l.Headers != nil || l.HeaderCommand.Line != ""},
 		{"variables", l.Env != nil || l.Unset != nil || l.CleanEnv},
-		{"login options", rawjson.Of(login).Names() != nil || l.OAuth.Names() != nil},
+		{"login options", l.hasLoginOptions()},
 		{"a folder, a transport and certificates", l.Dir+l.Transport+l.CACert+l.Cert+l.CertKey != "" || l.AllowHTTP},
 	} {
 		if setting.isSet {
@@ -147,3 +145,9 @@ func (r *Route) TakesInEveryServer() bool {
 
 // Members returns the usable servers of a group, including those of nested groups.
 func (r *Route) Members() []*Plan { return r.source.Current().Leaves() }
+
+func (l *Leaf) hasLoginOptions() bool {
+	login := l.Login
+	login.ClientSecret = "" // That may have come from the environment.
+	return rawjson.Of(login).Names() != nil || l.OAuth.Names() != nil
+}

@@ -136,6 +136,9 @@ func (o *Opener) findSession(p *Plan) (background.Slot, *background.Record, erro
 	if p.Env != nil || p.Headers != nil || p.CleanEnv || p.HeaderCommand.Line != "" {
 		o.Streams.Warn(`--env and --header do not reach a running session; give them to "mcpq session start"`)
 	}
+	if p.hasLoginOptions() {
+		o.Streams.Warn(`login options such as --profile do not reach a running session, which uses its own login; give them to "mcpq session start"`)
+	}
 	return slot, record, record.CheckVersion(o.Version)
 }
 
