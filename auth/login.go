@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -85,7 +86,13 @@ func (c *Client) Login(ctx context.Context) error {
 	}
 	ctx, cancel := c.withLoginTimeout(ctx)
 	defer cancel()
-	_, err = c.authorize(ctx, c.settingsFor(previous), c.fetchChallenge(ctx), previous)
+	settings := c.settingsFor(previous)
+	if c.opts.Grant == "" && !settings.Grant.needsPerson() {
+		c.opts.Say(fmt.Sprintf(c.names().In("the earlier login's grant %s is used again; to log in as a person, add {Grant} code"), settings.Grant))
+	}
+	if _, err = c.authorize(ctx, settings, c.fetchChallenge(ctx), previous); err == nil && c.store.machine != nil {
+		return c.store.remove("logins", c.store.slotBeside())
+	}
 	return err
 }
 

@@ -37,8 +37,9 @@ type machine struct {
 	isAsked atomic.Bool
 }
 
-func (m *machine) slotBeside(slot string) string {
-	return slot + " " + string(m.Grant) + " " + m.ClientID
+// slotBeside returns the key of the machine's own slot.
+func (s store) slotBeside() string {
+	return strings.Join([]string{s.server, s.resource, string(s.machine.Grant), s.machine.ClientID}, " ")
 }
 
 // A record is the whole of a file. It has either Data or Sealed.
@@ -66,18 +67,15 @@ func (s store) lock(ctx context.Context, which string, waiting func()) (unlock f
 // slot returns the key under which the login is stored. A machine has a slot of its own if someone else has the usual one.
 func (s store) slot() string {
 	usual := s.usualSlot()
-	if s.machine == nil {
+	if s.machine == nil || s.machine.isAsked.Load() {
 		return usual
 	}
-	apart := s.machine.slotBeside(usual)
-	_, existing, _ := s.read("logins", apart) // Loading the slot that is chosen reports any failure.
-	if existing != nil {
-		return apart
+	first, _ := load[login](s, "logins", usual) // Loading the slot that is chosen reports any failure.
+	_, own, _ := s.read("logins", s.slotBeside())
+	if first == nil && own == nil || first != nil && s.machine.admits(first) {
+		return usual
 	}
-	if first, _ := load[login](s, "logins", usual); first != nil && !s.machine.admits(first) && !s.machine.isAsked.Load() {
-		return apart
-	}
-	return usual
+	return s.slotBeside()
 }
 
 // usualSlot is normally the server's identifier. The resource is appended if the server already has a login for another
@@ -107,7 +105,7 @@ func (s store) loadLogin() (*login, error) {
 // A stamp identifies the state of a login's files, in all possible slots. It changes whenever one of them does.
 type stamp struct {
 	isTaken bool
-	files   [4]textfile.Stamp
+	files   [3]textfile.Stamp
 }
 
 // stamper returns a function that computes the login's current stamp. The paths are computed once, because every request calls the function.
@@ -115,9 +113,7 @@ func (s store) stamper() func() stamp {
 	var paths []string
 	slots := slices.Compact([]string{s.server, strings.TrimSpace(s.server + " " + s.resource)})
 	if s.machine != nil {
-		for _, usual := range slots {
-			slots = append(slots, s.machine.slotBeside(usual))
-		}
+		slots = append(slots, s.slotBeside())
 	}
 	for _, slot := range slots {
 		path, _ := s.path("logins", slot, ".json") // With no home there is no file.
