@@ -9,6 +9,14 @@ import (
 	"mcpq/internal/wire/rawjson"
 )
 
+func TestEachElementOfATupleHasItsOwnType(t *testing.T) {
+	tuple := schema.New(rawjson.Value(`{"properties":{"t":{"anyOf":[{"type":"array","prefixItems":[{"type":"integer"},{"type":"string"}]},{"type":"null"}]}}}`))
+	object, err := Build(nil, []Arg{{Key: "t", Text: "1"}, {Key: "t", Text: "2"}}, tuple)
+	if string(object) != `{"t":[1,"2"]}` {
+		t.Errorf("got %s and %v", object, err)
+	}
+}
+
 // FuzzWords checks that any words and any schema give valid JSON or an error,
 // and that a string property always gets its text untouched.
 func FuzzWords(f *testing.F) {

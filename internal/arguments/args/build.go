@@ -74,9 +74,9 @@ func Value(words []Arg, s schema.Schema) (rawjson.Value, error) {
 		return nil, fmt.Errorf("argument %q is given %d times, but is not known to be an array; use %s:=JSON to send one",
 			first.Key, len(words), first.Key)
 	}
-	elements, items := make([]rawjson.Value, len(words)), s.Items()
+	elements := make([]rawjson.Value, len(words))
 	for i, word := range words {
-		elements[i] = word.typed(items)
+		elements[i] = word.typed(s.Element(i))
 	}
 	return rawjson.ArrayOf(elements...), nil
 }
