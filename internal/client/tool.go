@@ -121,7 +121,11 @@ func (c *Client) AwaitDetachedTask(ctx context.Context, task rawjson.Value) (raw
 	answerer := c.opts.Answers.NewAnswerer()
 	answerer.LeavesOpen = true
 	result, err := c.answeringWith(answerer, "the task", task, func(h mcpconn.Handler) (rawjson.Value, error) { return c.Conn.AwaitTask(ctx, task, h) })
-	if fault.KindOf(err) == fault.Input && !c.Conn.Server().Modern() {
+	switch {
+	case fault.KindOf(err) != fault.Input:
+	case c.Conn.Server().Modern() && c.ReachesGroup():
+		err = fmt.Errorf("%w\nif the member is a legacy server, it asks only once; start the task again before you answer it", err)
+	case !c.Conn.Server().Modern():
 		err = fmt.Errorf("%w\nthis server asks only once, so the question has been cancelled; start the task again before you answer it", err)
 	}
 	return result, err

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -192,8 +193,12 @@ func (p *Process) routes() http.Handler {
 // restart stops the servers, so that they start again with the present values of their secrets. If one of those cannot be
 // read here, where there is no terminal, it leaves the servers running.
 func (p *Process) restart(ctx context.Context) error {
+	working := slices.DeleteFunc(p.planner.Current().Leaves(), func(leaf *target.Plan) bool {
+		_, err := p.opener.ReadSecrets(ctx, leaf.Leaf)
+		return err != nil // It has nothing to lose.
+	})
 	restore := p.opener.Vault.Forget()
-	for _, leaf := range p.planner.Current().Leaves() {
+	for _, leaf := range working {
 		if _, err := p.opener.ReadSecrets(ctx, leaf.Leaf); err != nil {
 			restore()
 			return fmt.Errorf("%w\nthe server was not restarted; if that command needs a terminal, run: mcpq session stop %s, and start it again", err, p.job.Name)
@@ -205,7 +210,7 @@ func (p *Process) restart(ctx context.Context) error {
 
 // servePlan sends the current plan. It rereads the config files first, so that an edit takes effect for the very next command.
 func (p *Process) servePlan(w http.ResponseWriter, _ *http.Request) {
-	p.planner.Refresh()
+	p.planner.Recheck()
 	published := target.Published{Plan: p.servers.offer(p.planner.Current()), Extras: p.job.Extras}
 	_ = json.NewEncoder(w).Encode(published) // Encoding cannot fail, and a client that has gone needs no answer.
 }

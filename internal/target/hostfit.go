@@ -117,13 +117,14 @@ func (b *Bridge) noteProblems(entry config.Settings, flags []Flag) {
 			b.problems = append(b.problems, "the manifest cannot be read: "+err.Error())
 		}
 	}
-	if entry.Command != nil && !strings.ContainsAny(entry.Command[0], `/\$`) {
+	setsPath := slices.ContainsFunc(entry.Env, func(pair string) bool { return nameOfVariable(pair) == "PATH" })
+	if entry.Command != nil && !setsPath && !strings.ContainsAny(entry.Command[0], `/\$`) {
 		if _, err := exec.LookPath(entry.Command[0]); err != nil {
 			b.problems = append(b.problems, entry.Command[0]+" is not on your PATH; install it, and then run this again")
 		}
 	}
 	for _, f := range flags {
-		if f.Value != nil && (f.Name == "--header-command" && strings.HasPrefix(*f.Value, ".") || namesRelativeFile(*f.Value)) {
+		if f.Value != nil && (f.Name == "--header-command" && strings.HasPrefix(strings.Replace(*f.Value, "..", ".", 1), "./") || namesRelativeFile(*f.Value)) {
 			b.problems = append(b.problems, f.Name+" has a relative path, and the host starts mcpq in another folder; give the full path")
 		}
 	}
@@ -131,5 +132,5 @@ func (b *Bridge) noteProblems(entry config.Settings, flags []Flag) {
 
 func namesRelativeFile(text string) bool {
 	_, path, namesFile := strings.Cut(text, "${file:")
-	return namesFile && !filepath.IsAbs(path) && !strings.HasPrefix(path, "~")
+	return namesFile && !filepath.IsAbs(path) && strings.IndexAny(path, "~$") != 0
 }

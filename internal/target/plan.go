@@ -70,6 +70,19 @@ func (p *Plan) Leaves() (leaves []*Plan) {
 	return leaves
 }
 
+// firstOutdated returns the plan itself or a plan within it that is outdated, or nil.
+func (p *Plan) firstOutdated() *Plan {
+	if p.Outdated != "" {
+		return p
+	}
+	for _, m := range p.Members {
+		if found := m.firstOutdated(); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
 // member returns the member with the given name, or nil. p may be nil.
 func (p *Plan) member(name string) *Plan {
 	if p == nil {

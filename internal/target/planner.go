@@ -58,6 +58,11 @@ func (r *Planner) Refresh() {
 	r.update(func() bool { return r.watcher.Changed() })
 }
 
+// Recheck is like Refresh, but also reads the files if the plan is outdated. The cause may be gone, as when a missing file is back.
+func (r *Planner) Recheck() {
+	r.update(func() bool { return r.watcher.Changed() || r.Current().firstOutdated() != nil })
+}
+
 // OfferAt records the addresses or SERVER words at which this process will be reached. A group leaves out the entries that point to any of them.
 func (r *Planner) OfferAt(addresses ...string) {
 	r.update(func() bool {

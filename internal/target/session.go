@@ -33,13 +33,12 @@ type Published struct {
 
 // CheckCurrent returns an error if the session runs a server whose entry has changed.
 func (p Published) CheckCurrent(session string) error {
-	for _, plan := range append([]*Plan{p.Plan}, p.Plan.Leaves()...) {
-		if plan.Outdated != "" {
-			return fault.Usage.Errorf("session %q runs %s with its earlier settings: %s\nto apply new settings, run: mcpq session stop %[1]s, and start it again",
-				session, plan.Word, plan.Outdated)
-		}
+	plan := p.Plan.firstOutdated()
+	if plan == nil {
+		return nil
 	}
-	return nil
+	return fault.Usage.Errorf("session %q runs %s with its earlier settings: %s\nto apply new settings, run: mcpq session stop %[1]s, and start it again",
+		session, plan.Word, plan.Outdated)
 }
 
 // Extras are the flags of a session that its clients apply.
