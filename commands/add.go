@@ -151,6 +151,7 @@ func (o *addOptions) draftFromSource(ctx context.Context, e *env, reader *publis
 		s, err = o.restrict(e, s, reader.Replaces)
 	}
 	if err == nil {
+		s.Command = published.PassToContainer(s.Command, o.Env)
 		draft.Server, err = o.resolver(e).EntryOver(s)
 	}
 	if err != nil {

@@ -22,18 +22,23 @@ func (r *Reader) fromAddCommand(origin, text string) (config.Settings, error) {
 	if err != nil {
 		return config.Settings{}, fmt.Errorf("%s: %w", origin, err)
 	}
-	words = words[slices.Index(words, "mcp")+1:]
-	c := addCommand{entry: rawjson.NewObject()}
+	start := slices.Index(words, "mcp")
+	c := addCommand{entry: rawjson.NewObject(), isCodex: words[start-1] == "codex"}
+	words = words[start+1:]
 	if err := c.parse(words[1:]); err != nil {
 		return config.Settings{}, fmt.Errorf("%s: %w", origin, err)
 	}
-	switch rest := c.operands[min(len(c.operands), 1):]; { // The first operand is the entry's name.
-	case c.entry.Get("url") != nil:
+	rest := c.operands[min(len(c.operands), 1):] // The first operand is the entry's name.
+	isURL := len(rest) > 0 && (c.isRemote || isWebAddress(rest[0]))
+	switch hasURL := c.entry.Get("url") != nil; {
+	case isURL && len(rest) > 1, hasURL && len(rest) > 0, !isURL && len(rest) > 0 && c.entry.Get("headers") != nil:
+		return config.Settings{}, fmt.Errorf(`%s: the line has words that do not fit its kind of server; put "--" before a command, or leave out what follows a URL`, origin)
+	case hasURL:
 	case len(rest) == 0:
 		return config.Settings{}, fmt.Errorf("%s: the line names no command and no URL", origin)
 	case words[0] == "add-json":
 		return r.fromSnippet(origin, []byte(rest[0]))
-	case c.isRemote || strings.HasPrefix(rest[0], "https://") || strings.HasPrefix(rest[0], "http://"):
+	case isURL:
 		c.entry = c.entry.WithText("url", rest[0])
 	default:
 		c.entry = c.entry.With("command", rawjson.Of(rest))
@@ -41,10 +46,16 @@ func (r *Reader) fromAddCommand(origin, text string) (config.Settings, error) {
 	return r.fromSnippet(origin, c.entry)
 }
 
+func isWebAddress(word string) bool {
+	return strings.HasPrefix(word, "https://") || strings.HasPrefix(word, "http://")
+}
+
 type addCommand struct {
 	entry    rawjson.Value
 	operands []string
 	isRemote bool
+	// isCodex is set for Codex, which gives the command every word after it.
+	isCodex bool
 }
 
 func (c *addCommand) parse(words []string) error {
@@ -57,6 +68,9 @@ func (c *addCommand) parse(words []string) error {
 		case word == "--":
 			c.operands = append(c.operands, words...)
 			return nil
+		case c.isCodex && len(c.operands) > 1 && !isWebAddress(c.operands[1]):
+			c.operands = slices.Concat(c.operands, []string{word}, words)
+			return nil
 		case !takesValue && strings.HasPrefix(word, "-") && len(c.operands) < 2:
 			return fmt.Errorf("mcpq does not know the flag %s; take it out of the line", flag)
 		case !takesValue:
@@ -68,8 +82,9 @@ func (c *addCommand) parse(words []string) error {
 			value, words = words[0], words[1:]
 		}
 		c.set(flag, value)
-		// Claude Code's --env takes all the pairs that follow it.
-		for (flag == "-e" || flag == "--env") && len(words) > 0 && regexp.MustCompile(`^\w+=`).MatchString(words[0]) {
+		// Claude Code's --env and --header take all the pairs that follow them.
+		pair := map[string]string{"-e": `^\w+=`, "--env": `^\w+=`, "-H": `^[\w-]+: `, "--header": `^[\w-]+: `}[flag]
+		for pair != "" && len(words) > 0 && regexp.MustCompile(pair).MatchString(words[0]) {
 			c.set(flag, words[0])
 			words = words[1:]
 		}
@@ -117,10 +132,10 @@ func shellWords(text string) (words []string, err error) {
 			return nil, errors.New("there is more than one command; give only the one that adds the server")
 		case !pieces.MatchString(word):
 			return nil, errors.New("a quote is not closed")
+		case regexp.MustCompile(`^[^'"]*<[^'">]*$`).MatchString(word):
+			return nil, errors.New("the line has a <placeholder> with a space in it; replace that, or put quotes around it")
 		default:
-			if word == "~" || strings.HasPrefix(word, "~/") {
-				word = "${userHome}" + word[1:]
-			}
+			word = regexp.MustCompile(`^(\w+=)?~(/|$)`).ReplaceAllString(word, "${1}$${userHome}$2")
 			words = append(words, pieces.ReplaceAllStringFunc(word, func(piece string) string {
 				text, isPlain := unquoted(piece)
 				if !isPlain {

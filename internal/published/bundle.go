@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"mcpq/internal/base/fault"
 	"mcpq/internal/base/units"
@@ -166,5 +167,28 @@ func (b *Bundle) unpackFile(root *os.Root, f *zip.File) error {
 		return err
 	}
 	_, err = io.Copy(out, in)
-	return cmp.Or(err, out.Close())
+	return cmp.Or(err, out.Close(), root.Chtimes(name, time.Time{}, time.Unix(unpackedAt, 0)))
+}
+
+// unpackedAt is the modification time of every unpacked file, which tells it from those that the server writes later.
+const unpackedAt = 946684800
+
+// HasData reports whether a server has written files into its bundle's folder, other than those that its runtime makes again.
+// It also returns true if it cannot tell.
+func HasData(folder string) bool {
+	errFound := errors.New("found")
+	return filepath.WalkDir(folder, func(_ string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case slices.Contains([]string{"__pycache__", ".venv"}, entry.Name()) && entry.IsDir():
+			return fs.SkipDir
+		case entry.IsDir(), entry.Name() == "uv.lock":
+			return nil
+		}
+		if info, err := entry.Info(); err != nil || info.ModTime().Unix() != unpackedAt {
+			return errFound
+		}
+		return nil
+	}) != nil
 }

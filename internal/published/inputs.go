@@ -61,6 +61,20 @@ func isReference(value string) bool {
 
 // get returns an input's values, in the syntax of a config entry.
 func (in *Inputs) get(input Input) []string {
+	values := in.supplied(input)
+	isEmptyOnPurpose := values != nil && !input.IsSecret // An empty secret is more likely a variable that the shell did not have.
+	if values == nil {
+		values = input.Default
+	}
+	isListed := slices.ContainsFunc(in.missing, func(other Input) bool { return other.Name == input.Name })
+	if input.IsRequired && strings.Join(values, "") == "" && !isEmptyOnPurpose && !isListed {
+		in.missing = append(in.missing, input)
+	}
+	return values
+}
+
+// supplied returns the values that the user gives for an input's name, or nil. Inputs that share a name share these, but not their defaults.
+func (in *Inputs) supplied(input Input) []string {
 	if values, isKnown := in.values[input.Name]; isKnown {
 		return values
 	}
@@ -77,12 +91,6 @@ func (in *Inputs) get(input Input) []string {
 	}
 	for i, value := range values {
 		values[i] = in.written(input, value)
-	}
-	if values == nil {
-		values = input.Default
-	}
-	if input.IsRequired && strings.Join(values, "") == "" {
-		in.missing = append(in.missing, input)
 	}
 	if in.values == nil {
 		in.values = map[string][]string{}

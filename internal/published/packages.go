@@ -112,8 +112,10 @@ func (r *Reader) words(arguments []argument, areRuntimes bool) (words []string) 
 			flag = "--" + flag
 		}
 		isFlag := a.Type == "named" || a.Type == "" && a.Name != ""
-		if isFlag && areRuntimes && !a.Value.Present() && isSwitch(flag) {
-			words = append(words, flag)
+		if isFlag && areRuntimes && isSwitch(flag) {
+			if a.Value.Display() != "false" {
+				words = append(words, flag)
+			}
 			continue
 		}
 		for _, value := range r.values(a, a.label()) {
@@ -144,7 +146,8 @@ func (r *Reader) setCommand(c *config.Connection, p serverPackage, version strin
 		return fmt.Errorf("%q cannot be the name of a package of the type %s", p.identifier(), p.kind())
 	}
 	isTagged := p.kind() == "oci" && strings.ContainsAny(path.Base(p.identifier()), ":@")
-	if !isTagged && (!regexp.MustCompile(`^[\w${][\w.+!${}-]*$`).MatchString(version) || version == "latest" || strings.HasSuffix(version, ".x")) {
+	isRange := p.kind() == "npm" && !regexp.MustCompile(`^v?\d+\.\d+\.\d|[${]`).MatchString(version) // npm also takes a tag, or 1 for 1.x.
+	if !isTagged && (isRange || !regexp.MustCompile(`^[\w${][\w.+!${}-]*$`).MatchString(version) || version == "latest" || strings.HasSuffix(version, ".x")) {
 		return fmt.Errorf("the package %s has the version %q, and mcpq needs an exact one", p.identifier(), version)
 	}
 	name, flags := p.identifier(), r.words(p.RuntimeArguments, true)
@@ -165,7 +168,10 @@ func (r *Reader) setCommand(c *config.Connection, p serverPackage, version strin
 		if !isTagged {
 			name += ":" + version
 		}
-		c.Command, c.Env = containerCommand(without(flags, "run", "-i", "--rm"), c.Env)
+		if flags = without(flags, "-i", "--rm"); len(flags) > 0 && flags[0] == "run" {
+			flags = flags[1:]
+		}
+		c.Command, c.Env = containerCommand(flags, c.Env)
 	}
 	if strings.ContainsAny(name, "${") || strings.HasSuffix(name, ":latest") {
 		r.notef("warning: %s does not name an exact version; the file may be a template that its release fills in", name)
@@ -204,6 +210,20 @@ func containerCommand(flags, env []string) (argv, dockersEnv []string) {
 		}
 	}
 	return argv, dockersEnv
+}
+
+// PassToContainer adds "-e NAME" to a "docker run" command for each K=V in env that it does not pass on yet. Other commands are unchanged.
+func PassToContainer(command, env []string) []string {
+	if len(command) < 2 || command[0] != "docker" || command[1] != "run" {
+		return command
+	}
+	for _, pair := range env {
+		name, _, _ := strings.Cut(pair, "=")
+		if !steersDocker(name) && !slices.ContainsFunc(command, func(word string) bool { return word == name || word == "--env="+name }) {
+			command = slices.Insert(slices.Clone(command), 2, "-e", name)
+		}
+	}
+	return command
 }
 
 func steersDocker(name string) bool {

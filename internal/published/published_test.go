@@ -111,6 +111,44 @@ func TestNothingBecomesAFlagOfTheRuntime(t *testing.T) {
 	}
 }
 
+func TestNoWordOfASourceIsLost(t *testing.T) {
+	server := func(kind, arguments string) string {
+		return `{"name":"a/b","packages":[{"registryType":"` + kind + `","identifier":"p","version":"1.0.0","runtimeArguments":[` + arguments + `]}]}`
+	}
+	for source, want := range map[string]string{
+		"codex mcp add s docker run -e T img --url u":                                    `"args":["run","-e","T","img","--url","u"]}`,
+		`claude mcp add -t http s https://x.test --header "A: 1" "B: 2"`:                 `"headers":{"A":"1","B":"2"}`,
+		"claude mcp add s -e DIR=~/notes -- srv":                                         `"DIR":"${userHome}/notes"`,
+		"claude mcp add s -e K=<your key> -- srv":                                        "<placeholder> with a space",
+		`claude mcp add s srv --header "A: 1"`:                                           "do not fit",
+		"gemini mcp add -t http s https://x.test --exclude-tools rm":                     "do not fit",
+		"command = 'srv'\n[env]\nK = '1'":                                                `"env":{"K":"1"}`,
+		server("oci", `{"name":"-v","default":"/a:/a"},{"name":"-v","default":"/b:/b"}`): `"-v","/a:/a","-v","/b:/b"`,
+		server("oci", `{"name":"--rm","value":"true"},{"name":"--name","value":"run"}`):  `"--rm","--name","run","p:1.0.0"`,
+		server("npm", `{"name":"-y","value":"true"}`):                                    `["-y","p@1.0.0"]`,
+		strings.Replace(server("npm", ""), "1.0.0", "next", 1):                           "needs an exact one",
+		`{"name":"a/b","remotes":[{"url":"https://x.test","headers":[{"name":"K","value":"Bearer {key}","isSecret":true,"isRequired":true}]}]}`: "--set key=VALUE",
+	} {
+		r, _ := newReader(t)
+		if s, err := read(t, r, source); !strings.Contains(fmt.Sprint(string(s.Encode()), err), want) {
+			t.Errorf("%s gives %s and %v, without %s", source, s.Encode(), err, want)
+		}
+	}
+}
+
+func TestAServersOwnFilesAreToldFromTheBundles(t *testing.T) {
+	r, _ := newReader(t, "key=k")
+	rig.Must(read(t, r, zipped(t)))(t)
+	rig.Must(r.Bundle.Unpack(t.Context()))(t)
+	if published.HasData(r.Bundle.Folder) {
+		t.Error("a new folder has data")
+	}
+	rig.Must(0, os.WriteFile(filepath.Join(r.Bundle.Folder, "bin", "memory.jsonl"), nil, 0o600))(t)
+	if !published.HasData(r.Bundle.Folder) {
+		t.Error("the server's file is not noticed")
+	}
+}
+
 func TestRegistry(t *testing.T) {
 	bundle := zipped(t)
 	var registry *httptest.Server

@@ -152,8 +152,8 @@ func (r *Reader) values(a argument, name string) []string {
 	template, count, given := a.Value.Display(), 1, map[string][]string{}
 	for _, match := range braces.FindAllStringSubmatch(template, -1) {
 		variable, isDeclared := a.Variables[match[1]]
-		if !isDeclared {
-			continue
+		if isImplied := a.IsSecret && isVariableName(match[1]) && !strings.Contains(template, "$"+match[0]); !isDeclared && !isImplied {
+			continue // Many files leave the key in "Bearer {api_key}" undeclared. Any other braces are text.
 		}
 		variable.IsRequired, variable.IsRepeated = variable.IsRequired || a.IsRequired, a.IsRepeated
 		variable.IsSecret, variable.Description = variable.IsSecret || a.IsSecret, cmp.Or(variable.Description, a.Description)

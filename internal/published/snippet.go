@@ -68,7 +68,7 @@ func (r *Reader) fillSettings(pairs []string, separator string) {
 		if _, isAskedFor := r.Inputs.values[name]; isAskedFor || !isExample && r.Inputs.given(name) == nil {
 			continue
 		}
-		input := Input{Name: name, Description: "The example is " + value, IsSecret: secret.IsCredential(name)}
+		input := Input{Name: name, Description: "The example is " + value, IsSecret: secret.IsCredential(name) || strings.Contains(value, "${secret:")}
 		if given := r.Inputs.given(name); given != nil {
 			input.IsSecret = input.IsSecret || secret.InSetting(name, given[0]) != nil
 			if strings.HasPrefix(given[0], scheme) {

@@ -113,7 +113,7 @@ func (e Editor) Add(ctx context.Context, d Draft) (path string, replaced bool, e
 		path, old, err = e.Finder.Add(ctx, d.Name, d.Server, d.MayReplace)
 	}
 	if err == nil {
-		return path, old != nil, e.removeLeftovers(path, d.Name, old)
+		return path, old != nil, e.removeLeftovers(path, d.Name, old, true)
 	}
 	for _, step := range undo {
 		err = errors.Join(err, step())
@@ -127,11 +127,12 @@ func (e Editor) Remove(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return path, e.removeLeftovers(path, name, old)
+	return path, e.removeLeftovers(path, name, old, false)
 }
 
 // removeLeftovers deletes the secrets and the bundle of an entry that was removed or replaced, unless a remaining entry uses them.
-func (e Editor) removeLeftovers(path, name string, old rawjson.Value) error {
+// After a replacement, it keeps a bundle's folder that holds the server's data.
+func (e Editor) removeLeftovers(path, name string, old rawjson.Value, isReplaced bool) error {
 	if old == nil {
 		return nil
 	}
@@ -153,8 +154,12 @@ func (e Editor) removeLeftovers(path, name string, old rawjson.Value) error {
 	prefix, _ := e.bundlePrefix()                  // Without a state folder, there are no bundles.
 	folders, _ := os.ReadDir(filepath.Dir(prefix)) // An unreadable folder counts as empty.
 	for _, folder := range folders {
-		if name := folder.Name(); strings.HasPrefix(name, filepath.Base(prefix)) && bytes.Contains(old, []byte(name)) && !isInUse(name) {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(filepath.Dir(prefix), name)))
+		switch name, bundle := folder.Name(), filepath.Join(filepath.Dir(prefix), folder.Name()); {
+		case !strings.HasPrefix(name, filepath.Base(prefix)) || !bytes.Contains(old, []byte(name)) || isInUse(name):
+		case isReplaced && published.HasData(bundle):
+			e.Finder.Warn("the earlier version wrote files into " + bundle + ", which is kept; move what you need, and then delete it")
+		default:
+			err = errors.Join(err, os.RemoveAll(bundle))
 		}
 	}
 	return err

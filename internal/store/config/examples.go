@@ -6,10 +6,10 @@ import (
 	"strings"
 )
 
-// Example reports whether a value is only an example from a README, such as <your-key> or "Bearer YOUR_TOKEN". The scheme is the
-// "Bearer " before it, if there is one.
+// Example reports whether a value is only an example from a README, such as <your-key> or "Bearer YOUR_TOKEN". A variable in
+// another host's syntax, such as $TOKEN, counts too. The scheme is the "Bearer " before it, if there is one.
 func Example(value string) (scheme string, isExample bool) {
-	parts := regexp.MustCompile(`(?i)^(bearer |token )?(<[^<>]+>|\[your[^\]]*\]|[\w-]*(your[ _-][\w -]+|[_-]here))$`).FindStringSubmatch(value)
+	parts := regexp.MustCompile(`(?i)^(bearer |token )?(<[^<>]+>|\[your[^\]]*\]|[\w-]*(your[ _-][\w -]+|[_-]here)|(?-i:\$[A-Z_]+|\{env:\w+\}))$`).FindStringSubmatch(value)
 	if parts == nil {
 		return "", false
 	}

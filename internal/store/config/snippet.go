@@ -61,6 +61,7 @@ func parseSnippet(origin string, text []byte) (rawjson.Value, error) {
 	case regexp.MustCompile(`\A\[\s*mcp_servers\b|\Amcp_servers\b`).Match(rest), regexp.MustCompile(`(?m)^\[mcp_servers\b`).Match(rest):
 		return parseTOML(origin, text)
 	case regexp.MustCompile(`\A[\w.-]+\s*=`).Match(rest):
+		text = regexp.MustCompile(`(?m)^\[(\w+)\]`).ReplaceAll(text, []byte(`[mcp_servers."".$1]`))
 		return parseTOML(origin, append([]byte(`[mcp_servers.""]`+"\n"), text...))
 	case bytes.HasPrefix(rest, []byte(`"`)):
 		return parseJSON(origin, slices.Concat(blanked(text[:start]), []byte("{"), rest, []byte("\n}")))
