@@ -60,7 +60,7 @@ func addServer(ctx context.Context, e *env, o *addOptions, words []string) error
 	if len(words) == 0 || !target.IsName(words[0]) {
 		return e.line.usageErrorf("NAME is missing, or looks like a URL, a session or a script")
 	}
-	draft := &setup.Draft{Name: words[0], MayReplace: o.force}
+	draft := &setup.Draft{Name: words[0], MayReplace: o.force, Replaces: o.resolver(e).Finder().FindOwn(words[0])}
 	inFiles, err := o.HeadersInFiles()
 	if err = cmp.Or(err, o.checkCommonMistakes(e, draft.Name)); err != nil {
 		return err
@@ -83,21 +83,20 @@ func addServer(ctx context.Context, e *env, o *addOptions, words []string) error
 }
 
 func (o *addOptions) save(ctx context.Context, e *env, draft *setup.Draft) error {
-	finder := o.resolver(e).Finder()
-	guards, _ := setup.GuardsOf(finder.FindOwn(draft.Name)) // An entry that cannot be read has not been in use.
-	path, replaced, err := o.editor(e).Add(ctx, *draft)
+	path, err := o.editor(e).Add(ctx, *draft)
 	switch {
 	case err != nil:
 		return err
-	case replaced:
+	case draft.Replaces != nil:
 		e.streams.Notef("replaced %s in %s", draft.Name, path)
 	default:
 		e.streams.Notef("added %s to %s", draft.Name, path)
 	}
-	if lost := guards.MissingFrom(draft.Server); lost != nil {
+	guards, _ := setup.GuardsOf(draft.Replaces) // An entry that cannot be read has not been in use.
+	if _, lost := guards.In(draft.Server); lost != nil {
 		e.streams.Warn("the new entry lacks the old one's " + strings.Join(lost, " and "))
 	}
-	if first, _ := finder.Find(draft.Name); first != nil && first.InProject() && first.Path != path { // The file has just been read.
+	if first, _ := o.resolver(e).Finder().Find(draft.Name); first != nil && first.InProject() && first.Path != path { // The file has just been read.
 		e.streams.Warn(fmt.Sprintf("within this project, %s still means the entry in %s; to use the new entry here, add it under another name", draft.Name, first.Path))
 	}
 	for _, s := range draft.Secrets {
@@ -148,7 +147,7 @@ func (o *addOptions) draftFromSource(ctx context.Context, e *env, reader *publis
 	}
 	s, err := reader.Read(ctx, o.source.from)
 	if err == nil && !reader.IsUsersOwn {
-		s, err = o.restrict(e, s, reader.Replaces)
+		s, err = o.restrict(e, s, draft.Replaces)
 	}
 	if err == nil {
 		s.Command = published.PassToContainer(s.Command, o.Env)
@@ -176,8 +175,7 @@ func (o *addOptions) restrict(e *env, s config.Settings, old *config.Entry) (con
 	if s = guards.Onto(s); o.Sandbox != nil && s.Sandbox != nil { // The flags alone say what is allowed.
 		s.Sandbox = &sandbox.Policy{DenyRead: s.Sandbox.DenyRead, DenyWrite: s.Sandbox.DenyWrite}
 	}
-	lost := guards.MissingFrom(s)
-	if kept := slices.DeleteFunc(guards.MissingFrom(config.Settings{}), func(kind string) bool { return slices.Contains(lost, kind) }); len(kept) > 0 {
+	if kept, _ := guards.In(s); kept != nil {
 		e.streams.Notef(`the entry keeps its %s, except where a flag replaces that; to start afresh, run "mcpq config remove" first`, strings.Join(kept, " and "))
 	}
 	return s, nil

@@ -77,16 +77,17 @@ func install(ctx context.Context, e *env, o *installOptions, words []string) err
 	if accepted := file.AcceptedName(name); accepted != name {
 		return fault.Usage.Errorf("%s refuses the name %q; use --name %s", file.Host, name, accepted)
 	}
-	if o.name == "" {
-		if err := checkSameServer(file, name, bridge); err != nil {
-			return err
-		}
+	if err = file.Preview(func() error { return nil }); err == nil && o.name == "" {
+		err = checkSameServer(file, name, bridge)
+	}
+	if err != nil {
+		return err
 	}
 	fitting, err := bridge.FlagsFor(file, name)
 	if err = cmp.Or(bridge.CheckFor(file.File), err); err != nil {
 		return err
 	}
-	bridge.AllowOnly(o.Rule.AllowServers)
+	bridge.AllowOnly(o.allowedServers(file.BridgeWords(name)))
 	adoption, err := o.startAdoption(ctx, e, bridge, file, name)
 	if err != nil {
 		return err
@@ -113,14 +114,8 @@ func (o *installOptions) startAdoption(ctx context.Context, e *env, bridge *targ
 		return nil, fault.Usage.Errorf("--adopt would make a project's servers those of every project; leave out --project or --adopt")
 	}
 	adoption, err := o.editor(e).Adoption(file, name)
-	if err = cmp.Or(err, file.Preview(func() error { return nil })); err != nil {
+	if err != nil {
 		return nil, err
-	}
-	if o.Rule.AllowServers == nil { // The entry keeps the list that it was installed with.
-		for _, list := range installedLine(file.BridgeWords(name)).values("allow-server") {
-			o.Rule.AllowServers = append(o.Rule.AllowServers, strings.Split(list, ",")...)
-		}
-		bridge.AllowOnly(o.Rule.AllowServers)
 	}
 	same, _ := bridge.Duplicates(file.Entries())
 	for _, entry := range file.Entries() {

@@ -15,9 +15,6 @@ import (
 
 // checkSameServer refuses to replace an installed entry with one for another server. A group may replace another group.
 func checkSameServer(file *config.HostFile, name string, bridge *target.Bridge) error {
-	if err := file.Preview(func() error { return nil }); err != nil || file.BridgeWords(name) == nil {
-		return err
-	}
 	serverOf := func(words []string) []string {
 		line := installedLine(words)
 		if len(line.positionals) > 0 && strings.HasPrefix(line.positionals[0], target.GroupPrefix) {
@@ -25,10 +22,21 @@ func checkSameServer(file *config.HostFile, name string, bridge *target.Bridge) 
 		}
 		return slices.Concat(line.positionals, line.tail)
 	}
-	if !slices.Equal(serverOf(file.BridgeWords(name)), serverOf(bridge.Argv[2:])) {
+	if installed := file.BridgeWords(name); installed != nil && !slices.Equal(serverOf(installed), serverOf(bridge.Argv[2:])) {
 		return fault.Usage.Errorf("%s has an entry %q for another server; choose another name with --name, or replace that entry with --name %[2]s", file.Path, name)
 	}
 	return nil
+}
+
+// allowedServers returns the members that the entry will be limited to, or nil. Without the flag, it keeps the list that it was installed with.
+func (o *installOptions) allowedServers(installed []string) (members []string) {
+	if o.Rule.AllowServers != nil {
+		return o.Rule.AllowServers
+	}
+	for _, list := range installedLine(installed).values("allow-server") {
+		members = append(members, strings.Split(list, ",")...)
+	}
+	return members
 }
 
 // installedLine parses the words of an installed entry that follow serve-stdio.

@@ -62,7 +62,7 @@ func (o *sourceOptions) reader(ctx context.Context, e *env, c *connectOptions, d
 		Name: draft.Name, Inputs: inputs, Package: o.pkg, Remote: o.remote, Registry: os.Getenv("MCPQ_REGISTRY"), Stdin: stdin,
 		Transport:    new(target.Leaf).HTTPTransport,
 		Find:         c.resolver(e).Finder().Find,
-		Replaces:     c.resolver(e).Finder().FindOwn(draft.Name),
+		Replaces:     draft.Replaces,
 		BundleFolder: func(digest string) (string, error) { return c.editor(e).BundleFolder(draft.Name, digest) },
 		Note:         func(line string) { e.streams.Notef("%s", published.Visible(line)) },
 	}

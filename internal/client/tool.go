@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"mcpq/internal/ask"
 	"mcpq/internal/base/fault"
 	"mcpq/internal/wire/mcp"
 	"mcpq/internal/wire/rawjson"
@@ -112,7 +113,11 @@ func (c *Client) Detach(ctx context.Context, call ToolCall) (rawjson.Value, erro
 
 // AwaitTask waits for a task and returns its result. If ctx ends, the task keeps running.
 func (c *Client) AwaitTask(ctx context.Context, task rawjson.Value) (rawjson.Value, error) {
-	return c.answering("the task", task, func(h mcpconn.Handler) (rawjson.Value, error) { return c.Conn.AwaitTask(ctx, task, h) })
+	return c.awaitTask(ctx, task, c.opts.Answers.NewAnswerer())
+}
+
+func (c *Client) awaitTask(ctx context.Context, task rawjson.Value, answerer *ask.Answerer) (rawjson.Value, error) {
+	return c.answeringWith(answerer, "the task", task, func(h mcpconn.Handler) (rawjson.Value, error) { return c.Conn.AwaitTask(ctx, task, h) })
 }
 
 // AwaitDetachedTask is like AwaitTask, for a task that outlives this command. A question that has no answer stays open if the
@@ -120,7 +125,7 @@ func (c *Client) AwaitTask(ctx context.Context, task rawjson.Value) (rawjson.Val
 func (c *Client) AwaitDetachedTask(ctx context.Context, task rawjson.Value) (rawjson.Value, error) {
 	answerer := c.opts.Answers.NewAnswerer()
 	answerer.LeavesOpen = true
-	result, err := c.answeringWith(answerer, "the task", task, func(h mcpconn.Handler) (rawjson.Value, error) { return c.Conn.AwaitTask(ctx, task, h) })
+	result, err := c.awaitTask(ctx, task, answerer)
 	switch {
 	case fault.KindOf(err) != fault.Input:
 	case c.Conn.Server().Modern() && c.ReachesGroup():

@@ -98,7 +98,7 @@ func (a *Adoption) Copy(ctx context.Context, entry config.Entry, s config.Settin
 		if err := target.MovePrivateHome(entry.Name, a.hostFile, a.editor.ownFile()); err != nil {
 			return err
 		}
-		if _, _, err := a.editor.Add(ctx, Draft{Name: entry.Name, Server: s}); err != nil {
+		if _, err := a.editor.Add(ctx, Draft{Name: entry.Name, Server: s}); err != nil {
 			return err
 		}
 	}

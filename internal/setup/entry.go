@@ -37,6 +37,8 @@ type Draft struct {
 	Bundle *published.Bundle
 	// MayReplace allows replacing an existing entry of the same name.
 	MayReplace bool
+	// Replaces is that entry, if there is one.
+	Replaces *config.Entry
 }
 
 // owner returns the value for a secret's Owner field, which identifies the entry that the secret was created for.
@@ -91,8 +93,8 @@ func (e Editor) BundleFolder(entry, digest string) (string, error) {
 	return fmt.Sprintf("%s%.40s-%.12s", prefix, config.PlainName(entry), digest), err
 }
 
-// Add adds the entry with its secrets and bundle, and returns the config file's path and whether it replaced an entry. If adding fails, it undoes its earlier steps.
-func (e Editor) Add(ctx context.Context, d Draft) (path string, replaced bool, err error) {
+// Add adds the entry with its secrets and bundle, and returns the config file's path. If adding fails, it undoes its earlier steps.
+func (e Editor) Add(ctx context.Context, d Draft) (path string, err error) {
 	var undo []func() error
 	if d.Bundle != nil {
 		var isNew bool
@@ -113,12 +115,12 @@ func (e Editor) Add(ctx context.Context, d Draft) (path string, replaced bool, e
 		path, old, err = e.Finder.Add(ctx, d.Name, d.Server, d.MayReplace)
 	}
 	if err == nil {
-		return path, old != nil, e.removeLeftovers(path, d.Name, old, true)
+		return path, e.removeLeftovers(path, d.Name, old, true)
 	}
 	for _, step := range undo {
 		err = errors.Join(err, step())
 	}
-	return "", false, err
+	return "", err
 }
 
 // Remove removes the entry with its secrets and bundle, and returns the config file's path.

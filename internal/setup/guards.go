@@ -29,16 +29,17 @@ func (g Guards) Onto(s config.Settings) config.Settings {
 	return s
 }
 
-// MissingFrom names the kinds of guard that the entry has, and that the settings lack.
-func (g Guards) MissingFrom(s config.Settings) (kinds []string) {
-	if g.settings.Sandbox != nil && s.Sandbox == nil {
-		kinds = append(kinds, "sandbox")
+// In names the kinds of guard that the entry has, divided into those that the settings have too and those that they lack.
+func (g Guards) In(s config.Settings) (kept, lost []string) {
+	compare := func(kind string, had, has bool) {
+		if had && has {
+			kept = append(kept, kind)
+		} else if had {
+			lost = append(lost, kind)
+		}
 	}
-	if len(g.settings.Rules) > 0 && len(s.Rules) == 0 {
-		kinds = append(kinds, "rules")
-	}
-	if len(g.settings.Pins) > 0 && len(s.Pins) == 0 {
-		kinds = append(kinds, "pin")
-	}
-	return kinds
+	compare("sandbox", g.settings.Sandbox != nil, s.Sandbox != nil)
+	compare("rules", len(g.settings.Rules) > 0, len(s.Rules) > 0)
+	compare("pin", len(g.settings.Pins) > 0, len(s.Pins) > 0)
+	return kept, lost
 }

@@ -76,14 +76,15 @@ func (b *Bridge) Obstacles(file *config.HostFile, entry string) (lines []string)
 	if path := file.OffIn(entry); path != "" {
 		lines = append(lines, fmt.Sprintf("%s will not start %q, which is off or not among the allowed servers in %s; allow it there", file.Host, entry, path))
 	}
-	var variables, local []string
+	var local []string
+	variables := b.variablesInFlags()
 	for _, e := range b.entries {
-		variables = append(variables, slices.DeleteFunc(e.Variables(), func(name string) bool { return file.Variable(entry, name) != "" })...)
+		variables = append(variables, e.Variables()...)
 		if e.InProject() && !file.InProject() {
 			local = append(local, e.Name)
 		}
 	}
-	variables = append(variables, slices.DeleteFunc(b.variablesInFlags(), func(name string) bool { return file.Variable(entry, name) != "" })...)
+	variables = slices.DeleteFunc(variables, func(name string) bool { return file.Variable(entry, name) != "" })
 	lines = append(lines, b.problems...)
 	if slices.Sort(variables); len(variables) > 0 {
 		lines = append(lines, fmt.Sprintf(`%s may not pass on these variables: %s; add them to the env of %q, or use "mcpq secret" in their place`,

@@ -4,7 +4,6 @@ package target
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -171,7 +170,8 @@ func (b *Bridge) noteServers(r Resolver, ref Ref) {
 
 // destination identifies a server by what it runs or connects to, and by the variables and headers that may select an account.
 func destination(s config.Connection) string {
-	return fmt.Sprintf("%q", [][]string{{s.URL, s.Alias}, s.Command, slices.Sorted(slices.Values(s.Env)), slices.Sorted(slices.Values(s.Headers))})
+	s = inOrder(s)
+	return digest([]any{s.URL, s.Alias, s.Command, s.Env, s.Headers})
 }
 
 // AllowOnly notes that the bridge offers only these members of its group. A nil list allows all.

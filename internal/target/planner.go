@@ -156,8 +156,11 @@ func (p *Plan) despite(err error, entry config.Terms) *Plan {
 
 func sameServer(a, b config.Connection) bool {
 	a.ConnectTimeout, a.MaxMessage = b.ConnectTimeout, b.MaxMessage
-	for _, c := range []*config.Connection{&a, &b} {
-		c.Env, c.Headers = slices.Sorted(slices.Values(c.Env)), slices.Sorted(slices.Values(c.Headers))
-	}
-	return digest(a) == digest(b)
+	return digest(inOrder(a)) == digest(inOrder(b))
+}
+
+// inOrder sorts a connection's variables and headers, for comparing it with another.
+func inOrder(c config.Connection) config.Connection {
+	c.Env, c.Headers = slices.Sorted(slices.Values(c.Env)), slices.Sorted(slices.Values(c.Headers))
+	return c
 }

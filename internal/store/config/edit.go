@@ -51,12 +51,8 @@ func (f Finder) OwnEntry(name string) rawjson.Value {
 
 // FindOwn returns an entry of mcpq's own file, or nil. Unlike Find, it also returns one that is shadowed or disabled.
 func (f Finder) FindOwn(name string) *Entry {
-	if f.OwnEntry(name) == nil {
-		return nil
-	}
-	all, _ := f.All() // OwnEntry has just read the file.
-	path, _ := filepath.Abs(f.OwnFile())
-	if i := slices.IndexFunc(all, func(e Entry) bool { return e.Name == name && e.Path == path }); i >= 0 {
+	all, _ := Finder{Only: f.OwnFile()}.All() // A later edit of the file reports any error.
+	if i := slices.IndexFunc(all, func(e Entry) bool { return e.Name == name }); i >= 0 {
 		return &all[i]
 	}
 	return nil
