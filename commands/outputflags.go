@@ -51,7 +51,7 @@ func (o *outputOptions) tableFlags() []cli.Flag {
 		choice(&o.format, "format", "print the result as rows with a header", output.Formats()...),
 		text(&o.columns, "columns", "`NAMES` with --format, the columns to print, in order, as in a,b.c"),
 		toggle(&o.noHeader, "no-header", "omit the header row"),
-		toggle(&o.rawCells, "raw-cells", "do not add a ' before cells that a spreadsheet would treat as formulas, or strip it from the input of batch --rows"),
+		toggle(&o.rawCells, "raw-cells", "do not add a ' before cells that a spreadsheet would treat as formulas, or strip it from the input of batch --rows, where it also lets backslashes through"),
 	)
 }
 

@@ -92,13 +92,20 @@ func (t *table) mayMarkThousands(text string, s schema.Schema) bool {
 }
 
 // mayBeRounded reports whether an integer is written in a way that may have lost digits. Spreadsheets write E+ when they show
-// only the first few digits. Other programs write a float, with 15 digits or with all that it has.
+// only the first few digits. Other programs write a float, and an exponent may then hide digits that were cut.
 func mayBeRounded(text string, s schema.Schema) bool {
 	if !strings.ContainsAny(text, ".eE") || !s.WantsInteger() || s.Allows(rawjson.String) {
 		return false
 	}
 	number, err := strconv.ParseFloat(text, 64)
-	return err == nil && (strings.Contains(text, "E+") || math.Abs(number) >= 1<<53 || math.Abs(number) >= 1e15 && strings.ContainsAny(text, "eE"))
+	if err != nil {
+		return false
+	}
+	mantissa, _, hasExponent := strings.Cut(strings.ToLower(text), "e")
+	_, fraction, _ := strings.Cut(mantissa, ".")
+	size := math.Abs(number)
+	hidesDigits := fraction != "" && size >= math.Pow10(len(fraction)+1)
+	return strings.Contains(text, "E+") || size >= 1<<53 || hasExponent && (hidesDigits || size >= 1e15)
 }
 
 // tidied trims whitespace and normalizes spreadsheet spellings such as TRUE, unless the schema allows a string.

@@ -22,7 +22,10 @@ func TestAmbiguousRowsAreRefused(t *testing.T) {
 		"to,id,x\n\"#general\",1":         `{"to":"#general","id":1}`,
 		"to,id,x\n# note, this\na,1":      `{"to":"a","id":1}`,
 		"# of items,to\n1,a":              "if it is the header",
-		"to\tid\nC:\\new\t1":              `--format csv{"to":"C:\\new","id":1}`,
+		"to\tid\nC:\\new\t1":              "may be escapes",
+		"to\tid\nC:\\Users\\new\t1":       `{"to":"C:\\Users\\new","id":1}`,
+		"to,id\nC:\\new,1":                `{"to":"C:\\new","id":1}`,
+		"to,id\na,1.23457e+11":            "rounded",
 	} {
 		var got strings.Builder
 		var row Row

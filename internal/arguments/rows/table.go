@@ -146,9 +146,6 @@ func (t *table) restore(number int, cells []string, text []byte) (differs bool) 
 			cells[i], differs = strings.ReplaceAll(again[i], standIn, "\r\n"), true
 		}
 	}
-	if t.header.separator == '\t' && slices.ContainsFunc([]string{`\\`, `\n`, `\t`, `\r`}, func(escape string) bool { return bytes.Contains(text, []byte(escape)) }) {
-		t.noteOnce("backslash", fmt.Sprintf("row %d has a backslash, which is sent as it is; if --format tsv wrote it as an escape, write the table with --format csv", number))
-	}
 	for i, saved := range cells {
 		if cells[i] = t.unescaped(saved); cells[i] != saved {
 			t.noteOnce("apostrophe", fmt.Sprintf("row %d has a ' that escapes a formula; it is removed from such cells, unless you give --raw-cells", number))
@@ -214,6 +211,9 @@ func (t *table) checkShape(number int, cells []string, text []byte) error {
 		if t.header.columns[i].isSent && !utf8.ValidString(c) {
 			return t.cellError(number, i, errors.New("it is not UTF-8; save the file as CSV UTF-8"))
 		}
+		if t.header.columns[i].isSent && !t.header.columns[i].isJSON && t.header.separator == '\t' && !t.RawCells && mayHaveEscapes(c) {
+			return t.cellError(number, i, errors.New("its backslashes may be escapes, as --format tsv writes them; save the table as CSV, or add --raw-cells to send them as they are"))
+		}
 	}
 	// LazyQuotes accepts a cell such as 5", but also lets an unclosed quote swallow the following rows.
 	// So multi-line rows are parsed strictly.
@@ -237,6 +237,11 @@ func (t *table) checkShape(number int, cells []string, text []byte) error {
 		return fmt.Errorf("row %d looks like the table's totals, and is not sent; delete it, or give --no-check if it is data", number)
 	}
 	return nil
+}
+
+// mayHaveEscapes reports whether a cell has backslashes, and each of them could be an escape of jq's @tsv.
+func mayHaveEscapes(cell string) bool {
+	return strings.Contains(cell, `\`) && !strings.Contains(strings.NewReplacer(`\\`, "", `\t`, "", `\n`, "", `\r`, "").Replace(cell), `\`)
 }
 
 // isTotals reports whether a row looks like a totals row: a label such as "Total", followed only by numbers.
