@@ -27,7 +27,7 @@ type sentLine struct {
 
 // A history has the lines that earlier runs have sent. One goroutine uses it.
 type history struct {
-	// lines are sorted by digest and then by place, once the journal is loaded.
+	// lines are sorted by digest once the journal is loaded, and identical ones in the order in which they are matched.
 	lines []sentLine
 	// open maps the place of each line that has started but not ended to its index in lines.
 	open map[int64]int
@@ -54,15 +54,41 @@ func (h *history) add(line sentLine, state string) {
 	h.lines[i], h.lastPlace = line, max(h.lastPlace, line.place)
 }
 
-// rewind prepares the history for matching from the first line of the input.
-func (h *history) rewind() {
+// settle prepares the history for matching, once every record has been added.
+func (h *history) settle() {
 	slices.SortFunc(h.lines, func(a, b sentLine) int {
 		return cmp.Or(bytes.Compare(a.digest[:], b.digest[:]), cmp.Compare(a.place, b.place), cmp.Compare(b.offset, a.offset))
 	})
 	// If a line was sent more than once, only its last outcome counts.
 	h.lines = slices.CompactFunc(h.lines, func(a, b sentLine) bool { return a.digest == b.digest && a.place == b.place })
 	h.lines = slices.DeleteFunc(h.lines, func(line sentLine) bool { return line.size == 0 })
-	h.open, h.taken, h.left = nil, make([]int32, len(h.lines)), len(h.lines)
+	h.open = nil
+	h.rewind()
+}
+
+// rewind prepares the history for matching from the first line of the input.
+func (h *history) rewind() { h.taken, h.left = make([]int32, len(h.lines)), len(h.lines) }
+
+// putFailuresLast reorders each set of identical lines of which the input has lost some. There is no telling which of them were
+// deleted, so those that remain must match the calls that are never sent again.
+func (h *history) putFailuresLast(hasFailed func(*sentLine) bool) {
+	for first, end := 0, 0; first < len(h.lines); first = end {
+		for end < len(h.lines) && h.lines[end].digest == h.lines[first].digest {
+			end++
+		}
+		if h.taken[first] == 0 || int(h.taken[first]) == end-first {
+			continue
+		}
+		var others, failed []sentLine
+		for _, line := range h.lines[first:end] {
+			if hasFailed(&line) {
+				failed = append(failed, line)
+			} else {
+				others = append(others, line)
+			}
+		}
+		copy(h.lines[first:end], append(others, failed...))
+	}
 }
 
 // unmatched yields the earlier calls that no input line has matched.

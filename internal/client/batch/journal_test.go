@@ -18,7 +18,7 @@ func FuzzJournal(f *testing.F) {
 			t.Fatal(err)
 		}
 		if j, err := openJournal(path, "r", 1<<20); err == nil {
-			j.earlier.rewind()
+			j.earlier.settle()
 			for i := range j.earlier.lines {
 				j.recall(&Line{earlier: &j.earlier.lines[i]})
 			}

@@ -22,7 +22,7 @@ func (b *Batch) resume(ctx context.Context, in io.Reader) (_ io.Reader, err erro
 		return nil, err
 	}
 	earlier := &b.journal.earlier
-	if earlier.rewind(); earlier.left > 0 {
+	if earlier.settle(); earlier.left > 0 {
 		if b.reread, err = spool.New(); err == nil {
 			err = b.compareInput(io.TeeReader(in, b.reread))
 		}
@@ -50,8 +50,11 @@ func (b *Batch) compareInput(in io.Reader) error {
 		}
 		err = b.reread.Err()
 	}
-	if err != nil || earlier.left == 0 || firstNew == 0 {
+	if err != nil || earlier.left == 0 {
 		return err
+	}
+	if earlier.putFailuresLast(b.endedInError); firstNew == 0 {
+		return nil
 	}
 	advice := "restore those lines (they will not be sent again), or name another file, which sends every line again"
 	if b.onlyFailuresAreMissing() {
@@ -67,10 +70,15 @@ func (b *Batch) compareInput(in io.Reader) error {
 // onlyFailuresAreMissing reports whether every earlier call that the input lacks was answered with an error.
 func (b *Batch) onlyFailuresAreMissing() bool {
 	for sent := range b.journal.earlier.unmatched {
-		line := &Line{earlier: sent}
-		if b.journal.recall(line); !b.hasFailed(line) {
+		if !b.endedInError(sent) {
 			return false
 		}
 	}
 	return true
+}
+
+func (b *Batch) endedInError(sent *sentLine) bool {
+	line := &Line{earlier: sent}
+	b.journal.recall(line)
+	return b.hasFailed(line)
 }
