@@ -64,7 +64,11 @@ func (j *Job) identity() string {
 	if p.Source != nil {
 		p.Rules, p.Pins = p.Source.Given.Rules, p.Source.Given.Pins
 	}
-	return home.Name(p.Identity(), string(j.Roots), fmt.Sprint(j.OnDemand, j.Repair))
+	var headerInputs string
+	if p.HeaderCommand.Line != "" { // Its folder and variables may select the account.
+		headerInputs = p.Fingerprint().Digest()
+	}
+	return home.Name(p.Identity(), string(j.Roots), fmt.Sprint(j.OnDemand, j.Repair), headerInputs)
 }
 
 // A Starter says how a session's process is started.

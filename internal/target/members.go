@@ -77,7 +77,7 @@ func (e *expansion) member(resolver Resolver, name string, group, last *Plan, co
 	case last != nil && last.Failure == nil:
 		e.resolver.Warn(err.Error() + "; the member keeps its previous settings")
 		entry, _ := resolver.lookUp(name, nil) // The warning has the error.
-		return last.despite(err, entry.Terms)
+		return last.despite(err, entry)
 	default:
 		return &Plan{Leaf: Leaf{Word: name}, Failure: fault.Describe(fault.ForOperator(err, "its entry cannot be used")), Version: err.Error()}
 	}

@@ -10,6 +10,7 @@ import (
 	"mcpq/internal/base/fault"
 	"mcpq/internal/policy"
 	"mcpq/internal/store/config"
+	"mcpq/internal/system/sandbox"
 )
 
 // A Planner updates a plan's rules, and a group's members, when the config files change. It is safe for concurrent use.
@@ -114,7 +115,7 @@ func (r *Planner) read(isStrict bool) error {
 	r.resolver.snapshot = newSnapshot(entries)
 	entry, err := r.resolver.lookUp(r.first.Word, nil)
 	if err != nil {
-		r.plan.Store(r.Current().despite(err, entry.Terms))
+		r.plan.Store(r.Current().despite(err, overlay(r.first.Source.Given, entry)))
 		return err
 	}
 	now, next := overlay(r.first.Source.Given, entry), *r.first
@@ -128,7 +129,8 @@ func (r *Planner) read(isStrict bool) error {
 		err = (&expansion{Planner: r, isStrict: isStrict}).addMembers(&next, r.Current(), now.Connection)
 	case !sameServer(leaf.Connection, next.Connection):
 		next.Outdated = "its entry or a secret has changed"
-		r.resolver.Warn(fmt.Sprintf("the entry of %s has changed; its rules are in effect, and the rest needs this bridge or session to be stopped and started again", next.Word))
+		next.refuseUnlessWithin(now.Sandbox)
+		r.resolver.Warn(fmt.Sprintf("%s: %s; its rules are in effect, and the rest needs this bridge or session to be stopped and started again", next.Word, next.Outdated))
 	}
 	if err == nil {
 		r.plan.Store(&next)
@@ -138,13 +140,12 @@ func (r *Planner) read(isStrict bool) error {
 
 // despite returns the plan to go on with when its entry can no longer be used, as when it needs a variable that this process
 // does not have. The entry's rules and pins must hold even so, and are added.
-func (p *Plan) despite(err error, entry config.Terms) *Plan {
+func (p *Plan) despite(err error, entry config.Settings) *Plan {
 	next := *p
 	next.Outdated = err.Error()
+	next.refuseUnlessWithin(entry.Sandbox)
 	for _, rule := range entry.Rules {
-		if !slices.ContainsFunc(next.Rules, func(had *policy.Rule) bool { return digest(had) == digest(rule) }) {
-			next.Rules, next.Version = append(slices.Clip(next.Rules), rule), digest([]any{next.Version, rule})
-		}
+		next.addRule(rule)
 	}
 	for _, pin := range entry.Pins {
 		if !slices.Contains(next.Pins, pin) {
@@ -152,6 +153,20 @@ func (p *Plan) despite(err error, entry config.Terms) *Plan {
 		}
 	}
 	return &next
+}
+
+func (p *Plan) addRule(rule *policy.Rule) {
+	if !slices.ContainsFunc(p.Rules, func(had *policy.Rule) bool { return digest(had) == digest(rule) }) {
+		p.Rules, p.Version = append(slices.Clip(p.Rules), rule), digest([]any{p.Version, rule})
+	}
+}
+
+// refuseUnlessWithin hides all that the server offers if its entry now asks for a narrower sandbox than it runs in.
+func (p *Plan) refuseUnlessWithin(wanted *sandbox.Policy) {
+	if p.startsProcesses() && !p.Sandbox.IsWithin(wanted) {
+		p.Outdated += "; all its calls are refused, since it does not run in the entry's sandbox"
+		p.addRule(&policy.Rule{AllowTools: []string{}, AllowPrompts: []string{}, AllowResources: []string{}})
+	}
 }
 
 func sameServer(a, b config.Connection) bool {

@@ -46,6 +46,18 @@ func (p *Policy) Over(base *Policy) *Policy {
 	}
 }
 
+// IsWithin reports whether p allows nothing that limit does not. A nil policy allows everything.
+func (p *Policy) IsWithin(limit *Policy) bool {
+	if p == nil || limit == nil {
+		return limit == nil
+	}
+	hasAll := func(list, wanted []string) bool {
+		return !slices.ContainsFunc(wanted, func(path string) bool { return !slices.Contains(list, path) })
+	}
+	return (limit.Net || !p.Net) && hasAll(slices.Concat(limit.Read, limit.Write), p.Read) && hasAll(limit.Write, p.Write) &&
+		hasAll(p.DenyRead, limit.DenyRead) && hasAll(p.DenyWrite, limit.DenyWrite)
+}
+
 func homeFolder(name string) (string, error) {
 	state, err := home.State()
 	return filepath.Join(state, "sandboxes", name), err
