@@ -128,7 +128,7 @@ func (o *installOptions) startAdoption(ctx context.Context, e *env, bridge *targ
 		case o.dryRun:
 			e.streams.Notef("%s would be moved to %s", entry.Name, o.resolver(e).Finder().OwnFile())
 		default:
-			if err := adoption.Copy(ctx, entry, s); err != nil {
+			if err := adoption.Copy(ctx, file, entry, s); err != nil {
 				return nil, err
 			}
 		}
@@ -245,7 +245,7 @@ func uninstall(ctx context.Context, e *env, o *installOptions, words []string) e
 		return err
 	}
 	if noteEdit(e, file, fmt.Sprintf("removed %q from", words[1])); restored != nil {
-		e.streams.Notef("gave these entries back with all their settings: %s", strings.Join(restored, ", "))
+		e.streams.Notef("gave these entries back as they were: %s", strings.Join(restored, ", "))
 	}
 	changed, err := adoption.End(ctx, restored)
 	if err != nil {

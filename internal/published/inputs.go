@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -57,6 +58,12 @@ type Inputs struct {
 // isReference reports whether a value contains a reference to a variable or a secret, such as ${NAME} or ${secret:NAME}.
 func isReference(value string) bool {
 	return regexp.MustCompile(`\$\{(secret:|env:)?[\w.-]+(:-[^{}]*)?\}`).MatchString(value)
+}
+
+// hasStrayReference reports whether a value has a reference to an unset variable amid other text. That may be part of a password.
+func hasStrayReference(value string) bool {
+	match := regexp.MustCompile(`\$\{([\w.-]+)\}`).FindStringSubmatch(value)
+	return match != nil && os.Getenv(match[1]) == "" && !slices.Contains(strings.Fields(value), match[0])
 }
 
 // get returns an input's values, in the syntax of a config entry.
@@ -112,6 +119,9 @@ func (in *Inputs) given(name string) (values []string) {
 }
 
 func (in *Inputs) written(input Input, value string) string {
+	if input.IsSecret && hasStrayReference(value) {
+		in.fail(fmt.Errorf(`the input %s has "${" in it, and names no variable that is set; if that is part of the secret, store it with "mcpq secret set NAME" and give '${secret:NAME}'`, input.Name))
+	}
 	if isReference(value) || value == "" {
 		return value
 	}

@@ -35,6 +35,8 @@ type Adoption struct {
 type adopted struct {
 	Original rawjson.Value `json:"original"`
 	Moved    rawjson.Value `json:"moved"`
+	// Source is the text of Original in the host's file, with its comments.
+	Source string `json:"source,omitzero"`
 }
 
 // Adoption loads the record of the entries adopted so far for the installed entry.
@@ -89,8 +91,8 @@ func (e Editor) hasTwin(name string, s config.Settings) bool {
 }
 
 // Copy records an entry as adopted, and adds it to mcpq's file. RemoveFrom later removes it from the host's file.
-func (a *Adoption) Copy(ctx context.Context, entry config.Entry, s config.Settings) error {
-	a.entries[entry.Name] = adopted{entry.Raw(), s.Encode()}
+func (a *Adoption) Copy(ctx context.Context, file *config.HostFile, entry config.Entry, s config.Settings) error {
+	a.entries[entry.Name] = adopted{entry.Raw(), s.Encode(), file.Source(entry.Name)}
 	if err := home.Save(a.path, rawjson.NewObject().WithText("file", a.editor.ownFile()).With("entries", rawjson.Of(a.entries))); err != nil {
 		return err
 	}
@@ -127,7 +129,7 @@ func (a *Adoption) RestoreTo(file *config.HostFile) (restored []string, _ error)
 		if file.Written(name) != nil || a.editor.Finder.OwnEntry(name) == nil {
 			continue
 		}
-		if err := file.Restore(name, a.entries[name].Original); err != nil {
+		if err := file.Restore(name, a.entries[name].Original, a.entries[name].Source); err != nil {
 			return nil, err
 		}
 		restored = append(restored, name)

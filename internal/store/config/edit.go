@@ -22,11 +22,11 @@ import (
 
 // Add writes a server to mcpq's own file, with its variables unexpanded. It returns the file's path and the entry that it replaced, if any.
 func (f Finder) Add(ctx context.Context, name string, s Settings, mayReplace bool) (path string, old rawjson.Value, err error) {
-	path, err = f.edit(ctx, func(servers rawjson.Value) (rawjson.Value, error) {
+	path, err = f.edit(ctx, func(servers rawjson.Value) ([]rawjson.Value, error) {
 		if old = servers.Get(name); old != nil && !mayReplace {
 			return nil, errTaken(name)
 		}
-		return operation("add", pointerTo(name), s.Encode().With("description", old.Get("description")).Indented()), nil
+		return changes(pointerTo(name), old, s.Encode().With("description", old.Get("description"))), nil
 	})
 	return path, old, err
 }
@@ -117,25 +117,46 @@ func (f Finder) prepareOwnFile() (path string, err error) {
 
 // Remove deletes a server from mcpq's own file. It returns the file's path and the removed entry.
 func (f Finder) Remove(ctx context.Context, name string) (path string, old rawjson.Value, err error) {
-	path, err = f.edit(ctx, func(servers rawjson.Value) (rawjson.Value, error) {
+	path, err = f.edit(ctx, func(servers rawjson.Value) ([]rawjson.Value, error) {
 		if old = servers.Get(name); old == nil {
 			return nil, fmt.Errorf("it has no server %q%s", name, suggest.Hint(name, servers.Names()))
 		}
-		return operation("remove", pointerTo(name), nil), nil
+		return changes(pointerTo(name), old, nil), nil
 	})
 	return path, old, err
 }
 
-func pointerTo(name string) string {
-	return "/" + commonSection + "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(name)
+func pointerTo(name string) string { return pointerInto("/"+commonSection, name) }
+
+func pointerInto(object, name string) string {
+	return object + "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(name)
+}
+
+// changes returns the JSON Patch operations that turn one value into another. It leaves alone the members that are the same, so
+// that their comments stay. An object with a repeated key is replaced whole, since an operation would reach only one of the two.
+func changes(pointer string, old, wanted rawjson.Value) (ops []rawjson.Value) {
+	names := old.Names()
+	switch hasRepeats := len(slices.Compact(slices.Sorted(slices.Values(names)))) < len(names); {
+	case wanted == nil:
+		return []rawjson.Value{operation("remove", pointer, nil)}
+	case names != nil && wanted.Names() != nil && !hasRepeats:
+		for _, name := range append(wanted.Names(), old.Without(wanted.Names()...).Names()...) {
+			ops = append(ops, changes(pointerInto(pointer, name), old.Get(name), wanted.Get(name))...)
+		}
+		return ops
+	case old != nil && !hasRepeats && rawjson.Equal(old, wanted):
+		return nil
+	default:
+		return []rawjson.Value{operation("add", pointer, wanted.Indented())}
+	}
 }
 
 func operation(op, pointer string, value rawjson.Value) rawjson.Value {
 	return rawjson.NewObject().WithText("op", op).WithText("path", pointer).With("value", value)
 }
 
-// edit applies the JSON Patch operation that change returns, and keeps the file's comments.
-func (f Finder) edit(ctx context.Context, change func(servers rawjson.Value) (rawjson.Value, error)) (path string, err error) {
+// edit applies the JSON Patch operations that change returns, and keeps the file's comments.
+func (f Finder) edit(ctx context.Context, change func(servers rawjson.Value) ([]rawjson.Value, error)) (path string, err error) {
 	if path, err = f.prepareOwnFile(); err != nil {
 		return "", err
 	}
@@ -144,9 +165,9 @@ func (f Finder) edit(ctx context.Context, change func(servers rawjson.Value) (ra
 		if err != nil {
 			return nil, fault.Usage.Wrap(err)
 		}
-		op, err := change(document.Get(commonSection))
+		ops, err := change(document.Get(commonSection))
 		if err == nil {
-			text, err = patch(text, append(preparations(document), op))
+			text, err = patch(text, append(preparations(document), ops...))
 		}
 		if err != nil {
 			return nil, fault.Usage.Errorf("%s: %w", path, err)

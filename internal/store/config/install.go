@@ -4,6 +4,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -129,19 +130,21 @@ func (f *HostFile) Uninstall(name string) error {
 	return f.Remove(name)
 }
 
-// Restore puts back an entry that Remove has taken out.
-func (f *HostFile) Restore(name string, entry rawjson.Value) (err error) {
-	text, path := f.text, append(f.sectionPath(), name)
+// Restore puts back an entry that Remove has taken out, given the text that Source returned for it.
+func (f *HostFile) Restore(name string, entry rawjson.Value, source string) error {
 	if isTOML(f.Path) {
-		for key, value := range entry.Members() {
-			if err == nil {
-				text, err = splice.SetTOML(text, value, append(slices.Clip(path), key.Text())...)
-			}
-		}
-	} else {
-		text, err = splice.SetJSON(text, entry, path...)
+		return f.accept(splice.RestoreTOML(f.text, source), nil, name, entry)
 	}
+	text, err := splice.RestoreJSON(f.text, cmp.Or(source, string(entry)), append(f.sectionPath(), name)...)
 	return f.accept(text, err, name, entry)
+}
+
+// Source returns the text of an entry of the file's main section, with its comments, for Restore.
+func (f *HostFile) Source(name string) string {
+	if isTOML(f.Path) {
+		return splice.SourceTOML(f.text, append(f.sectionPath(), name)...)
+	}
+	return splice.SourceJSON(f.text, append(f.sectionPath(), name)...)
 }
 
 // Written returns an entry of the file's main section as it is written, or nil. It ignores per-project sections.

@@ -109,20 +109,50 @@ func (l layout) add(text []byte, at *hujson.Value, object *hujson.Object, member
 
 // RemoveJSON removes the member at path, along with the comma and white space that SetJSON would have added for it.
 func RemoveJSON(text []byte, path ...string) ([]byte, error) {
-	at, err := parse(text)
+	at, object, i, err := findMember(text, path)
+	if err != nil {
+		return nil, err
+	}
+	return remove(text, at, object, i), nil
+}
+
+// SourceJSON returns the value at path as it is written, with its comments, or "" if there is none.
+func SourceJSON(text []byte, path ...string) string {
+	_, object, i, err := findMember(text, path)
+	if err != nil {
+		return ""
+	}
+	return string(text[object.Members[i].Value.StartOffset:object.Members[i].Value.EndOffset])
+}
+
+// RestoreJSON sets the member at path to a text from SourceJSON.
+func RestoreJSON(text []byte, source string, path ...string) ([]byte, error) {
+	text, err := SetJSON(text, rawjson.Value("0"), path...)
+	if err != nil {
+		return nil, err
+	}
+	_, object, i, err := findMember(text, path)
+	if err != nil {
+		return nil, err
+	}
+	return replace(text, object.Members[i].Value.StartOffset, object.Members[i].Value.EndOffset, source), nil
+}
+
+// findMember returns the object that has the member at path, and the member's index in it.
+func findMember(text []byte, path []string) (at *hujson.Value, object *hujson.Object, i int, err error) {
+	at, err = parse(text)
 	for depth := 0; err == nil; depth++ {
-		object, _ := at.Value.(*hujson.Object) // Any other kind of value has no members.
-		i := indexOf(object, path[depth])
-		switch {
+		object, _ = at.Value.(*hujson.Object) // Any other kind of value has no members.
+		switch i = indexOf(object, path[depth]); {
 		case i < 0:
 			err = errors.New("there is no such member")
 		case depth == len(path)-1:
-			return remove(text, at, object, i), nil
+			return at, object, i, nil
 		default:
 			at = &object.Members[i].Value
 		}
 	}
-	return nil, err
+	return nil, nil, 0, err
 }
 
 func remove(text []byte, at *hujson.Value, object *hujson.Object, i int) []byte {

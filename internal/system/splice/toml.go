@@ -40,7 +40,6 @@ func SetTOML(text []byte, value rawjson.Value, path ...string) ([]byte, error) {
 
 // RemoveTOML takes out a table and those within it, each with the empty line above it.
 func RemoveTOML(text []byte, table ...string) ([]byte, error) {
-	const within = `(?:\.[^\]\n]+)?`
 	start, end := findTable(text, table, within)
 	if start < 0 {
 		return nil, errors.New("it is not written as a table of its own")
@@ -52,6 +51,24 @@ func RemoveTOML(text []byte, table ...string) ([]byte, error) {
 		text = replace(text, start, end, "")
 	}
 	return text, nil
+}
+
+// within is the pattern for the rest of the name of a table inside another.
+const within = `(?:\.[^\]\n]+)?`
+
+// SourceTOML returns a table and those inside it as they are written, with their comments.
+func SourceTOML(text []byte, table ...string) string {
+	var source strings.Builder
+	for start, end := findTable(text, table, within); start >= 0; start, end = findTable(text, table, within) {
+		source.WriteString(newlineOf(text) + string(text[start:end]))
+		text = text[end:]
+	}
+	return source.String()
+}
+
+// RestoreTOML appends a text from SourceTOML.
+func RestoreTOML(text []byte, source string) []byte {
+	return slices.Concat(text, []byte(source))
 }
 
 // findTable returns the offsets at which a table's header begins and its last key ends, or -1 for both. Comments after the last
